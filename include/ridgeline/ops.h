@@ -1,0 +1,53 @@
+// Eager operators, with PyTorch's meaning. Inside `fuse` they are recorded instead of run.
+//
+// An `_out` form writes to `out` and returns it. `out` must have the result's shape, or no
+// elements, in which case the handle is pointed at a new tensor of the same dtype.
+#pragma once
+
+#include <cstdint>
+
+#include "ridgeline/argument.h"
+#include "ridgeline/generator.h"
+#include "ridgeline/tensor.h"
+
+namespace ridgeline {
+
+/// input + alpha * other
+Tensor add(Operand input, Operand other);
+Tensor add(Operand input, Operand other, Operand alpha);
+Tensor add_out(Tensor& out, Operand input, Operand other, Operand alpha = 1);
+
+/// input - alpha * other
+Tensor sub(Operand input, Operand other);
+Tensor sub(Operand input, Operand other, Operand alpha);
+Tensor sub_out(Tensor& out, Operand input, Operand other, Operand alpha = 1);
+
+Tensor mul(Operand input, Operand other);
+Tensor mul_out(Tensor& out, Operand input, Operand other);
+
+/// True division: integers give float32.
+Tensor div(Operand input, Operand other);
+Tensor div_out(Tensor& out, Operand input, Operand other);
+
+Tensor neg(const Tensor& input);
+Tensor neg_out(Tensor& out, const Tensor& input);
+
+/// Zeroes each element with probability `p` and scales the rest by 1 / (1 - p). The mask depends
+/// only on the seed, the offset and each element's row-major index. Returns `input` itself when
+/// `p` is 0 or `training` is false. Inside `fuse`, it draws from the generator of the kernel's call.
+Tensor dropout(const Tensor& input, Operand p = 0.5, bool training = true);
+Tensor dropout(const Tensor& input, Operand p, bool training, Generator& generator);
+/// With an explicit seed and offset, which leave every generator as it is.
+Tensor dropout(const Tensor& input, Operand p, bool training, Operand seed, Operand offset = 0);
+
+inline Tensor operator+(Operand a, Operand b) { return add(a, b); }
+inline Tensor operator-(Operand a, Operand b) { return sub(a, b); }
+inline Tensor operator*(Operand a, Operand b) { return mul(a, b); }
+inline Tensor operator/(Operand a, Operand b) { return div(a, b); }
+inline Tensor operator-(const Tensor& a) { return neg(a); }
+inline Tensor operator+=(const Tensor& a, Operand b) { return a.add_(b); }
+inline Tensor operator-=(const Tensor& a, Operand b) { return a.sub_(b); }
+inline Tensor operator*=(const Tensor& a, Operand b) { return a.mul_(b); }
+inline Tensor operator/=(const Tensor& a, Operand b) { return a.div_(b); }
+
+}  // namespace ridgeline

@@ -1,0 +1,9 @@
+// The whole engine.
+#pragma once
+
+#include "ridgeline/factories.h"
+#include "ridgeline/kernel.h"
+#include "ridgeline/memory.h"
+#include "ridgeline/ops.h"
+#include "ridgeline/tensor.h"
+#include "ridgeline/threads.h"

@@ -1,0 +1,19 @@
+// What this process may use of the machine.
+#pragma once
+
+#include <cstdint>
+
+namespace ridgeline::core {
+
+struct Machine {
+  int processors = 1;             ///< within the affinity mask and the cgroup's quota
+  std::int64_t memory_bytes = 0;  ///< within the cgroup's limit and the address-space limit
+  std::int64_t l1_bytes = 0;      ///< data cache of one core
+  std::int64_t l2_bytes = 0;
+  std::int64_t last_level_bytes = 0;  ///< one instance of the outermost cache
+};
+
+/// Read once.
+const Machine& machine();
+
+}  // namespace ridgeline::core

@@ -1,0 +1,30 @@
+// Element access with no code generator behind it, for factories, the reference and the lab.
+#pragma once
+
+#include <cstdint>
+
+#include "ridgeline/tensor.h"
+
+namespace ridgeline::core {
+
+/// The element at `address`, exactly. The address needs no alignment.
+Scalar load(DType dtype, const void* address);
+
+/// Converts as `Tensor::to` does (docs/semantics.md) and writes one element.
+void store(DType dtype, void* address, Scalar value);
+
+/// `value` after conversion to `dtype`.
+Scalar convert(DType dtype, Scalar value);
+
+/// The bytes that `store` writes, in the low end of a word.
+std::uint64_t to_bits(DType dtype, Scalar value);
+
+/// Throws RuntimeError if `value` is beyond the range of `dtype`, by PyTorch's rules for `fill_`.
+void check_fits(DType dtype, Scalar value);
+
+/// Copies between tensors of the same sizes, with any strides and dtypes. They must not overlap.
+void plain_copy(const Tensor& target, const Tensor& source);
+
+void plain_fill(const Tensor& target, Scalar value);
+
+}  // namespace ridgeline::core
