@@ -12,6 +12,7 @@ find_package(fmt REQUIRED)
 find_package(Boost 1.74 REQUIRED)
 
 add_subdirectory(src/core)
+add_subdirectory(src/lab)
 
 if(RIDGELINE_TESTS)
   enable_testing()

@@ -13,3 +13,5 @@ function(ridgeline_test name)
     ${arg_LIBRARIES} GTest::gmock GTest::gtest_main fmt::fmt Boost::headers)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
+
+add_subdirectory(lab)

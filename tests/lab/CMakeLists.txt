@@ -1,0 +1,3 @@
+ridgeline_test(lab_results LIBRARIES ridgeline::lab SOURCES
+  statistics_test.cpp
+)
