@@ -9,7 +9,8 @@
 
 namespace ridgeline {
 
-/// One argument of a call. It borrows tensors and lists, so use it as a parameter and do not keep it.
+/// One argument of a call. It borrows tensors and lists, so use it as a parameter and do not keep
+/// it.
 class Argument {
  public:
   enum class Kind : std::uint8_t { none, tensor, number, ints, dtype, device, memory_format };

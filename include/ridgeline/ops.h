@@ -34,7 +34,8 @@ Tensor neg_out(Tensor& out, const Tensor& input);
 
 /// Zeroes each element with probability `p` and scales the rest by 1 / (1 - p). The mask depends
 /// only on the seed, the offset and each element's row-major index. Returns `input` itself when
-/// `p` is 0 or `training` is false. Inside `fuse`, it draws from the generator of the kernel's call.
+/// `p` is 0 or `training` is false. Inside `fuse`, it draws from the generator of the kernel's
+/// call.
 Tensor dropout(const Tensor& input, Operand p = 0.5, bool training = true);
 Tensor dropout(const Tensor& input, Operand p, bool training, Generator& generator);
 /// With an explicit seed and offset, which leave every generator as it is.

@@ -16,9 +16,9 @@ using RangeFunction = void (*)(const void* context, std::int64_t begin, std::int
 void parallel_for(std::int64_t count, std::int64_t grain, RangeFunction body, const void* context);
 }  // namespace core
 
-/// Calls `body(begin, end)` on disjoint ranges that cover [0, count), and returns when all are done.
-/// Ranges start at multiples of `grain`, and one grain or less runs on the caller alone. So does a
-/// call made while the threads are busy. The first exception from `body` is rethrown.
+/// Calls `body(begin, end)` on disjoint ranges that cover [0, count), and returns when all are
+/// done. Ranges start at multiples of `grain`, and one grain or less runs on the caller alone. So
+/// does a call made while the threads are busy. The first exception from `body` is rethrown.
 template <class Body>
   requires std::is_invocable_v<const Body&, std::int64_t, std::int64_t>
 void parallel_for(std::int64_t count, std::int64_t grain, const Body& body) {

@@ -1,11 +1,11 @@
 #include "core/fail.h"
 
-#include <string>
-
 namespace ridgeline::core {
 
-void rethrow_with_prefix(std::string_view prefix) {
-  const auto prefixed = [&](const Error& error) { return std::string(prefix) + error.what(); };
+void rethrow_in_context(std::string_view context) {
+  const auto prefixed = [&](const Error& error) {
+    return fmt::format("{}: {}", context, error.what());
+  };
   try {
     throw;
   } catch (const ValueError& error) {

@@ -15,8 +15,8 @@ template <class Exception, class... Values>
   throw Exception(fmt::format(format, std::forward<Values>(values)...));
 }
 
-/// Rethrows the current Ridgeline error, of the same type, with `prefix` before its message.
-[[noreturn]] void rethrow_with_prefix(std::string_view prefix);
+/// Rethrows the current Ridgeline error, of the same type, with "`context`: " before its message.
+[[noreturn]] void rethrow_in_context(std::string_view context);
 
 /// Runs `body`. Its errors gain the prefix "`context`: ".
 template <class Body>
@@ -24,7 +24,7 @@ decltype(auto) in_context(std::string_view context, const Body& body) {
   try {
     return body();
   } catch (const Error&) {
-    rethrow_with_prefix(fmt::format("{}: ", context));
+    rethrow_in_context(context);
   }
 }
 

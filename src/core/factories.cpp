@@ -1,0 +1,144 @@
+// Tensors that are empty, constant, counted or wrapped.
+
+#include "ridgeline/factories.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/fail.h"
+#include "core/plain.h"
+#include "core/promotion.h"
+#include "core/tensor_impl.h"
+
+namespace ridgeline {
+namespace {
+
+using core::fail;
+
+core::Layout checked_layout(Ints sizes, std::optional<Ints> strides) {
+  core::Layout layout = core::contiguous_layout(sizes);
+  if (strides) {
+    if (strides->size() != sizes.size()) {
+      fail<ValueError>("shape {} and strides {} differ in length", to_string(sizes),
+                       to_string(*strides));
+    }
+    core::extent(sizes, *strides);
+    layout.strides = core::to_dims(*strides);
+  }
+  return layout;
+}
+
+Tensor allocate(Ints sizes, std::optional<Ints> strides, DType dtype, Device device) {
+  core::check_available(device);
+  core::Layout layout = checked_layout(sizes, strides);
+  const core::Extent reach = core::extent(layout.sizes, layout.strides);
+  layout.offset = -reach.begin;
+  const std::int64_t bytes = (reach.end - reach.begin) * itemsize(dtype);
+  return core::Blueprint({dtype, device}, layout, bytes).allocate();
+}
+
+template <class ValueAt>
+Tensor make_vector(std::int64_t count, DType dtype, Device device, const ValueAt& value_at) {
+  Tensor result = allocate({count}, {}, dtype, device);
+  auto* const data = static_cast<char*>(result.data());
+  for (std::int64_t i = 0; i < count; ++i) {
+    core::store(dtype, data + i * itemsize(dtype), value_at(i));
+  }
+  return result;
+}
+
+std::int64_t range_length(Scalar start, Scalar end, Scalar step, bool integral) {
+  const double steps = (end.to_double() - start.to_double()) / step.to_double();
+  if (!(steps >= 0 && steps < 0x1p62) || (integral && step.to_int() == 0)) {
+    fail<ValueError>("steps of {} do not lead from {} to {}", to_string(step), to_string(start),
+                     to_string(end));
+  }
+  if (!integral) return static_cast<std::int64_t>(std::ceil(steps));
+  __extension__ using Wide = __int128;
+  const Wide distance = Wide{end.to_int()} - start.to_int();
+  return static_cast<std::int64_t>(distance / step.to_int() + (distance % step.to_int() != 0));
+}
+
+}  // namespace
+
+Tensor empty(Ints sizes, DType dtype, Device device) {
+  return core::in_context("empty", [&] { return allocate(sizes, {}, dtype, device); });
+}
+
+Tensor empty_strided(Ints sizes, Ints strides, DType dtype, Device device) {
+  return core::in_context("empty_strided", [&] { return allocate(sizes, strides, dtype, device); });
+}
+
+namespace {
+
+Tensor filled(std::string_view name, Ints sizes, Scalar value, DType dtype, Device device) {
+  return core::in_context(name, [&] {
+    core::check_fits(dtype, value);
+    Tensor result = allocate(sizes, {}, dtype, device);
+    core::plain_fill(result, value);
+    return result;
+  });
+}
+
+}  // namespace
+
+Tensor zeros(Ints sizes, DType dtype, Device device) {
+  return filled("zeros", sizes, 0, dtype, device);
+}
+
+Tensor ones(Ints sizes, DType dtype, Device device) {
+  return filled("ones", sizes, 1, dtype, device);
+}
+
+Tensor full(Ints sizes, Scalar value, std::optional<DType> dtype, Device device) {
+  return filled("full", sizes, value, dtype.value_or(core::default_dtype(value.kind())), device);
+}
+
+Tensor arange(Scalar end, std::optional<DType> dtype, Device device) {
+  return arange(0, end, 1, dtype, device);
+}
+
+Tensor arange(Scalar start, Scalar end, Scalar step, std::optional<DType> dtype, Device device) {
+  return core::in_context("arange", [&] {
+    const bool integral =
+        !start.is_floating_point() && !end.is_floating_point() && !step.is_floating_point();
+    const DType type = dtype.value_or(integral ? DType::int64 : DType::float32);
+    if (type == DType::bool_) fail<TypeError>("cannot count in bool");
+    const std::int64_t count = range_length(start, end, step, integral);
+    return make_vector(count, type, device, [&](std::int64_t i) -> Scalar {
+      if (is_floating_point(type)) {
+        return start.to_double() + static_cast<double>(i) * step.to_double();
+      }
+      return static_cast<std::uint64_t>(start.to_int()) +
+             static_cast<std::uint64_t>(i) * static_cast<std::uint64_t>(step.to_int());
+    });
+  });
+}
+
+Tensor tensor(std::span<const Scalar> values, std::optional<DType> dtype, Device device) {
+  return core::in_context("tensor", [&] {
+    const Scalar::Kind kind = values.empty() ? Scalar::Kind::floating
+                                             : std::ranges::max(values, {}, &Scalar::kind).kind();
+    const DType type = dtype.value_or(core::default_dtype(kind));
+    return make_vector(std::ssize(values), type, device, [&](std::int64_t i) {
+      if (!is_floating_point(type)) core::check_fits(type, values[i]);
+      return values[i];
+    });
+  });
+}
+
+Tensor from_blob(void* data, Ints sizes, DType dtype, BlobOptions options) {
+  return core::in_context("from_blob", [&] {
+    core::check_available(options.device);
+    const core::Layout layout = checked_layout(sizes, options.strides);
+    if (data == nullptr && core::numel(sizes) != 0) {
+      fail<ValueError>("the data of shape {} is null", to_string(sizes));
+    }
+    const core::Signature signature{
+        .dtype = dtype, .device = options.device, .read_only = options.read_only};
+    return core::Blueprint(signature, layout, 0).wrap(data, std::move(options.release));
+  });
+}
+
+}  // namespace ridgeline

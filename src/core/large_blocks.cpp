@@ -1,0 +1,167 @@
+#include "core/large_blocks.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <boost/intrusive/list.hpp>
+#include <cstdlib>
+#include <new>
+
+#include "core/fail.h"
+#include "core/fork_safe.h"
+#include "core/machine.h"
+#include "ridgeline/memory.h"
+
+namespace ridgeline::core {
+namespace {
+
+constexpr int steps_per_doubling = 8;
+constexpr int class_count = 64 * steps_per_doubling;
+constexpr std::int64_t huge_page = 2 << 20;
+
+constexpr std::int64_t class_bytes(int size_class) {
+  const std::int64_t steps = steps_per_doubling + size_class % steps_per_doubling + 1;
+  return steps << (size_class / steps_per_doubling);
+}
+
+void* from_system(std::int64_t bytes) {
+  if (bytes < huge_page) return std::aligned_alloc(64, bytes);
+  // Only aligned memory gets huge pages, so map one too many and trim both ends.
+  void* const mapping =
+      mmap(nullptr, bytes + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) return nullptr;
+  const std::size_t lead = -reinterpret_cast<std::uintptr_t>(mapping) % huge_page;
+  char* const block = static_cast<char*>(mapping) + lead;
+  if (lead != 0) munmap(mapping, lead);
+  munmap(block + bytes, huge_page - lead);
+  madvise(block, bytes, MADV_HUGEPAGE);
+  return block;
+}
+
+void to_system(void* block, std::int64_t bytes) {
+  if (bytes < huge_page) {
+    std::free(block);
+  } else {
+    munmap(block, bytes);
+  }
+}
+
+namespace intrusive = boost::intrusive;
+using Hook = intrusive::list_member_hook<intrusive::link_mode<intrusive::auto_unlink>>;
+
+/// Lives in the first bytes of a cached block, so that freeing allocates nothing.
+struct CachedBlock {
+  Hook by_class;
+  Hook by_age;
+  std::int64_t bytes = 0;
+};
+
+template <Hook CachedBlock::* Member>
+using BlockList = intrusive::list<CachedBlock, intrusive::member_hook<CachedBlock, Hook, Member>,
+                                  intrusive::constant_time_size<false>>;
+
+class BlockCache {
+ public:
+  MemoryStats stats{.cache_limit_bytes = machine().memory_bytes / 8};
+
+  /// The newest block of the class, which is the likeliest to be in the processor's cache.
+  void* take(int size_class) {
+    auto& blocks = by_class_[size_class];
+    return blocks.empty() ? nullptr : unlink(blocks.back());
+  }
+
+  void put(void* memory, int size_class) {
+    const std::int64_t bytes = class_bytes(size_class);
+    if (bytes > stats.cache_limit_bytes) {
+      to_system(memory, bytes);
+      return;
+    }
+    shrink_to(stats.cache_limit_bytes - bytes);
+    auto* const block = new (memory) CachedBlock{{}, {}, bytes};
+    by_class_[size_class].push_back(*block);
+    by_age_.push_back(*block);
+    stats.cached_bytes += bytes;
+  }
+
+  /// Frees the oldest blocks first.
+  void shrink_to(std::int64_t limit) {
+    while (stats.cached_bytes > limit) {
+      const std::int64_t bytes = by_age_.front().bytes;
+      to_system(unlink(by_age_.front()), bytes);
+    }
+  }
+
+ private:
+  void* unlink(CachedBlock& block) {
+    stats.cached_bytes -= block.bytes;
+    block.~CachedBlock();
+    return &block;
+  }
+
+  std::array<BlockList<&CachedBlock::by_class>, class_count> by_class_;
+  BlockList<&CachedBlock::by_age> by_age_;
+};
+
+}  // namespace
+
+std::uint16_t large_class(std::int64_t bytes) {
+  const auto last = static_cast<std::uint64_t>(bytes - 1);
+  const int shift = static_cast<int>(std::bit_width(last / steps_per_doubling)) - 1;
+  return shift * steps_per_doubling + static_cast<int>((last >> shift) % steps_per_doubling);
+}
+
+void* allocate_large(std::uint16_t size_class) {
+  const std::int64_t bytes = class_bytes(size_class);
+  const Locked<BlockCache> cache;
+  MemoryStats& stats = cache->stats;
+  void* block = cache->take(size_class);
+  if (block == nullptr) {
+    // The system overcommits: it would grant memory that it lacks, and kill us when we touch it.
+    cache->shrink_to(std::max<std::int64_t>(
+        0, machine().memory_bytes - machine().memory_bytes / 4 - stats.allocated_bytes - bytes));
+    block = from_system(bytes);
+  }
+  if (block == nullptr) {
+    cache->shrink_to(0);
+    block = from_system(bytes);
+  }
+  if (block == nullptr) {
+    fail<MemoryError>("cannot allocate {} bytes; tensors hold {} already", bytes,
+                      stats.allocated_bytes);
+  }
+  stats.allocated_bytes += bytes;
+  stats.peak_allocated_bytes = std::max(stats.peak_allocated_bytes, stats.allocated_bytes);
+  return block;
+}
+
+void free_large(void* block, std::uint16_t size_class) noexcept {
+  const Locked<BlockCache> cache;
+  cache->stats.allocated_bytes -= class_bytes(size_class);
+  cache->put(block, size_class);
+}
+
+}  // namespace ridgeline::core
+
+namespace ridgeline {
+
+using Cache = core::Locked<core::BlockCache>;
+
+MemoryStats memory_stats() { return Cache()->stats; }
+
+void reset_peak_memory() {
+  const Cache cache;
+  cache->stats.peak_allocated_bytes = cache->stats.allocated_bytes;
+}
+
+void set_memory_cache_limit(std::int64_t bytes) {
+  if (bytes < 0) core::fail<ValueError>("set_memory_cache_limit: {} bytes is negative", bytes);
+  const Cache cache;
+  cache->stats.cache_limit_bytes = bytes;
+  cache->shrink_to(bytes);
+}
+
+void release_memory_cache() { Cache()->shrink_to(0); }
+
+}  // namespace ridgeline

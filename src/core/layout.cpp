@@ -1,0 +1,184 @@
+#include "core/layout.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "core/fail.h"
+
+namespace ridgeline::core {
+namespace {
+
+// Leaves room to scale by an item size, and to add two offsets, without overflow.
+constexpr std::int64_t max_offset = std::int64_t{1} << 58;
+
+/// The dimensions of a format, innermost first, or none if it has no layout of this rank.
+Dims format_order(std::size_t rank, MemoryFormat format) {
+  if (format == MemoryFormat::channels_last) return rank == 4 ? Dims{1, 3, 2, 0} : Dims{};
+  if (format == MemoryFormat::channels_last_3d) return rank == 5 ? Dims{1, 4, 3, 2, 0} : Dims{};
+  Dims order(rank);
+  std::iota(order.rbegin(), order.rend(), 0);
+  return order;
+}
+
+struct Step {
+  std::int64_t stride;
+  std::int64_t size;
+  auto operator<=>(const Step&) const = default;
+};
+using Steps = boost::container::small_vector<Step, 6>;
+
+/// The dimensions longer than 1, by the magnitude of their stride.
+Steps sorted_steps(Ints sizes, Ints strides) {
+  Steps steps;
+  for (std::size_t d = 0; d < sizes.size(); ++d) {
+    if (sizes[d] > 1) steps.push_back({std::abs(strides[d]), sizes[d]});
+  }
+  std::sort(steps.begin(), steps.end());
+  return steps;
+}
+
+bool has_repeated_offset(std::span<const Step> steps) {
+  std::vector<std::int64_t> offsets{0};
+  for (const auto& [stride, size] : steps) {
+    const std::size_t inner = offsets.size();
+    for (std::int64_t i = 1; i < size; ++i) {
+      for (std::size_t j = 0; j < inner; ++j) offsets.push_back(offsets[j] + i * stride);
+    }
+  }
+  std::ranges::sort(offsets);
+  return std::ranges::adjacent_find(offsets) != offsets.end();
+}
+
+}  // namespace
+
+std::int64_t checked_multiply(std::int64_t a, std::int64_t b) {
+  std::int64_t product = 0;
+  if (__builtin_mul_overflow(a, b, &product)) {
+    fail<ValueError>("{} * {} overflows a 64-bit size", a, b);
+  }
+  return product;
+}
+
+void check_sizes(Ints sizes) {
+  if (sizes.size() > max_rank) {
+    fail<ValueError>("{} dimensions are more than the limit of {}", sizes.size(), max_rank);
+  }
+  std::int64_t count = 1;
+  for (const std::int64_t size : sizes) {
+    if (size < 0) fail<ValueError>("shape {} has a negative size", to_string(sizes));
+    if (__builtin_mul_overflow(count, std::max<std::int64_t>(size, 1), &count) ||
+        count > max_offset) {
+      fail<ValueError>("shape {} is too large: its size overflows", to_string(sizes));
+    }
+  }
+}
+
+std::int64_t numel(Ints sizes) {
+  return std::accumulate(sizes.begin(), sizes.end(), std::int64_t{1}, std::multiplies<>());
+}
+
+Extent extent(Ints sizes, Ints strides) {
+  Extent result{0, 1};
+  for (std::size_t d = 0; d < sizes.size(); ++d) {
+    std::int64_t reach = 0;
+    const bool fits =
+        strides[d] >= -max_offset && strides[d] <= max_offset &&
+        !__builtin_mul_overflow(std::max<std::int64_t>(sizes[d] - 1, 0), strides[d], &reach) &&
+        reach >= -max_offset && reach <= max_offset;
+    if (fits) (reach < 0 ? result.begin : result.end) += reach;
+    if (!fits || result.end - result.begin > max_offset) {
+      fail<ValueError>("strides {} are too large for shape {}: an offset overflows",
+                       to_string(strides), to_string(sizes));
+    }
+  }
+  return numel(sizes) == 0 ? Extent{} : result;
+}
+
+std::int64_t wrap_dim(std::int64_t dim, std::int64_t rank) {
+  return existing_dim(dim, std::max<std::int64_t>(rank, 1));
+}
+
+std::int64_t existing_dim(std::int64_t dim, std::int64_t rank) {
+  if (rank == 0) fail<IndexError>("a 0-dim tensor has no dimension {}", dim);
+  if (dim < -rank || dim >= rank) {
+    fail<IndexError>("dimension {} is out of range [{}, {}]", dim, -rank, rank - 1);
+  }
+  return dim < 0 ? dim + rank : dim;
+}
+
+Dims strides_in_order(Ints sizes, Ints order) {
+  Dims strides(sizes.size());
+  std::int64_t stride = 1;
+  for (const std::int64_t d : order) {
+    strides[d] = stride;
+    stride *= std::max<std::int64_t>(sizes[d], 1);
+  }
+  return strides;
+}
+
+Dims dense_strides(Ints sizes, MemoryFormat format) {
+  const Dims order = format_order(sizes.size(), format);
+  const bool has_channels =
+      format == MemoryFormat::channels_last || format == MemoryFormat::channels_last_3d;
+  if (has_channels && order.empty()) {
+    const bool planar = format == MemoryFormat::channels_last;
+    fail<RuntimeError>("channels_last{} needs {} dimensions, but the shape is {}",
+                       planar ? "" : "_3d", planar ? 4 : 5, to_string(sizes));
+  }
+  return strides_in_order(sizes, order);
+}
+
+Layout contiguous_layout(Ints sizes) {
+  check_sizes(sizes);
+  return {to_dims(sizes), dense_strides(sizes)};
+}
+
+bool is_contiguous(Ints sizes, Ints strides, MemoryFormat format) {
+  const Dims order = format_order(sizes.size(), format);
+  if (format == MemoryFormat::contiguous || format == MemoryFormat::preserve) {
+    if (numel(sizes) == 0) return true;
+  } else if (order.empty()) {
+    return false;
+  }
+  std::int64_t expected = 1;
+  for (const std::int64_t d : order) {
+    if (sizes[d] != 1 && strides[d] != expected) return false;
+    expected *= sizes[d];
+  }
+  return true;
+}
+
+bool is_dense(Ints sizes, Ints strides) {
+  if (numel(sizes) == 0) return true;
+  for (std::size_t d = 0; d < sizes.size(); ++d) {
+    if (sizes[d] > 1 && strides[d] < 0) return false;
+  }
+  std::int64_t expected = 1;
+  for (const auto& [stride, size] : sorted_steps(sizes, strides)) {
+    if (stride != expected) return false;
+    expected *= size;
+  }
+  return true;
+}
+
+bool overlaps_itself(Ints sizes, Ints strides) {
+  if (numel(sizes) == 0) return false;
+  const Steps steps = sorted_steps(sizes, strides);
+  // A dimension that steps past all the inner ones adds no overlap, so only those up to the last
+  // that does not are in doubt. Only hand-made strides leave any.
+  std::size_t in_doubt = 0;
+  std::int64_t span = 1;
+  std::int64_t count = 1;
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    if (steps[i].stride < span) in_doubt = i + 1;
+    span += steps[i].stride * (steps[i].size - 1);
+    count *= steps[i].size;
+    if (count > span) return true;
+  }
+  return in_doubt > 0 && has_repeated_offset({steps.data(), in_doubt});
+}
+
+}  // namespace ridgeline::core

@@ -1,0 +1,31 @@
+// State of one thread that the warm path reaches in a single load.
+#pragma once
+
+namespace ridgeline::core {
+
+/// Makes `pointer` own a new T until this thread exits, and returns it. Returns null once the
+/// thread's destructors have run, since other thread-local and static objects may still call us.
+template <class T>
+T* create_for_thread(T*& pointer) {
+  static thread_local bool exited = false;
+  struct Owner {
+    T*& pointer;
+    T value;
+    explicit Owner(T*& published) : pointer(published) {}
+    ~Owner() {
+      pointer = nullptr;
+      exited = true;
+    }
+  };
+  struct Holder {
+    Owner* owner;
+    ~Holder() { delete owner; }
+  };
+  if (exited) return nullptr;
+  // Only a pointer goes in thread-local storage, which is scarce for a library loaded at run time.
+  static thread_local const Holder holder{new Owner(pointer)};
+  pointer = &holder.owner->value;
+  return pointer;
+}
+
+}  // namespace ridgeline::core

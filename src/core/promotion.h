@@ -1,0 +1,62 @@
+// PyTorch's type promotion.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "ridgeline/dtype.h"
+#include "ridgeline/scalar.h"
+
+namespace ridgeline::core {
+
+constexpr Scalar::Kind kind_of(DType dtype) {
+  if (dtype == DType::bool_) return Scalar::Kind::boolean;
+  return is_floating_point(dtype) ? Scalar::Kind::floating : Scalar::Kind::integer;
+}
+
+/// The dtype that a plain number becomes when nothing else decides.
+constexpr DType default_dtype(Scalar::Kind kind) {
+  if (kind == Scalar::Kind::boolean) return DType::bool_;
+  return kind == Scalar::Kind::integer ? DType::int64 : DType::float32;
+}
+
+/// Half types compute in float32.
+constexpr DType compute_dtype(DType dtype) {
+  return dtype == DType::float16 || dtype == DType::bfloat16 ? DType::float32 : dtype;
+}
+
+constexpr DType promote(DType a, DType b) {
+  const DType low = a < b ? a : b;
+  const DType high = a < b ? b : a;
+  if (low == DType::uint8 && high == DType::int8) return DType::int16;
+  if (low == DType::float16 && high == DType::bfloat16) return DType::float32;
+  return high;
+}
+
+/// Whether a result of dtype `from` may be written to an output of dtype `to`.
+constexpr bool can_cast(DType from, DType to) { return kind_of(from) <= kind_of(to); }
+
+/// Gathers operands, and gives their common dtype. A lower rank counts only if its kind is higher.
+class Promotion {
+ public:
+  enum class Rank : std::uint8_t { tensor, zero_dim_tensor, number };
+
+  constexpr void add(Rank rank, DType dtype) {
+    std::optional<DType>& known = by_rank_[static_cast<std::size_t>(rank)];
+    known = promote(known.value_or(dtype), dtype);
+  }
+
+  /// Requires an operand.
+  constexpr DType result() const {
+    std::optional<DType> best;
+    for (const std::optional<DType>& dtype : by_rank_) {
+      if (dtype && (!best || kind_of(*dtype) > kind_of(*best))) best = dtype;
+    }
+    return best.value();
+  }
+
+ private:
+  std::array<std::optional<DType>, 3> by_rank_;
+};
+
+}  // namespace ridgeline::core

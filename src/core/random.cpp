@@ -1,0 +1,112 @@
+// Random tensors and the default generator.
+
+#include <cmath>
+#include <limits>
+#include <numbers>
+#include <random>
+
+#include "core/fail.h"
+#include "core/philox.h"
+#include "core/plain.h"
+#include "core/recorder.h"
+#include "ridgeline/factories.h"
+#include "ridgeline/threads.h"
+
+namespace ridgeline {
+namespace {
+
+using core::fail;
+
+/// Apart from dropout's stream, so that values and masks from one seed are independent.
+constexpr std::uint32_t factory_stream = 1;
+
+/// Element i is `value_of` the 128 random bits at the generator's offset plus i.
+template <class ValueOf>
+Tensor random_tensor(Ints sizes, DType dtype, Device device, Generator& generator,
+                     const ValueOf& value_of) {
+  if (core::active_recorder != nullptr) {
+    fail<RuntimeError>("inside fuse it would be drawn once and never again; pass it as an input");
+  }
+  Tensor result = empty(sizes, dtype, device);
+  auto* const data = static_cast<char*>(result.data());
+  const std::uint64_t seed = generator.seed();
+  const std::uint64_t first = generator.advance(result.numel());
+  parallel_for(result.numel(), 1 << 12, [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = begin; i < end; ++i) {
+      const auto words = core::philox(seed, first + i, factory_stream);
+      const std::uint64_t a = std::uint64_t{words[1]} << 32 | words[0];
+      const std::uint64_t b = std::uint64_t{words[3]} << 32 | words[2];
+      core::store(dtype, data + i * itemsize(dtype), value_of(a, b));
+    }
+  });
+  return result;
+}
+
+/// The significant bits of a floating dtype. Throws for any other.
+int precision(DType dtype) {
+  if (!is_floating_point(dtype)) fail<TypeError>("needs a floating dtype, not {}", name(dtype));
+  if (dtype == DType::float16) return 11;
+  if (dtype == DType::bfloat16) return 8;
+  return dtype == DType::float32 ? 24 : 53;
+}
+
+/// In [0, 1), and exact with `bits` of precision, so that no rounding reaches 1.
+double unit_interval(std::uint64_t word, int bits) {
+  return static_cast<double>(word >> (64 - bits)) / static_cast<double>(std::uint64_t{1} << bits);
+}
+
+}  // namespace
+
+Generator& default_generator() {
+  static Generator generator([] {
+    std::random_device entropy;
+    return std::uniform_int_distribution<std::uint64_t>()(entropy);
+  }());
+  return generator;
+}
+
+void manual_seed(std::uint64_t seed) { default_generator().manual_seed(seed); }
+
+Tensor rand(Ints sizes, DType dtype, Device device, Generator& generator) {
+  return core::in_context("rand", [&] {
+    const int bits = precision(dtype);
+    return random_tensor(sizes, dtype, device, generator,
+                         [&](std::uint64_t a, std::uint64_t) { return unit_interval(a, bits); });
+  });
+}
+
+Tensor randn(Ints sizes, DType dtype, Device device, Generator& generator) {
+  return core::in_context("randn", [&] {
+    const bool wide = precision(dtype) > std::numeric_limits<float>::digits;
+    return random_tensor(sizes, dtype, device, generator, [&](std::uint64_t a, std::uint64_t b) {
+      // Box and Muller's transform.
+      const double radius = std::sqrt(-2 * std::log(1 - unit_interval(a, 53)));
+      const double angle = 2 * std::numbers::pi * unit_interval(b, 53);
+      return radius * (wide ? std::cos(angle) : std::cos(static_cast<float>(angle)));
+    });
+  });
+}
+
+Tensor randint(std::int64_t low, std::int64_t high, Ints sizes, DType dtype, Device device,
+               Generator& generator) {
+  return core::in_context("randint", [&] {
+    if (low >= high) fail<ValueError>("the range [{}, {}) is empty", low, high);
+    for (const std::int64_t bound : {low, high - 1}) {
+      const bool fits = is_floating_point(dtype) ? std::abs(static_cast<double>(bound)) <=
+                                                       std::ldexp(1, precision(dtype))
+                                                 : core::convert(dtype, bound).to_int() == bound;
+      if (!fits) {
+        fail<ValueError>("{} cannot hold every integer in [{}, {})", name(dtype), low, high);
+      }
+    }
+    const std::uint64_t range = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
+    return random_tensor(sizes, dtype, device, generator, [&](std::uint64_t a, std::uint64_t b) {
+      // The top of a 128-bit fraction times the range: its bias is under 2^-64.
+      __extension__ using Wide = unsigned __int128;
+      const Wide scaled = Wide{a} * range + (Wide{b} * range >> 64);
+      return Scalar(static_cast<std::uint64_t>(low) + static_cast<std::uint64_t>(scaled >> 64));
+    });
+  });
+}
+
+}  // namespace ridgeline

@@ -1,0 +1,48 @@
+#include "core/small_blocks.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "core/fail.h"
+#include "core/per_thread.h"
+#include "ridgeline/memory.h"
+
+namespace ridgeline::core {
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local SmallBlocks* small_blocks = nullptr;
+
+SmallBlocks::SmallBlocks() {
+#ifndef __SANITIZE_ADDRESS__  // A kept block would hide a use after free.
+  constexpr std::int64_t bytes_per_class = 64 << 10;
+  for (std::size_t i = 0; i < lists.size(); ++i) {
+    lists[i].room = std::min<std::int64_t>(64, bytes_per_class / small_class_bytes[i]);
+  }
+#endif
+}
+
+SmallBlocks::~SmallBlocks() {
+  for (FreeList& list : lists) {
+    while (list.head != nullptr) {
+      std::free(std::exchange(list.head, *static_cast<void**>(list.head)));
+    }
+  }
+}
+
+std::uint8_t small_class(std::int64_t bytes) {
+  return std::ranges::lower_bound(small_class_bytes, bytes) - small_class_bytes.begin();
+}
+
+void* allocate_small_slowly(std::uint8_t size_class) {
+  if (small_blocks == nullptr) create_for_thread(small_blocks);
+  const std::int64_t bytes = small_class_bytes[size_class];
+  void* block = std::aligned_alloc(64, bytes);
+  if (block == nullptr) {
+    release_memory_cache();
+    block = std::aligned_alloc(64, bytes);
+  }
+  if (block == nullptr) fail<MemoryError>("cannot allocate {} bytes", bytes);
+  return block;
+}
+
+}  // namespace ridgeline::core

@@ -1,0 +1,75 @@
+#include "core/tensor_impl.h"
+
+#include <bit>
+#include <utility>
+
+#include "core/fail.h"
+
+namespace ridgeline::core {
+
+TensorImpl& TensorImpl::checked(const Tensor& tensor) {
+  if (tensor.impl_ == nullptr) fail<ValueError>("the tensor is undefined");
+  if (tensor.impl_->signature.placeholder) {
+    fail<RuntimeError>(
+        "inside fuse a tensor is a placeholder, with no sizes, dtype or data to read or branch on");
+  }
+  return *tensor.impl_;
+}
+
+Blueprint::Blueprint(Signature signature, const Layout& layout, std::int64_t bytes)
+    : signature_(signature),
+      byte_offset_(layout.offset * itemsize(signature.dtype)),
+      numel_(numel(layout.sizes)),
+      dims_(layout.sizes.begin(), layout.sizes.end()) {
+  signature_.rank = static_cast<std::uint8_t>(layout.rank());
+  dims_.insert(dims_.end(), layout.strides.begin(), layout.strides.end());
+  hash_ = mix(0, std::bit_cast<std::uint64_t>(signature_));
+  for (const std::int64_t word : dims_) hash_ = mix(hash_, word);
+
+  const std::int64_t header =
+      round_up(static_cast<std::int64_t>(sizeof(TensorImpl) + dims_.size() * sizeof(dims_[0])), 64);
+  if (header + bytes <= small_class_bytes.back()) {
+    inline_offset_ = header;
+    header_class_ = small_class(header + bytes);
+  } else {
+    header_class_ = small_class(header);
+    data_class_ = large_class(bytes);
+  }
+}
+
+Tensor Blueprint::view_of(const Tensor& base) const {
+  TensorImpl* const parent = TensorImpl::of(base);
+  // Hold the owner itself, so that views of views form no chain.
+  TensorImpl* const owner = parent->holds == TensorImpl::Holds::base_tensor
+                                ? static_cast<TensorImpl*>(parent->held)
+                                : parent;
+  TensorImpl* const impl = make_header();
+  owner->references.fetch_add(1, std::memory_order_relaxed);
+  impl->holds = TensorImpl::Holds::base_tensor;
+  impl->held = owner;
+  impl->data = numel_ == 0 ? parent->data : parent->data + byte_offset_;
+  return TensorImpl::adopt(impl);
+}
+
+Tensor Blueprint::wrap(void* data, std::function<void()> release) const {
+  TensorImpl* const impl = make_header();
+  Tensor tensor = TensorImpl::adopt(impl);
+  impl->data = static_cast<char*>(data);
+  if (release) {
+    impl->held = new std::function<void()>(std::move(release));
+    impl->holds = TensorImpl::Holds::foreign_memory;
+  }
+  return tensor;
+}
+
+void check_available(Device device) {
+  if (!is_available(device)) {
+    fail<RuntimeError>("device {} is not available: only the CPU has a back end", name(device));
+  }
+}
+
+Tensor make_view(const Tensor& base, const Layout& layout) {
+  return Blueprint(TensorImpl::checked(base).signature, layout, 0).view_of(base);
+}
+
+}  // namespace ridgeline::core

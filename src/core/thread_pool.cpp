@@ -1,0 +1,223 @@
+// The pool behind parallel_for.
+//
+// Each thread starts on the same part of the range in every call, so repeated calls find their data
+// in that core's cache, and then helps with the others' parts. The caller never waits for a worker
+// that has not started, so a sleeping or descheduled worker delays nobody.
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cfenv>
+#include <charconv>
+#include <chrono>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <exception>
+#include <memory>
+#include <system_error>
+#include <thread>
+
+#include "core/fail.h"
+#include "core/layout.h"
+#include "core/machine.h"
+#include "ridgeline/threads.h"
+
+namespace ridgeline {
+namespace core {
+namespace {
+
+constexpr int max_threads = 1024;
+constexpr std::int64_t max_chunks_per_thread = 16;
+/// Long enough to bridge the gap between one operator and the next, even from Python.
+constexpr std::chrono::microseconds spin_time{200};
+
+/// Spins until `done()` or the spin time is up, and returns which.
+template <class Done>
+bool spin_until(const Done& done) {
+  const auto spin_briefly = [&] {
+    for (int i = 0; i < 256; ++i) {
+      if (done()) return true;
+#if defined(__x86_64__)
+      __builtin_ia32_pause();
+#elif defined(__aarch64__)
+      asm volatile("yield");
+#endif
+    }
+    return false;
+  };
+  if (spin_briefly()) return true;
+  const auto deadline = std::chrono::steady_clock::now() + spin_time;
+  while (std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::yield();  // The thread that we wait for may need this very core.
+    if (spin_briefly()) return true;
+  }
+  return false;
+}
+
+struct Job {
+  RangeFunction body;
+  const void* context;
+  std::int64_t count;
+  std::int64_t chunk;
+  int threads;
+  femode_t float_mode{};  ///< the caller's, or flush-to-zero would apply to part of a tensor
+  std::atomic<bool> failed = false;
+  std::exception_ptr error{};
+};
+
+enum State : std::uint32_t { idle, asleep, posted, running };
+
+/// One thread's mailbox and its part of the range, in one cache line.
+struct alignas(64) Seat {
+  std::atomic<std::uint32_t> state = idle;
+  Job* job = nullptr;
+  std::atomic<std::int64_t> next = 0;
+  std::int64_t end = 0;
+};
+
+class Pool {
+ public:
+  /// Returns false, having done nothing, if the pool is in use.
+  bool try_run(Job& job) {
+    if (busy_.exchange(true, std::memory_order_acquire)) return false;
+    if (job.threads > started_) start_workers(job.threads);
+    job.threads = std::min(job.threads, started_);
+    fegetmode(&job.float_mode);
+    const std::int64_t chunks = ceil_div(job.count, job.chunk);
+    for (int i = 0; i < job.threads; ++i) {
+      seats_[i].job = &job;
+      seats_[i].next.store(chunks * i / job.threads, std::memory_order_relaxed);
+      seats_[i].end = chunks * (i + 1) / job.threads;
+    }
+    for (int i = 1; i < job.threads; ++i) {
+      if (seats_[i].state.exchange(posted) == asleep) seats_[i].state.notify_one();
+    }
+    work(job, 0);
+    for (int i = 1; i < job.threads; ++i) withdraw_or_wait(seats_[i]);
+    busy_.store(false, std::memory_order_release);
+    return true;
+  }
+
+ private:
+  void start_workers(int threads) {
+    // Workers inherit this mask, which leaves signals to the program's own threads.
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &previous);
+    try {
+      for (; started_ < threads; ++started_) std::thread(&Pool::serve, this, started_).detach();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): fewer threads will do.
+    }
+    pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  }
+
+  [[noreturn]] void serve(int index) {
+    pthread_setname_np(pthread_self(), "ridgeline");
+    Seat& seat = seats_[index];
+    femode_t float_mode{};
+    fegetmode(&float_mode);
+    while (true) {
+      std::uint32_t expected = posted;
+      if (!spin_until([&] { return seat.state.load(std::memory_order_relaxed) == posted; })) {
+        expected = idle;
+        if (seat.state.compare_exchange_strong(expected, asleep)) seat.state.wait(asleep);
+      } else if (seat.state.compare_exchange_strong(expected, running)) {
+        if (std::memcmp(&float_mode, &seat.job->float_mode, sizeof float_mode) != 0) {
+          float_mode = seat.job->float_mode;
+          fesetmode(&float_mode);
+        }
+        work(*seat.job, index);
+        seat.state.store(idle, std::memory_order_release);
+      }
+    }
+  }
+
+  void work(Job& job, int index) {
+    try {
+      for (int turn = 0; turn < job.threads; ++turn) {
+        Seat& seat = seats_[(index + turn) % job.threads];
+        while (seat.next.load(std::memory_order_relaxed) < seat.end) {
+          const std::int64_t chunk = seat.next.fetch_add(1, std::memory_order_relaxed);
+          if (chunk >= seat.end) break;
+          const std::int64_t begin = chunk * job.chunk;
+          job.body(job.context, begin, begin + std::min(job.chunk, job.count - begin));
+        }
+      }
+    } catch (...) {
+      if (!job.failed.exchange(true)) job.error = std::current_exception();
+    }
+  }
+
+  static void withdraw_or_wait(Seat& seat) {
+    std::uint32_t state = seat.state.load(std::memory_order_acquire);
+    if (state == posted && seat.state.compare_exchange_strong(state, idle)) return;
+    while (!spin_until([&] { return seat.state.load(std::memory_order_acquire) != running; })) {
+    }
+  }
+
+  std::array<Seat, max_threads> seats_;
+  std::atomic<bool> busy_ = false;
+  int started_ = 1;  ///< seat 0 is the caller's
+};
+
+/// Never destroyed, since its workers never stop. A forked child has none of them, and starts anew.
+Pool& pool() {
+  static Pool* const instance = [] {
+    pthread_atfork(nullptr, nullptr, [] { std::construct_at(&pool()); });
+    return new Pool();
+  }();
+  return *instance;
+}
+
+int default_thread_count() {
+  const char* const text = std::getenv("RIDGELINE_NUM_THREADS");
+  if (text == nullptr || *text == '\0') return std::min(machine().processors, max_threads);
+  int count = 0;
+  const auto [stop, error] = std::from_chars(text, text + std::strlen(text), count);
+  if (error != std::errc() || *stop != '\0' || count < 1 || count > max_threads) {
+    fail<ValueError>("RIDGELINE_NUM_THREADS is \"{}\", not a number from 1 to {}", text,
+                     max_threads);
+  }
+  return count;
+}
+
+std::atomic<int> thread_count = 0;
+
+}  // namespace
+
+void parallel_for(std::int64_t count, std::int64_t grain, RangeFunction body, const void* context) {
+  if (grain < 1) fail<ValueError>("parallel_for: the grain is {}, but must be positive", grain);
+  if (count <= 0) return;
+  const std::int64_t grains = ceil_div(count, grain);
+  const auto threads = static_cast<int>(std::min<std::int64_t>(get_num_threads(), grains));
+  if (threads > 1) {
+    const std::int64_t chunk = grain * ceil_div(grains, threads * max_chunks_per_thread);
+    Job job{body, context, count, chunk, threads};
+    if (pool().try_run(job)) {
+      if (job.error) std::rethrow_exception(job.error);
+      return;
+    }
+  }
+  body(context, 0, count);
+}
+
+}  // namespace core
+
+int get_num_threads() {
+  int count = core::thread_count.load(std::memory_order_relaxed);
+  if (count == 0) core::thread_count.compare_exchange_strong(count, core::default_thread_count());
+  return core::thread_count.load(std::memory_order_relaxed);
+}
+
+void set_num_threads(int count) {
+  if (count < 1 || count > core::max_threads) {
+    core::fail<ValueError>("set_num_threads: {} is not from 1 to {}", count, core::max_threads);
+  }
+  core::thread_count.store(count, std::memory_order_relaxed);
+}
+
+}  // namespace ridgeline
