@@ -2,6 +2,10 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 ridgeline_library(ridgeline_lab lab
+  fuzzer/fuzzer.cpp
+  fuzzer/layout.cpp
+  fuzzer/parameters.cpp
+  fuzzer/values.cpp
   results/row.cpp
   statistics.cpp
 )
