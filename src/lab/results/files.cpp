@@ -1,0 +1,98 @@
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <random>
+
+#include "core/fail.h"
+#include "lab/results/formats.h"
+#include "lab/results/text.h"
+
+namespace ridgeline::lab {
+namespace {
+
+namespace fs = std::filesystem;
+
+void check(bool succeeded) {
+  if (!succeeded) throw std::system_error(errno, std::generic_category());
+}
+
+auto open_file(const fs::path& path, const char* mode) {
+  const auto close = [](std::FILE* file) { std::fclose(file); };
+  std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), mode));
+  check(file != nullptr);
+  return file;
+}
+
+void write_text(std::FILE* file, std::string_view text) {
+  check(std::fwrite(text.data(), 1, text.size(), file) == text.size() && std::fflush(file) == 0);
+}
+
+void replace_file(fs::path path, std::string_view text) {
+  const fs::file_status old = fs::status(path);
+  if (fs::is_other(old)) {  // A pipe or a device must stay what it is.
+    write_text(open_file(path, "we").get(), text);
+    return;
+  }
+  while (fs::is_symlink(path)) path = path.parent_path() / fs::read_symlink(path);
+
+  const fs::path temporary =
+      path.parent_path() / fmt::format(".ridgeline-{}-{:x}", getpid(), std::random_device()());
+  const auto file = open_file(temporary, "wxe");
+  try {
+    write_text(file.get(), text);
+    check(fsync(fileno(file.get())) == 0);
+    if (fs::exists(old)) fs::permissions(temporary, old.permissions());
+    fs::rename(temporary, path);
+  } catch (const std::system_error&) {
+    unlink(temporary.c_str());
+    throw;
+  }
+}
+
+std::string read_file(const fs::path& path) {
+  const auto file = open_file(path, "re");
+  std::string text;
+  std::array<char, 65536> block{};
+  while (std::feof(file.get()) == 0) {
+    text.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
+    check(std::ferror(file.get()) == 0);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string render(const Results& results, Format format) {
+  switch (format) {
+    case Format::csv:
+      return render_csv(results);
+    case Format::markdown:
+      return render_markdown(results);
+    default:
+      return render_json(results);
+  }
+}
+
+void write_results(const Results& results, const fs::path& path, Format format) {
+  try {
+    replace_file(path, render(results, format));
+  } catch (const std::system_error& error) {
+    core::fail<RuntimeError>("{}: cannot write: {}", printable(path.native()),
+                             error.code().message());
+  }
+}
+
+Results read_results(const fs::path& path) {
+  return core::in_context(printable(path.native()), [&] {
+    try {
+      return parse_results(read_file(path));
+    } catch (const std::system_error& error) {
+      core::fail<RuntimeError>("cannot read: {}", error.code().message());
+    }
+  });
+}
+
+}  // namespace ridgeline::lab

@@ -1,0 +1,79 @@
+#include "core/machine.h"
+
+#include <fmt/chrono.h>
+#include <sys/utsname.h>
+
+#include <bit>
+#include <cstdlib>
+#include <ctime>
+#include <fstream>
+
+#include "ridgeline/lab/results.h"
+
+namespace ridgeline::lab {
+namespace {
+
+const std::filesystem::path first_processor = "/sys/devices/system/cpu/cpu0";
+
+std::string first_line(const std::filesystem::path& path) {
+  std::ifstream file(path);
+  std::string line;
+  std::getline(file, line);
+  return line;
+}
+
+std::string cpuinfo(std::string_view key) {
+  std::ifstream file("/proc/cpuinfo");
+  for (std::string line; std::getline(file, line);) {
+    const std::size_t colon = line.find(": ");
+    if (line.starts_with(key) && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return "";
+}
+
+/// The bits that are set in a mask such as "00ff,00000003".
+int count_processors(const std::string& mask) {
+  int count = 0;
+  for (const char digit : mask)
+    count += std::popcount(std::strtoul(std::string(1, digit).c_str(), nullptr, 16));
+  return count;
+}
+
+std::vector<ProcessorCache> describe_caches() {
+  std::vector<ProcessorCache> caches;
+  while (true) {
+    const auto folder = first_processor / fmt::format("cache/index{}", caches.size());
+    const std::string type = first_line(folder / "type");
+    if (type.empty()) return caches;
+    caches.push_back({.type = type,
+                      .level = std::atoi(first_line(folder / "level").c_str()),
+                      .bytes = std::atoll(first_line(folder / "size").c_str()) * 1024,
+                      .shared_by = count_processors(first_line(folder / "shared_cpu_map"))});
+  }
+}
+
+}  // namespace
+
+MachineDescription describe_machine() {
+  utsname system{};
+  uname(&system);
+  const std::string governor = first_line(first_processor / "cpufreq/scaling_governor");
+  return {.host_name = system.nodename,
+          .processor = cpuinfo("model name"),
+          .processors = core::machine().processors,
+          .megahertz = std::atof(cpuinfo("cpu MHz").c_str()),
+          .frequency_scaling = !governor.empty() && governor != "performance",
+          .caches = describe_caches(),
+          .memory_bytes = core::machine().memory_bytes,
+          .system = fmt::format("{} {} {}", system.sysname, system.release, system.machine)};
+}
+
+Results start_results() {
+  std::error_code unknown;
+  return {.date = fmt::format("{:%FT%T}+00:00", fmt::gmtime(std::time(nullptr))),
+          .executable = std::filesystem::read_symlink("/proc/self/exe", unknown),
+          .library_version = RIDGELINE_VERSION,
+          .machine = describe_machine()};
+}
+
+}  // namespace ridgeline::lab

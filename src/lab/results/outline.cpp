@@ -1,0 +1,54 @@
+#include "lab/results/outline.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <tuple>
+
+#include "lab/results/text.h"
+
+namespace ridgeline::lab {
+
+std::vector<Section> outline(const Results& results) {
+  std::vector<Section> sections;
+  std::map<std::tuple<std::string, std::string, CacheState, int>, const Row*> baselines;
+  for (const Row& row : results.rows) {
+    std::string title = row.suite.empty() ? row.op : row.suite;
+    if (title.empty()) title = "Cases";
+    auto section = std::ranges::find(sections, title, &Section::title);
+    if (section == sections.end()) section = sections.insert(section, {title});
+
+    Entry entry{&row};
+    const Row* first =
+        baselines.try_emplace({title, row.name, row.cache, row.threads}, &row).first->second;
+    if (first != &row) {
+      entry.baseline = first;
+      const std::vector<double> own = log_times(row);
+      const std::vector<double> other = log_times(*first);
+      if (!own.empty() && !other.empty()) entry.speedup = estimate_shift(own, other, 0.05);
+    }
+    section->entries.push_back(entry);
+  }
+  return sections;
+}
+
+std::string variant_name(const Row& row) {
+  std::vector<std::string> parts;
+  if (!row.implementation.empty()) parts.push_back(row.implementation);
+  if (row.cache == CacheState::cold) parts.emplace_back("cold");
+  if (row.threads != 1) parts.push_back(fmt::format("{} threads", row.threads));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string speedup_text(const Entry& entry) {
+  if (!entry.speedup) return "";
+  const Shift& shift = *entry.speedup;
+  const std::string ratio = figure(std::exp(shift.estimate)) + "×";
+  if (!shift.bounded()) return ratio;
+  return fmt::format("{} ({} to {})", ratio, figure(std::exp(shift.low)),
+                     figure(std::exp(shift.high)));
+}
+
+}  // namespace ridgeline::lab
