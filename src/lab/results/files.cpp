@@ -71,6 +71,8 @@ std::string render(const Results& results, Format format) {
       return render_csv(results);
     case Format::markdown:
       return render_markdown(results);
+    case Format::html:
+      return render_html(results);
     default:
       return render_json(results);
   }

@@ -76,7 +76,8 @@ std::string csv_text(std::string_view text) {
   std::string field = escape<char>(text, "\"", "\"{}");
   // A spreadsheet would run these as formulas.
   const std::size_t first = field.find_first_not_of(' ');
-  if (first != std::string::npos && field.find_first_of("=+-@") == first) field.insert(0, "'");
+  if (first != std::string::npos && field.find_first_of("=+-@") == first)
+    field.insert(field.begin(), '\'');
   return field.find_first_of(",;\"") == std::string::npos ? field : '"' + field + '"';
 }
 

@@ -1,0 +1,170 @@
+#include "lab/report/plot.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "lab/results/text.h"
+
+namespace ridgeline::lab {
+namespace {
+
+constexpr int colours = 8;  // The style sheet's c0 to c7.
+constexpr int dashes = 4;   // Its d0 to d3.
+
+/// Turns values into the SVG's coordinates.
+struct Frame {
+  static constexpr double left = 64, right = 1070, top = 10, bottom = 330;
+
+  double x(double value) const { return std::lerp(left, right, across.place(value)); }
+  double y(double value) const { return std::lerp(bottom, top, up.place(value)); }
+
+  std::string level(double value, std::string_view style) const {
+    return fmt::format(R"(<path class="{}" d="M{} {:.1f}H{}"/>)", style, left, y(value), right);
+  }
+
+  std::string grid() const {
+    std::string svg;
+    for (const double tick : across.ticks()) {
+      svg += fmt::format(
+          R"(<path class="grid" d="M{0:.1f} {1}V{2}"/><text x="{0:.1f}" y="{3}">{4}</text>)",
+          x(tick), top, bottom, bottom + 18, across.label(tick));
+    }
+    for (const double tick : up.ticks()) {
+      svg += level(tick, "grid") + fmt::format(R"(<text class="end" x="{}" y="{:.1f}">{}</text>)",
+                                               left - 8, y(tick) + 4, up.label(tick));
+    }
+    return svg + fmt::format(R"(<text x="{}" y="{}">{}</text>)"
+                             R"svg(<text transform="translate(12 {}) rotate(-90)">{}</text>)svg",
+                             (left + right) / 2, bottom + 40, html_text(across.title()),
+                             (top + bottom) / 2, html_text(up.title()));
+  }
+
+  std::string curve(std::vector<Point> points) const {
+    std::ranges::sort(points, {}, &Point::x);
+    std::string corners;
+    for (const Point& point : points)
+      corners += fmt::format("{:.1f},{:.1f} ", x(point.x), y(point.y));
+    return fmt::format(R"(<polyline points="{}"/>)", corners);
+  }
+
+  std::string dots(std::span<const Point> points) const {
+    std::string svg;
+    for (const Point& point : points) {
+      if (is_plottable(point.y_low) && is_plottable(point.y_high)) {
+        svg += fmt::format(R"(<path class="interval" d="M{:.1f} {:.1f}V{:.1f}"/>)", x(point.x),
+                           y(point.y_low), y(point.y_high));
+      }
+      svg += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="{}"><title>{}</title></circle>)",
+                         x(point.x), y(point.y), points.size() > 60 ? 3 : 4,
+                         html_text(point.description));
+    }
+    return svg;
+  }
+
+  Axis across;
+  Axis up;
+};
+
+}  // namespace
+
+bool is_plottable(double value) { return value > 1e-30 && value < 1e30; }
+
+Axis::Axis(std::string title, std::span<const double> values, Kind kind)
+    : title_(std::move(title)), kind_(kind) {
+  std::vector<double> places;
+  for (const double value : values) {
+    if (is_plottable(value)) places.push_back(scaled(value));
+  }
+  if (places.empty()) places = {0};
+  const auto [low, high] = std::ranges::minmax(places);
+  const double margin = std::max((high - low) * 0.04, (1.4 - (high - low)) / 2);
+  low_ = low - margin;
+  high_ = high + margin;
+}
+
+double Axis::scaled(double value) const { return kind_ == Kind::count ? value : std::log2(value); }
+
+double Axis::place(double value) const {
+  return std::clamp((scaled(value) - low_) / (high_ - low_), 0.0, 1.0);
+}
+
+std::vector<double> Axis::ticks() const {
+  std::vector<double> ticks;
+  if (kind_ == Kind::count) {
+    const auto step =
+        static_cast<int>(std::pow(10, std::floor(std::log10(std::max(high_ / 3, 1.0)))));
+    const int every = high_ > 12 * step ? 5 * step : step;
+    for (int tick = every; tick < high_; tick += every) ticks.push_back(tick);
+    return ticks;
+  }
+
+  const double octaves = high_ - low_;
+  const double base = kind_ == Kind::bytes ? std::exp2(std::ceil(octaves / 12)) : 10;
+  std::vector<double> multiples = {1};
+  if (kind_ == Kind::number && octaves < 12) multiples = {1, 2, 5};
+  if (kind_ == Kind::number && octaves < 4) multiples = {1, 1.5, 2, 3, 4, 5, 7};
+
+  const double step = std::log2(base);
+  for (auto power = static_cast<int>(std::floor(low_ / step)); power * step < high_; ++power) {
+    for (const double multiple : multiples) {
+      const double tick = multiple * std::pow(base, power);
+      if (place(tick) > 0 && place(tick) < 1) ticks.push_back(tick);
+    }
+  }
+  return ticks;
+}
+
+std::string Axis::label(double tick) const {
+  if (kind_ != Kind::bytes) return fmt::format("{:g}", tick);
+  for (const char* unit : {"B", "KiB", "MiB", "GiB"}) {
+    if (tick < 1024) return fmt::format("{:g} {}", tick, unit);
+    tick /= 1024;
+  }
+  return fmt::format("{:g} TiB", tick);
+}
+
+void Plot::add(const std::string& name, bool is_curve, Point point) {
+  if (!is_plottable(point.x) || !is_plottable(point.y)) return;
+  auto found = std::ranges::find_if(
+      series, [&](const Series& one) { return one.name == name && one.is_curve == is_curve; });
+  if (found == series.end()) found = series.insert(found, {name, is_curve});
+  found->points.push_back(std::move(point));
+}
+
+std::string Plot::html() const {
+  if (series.empty()) return "";
+  std::vector<double> xs;
+  std::vector<double> ys = {y_rule};
+  for (const Series& one : series) {
+    for (const Point& point : one.points) {
+      xs.push_back(point.x);
+      ys.push_back(point.y);
+    }
+  }
+  const Frame frame{{x_title, xs, x_kind}, {y_title, ys}};
+  std::string svg = frame.grid();
+  if (is_plottable(y_rule)) svg += frame.level(y_rule, "rule");
+
+  std::string legend;
+  int curves = 0;
+  int clouds = 0;
+  for (const Series& one : series) {
+    const std::string style = one.is_curve ? fmt::format("d{}", curves++ % dashes)
+                                           : fmt::format("c{}", clouds++ % colours);
+    svg += fmt::format("<g class=\"{}\">{}</g>\n", style,
+                       one.is_curve ? frame.curve(one.points) : frame.dots(one.points));
+    legend += fmt::format(
+        R"(<label><input type="checkbox" checked><svg class="{}" width="24" height="10">{}</svg>{}</label>)",
+        style,
+        one.is_curve ? R"(<polyline points="0,5 24,5"/>)" : R"(<circle cx="12" cy="5" r="4"/>)",
+        html_text(one.name));
+  }
+  return fmt::format(
+      R"(<figure><h2>{0}</h2><p>{1}</p><svg class="plot" viewBox="0 0 1080 380" role="img" )"
+      R"(aria-label="{0}">{2}</svg><div class="legend">{3}</div></figure>)",
+      html_text(title), html_text(caption), svg, legend);
+}
+
+}  // namespace ridgeline::lab
