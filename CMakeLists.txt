@@ -12,6 +12,9 @@ find_package(fmt REQUIRED)
 find_package(Boost 1.74 REQUIRED)
 
 add_subdirectory(src/core)
+if(RIDGELINE_ENGINE)
+  add_subdirectory(src)
+endif()
 add_subdirectory(src/lab)
 
 if(RIDGELINE_TESTS)

@@ -1,0 +1,41 @@
+// The `draw` primitive: Philox in registers.
+#pragma once
+
+#include <array>
+
+#include "codegen/vectors.h"
+#include "core/philox.h"
+
+namespace ridgeline::codegen {
+
+class DrawEmitter {
+ public:
+  /// Emits the key schedule of `seed`, an i64, so construct this outside the loops.
+  /// `register_lanes` is how many i64 fill a vector register.
+  DrawEmitter(Builder& builder, llvm::Value* seed, int register_lanes);
+
+  /// The draws at `position`, an i64, and the `lanes - 1` after it. `lanes` is a power of two.
+  llvm::Value* consecutive(llvm::Value* position, int lanes);
+
+  /// The draws at a vector of positions. Each takes a whole Philox block, so eight times the work.
+  llvm::Value* scattered(llvm::Value* positions);
+
+ private:
+  /// For each counter, its first four draws and its last four, each packed in an i64.
+  struct Blocks {
+    llvm::Value* low;
+    llvm::Value* high;
+  };
+  using Keys = std::array<std::array<llvm::Value*, 2>, core::philox_rounds>;
+
+  Blocks blocks_at(llvm::Value* positions);
+  Blocks skip_draws(Blocks blocks, Blocks following, llvm::Value* count);
+  llvm::Value* in_order(Blocks blocks, int lanes);
+  llvm::Value* biased(llvm::Value* draws);
+
+  Builder& builder_;
+  Keys scalar_keys_{};
+  Keys vector_keys_{};
+};
+
+}  // namespace ridgeline::codegen

@@ -1,0 +1,43 @@
+// Primitives as LLVM IR, at any vector width. Back ends add the loops, loads and stores.
+#pragma once
+
+#include <llvm/ADT/DenseMap.h>
+
+#include <span>
+
+#include "codegen/vectors.h"
+#include "graph/primitives.h"
+
+namespace ridgeline::codegen {
+
+/// Values are vectors, of one lane or more. In registers a bool is i1 and a half type is its bits.
+class PrimitiveEmitter {
+ public:
+  PrimitiveEmitter(Builder& builder, bool converts_float16)
+      : builder_(builder), converts_float16_(converts_float16) {}
+
+  /// The type of one element in memory.
+  llvm::Type* stored_type(DType dtype) const;
+  llvm::Value* from_stored(DType dtype, llvm::Value* value);
+  llvm::Value* to_stored(DType dtype, llvm::Value* value);
+
+  /// One lane from the low bits of a 64-bit word.
+  llvm::Value* from_word(DType dtype, llvm::Value* word);
+
+  /// Any primitive from `cast` on. `input_dtype` is that of the first input.
+  llvm::Value* emit(const graph::Instruction& instruction, DType input_dtype,
+                    std::span<llvm::Value* const> inputs);
+
+ private:
+  llvm::Value* cast(llvm::Value* value, DType from, DType to);
+  llvm::Value* float_to_integer(llvm::Value* value, DType to);
+  llvm::Value* widen_half(llvm::Value* bits, DType from);
+  llvm::Value* narrow_to_half(llvm::Value* value, DType to);
+
+  Builder& builder_;
+  bool converts_float16_;
+  /// The float32 that each bfloat16 result was rounded to, so that a chain need not pack it.
+  llvm::DenseMap<llvm::Value*, llvm::Value*> rounded_;
+};
+
+}  // namespace ridgeline::codegen

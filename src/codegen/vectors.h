@@ -1,0 +1,43 @@
+// Small helpers for LLVM's fixed vectors.
+#pragma once
+
+#include <llvm/ADT/SmallVector.h>
+#include <llvm/IR/IRBuilder.h>
+
+namespace ridgeline::codegen {
+
+using Builder = llvm::IRBuilder<>;
+
+inline int lanes_of(const llvm::Value* vector) {
+  return static_cast<int>(llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements());
+}
+
+inline llvm::Type* vector_of(llvm::Type* element, int lanes) {
+  return llvm::FixedVectorType::get(element, lanes);
+}
+
+/// Lane i of the result is lane `source(i)` of `a` and `b` laid end to end; -1 leaves it undefined.
+template <class Source>
+llvm::Value* shuffle(Builder& builder, llvm::Value* a, llvm::Value* b, int lanes,
+                     const Source& source) {
+  llvm::SmallVector<int, 64> mask;
+  for (int i = 0; i < lanes; ++i) mask.push_back(source(i));
+  return builder.CreateShuffleVector(a, b != nullptr ? b : llvm::PoisonValue::get(a->getType()),
+                                     mask);
+}
+
+/// `vector` cut or repeated to `lanes` lanes.
+inline llvm::Value* resize(Builder& builder, llvm::Value* vector, int lanes) {
+  const int have = lanes_of(vector);
+  if (have == lanes) return vector;
+  return shuffle(builder, vector, nullptr, lanes, [&](int i) { return i % have; });
+}
+
+/// The constant 0, step, 2 * step, ...
+inline llvm::Value* ramp(llvm::Type* element, int lanes, std::uint64_t step = 1) {
+  llvm::SmallVector<llvm::Constant*, 64> values;
+  for (int i = 0; i < lanes; ++i) values.push_back(llvm::ConstantInt::get(element, i * step));
+  return llvm::ConstantVector::get(values);
+}
+
+}  // namespace ridgeline::codegen

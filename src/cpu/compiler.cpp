@@ -1,0 +1,149 @@
+#include "cpu/compiler.h"
+
+#include <llvm/ExecutionEngine/Orc/LLJIT.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include <cmath>
+#include <cstring>
+
+#include "core/fail.h"
+#include "cpu/frame.h"
+
+namespace ridgeline::cpu {
+namespace {
+
+namespace orc = llvm::orc;
+
+void check(llvm::Error error) {
+  if (error) core::fail<RuntimeError>("code generation: {}", llvm::toString(std::move(error)));
+}
+
+template <class T>
+T checked(llvm::Expected<T> result) {
+  check(result.takeError());
+  return std::move(*result);
+}
+
+/// The IR is explicit vector code, so it goes to the back end with no optimisation pass.
+void emit_function(llvm::Module& module, llvm::StringRef name, const plan::CodeSpec& spec,
+                   const Target& target) {
+  module.setTargetTriple(target.triple);
+  Frame frame(module, name, spec);
+  if (spec.nest == plan::CodeSpec::Nest::rows) emit_rows(frame, spec, target);
+  if (spec.nest == plan::CodeSpec::Nest::transpose) emit_transpose(frame, spec);
+  if (spec.nest == plan::CodeSpec::Nest::interleave) emit_interleave(frame, spec);
+  frame.builder.CreateRetVoid();
+
+  // The back end would abort the process on faulty IR.
+  std::string faults;
+  llvm::raw_string_ostream stream(faults);
+  if (llvm::verifyFunction(*frame.function, &stream)) {
+    core::fail<RuntimeError>("internal error, please report it: {}", faults);
+  }
+}
+
+/// What LLVM calls on a processor without FMA, and may call for a wide store.
+orc::SymbolMap library_functions(orc::LLJIT& jit) {
+  orc::SymbolMap symbols;
+  const auto add = [&](llvm::StringRef name, auto* function) {
+    symbols[jit.mangleAndIntern(name)] = {orc::ExecutorAddr::fromPtr(function),
+                                          llvm::JITSymbolFlags::Exported};
+  };
+  add("fmaf", static_cast<float (*)(float, float, float)>(std::fma));
+  add("fma", static_cast<double (*)(double, double, double)>(std::fma));
+  add("memcpy", std::memcpy);
+  add("memset", std::memset);
+  return symbols;
+}
+
+struct LoadedCode : Code {
+  orc::ResourceTrackerSP tracker;
+
+  ~LoadedCode() override {
+    orc::ExecutionSession& session = tracker->getJITDylib().getExecutionSession();
+    llvm::consumeError(tracker->remove());
+    session.getSymbolStringPool()->clearDeadEntries();
+  }
+};
+
+}  // namespace
+
+struct Compiler::State {
+  std::unique_ptr<llvm::TargetMachine> machine;
+  std::unique_ptr<orc::LLJIT> jit;
+  std::uint64_t function_count = 0;
+
+  llvm::SmallString<0> generate(const plan::CodeSpec& spec, llvm::StringRef name,
+                                llvm::CodeGenFileType type) const {
+    llvm::LLVMContext context;
+    context.setDiscardValueNames(true);
+    llvm::Module module("ridgeline", context);
+    module.setDataLayout(machine->createDataLayout());
+    emit_function(module, name, spec, host_target());
+
+    llvm::SmallString<0> output;
+    llvm::raw_svector_ostream stream(output);
+    llvm::legacy::PassManager passes;
+    core::ensure(!machine->addPassesToEmitFile(passes, stream, nullptr, type),
+                 "LLVM to generate code for this processor");
+    passes.run(module);
+    return output;
+  }
+};
+
+Compiler::Compiler() : state_(std::make_unique<State>()) {
+  llvm::InitializeNativeTarget();
+  llvm::InitializeNativeTargetAsmPrinter();
+  const Target& target = host_target();
+  orc::JITTargetMachineBuilder builder{llvm::Triple(target.triple)};
+  builder.setCPU(target.processor)
+      .setFeatures(target.features)
+      .setCodeGenOptLevel(llvm::CodeGenOptLevel::Less)
+      .setRelocationModel(llvm::Reloc::PIC_)
+      .setCodeModel(llvm::CodeModel::Small);
+  builder.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  builder.getOptions().MCOptions.AsmVerbose = true;
+  state_->machine = checked(builder.createTargetMachine());
+  state_->jit = checked(orc::LLJITBuilder()
+                            .setJITTargetMachineBuilder(builder)
+                            .setLinkProcessSymbolsByDefault(false)
+                            .setPlatformSetUp(orc::setUpInactivePlatform)
+                            .create());
+  // Failures also come back from `lookup`, so they need not be printed.
+  state_->jit->getExecutionSession().setErrorReporter(llvm::consumeError);
+  check(
+      state_->jit->getMainJITDylib().define(orc::absoluteSymbols(library_functions(*state_->jit))));
+}
+
+Compiler::~Compiler() = default;
+
+std::unique_ptr<Code> Compiler::compile(const plan::CodeSpec& spec) {
+  const std::string name = fmt::format("ridgeline_loop_{}", state_->function_count++);
+  const llvm::SmallString<0> object =
+      state_->generate(spec, name, llvm::CodeGenFileType::ObjectFile);
+  auto code = std::make_unique<LoadedCode>();
+  code->tracker = state_->jit->getMainJITDylib().createResourceTracker();
+  check(state_->jit->addObjectFile(code->tracker, llvm::MemoryBuffer::getMemBufferCopy(object)));
+  code->function = checked(state_->jit->lookup(name)).toPtr<LoopFunction>();
+  return code;
+}
+
+std::string Compiler::assembly(const plan::CodeSpec& spec) {
+  return std::string(state_->generate(spec, "ridgeline_loop", llvm::CodeGenFileType::AssemblyFile));
+}
+
+std::string llvm_ir(const plan::CodeSpec& spec, const Target& target) {
+  llvm::LLVMContext context;
+  llvm::Module module("ridgeline", context);
+  emit_function(module, "ridgeline_loop", spec, target);
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module.print(stream, nullptr);
+  return text;
+}
+
+}  // namespace ridgeline::cpu

@@ -1,0 +1,42 @@
+// From a CodeSpec to machine code. Nothing here locks: code_cache.h is the way in for running code.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "cpu/target.h"
+#include "plan/loop_plan.h"
+
+namespace ridgeline::cpu {
+
+/// `strides` holds a row stride and a column stride for each operand, and `numbers` the bits of
+/// each run-time number.
+using LoopFunction = void (*)(const std::uintptr_t* addresses, const std::int64_t* strides,
+                              const std::uint64_t* numbers, std::int64_t rows,
+                              std::int64_t columns);
+
+/// Loaded machine code, which is unloaded when this is destroyed.
+struct Code {
+  virtual ~Code() = default;
+  LoopFunction function = nullptr;
+};
+
+/// Compiles for the host. It must outlive its Code.
+class Compiler {
+ public:
+  Compiler();
+  ~Compiler();
+
+  std::unique_ptr<Code> compile(const plan::CodeSpec& spec);
+  std::string assembly(const plan::CodeSpec& spec);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// The text of the LLVM IR, for any target.
+std::string llvm_ir(const plan::CodeSpec& spec, const Target& target);
+
+}  // namespace ridgeline::cpu

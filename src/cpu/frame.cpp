@@ -1,0 +1,148 @@
+#include "cpu/frame.h"
+
+#include <llvm/IR/Intrinsics.h>
+#include <llvm/IR/Module.h>
+
+#include <algorithm>
+
+namespace ridgeline::cpu {
+namespace {
+
+using codegen::lanes_of;
+using codegen::shuffle;
+using codegen::vector_of;
+using llvm::Value;
+using plan::Stepping;
+
+int byte_size(const llvm::Type* element) {
+  return static_cast<int>(element->getScalarSizeInBits() / 8);
+}
+
+Value* reverse(codegen::Builder& builder, Value* vector) {
+  const int lanes = lanes_of(vector);
+  return shuffle(builder, vector, nullptr, lanes, [&](int i) { return lanes - 1 - i; });
+}
+
+}  // namespace
+
+Frame::Frame(llvm::Module& module, llvm::StringRef name, const plan::CodeSpec& spec)
+    : builder(module.getContext()) {
+  llvm::Type* const pointer = builder.getPtrTy();
+  llvm::Type* const word = builder.getInt64Ty();
+  function = llvm::Function::Create(
+      llvm::FunctionType::get(builder.getVoidTy(), {pointer, pointer, pointer, word, word}, false),
+      llvm::Function::ExternalLinkage, name, module);
+  function->addFnAttr(llvm::Attribute::NoUnwind);
+  // Without these, LLVM halves 512-bit vectors on processors where it thinks them slow.
+  function->addFnAttr("prefer-vector-width", "512");
+  function->addFnAttr("min-legal-vector-width", "512");
+  builder.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", function));
+
+  const auto read = [&](llvm::Type* type, int parameter, std::size_t index) {
+    return builder.CreateLoad(type,
+                              builder.CreateConstGEP1_64(word, function->getArg(parameter), index));
+  };
+  for (std::size_t k = 0; k < spec.operands.size(); ++k) {
+    operands.push_back({read(pointer, 0, k), read(word, 1, 2 * k), read(word, 1, 2 * k + 1)});
+  }
+  numbers = function->getArg(2);
+  rows = function->getArg(3);
+  columns = function->getArg(4);
+}
+
+void Frame::loop(Value* begin, Value* end, int step, const std::function<void(Value*)>& body) {
+  llvm::BasicBlock* const before = builder.GetInsertBlock();
+  auto* const head = llvm::BasicBlock::Create(builder.getContext(), "", function);
+  auto* const after = llvm::BasicBlock::Create(builder.getContext(), "", function);
+  builder.CreateCondBr(builder.CreateICmpSLT(begin, end), head, after);
+
+  builder.SetInsertPoint(head);
+  llvm::PHINode* const index = builder.CreatePHI(builder.getInt64Ty(), 2);
+  index->addIncoming(begin, before);
+  body(index);
+  Value* const next = builder.CreateNSWAdd(index, constant(step));
+  index->addIncoming(next, builder.GetInsertBlock());
+  builder.CreateCondBr(builder.CreateICmpSLT(next, end), head, after);
+  builder.SetInsertPoint(after);
+}
+
+void Frame::branch(Value* condition, const std::function<void()>& if_true,
+                   const std::function<void()>& if_false) {
+  const auto new_block = [&] {
+    return llvm::BasicBlock::Create(builder.getContext(), "", function);
+  };
+  llvm::BasicBlock* const arms[] = {new_block(), new_block()};
+  llvm::BasicBlock* const after = new_block();
+  builder.CreateCondBr(condition, arms[0], arms[1]);
+  for (llvm::BasicBlock* const arm : arms) {
+    builder.SetInsertPoint(arm);
+    (arm == arms[0] ? if_true : if_false)();
+    builder.CreateBr(after);
+  }
+  builder.SetInsertPoint(after);
+}
+
+Value* Frame::min(Value* a, Value* b) {
+  return builder.CreateBinaryIntrinsic(llvm::Intrinsic::smin, a, b);
+}
+
+Value* Frame::advance(Value* pointer, Value* index, Value* stride) {
+  return builder.CreatePtrAdd(pointer, builder.CreateMul(index, stride));
+}
+
+Value* Frame::load(llvm::Type* element, int lanes, Value* pointer, Stepping stepping,
+                   Value* stride) {
+  llvm::Type* const type = vector_of(element, lanes);
+  const auto dense_at = [&](std::int64_t index) {
+    Value* const address = builder.CreatePtrAdd(pointer, constant(index * byte_size(element)));
+    return builder.CreateAlignedLoad(type, address, llvm::Align(1));
+  };
+  if (stepping == Stepping::unit || lanes == 1) return dense_at(0);
+  if (stepping == Stepping::reversed) return reverse(builder, dense_at(1 - lanes));
+
+  Value* result = llvm::PoisonValue::get(type);
+  if (stepping == Stepping::any) {
+    for (int lane = 0; lane < lanes; ++lane, pointer = builder.CreatePtrAdd(pointer, stride)) {
+      result = builder.CreateInsertElement(
+          result, builder.CreateAlignedLoad(element, pointer, llvm::Align(1)), lane);
+    }
+    return result;
+  }
+  // A small step: load whole vectors, the last drawn back to end on the last element, and pick.
+  const int step = static_cast<int>(plan::elements_per_step(stepping));
+  const int span = (lanes - 1) * step + 1;
+  for (int covered = 0; covered < span; covered += lanes) {
+    const int start = std::min(covered, span - lanes);
+    result = shuffle(builder, result, dense_at(start), lanes, [&](int lane) {
+      if (lane * step < covered) return lane;
+      return lane * step < start + lanes ? lanes + lane * step - start : -1;
+    });
+  }
+  return result;
+}
+
+void Frame::store(Value* value, Value* pointer, Stepping stepping, Value* stride) {
+  const int lanes = lanes_of(value);
+  if (stepping == Stepping::any) {
+    for (int lane = 0; lane < lanes; ++lane, pointer = builder.CreatePtrAdd(pointer, stride)) {
+      builder.CreateAlignedStore(builder.CreateExtractElement(value, lane), pointer,
+                                 llvm::Align(1));
+    }
+    return;
+  }
+  if (stepping == Stepping::reversed) {
+    value = reverse(builder, value);
+    pointer = builder.CreatePtrAdd(pointer,
+                                   constant(std::int64_t{1 - lanes} * byte_size(value->getType())));
+  }
+  builder.CreateAlignedStore(value, pointer, llvm::Align(1));
+}
+
+void Frame::stream(Value* value, Value* pointer, int alignment) {
+  llvm::Metadata* const one = llvm::ConstantAsMetadata::get(builder.getInt32(1));
+  builder.CreateAlignedStore(value, pointer, llvm::Align(alignment))
+      ->setMetadata(llvm::LLVMContext::MD_nontemporal,
+                    llvm::MDNode::get(builder.getContext(), one));
+}
+
+}  // namespace ridgeline::cpu

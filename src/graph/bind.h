@@ -1,0 +1,15 @@
+// Checking a call's arguments against what a graph declares.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace ridgeline::graph {
+
+/// The value of each of the graph's inputs and captured tensors, by ValueId, with their buffers and
+/// numbers added to `trace`. Errors name the input at fault.
+std::vector<Value> bind(const Graph& graph, std::span<const Argument> arguments, Trace& trace);
+
+}  // namespace ridgeline::graph

@@ -1,0 +1,59 @@
+// What a row's `lower` function works with: its arguments, and the trace that it adds to.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "graph/element.h"
+#include "graph/operator.h"
+
+namespace ridgeline::graph {
+
+class Call {
+ public:
+  /// Fills in defaults, and checks each argument's kind. Throws TypeError.
+  Call(Trace& trace, std::int32_t node, const Operator& op, std::vector<Value> arguments);
+
+  std::span<const Value> arguments() const { return arguments_; }
+  const Value& operator[](std::size_t position) const { return arguments_[position]; }
+  const TensorValue& tensor(std::size_t position) const { return arguments_[position].tensor(); }
+  Number number(std::size_t position) const { return arguments_[position].number(); }
+
+  // These read a number's value, so the plan will serve only calls that have the same.
+  std::int64_t integer(std::size_t position);
+  std::optional<std::int64_t> optional_integer(std::size_t position);
+  bool flag(std::size_t position) { return integer(position) != 0; }
+  Dims ints(std::size_t position);
+  DType dtype(std::size_t position, DType if_none);
+  MemoryFormat memory_format(std::size_t position, MemoryFormat if_none);
+
+  Trace& trace() { return trace_; }
+  NumberProgram& numbers() { return trace_.numbers; }
+
+  /// A new, unwritten result with a dense layout.
+  TensorValue allocate(Layout layout, DType dtype);
+  StatementBuilder loop(Ints sizes) { return {trace_, node_, sizes}; }
+
+  /// A new result that holds `source`, a number or a tensor that broadcasts to `layout`.
+  TensorValue copy(const Value& source, Layout layout, DType dtype);
+
+  /// A 0-dim tensor of `dtype`, which must hold `number` exactly, and remembers that it does.
+  TensorValue number_to_tensor(Number number, DType dtype);
+
+  /// Writes `source` to an existing tensor as if it were read first. Checks that this is allowed.
+  TensorValue assign(const TensorValue& target, const Value& source);
+
+ private:
+  void add_copy(const TensorValue& target, const Value& source);
+
+  Trace& trace_;
+  std::int32_t node_;
+  const Operator& op_;
+  std::vector<Value> arguments_;
+};
+
+/// The number itself, or the one that a tensor is known to hold.
+std::optional<Number> known_number(const Trace& trace, const Value& value);
+
+}  // namespace ridgeline::graph

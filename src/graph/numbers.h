@@ -1,0 +1,70 @@
+// Plain numbers that change from call to call, and the arithmetic on them that each call repeats.
+#pragma once
+
+#include <boost/container/small_vector.hpp>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ridgeline/argument.h"
+
+namespace ridgeline::graph {
+
+/// A number met while tracing: its value in this call, and where later calls will have theirs.
+struct Number {
+  static constexpr std::int32_t constant = -1;
+
+  Scalar value;
+  std::int32_t slot = constant;
+};
+
+/// Pure. It may ignore `b` and `dtype`, and may throw.
+using NumberFunction = Scalar (*)(Scalar a, Scalar b, DType dtype);
+
+using NumberSlots = boost::container::small_vector<Scalar, 16>;
+
+/// Computes the numbers that a plan's kernels take, and checks those that shaped the plan.
+class NumberProgram {
+ public:
+  /// The slots that the caller fills from the call's generator.
+  static constexpr std::int32_t seed_slot = 0;
+  static constexpr std::int32_t offset_slot = 1;
+
+  Number argument(std::size_t position, Scalar value);
+  Number apply(NumberFunction function, Number a, Number b = {}, DType dtype = {});
+
+  /// The number's value. The plan will serve only calls that have the same.
+  Scalar pin(Number number);
+
+  /// Gives a constant a slot too.
+  std::int32_t slot_of(Number number);
+
+  /// Whether every call has the values that were traced.
+  bool is_constant() const { return arguments_.empty(); }
+  const NumberSlots& traced_values() const { return traced_; }
+
+  /// Fills `slots`. False if a pinned number differs or a step fails; tracing anew then tells why.
+  bool run(std::span<const Argument> arguments, NumberSlots& slots) const;
+
+ private:
+  struct Binding {
+    std::size_t position;
+    std::int32_t slot;
+  };
+  struct Step {
+    NumberFunction function;  ///< null for a check that slot `a` has its traced value
+    std::int32_t a;
+    std::int32_t b = 0;
+    std::int32_t result = 0;
+    DType dtype = {};
+  };
+
+  std::int32_t add_slot(Scalar value);
+
+  NumberSlots traced_ = NumberSlots(2);
+  std::vector<Binding> arguments_;
+  std::vector<Step> steps_;
+};
+
+}  // namespace ridgeline::graph

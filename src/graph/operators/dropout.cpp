@@ -1,0 +1,89 @@
+// The row for dropout. docs/semantics.md defines its mask.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/fail.h"
+#include "core/promotion.h"
+#include "graph/call.h"
+#include "graph/result_layout.h"
+
+namespace ridgeline::graph {
+namespace {
+
+constexpr std::int64_t draw_count = 1 << 16;
+
+/// The rates that PyTorch treats apart.
+enum Rate : std::uint8_t { drops_none, drops_some, drops_all };
+
+Scalar classify(Scalar p, Scalar /*unused*/, DType /*unused*/) {
+  const double rate = p.to_double();
+  if (!(rate >= 0 && rate <= 1)) {
+    core::fail<ValueError>("p is {}, but must be between 0 and 1", to_string(p));
+  }
+  if (rate == 0) return int{drops_none};
+  return int{rate == 1 ? drops_all : drops_some};
+}
+
+/// The least draw that keeps an element. Ties round to even, as Python's `round` does.
+std::int64_t threshold(Scalar p) { return std::llrint(p.to_double() * draw_count); }
+
+// A threshold of 65536 does not fit in 16 bits. It keeps nothing, and so does a factor of 0.
+
+Scalar biased_threshold(Scalar p, Scalar /*unused*/, DType /*unused*/) {
+  return std::min(threshold(p), draw_count - 1) - draw_count / 2;
+}
+
+Scalar kept_factor(Scalar p, Scalar /*unused*/, DType /*unused*/) {
+  return threshold(p) == draw_count ? 0.0 : 1 / (1 - p.to_double());
+}
+
+Value dropout(Call& call) {
+  const TensorValue& input = call.tensor(0);
+  const Number p = call.number(1);
+  NumberProgram& numbers = call.numbers();
+  const std::int64_t rate = numbers.pin(numbers.apply(classify, p)).to_int();
+  const bool seeded = !call[3].is_none();
+  if (!seeded && call.integer(4) != 0) core::fail<ValueError>("an offset needs a seed");
+  const Dims& sizes = input.layout.sizes;
+  if (!call.flag(2) || core::numel(sizes) == 0) return input;
+
+  std::uint64_t& generator_draws = call.trace().generator_draws;
+  const std::uint64_t skip = seeded ? 0 : generator_draws;
+  if (!seeded) generator_draws += core::numel(sizes);
+  if (rate == drops_none) return input;
+  if (rate == drops_some && !is_floating_point(input.dtype)) {
+    core::fail<TypeError>("needs a floating dtype, but the input is {}", name(input.dtype));
+  }
+
+  // PyTorch multiplies by a row-major mask, or by a 0-dim zero, and those set the strides.
+  const Layout mask = rate == drops_all ? Layout{} : core::contiguous_layout(sizes);
+  TensorValue result = call.allocate(pointwise_layout(std::array{input.layout, mask}), input.dtype);
+  StatementBuilder statement = call.loop(sizes);
+  const DType wide = core::compute_dtype(input.dtype);
+  const Element element = statement.read(input, wide);
+  Element factor = element.constant(0);
+  if (rate == drops_some) {
+    const Element draw =
+        seeded
+            ? statement.draws(numbers.slot_of(call.number(3)), numbers.slot_of(call.number(4)), 0)
+            : statement.draws(NumberProgram::seed_slot, NumberProgram::offset_slot, skip);
+    const Element dropped = draw < statement.read(numbers.apply(biased_threshold, p), draw.dtype());
+    factor = select(dropped, factor, statement.read(numbers.apply(kept_factor, p), wide));
+  }
+  statement.write(result, element * factor);
+  return result;
+}
+
+}  // namespace
+
+std::vector<Row> dropout_rows() {
+  return {
+      {"dropout(Tensor input, Number p=0.5, Bool training=True, *, Int? seed=None, Int offset=0)",
+       "zeroes elements with probability p, and scales the rest by 1 / (1 - p)", has_in_place,
+       dropout},
+  };
+}
+
+}  // namespace ridgeline::graph

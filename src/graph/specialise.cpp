@@ -1,0 +1,157 @@
+#include "graph/specialise.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/fail.h"
+#include "core/promotion.h"
+#include "graph/bind.h"
+#include "graph/call.h"
+
+namespace ridgeline::graph {
+namespace {
+
+using core::fail;
+
+/// The operator's result if its operands are numbers, or 0-dim integers known to hold them.
+std::optional<Value> fold_numbers(Call& call, const Node& node) {
+  const Operator& op = *node.overload.op;
+  if (op.on_numbers == nullptr || node.overload.form != Form::plain) return std::nullopt;
+  std::array<Number, 2> operands;
+  bool any_tensor = false;
+  bool all_integers = true;
+  for (std::size_t i = 0; i < op.parameters.size(); ++i) {
+    const std::optional<Number> number = known_number(call.trace(), call[i]);
+    if (op.parameters[i].keyword_only) {
+      const bool is_default = call[i].is_none() || (number && number->slot == Number::constant &&
+                                                    number->value.identical(1));
+      if (!is_default) return std::nullopt;
+    } else if (number) {
+      operands.at(i) = *number;
+      any_tensor |= call[i].is_tensor();
+      all_integers &= number->value.kind() == Scalar::Kind::integer;
+    } else {
+      return std::nullopt;
+    }
+  }
+  if (any_tensor ? !all_integers : !node.keeps_numbers) return std::nullopt;
+  const Number result = call.numbers().apply(op.on_numbers, operands[0], operands[1]);
+  if (!any_tensor) return result;
+  if (result.value.is_floating_point()) return std::nullopt;
+  return call.number_to_tensor(result, DType::int64);
+}
+
+/// Finishes an in-place or `out` call.
+Value write_result(Call& call, const Overload& overload, const Value& target, const Value& result) {
+  const bool is_out = overload.form == Form::out;
+  if (!target.is_tensor()) {
+    fail<TypeError>("{} must be a Tensor, but is {}", is_out ? "out" : "input",
+                    describe(target.kind()));
+  }
+  const TensorValue& to = target.tensor();
+  const TensorValue& from = result.tensor();
+  if (overload.op->has(out_keeps_dtype) ? from.dtype != to.dtype
+                                        : !core::can_cast(from.dtype, to.dtype)) {
+    fail<TypeError>("a result of dtype {} cannot be written to an output of dtype {}",
+                    name(from.dtype), name(to.dtype));
+  }
+  // An operator that returns its input, as dropout can, has nothing to write.
+  if (!is_out && from.buffer == to.buffer) return target;
+  if (from.layout.sizes == to.layout.sizes) return call.assign(to, from);
+  if (is_out && core::numel(to.layout.sizes) == 0) return call.copy(from, from.layout, to.dtype);
+  fail<ValueError>("a result of shape {} does not fit an output of shape {}",
+                   to_string(from.layout.sizes), to_string(to.layout.sizes));
+}
+
+class Interpreter {
+ public:
+  Interpreter(const Graph& graph, std::span<const Argument> arguments)
+      : graph_(graph), values_(bind(graph, arguments, trace_)) {
+    for (const auto& [id, value] : graph.constants) values_[id] = value;
+  }
+
+  Trace finish() && {
+    run(graph_.body);
+    for (const ValueId id : graph_.body.results) add_output(values_[id]);
+    return std::move(trace_);
+  }
+
+ private:
+  void run(const Block& block) {
+    for (const std::int32_t position : block.nodes) {
+      const Node& node = graph_.nodes[position];
+      if (node.overload.op == nullptr) {
+        run_branch(node);
+      } else {
+        core::in_context(node.label, [&] { set_results(node, run_operator(node, position)); });
+      }
+    }
+  }
+
+  void run_branch(const Node& node) {
+    const std::optional<Number> condition = known_number(trace_, values_[node.arguments[0]]);
+    if (!condition) fail<TypeError>("{}: the condition is not a plain number", node.label);
+    const Block& taken = node.blocks[trace_.numbers.pin(*condition).to_bool() ? 0 : 1];
+    run(taken);
+    for (std::size_t i = 0; i < node.results.size(); ++i) {
+      values_[node.results[i]] = values_[taken.results[i]];
+    }
+  }
+
+  Value run_operator(const Node& node, std::int32_t position) {
+    const auto& [op, form] = node.overload;
+    std::vector<Value> arguments;
+    arguments.reserve(std::max(node.arguments.size(), op->parameters.size()));
+    for (const ValueId id : node.arguments) arguments.push_back(values_[id]);
+    if (form == Form::out) arguments.pop_back();
+    Call call(trace_, position, *op, std::move(arguments));
+    if (std::optional<Value> folded = fold_numbers(call, node)) return std::move(*folded);
+    Value result = op->lower(call);
+    if (form == Form::plain) return result;
+    const ValueId target = form == Form::out ? node.arguments.back() : node.arguments.front();
+    return write_result(call, node.overload, values_[target], result);
+  }
+
+  void set_results(const Node& node, Value result) {
+    if (!node.overload.op->has(unpacks)) {
+      for (const ValueId id : node.results) values_[id] = result;
+      return;
+    }
+    const std::vector<Value>& items = result.items();
+    if (items.size() != node.results.size()) {
+      fail<ValueError>("cannot unpack {} values into {}", items.size(), node.results.size());
+    }
+    for (std::size_t i = 0; i < items.size(); ++i) values_[node.results[i]] = items[i];
+  }
+
+  void add_output(const Value& value) {
+    constexpr std::size_t max_outputs = 1 << 16;
+    if (++visited_outputs_ > max_outputs) {
+      fail<ValueError>("the graph has more than {} outputs", max_outputs);
+    }
+    if (value.kind() == kinds::list) {
+      for (const Value& item : value.items()) add_output(item);
+    } else if (value.is_tensor()) {
+      trace_.outputs.push_back(value.tensor());
+    } else if ((value.kind() & kinds::number) != 0) {
+      const Operator& op = *find_operator("prim::NumToTensor").op;
+      Call call(trace_, -1, op, {value});
+      add_output(op.lower(call));
+    } else if (!value.is_none()) {
+      fail<TypeError>("the graph returns {}, which is not a Tensor", describe(value.kind()));
+    }
+  }
+
+  const Graph& graph_;
+  Trace trace_;
+  std::vector<Value> values_;
+  std::size_t visited_outputs_ = 0;
+};
+
+}  // namespace
+
+Trace specialise(const Graph& graph, std::span<const Argument> arguments) {
+  return Interpreter(graph, arguments).finish();
+}
+
+}  // namespace ridgeline::graph

@@ -1,0 +1,29 @@
+// Cutting a domain into blocks.
+#pragma once
+
+#include <span>
+
+#include "plan/loop_plan.h"
+
+namespace ridgeline::plan {
+
+/// An operand whose runs of neighbouring elements a block should keep long.
+struct RunWish {
+  const graph::Access* access;
+  std::int64_t weight;  ///< its runs may be this many times as long as those of weight 1
+};
+
+/// Grows a block from `start` by doubling, always along the operand with the shortest run. It stops
+/// at `preferred` elements if every run fills a cache line by then, and at `most` in any case.
+std::vector<Axis> cut_blocks(Ints sizes, graph::Dims start, std::span<const RunWish> wishes,
+                             std::int64_t preferred, std::int64_t most);
+
+/// The axes that have several blocks, fastest first. An axis along which a large operand is
+/// broadcast comes early, so that each of that operand's blocks is read from memory only once.
+graph::Dims order_blocks(std::span<const Axis> axes, std::span<const graph::Access> operands,
+                         std::int64_t cache_bytes);
+
+/// The bytes of the distinct elements that an access reaches.
+std::int64_t distinct_bytes(std::span<const Axis> axes, const graph::Access& access);
+
+}  // namespace ridgeline::plan

@@ -1,0 +1,27 @@
+// A fusion group: statements that run as one pass over memory.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "graph/trace.h"
+
+namespace ridgeline::plan {
+
+struct Group {
+  struct NumberUse {
+    std::int32_t slot;
+    DType dtype;
+    bool operator==(const NumberUse&) const = default;
+  };
+
+  graph::Dims sizes;
+  /// The writes, then the reads. A read overlaps a write only if the two are equal.
+  std::vector<graph::Access> operands;
+  std::size_t write_count = 0;
+  std::vector<NumberUse> numbers;  ///< `number` instructions name these by position
+  graph::Body body;                ///< every load comes before every store
+  std::vector<std::int32_t> nodes;
+};
+
+}  // namespace ridgeline::plan

@@ -1,0 +1,108 @@
+// How a fusion group's domain is walked on a processor with vectors and caches.
+//
+// The domain is cut into blocks, which threads share out. A block runs one or more passes. Where
+// layouts agree there is one, straight over the operands. An operand that disagrees is first moved,
+// a block at a time, to a stage in the first-level cache that is laid out like the output.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "plan/group.h"
+
+namespace ridgeline::plan {
+
+struct Hardware {
+  int vector_bytes = 0;
+  std::int64_t l1_bytes = 0;
+  std::int64_t l2_bytes = 0;
+  std::int64_t last_level_bytes = 0;
+};
+
+inline constexpr int cache_line_bytes = 64;
+/// Shuffles are cheap within this many bytes of a vector, on every processor.
+inline constexpr int shuffle_bytes = 16;
+
+/// How an operand moves from one column to the next.
+enum class Stepping : std::uint8_t { unit, fixed, reversed, by2, by3, by4, any };
+
+/// For every stepping but `any`.
+constexpr std::int64_t elements_per_step(Stepping stepping) {
+  constexpr std::int64_t steps[] = {1, 0, -1, 2, 3, 4};
+  return steps[static_cast<std::size_t>(stepping)];
+}
+
+/// All that a piece of generated code depends on. It runs over rows and columns, whose counts and
+/// strides it is given.
+struct CodeSpec {
+  enum class Nest : std::uint8_t {
+    rows,        ///< the body, with vectors along the columns
+    transpose,   ///< a copy from operand 1, dense along the rows, to 0, dense along the columns
+    interleave,  ///< the same for `columns` columns, where operand 0's rows follow without a gap
+  };
+  struct Operand {
+    DType dtype;
+    Stepping stepping;
+    auto operator<=>(const Operand&) const = default;
+  };
+
+  Nest nest = Nest::rows;
+  int lanes = 1;           ///< elements in a vector
+  int unroll = 1;          ///< vectors in one turn of the main loop
+  int columns = 0;         ///< for `interleave`
+  bool streaming = false;  ///< stores bypass the caches
+  bool in_place = false;   ///< an element must not be computed twice
+  std::vector<Operand> operands{};
+  graph::Body body{};
+
+  auto operator<=>(const CodeSpec&) const = default;
+};
+
+/// One dimension of the domain. Its last block takes what the others leave.
+struct Axis {
+  std::int64_t size;
+  std::int64_t block;
+  std::int64_t count;
+
+  std::int64_t extent(std::int64_t index) const {
+    return index + 1 == count ? size - index * block : block;
+  }
+};
+
+struct Pass {
+  /// Turns `scale` times the block's extent along `axis`, or once if there is no axis.
+  struct Loop {
+    std::int32_t axis = -1;
+    std::int64_t scale = 1;
+  };
+  /// One of the code's operands: one of the plan's, or else a place in the stage.
+  struct Slot {
+    std::int32_t operand = -1;
+    std::int64_t stage_offset = 0;
+    graph::Dims strides{};  ///< in the operand's offset units, one for each loop
+  };
+
+  CodeSpec code;
+  std::vector<Loop> loops;  ///< outermost first; the code runs the last two, rows and columns
+  std::vector<Slot> slots;
+  /// Fills a stage from slot 1, so a block with the same source as the one before may skip it.
+  bool reusable = false;
+};
+
+struct LoopPlan {
+  enum class Kind : std::uint8_t { flat, tiled, widened };
+
+  Kind kind = Kind::flat;
+  std::vector<Axis> axes;
+  std::vector<graph::Access> operands;  ///< the group's, with a stride for each axis
+  graph::Dims visit_order;              ///< the axes that have several blocks, fastest first
+  std::vector<Pass> passes;
+  std::int64_t stage_bytes = 0;
+  std::int64_t block_count = 1;
+  std::int64_t blocks_per_task = 1;  ///< fewer would not pay for another thread
+  bool streaming = false;
+};
+
+LoopPlan plan_loops(const Group& group, const Hardware& hardware);
+
+}  // namespace ridgeline::plan

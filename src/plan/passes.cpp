@@ -1,0 +1,203 @@
+#include "plan/passes.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdlib>
+#include <numeric>
+#include <utility>
+
+namespace ridgeline::plan {
+namespace {
+
+using graph::Dims;
+using graph::Primitive;
+
+/// Up to this many elements, whole vectors are not worth another variant of the code.
+constexpr std::int64_t few_elements = 64;
+
+struct Level {
+  Pass::Loop loop{};
+  std::int64_t least_trips = 1;  ///< in any block
+  bool whole = true;             ///< every block has the same trips
+  Dims strides;                  ///< in elements, one for each view
+};
+using Levels = boost::container::small_vector<Level, 4>;
+
+/// The loops over one block in the first view's order, outermost first, merged where possible.
+Levels make_levels(std::span<const View> views, std::span<const Axis> axes) {
+  Levels levels;
+  const Dims order = axes_by_stride(views.front());
+  for (auto it = order.rbegin(); it != order.rend(); ++it) {
+    const Axis& axis = axes[*it];
+    const std::int64_t last = axis.extent(axis.count - 1);
+    if (std::max(axis.block, last) == 1 || views.front().strides[*it] == 0) continue;
+    Level level{
+        {static_cast<std::int32_t>(*it)}, std::min(axis.block, last), last == axis.block, {}};
+    for (const View& view : views) level.strides.push_back(view.strides[*it]);
+
+    const auto continues = [&](std::int64_t outer, std::int64_t inner) {
+      return outer == inner * levels.back().least_trips;
+    };
+    if (!levels.empty() && levels.back().whole &&
+        std::ranges::equal(level.strides, levels.back().strides, continues)) {
+      Level& inner = levels.back();
+      inner.loop = {level.loop.axis, inner.least_trips};
+      inner.least_trips *= level.least_trips;
+      inner.whole = level.whole;
+    } else {
+      levels.push_back(level);
+    }
+  }
+  // A lone element counts as dense, and so needs no variant of its own.
+  if (levels.empty()) levels.push_back({.strides = Dims(views.size(), 1)});
+  if (levels.size() == 1) levels.push_back({.strides = Dims(views.size(), 0)});
+  std::ranges::reverse(levels);
+  return levels;
+}
+
+/// Moves a level so that `back` levels come after it.
+void move_inwards(Levels& levels, Levels::iterator level, std::ptrdiff_t back) {
+  std::rotate(level, level + 1, levels.end() - back);
+}
+
+Stepping stepping_of(std::int64_t stride, const View& view, bool written) {
+  if (stride == 1) return Stepping::unit;
+  if (stride == 0) return Stepping::fixed;
+  if (view.draws) return Stepping::any;
+  if (stride == -1) return Stepping::reversed;
+  if (written || stride < 2 || stride > 4) return Stepping::any;
+  return std::array{Stepping::by2, Stepping::by3, Stepping::by4}[stride - 2];
+}
+
+Pass make_pass(CodeSpec code, std::span<const View> views, const Levels& levels) {
+  Pass pass{std::move(code), {}, {}};
+  const auto is_store = [](const graph::Instruction& it) {
+    return it.primitive == Primitive::store;
+  };
+  const auto written = static_cast<std::size_t>(std::ranges::count_if(pass.code.body, is_store));
+  pass.loops.reserve(levels.size());
+  pass.slots.reserve(views.size());
+  pass.code.operands.reserve(views.size());
+  for (const Level& level : levels) pass.loops.push_back(level.loop);
+  for (std::size_t k = 0; k < views.size(); ++k) {
+    const View& view = views[k];
+    Pass::Slot slot{view.operand, view.stage_offset};
+    for (const Level& level : levels) {
+      slot.strides.push_back(level.strides[k] * (view.draws ? 1 : itemsize(view.dtype)));
+    }
+    pass.slots.push_back(slot);
+    pass.code.operands.push_back(
+        {view.dtype, stepping_of(levels.back().strides[k], view, k < written)});
+  }
+  return pass;
+}
+
+/// A small body is bound by the loop around it, and a large one by registers.
+int unroll_for(const graph::Body& body, std::span<const CodeSpec::Operand> operands) {
+  const auto is_gathered = [](const CodeSpec::Operand& it) {
+    return it.stepping > Stepping::reversed;
+  };
+  if (std::ranges::any_of(operands, is_gathered)) return 1;
+  if (body.size() <= 16) return 4;
+  return body.size() <= 48 ? 2 : 1;
+}
+
+Pass rows_pass(graph::Body body, std::span<const View> views, Levels levels,
+               const Hardware& hardware) {
+  // The code runs two loops and a call starts it, so give it a long second loop.
+  const auto longest = std::max_element(
+      levels.rbegin() + 1, levels.rend(),
+      [](const Level& a, const Level& b) { return a.least_trips < b.least_trips; });
+  const std::int64_t columns = levels.back().least_trips;
+  if (levels[levels.size() - 2].least_trips * columns < few_elements) {
+    move_inwards(levels, longest.base() - 1, 1);
+  }
+  std::int64_t elements = 1;
+  for (const Level& level : levels) elements *= level.least_trips;
+
+  const int lanes = full_lanes(body, hardware);
+  Pass pass = make_pass({.lanes = lanes, .body = std::move(body)}, views, levels);
+  if (columns < lanes && elements > few_elements) {
+    pass.code.lanes = static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(columns)));
+  } else {
+    pass.code.unroll = unroll_for(pass.code.body, pass.code.operands);
+  }
+  return pass;
+}
+
+/// Moves need only the element's size, so all dtypes of one size share their code.
+View as_bits(View view) {
+  constexpr std::array by_size = {DType::int8, DType::int16, DType::int32, DType::int64};
+  view.dtype = by_size[std::countr_zero(static_cast<std::uint64_t>(itemsize(view.dtype)))];
+  return view;
+}
+
+}  // namespace
+
+int full_lanes(const graph::Body& body, const Hardware& hardware) {
+  std::int64_t widest = 1;
+  for (const graph::Instruction& instruction : body) {
+    // Numbers are counted where they are used, and a seed never is.
+    if (instruction.primitive == Primitive::number) continue;
+    widest = std::max(widest, itemsize(instruction.dtype));
+  }
+  return static_cast<int>(hardware.vector_bytes / widest);
+}
+
+Dims axes_by_stride(const View& view) {
+  Dims order(view.strides.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, std::greater<>(),
+                    [&](std::int64_t d) { return std::pair(std::abs(view.strides[d]), -d); });
+  return order;
+}
+
+Pass body_pass(graph::Body body, std::span<const View> views, std::span<const Axis> axes,
+               const Hardware& hardware) {
+  return rows_pass(std::move(body), views, make_levels(views, axes), hardware);
+}
+
+Pass move_pass(const View& to, const View& from, std::span<const Axis> axes,
+               const Hardware& hardware) {
+  const std::array views{as_bits(to), as_bits(from)};
+  const DType bits = views[0].dtype;
+  const auto lanes = static_cast<int>(hardware.vector_bytes / itemsize(bits));
+  const auto square = static_cast<int>(shuffle_bytes / itemsize(bits));
+  Levels levels = make_levels(views, axes);
+  const Level inner = levels.back();
+  const Level& next = levels[levels.size() - 2];
+  const std::int64_t columns = inner.least_trips;
+  const bool broadcast = inner.strides[1] == 0;
+
+  // Interleaving n sources takes about n * n shuffles, and spreading one takes n.
+  const bool few_shuffles = broadcast ? columns < 2 * lanes : columns < 8 && columns % square != 0;
+  if (few_shuffles && inner.strides[0] == 1 && inner.whole && next.strides[0] == columns &&
+      next.strides[1] == 1 && next.least_trips >= lanes) {
+    Pass pass = make_pass(
+        {.nest = CodeSpec::Nest::interleave, .lanes = lanes, .columns = static_cast<int>(columns)},
+        views, levels);
+    pass.code.operands[1].stepping = broadcast ? Stepping::fixed : Stepping::any;
+    return pass;
+  }
+
+  const auto dense_in_source = std::ranges::find_if(
+      levels, [&](const Level& it) { return it.strides[1] == 1 && it.least_trips >= square; });
+  if (inner.strides[0] == 1 && !broadcast && columns >= square &&
+      dense_in_source < levels.end() - 1) {
+    move_inwards(levels, dense_in_source, 1);
+    const auto fitting = static_cast<int>(std::bit_floor(std::min<std::uint64_t>(columns, lanes)));
+    Pass pass = make_pass({.nest = CodeSpec::Nest::transpose, .lanes = fitting}, views, levels);
+    pass.code.operands[1].stepping = Stepping::any;
+    return pass;
+  }
+
+  // Elements that must be fetched one by one go faster along a long loop than along a short one.
+  if (columns < lanes && std::abs(inner.strides[1]) > 1) {
+    move_inwards(levels, std::ranges::max_element(levels, {}, &Level::least_trips), 0);
+  }
+  return rows_pass({{Primitive::load, bits, {}, 1}, {Primitive::store, bits, {0}, 0}}, views,
+                   std::move(levels), hardware);
+}
+
+}  // namespace ridgeline::plan

@@ -1,0 +1,33 @@
+// The passes that one block runs.
+#pragma once
+
+#include <span>
+
+#include "plan/loop_plan.h"
+
+namespace ridgeline::plan {
+
+/// An operand of the plan or a place in the stage, as a block sees it.
+struct View {
+  std::int32_t operand = -1;
+  std::int64_t stage_offset = 0;
+  DType dtype = DType::float32;
+  bool draws = false;
+  graph::Dims strides;  ///< in elements, one for each axis
+};
+
+/// How many elements of `body` fill one vector register.
+int full_lanes(const graph::Body& body, const Hardware& hardware);
+
+/// The axes, from the greatest stride of `view` to the least.
+graph::Dims axes_by_stride(const View& view);
+
+/// Runs `body` on `views`, the written ones first, in the memory order of the first.
+Pass body_pass(graph::Body body, std::span<const View> views, std::span<const Axis> axes,
+               const Hardware& hardware);
+
+/// Copies `from` to `to` by the fastest means that their layouts allow. They must not overlap.
+Pass move_pass(const View& to, const View& from, std::span<const Axis> axes,
+               const Hardware& hardware);
+
+}  // namespace ridgeline::plan

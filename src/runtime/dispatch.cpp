@@ -1,0 +1,211 @@
+#include "runtime/dispatch.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <memory>
+
+#include "core/fail.h"
+#include "core/per_thread.h"
+#include "core/recorder.h"
+#include "runtime/executable.h"
+
+namespace ridgeline::runtime {
+namespace {
+
+using core::TensorImpl;
+
+/// All that the key holds of an argument that is no tensor, a list's items aside. It sets bits that
+/// no tensor's signature does.
+[[gnu::noinline]] std::uint64_t key_word(const Argument& argument) {
+  std::uint64_t detail = 0;
+  switch (argument.kind()) {
+    case Argument::Kind::number:
+      detail = static_cast<std::uint64_t>(argument.number().kind());
+      break;
+    case Argument::Kind::ints:
+      detail = argument.ints().size();
+      break;
+    case Argument::Kind::dtype:
+      detail = static_cast<std::uint64_t>(argument.dtype());
+      break;
+    case Argument::Kind::device:
+      detail = std::bit_cast<std::uint16_t>(argument.device());
+      break;
+    case Argument::Kind::memory_format:
+      detail = static_cast<std::uint64_t>(argument.memory_format());
+      break;
+    default:
+      break;
+  }
+  return (static_cast<std::uint64_t>(argument.kind()) + 1) << 56 | detail;
+}
+
+/// Null unless the argument is a defined tensor.
+const TensorImpl* tensor_in(const Argument& argument) {
+  return argument.kind() == Argument::Kind::tensor ? TensorImpl::of(argument.tensor()) : nullptr;
+}
+
+/// Calls `visit(word, items)` for each argument, until it returns false. The word fixes how many
+/// items there are.
+template <class Visit>
+[[gnu::always_inline]] inline bool visit_key(std::span<const Argument> arguments,
+                                             const Visit& visit) {
+  for (const Argument& argument : arguments) {
+    if (const TensorImpl* const tensor = tensor_in(argument)) [[likely]] {
+      const Ints dims = std::span(tensor->dims(), std::size_t{2} * tensor->signature.rank);
+      if (!visit(std::bit_cast<std::uint64_t>(tensor->signature), dims)) return false;
+    } else if (!visit(key_word(argument),
+                      argument.kind() == Argument::Kind::ints ? argument.ints() : Ints())) {
+      return false;
+    }
+  }
+  return true;
+}
+
+[[gnu::always_inline]] inline std::uint64_t hash_of(const KernelImpl& kernel,
+                                                    std::span<const Argument> arguments) {
+  std::uint64_t hash = kernel.id;
+  for (const Argument& argument : arguments) {
+    if (const TensorImpl* const tensor = tensor_in(argument)) [[likely]] {
+      hash = std::rotl(hash, 7) + tensor->layout_hash;
+      continue;
+    }
+    hash = core::mix(hash, key_word(argument));
+    if (argument.kind() != Argument::Kind::ints) continue;
+    for (const std::int64_t item : argument.ints()) hash = core::mix(hash, item);
+  }
+  return hash;
+}
+
+struct Plan {
+  Plan(const KernelImpl& kernel, std::span<const Argument> arguments)
+      : kernel_id(kernel.id),
+        argument_count(arguments.size()),
+        executable(make_schedule(kernel, arguments)) {
+    visit_key(arguments, [&](std::uint64_t word, Ints items) {
+      key.push_back(static_cast<std::int64_t>(word));
+      key.insert(key.end(), items.begin(), items.end());
+      return true;
+    });
+  }
+
+  [[gnu::always_inline]] bool serves(const KernelImpl& kernel,
+                                     std::span<const Argument> arguments) {
+    const std::int64_t* expected = key.data();
+    const auto matches = [&](std::uint64_t word, Ints items) {
+      if (static_cast<std::uint64_t>(*expected++) != word) return false;
+      for (const std::int64_t item : items) {
+        if (*expected++ != item) return false;
+      }
+      return true;
+    };
+    return kernel_id == kernel.id && argument_count == arguments.size() &&
+           visit_key(arguments, matches) && executable.accepts(kernel.graph, arguments);
+  }
+
+  std::uint64_t kernel_id;
+  std::size_t argument_count;
+  std::vector<std::int64_t> key;
+  Executable executable;
+};
+
+/// Each thread has its own, so a hit takes no lock. A miss costs microseconds unless it compiles.
+class PlanCache {
+ public:
+  [[gnu::always_inline]] Plan* find(const KernelImpl& kernel, std::span<const Argument> arguments) {
+    const std::uint64_t hash = hash_of(kernel, arguments);
+    for (const Way& way : set_of(hash)) {
+      if (way.hash == hash && way.plan && way.plan->serves(kernel, arguments)) [[likely]] {
+        return way.plan.get();
+      }
+    }
+    return nullptr;
+  }
+
+  /// Drops the oldest plan of its set.
+  void insert(std::uint64_t hash, std::unique_ptr<Plan> plan) {
+    Set& set = set_of(hash);
+    std::shift_right(set.begin(), set.end(), 1);
+    set.front() = {hash, std::move(plan)};
+  }
+
+ private:
+  struct Way {
+    std::uint64_t hash = 0;
+    std::unique_ptr<Plan> plan;
+  };
+  using Set = std::array<Way, 8>;
+  static constexpr int set_bits = 8;
+
+  Set& set_of(std::uint64_t hash) { return sets_[hash >> (64 - set_bits)]; }
+
+  std::array<Set, 1 << set_bits> sets_;
+};
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local PlanCache* plan_cache = nullptr;
+
+[[gnu::always_inline]] inline Plan* find_plan(const KernelImpl& kernel,
+                                              std::span<const Argument> arguments) {
+  if (plan_cache == nullptr || core::active_recorder != nullptr) [[unlikely]]
+    return nullptr;
+  return plan_cache->find(kernel, arguments);
+}
+
+/// The plan for a call that missed. `uncached` owns it if the thread's cache is gone.
+Executable& make_plan(const KernelImpl& kernel, std::span<const Argument> arguments,
+                      std::unique_ptr<Plan>& uncached) {
+  if (core::active_recorder != nullptr) {
+    core::fail<RuntimeError>("a kernel cannot be called inside fuse; call its function instead");
+  }
+  uncached = std::make_unique<Plan>(kernel, arguments);
+  Executable& executable = uncached->executable;
+  if (plan_cache != nullptr || core::create_for_thread(plan_cache) != nullptr) {
+    plan_cache->insert(hash_of(kernel, arguments), std::move(uncached));
+  }
+  return executable;
+}
+
+[[gnu::noinline]] Tensor call_single_in_general(const KernelImpl& kernel,
+                                                std::span<const Argument> arguments,
+                                                Generator* generator, Plan* plan) {
+  std::unique_ptr<Plan> uncached;
+  Executable& executable =
+      plan != nullptr ? plan->executable : make_plan(kernel, arguments, uncached);
+  if (executable.output_count() != 1) {
+    core::fail<TypeError>("the graph has {} outputs, so call it with run()",
+                          executable.output_count());
+  }
+  Tensor output;
+  executable.run(kernel.graph, arguments, generator, &output);
+  return output;
+}
+
+}  // namespace
+
+Tensor call_single(const KernelImpl& kernel, std::span<const Argument> arguments,
+                   Generator* generator) {
+  Plan* const plan = find_plan(kernel, arguments);
+  if (plan != nullptr && plan->executable.is_direct()) [[likely]] {
+    return plan->executable.run_direct(arguments);
+  }
+  return call_single_in_general(kernel, arguments, generator, plan);
+}
+
+std::vector<Tensor> call(const KernelImpl& kernel, std::span<const Argument> arguments,
+                         Generator* generator) {
+  Plan* const plan = find_plan(kernel, arguments);
+  std::unique_ptr<Plan> uncached;
+  Executable& executable =
+      plan != nullptr ? plan->executable : make_plan(kernel, arguments, uncached);
+  std::vector<Tensor> outputs(executable.output_count());
+  executable.run(kernel.graph, arguments, generator, outputs.data());
+  return outputs;
+}
+
+void prepare(const KernelImpl& kernel, std::span<const Argument> arguments) {
+  std::unique_ptr<Plan> uncached;
+  if (core::active_recorder == nullptr) make_plan(kernel, arguments, uncached);
+}
+
+}  // namespace ridgeline::runtime

@@ -1,0 +1,23 @@
+// Calling a kernel: look up this thread's plan for the arguments' layouts, or make one, and run it.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "runtime/kernel_impl.h"
+
+namespace ridgeline::runtime {
+
+// A null generator means the default one.
+
+/// Throws TypeError, with nothing run, unless the graph has one output.
+Tensor call_single(const KernelImpl& kernel, std::span<const Argument> arguments,
+                   Generator* generator = nullptr);
+
+std::vector<Tensor> call(const KernelImpl& kernel, std::span<const Argument> arguments,
+                         Generator* generator = nullptr);
+
+/// Plans and compiles a call without running it.
+void prepare(const KernelImpl& kernel, std::span<const Argument> arguments);
+
+}  // namespace ridgeline::runtime

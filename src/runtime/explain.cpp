@@ -1,0 +1,115 @@
+#include "runtime/explain.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <iterator>
+
+#include "cpu/code_cache.h"
+#include "ridgeline/threads.h"
+#include "runtime/schedule.h"
+
+namespace ridgeline::runtime {
+namespace {
+
+using plan::CodeSpec;
+
+std::string counted(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+class Explainer {
+ public:
+  Explainer(const KernelImpl& kernel, const Schedule& schedule, ExplainOptions options)
+      : graph_(kernel.graph), schedule_(schedule), options_(options) {}
+
+  std::string text() {
+    const cpu::Target& target = cpu::host_target();
+    line("{} for {} ({}-bit vectors, {})", counted(std::ssize(schedule_.groups), "fusion group"),
+         target.processor, 8 * target.vector_bytes, counted(get_num_threads(), "thread"));
+    for (std::size_t i = 0; i < schedule_.groups.size(); ++i) describe_group(i);
+    return std::move(text_);
+  }
+
+ private:
+  template <class... Values>
+  void line(fmt::format_string<Values...> format, Values&&... values) {
+    fmt::format_to(std::back_inserter(text_), format, std::forward<Values>(values)...);
+    text_ += '\n';
+  }
+
+  std::string buffer_name(std::int32_t index) const {
+    const graph::Buffer& buffer = schedule_.trace.buffers[index];
+    if (buffer.kind == graph::Buffer::Kind::argument) return graph_.inputs[buffer.source].name;
+    if (buffer.kind == graph::Buffer::Kind::captured)
+      return fmt::format("constant {}", buffer.source);
+    if (buffer.kind == graph::Buffer::Kind::draws) return "dropout draws";
+    const std::vector<graph::TensorValue>& outputs = schedule_.trace.outputs;
+    const auto output = std::ranges::find(outputs, index, &graph::TensorValue::buffer);
+    return output != outputs.end() ? fmt::format("output {}", output - outputs.begin())
+                                   : fmt::format("temporary {}", index);
+  }
+
+  void describe_group(std::size_t index) {
+    const plan::Group& group = schedule_.groups[index];
+    const plan::LoopPlan& loops = schedule_.loops[index];
+    std::vector<std::string> names;
+    names.reserve(group.nodes.size());
+    for (const std::int32_t node : group.nodes) {
+      names.push_back(node < 0 ? "a returned number" : graph_.nodes[node].overload.name());
+    }
+    line("\ngroup {}: {}", index + 1, fmt::join(names, ", "));
+
+    graph::Dims sizes;
+    graph::Dims block;
+    for (const plan::Axis& axis : loops.axes) {
+      sizes.push_back(axis.size);
+      block.push_back(axis.block);
+    }
+    constexpr std::string_view kinds[] = {"flat", "tiled", "widened"};
+    line("  loop    {} over {}, in {} of {}, {}", kinds[static_cast<int>(loops.kind)],
+         to_string(sizes), counted(loops.block_count, "block"), to_string(block),
+         loops.block_count > loops.blocks_per_task ? "threaded" : "on one thread");
+    for (std::size_t k = 0; k < loops.operands.size(); ++k) {
+      const graph::Access& operand = loops.operands[k];
+      line("  {:<7} {}: {}strides {}", k < group.write_count ? "writes" : "reads",
+           buffer_name(operand.buffer),
+           operand.draws ? "" : fmt::format("{}, ", name(operand.dtype)),
+           to_string(operand.strides));
+    }
+    for (const plan::Pass& pass : loops.passes) describe_pass(pass, loops);
+  }
+
+  void describe_pass(const plan::Pass& pass, const plan::LoopPlan& loops) {
+    const CodeSpec& code = pass.code;
+    const auto slot_name = [&](std::size_t k) {
+      const std::int32_t operand = pass.slots[k].operand;
+      return operand < 0 ? "a stage" : buffer_name(loops.operands[operand].buffer);
+    };
+    const bool is_main = pass.slots.front().operand == 0;
+    std::string action = "compute";
+    if (!is_main) {
+      constexpr std::string_view verbs[] = {"move", "transpose", "interleave"};
+      action = fmt::format("{} {} to {}", verbs[static_cast<int>(code.nest)], slot_name(1),
+                           slot_name(0));
+    }
+    line("  pass    {}: {} of {}{}{}", action, counted(code.unroll, "vector"),
+         counted(code.lanes, "lane"), code.streaming ? ", streaming stores" : "",
+         code.in_place ? ", in place" : "");
+    if (options_.assembly) line("\n{}", cpu::assembly_for(code));
+  }
+
+  const graph::Graph& graph_;
+  const Schedule& schedule_;
+  ExplainOptions options_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string explain(const KernelImpl& kernel, std::span<const Argument> arguments,
+                    ExplainOptions options) {
+  return Explainer(kernel, make_schedule(kernel, arguments), options).text();
+}
+
+}  // namespace ridgeline::runtime

@@ -1,0 +1,95 @@
+#include "runtime/inspect.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "graph/specialise.h"
+#include "reference/interpreter.h"
+#include "runtime/kernel_impl.h"
+
+namespace ridgeline::runtime {
+namespace {
+
+namespace kinds = graph::kinds;
+
+InputDescription::Kind kind_of(graph::Kinds set) {
+  using Kind = InputDescription::Kind;
+  if ((set & kinds::tensor) != 0) return Kind::tensor;
+  if ((set & kinds::number) == kinds::number) return Kind::number;
+  if ((set & kinds::integer) != 0) return Kind::integer;
+  if ((set & kinds::floating) != 0) return Kind::floating;
+  return (set & kinds::boolean) != 0 ? Kind::boolean : Kind::other;
+}
+
+std::string signature_of(const graph::Operator& op) {
+  std::vector<std::string> parts;
+  bool keywords = false;
+  for (const graph::Parameter& parameter : op.parameters) {
+    if (parameter.keyword_only && !std::exchange(keywords, true)) parts.emplace_back("*");
+    parts.push_back(fmt::format("{}{}{}", parameter.name, parameter.default_value ? "=" : "",
+                                parameter.default_text));
+  }
+  return fmt::format("{}({})", op.name(), fmt::join(parts, ", "));
+}
+
+}  // namespace
+
+std::vector<InputDescription> describe_inputs(const Kernel& kernel) {
+  const auto to_vector = [](const std::optional<graph::Dims>& dims) {
+    return dims ? std::optional(Ints(*dims).to_vector()) : std::nullopt;
+  };
+  std::vector<InputDescription> descriptions;
+  for (const graph::Input& input : KernelImpl::of(kernel).graph.inputs) {
+    descriptions.push_back({input.name.substr(input.name.starts_with('%') ? 1 : 0),
+                            kind_of(input.type.kinds), input.type.dtype,
+                            to_vector(input.type.sizes), to_vector(input.type.strides),
+                            input.symbol || input.default_value});
+  }
+  return descriptions;
+}
+
+std::vector<std::size_t> written_arguments(const Kernel& kernel,
+                                           std::span<const Argument> arguments) {
+  std::vector<std::size_t> positions;
+  const graph::Trace trace = graph::specialise(KernelImpl::of(kernel).graph, arguments);
+  for (const graph::Buffer& buffer : trace.buffers) {
+    if (buffer.kind == graph::Buffer::Kind::argument && buffer.written) {
+      positions.push_back(buffer.source);
+    }
+  }
+  return positions;
+}
+
+Kernel unfused(const Kernel& kernel) {
+  const KernelImpl& impl = KernelImpl::of(kernel);
+  return KernelImpl::make(std::make_shared<const KernelImpl>(
+      impl.graph, plan::Fusion::within_operators, impl.hardware));
+}
+
+std::vector<Tensor> run_reference(const Kernel& kernel, std::span<const Argument> arguments,
+                                  Generator& generator) {
+  return reference::run(KernelImpl::of(kernel).graph, arguments, generator);
+}
+
+Kernel operator_kernel(std::string_view name) {
+  return KernelImpl::make(
+      std::make_shared<const KernelImpl>(graph::single_operator(graph::find_operator(name))));
+}
+
+std::vector<OperatorDescription> describe_operators() {
+  std::vector<OperatorDescription> descriptions;
+  for (const graph::Operator& op : graph::operators()) {
+    if (op.has(graph::script_only)) continue;
+    const auto other = std::ranges::find_if(op.parameters, [](const graph::Parameter& parameter) {
+      return (parameter.accepts & kinds::tensor) == 0;
+    });
+    descriptions.push_back({std::string(op.name()), signature_of(op), std::string(op.summary),
+                            static_cast<int>(other - op.parameters.begin()),
+                            op.has(graph::is_pointwise), op.has(graph::writes_input),
+                            op.has(graph::has_in_place)});
+  }
+  return descriptions;
+}
+
+}  // namespace ridgeline::runtime

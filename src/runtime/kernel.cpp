@@ -1,0 +1,70 @@
+// Kernel's methods, and `compile`.
+
+#include <atomic>
+#include <utility>
+
+#include "core/tensor_impl.h"
+#include "ridgeline/factories.h"
+#include "runtime/dispatch.h"
+#include "runtime/explain.h"
+#include "torchscript/import.h"
+
+namespace ridgeline {
+
+runtime::KernelImpl::KernelImpl(graph::Graph graph, plan::Fusion fusion,
+                                std::optional<plan::Hardware> hardware)
+    : graph(std::move(graph)), fusion(fusion), hardware(hardware) {
+  static std::atomic<std::uint64_t> count = 0;
+  id = core::mix(0, ++count);  // Spread over all bits, since it also starts the plans' hash.
+}
+
+Tensor Kernel::run_single(std::span<const Argument> arguments) const {
+  return runtime::call_single(*impl_, arguments);
+}
+
+std::vector<Tensor> Kernel::run(std::span<const Argument> arguments, Generator& generator) const {
+  return runtime::call(*impl_, arguments, &generator);
+}
+
+std::string Kernel::explain(std::span<const Argument> arguments, ExplainOptions options) const {
+  return runtime::explain(*impl_, arguments, options);
+}
+
+namespace {
+
+/// A tensor with the declared layout and no memory, or an undefined one if the type leaves it open.
+Tensor stand_in(const graph::Type& type, std::size_t position) {
+  const auto is_open = [](std::int64_t size) { return size < 0; };
+  if (!type.dtype || !type.sizes || std::ranges::any_of(*type.sizes, is_open)) return {};
+  BlobOptions options;
+  if (type.strides) options.strides = Ints(*type.strides);
+  // Addresses far apart, which are compared but never followed.
+  const std::uintptr_t address = (position + 1) << 44;
+  return from_blob(reinterpret_cast<void*>(address),  // NOLINT(performance-no-int-to-ptr)
+                   *type.sizes, *type.dtype, options);
+}
+
+/// A graph whose inputs are all declared in full is checked and compiled at once.
+void prepare_if_static(const runtime::KernelImpl& kernel) {
+  try {
+    std::vector<Tensor> tensors;
+    for (const graph::Input& input : kernel.graph.inputs) {
+      tensors.push_back(stand_in(input.type, tensors.size()));
+      if (!tensors.back().defined()) return;
+    }
+    runtime::prepare(kernel, std::vector<Argument>(tensors.begin(), tensors.end()));
+  } catch (const RuntimeError&) {  // NOLINT(bugprone-empty-catch)
+    // These depend on strides, and the declared ones are only a hint. A call will raise its own.
+  }
+}
+
+}  // namespace
+
+Kernel compile(std::string_view text, const CompileOptions& options) {
+  auto kernel = std::make_shared<const runtime::KernelImpl>(
+      torchscript::import(text, options.source_name, options.dynamic));
+  prepare_if_static(*kernel);
+  return runtime::KernelImpl::make(std::move(kernel));
+}
+
+}  // namespace ridgeline

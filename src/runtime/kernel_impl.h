@@ -1,0 +1,30 @@
+// What a Kernel, or an eager operator, is: a graph and the settings that its plans are made with.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "graph/graph.h"
+#include "plan/fusion.h"
+#include "plan/loop_plan.h"
+#include "ridgeline/kernel.h"
+
+namespace ridgeline::runtime {
+
+struct KernelImpl {
+  /// `hardware` stands in for the host's, which lets tests reach every plan with small tensors.
+  explicit KernelImpl(graph::Graph graph, plan::Fusion fusion = plan::Fusion::across_operators,
+                      std::optional<plan::Hardware> hardware = {});
+
+  static Kernel make(std::shared_ptr<const KernelImpl> impl) { return Kernel(std::move(impl)); }
+  static const KernelImpl& of(const Kernel& kernel) { return *kernel.impl_; }
+
+  /// Never used twice, so that a cached plan cannot outlive its kernel and serve another.
+  std::uint64_t id;
+  graph::Graph graph;
+  plan::Fusion fusion;
+  std::optional<plan::Hardware> hardware;
+};
+
+}  // namespace ridgeline::runtime

@@ -1,0 +1,83 @@
+#include "runtime/recording.h"
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "core/fail.h"
+#include "core/tensor_impl.h"
+
+namespace ridgeline::runtime {
+namespace {
+
+std::int64_t next_recording_id() {
+  static std::atomic<std::int64_t> count = 0;
+  return ++count;
+}
+
+}  // namespace
+
+Recording::Recording()
+    : id_(next_recording_id()), enclosing_(std::exchange(core::active_recorder, this)) {}
+
+Recording::~Recording() { core::active_recorder = enclosing_; }
+
+// A placeholder has no use for its strides, so they hold the recording and the value.
+Tensor Recording::placeholder(graph::ValueId id) const {
+  const core::Signature signature{.device = {}, .placeholder = true};
+  return core::Blueprint(signature, {{0, 0}, {id_, id}}, 0).wrap(nullptr, {});
+}
+
+graph::ValueId Recording::value_of(const Argument& argument) {
+  if (argument.kind() != Argument::Kind::tensor) {
+    return graph_.add_constant(graph::make_constant(argument));
+  }
+  const core::TensorImpl* const impl = core::TensorImpl::of(argument.tensor());
+  if (impl == nullptr) core::fail<ValueError>("fuse: a tensor is undefined");
+  if (!impl->signature.placeholder) return graph_.add_captured(argument.tensor());
+  if (impl->strides()[0] != id_) {
+    core::fail<RuntimeError>("fuse: a placeholder of another fuse has been kept and used here");
+  }
+  return static_cast<graph::ValueId>(impl->strides()[1]);
+}
+
+Tensor Recording::add_input(std::string name) {
+  const graph::Type type{graph::kinds::tensor | graph::kinds::number};
+  graph_.inputs.push_back({std::move(name), graph_.add_value(), type});
+  return placeholder(graph_.inputs.back().value);
+}
+
+Tensor Recording::record(std::string_view name, std::span<const Argument> arguments) {
+  return record(graph::find_operator(name), arguments);
+}
+
+Tensor Recording::record(graph::Overload overload, std::span<const Argument> arguments) {
+  graph::Node node{.overload = overload,
+                   .arguments = {},
+                   .results = {},
+                   .keeps_numbers = true,
+                   .label = overload.name()};
+  for (const Argument& argument : arguments) node.arguments.push_back(value_of(argument));
+  if (overload.form == graph::Form::out)
+    std::ranges::rotate(node.arguments, node.arguments.begin() + 1);
+  const graph::ValueId result = graph_.add_value();
+  node.results = {result};
+  graph_.add_node(graph_.body, std::move(node));
+  return placeholder(result);
+}
+
+graph::Graph Recording::finish(std::span<const Tensor> outputs) {
+  for (const Tensor& output : outputs) graph_.body.results.push_back(value_of(output));
+  return std::move(graph_);
+}
+
+Kernel trace(std::size_t input_count, const TracedFunction& function) {
+  Recording recording;
+  std::vector<Tensor> inputs;
+  inputs.reserve(input_count);
+  for (std::size_t i = 0; i < input_count; ++i)
+    inputs.push_back(recording.add_input(fmt::format("%{}", i)));
+  return KernelImpl::make(std::make_shared<const KernelImpl>(recording.finish(function(inputs))));
+}
+
+}  // namespace ridgeline::runtime

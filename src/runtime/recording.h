@@ -1,0 +1,41 @@
+// Building a graph from the operators that a function applies to placeholders.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "core/recorder.h"
+#include "runtime/kernel_impl.h"
+
+namespace ridgeline::runtime {
+
+/// While one lives, this thread's operators are recorded in it instead of run.
+class Recording final : public core::Recorder {
+ public:
+  Recording();
+  Recording(const Recording&) = delete;
+  ~Recording() override;
+
+  /// Requires that there is one.
+  static Recording& active() { return static_cast<Recording&>(*core::active_recorder); }
+
+  /// A placeholder for the kernel's next argument, which may be a tensor or a number.
+  Tensor add_input(std::string name);
+
+  Tensor record(std::string_view name, std::span<const Argument> arguments) override;
+  /// For the `out` form, `out` comes first.
+  Tensor record(graph::Overload overload, std::span<const Argument> arguments);
+
+  /// The graph so far, with these outputs. Nothing more may be recorded.
+  graph::Graph finish(std::span<const Tensor> outputs);
+
+ private:
+  Tensor placeholder(graph::ValueId id) const;
+  graph::ValueId value_of(const Argument& argument);
+
+  graph::Graph graph_;
+  std::int64_t id_;
+  core::Recorder* enclosing_;
+};
+
+}  // namespace ridgeline::runtime

@@ -1,0 +1,28 @@
+#include "runtime/schedule.h"
+
+#include "cpu/target.h"
+#include "graph/specialise.h"
+
+namespace ridgeline::runtime {
+
+Schedule make_schedule(const KernelImpl& kernel, std::span<const Argument> arguments) {
+  Schedule schedule{graph::specialise(kernel.graph, arguments), {}, {}, {}};
+  std::vector<std::uintptr_t> addresses(schedule.trace.buffers.size());
+  for (std::size_t i = 0; i < addresses.size(); ++i) {
+    const graph::Buffer& buffer = schedule.trace.buffers[i];
+    if (!buffer.is_external()) continue;
+    const Tensor& tensor = kernel.graph.external(buffer.kind, buffer.source, arguments);
+    addresses[i] = reinterpret_cast<std::uintptr_t>(tensor.data());
+  }
+  schedule.alias_guards = plan::merge_aliases(schedule.trace, addresses);
+  schedule.groups = plan::fuse(schedule.trace, kernel.fusion);
+
+  const plan::Hardware hardware = kernel.hardware.value_or(cpu::host_hardware());
+  schedule.loops.reserve(schedule.groups.size());
+  for (const plan::Group& group : schedule.groups) {
+    schedule.loops.push_back(plan::plan_loops(group, hardware));
+  }
+  return schedule;
+}
+
+}  // namespace ridgeline::runtime
