@@ -19,5 +19,7 @@ add_subdirectory(src/lab)
 
 if(RIDGELINE_TESTS)
   enable_testing()
+  add_subdirectory(benchmarks/lab)
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

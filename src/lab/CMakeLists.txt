@@ -37,3 +37,47 @@ file(READ report/page.js PAGE_SCRIPT)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page.css report/page.js)
 configure_file(report/assets.h.in report_assets.h @ONLY)
 target_include_directories(ridgeline_lab PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+# The harness: declaring, checking and timing cases.
+find_package(hwy REQUIRED)
+target_sources(ridgeline_lab PRIVATE
+  cases/benchmark.cpp
+  cases/case.cpp
+  cases/check.cpp
+  cases/config.cpp
+  cases/copies.cpp
+  cases/elements.cpp
+  cases/verifier.cpp
+  commands/bench.cpp
+  commands/command_line.cpp
+  commands/fuzz.cpp
+  commands/outputs.cpp
+  hunting/draw.cpp
+  hunting/examiner.cpp
+  hunting/shrink.cpp
+  hunting/trial.cpp
+  integers.cpp
+  nearest.cpp
+  roof/probe.cpp
+  roof/roof.cpp
+  roof/roofline.cpp
+  running/interrupt.cpp
+  running/measure.cpp
+  running/progress.cpp
+  running/selection.cpp
+  running/sweep.cpp
+  running/terminal.cpp
+  running/worker.cpp
+  shell.cpp
+  timing/clock.cpp
+  timing/compare_table.cpp
+  timing/interleave.cpp
+  timing/measurement.cpp
+  timing/threads.cpp
+  timing/timer.cpp
+)
+target_link_libraries(ridgeline_lab PRIVATE hwy::hwy)
+
+add_library(ridgeline_lab_main STATIC main.cpp)
+add_library(ridgeline::lab_main ALIAS ridgeline_lab_main)
+set_target_properties(ridgeline_lab_main PROPERTIES EXPORT_NAME lab_main)
+target_link_libraries(ridgeline_lab_main PUBLIC ridgeline::lab)

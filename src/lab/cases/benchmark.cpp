@@ -1,0 +1,37 @@
+#include "ridgeline/lab/benchmark.h"
+
+#include "core/fail.h"
+#include "lab/cases/contents.h"
+#include "ridgeline/generator.h"
+
+namespace ridgeline::lab {
+namespace {
+
+std::vector<Benchmark>& registry() {
+  static std::vector<Benchmark> benchmarks;
+  return benchmarks;
+}
+
+}  // namespace
+
+Registration::Registration(Benchmark benchmark) { registry().push_back(std::move(benchmark)); }
+
+const std::vector<Benchmark>& registered_benchmarks() { return registry(); }
+
+void declare(const Benchmark& benchmark, Case& into) {
+  if (!is_available(into.device())) {
+    into.skip(into.text("device") + " is not available");
+    return;
+  }
+  manual_seed(0);
+  benchmark.declare(into);
+}
+
+const std::string& suite_of(const Benchmark& benchmark) {
+  if (benchmark.operators.empty() || !benchmark.declare) {
+    core::fail<ValueError>("benchmark \"{}\" needs an operator and a function", benchmark.suite);
+  }
+  return benchmark.suite.empty() ? benchmark.operators.front() : benchmark.suite;
+}
+
+}  // namespace ridgeline::lab

@@ -1,0 +1,125 @@
+#include "ridgeline/lab/case.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "lab/cases/contents.h"
+
+namespace ridgeline::lab {
+namespace {
+
+const Value& attribute(const Config& config, std::string_view name) {
+  const Value* value = config.find(name);
+  if (value == nullptr) core::fail<ValueError>("the case has no attribute {}", name);
+  return *value;
+}
+
+template <class T>
+const T& attribute_as(const Config& config, std::string_view name, std::string_view kind) {
+  const Value& value = attribute(config, name);
+  if (!std::holds_alternative<T>(value)) {
+    core::fail<TypeError>("attribute {} is {}, not {}", name, to_string(value), kind);
+  }
+  return std::get<T>(value);
+}
+
+void add_operand(CaseContents& contents, OperandUse use, const Tensor& tensor) {
+  if (!tensor.defined()) core::fail<ValueError>("operand {} is an undefined tensor", use.name);
+  if (use.role != Role::input && tensor.is_read_only()) {
+    core::fail<ValueError>("operand {} is to be written, but is read-only", use.name);
+  }
+  if (std::ranges::count(contents.uses, use.name, &OperandUse::name) != 0) {
+    core::fail<ValueError>("operand {} is declared twice", use.name);
+  }
+  contents.operands.push_back(tensor);
+  contents.uses.push_back(std::move(use));
+}
+
+}  // namespace
+
+Case::Case(std::string op, Config config)
+    : contents_(new CaseContents{.op = std::move(op), .config = std::move(config)}) {}
+
+Case::~Case() = default;
+
+const std::string& Case::op() const { return contents_->op; }
+
+const Config& Case::config() const { return contents_->config; }
+
+bool Case::flag(std::string_view name) const {
+  return attribute_as<bool>(config(), name, "a bool");
+}
+
+std::int64_t Case::integer(std::string_view name) const {
+  return attribute_as<std::int64_t>(config(), name, "an integer");
+}
+
+double Case::number(std::string_view name) const {
+  if (const auto* whole = std::get_if<std::int64_t>(&attribute(config(), name))) return *whole;
+  return attribute_as<double>(config(), name, "a number");
+}
+
+const std::string& Case::text(std::string_view name) const {
+  return attribute_as<std::string>(config(), name, "text");
+}
+
+const Sizes& Case::sizes(std::string_view name) const {
+  return attribute_as<Sizes>(config(), name, "a list of sizes");
+}
+
+DType Case::dtype(std::string_view name) const {
+  return attribute_as<DType>(config(), name, "a dtype");
+}
+
+Device Case::device() const {
+  return config().find("device") == nullptr ? Device{} : parse_device(text("device"));
+}
+
+void Case::input(std::string name, const Tensor& tensor) {
+  add_operand(*contents_, {std::move(name), Role::input}, tensor);
+}
+
+void Case::output(std::string name, const Tensor& tensor) {
+  add_operand(*contents_, {std::move(name), Role::output}, tensor);
+}
+
+void Case::updated(std::string name, const Tensor& tensor) {
+  add_operand(*contents_, {std::move(name), Role::updated}, tensor);
+}
+
+void Case::set_reference(detail::Once once, std::optional<Tolerance> tolerance) {
+  contents_->reference = std::move(once);
+  contents_->tolerance = tolerance;
+}
+
+void Case::checker(std::function<void(Tensors, Tensors)> check) {
+  contents_->checker = std::move(check);
+}
+
+void Case::add_implementation(std::string name, detail::Once once, detail::Bind bind) {
+  auto& implementations = contents_->implementations;
+  if (name.empty() || std::ranges::count(implementations, name, &Implementation::name) != 0) {
+    core::fail<ValueError>("each implementation needs a name of its own, not \"{}\"", name);
+  }
+  implementations.push_back({std::move(name), std::move(once), std::move(bind)});
+}
+
+void Case::before_each_call(std::function<void(Tensors)> reset) {
+  contents_->before_each_call = std::move(reset);
+}
+
+void Case::flops(std::int64_t count) {
+  if (count < 0) core::fail<ValueError>("flops: the count {} is negative", count);
+  contents_->flops = count;
+}
+
+void Case::bytes(std::int64_t read, std::int64_t written) {
+  if (read < 0 || written < 0) {
+    core::fail<ValueError>("bytes: the counts {} and {} must not be negative", read, written);
+  }
+  contents_->traffic = Traffic{.bytes_read = read, .bytes_written = written};
+}
+
+void Case::skip(std::string reason) { contents_->skipped = std::move(reason); }
+
+}  // namespace ridgeline::lab

@@ -1,0 +1,53 @@
+// What a Case holds.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ridgeline/lab/benchmark.h"
+#include "ridgeline/lab/roofline.h"
+
+namespace ridgeline::lab {
+
+enum class Role : std::uint8_t { input, output, updated };
+
+struct OperandUse {
+  std::string name;
+  Role role = Role::input;
+};
+
+struct Implementation {
+  std::string name;
+  detail::Once once;
+  detail::Bind bind;
+};
+
+struct detail::CaseContents {
+  std::string op;
+  Config config;
+
+  std::vector<Tensor> operands{};
+  std::vector<OperandUse> uses{};  ///< of each operand
+  std::vector<Implementation> implementations{};
+  Once reference{};
+  std::optional<Tolerance> tolerance{};
+  std::function<void(Tensors, Tensors)> checker{};
+  std::function<void(Tensors)> before_each_call{};
+  std::int64_t flops = 0;
+  std::optional<Traffic> traffic{};
+  std::optional<std::string> skipped{};
+
+  static CaseContents& of(const Case& declared) { return *declared.contents_; }
+};
+
+using detail::CaseContents;
+
+/// Calls the benchmark's function, with the same random numbers each time. A case whose device is
+/// not available is skipped instead.
+void declare(const Benchmark& benchmark, Case& into);
+
+const std::string& suite_of(const Benchmark& benchmark);
+
+}  // namespace ridgeline::lab

@@ -1,0 +1,28 @@
+// Copies of a case's operands that an implementation cannot tell from the originals.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "lab/cases/elements.h"
+#include "ridgeline/lab/case.h"
+
+namespace ridgeline::lab {
+
+/// An uninitialised uint8 vector.
+Tensor aligned_bytes(std::int64_t count, std::int64_t alignment);
+
+/// The copies of a working set to use in turn: one if warm, and if cold, enough that each has left
+/// the cache before its next turn. They are shuffled, so that no prefetcher runs on into the next.
+std::vector<std::int64_t> rotation_order(std::int64_t working_set_bytes, CacheState cache);
+
+/// Each copy has the operands' strides, their alignment within a cache line and their overlaps.
+struct OperandCopies {
+  /// The bytes that hold them all, with margins of a fixed pattern around each operand.
+  Tensor memory;
+  std::vector<std::vector<Tensor>> copies;
+};
+
+OperandCopies copy_operands(Tensors operands, std::int64_t count, std::int64_t margin_bytes);
+
+}  // namespace ridgeline::lab

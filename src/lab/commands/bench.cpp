@@ -1,0 +1,141 @@
+#include "lab/commands/bench.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ostream>
+#include <set>
+
+#include "lab/results/text.h"
+#include "lab/running/interrupt.h"
+#include "lab/running/progress.h"
+#include "lab/running/terminal.h"
+#include "ridgeline/lab/roofline.h"
+#include "ridgeline/threads.h"
+
+namespace ridgeline::lab {
+namespace {
+
+void list(std::span<const SelectedCase> cases, bool operators, std::ostream& out) {
+  std::set<std::string> seen;
+  for (const SelectedCase& one : cases) {
+    const std::string& name = operators ? *one.op : one.name;
+    if (seen.insert(name).second) out << "# " << name << "\n";
+  }
+}
+
+std::string machine_text(const Results& results) {
+  const Properties facts = environment(results);
+  const auto caches = std::ranges::find(facts, "Caches", &Properties::value_type::first);
+  return fmt::format("{}, {} processors{}", results.machine.processor, results.machine.processors,
+                     caches == facts.end() ? "" : ", " + caches->second);
+}
+
+std::vector<int> resolved(std::vector<int> thread_counts) {
+  std::ranges::replace(thread_counts, 0, get_num_threads());
+  return thread_counts;
+}
+
+void print_heading(const Results& results, const SweepOptions& sweep, std::ostream& out) {
+  std::vector<std::string_view> caches;
+  caches.reserve(sweep.caches.size());
+  for (const CacheState cache : sweep.caches) caches.push_back(name(cache));
+  out << fmt::format("{}; threads: {}; cache: {}\n", machine_text(results),
+                     fmt::join(resolved(sweep.thread_counts), ", "), fmt::join(caches, ", "));
+  if (!sweep.measure.roof) return;
+  out << "The roof is the GB/s of the fastest loop that only moves the case's bytes.\n";
+}
+
+/// The report draws the machine's curve. One shard's is enough for a merged sweep.
+bool needs_roofline(const BenchRequest& request) {
+  const auto is_written = [&](Format format) {
+    return request.outputs.contains(format) && !request.outputs.at(format).empty();
+  };
+  return request.sweep.measure.roof && request.filter.shard.index == 1 &&
+         (is_written(Format::json) || is_written(Format::html));
+}
+
+void print_roofline(std::span<const RoofPoint> points, std::ostream& out) {
+  std::string header = fmt::format("{:>11}", "working set");
+  std::map<std::int64_t, std::string> lines;
+  for (const RoofPoint& point : points) {
+    if (point.working_set_bytes == points[0].working_set_bytes)
+      header += fmt::format("{:>8}", point.probe);
+    lines[point.working_set_bytes] += fmt::format("{:>8.1f}", point.bytes_per_second / 1e9);
+  }
+  out << fmt::format("\nGB/s read and written; threads: {}\n{}\n", points[0].threads, header);
+  for (const auto& [bytes, line] : lines) out << fmt::format("{:>11}{}\n", size_text(bytes), line);
+  out.flush();
+}
+
+}  // namespace
+
+int run_bench(std::span<const Benchmark> benchmarks, const BenchRequest& request,
+              std::ostream& out) {
+  const std::vector<SelectedCase> cases = select_cases(benchmarks, request.filter);
+  if (request.list_operators || request.list_cases) {
+    list(cases, request.list_operators, out);
+    return 0;
+  }
+  Sweep sweep(cases, request.sweep);
+  check_writable(request.outputs);
+  Results results = start_results();
+  results.shard = request.filter.shard;
+  results.notes.emplace_back("command", request.command_line);
+  print_heading(results, request.sweep, out);
+
+  const InterruptScope interruptible;
+  TerminalTable table(out, cases,
+                      request.sweep.caches.size() * request.sweep.thread_counts.size() > 1);
+  Progress progress;
+  std::exception_ptr failure;
+  try {
+    sweep.run({.starting = [&](const SelectedCase& one, int step,
+                               int steps) { progress.show(step, steps, one.name); },
+               .finished =
+                   [&](const SelectedCase& one, std::span<const Row> rows) {
+                     progress.clear();
+                     table.add(one, rows);
+                   }});
+    if (needs_roofline(request)) {
+      progress.show(1, 1, "the machine's roofline");
+      const int threads = std::ranges::max(resolved(request.sweep.thread_counts));
+      results.roofline = measure_roofline(threads, 0, /*factor=*/4);
+    }
+  } catch (const Interrupted&) {
+    results.interrupted = true;
+  } catch (...) {
+    results.interrupted = true;
+    failure = std::current_exception();
+  }
+  progress.clear();
+  results.rows = sweep.rows();
+  write_all(results, request.outputs);
+  table.finish();
+  if (failure) std::rethrow_exception(failure);
+  if (results.interrupted) {
+    out << "Interrupted: the finished cases are kept.\n";
+    return 128 + interrupting_signal();
+  }
+  return std::ranges::count(results.rows, Status::failed, &Row::status) > 0 ? 1 : 0;
+}
+
+void run_roofline(const RooflineRequest& request, std::ostream& out) {
+  check_writable(request.outputs);
+  Results results = start_results();
+  out << machine_text(results) << "\n";
+  std::set<int> thread_counts(request.thread_counts.begin(), request.thread_counts.end());
+  if (thread_counts.empty()) thread_counts = {1, get_num_threads()};
+  Progress progress;
+  int step = 0;
+  for (const int threads : thread_counts) {
+    progress.show(++step, thread_counts.size(), fmt::format("threads: {}", threads));
+    const std::vector<RoofPoint> points = measure_roofline(threads, request.max_bytes);
+    progress.clear();
+    print_roofline(points, out);
+    results.roofline.insert(results.roofline.end(), points.begin(), points.end());
+  }
+  write_all(results, request.outputs);
+}
+
+}  // namespace ridgeline::lab

@@ -1,0 +1,34 @@
+// The `bench` and `roofline` commands, once their flags are read.
+#pragma once
+
+#include <iosfwd>
+#include <span>
+#include <string>
+
+#include "lab/commands/outputs.h"
+#include "lab/running/sweep.h"
+
+namespace ridgeline::lab {
+
+struct BenchRequest {
+  Filter filter{};
+  SweepOptions sweep{};
+  OutputPaths outputs{};
+  bool list_operators = false;
+  bool list_cases = false;
+  std::string command_line{};
+};
+
+/// Returns the exit status.
+int run_bench(std::span<const Benchmark> benchmarks, const BenchRequest& request,
+              std::ostream& out);
+
+struct RooflineRequest {
+  std::vector<int> thread_counts{};  ///< if empty, one and all
+  std::int64_t max_bytes = 0;
+  OutputPaths outputs{};
+};
+
+void run_roofline(const RooflineRequest& request, std::ostream& out);
+
+}  // namespace ridgeline::lab

@@ -1,0 +1,19 @@
+// The fastest loops that move a case's bytes.
+#pragma once
+
+#include <vector>
+
+#include "ridgeline/lab/roofline.h"
+#include "ridgeline/lab/timer.h"
+
+namespace ridgeline::lab {
+
+/// Tries kinds of store, counts of read streams, prefetching and ways to use the threads. Returns
+/// the fastest loop, and the best with the other kind of store if noise could have decided between
+/// them.
+std::vector<Timer> roof_timers(Traffic traffic, int threads, CacheState cache);
+
+/// Bytes a second of the fastest, given the measurements of those timers.
+double roof_from(Traffic traffic, std::span<const Measurement> measurements);
+
+}  // namespace ridgeline::lab

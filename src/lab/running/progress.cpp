@@ -1,0 +1,28 @@
+#include "lab/running/progress.h"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <utility>
+
+#include "lab/results/text.h"
+
+namespace ridgeline::lab {
+
+void Progress::show(int step, int steps, std::string_view text) {
+  winsize terminal{};
+  if (ioctl(STDERR_FILENO, TIOCGWINSZ, &terminal) != 0) return;
+  // A line that wraps could not be erased.
+  const int width = terminal.ws_col > 0 ? terminal.ws_col - 1 : 79;
+  fmt::print(stderr, "\r{:.{}}\033[K", fmt::format("[{}/{}] {}", step, steps, printable(text)),
+             width);
+  shown_ = true;
+}
+
+void Progress::clear() {
+  if (std::exchange(shown_, false)) std::fputs("\r\033[K", stderr);
+}
+
+}  // namespace ridgeline::lab

@@ -1,0 +1,24 @@
+// A line that says how far a run has come.
+#pragma once
+
+#include <string_view>
+
+namespace ridgeline::lab {
+
+/// It shows on standard error, and only if that is a terminal.
+class Progress {
+ public:
+  Progress() = default;
+  ~Progress() { clear(); }
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+
+  void show(int step, int steps, std::string_view text);
+  /// Call it before printing anything else.
+  void clear();
+
+ private:
+  bool shown_ = false;
+};
+
+}  // namespace ridgeline::lab

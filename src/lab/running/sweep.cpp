@@ -1,0 +1,132 @@
+#include "lab/running/sweep.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "lab/cases/contents.h"
+#include "lab/running/measure.h"
+#include "lab/timing/threads.h"
+
+// A request is a case's index, its name and a setting (one thread count with one cache state), then
+// the name and the message of each implementation that has killed a worker. A reply is results
+// JSON.
+
+namespace ridgeline::lab {
+namespace {
+
+bool has_failed(const Row& row) { return row.status == Status::failed; }
+
+Row failed_case(const SelectedCase& one, const MeasureOptions& options, std::string message) {
+  Row row = row_for(*one.op, *one.config, options);
+  row.status = Status::failed;
+  row.message = std::move(message);
+  return row;
+}
+
+/// Adds a later run's rows to those of earlier ones. A failure in any run stands.
+void pool(std::vector<Row>& rows, std::vector<Row> later) {
+  for (Row& row : later) {
+    const auto same = std::ranges::find(rows, row.full_name(), &Row::full_name);
+    if (same == rows.end()) {
+      rows.push_back(std::move(row));
+    } else if (has_failed(row)) {
+      *same = std::move(row);
+    } else if (same->timed() && row.timed()) {
+      const double weight =
+          static_cast<double>(row.times.size()) / (row.times.size() + same->times.size());
+      same->roof_bytes_per_second +=
+          weight * (row.roof_bytes_per_second - same->roof_bytes_per_second);
+      same->times.insert(same->times.end(), row.times.begin(), row.times.end());
+      add_warnings(*same);
+    }
+  }
+}
+
+}  // namespace
+
+Sweep::Sweep(std::span<const SelectedCase> cases, SweepOptions options)
+    : cases_(cases),
+      options_(std::move(options)),
+      rows_(cases.size()),
+      worker_([this](const auto&... arguments) { return handle(arguments...); },
+              options_.isolation) {}
+
+MeasureOptions Sweep::options_for(std::size_t setting) const {
+  MeasureOptions options = options_.measure;
+  options.cache = options_.caches[setting % options_.caches.size()];
+  options.threads = options_.thread_counts[setting / options_.caches.size()];
+  const int rounds = (options.timing.rounds + options_.runs - 1) / options_.runs;
+  options.timing.min_run_time *= static_cast<double>(rounds) / options.timing.rounds;
+  options.timing.rounds = rounds;
+  return options;
+}
+
+Message Sweep::handle(const Message& request, const Announce& announce) const {
+  const std::size_t index = std::stoul(request[0]);
+  if (index >= cases_.size() || cases_[index].name != request[1]) {
+    core::fail<RuntimeError>("the program declares other cases each time that it starts");
+  }
+  const SelectedCase& one = cases_[index];
+  const MeasureOptions options = options_for(std::stoul(request[2]));
+  Supervision supervision{.announce = announce};
+  for (std::size_t i = 3; i < request.size(); i += 2)
+    supervision.excluded[request[i]] = request[i + 1];
+
+  Results results;
+  try {
+    const ThreadCount threads(options.threads == 0 ? get_num_threads() : options.threads);
+    Case declared(*one.op, *one.config);
+    declare(*one.benchmark, declared);
+    results.rows = measure(declared, options, supervision);
+  } catch (const std::exception& error) {
+    results.rows = {failed_case(one, options, fmt::format("set-up failed: {}", error.what()))};
+  }
+  return {render(results, Format::json)};
+}
+
+std::vector<Row> Sweep::run_setting(std::size_t index, std::size_t setting) {
+  const SelectedCase& one = cases_[index];
+  Message request = {std::to_string(index), one.name, std::to_string(setting)};
+  std::vector<Row> rows;
+  while (rows.empty()) {
+    const Reply reply = worker_.ask(request);
+    if (!reply.death) {
+      rows = parse_results(reply.message[0]).rows;
+    } else if (reply.last_note.empty()) {
+      rows = {
+          failed_case(one, options_for(setting), *reply.death + ", outside any implementation")};
+    } else {
+      request.insert(request.end(), {reply.last_note, *reply.death});
+    }
+  }
+  if (std::ranges::any_of(rows, has_failed)) worker_.retire();
+  for (Row& row : rows) {
+    row.suite = suite_of(*one.benchmark);
+    row.fuzzed = one.benchmark->fuzzed;
+    row.position = one.position;
+  }
+  return rows;
+}
+
+void Sweep::run(const Observer& observer) {
+  const std::size_t settings = options_.caches.size() * options_.thread_counts.size();
+  int step = 0;
+  for (int run = 1; run <= options_.runs; ++run) {
+    for (std::size_t index = 0; index < cases_.size(); ++index) {
+      observer.starting(cases_[index], ++step, options_.runs * cases_.size());
+      for (std::size_t setting = 0; setting < settings; ++setting) {
+        pool(rows_[index], run_setting(index, setting));
+      }
+      if (run == options_.runs) observer.finished(cases_[index], rows_[index]);
+    }
+    worker_.retire();
+  }
+}
+
+std::vector<Row> Sweep::rows() const {
+  std::vector<Row> all;
+  for (const auto& rows : rows_) all.insert(all.end(), rows.begin(), rows.end());
+  return all;
+}
+
+}  // namespace ridgeline::lab

@@ -1,0 +1,49 @@
+// Running many cases so that none can lose another's results.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "lab/running/selection.h"
+#include "lab/running/worker.h"
+
+namespace ridgeline::lab {
+
+struct SweepOptions {
+  /// Its `cache` and `threads` are replaced by each of those below.
+  MeasureOptions measure{};
+  std::vector<CacheState> caches = {CacheState::warm};
+  std::vector<int> thread_counts = {0};
+  /// Passes over all cases, each in a new process. They share each case's rounds between them.
+  int runs = 1;
+  Isolation isolation{};
+};
+
+class Sweep {
+ public:
+  /// In a worker process this does not return. `cases` must outlive the sweep.
+  Sweep(std::span<const SelectedCase> cases, SweepOptions options);
+
+  struct Observer {
+    std::function<void(const SelectedCase&, int step, int steps)> starting;
+    /// After the case's last run.
+    std::function<void(const SelectedCase&, std::span<const Row>)> finished;
+  };
+  /// Throws Interrupted, after which `rows` still has what was measured.
+  void run(const Observer& observer);
+
+  std::vector<Row> rows() const;
+
+ private:
+  MeasureOptions options_for(std::size_t setting) const;
+  Message handle(const Message& request, const Announce& announce) const;
+  std::vector<Row> run_setting(std::size_t index, std::size_t setting);
+
+  std::span<const SelectedCase> cases_;
+  SweepOptions options_;
+  std::vector<std::vector<Row>> rows_;  ///< of each case
+  Worker worker_;
+};
+
+}  // namespace ridgeline::lab

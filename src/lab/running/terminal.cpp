@@ -1,0 +1,126 @@
+#include "lab/running/terminal.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <ostream>
+
+#include "lab/cases/contents.h"
+#include "lab/results/text.h"
+#include "lab/running/measure.h"
+
+namespace ridgeline::lab {
+namespace {
+
+constexpr std::string_view figures = "{:>9} {:>5} {:>7} {:>7} {:>7} {:>7} {:>8}  {}\n";
+
+std::string billions(double rate) { return rate > 0 ? figure(rate / 1e9) : ""; }
+
+std::string percent(double fraction, std::string_view mark) {
+  return std::isnan(fraction) ? "" : fmt::format("{:.0f}%{:1}", 100 * fraction, mark);
+}
+
+}  // namespace
+
+TerminalTable::TerminalTable(std::ostream& out, std::span<const SelectedCase> cases,
+                             bool show_settings)
+    : out_(out), show_settings_(show_settings), alone_(cases.size() == 1) {
+  for (const SelectedCase& one : cases) {
+    std::size_t& width = name_widths_[suite_of(*one.benchmark)];
+    width = std::max({width, one.name.size(), std::string_view("case").size()});
+  }
+}
+
+void TerminalTable::add(const SelectedCase& one, std::span<const Row> rows) {
+  if (suite_of(*one.benchmark) != suite_) {
+    end_suite();
+    suite_ = suite_of(*one.benchmark);
+    out_ << "\n== " << printable(suite_) << " ==\n";
+  }
+  auto own =
+      std::ranges::find(suite_rows_, one.benchmark, [](const auto& pair) { return pair.first; });
+  if (own == suite_rows_.end()) own = suite_rows_.insert(own, {one.benchmark, {}});
+  own->second.insert(own->second.end(), rows.begin(), rows.end());
+
+  bool names_case = true;
+  for (const Row& row : rows) {
+    ++totals_[row.status];
+    if (row.status == Status::skipped) ++suite_skips_[row.message];
+    // A sample's rows are left to its summary, unless it is a single case.
+    const bool summarised = row.fuzzed && one.benchmark->summary && row.timed() && !alone_;
+    if (row.status == Status::skipped || summarised) continue;
+    const auto baseline = std::ranges::find_if(rows, [&](const Row& other) {
+      return other.cache == row.cache && other.threads == row.threads;
+    });
+    print_row(row, std::exchange(names_case, false), *baseline);
+  }
+  out_.flush();
+}
+
+void TerminalTable::print_row(const Row& row, bool names_case, const Row& baseline) {
+  const auto start_line = [&](std::string_view name, std::string_view implementation) {
+    out_ << fmt::format("{:<{}}  {:<{}} ", printable(name), name_widths_[suite_],
+                        printable(implementation), show_settings_ ? 26 : 10);
+  };
+  if (!std::exchange(has_header_, true)) {
+    start_line("case", "impl");
+    out_ << fmt::format(figures, "time", "IQR ", "Gelem/s", "GB/s", "roof", "of roof", "speed-up",
+                        "check");
+  }
+  const std::string setting = fmt::format(" {} threads:{}", name(row.cache), row.threads);
+  start_line(names_case ? row.name : "", row.implementation + (show_settings_ ? setting : ""));
+  if (!row.timed()) {
+    out_ << "FAILED: " << printable(row.message) << "\n";
+    return;
+  }
+
+  const Measurement times{.raw_times = row.times};
+  const double seconds = times.median();
+  const double speed_up = baseline.median_seconds() / seconds;
+  marked_noise_ |= times.has_warnings();
+  marked_above_roof_ |= is_above_roof(row);
+  out_ << fmt::format(figures, time_text(seconds),
+                      percent(times.iqr() / seconds, times.has_warnings() ? "!" : ""),
+                      billions(row.elements / seconds), billions(row.bytes_per_second()),
+                      billions(row.roof_bytes_per_second),
+                      percent(row.fraction_of_roof(), is_above_roof(row) ? "^" : ""),
+                      &row == &baseline || !baseline.timed() ? "" : figure(speed_up) + "x",
+                      row.status == Status::verified ? "ok" : "unverified");
+}
+
+void TerminalTable::end_suite() {
+  for (const auto& [reason, count] : suite_skips_)
+    out_ << fmt::format("{} skipped: {}\n", count, printable(reason));
+  for (auto& [benchmark, rows] : suite_rows_) {
+    if (!benchmark->summary) continue;
+    std::erase_if(rows, [](const Row& row) { return !row.timed(); });
+    // Times in different settings do not belong in one summary.
+    std::map<std::pair<int, CacheState>, std::vector<Row>> settings;
+    for (const Row& row : rows) settings[{row.threads, row.cache}].push_back(row);
+    for (const auto& [setting, its_rows] : settings) {
+      if (show_settings_)
+        out_ << fmt::format("{} threads:{}\n", name(setting.second), setting.first);
+      out_ << benchmark->summary(its_rows);
+    }
+  }
+  suite_skips_.clear();
+  suite_rows_.clear();
+  has_header_ = false;
+}
+
+void TerminalTable::finish() {
+  end_suite();
+  std::vector<std::string> counts;
+  counts.reserve(totals_.size());
+  for (const auto& [status, count] : totals_)
+    counts.push_back(fmt::format("{} {}", count, name(status)));
+  out_ << fmt::format("\n{}\n",
+                      counts.empty() ? "no case ran" : fmt::format("{}", fmt::join(counts, ", ")));
+  if (marked_noise_) out_ << "! noisy: the interquartile range is a tenth of the median or more\n";
+  if (marked_above_roof_)
+    out_ << "^ well above the roof: the call may not move the bytes counted\n";
+  out_.flush();
+}
+
+}  // namespace ridgeline::lab
