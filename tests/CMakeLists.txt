@@ -15,3 +15,12 @@ function(ridgeline_test name)
 endfunction()
 
 add_subdirectory(lab)
+
+# What the engine's tests share. Filling and comparing tensors is worth optimising.
+add_library(test_support STATIC support/tensors.cpp)
+target_include_directories(test_support PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(test_support PUBLIC ridgeline::core GTest::gmock PRIVATE fmt::fmt Boost::headers)
+
+if(RIDGELINE_ENGINE)
+  include(engine.cmake)
+endif()

@@ -1,0 +1,145 @@
+// Random programs of operators, views and writes: fused, eager and the reference must agree.
+
+#include "core/layout.h"
+#include "runtime/inspect.h"
+#include "support/engine.h"
+
+namespace ridgeline::test {
+namespace {
+
+using Values = std::vector<Tensor>;
+/// Gives the program's next value from the earlier ones.
+using Step = std::function<Tensor(const Values&)>;
+
+/// Inputs of one shape, which may be views of one another.
+Inputs make_inputs(Random& random) {
+  const std::int64_t side = random.between(2, 12);
+  const Sizes sizes = random.one_in(2) ? Sizes{2 * side, 2 * side} : random_sizes(random, 3, 3000);
+  const DType usual = random.pick(std::array{DType::float32, DType::float16, DType::int32});
+  Inputs inputs;
+  for (int i = 0; i < 3; ++i) {
+    if (i > 0 && !sizes.empty() && random.one_in(6)) {
+      const Viewed first = inputs.tensors.front();
+      inputs.tensors.push_back(
+          {first.view.slice(0, {}, {}, random.pick(Sizes{1, -1})), first.memory});
+    } else {
+      const DType dtype = random.one_in(4) ? random.pick(all_dtypes) : usual;
+      inputs.tensors.push_back(random_view(sizes, dtype, random, false));
+    }
+  }
+  return inputs;
+}
+
+Step random_view_step(Random& random, std::size_t a, const Tensor& x) {
+  const std::int64_t dim = random.between(0, std::max<std::int64_t>(x.dim() - 1, 0));
+  const std::int64_t size = x.dim() > 0 ? x.size(dim) : 1;
+  const std::int64_t index = random.between(0, std::max<std::int64_t>(size - 1, 0));
+  const std::int64_t small = random.between(2, 3);
+  const std::int64_t half = random.between(0, 1);
+  const Sizes order = random.permutation(x.dim());
+  Sizes repeats(x.dim(), 1);
+  if (x.dim() > 0) repeats[dim] = small;
+  return random.pick(std::vector<Step>{
+      [=](const Values& v) { return v[a].permute(order); },
+      [=](const Values& v) { return v[a].slice(dim, {}, {}, -1); },
+      [=](const Values& v) { return v[a].slice(dim, half, {}, 2); },
+      [=](const Values& v) { return v[a].slice(dim, half, size - 1 + half); },
+      [=](const Values& v) { return v[a].slice(dim, half * size / 2, (half + 1) * size / 2); },
+      [=](const Values& v) { return v[a].select(dim, index); },
+      [=](const Values& v) { return v[a].select(dim, index).unsqueeze(dim); },
+      [=](const Values& v) { return v[a].reshape({-1, small}); },
+      [=](const Values& v) { return v[a].reshape({small, -1}); },
+      [=](const Values& v) { return v[a].repeat(repeats); },
+      [=](const Values& v) { return v[a].contiguous(); }});
+}
+
+Step random_step(Random& random, const Values& values) {
+  // Recent values are likelier, which makes chains.
+  const auto pick = [&] {
+    const std::int64_t last = std::ssize(values) - 1;
+    return static_cast<std::size_t>(random.between(random.one_in(2) ? 0 : last - 2, last));
+  };
+  const std::size_t a = pick();
+  const std::size_t b = pick();
+  if (random.one_in(3)) return random_view_step(random, a, values[a]);
+  const DType dtype = random.pick(all_dtypes);
+  return random.pick(std::vector<Step>{
+      [=](const Values& v) { return v[a] + v[b]; }, [=](const Values& v) { return v[a] * v[b]; },
+      [=](const Values& v) { return sub(v[a], v[b], 2); },
+      [=](const Values& v) { return v[a] / v[b]; }, [=](const Values& v) { return v[a] * 0.3; },
+      [=](const Values& v) { return -v[a]; }, [=](const Values& v) { return v[a].to(dtype); },
+      [=](const Values& v) { return dropout(v[a], 0.3); },
+      [=](const Values& v) { return v[a].add_(v[b]); },
+      [=](const Values& v) { return v[a].mul_(3); },
+      [=](const Values& v) { return v[a].copy_(v[b]); },
+      [=](const Values& v) { return v[a].fill_(1); }});
+}
+
+struct Program {
+  std::vector<Step> steps;
+  std::vector<std::size_t> outputs;
+
+  Values operator()(std::span<const Tensor> inputs) const {
+    Values values(inputs.begin(), inputs.end());
+    for (const Step& step : steps) values.push_back(step(values));
+    Values results;
+    for (const std::size_t output : outputs) results.push_back(values[output]);
+    return results;
+  }
+};
+
+Values views_of(const Inputs& inputs) {
+  Values views;
+  for (const Viewed& input : inputs.tensors) views.push_back(input.view);
+  return views;
+}
+
+/// Keeps the steps that are valid on these inputs.
+Program random_program(Random& random, const Inputs& inputs) {
+  Program program;
+  Values values = views_of(inputs);
+  for (const std::int64_t length = random.between(2, 14); std::ssize(program.steps) < length;) {
+    const Step step = random_step(random, values);
+    try {
+      const Tensor value = step(values);
+      if (value.numel() > 40'000) continue;
+      values.push_back(value);
+      program.steps.push_back(step);
+    } catch (const Error& error) {
+      EXPECT_THAT(error.what(), testing::Not(testing::HasSubstr("internal")));
+    }
+  }
+  program.outputs = {values.size() - 1};
+  while (random.one_in(2)) program.outputs.push_back(random.between(0, std::ssize(values) - 1));
+  return program;
+}
+
+class RandomGraphs : public testing::TestWithParam<int> {};
+INSTANTIATE_TEST_SUITE_P(Threads, RandomGraphs, testing::Values(1, 2, 5),
+                         testing::PrintToStringParamName());
+
+TEST_P(RandomGraphs, FusedEqualsEagerAndTheReference) {
+  const ThreadCount threads(GetParam());
+  for (int i = 0; i < case_count(150); ++i) {
+    const std::uint64_t seed = GetParam() * 1'000'000 + i;
+    const auto fresh_inputs = [&] {
+      Random source(seed);
+      return make_inputs(source);
+    };
+    Random random(~seed);
+    const Program program = random_program(random, fresh_inputs());
+    const Kernel kernel = on_random_hardware(runtime::trace(3, program), random);
+    ASSERT_TRUE(matches_reference(kernel, seed, make_inputs));
+
+    const Inputs for_eager = fresh_inputs();
+    const Inputs for_fused = fresh_inputs();
+    manual_seed(seed);
+    const Values eager = program(views_of(for_eager));
+    manual_seed(seed);
+    ASSERT_TRUE(same_outcome(kernel.run(for_fused.arguments()), for_fused, eager, for_eager))
+        << "seed " << seed;
+  }
+}
+
+}  // namespace
+}  // namespace ridgeline::test

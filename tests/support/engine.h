@@ -1,0 +1,55 @@
+// Running kernels beside the reference interpreter, on imagined hardware.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "plan/loop_plan.h"
+#include "ridgeline/ridgeline.h"
+#include "runtime/schedule.h"
+#include "support/tensors.h"
+
+namespace ridgeline::test {
+
+/// Caches so small that tensors of a few thousand elements are blocked, threaded and streamed.
+inline plan::Hardware tiny_caches(int vector_bytes = 32) {
+  return {vector_bytes, 2048, 8192, 4096};
+}
+
+/// Caches of a usual size.
+inline plan::Hardware usual_caches(int vector_bytes = 32) {
+  return {vector_bytes, 32 << 10, 512 << 10, 32 << 20};
+}
+
+/// The same graph planned for other hardware. LLVM maps any vector width onto the host's.
+Kernel planned_for(const Kernel& kernel, plan::Hardware hardware);
+
+Kernel on_random_hardware(const Kernel& kernel, Random& random);
+
+runtime::Schedule schedule_of(const Kernel& kernel, const std::vector<Argument>& arguments);
+
+/// One call's inputs. `others` follow the tensors.
+struct Inputs {
+  std::vector<Viewed> tensors;
+  std::vector<Argument> others{};
+
+  std::vector<Argument> arguments() const;
+  std::string describe() const;
+};
+
+/// Whether two runs left the same outputs, and the same bytes in and around their inputs.
+testing::AssertionResult same_outcome(const std::vector<Tensor>& actual,
+                                      const Inputs& actual_inputs,
+                                      const std::vector<Tensor>& expected,
+                                      const Inputs& expected_inputs);
+
+/// Runs the kernel and the reference interpreter, each on its own `make_inputs(Random(seed))`.
+/// `ran` counts the calls that were valid; both must refuse the others.
+testing::AssertionResult matches_reference(const Kernel& kernel, std::uint64_t seed,
+                                           const std::function<Inputs(Random&)>& make_inputs,
+                                           int* ran = nullptr);
+
+/// How many cases a property test tries: `usual`, times RIDGELINE_TEST_SCALE if that is set.
+int case_count(int usual);
+
+}  // namespace ridgeline::test
