@@ -23,4 +23,5 @@ target_link_libraries(test_support PUBLIC ridgeline::core GTest::gmock PRIVATE f
 
 if(RIDGELINE_ENGINE)
   include(engine.cmake)
+  add_subdirectory(cli)
 endif()

@@ -1,0 +1,109 @@
+#include "cli/command.h"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <ostream>
+
+#include "cli/graph_file.h"
+#include "cli/targets.h"
+#include "lab/commands/command_line.h"
+#include "suites.h"
+
+namespace ridgeline::cli {
+namespace {
+
+/// No suite or operator has a dot or a slash in its name.
+bool names_a_file(const std::string& argument) {
+  return argument.find_first_of("./") != std::string::npos;
+}
+
+void print_operators(std::ostream& out) {
+  const auto operators = runtime::describe_operators();
+  std::size_t width = 0;
+  for (const auto& op : operators) width = std::max(width, op.signature.size());
+  for (const auto& op : operators) {
+    out << fmt::format("{:<{}}  {}{}\n", op.signature, width, op.summary,
+                       op.has_in_place_form ? fmt::format(" [in place: {}_]", op.name) : "");
+  }
+}
+
+class EngineCommands {
+ public:
+  lab::Extension extension() {
+    return {.add_commands = [this](CLI::App& app,
+                                   lab::CommandContext& context) { add(app, context.out); },
+            .bench_target = [this](const std::string& argument) -> std::optional<lab::Benchmark> {
+              if (!names_a_file(argument)) return {};
+              return graph_benchmark(GraphFile(argument, graph_));
+            },
+            .fuzz_target =
+                [this](const std::string& argument) {
+                  if (!names_a_file(argument)) return operator_target(argument);
+                  return std::optional(graph_target(GraphFile(argument, graph_)));
+                },
+            .fuzz_names = operator_target_names,
+            .bench_by_default = false};
+  }
+
+ private:
+  void add(CLI::App& app, std::ostream& out) {
+    app.description("Memory-bound tensor operators, and the lab that shows their speed");
+    app.set_version_flag("--version", "ridgeline " RIDGELINE_VERSION);
+
+    CLI::App& bench = *app.get_subcommand("bench");
+    add_graph_flags(bench,
+                    *bench.get_option("suites")->description(
+                        "Any of dropout, binary, repeat, fused and layouts (by default, all), "
+                        "or a FILE.ir to time eager and fused"));
+    CLI::App& fuzz = *app.get_subcommand("fuzz");
+    add_graph_flags(fuzz,
+                    *fuzz.get_option("target")->description("An operator, a FILE.ir or a suite"));
+
+    CLI::App& explain =
+        *app.add_subcommand("explain", "Show a graph's fusion groups and loop plans");
+    add_graph_flags(explain, *explain.add_option("file", explained_, "TorchScript IR")->required());
+    explain.add_flag("--assembly", explain_.assembly, "Also show the machine code");
+    explain.callback([this, &out] {
+      const GraphFile graph(explained_, graph_);
+      const std::vector<GraphInput> inputs = graph.inputs();
+      const std::vector<Tensor> tensors = make_tensors(inputs, /*with_values=*/false);
+      out << graph.kernel().explain(arguments_for(inputs, tensors), explain_);
+    });
+
+    app.add_subcommand("ops", "List the operators")->callback([&out] { print_operators(out); });
+  }
+
+  void add_graph_flags(CLI::App& command, const CLI::Option& targets) {
+    command
+        .add_option("--input", graph_.inputs,
+                    "x=float32[1024,4096], with strides x=float32[64,32]:[1,64], or lr=0.1")
+        ->allow_extra_args(false)
+        ->group("Graphs");
+    command.add_flag("--dynamic", graph_.dynamic, "Let the sizes that the text declares vary")
+        ->group("Graphs");
+    for (const char* flag : {"--input", "--dynamic"}) {
+      command.get_option(flag)->each([&targets, flag](const std::string& /*value*/) {
+        if (std::ranges::none_of(targets.results(), names_a_file)) {
+          throw ValueError(fmt::format("{} needs a graph's file, such as model.ir", flag));
+        }
+      });
+    }
+  }
+
+  GraphOptions graph_;
+  std::string explained_;
+  ExplainOptions explain_;
+};
+
+}  // namespace
+
+int run(std::vector<std::string> words, std::ostream& out, std::ostream& err) {
+  EngineCommands commands;
+  lab::CommandContext context{out, err};
+  return lab::run_command_line(std::move(words), {.benchmarks = benchmarks::all_suites()},
+                               commands.extension(), context);
+}
+
+}  // namespace ridgeline::cli

@@ -1,0 +1,65 @@
+// A user's graph, and the inputs to call it with.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ridgeline/kernel.h"
+#include "runtime/inspect.h"
+
+namespace ridgeline::cli {
+
+struct GraphOptions {
+  /// Each is "x=float32[64,32]", "x=[64,32]", "x=float32[64,32]:[1,64]" or "lr=0.1".
+  std::vector<std::string> inputs{};
+  bool dynamic = false;
+};
+
+/// A number, or else a tensor.
+struct GraphInput {
+  std::string name{};
+  std::optional<Scalar> number{};
+  DType dtype = DType::float32;
+  std::vector<std::int64_t> sizes{};
+  std::optional<std::vector<std::int64_t>> strides{};
+};
+
+/// As `--input` takes it, without the name.
+std::string to_string(const GraphInput& input);
+
+class GraphFile {
+ public:
+  /// Reads and compiles the file. Throws an Error that names it.
+  GraphFile(const std::string& path, const GraphOptions& options);
+
+  /// The file's name without its folder and extension.
+  const std::string& name() const { return name_; }
+  const Kernel& kernel() const { return kernel_; }
+  /// Whether the graph takes other sizes along this axis of this input.
+  bool may_vary(std::size_t input, std::size_t axis) const;
+
+  /// From the options, and from the text where they are silent. A symbolic size that neither gives
+  /// is an error, unless it may be invented. Throws ValueError.
+  std::vector<GraphInput> inputs(bool invent_sizes = false) const;
+
+ private:
+  std::string path_;
+  std::string name_;
+  GraphOptions options_;
+  std::string text_;
+  Kernel kernel_;
+  std::vector<runtime::InputDescription> declared_;
+};
+
+/// One for each input that is a tensor. Floating-point values are normal, and integers are from 1
+/// to 100, so that they can divide.
+std::vector<Tensor> make_tensors(std::span<const GraphInput> inputs, bool with_values = true);
+
+/// They borrow `tensors`.
+std::vector<Argument> arguments_for(std::span<const GraphInput> inputs,
+                                    std::span<const Tensor> tensors);
+
+}  // namespace ridgeline::cli

@@ -1,0 +1,156 @@
+#include "cli/targets.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+namespace ridgeline::cli {
+namespace {
+
+using lab::Tensors;
+using Inputs = std::vector<GraphInput>;
+
+// Every call starts its dropouts from the same state, so that all have the reference's masks.
+constexpr std::uint64_t dropout_seed = 42;
+
+void add_implementation(lab::Case& c, std::string name, const Kernel& kernel,
+                        const Inputs& inputs) {
+  c.prepared_implementation(std::move(name), [=](Tensors tensors) {
+    return [kernel, arguments = arguments_for(inputs, tensors)] {
+      Generator generator(dropout_seed);
+      return kernel.run(arguments, generator);
+    };
+  });
+}
+
+/// Declares the operands and the reference.
+void declare_graph(lab::Case& c, const Kernel& kernel, const Inputs& inputs) {
+  const std::vector<Tensor> tensors = make_tensors(inputs);
+  const auto written = runtime::written_arguments(kernel, arguments_for(inputs, tensors));
+  auto tensor = tensors.begin();
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].number) continue;
+    if (std::ranges::count(written, i) > 0) {
+      c.updated(inputs[i].name, *tensor++);
+    } else {
+      c.input(inputs[i].name, *tensor++);
+    }
+  }
+  c.reference([=](Tensors operands) {
+    Generator generator(dropout_seed);
+    return runtime::run_reference(kernel, arguments_for(inputs, operands), generator);
+  });
+}
+
+lab::Benchmark eager_and_fused(const GraphFile& graph, const Inputs& example, lab::Config config,
+                               const std::function<Inputs(const lab::Case&)>& inputs_of) {
+  const Kernel& fused = graph.kernel();
+  // Inputs that the graph refuses are the user's mistake, and not a failed case.
+  runtime::written_arguments(fused,
+                             arguments_for(example, make_tensors(example, /*with_values=*/false)));
+  return {.suite = graph.name() + ".ir",
+          .operators = {graph.name()},
+          .configs = {std::move(config)},
+          .declare = [=, eager = runtime::unfused(fused)](lab::Case& c) {
+            const Inputs inputs = inputs_of(c);
+            declare_graph(c, fused, inputs);
+            add_implementation(c, "eager", eager, inputs);
+            add_implementation(c, "fused", fused, inputs);
+          }};
+}
+
+std::string size_attribute(std::int64_t example) { return fmt::format("size{}", example); }
+
+std::string operand_name(int position) { return {static_cast<char>('a' + position)}; }
+
+}  // namespace
+
+lab::Benchmark graph_benchmark(const GraphFile& graph) {
+  const Inputs inputs = graph.inputs();
+  lab::Config config;
+  for (const GraphInput& input : inputs)
+    config.attributes.push_back({input.name, to_string(input)});
+  // A graph may have dozens of inputs, which would make an unreadable name.
+  const auto first_tensor =
+      std::ranges::find_if(inputs, [](const auto& input) { return !input.number; });
+  if (lab::case_name(graph.name(), config).size() > 80 && first_tensor != inputs.end()) {
+    config.attributes = {{first_tensor->name, to_string(*first_tensor)}};
+  }
+  return eager_and_fused(graph, inputs, config,
+                         [inputs](const lab::Case& /*c*/) { return inputs; });
+}
+
+lab::Benchmark graph_target(const GraphFile& graph) {
+  const Inputs example = graph.inputs(/*invent_sizes=*/true);
+  std::set<std::int64_t> varying;
+  std::set<std::int64_t> fixed = {0, 1};
+  for (std::size_t i = 0; i < example.size(); ++i) {
+    for (std::size_t axis = 0; axis < example[i].sizes.size(); ++axis) {
+      (graph.may_vary(i, axis) ? varying : fixed).insert(example[i].sizes[axis]);
+    }
+  }
+  std::erase_if(varying, [&](std::int64_t size) { return fixed.contains(size); });
+
+  lab::Config config;
+  lab::FuzzSpace space{.strides = true};
+  for (const std::int64_t size : varying) {
+    config.attributes.push_back({size_attribute(size), size});
+    space.sizes.push_back(size_attribute(size));
+  }
+  lab::Benchmark target = eager_and_fused(graph, example, config, [=](const lab::Case& c) {
+    Inputs inputs = example;
+    for (GraphInput& input : inputs) {
+      input.strides.reset();
+      for (std::int64_t& size : input.sizes) {
+        if (varying.contains(size)) size = c.integer(size_attribute(size));
+      }
+    }
+    return inputs;
+  });
+  target.fuzz = space;
+  return target;
+}
+
+std::vector<std::string> operator_target_names() {
+  std::vector<std::string> names;
+  for (const auto& op : runtime::describe_operators()) {
+    if (op.pointwise) names.push_back(op.name);
+    if (op.pointwise && op.has_in_place_form) names.push_back(op.name + "_");
+  }
+  return names;
+}
+
+std::optional<lab::Benchmark> operator_target(const std::string& name) {
+  const auto operators = runtime::describe_operators();
+  const auto op = std::ranges::find_if(operators, [&](const auto& row) {
+    return row.pointwise && (row.name == name || (row.has_in_place_form && row.name + "_" == name));
+  });
+  if (op == operators.end()) return {};
+
+  // A finding shrinks towards the first of each axis.
+  std::vector<lab::Value> dtypes(all_dtypes.begin(), all_dtypes.end());
+  std::iter_swap(dtypes.begin(), std::ranges::find(dtypes, lab::Value(DType::float32)));
+  std::vector<lab::ConfigAxis> axes = {{"shape", {}}};
+  for (std::size_t rank = 1; rank <= 4; ++rank) axes[0].values.emplace_back(lab::Sizes(rank, 8));
+  for (int i = 0; i < op->tensor_operands; ++i)
+    axes.push_back({"dtype_" + operand_name(i), dtypes});
+
+  const auto declare = [kernel = runtime::operator_kernel(name),
+                        count = op->tensor_operands](lab::Case& c) {
+    Inputs inputs;
+    for (int i = 0; i < count; ++i) {
+      inputs.push_back({.name = operand_name(i),
+                        .dtype = c.dtype("dtype_" + operand_name(i)),
+                        .sizes = c.sizes("shape")});
+    }
+    declare_graph(c, kernel, inputs);
+    add_implementation(c, "ridgeline", kernel, inputs);
+  };
+  return lab::Benchmark{.operators = {name},
+                        .configs = lab::cross_product_configs(axes),
+                        .declare = declare,
+                        .fuzz = {.sizes = {"shape"}, .strides = true}};
+}
+
+}  // namespace ridgeline::cli
