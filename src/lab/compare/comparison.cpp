@@ -28,6 +28,12 @@ double spread(std::vector<double> sample) {
   return 1.4826 * median(sample);
 }
 
+/// A case is taken to drift by at least this share of its noise. The fewer other cases there are to
+/// learn from, the more is assumed.
+double assumed_drift_share(std::size_t cases) {
+  return std::max(1.0 / 3, 2 / std::sqrt(static_cast<double>(cases) + 6));
+}
+
 /// A case with times in both runs.
 struct Evidence {
   CaseChange* change;
@@ -95,7 +101,7 @@ double estimate_drift(std::span<const Evidence> all, std::vector<std::string>& w
     noises.push_back(one.noise);
     variances.push_back(one.noise * one.noise / std::min(one.before.size(), one.after.size()));
   }
-  if (all.size() < cases_to_estimate_drift) return median(noises) / 2;
+  if (all.size() < cases_to_estimate_drift) return assumed_drift_share(all.size()) * median(noises);
 
   const double drift = std::sqrt(std::max(std::pow(spread(shifts), 2) - median(variances), 0.0));
   const double limit = std::max(most_quiet_drift, 2 * median(noises));
@@ -167,9 +173,8 @@ Comparison compare_runs(const Results& old_run, const Results& new_run,
   const double freedom = options.drift ? INFINITY : 5 + 0.37 * count;
   const double deviations = upper_t_quantile(alpha / 2, freedom);
   for (const Evidence& one : all) {
-    // A case whose repetitions are unsteady drifts more than the others.
-    const double drift = options.drift ? result.drift : std::max(result.drift, one.noise / 3);
-    judge(one, deviations * drift, options.threshold);
+    const double least = options.drift ? 0 : assumed_drift_share(all.size()) * one.noise;
+    judge(one, deviations * std::max(result.drift, least), options.threshold);
   }
   warn_of_common_shift(all, options.threshold, result.warnings);
   return result;

@@ -36,7 +36,8 @@ double Row::median_seconds() const { return timed() ? median(times) : nan; }
 
 double Row::bytes_per_second() const {
   const double bytes = static_cast<double>(bytes_read) + static_cast<double>(bytes_written);
-  return bytes > 0 ? bytes / median_seconds() : nan;
+  const double seconds = median_seconds();
+  return bytes > 0 && seconds > 0 ? bytes / seconds : nan;
 }
 
 double Row::fraction_of_roof() const {
