@@ -165,7 +165,9 @@ TEST_F(ResultCommands, WritingReplacesAFileWholeAndKeepsLinksAndPermissions) {
 }
 
 TEST_F(ResultCommands, GoogleBenchmarksCompareReadsOurJson) {
-  if (!fs::exists(GOOGLE_COMPARE)) GTEST_SKIP() << "install libbenchmark-tools";
+  if (!fs::exists(GOOGLE_COMPARE) || run_words(SYSTEM_PYTHON, {"-c", "import scipy"}).status != 0) {
+    GTEST_SKIP() << "install libbenchmark-tools and python3-scipy";
+  }
   before.rows.push_back({.name = "wrong", .status = Status::failed});
   after = before;
   for (Row& row : after.rows) scale_times(row, 1.5);
