@@ -36,6 +36,8 @@ struct Benchmark {
   bool fuzzed = false;
   /// Left out by `--forward-only`.
   bool backward = false;
+  /// The attribute "device" names another library's device, so only `declare` can skip it.
+  bool foreign_devices = false;
 };
 
 /// Adds a benchmark to `registered_benchmarks`. Define one at namespace scope.

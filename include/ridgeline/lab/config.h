@@ -27,6 +27,8 @@ struct Attribute {
 struct Config {
   std::vector<Attribute> attributes{};
   std::string tag = "short";
+  /// If not empty, it stands for the attributes in the case's name.
+  std::string label{};
 
   /// Null if there is no such attribute.
   const Value* find(std::string_view name) const;

@@ -19,7 +19,7 @@ Registration::Registration(Benchmark benchmark) { registry().push_back(std::move
 const std::vector<Benchmark>& registered_benchmarks() { return registry(); }
 
 void declare(const Benchmark& benchmark, Case& into) {
-  if (!is_available(into.device())) {
+  if (!benchmark.foreign_devices && !is_available(into.device())) {
     into.skip(into.text("device") + " is not available");
     return;
   }

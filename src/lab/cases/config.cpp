@@ -80,6 +80,7 @@ Configs operator+(Configs first, const Configs& second) {
 }
 
 std::string case_name(std::string_view op, const Config& config) {
+  if (!config.label.empty()) return fmt::format("{}_{}", op, config.label);
   std::string name(op);
   for (const auto& [key, value] : config.attributes) {
     name += fmt::format("_{}{}", key == "device" ? "" : key, to_string(value));

@@ -96,6 +96,7 @@ int run_bench(std::span<const Benchmark> benchmarks, const BenchRequest& request
                    [&](const SelectedCase& one, std::span<const Row> rows) {
                      progress.clear();
                      table.add(one, rows);
+                     if (request.case_finished) request.case_finished(one, rows);
                    }});
     if (needs_roofline(request)) {
       progress.show(1, 1, "the machine's roofline");

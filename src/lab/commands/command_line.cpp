@@ -140,6 +140,7 @@ class Commands {
         auto made = extension_.bench_target ? extension_.bench_target(suite) : std::nullopt;
         if (made) suite = suite_of(benchmarks.emplace_back(std::move(*made)));
       }
+      if (extension_.before_bench) extension_.before_bench(bench_, benchmarks);
       context_.exit_status = run_bench(benchmarks, bench_, context_.out);
     });
   }

@@ -13,6 +13,8 @@
 
 namespace ridgeline::lab {
 
+struct BenchRequest;
+
 /// What a program may add to the lab's commands.
 struct Extension {
   /// Adds subcommands, and flags to ours.
@@ -23,6 +25,8 @@ struct Extension {
   Resolver fuzz_target{};
   /// Further names that `fuzz_target` knows, for suggestions.
   std::function<std::vector<std::string>()> fuzz_names{};
+  /// Called once the flags of `bench` are read. It may change them, and add benchmarks.
+  std::function<void(BenchRequest&, std::vector<Benchmark>&)> before_bench{};
   /// Whether arguments that name no command are for `bench`.
   bool bench_by_default = true;
 };
