@@ -3,6 +3,7 @@ project(ridgeline VERSION 0.1.0 LANGUAGES C CXX)
 
 option(RIDGELINE_ENGINE "Build the engine and the command, which need LLVM 19" ON)
 option(RIDGELINE_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(RIDGELINE_PYTHON "Build the Python package, in python/ of the build folder" OFF)
 option(RIDGELINE_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/Settings.cmake)
@@ -19,6 +20,9 @@ add_subdirectory(src/lab)
 if(RIDGELINE_ENGINE)
   add_subdirectory(benchmarks)
   add_subdirectory(src/cli)
+endif()
+if(RIDGELINE_PYTHON)
+  add_subdirectory(python)
 endif()
 
 if(RIDGELINE_TESTS)

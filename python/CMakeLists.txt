@@ -1,0 +1,55 @@
+# The target python_package makes an importable package in python/ridgeline of the build folder.
+
+if(NOT SKBUILD AND NOT Python_EXECUTABLE)
+  set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/build/python-env/bin/python)
+endif()
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+set(package ${CMAKE_CURRENT_BINARY_DIR}/ridgeline)
+add_custom_target(python_package ALL)
+
+# Links rather than copies, so that an edit to Python source needs no build.
+file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ridgeline ridgeline/*)
+file(MAKE_DIRECTORY ${package})
+foreach(entry IN LISTS entries)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/ridgeline/${entry} ${package}/${entry} SYMBOLIC)
+endforeach()
+
+# The extension module ridgeline.`name`, from SOURCES. It may include our internal headers.
+function(ridgeline_extension name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  nanobind_add_module(${name} NB_DOMAIN ridgeline NOMINSIZE NB_SUPPRESS_WARNINGS ${arg_SOURCES})
+  set_target_properties(${name} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
+  target_include_directories(${name} PRIVATE
+    ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/python/src)
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} fmt::fmt Boost::headers)
+  # A RUNPATH would hide the interpreter's RPATH. In a conda environment we would then load the
+  # system's libstdc++, which may be too old for a PyTorch imported after us.
+  target_link_options(${name} PRIVATE LINKER:--disable-new-dtags)
+  add_dependencies(python_package ${name})
+  install(TARGETS ${name} RUNTIME_DEPENDENCY_SET needed
+    LIBRARY DESTINATION ridgeline COMPONENT python)
+endfunction()
+
+ridgeline_extension(_C
+  SOURCES
+    src/arrays/arrays.cpp
+    src/arrays/dlpack.cpp
+    src/arrays/numpy.cpp
+    src/arrays/owner.cpp
+    src/arrays/torch.cpp
+    src/constants.cpp
+    src/errors.cpp
+    src/module.cpp
+    src/tensor/accessors.cpp
+    src/tensor/object.cpp
+  LIBRARIES ridgeline::ridgeline Python::NumPy)
+target_compile_definitions(_C PRIVATE RIDGELINE_VERSION="${PROJECT_VERSION}")
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/src/lab/CMakeLists.txt)
+  add_subdirectory(src/lab)
+endif()

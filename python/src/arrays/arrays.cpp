@@ -1,0 +1,58 @@
+#include "arrays/arrays.h"
+
+#include <utility>
+
+#include "arrays/dlpack.h"
+#include "errors.h"
+
+namespace ridgeline::python {
+
+std::optional<Family> family_of(nb::handle object) {
+  if (const std::optional<Family> family = known_family(object)) return family;
+  if (numpy::is_array(object)) return Family::numpy;
+  if (torch::is_tensor(object)) return Family::torch;
+  return std::nullopt;
+}
+
+Borrowed::Borrowed(nb::handle array, Family family) : array_(array), family_(family) {
+  if (family == Family::torch) {
+    torch::check_no_grad_is_lost(array);
+    tensor_ = torch::borrow(array);
+    return;
+  }
+  tensor_ = numpy::borrow(array);
+  if (tensor_.defined()) [[likely]]
+    return;
+  const nb::object copy = numpy::plain_copy(array);
+  tensor_ = numpy::borrow(copy);
+  array_ = copy;
+  keep();
+}
+
+void Borrowed::keep() {
+  if (!array_) return;
+  set_owner(tensor_, family_ == Family::torch ? torch::owner_for(array_) : nb::borrow(array_),
+            family_);
+  array_ = {};
+}
+
+Tensor share(nb::handle object) {
+  const std::optional<Family> family = family_of(object);
+  if (!family) return dlpack::consume(object);
+  if (family == Family::ridgeline) return unwrap(object);
+  if (family == Family::torch && torch::requires_grad(object)) {
+    fail<RuntimeError>(
+        "the tensor requires grad, and no gradient would reach it; pass tensor.detach()");
+  }
+  if (family == Family::numpy && !numpy::borrow(object).defined()) {
+    fail<ValueError>(
+        "the array has swapped bytes, or strides that are no whole number of elements, so it "
+        "cannot "
+        "be shared; ridgeline.tensor copies it");
+  }
+  Borrowed borrowed(object, *family);
+  borrowed.keep();
+  return borrowed.tensor();
+}
+
+}  // namespace ridgeline::python

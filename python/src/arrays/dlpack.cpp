@@ -1,0 +1,173 @@
+#include "arrays/dlpack.h"
+
+#include <functional>
+#include <type_traits>
+
+#include "arrays/owner.h"
+#include "errors.h"
+
+namespace ridgeline::python::dlpack {
+namespace {
+
+using namespace nb::literals;
+using Code = nb::dlpack::dtype_code;
+
+constexpr std::uint64_t read_only_flag = 1;
+constexpr std::uint64_t copy_flag = 2;
+
+/// DLManagedTensor, from before version 1.
+struct Unversioned {
+  Description tensor;
+  void* context = nullptr;
+  void (*deleter)(Unversioned*) = nullptr;
+};
+
+template <class Form>
+constexpr const char* capsule_name =
+    std::is_same_v<Form, Managed> ? "dltensor_versioned" : "dltensor";
+template <class Form>
+constexpr const char* used_name =
+    std::is_same_v<Form, Managed> ? "used_dltensor_versioned" : "used_dltensor";
+
+constexpr nb::dlpack::dtype encode(DType dtype) {
+  Code code = is_floating_point(dtype) ? Code::Float : Code::Int;
+  if (dtype == DType::bool_) code = Code::Bool;
+  if (dtype == DType::uint8) code = Code::UInt;
+  if (dtype == DType::bfloat16) code = Code::Bfloat;
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * itemsize(dtype)), 1};
+}
+
+DType decode(nb::dlpack::dtype type) {
+  for (const DType dtype : all_dtypes) {
+    if (encode(dtype) == type) return dtype;
+  }
+  constexpr const char* families[] = {"int",    "uint",    "float", "handle",
+                                      "bfloat", "complex", "bool"};
+  fail<TypeError>("the dtype {}{} is not supported",
+                  type.code < std::size(families) ? families[type.code] : "float", type.bits);
+}
+
+Device decode(nb::dlpack::device device) {
+  // Pinned memory is the CPU's too.
+  if (device.device_type == nb::device::cpu::value ||
+      device.device_type == nb::device::cuda_host::value) {
+    return {};
+  }
+  if (device.device_type != nb::device::cuda::value) {
+    fail<RuntimeError>("DLPack's device type {} is not supported", device.device_type);
+  }
+  return {DeviceType::cuda, static_cast<std::uint8_t>(device.device_id)};
+}
+
+template <class Form>
+Form* manage_as(Tensor tensor) {
+  struct Holder {
+    Form form;
+    Tensor tensor;
+  };
+  auto* const holder = new Holder{{}, std::move(tensor)};
+  const Tensor& held = holder->tensor;
+  holder->form.context = holder;
+  holder->form.deleter = [](Form* form) { delete static_cast<Holder*>(form->context); };
+  holder->form.tensor = {.data = held.data(),
+                         .device = describe(held.device()),
+                         .ndim = static_cast<std::int32_t>(held.dim()),
+                         .dtype = encode(held.dtype()),
+                         .shape = const_cast<std::int64_t*>(held.sizes().data()),
+                         .strides = const_cast<std::int64_t*>(held.strides().data())};
+  return &holder->form;
+}
+
+template <class Form>
+nb::object wrap(Form* form) {
+  return checked(PyCapsule_New(form, capsule_name<Form>, [](PyObject* capsule) {
+    // A consumer renames the capsule when it takes the tensor over.
+    if (PyCapsule_IsValid(capsule, capsule_name<Form>) == 0) return;
+    auto* const unused = static_cast<Form*>(PyCapsule_GetPointer(capsule, capsule_name<Form>));
+    unused->deleter(unused);
+  }));
+}
+
+template <class Form>
+Tensor take_over(nb::handle capsule) {
+  auto* const form = static_cast<Form*>(PyCapsule_GetPointer(capsule.ptr(), capsule_name<Form>));
+  bool read_only = false;
+  if constexpr (std::is_same_v<Form, Managed>) {
+    if (form->version.major != 1) {
+      fail<ValueError>("DLPack version {} is not supported", form->version.major);
+    }
+    read_only = (form->flags & read_only_flag) != 0;
+  }
+  Tensor tensor = borrow(form->tensor, read_only);
+  const nb::capsule owner(form, [](void* pointer) noexcept {
+    auto* const taken = static_cast<Form*>(pointer);
+    if (taken->deleter != nullptr) taken->deleter(taken);
+  });
+  PyCapsule_SetName(capsule.ptr(), used_name<Form>);
+  set_owner(tensor, owner, Family::ridgeline);
+  return tensor;
+}
+
+nb::object ask_for_capsule(nb::handle object) {
+  if (!nb::hasattr(object, "__dlpack__")) {
+    fail<TypeError>("needs an array with __dlpack__, but was given {}", class_name(object));
+  }
+  try {
+    return object.attr("__dlpack__")("max_version"_a = nb::make_tuple(1, 0));
+  } catch (const nb::python_error& error) {
+    // The protocol's way to tell a producer from before version 1.
+    if (!error.matches(PyExc_TypeError)) throw;
+    return object.attr("__dlpack__")();
+  }
+}
+
+}  // namespace
+
+Tensor borrow(const Description& description, bool read_only) {
+  const auto rank = static_cast<std::size_t>(description.ndim);
+  const Ints sizes = std::span(description.shape, rank);
+  const auto with_strides = [&](Ints strides) {
+    return borrow_memory(static_cast<char*>(description.data) + description.byte_offset, sizes,
+                         strides, decode(description.dtype), decode(description.device), read_only);
+  };
+  return description.strides != nullptr ? with_strides(std::span(description.strides, rank))
+                                        : with_strides(core::contiguous_layout(sizes).strides);
+}
+
+Tensor consume(nb::handle object) {
+  const nb::object capsule =
+      PyCapsule_CheckExact(object.ptr()) ? nb::borrow(object) : ask_for_capsule(object);
+  if (PyCapsule_IsValid(capsule.ptr(), capsule_name<Managed>) != 0) {
+    return take_over<Managed>(capsule);
+  }
+  if (PyCapsule_IsValid(capsule.ptr(), capsule_name<Unversioned>) != 0) {
+    return take_over<Unversioned>(capsule);
+  }
+  fail<ValueError>("this is no DLPack capsule, or it has been used already");
+}
+
+Managed* manage(Tensor tensor) {
+  const bool read_only = tensor.is_read_only();
+  auto* const managed = manage_as<Managed>(std::move(tensor));
+  managed->flags = read_only ? read_only_flag : 0;
+  return managed;
+}
+
+nb::object to_capsule(Tensor tensor, bool versioned, bool is_copy) {
+  if (versioned) {
+    Managed* const managed = manage(std::move(tensor));
+    managed->flags |= is_copy ? copy_flag : 0;
+    return wrap(managed);
+  }
+  if (tensor.is_read_only()) {
+    throw nb::buffer_error("a read-only tensor needs DLPack 1.0; pass max_version=(1, 0)");
+  }
+  return wrap(manage_as<Unversioned>(std::move(tensor)));
+}
+
+nb::dlpack::device describe(Device device) {
+  const bool is_cpu = device.type == DeviceType::cpu;
+  return {is_cpu ? nb::device::cpu::value : nb::device::cuda::value, device.index};
+}
+
+}  // namespace ridgeline::python::dlpack

@@ -1,0 +1,154 @@
+#include "arrays/numpy.h"
+
+#define NPY_NO_DEPRECATED_API NPY_API_VERSION
+#include <numpy/arrayobject.h>
+#include <numpy/arrayscalars.h>
+
+#include <array>
+#include <bit>
+
+#include "arrays/owner.h"
+#include "errors.h"
+#include "tensor/object.h"
+
+namespace ridgeline::python::numpy {
+
+PyTypeObject* array_type = nullptr;
+
+namespace {
+
+using namespace nb::literals;
+
+/// NumPy has bfloat16 only through this package.
+constexpr std::string_view bfloat16_type = "ml_dtypes.bfloat16";
+
+void load() {
+  if (array_type != nullptr) return;
+  nb::module_::import_("numpy");
+  if (_import_array() < 0) throw nb::python_error();
+  array_type = &PyArray_Type;
+}
+
+bool is_in_use() {
+  if (array_type == nullptr && imported_module("numpy")) load();
+  return array_type != nullptr;
+}
+
+DType decode(PyArray_Descr* descriptor) {
+  switch (descriptor->type_num) {
+    case NPY_BOOL:
+      return DType::bool_;
+    case NPY_UINT8:
+      return DType::uint8;
+    case NPY_INT8:
+      return DType::int8;
+    case NPY_INT16:
+      return DType::int16;
+    case NPY_INT32:
+      return DType::int32;
+    case NPY_INT64:
+    case NPY_LONGLONG:
+      return DType::int64;
+    case NPY_FLOAT16:
+      return DType::float16;
+    case NPY_FLOAT32:
+      return DType::float32;
+    case NPY_FLOAT64:
+      return DType::float64;
+    default:
+      if (descriptor->typeobj->tp_name == bfloat16_type) return DType::bfloat16;
+      fail<TypeError>("NumPy's dtype {} is not supported",
+                      utf8(nb::str(nb::handle(reinterpret_cast<PyObject*>(descriptor)))));
+  }
+}
+
+/// A new reference.
+PyArray_Descr* encode(DType dtype) {
+  static std::array<nb::handle, all_dtypes.size()> known;
+  nb::handle& descriptor = known[static_cast<std::size_t>(dtype)];
+  if (!descriptor) [[unlikely]] {
+    if (dtype == DType::bfloat16 && !imported_module("ml_dtypes")) {
+      fail<TypeError>("NumPy has no bfloat16; convert to float32, or import ml_dtypes");
+    }
+    const nb::str spelling(name(dtype).data(), name(dtype).size());
+    descriptor = nb::module_::import_("numpy").attr("dtype")(spelling).release();
+  }
+  return reinterpret_cast<PyArray_Descr*>(descriptor.inc_ref().ptr());
+}
+
+}  // namespace
+
+bool is_array(nb::handle object) {
+  if (!is_in_use() || !PyArray_Check(object.ptr())) return false;
+  if (PyArray_CheckExact(object.ptr()) ||
+      object.type().is(imported_module("numpy").attr("memmap"))) {
+    return true;
+  }
+  fail<TypeError>("a {} would lose its meaning here; pass numpy.asarray of it", class_name(object));
+}
+
+Tensor borrow(nb::handle object) {
+  auto* const array = reinterpret_cast<PyArrayObject*>(object.ptr());
+  const DType dtype = decode(PyArray_DESCR(array));
+  if (PyArray_ISBYTESWAPPED(array)) return {};
+  const Ints sizes = std::span(PyArray_DIMS(array), PyArray_NDIM(array));
+  const int shift = std::countr_zero(static_cast<std::uint64_t>(itemsize(dtype)));
+  std::array<std::int64_t, NPY_MAXDIMS> strides;
+  for (std::size_t d = 0; d < sizes.size(); ++d) {
+    const std::int64_t bytes = PyArray_STRIDES(array)[d];
+    strides[d] = bytes >> shift;
+    if (strides[d] << shift != bytes && sizes[d] > 1) return {};
+  }
+  return borrow_memory(PyArray_DATA(array), sizes, std::span(strides.data(), sizes.size()), dtype,
+                       {}, !PyArray_ISWRITEABLE(array));
+}
+
+nb::object plain_copy(nb::handle array) {
+  nb::object copy = array.attr("astype")(array.attr("dtype").attr("newbyteorder")("="));
+  copy.attr("setflags")("write"_a = false);
+  return copy;
+}
+
+nb::object to_array(Tensor tensor) {
+  load();
+  const core::TensorImpl& impl = *core::TensorImpl::of(tensor);
+  const core::Signature signature = impl.signature;
+  if (signature.device != Device{}) {
+    fail<TypeError>("NumPy cannot use memory on {}; call cpu() first", name(signature.device));
+  }
+  std::array<npy_intp, max_rank> strides;
+  for (std::size_t d = 0; d < signature.rank; ++d) {
+    strides[d] = impl.strides()[d] * itemsize(signature.dtype);
+  }
+  nb::object array = checked(PyArray_NewFromDescr(
+      array_type, encode(signature.dtype), signature.rank, impl.dims(), strides.data(), impl.data,
+      signature.read_only ? 0 : NPY_ARRAY_WRITEABLE, nullptr));
+  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()),
+                            wrap(std::move(tensor)).release().ptr()) < 0) {
+    throw nb::python_error();
+  }
+  return array;
+}
+
+std::optional<DType> dtype_of(nb::handle object) {
+  if (!is_in_use()) return {};
+  const bool is_scalar_type =
+      PyType_Check(object.ptr()) &&
+      PyType_IsSubtype(reinterpret_cast<PyTypeObject*>(object.ptr()), &PyGenericArrType_Type) != 0;
+  if (!is_scalar_type && !PyArray_DescrCheck(object.ptr())) return {};
+  const nb::object descriptor = imported_module("numpy").attr("dtype")(object);
+  return decode(reinterpret_cast<PyArray_Descr*>(descriptor.ptr()));
+}
+
+nb::object plain_number(nb::handle object) {
+  PyObject* const scalar = object.ptr();
+  if (!is_in_use()) return {};
+  if (PyArray_IsScalar(scalar, Bool)) return nb::bool_(PyObject_IsTrue(scalar) != 0);
+  if (PyArray_IsScalar(scalar, Integer) && !PyArray_IsScalar(scalar, Timedelta)) {
+    return checked(PyNumber_Index(scalar));
+  }
+  const bool is_float = PyArray_IsScalar(scalar, Floating) || class_name(object) == bfloat16_type;
+  return is_float ? checked(PyNumber_Float(scalar)) : nb::object();
+}
+
+}  // namespace ridgeline::python::numpy

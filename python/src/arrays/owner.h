@@ -1,0 +1,35 @@
+// Tensors over memory that a Python object owns.
+#pragma once
+
+#include "bridge.h"
+#include "core/tensor_impl.h"
+
+namespace ridgeline::python {
+
+/// A tensor that keeps nothing alive, until `set_owner`.
+Tensor borrow_memory(void* data, Ints sizes, Ints strides, DType dtype, Device device,
+                     bool read_only);
+
+/// Whether a borrowed tensor has gained a copy or a view, which may outlive the call.
+inline bool is_shared(const Tensor& borrowed) {
+  return core::TensorImpl::of(borrowed)->references.load(std::memory_order_relaxed) > 1;
+}
+
+/// Keeps `owner`, an array of `family`, until the last view of `borrowed` is gone.
+void set_owner(const Tensor& borrowed, nb::object owner, Family family);
+
+/// The PyTorch tensor whose memory this is, if any.
+nb::handle torch_owner(const Tensor& tensor);
+
+/// Runs `release` with the GIL, from any thread. Once Python has ended there is nothing to release.
+template <class Release>
+void release_with_gil(const Release& release) {
+  if (Py_IsInitialized() == 0) return;
+  const nb::gil_scoped_acquire gil;
+  release();
+}
+
+/// A module that the program has already imported, or null. Imports nothing.
+nb::handle imported_module(const char* name);
+
+}  // namespace ridgeline::python

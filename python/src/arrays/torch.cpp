@@ -1,0 +1,122 @@
+#include "arrays/torch.h"
+
+#include <algorithm>
+
+#include "arrays/dlpack.h"
+#include "arrays/owner.h"
+#include "values.h"
+
+namespace ridgeline::python::torch {
+
+PyTypeObject* tensor_type = nullptr;
+
+namespace {
+
+/// What we use of PyTorch, looked up once and never released.
+struct Library {
+  nb::handle parameter_type;
+  nb::handle requires_grad;  ///< the attribute's name
+  nb::handle is_neg;
+  nb::handle is_grad_enabled;
+  nb::handle increment_version;
+  nb::handle from_dlpack;
+  const dlpack::Exchange* exchange = nullptr;  ///< from PyTorch 2.10 on
+};
+
+Library library;
+
+void load() {
+  if (tensor_type != nullptr) return;
+  const nb::module_ torch = nb::module_::import_("torch");
+  const auto keep = [](nb::object object) { return object.release(); };
+  const nb::handle type = keep(torch.attr("Tensor"));
+  const nb::object exchange = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
+  library = {.parameter_type = keep(torch.attr("nn").attr("Parameter")),
+             .requires_grad = PyUnicode_InternFromString("requires_grad"),
+             .is_neg = keep(type.attr("is_neg")),
+             .is_grad_enabled = keep(torch.attr("is_grad_enabled")),
+             .increment_version = keep(torch.attr("_C").attr("_increment_version")),
+             .from_dlpack = keep(torch.attr("from_dlpack"))};
+  if (nb::isinstance<nb::capsule>(exchange)) {
+    const auto* const table =
+        static_cast<const dlpack::Exchange*>(nb::borrow<nb::capsule>(exchange).data());
+    if (table->version.major == 1 && table->describe_object != nullptr) library.exchange = table;
+  }
+  tensor_type = reinterpret_cast<PyTypeObject*>(type.ptr());
+}
+
+bool is_true(PyObject* result) { return checked(result).ptr() == Py_True; }
+
+/// A view in PyTorch's eyes too, so that it shares the owner's version counter.
+nb::object view_of(nb::handle owner, const Tensor& tensor) {
+  const auto address = reinterpret_cast<std::intptr_t>(tensor.data());
+  const std::int64_t offset =
+      nb::cast<std::int64_t>(owner.attr("storage_offset")()) +
+      (address - nb::cast<std::intptr_t>(owner.attr("data_ptr")())) / itemsize(tensor.dtype());
+  return owner.attr("as_strided")(to_python(tensor.sizes()), to_python(tensor.strides()), offset);
+}
+
+}  // namespace
+
+bool is_tensor(nb::handle object) {
+  if (tensor_type == nullptr && !imported_module("torch.nn")) return false;
+  load();
+  if (!PyObject_TypeCheck(object.ptr(), tensor_type)) return false;
+  if (Py_TYPE(object.ptr()) == tensor_type || object.type().is(library.parameter_type)) return true;
+  fail<TypeError>("a {} would lose its meaning here; pass a plain torch.Tensor",
+                  class_name(object));
+}
+
+bool requires_grad(nb::handle tensor) {
+  return is_true(PyObject_GetAttr(tensor.ptr(), library.requires_grad.ptr()));
+}
+
+void check_no_grad_is_lost(nb::handle tensor) {
+  if (requires_grad(tensor) && is_true(PyObject_CallNoArgs(library.is_grad_enabled.ptr()))) {
+    fail<RuntimeError>(
+        "a tensor requires grad, and no gradient would reach it; pass tensor.detach(), or call "
+        "under torch.no_grad()");
+  }
+}
+
+Tensor borrow(nb::handle tensor) {
+  // DLPack would drop this flag, and with it the sign of every element.
+  if (is_true(PyObject_CallOneArg(library.is_neg.ptr(), tensor.ptr()))) {
+    fail<RuntimeError>("a tensor has its negative bit set; pass tensor.resolve_neg()");
+  }
+  if (library.exchange == nullptr) {
+    const Tensor shared = dlpack::consume(owner_for(tensor));
+    return borrow_memory(shared.data(), shared.sizes(), shared.strides(), shared.dtype(),
+                         shared.device(), false);
+  }
+  dlpack::Description description;
+  if (library.exchange->describe_object(tensor.ptr(), &description) != 0) throw nb::python_error();
+  return dlpack::borrow(description);
+}
+
+nb::object owner_for(nb::handle tensor) { return tensor.attr("detach")(); }
+
+void bump_version(nb::handle tensor) {
+  checked(PyObject_CallOneArg(library.increment_version.ptr(), nb::make_tuple(tensor).ptr()));
+}
+
+nb::object to_tensor(Tensor tensor) {
+  load();
+  if (std::ranges::any_of(tensor.strides(), [](std::int64_t stride) { return stride < 0; })) {
+    fail<ValueError>("PyTorch has no negative strides, such as {}; clone the result",
+                     to_string(tensor.strides()));
+  }
+  // Nor has it read-only tensors.
+  if (tensor.is_read_only()) tensor = tensor.clone();
+  if (const nb::handle owner = torch_owner(tensor); owner && tensor.numel() > 0) {
+    return view_of(owner, tensor);
+  }
+  if (library.exchange == nullptr) {
+    return library.from_dlpack(dlpack::to_capsule(std::move(tensor), false, false));
+  }
+  void* result = nullptr;
+  library.exchange->managed_to_object(dlpack::manage(std::move(tensor)), &result);
+  return checked(static_cast<PyObject*>(result));
+}
+
+}  // namespace ridgeline::python::torch

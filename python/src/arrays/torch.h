@@ -1,0 +1,31 @@
+// PyTorch's tensors, without linking to PyTorch. It is never imported only to test an object's
+// type.
+#pragma once
+
+#include "bridge.h"
+
+namespace ridgeline::python::torch {
+
+/// Null until `is_tensor` has met one.
+extern PyTypeObject* tensor_type;
+
+/// Throws for a subclass, other than Parameter, since its meaning would be lost.
+bool is_tensor(nb::handle object);
+
+/// Throws if `tensor` requires grad, unless PyTorch itself would record nothing now.
+void check_no_grad_is_lost(nb::handle tensor);
+
+bool requires_grad(nb::handle tensor);
+
+/// A tensor that keeps nothing alive.
+Tensor borrow(nb::handle tensor);
+
+/// What to keep so that `tensor`'s present memory stays, and its version can be counted.
+nb::object owner_for(nb::handle tensor);
+
+/// Tells autograd that the tensor's elements have changed.
+void bump_version(nb::handle tensor);
+
+nb::object to_tensor(Tensor tensor);
+
+}  // namespace ridgeline::python::torch

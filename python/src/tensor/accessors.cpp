@@ -1,0 +1,129 @@
+// Tensor's methods and properties that are no operators.
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+
+#include "arrays/arrays.h"
+#include "arrays/dlpack.h"
+#include "constants.h"
+#include "core/plain.h"
+#include "values.h"
+
+namespace ridgeline::python {
+namespace {
+
+using namespace nb::literals;
+using Pair = std::pair<std::int32_t, std::int32_t>;
+
+template <class Function, class... Extras>
+void method(const char* name, Function function, const Extras&... extras) {
+  nb::cpp_function_def(std::move(function), nb::scope(nb::handle(tensor_type)), nb::name(name),
+                       nb::is_method(), extras...);
+}
+
+template <auto Getter>
+void property(const char* name, const char* doc) {
+  const auto get = [](PyObject* self, void* /*unused*/) {
+    return guarded([&] { return nb::borrow(Getter(unwrap(self))).release().ptr(); });
+  };
+  auto* const definition = new PyGetSetDef{name, get, nullptr, doc, nullptr};
+  nb::setattr(tensor_type, name, checked(PyDescr_NewGetSet(tensor_type, definition)));
+}
+
+nb::object shape_of(const Tensor& self) { return to_python(self.sizes()); }
+nb::handle dtype_of_tensor(const Tensor& self) { return dtype_object(self.dtype()); }
+nb::object device_of_tensor(const Tensor& self) { return device_object(self.device()); }
+nb::object rank_of(const Tensor& self) { return to_python(self.dim()); }
+
+nb::object to_list(DType dtype, const char* data, Ints sizes, Ints strides) {
+  if (sizes.empty()) return to_python(core::load(dtype, data));
+  nb::object list = checked(PyList_New(sizes[0]));
+  for (std::int64_t i = 0; i < sizes[0]; ++i) {
+    nb::object item = to_list(dtype, data + i * strides[0] * itemsize(dtype), sizes.subspan(1),
+                              strides.subspan(1));
+    PyList_SET_ITEM(list.ptr(), i, item.release().ptr());
+  }
+  return list;
+}
+
+Pair dlpack_device(const Tensor& self) {
+  const nb::dlpack::device device = dlpack::describe(self.device());
+  return {device.device_type, device.device_id};
+}
+
+nb::object to_dlpack(const Tensor& self, nb::handle stream, std::optional<Pair> max_version,
+                     std::optional<Pair> device, std::optional<bool> copy) {
+  if (!stream.is_none() && !stream.equal(nb::int_(-1))) {
+    throw nb::buffer_error("a tensor on the CPU has no stream");
+  }
+  if (device && *device != dlpack_device(self)) {
+    throw nb::buffer_error("the tensor is on another device");
+  }
+  const bool is_copy = copy.value_or(false);
+  return dlpack::to_capsule(is_copy ? self.clone() : self, max_version && max_version->first >= 1,
+                            is_copy);
+}
+
+void bind_layout() {
+  property<shape_of>("shape", "The size of each dimension.");
+  property<dtype_of_tensor>("dtype", "The type of the elements.");
+  property<device_of_tensor>("device", "Where the memory lives.");
+  property<rank_of>("ndim", "The number of dimensions.");
+  method(
+      "size",
+      [](const Tensor& self, std::optional<std::int64_t> dim) {
+        return dim ? to_python(self.size(*dim)) : to_python(self.sizes());
+      },
+      "dim"_a = nb::none(), "The shape, or the size of one dimension.");
+  method(
+      "stride",
+      [](const Tensor& self, std::optional<std::int64_t> dim) {
+        return dim ? to_python(self.stride(*dim)) : to_python(self.strides());
+      },
+      "dim"_a = nb::none(), "The strides, or one of them, in elements.");
+  method("numel", [](const Tensor& self) { return self.numel(); }, "The number of elements.");
+  method(
+      "is_contiguous",
+      [](const Tensor& self, nb::handle format) {
+        const auto known = format.is_none() ? MemoryFormat::contiguous : memory_format_of(format);
+        if (!known) fail<TypeError>("is_contiguous: {} is no memory format", class_name(format));
+        return self.is_contiguous(*known);
+      },
+      "memory_format"_a = nb::none(), "Whether the elements are dense, and in that order.");
+  method(
+      "data_ptr", [](const Tensor& self) { return reinterpret_cast<std::uintptr_t>(self.data()); },
+      "The address of the first element.");
+}
+
+void bind_elements() {
+  method(
+      "item", [](const Tensor& self) { return to_python(self.item()); },
+      "The only element, as a Python number.");
+  method(
+      "tolist",
+      [](const Tensor& self) {
+        return to_list(self.dtype(), static_cast<const char*>(self.data()), self.sizes(),
+                       self.strides());
+      },
+      "The elements, as nested lists.");
+  method(
+      "numpy", [](const Tensor& self) { return numpy::to_array(self); },
+      "A NumPy array that shares this tensor's memory.");
+  method("__repr__", [](const Tensor& self) { return to_string(self); });
+  method("__dlpack__", to_dlpack, nb::kw_only(), "stream"_a = nb::none(),
+         "max_version"_a = nb::none(), "dl_device"_a = nb::none(), "copy"_a = nb::none());
+  method("__dlpack_device__", dlpack_device);
+  // Above NumPy's scalars, which then leave `scalar * tensor` to us, and below its arrays, whose
+  // `array += tensor` must stay a write to the array.
+  nb::setattr(tensor_type, "__array_priority__", nb::float_(-1.0));
+}
+
+}  // namespace
+
+void bind_tensor_accessors() {
+  bind_layout();
+  bind_elements();
+}
+
+}  // namespace ridgeline::python

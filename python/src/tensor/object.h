@@ -1,0 +1,42 @@
+// The type `ridgeline.Tensor`. It is made with Python's C interface, since making and dropping one
+// is much of the cost of a small call.
+#pragma once
+
+#include <vector>
+
+#include "bridge.h"
+
+namespace ridgeline::python {
+
+struct TensorObject {
+  PyObject base;
+  Tensor tensor;
+  PyObject* weak_references;
+};
+
+/// It has no subclasses.
+extern PyTypeObject* tensor_type;
+
+inline bool is_tensor(nb::handle object) { return Py_TYPE(object.ptr()) == tensor_type; }
+
+/// Requires `is_tensor`.
+inline Tensor& unwrap(nb::handle object) {
+  return reinterpret_cast<TensorObject*>(object.ptr())->tensor;
+}
+
+nb::object wrap(Tensor tensor);
+
+using Slots = std::vector<PyType_Slot>;
+
+template <class Function>
+PyType_Slot slot(int id, Function* function) {
+  return {id, reinterpret_cast<void*>(function)};
+}
+
+/// Makes the type, with these slots besides those of its lifetime and its buffer.
+void bind_tensor(nb::module_& module, Slots slots);
+
+/// Adds the methods and properties that are no operators.
+void bind_tensor_accessors();
+
+}  // namespace ridgeline::python

@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# Makes build/python-env, with all that the Python package's build, tests and lint need.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+env=build/python-env
+torch_version=2.14.1
+packages=(cloudpickle distributed hypothesis ml_dtypes mypy nanobind numba numexpr numpy pip pytest
+  ruff scikit-build-core)
+
+# Written last, so that an interrupted install, or a changed list, is done again.
+stamp=$env/ridgeline-packages
+contents="torch=$torch_version ${packages[*]}"
+[[ -f $stamp && $(<"$stamp") == "$contents" ]] && exit 0
+
+echo "Making $env"
+rm -rf "$env"
+if command -v micromamba >/dev/null; then
+  micromamba create --yes --quiet --prefix "$PWD/$env" --channel conda-forge \
+    python=3.13 "pytorch-cpu=$torch_version" "${packages[@]}"
+else
+  python3 -m venv "$env"
+  "$env/bin/python" -m pip install --quiet "torch==$torch_version" "${packages[@]}"
+fi
+echo "$contents" >"$stamp"
