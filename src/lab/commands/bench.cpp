@@ -1,6 +1,7 @@
 #include "lab/commands/bench.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <ostream>
@@ -86,7 +87,8 @@ int run_bench(std::span<const Benchmark> benchmarks, const BenchRequest& request
 
   const InterruptScope interruptible;
   TerminalTable table(out, cases,
-                      request.sweep.caches.size() * request.sweep.thread_counts.size() > 1);
+                      request.sweep.caches.size() * request.sweep.thread_counts.size() > 1,
+                      terminal_columns(STDOUT_FILENO));
   Progress progress;
   std::exception_ptr failure;
   try {

@@ -37,7 +37,7 @@ void add_threads_flag(CLI::App& command, const std::string& names, std::vector<i
   command.add_option(names, counts, "Thread counts, with commas between")
       ->delimiter(',')
       ->allow_extra_args(false)
-      ->check(CLI::Range(1, 1024));
+      ->check(CLI::Range(1, 1024).description(""));
 }
 
 void add_output_flags(CLI::App& command, OutputPaths& paths) {
@@ -86,8 +86,9 @@ void add_timing_flags(CLI::App& bench, SweepOptions& sweep) {
                                      const std::string& help) {
     return bench.add_option(flag, value, help)->check(at_least<Number>(least))->group("Timing");
   };
-  add("--min-time-per-test", timing.min_run_time, 0, "Seconds for each implementation")
-      ->capture_default_str();
+  add("--min-time-per-test", timing.min_run_time, 0,
+      fmt::format("Seconds for each implementation ({}, or {} in a random sample)",
+                  timing.min_run_time, sweep.fuzzed_run_time));
   add("--iterations", timing.iterations, 1, "Calls in each round, in place of a time");
   add("--warmup-iterations", timing.warmup_iterations, 0, "Extra calls before the first round");
   add("--num-runs", sweep.runs, 1,
@@ -129,7 +130,10 @@ class Commands {
     add_timing_flags(bench, bench_.sweep);
     add_output_flags(bench, bench_.outputs);
     add_isolation_flags(bench, bench_.sweep.isolation);
-    bench.callback([this] {
+    bench.callback([this, &bench] {
+      if (bench.count("--min-time-per-test") > 0) {
+        bench_.sweep.fuzzed_run_time = bench_.sweep.measure.timing.min_run_time;
+      }
       // operator_benchmark's scripts give the same count for OpenMP and MKL.
       std::vector<int>& counts = bench_.sweep.thread_counts;
       std::ranges::sort(counts);
@@ -161,10 +165,11 @@ class Commands {
     fuzz.add_option("--max-elements", fuzz_.max_elements, "Bounds the product of a case's sizes")
         ->check(at_least<std::int64_t>(1));
     fuzz.add_option("--slowdown", hunt.slowdown,
-                    "A layout is slow at this many times row-major's time")
+                    "A layout is slow at this many times the declared one's time")
         ->check(at_least(1.0));
     fuzz.option_defaults()->always_capture_default(false);
-    fuzz.add_option("--threads", hunt.threads, "The thread count")->check(CLI::Range(1, 1024));
+    fuzz.add_option("--threads", hunt.threads, "The thread count")
+        ->check(CLI::Range(1, 1024).description(""));
     fuzz.add_option("--replay", fuzz_.replay, "Run the one case that these words describe");
     add_isolation_flags(fuzz, fuzz_.isolation);
     fuzz.callback([this] {

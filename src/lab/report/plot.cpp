@@ -13,50 +13,63 @@ namespace {
 constexpr int colours = 8;  // The style sheet's c0 to c7.
 constexpr int dashes = 4;   // Its d0 to d3.
 
-/// Turns values into the SVG's coordinates.
+/// Turns values into the SVG's coordinates. Those across are percentages, so that the plot fits any
+/// screen while its text and dots keep their size.
 struct Frame {
-  static constexpr double left = 64, right = 1070, top = 10, bottom = 330;
+  static constexpr double height = 320;
 
-  double x(double value) const { return std::lerp(left, right, across.place(value)); }
-  double y(double value) const { return std::lerp(bottom, top, up.place(value)); }
+  double x(double value) const { return 100 * across.place(value); }
+  double y(double value) const { return height * (1 - up.place(value)); }
 
   std::string level(double value, std::string_view style) const {
-    return fmt::format(R"(<path class="{}" d="M{} {:.1f}H{}"/>)", style, left, y(value), right);
+    return fmt::format(R"(<line class="{0}" x2="100%" y1="{1:.1f}" y2="{1:.1f}"/>)", style,
+                       y(value));
+  }
+
+  std::string upright(double value, double from, double to, std::string_view style) const {
+    return fmt::format(
+        R"(<line class="{0}" x1="{1:.2f}%" x2="{1:.2f}%" y1="{2:.1f}" y2="{3:.1f}"/>)", style,
+        x(value), from, to);
   }
 
   std::string grid() const {
     std::string svg;
-    for (const double tick : across.ticks()) {
-      svg += fmt::format(
-          R"(<path class="grid" d="M{0:.1f} {1}V{2}"/><text x="{0:.1f}" y="{3}">{4}</text>)",
-          x(tick), top, bottom, bottom + 18, across.label(tick));
+    const std::vector<double> ticks = across.ticks();
+    const std::size_t every = (ticks.size() + 4) / 5;  // A narrow screen has room for five labels.
+    for (std::size_t i = 0; i < ticks.size(); ++i) {
+      svg += upright(ticks[i], 0, height, "grid") +
+             fmt::format(R"(<text class="{}" x="{:.2f}%" y="{}">{}</text>)",
+                         i % every == 0 ? "" : "minor", x(ticks[i]), height + 18,
+                         across.label(ticks[i]));
     }
     for (const double tick : up.ticks()) {
-      svg += level(tick, "grid") + fmt::format(R"(<text class="end" x="{}" y="{:.1f}">{}</text>)",
-                                               left - 8, y(tick) + 4, up.label(tick));
+      svg += level(tick, "grid") + fmt::format(R"(<text class="end" x="-6" y="{:.1f}">{}</text>)",
+                                               y(tick) + 4, up.label(tick));
     }
-    return svg + fmt::format(R"(<text x="{}" y="{}">{}</text>)"
-                             R"svg(<text transform="translate(12 {}) rotate(-90)">{}</text>)svg",
-                             (left + right) / 2, bottom + 40, html_text(across.title()),
-                             (top + bottom) / 2, html_text(up.title()));
+    return svg + fmt::format(R"(<text x="50%" y="{}">{}</text>)"
+                             R"svg(<text transform="translate(-42 {}) rotate(-90)">{}</text>)svg",
+                             height + 38, html_text(across.title()), height / 2,
+                             html_text(up.title()));
   }
 
   std::string curve(std::vector<Point> points) const {
     std::ranges::sort(points, {}, &Point::x);
     std::string corners;
-    for (const Point& point : points)
-      corners += fmt::format("{:.1f},{:.1f} ", x(point.x), y(point.y));
-    return fmt::format(R"(<polyline points="{}"/>)", corners);
+    for (const Point& point : points) {
+      corners += fmt::format("{:.2f},{:.1f} ", x(point.x), y(point.y));
+    }
+    return fmt::format(
+        R"(<svg viewBox="0 0 100 {}" preserveAspectRatio="none"><polyline points="{}"/></svg>)",
+        height, corners);
   }
 
   std::string dots(std::span<const Point> points) const {
     std::string svg;
     for (const Point& point : points) {
       if (is_plottable(point.y_low) && is_plottable(point.y_high)) {
-        svg += fmt::format(R"(<path class="interval" d="M{:.1f} {:.1f}V{:.1f}"/>)", x(point.x),
-                           y(point.y_low), y(point.y_high));
+        svg += upright(point.x, y(point.y_low), y(point.y_high), "interval");
       }
-      svg += fmt::format(R"(<circle cx="{:.1f}" cy="{:.1f}" r="{}"><title>{}</title></circle>)",
+      svg += fmt::format(R"(<circle cx="{:.2f}%" cy="{:.1f}" r="{}"><title>{}</title></circle>)",
                          x(point.x), y(point.y), points.size() > 60 ? 3 : 4,
                          html_text(point.description));
     }
@@ -151,8 +164,10 @@ std::string Plot::html() const {
   int curves = 0;
   int clouds = 0;
   for (const Series& one : series) {
-    const std::string style = one.is_curve ? fmt::format("d{}", curves++ % dashes)
-                                           : fmt::format("c{}", clouds++ % colours);
+    const int nth = one.is_curve ? curves++ : clouds++;
+    const std::string style =
+        one.is_curve ? fmt::format("d{}", nth % dashes)
+                     : fmt::format("c{}{}", nth % colours, nth / colours % 2 == 1 ? " hollow" : "");
     svg += fmt::format("<g class=\"{}\">{}</g>\n", style,
                        one.is_curve ? frame.curve(one.points) : frame.dots(one.points));
     legend += fmt::format(
@@ -161,10 +176,9 @@ std::string Plot::html() const {
         one.is_curve ? R"(<polyline points="0,5 24,5"/>)" : R"(<circle cx="12" cy="5" r="4"/>)",
         html_text(one.name));
   }
-  return fmt::format(
-      R"(<figure><h2>{0}</h2><p>{1}</p><svg class="plot" viewBox="0 0 1080 380" role="img" )"
-      R"(aria-label="{0}">{2}</svg><div class="legend">{3}</div></figure>)",
-      html_text(title), html_text(caption), svg, legend);
+  return fmt::format(R"(<figure><h2>{0}</h2><p>{1}</p><svg class="plot" height="{4}" role="img" )"
+                     R"(aria-label="{0}">{2}</svg><div class="legend">{3}</div></figure>)",
+                     html_text(title), html_text(caption), svg, legend, Frame::height);
 }
 
 }  // namespace ridgeline::lab

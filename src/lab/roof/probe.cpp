@@ -14,14 +14,14 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-using Tag = hn::CappedTag<std::uint64_t, 8>;
-using Vector = hn::Vec<Tag>;
+using Wide = hn::CappedTag<std::uint64_t, 8>;
+using Narrow = hn::CappedTag<std::uint64_t, 2>;
 constexpr std::size_t unit_words = unit_bytes / sizeof(std::uint64_t);
 constexpr std::size_t line_words = 8;
 constexpr std::size_t unit_lines = unit_words / line_words;
 constexpr std::size_t words_ahead = 16 * line_words;
 
-template <Store store>
+template <class Tag, Store store, class Vector>
 HWY_INLINE void write_vector(Vector& sum, std::uint64_t* target) {
   if constexpr (store == Store::update) sum = hn::Add(sum, hn::Load(Tag(), target));
   if constexpr (store == Store::streaming) {
@@ -33,7 +33,7 @@ HWY_INLINE void write_vector(Vector& sum, std::uint64_t* target) {
 
 // Four sums keep the additions off the critical path.
 
-template <int streams, bool prefetch>
+template <class Tag, int streams, bool prefetch, class Vector>
 HWY_INLINE void read_unit(const std::uint64_t*& source, std::size_t stream_words, Vector& a,
                           Vector& b, Vector& c, Vector& d) {
   const std::size_t lanes = hn::Lanes(Tag());
@@ -56,15 +56,15 @@ HWY_INLINE void read_unit(const std::uint64_t*& source, std::size_t stream_words
   source += unit_words / streams;
 }
 
-template <Store store, bool prefetch>
+template <class Tag, Store store, bool prefetch, class Vector>
 HWY_INLINE void write_unit(std::uint64_t*& target, Vector& a, Vector& b, Vector& c, Vector& d) {
   const std::size_t lanes = hn::Lanes(Tag());
 #pragma GCC unroll 8
   for (std::size_t word = 0; word < unit_words; word += 4 * lanes) {
-    write_vector<store>(a, target + word);
-    write_vector<store>(b, target + word + lanes);
-    write_vector<store>(c, target + word + 2 * lanes);
-    write_vector<store>(d, target + word + 3 * lanes);
+    write_vector<Tag, store>(a, target + word);
+    write_vector<Tag, store>(b, target + word + lanes);
+    write_vector<Tag, store>(c, target + word + 2 * lanes);
+    write_vector<Tag, store>(d, target + word + 3 * lanes);
   }
   if constexpr (prefetch && store != Store::streaming) {
 #pragma GCC unroll 4
@@ -74,56 +74,70 @@ HWY_INLINE void write_unit(std::uint64_t*& target, Vector& a, Vector& b, Vector&
   target += unit_words;
 }
 
-template <Store store, int streams, bool prefetch>
-std::uint64_t probe(ProbeSpan span) {
+template <class Tag, Store store, int streams, bool prefetch, class Vector>
+HWY_INLINE void pass(const ProbeSpan& span, Vector& a, Vector& b, Vector& c, Vector& d) {
   const auto* source = reinterpret_cast<const std::uint64_t*>(span.source);
   auto* target = reinterpret_cast<std::uint64_t*>(span.target);
   const std::int64_t reads = span.read_units;
   const std::int64_t writes = span.written_units;
   const std::size_t stream_words = reads * unit_words / streams;
-  // Some processors skip stores of zeros. These four cancel in the total.
-  Vector a = hn::Set(Tag(), 1);
-  Vector b = hn::Set(Tag(), 2);
-  Vector c = hn::Set(Tag(), 3);
-  Vector d = hn::Set(Tag(), -6ULL);
 
   // Bresenham's line algorithm spaces the rarer kind of unit.
   if (reads >= writes) {
     for (std::int64_t i = 0, owed = 0; i < reads; ++i) {
-      read_unit<streams, prefetch>(source, stream_words, a, b, c, d);
+      read_unit<Tag, streams, prefetch>(source, stream_words, a, b, c, d);
       owed += writes;
       if (owed < reads) continue;
       owed -= reads;
-      write_unit<store, prefetch>(target, a, b, c, d);
+      write_unit<Tag, store, prefetch>(target, a, b, c, d);
     }
   } else {
     for (std::int64_t i = 0, owed = 0; i < writes; ++i) {
-      write_unit<store, prefetch>(target, a, b, c, d);
+      write_unit<Tag, store, prefetch>(target, a, b, c, d);
       owed += reads;
       if (owed < writes) continue;
       owed -= writes;
-      read_unit<streams, prefetch>(source, stream_words, a, b, c, d);
+      read_unit<Tag, streams, prefetch>(source, stream_words, a, b, c, d);
     }
   }
   if constexpr (store == Store::streaming) hwy::FlushStream();
+}
+
+template <class Tag, Store store, int streams, bool prefetch>
+std::uint64_t probe(const ProbeSpan& span) {
+  // Some processors skip stores of zeros. These four cancel in the total.
+  auto a = hn::Set(Tag(), 1);
+  auto b = hn::Set(Tag(), 2);
+  auto c = hn::Set(Tag(), 3);
+  auto d = hn::Set(Tag(), -6ULL);
+  for (std::int64_t left = span.passes; left > 0; --left) {
+    pass<Tag, store, streams, prefetch>(span, a, b, c, d);
+    asm volatile("" : : : "memory");  // No pass may be merged with the next.
+  }
   return hn::GetLane(hn::SumOfLanes(Tag(), hn::Add(hn::Add(a, b), hn::Add(c, d))));
 }
 
-template <Store store, int streams>
-Probe with_prefetch(bool prefetch) {
-  return prefetch ? probe<store, streams, true> : probe<store, streams, false>;
+template <class Tag, Store store, int streams>
+Probe with_prefetch(ProbeStyle style) {
+  return style.prefetch ? probe<Tag, store, streams, true> : probe<Tag, store, streams, false>;
+}
+
+template <class Tag, Store store>
+Probe with_streams(ProbeStyle style) {
+  if (style.streams == 1) return with_prefetch<Tag, store, 1>(style);
+  return style.streams == 2 ? with_prefetch<Tag, store, 2>(style)
+                            : with_prefetch<Tag, store, 4>(style);
 }
 
 template <Store store>
-Probe with_streams(int streams, bool prefetch) {
-  if (streams == 1) return with_prefetch<store, 1>(prefetch);
-  return streams == 2 ? with_prefetch<store, 2>(prefetch) : with_prefetch<store, 4>(prefetch);
+Probe with_width(ProbeStyle style) {
+  return style.narrow ? with_streams<Narrow, store>(style) : with_streams<Wide, store>(style);
 }
 
-Probe choose_probe(Store store, int streams, bool prefetch) {
-  if (store == Store::plain) return with_streams<Store::plain>(streams, prefetch);
-  if (store == Store::streaming) return with_streams<Store::streaming>(streams, prefetch);
-  return with_streams<Store::update>(streams, prefetch);
+Probe choose_probe(Store store, ProbeStyle style) {
+  if (store == Store::plain) return with_width<Store::plain>(style);
+  if (store == Store::streaming) return with_width<Store::streaming>(style);
+  return with_width<Store::update>(style);
 }
 
 }  // namespace
@@ -135,8 +149,8 @@ namespace ridgeline::lab {
 
 HWY_EXPORT(choose_probe);
 
-Probe find_probe(Store store, int streams, bool prefetch) {
-  return HWY_DYNAMIC_DISPATCH(choose_probe)(store, streams, prefetch);
+Probe find_probe(Store store, ProbeStyle style) {
+  return HWY_DYNAMIC_DISPATCH(choose_probe)(store, style);
 }
 
 }  // namespace ridgeline::lab

@@ -21,13 +21,21 @@ struct ProbeSpan {
   std::int64_t read_units = 0;
   std::byte* target = nullptr;
   std::int64_t written_units = 0;
+  std::int64_t passes = 1;
 };
 
 /// Reads each 64-bit word of the source and writes each of the target, spreading the fewer evenly
-/// among the more. Returns the sum of all words read.
-using Probe = std::uint64_t (*)(ProbeSpan span);
+/// among the more, once in each pass. Returns the sum of all words read.
+using Probe = std::uint64_t (*)(const ProbeSpan& span);
 
-/// For the host's widest vectors. The source is read as 1, 2 or 4 streams side by side.
-Probe find_probe(Store store, int streams, bool prefetch);
+/// The ways to write such a loop that can make it faster.
+struct ProbeStyle {
+  int streams = 1;  ///< the source is read as 1, 2 or 4 side by side
+  bool prefetch = false;
+  /// 16-byte vectors in place of the host's widest. From main memory they can be a tenth faster.
+  bool narrow = false;
+};
+
+Probe find_probe(Store store, ProbeStyle style);
 
 }  // namespace ridgeline::lab

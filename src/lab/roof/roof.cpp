@@ -21,10 +21,8 @@ constexpr std::int64_t page_bytes = 4 * kibibyte;
 
 std::int64_t units(std::int64_t bytes) { return core::ceil_div(bytes, unit_bytes); }
 
-struct Method {
+struct Method : ProbeStyle {
   Store store = Store::plain;
-  int streams = 1;
-  bool prefetch = false;
   std::int64_t parts = 1;  ///< that threads share out
 };
 
@@ -58,6 +56,8 @@ class Buffers {
     });
   }
 
+  bool rotates() const { return order_.size() > 1; }
+
   std::byte* next_copy() {
     next_ = next_ + 1 == order_.size() ? 0 : next_ + 1;
     return base_ + order_[next_] * copy_bytes_;
@@ -74,8 +74,7 @@ class Buffers {
         const auto before = [&](std::int64_t total, std::int64_t i) {
           return total * i / method.parts;
         };
-        pieces.push_back({find_probe(store, method.streams, method.prefetch),
-                          (source + before(reads, part)) * unit_bytes,
+        pieces.push_back({find_probe(store, method), (source + before(reads, part)) * unit_bytes,
                           before(reads, part + 1) - before(reads, part),
                           (target + before(writes, part)) * unit_bytes,
                           before(writes, part + 1) - before(writes, part)});
@@ -106,19 +105,27 @@ class Buffers {
 Timer timer_for(const std::shared_ptr<Buffers>& buffers, Method method, int threads) {
   const std::vector<Piece> pieces = buffers->pieces(method);
   const std::int64_t in_a_part = std::ssize(pieces) / method.parts;
-  const auto call = [=] {
-    std::byte* const copy = buffers->next_copy();
-    const auto run = [&](std::int64_t begin, std::int64_t end) {
-      for (std::int64_t i = begin * in_a_part; i < end * in_a_part; ++i) {
-        const Piece& piece = pieces[i];
-        piece.probe(
-            {copy + piece.source, piece.read_units, copy + piece.target, piece.written_units});
-      }
-    };
-    if (method.parts == 1) return run(0, 1);
-    parallel_for(method.parts, 1, run);
+  const auto run = [=](std::byte* copy, std::int64_t begin, std::int64_t end, std::int64_t passes) {
+    for (std::int64_t i = begin * in_a_part; i < end * in_a_part; ++i) {
+      const Piece& piece = pieces[i];
+      piece.probe({copy + piece.source, piece.read_units, copy + piece.target, piece.written_units,
+                   passes});
+    }
   };
-  return Timer(call, {.num_threads = threads});
+  const Loop loop = [=](std::int64_t count) {
+    // A small kernel can cost less than a call of the probe, so the probe loops by itself.
+    if (pieces.size() == 1 && !buffers->rotates()) return run(buffers->next_copy(), 0, 1, count);
+    for (; count > 0; --count) {
+      std::byte* const copy = buffers->next_copy();
+      if (method.parts == 1) {
+        run(copy, 0, 1, 1);
+      } else {
+        parallel_for(method.parts, 1,
+                     [&](std::int64_t begin, std::int64_t end) { run(copy, begin, end, 1); });
+      }
+    }
+  };
+  return Timer::of_loop(loop, {.num_threads = threads});
 }
 
 /// Leaves out only what cannot win, since each trial costs a few passes over the working set.
@@ -151,23 +158,32 @@ struct Finalist {
   Method method;
 };
 
-/// Settles one choice at a time: the parts, the streams, then prefetching. Then the parts get a
-/// second trial, since one pause of another core makes threads look useless.
+/// Settles one choice at a time: the parts, the width, the streams, then prefetching. Then the
+/// parts get a second trial, since one pause of another core makes threads look useless.
 Finalist best_method(const std::shared_ptr<Buffers>& buffers, Traffic traffic, int threads,
                      Store store) {
-  Finalist best{.method = {.store = store}};
-  const auto try_each = [&]<class T>(T Method::* choice, const std::vector<T>& values) {
+  Finalist best;
+  best.method.store = store;
+  const auto try_each = [&]<class T, class Owner>(T Owner::* choice, const std::vector<T>& values) {
     for (const T value : values) {
       Method method = best.method;
       method.*choice = value;
       const double seconds = best_time(timer_for(buffers, method, threads));
+      // A method that was timed in a bad moment must not lose for that.
+      if (seconds < best.seconds && std::isfinite(best.seconds)) {
+        best.seconds = std::min(best.seconds, best_time(timer_for(buffers, best.method, threads)));
+      }
       if (seconds < best.seconds) best = {seconds, method};
     }
   };
   const std::int64_t bytes = traffic.working_set_bytes();
   const bool reads_matter = traffic.bytes_read - traffic.bytes_updated > bytes / 8;
+  const bool from_main_memory = buffers->rotates() || bytes > core::machine().last_level_bytes / 2;
   const std::vector<std::int64_t> parts = part_counts(bytes, threads);
   try_each(&Method::parts, parts);
+  if (store == Store::plain && traffic.bytes_read > 0 && from_main_memory) {
+    try_each(&Method::narrow, {true});
+  }
   if (reads_matter) try_each(&Method::streams, {2, 4});
   if (reads_matter || store == Store::plain) try_each(&Method::prefetch, {true});
   if (parts.size() > 1) try_each(&Method::parts, parts);
@@ -208,9 +224,12 @@ std::vector<Timer> roof_timers(Traffic traffic, int threads, CacheState cache) {
 }
 
 double roof_from(Traffic traffic, std::span<const Measurement> measurements) {
+  // The probes move whole units, which in a tiny case are more than its bytes.
+  const std::int64_t moved = unit_bytes * (units(traffic.bytes_read - traffic.bytes_updated) +
+                                           2 * units(traffic.bytes_updated) +
+                                           units(traffic.bytes_written - traffic.bytes_updated));
   double roof = 0;
-  for (const Measurement& probe : measurements)
-    roof = std::max(roof, traffic.bytes() / probe.median());
+  for (const Measurement& probe : measurements) roof = std::max(roof, moved / probe.median());
   return roof;
 }
 

@@ -6,8 +6,9 @@
 
 namespace ridgeline::lab {
 
-/// While one lives, the first Ctrl-C, SIGTERM or SIGHUP only sets `interrupting_signal`. The same
-/// signal again has its usual effect.
+/// While one lives, these signals only set `interrupting_signal`. Another Ctrl-C a second later
+/// ends the process. One that comes sooner does not, since `timeout` and job schedulers send theirs
+/// twice.
 class InterruptScope {
  public:
   InterruptScope();
@@ -15,7 +16,7 @@ class InterruptScope {
   InterruptScope(const InterruptScope&) = delete;
   InterruptScope& operator=(const InterruptScope&) = delete;
 
-  static constexpr std::array signals = {SIGINT, SIGTERM, SIGHUP};
+  static constexpr std::array signals = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
 
  private:
   std::array<struct sigaction, signals.size()> before_{};

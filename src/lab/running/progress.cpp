@@ -11,11 +11,16 @@
 
 namespace ridgeline::lab {
 
-void Progress::show(int step, int steps, std::string_view text) {
+int terminal_columns(int descriptor) {
   winsize terminal{};
-  if (ioctl(STDERR_FILENO, TIOCGWINSZ, &terminal) != 0) return;
+  if (ioctl(descriptor, TIOCGWINSZ, &terminal) != 0) return 0;
+  return terminal.ws_col > 0 ? terminal.ws_col : 80;
+}
+
+void Progress::show(int step, int steps, std::string_view text) {
   // A line that wraps could not be erased.
-  const int width = terminal.ws_col > 0 ? terminal.ws_col - 1 : 79;
+  const int width = terminal_columns(STDERR_FILENO) - 1;
+  if (width < 0) return;
   fmt::print(stderr, "\r{:.{}}\033[K", fmt::format("[{}/{}] {}", step, steps, printable(text)),
              width);
   shown_ = true;

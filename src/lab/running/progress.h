@@ -5,6 +5,9 @@
 
 namespace ridgeline::lab {
 
+/// The width of the terminal that is open as this descriptor, or 0 if it is no terminal.
+int terminal_columns(int descriptor);
+
 /// It shows on standard error, and only if that is a terminal.
 class Progress {
  public:

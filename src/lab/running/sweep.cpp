@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "lab/cases/contents.h"
+#include "lab/running/interrupt.h"
 #include "lab/running/measure.h"
 #include "lab/timing/threads.h"
 
@@ -51,8 +52,9 @@ Sweep::Sweep(std::span<const SelectedCase> cases, SweepOptions options)
       worker_([this](const auto&... arguments) { return handle(arguments...); },
               options_.isolation) {}
 
-MeasureOptions Sweep::options_for(std::size_t setting) const {
+MeasureOptions Sweep::options_for(const SelectedCase& one, std::size_t setting) const {
   MeasureOptions options = options_.measure;
+  if (one.benchmark->fuzzed) options.timing.min_run_time = options_.fuzzed_run_time;
   options.cache = options_.caches[setting % options_.caches.size()];
   options.threads = options_.thread_counts[setting / options_.caches.size()];
   const int rounds = (options.timing.rounds + options_.runs - 1) / options_.runs;
@@ -67,7 +69,7 @@ Message Sweep::handle(const Message& request, const Announce& announce) const {
     core::fail<RuntimeError>("the program declares other cases each time that it starts");
   }
   const SelectedCase& one = cases_[index];
-  const MeasureOptions options = options_for(std::stoul(request[2]));
+  const MeasureOptions options = options_for(one, std::stoul(request[2]));
   Supervision supervision{.announce = announce};
   for (std::size_t i = 3; i < request.size(); i += 2)
     supervision.excluded[request[i]] = request[i + 1];
@@ -93,8 +95,8 @@ std::vector<Row> Sweep::run_setting(std::size_t index, std::size_t setting) {
     if (!reply.death) {
       rows = parse_results(reply.message[0]).rows;
     } else if (reply.last_note.empty()) {
-      rows = {
-          failed_case(one, options_for(setting), *reply.death + ", outside any implementation")};
+      rows = {failed_case(one, options_for(one, setting),
+                          *reply.death + ", outside any implementation")};
     } else {
       request.insert(request.end(), {reply.last_note, *reply.death});
     }
@@ -111,15 +113,25 @@ std::vector<Row> Sweep::run_setting(std::size_t index, std::size_t setting) {
 void Sweep::run(const Observer& observer) {
   const std::size_t settings = options_.caches.size() * options_.thread_counts.size();
   int step = 0;
-  for (int run = 1; run <= options_.runs; ++run) {
-    for (std::size_t index = 0; index < cases_.size(); ++index) {
-      observer.starting(cases_[index], ++step, options_.runs * cases_.size());
-      for (std::size_t setting = 0; setting < settings; ++setting) {
-        pool(rows_[index], run_setting(index, setting));
+  std::size_t reported = 0;
+  const auto report_next = [&] {
+    observer.finished(cases_[reported], rows_[reported]);
+    ++reported;
+  };
+  try {
+    for (int run = 1; run <= options_.runs; ++run) {
+      for (std::size_t index = 0; index < cases_.size(); ++index) {
+        observer.starting(cases_[index], ++step, options_.runs * cases_.size());
+        for (std::size_t setting = 0; setting < settings; ++setting) {
+          pool(rows_[index], run_setting(index, setting));
+        }
+        if (run == options_.runs) report_next();
       }
-      if (run == options_.runs) observer.finished(cases_[index], rows_[index]);
+      worker_.retire();
     }
-    worker_.retire();
+  } catch (const Interrupted&) {
+    while (reported < cases_.size() && !rows_[reported].empty()) report_next();
+    throw;
   }
 }
 

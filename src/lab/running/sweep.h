@@ -13,6 +13,8 @@ namespace ridgeline::lab {
 struct SweepOptions {
   /// Its `cache` and `threads` are replaced by each of those below.
   MeasureOptions measure{};
+  /// In place of `min_run_time` for a random sample, whose many cases are judged together.
+  double fuzzed_run_time = 0.015;
   std::vector<CacheState> caches = {CacheState::warm};
   std::vector<int> thread_counts = {0};
   /// Passes over all cases, each in a new process. They share each case's rounds between them.
@@ -27,7 +29,7 @@ class Sweep {
 
   struct Observer {
     std::function<void(const SelectedCase&, int step, int steps)> starting;
-    /// After the case's last run.
+    /// After the case's last run, or its last before an interruption.
     std::function<void(const SelectedCase&, std::span<const Row>)> finished;
   };
   /// Throws Interrupted, after which `rows` still has what was measured.
@@ -36,7 +38,7 @@ class Sweep {
   std::vector<Row> rows() const;
 
  private:
-  MeasureOptions options_for(std::size_t setting) const;
+  MeasureOptions options_for(const SelectedCase& one, std::size_t setting) const;
   Message handle(const Message& request, const Announce& announce) const;
   std::vector<Row> run_setting(std::size_t index, std::size_t setting);
 

@@ -7,6 +7,7 @@
 #include <ostream>
 
 #include "lab/cases/contents.h"
+#include "lab/results/outline.h"
 #include "lab/results/text.h"
 #include "lab/running/measure.h"
 
@@ -14,6 +15,7 @@ namespace ridgeline::lab {
 namespace {
 
 constexpr std::string_view figures = "{:>9} {:>5} {:>7} {:>7} {:>7} {:>7} {:>8}  {}\n";
+constexpr std::size_t figures_width = 63;
 
 std::string billions(double rate) { return rate > 0 ? figure(rate / 1e9) : ""; }
 
@@ -24,11 +26,11 @@ std::string percent(double fraction, std::string_view mark) {
 }  // namespace
 
 TerminalTable::TerminalTable(std::ostream& out, std::span<const SelectedCase> cases,
-                             bool show_settings)
-    : out_(out), show_settings_(show_settings), alone_(cases.size() == 1) {
+                             bool show_settings, int columns)
+    : out_(out), show_settings_(show_settings), columns_(columns), alone_(cases.size() == 1) {
   for (const SelectedCase& one : cases) {
     std::size_t& width = name_widths_[suite_of(*one.benchmark)];
-    width = std::max({width, one.name.size(), std::string_view("case").size()});
+    width = std::max({width, printable(one.name).size(), std::string_view("case").size()});
   }
 }
 
@@ -53,23 +55,40 @@ void TerminalTable::add(const SelectedCase& one, std::span<const Row> rows) {
     const auto baseline = std::ranges::find_if(rows, [&](const Row& other) {
       return other.cache == row.cache && other.threads == row.threads;
     });
-    print_row(row, std::exchange(names_case, false), *baseline);
+    fit_header(rows);
+    start_line(std::exchange(names_case, false) ? row.name : "", label_of(row));
+    print_figures(row, *baseline);
   }
   out_.flush();
 }
 
-void TerminalTable::print_row(const Row& row, bool names_case, const Row& baseline) {
-  const auto start_line = [&](std::string_view name, std::string_view implementation) {
-    out_ << fmt::format("{:<{}}  {:<{}} ", printable(name), name_widths_[suite_],
-                        printable(implementation), show_settings_ ? 26 : 10);
-  };
-  if (!std::exchange(has_header_, true)) {
-    start_line("case", "impl");
-    out_ << fmt::format(figures, "time", "IQR ", "Gelem/s", "GB/s", "roof", "of roof", "speed-up",
-                        "check");
+std::string TerminalTable::label_of(const Row& row) const {
+  return printable(show_settings_ ? variant_name(row) : row.implementation);
+}
+
+void TerminalTable::start_line(std::string_view name, std::string_view label) {
+  const std::size_t name_width = name_widths_[suite_];
+  if (columns_ == 0 || name_width + label_width_ + figures_width + 3 <= columns_) {
+    out_ << fmt::format("{:<{}}", printable(name), name_width);
+  } else if (!name.empty()) {
+    out_ << printable(name) << "\n";
   }
-  const std::string setting = fmt::format(" {} threads:{}", name(row.cache), row.threads);
-  start_line(names_case ? row.name : "", row.implementation + (show_settings_ ? setting : ""));
+  out_ << fmt::format("  {:<{}} ", label, label_width_);
+}
+
+/// A case's implementations are known only once it has run, so a longer name brings a new header.
+void TerminalTable::fit_header(std::span<const Row> rows) {
+  std::size_t width = std::string_view("impl").size();
+  for (const Row& row : rows) width = std::max(width, label_of(row).size());
+  if (width <= label_width_) return;
+  label_width_ = width;
+  shows_flops_ = std::ranges::any_of(rows, [](const Row& row) { return row.flops > row.elements; });
+  start_line("case", "impl");
+  out_ << fmt::format(figures, "time", "IQR ", shows_flops_ ? "GFLOP/s" : "Gelem/s", "GB/s", "roof",
+                      "of roof", "speed-up", "check");
+}
+
+void TerminalTable::print_figures(const Row& row, const Row& baseline) {
   if (!row.timed()) {
     out_ << "FAILED: " << printable(row.message) << "\n";
     return;
@@ -82,8 +101,8 @@ void TerminalTable::print_row(const Row& row, bool names_case, const Row& baseli
   marked_above_roof_ |= is_above_roof(row);
   out_ << fmt::format(figures, time_text(seconds),
                       percent(times.iqr() / seconds, times.has_warnings() ? "!" : ""),
-                      billions(row.elements / seconds), billions(row.bytes_per_second()),
-                      billions(row.roof_bytes_per_second),
+                      billions((shows_flops_ ? row.flops : row.elements) / seconds),
+                      billions(row.bytes_per_second()), billions(row.roof_bytes_per_second),
                       percent(row.fraction_of_roof(), is_above_roof(row) ? "^" : ""),
                       &row == &baseline || !baseline.timed() ? "" : figure(speed_up) + "x",
                       row.status == Status::verified ? "ok" : "unverified");
@@ -106,7 +125,7 @@ void TerminalTable::end_suite() {
   }
   suite_skips_.clear();
   suite_rows_.clear();
-  has_header_ = false;
+  label_width_ = 0;
 }
 
 void TerminalTable::finish() {

@@ -13,8 +13,10 @@ namespace ridgeline::lab {
 
 class TerminalTable {
  public:
-  /// With `show_settings`, each row says its thread count and cache state.
-  TerminalTable(std::ostream& out, std::span<const SelectedCase> cases, bool show_settings);
+  /// With `show_settings`, each row says its thread count and cache state. Where rows would be
+  /// wider than `columns`, unless that is 0, each case's name gets a line of its own.
+  TerminalTable(std::ostream& out, std::span<const SelectedCase> cases, bool show_settings,
+                int columns);
 
   /// Cases come in the order given to the constructor.
   void add(const SelectedCase& one, std::span<const Row> rows);
@@ -23,14 +25,19 @@ class TerminalTable {
 
  private:
   void end_suite();
-  void print_row(const Row& row, bool names_case, const Row& baseline);
+  std::string label_of(const Row& row) const;
+  void start_line(std::string_view name, std::string_view label);
+  void fit_header(std::span<const Row> rows);
+  void print_figures(const Row& row, const Row& baseline);
 
   std::ostream& out_;
   bool show_settings_;
+  std::size_t columns_;
   bool alone_;                                      ///< there is only one case
   std::map<std::string, std::size_t> name_widths_;  ///< of each suite
   std::string suite_;
-  bool has_header_ = false;
+  std::size_t label_width_ = 0;  ///< 0 until the suite has a header
+  bool shows_flops_ = false;     ///< in place of elements
   std::vector<std::pair<const Benchmark*, std::vector<Row>>> suite_rows_;
   std::map<std::string, int> suite_skips_;  ///< by reason
   std::map<Status, int> totals_;

@@ -11,6 +11,7 @@ ridgeline_test(lab_harness LIBRARIES ridgeline::lab hwy::hwy SOURCES
   program_test.cpp
   roof_test.cpp
   selection_test.cpp
+  terminal_test.cpp
   timer_test.cpp
   trial_test.cpp
 )

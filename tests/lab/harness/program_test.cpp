@@ -87,6 +87,18 @@ TEST_F(Bench, CtrlCKeepsWhatIsFinished) {
                                           Pair("interrupted_N2/right", "verified")));
 }
 
+TEST_F(Bench, CtrlCShowsTheCasesOfAnUnfinishedPass) {
+  EXPECT_EQ(run({"interrupted", "--num-runs", "2"}).rows.at(1).times.size(), 10);
+  EXPECT_THAT(outcome.output, HasSubstr("\n2 verified\n"));
+}
+
+TEST_F(Bench, AClosedPipeKeepsWhatIsFinished) {
+  const std::string bench =
+      shell_command(std::vector<std::string>{SUBJECTS, "copy", "--output-json", path("r.json")});
+  run_words("sh", {"-c", bench + " --no-roof | true"});
+  EXPECT_EQ(read_results(path("r.json")).rows.at(0).status, Status::verified);
+}
+
 TEST_F(Bench, TakesOperatorBenchmarksFlags) {
   const Results results =
       run({"--test_name", "copy_N9_cpu", "--iterations=7", "--warmup_iterations", "3", "--num-runs",

@@ -32,7 +32,7 @@ TEST(Traffic, CountsMemoryOnce) {
 }
 
 /// A probe that skipped any of its bytes would give a roof that nothing can reach.
-void expect_moves_every_word(Store store, int streams, bool prefetch, std::int64_t reads,
+void expect_moves_every_word(Store store, ProbeStyle style, std::int64_t reads,
                              std::int64_t writes) {
   constexpr std::int64_t unit_words = unit_bytes / 8;
   constexpr std::uint64_t untouched = 0xABCDEF0123456789;
@@ -43,8 +43,8 @@ void expect_moves_every_word(Store store, int streams, bool prefetch, std::int64
   std::ranges::fill(target, untouched);
 
   const std::uint64_t sum =
-      find_probe(store, streams, prefetch)({reinterpret_cast<std::byte*>(source.data()), reads,
-                                            reinterpret_cast<std::byte*>(target.data()), writes});
+      find_probe(store, style)({reinterpret_cast<std::byte*>(source.data()), reads,
+                                reinterpret_cast<std::byte*>(target.data()), writes});
   const std::uint64_t updated = store == Store::update ? writes * unit_words * untouched : 0;
   EXPECT_EQ(sum, std::accumulate(source.begin(), source.end(), updated));
   EXPECT_EQ(std::ranges::count(target.first(writes * unit_words), untouched), 0);
@@ -60,13 +60,23 @@ TEST(Probe, MovesExactlyItsBytesOnEveryInstructionSet) {
              {std::pair{0, 5}, {5, 0}, {1, 1}, {14, 7}, {5, 4}, {3, 11}}) {
           SCOPED_TRACE(testing::Message()
                        << hwy::TargetName(instruction_set) << " " << streams << " " << reads);
-          expect_moves_every_word(store, streams, false, reads, writes);
-          expect_moves_every_word(store, streams, true, reads, writes);
+          for (const bool narrow : {false, true}) {
+            expect_moves_every_word(store, {streams, false, narrow}, reads, writes);
+            expect_moves_every_word(store, {streams, true, narrow}, reads, writes);
+          }
         }
       }
     }
   }
   hwy::SetSupportedTargetsForTest(0);
+}
+
+TEST(Probe, ReadsAgainInEachPass) {
+  const Tensor memory = aligned_bytes(unit_bytes, unit_bytes);
+  std::fill_n(static_cast<std::uint64_t*>(memory.data()), unit_bytes / 8, 3);
+  const ProbeSpan span{
+      .source = static_cast<std::byte*>(memory.data()), .read_units = 1, .passes = 5};
+  EXPECT_EQ(find_probe(Store::plain, {})(span), 5 * 3 * unit_bytes / 8);
 }
 
 TEST(Roof, ExistsForAnyMix) {

@@ -53,10 +53,13 @@ void declare_hang(Case& c) {
   c.implementation("faulty", [](Tensors /*t*/) { pause(); });
 }
 
-/// The third case gives the program that started this one a Ctrl-C, and waits to be ended.
+/// The third case gives the program that started this one a Ctrl-C, twice as `timeout` does, and
+/// waits to be ended.
 void declare_interrupted(Case& c) {
   declare_copy(c, {8});
   if (c.integer("N") != 3) return;
+  kill(getppid(), SIGINT);
+  usleep(1000);
   kill(getppid(), SIGINT);
   pause();
 }
