@@ -1,0 +1,32 @@
+# Each target installs what it lacks, builds, and runs. CMakeLists.txt is the build itself.
+
+JOBS ?= $(shell nproc)
+
+.PHONY: demo test test-full lint clean
+
+demo:
+	scripts/setup.sh build
+	test -f build/build.ninja || cmake --preset release -DRIDGELINE_TESTS=OFF
+	cmake --build build --parallel $(JOBS) --target ridgeline_command
+	build/ridgeline bench
+
+test:
+	scripts/setup.sh build test
+	cmake --preset release -DRIDGELINE_TESTS=ON
+	cmake --build build --parallel $(JOBS)
+	ctest --preset release --parallel $(JOBS)
+
+test-full: test
+	scripts/setup.sh full
+	RIDGELINE_TEST_SCALE=20 ctest --preset release --parallel $(JOBS)
+	cmake --preset sanitize
+	cmake --build build-sanitize --parallel $(JOBS)
+	ctest --preset sanitize --parallel $(JOBS)
+
+# Needs the build folder of `make test`.
+lint:
+	scripts/setup.sh lint
+	scripts/lint.sh
+
+clean:
+	rm -rf build build-sanitize

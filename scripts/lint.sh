@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Checks the format and the lint of all code. Needs the build folder of `make test`.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+git ls-files -z '*.cpp' '*.h' | xargs -0 clang-format-19 --dry-run --Werror
+git ls-files -z '*.cpp' | xargs -0 -n 4 -P "$(nproc)" clang-tidy-19 -p build --quiet
