@@ -42,6 +42,9 @@ class Scalar {
   }
 
  private:
+  friend class Argument;
+  constexpr Scalar(std::int64_t bits, Kind kind) : bits_(bits), kind_(kind) {}
+
   std::int64_t bits_ = 0;
   Kind kind_ = Kind::integer;
 };

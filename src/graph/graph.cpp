@@ -29,15 +29,29 @@ void Graph::add_node(Block& block, Node node) {
   nodes.push_back(std::move(node));
 }
 
-Graph single_operator(Overload overload) {
+Graph single_operator(Overload overload, std::size_t list_length) {
   Graph graph;
   Node node{.overload = overload, .arguments = {}, .results = {}, .label = overload.name()};
-  if (overload.form == Form::out) graph.inputs.push_back({"out", graph.add_value()});
+  const auto add_input = [&](std::string name, ValueId value) -> Input& {
+    Input& input = graph.inputs.emplace_back();
+    input.name = std::move(name);
+    input.value = value;
+    return input;
+  };
+  if (overload.form == Form::out) add_input("out", graph.add_value());
   for (const Parameter& parameter : overload.op->parameters) {
     node.arguments.push_back(graph.add_value());
-    graph.inputs.push_back({.name = std::string(parameter.name),
-                            .value = node.arguments.back(),
-                            .default_value = parameter.default_value});
+    if (parameter.type != "Tensors") {
+      add_input(std::string(parameter.name), node.arguments.back()).default_value =
+          parameter.default_value;
+      continue;
+    }
+    Node list{find_operator("prim::ListConstruct"), {}, {node.arguments.back()}};
+    for (std::size_t i = 0; i < list_length; ++i) {
+      list.arguments.push_back(graph.add_value());
+      add_input(fmt::format("{}[{}]", parameter.name, i), list.arguments.back());
+    }
+    graph.add_node(graph.body, std::move(list));
   }
   if (overload.form == Form::out) node.arguments.push_back(graph.inputs.front().value);
   node.results = graph.body.results = {graph.add_value()};

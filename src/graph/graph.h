@@ -14,6 +14,9 @@ namespace ridgeline::graph {
 
 using ValueId = std::int32_t;
 
+/// Of a graph, or of one operator.
+inline constexpr std::int64_t max_outputs = 1 << 20;
+
 /// What an input is declared to be.
 struct Type {
   static constexpr std::int64_t any_size = -1;
@@ -79,7 +82,7 @@ struct Graph {
 };
 
 /// The graph of an eager call: one node, whose arguments are the graph's inputs. For the `out`
-/// form, `out` is the first input.
-Graph single_operator(Overload overload);
+/// form, `out` is the first input. A list of tensors becomes `list_length` inputs.
+Graph single_operator(Overload overload, std::size_t list_length = 0);
 
 }  // namespace ridgeline::graph

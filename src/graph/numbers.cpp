@@ -29,7 +29,6 @@ Scalar NumberProgram::pin(Number number) {
 }
 
 bool NumberProgram::run(std::span<const Argument> arguments, NumberSlots& slots) const {
-  slots = traced_;
   for (const auto& [position, slot] : arguments_) slots[slot] = arguments[position].number();
   try {
     for (const Step& step : steps_) {

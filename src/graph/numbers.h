@@ -40,11 +40,18 @@ class NumberProgram {
   /// Gives a constant a slot too.
   std::int32_t slot_of(Number number);
 
-  /// Whether every call has the values that were traced.
-  bool is_constant() const { return arguments_.empty(); }
   const NumberSlots& traced_values() const { return traced_; }
 
-  /// Fills `slots`. False if a pinned number differs or a step fails; tracing anew then tells why.
+  /// Whether `slots` were filled from these very numbers.
+  bool is_current(std::span<const Argument> arguments, const NumberSlots& slots) const {
+    for (const auto& [position, slot] : arguments_) {
+      if (!slots[slot].identical(arguments[position].number())) return false;
+    }
+    return true;
+  }
+
+  /// Updates `slots`, which began as the traced values. False if a pinned number differs or a step
+  /// fails; tracing anew then tells why.
   bool run(std::span<const Argument> arguments, NumberSlots& slots) const;
 
  private:

@@ -18,6 +18,8 @@ constexpr std::pair<std::string_view, Kinds> parameter_types[] = {
     {"Bool", kinds::boolean},
     {"Ints", kinds::list},
     {"Sizes", kinds::list},
+    {"Dims", kinds::list | kinds::integer},
+    {"Tensors", kinds::list},
     {"List", kinds::list},
     {"DType", kinds::dtype | kinds::integer},
     {"Device", kinds::device},
@@ -37,9 +39,10 @@ std::string_view take_until(std::string_view& text, std::string_view separator) 
 Value parse_default(std::string_view text) {
   if (text == "None") return {};
   if (text == "True" || text == "False") return Number{text == "True"};
+  if (text.starts_with('\'')) return std::string(text.substr(1, text.size() - 2));
   double value = 0;
   std::from_chars(text.data(), text.data() + text.size(), value);
-  const bool is_float = text.find('.') != std::string_view::npos;
+  const bool is_float = text.find_first_of(".e") != std::string_view::npos;
   return is_float ? Number{value} : Number{static_cast<std::int64_t>(value)};
 }
 

@@ -21,7 +21,7 @@ enum class Form : std::uint8_t {
 };
 
 /// Properties of a row.
-enum Traits : std::uint8_t {
+enum Traits : std::uint16_t {
   has_in_place = 1 << 0,
   has_out = 1 << 1,
   out_keeps_dtype = 1 << 2,  ///< `out` must have the result's very dtype
@@ -30,6 +30,8 @@ enum Traits : std::uint8_t {
   is_view = 1 << 5,       ///< the result always shares the first argument's memory
   script_only = 1 << 6,   ///< a spelling or a helper of TorchScript's, not offered to users
   unpacks = 1 << 7,       ///< `lower` gives a list, with an item for each of the node's results
+  returns_pair = 1 << 8,  ///< `lower` gives a list of two tensors, which users get as a tuple
+  returns_list = 1 << 9,  ///< the same for a number of tensors that the arguments decide
   pointwise_forms = is_pointwise | has_in_place | has_out,
 };
 
@@ -62,6 +64,8 @@ struct Operator : Row {
 
   std::string_view name() const { return names.front(); }
   bool has(Traits trait) const { return (traits & trait) != 0; }
+  /// Whether the first parameter is a list of tensors. No other may be.
+  bool takes_tensors() const { return !parameters.empty() && parameters[0].type == "Tensors"; }
   /// Whether `count` arguments, `out` aside, are enough and not too many.
   bool takes(std::size_t count) const;
 };

@@ -125,7 +125,6 @@ class Interpreter {
   }
 
   void add_output(const Value& value) {
-    constexpr std::size_t max_outputs = 1 << 16;
     if (++visited_outputs_ > max_outputs) {
       fail<ValueError>("the graph has more than {} outputs", max_outputs);
     }
@@ -145,7 +144,7 @@ class Interpreter {
   const Graph& graph_;
   Trace trace_;
   std::vector<Value> values_;
-  std::size_t visited_outputs_ = 0;
+  std::int64_t visited_outputs_ = 0;
 };
 
 }  // namespace

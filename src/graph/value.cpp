@@ -62,6 +62,10 @@ Value make_constant(const Argument& argument) {
       return argument.device();
     case Argument::Kind::memory_format:
       return argument.memory_format();
+    case Argument::Kind::text:
+      return std::string(argument.text());
+    case Argument::Kind::tensors:
+      core::fail<TypeError>("a list of tensors is not supported here; pass each tensor apart");
     default:
       return {};
   }

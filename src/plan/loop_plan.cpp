@@ -13,13 +13,10 @@ namespace {
 
 using graph::Primitive;
 
-static std::int64_t tune(const char* name, std::int64_t value) {
-  const char* t = std::getenv(name);
-  return t ? std::atoll(t) : value;
-}
-
 /// A row this long loses little to the partial cache lines at its ends.
 constexpr std::int64_t long_row_bytes = 2048;
+/// A short run costs the output more than an input, since the body runs along it.
+constexpr std::int64_t output_run_weight = 4;
 
 class LoopPlanner {
  public:
@@ -56,7 +53,7 @@ class LoopPlanner {
     std::int64_t footprint = 0;
     for (const Access& access : plan_.operands) footprint += distinct_bytes(plan_.axes, access);
     const auto is_dense = [&](const Access& access) { return access.strides[inner()] == 1; };
-    return footprint > hardware_.last_level_bytes * tune("T_STREAM", 75) / 100 && !in_place_ &&
+    return footprint > hardware_.last_level_bytes / 4 * 3 && !in_place_ &&
            std::ranges::all_of(writes(), is_dense);
   }
 
@@ -117,16 +114,15 @@ class LoopPlanner {
       const bool cached = staged_[k] || crosses(access);
       work += (access.strides[inner()] != 0 ? item : 0) + (cached ? 8 : 0);
       if (cached) cached_bytes += item;
-      if (k == 0 || crosses(access)) wishes.push_back({&access, k == 0 ? tune("T_WEIGHT", 4) : 1});
+      if (k == 0 || crosses(access)) wishes.push_back({&access, k == 0 ? output_run_weight : 1});
     }
-    // Work is counted in bytes moved. A thread pays for itself after a few microseconds, in which it
-    // moves a good part of its second-level cache.
-    const std::int64_t task =
-        std::max<std::int64_t>(lanes_, hardware_.l2_bytes * tune("T_TASK", 25) / 100 / work);
+    // Work is counted in bytes moved. A thread pays for itself after a few microseconds, in which
+    // it moves a good part of its second-level cache.
+    const std::int64_t task = std::max<std::int64_t>(lanes_, hardware_.l2_bytes / 4 / work);
     std::int64_t preferred = task;
     std::int64_t most = task;
     if (cached_bytes > 0) {
-      preferred = hardware_.l1_bytes * tune("T_STAGE", 50) / 100 / cached_bytes;
+      preferred = hardware_.l1_bytes / 2 / cached_bytes;
       most = std::max(preferred, 2 * hardware_.l1_bytes / cached_bytes);
     } else if (core::numel(sizes_) < 2 * task) {
       return;

@@ -15,6 +15,8 @@ using graph::Primitive;
 
 /// Up to this many elements, whole vectors are not worth another variant of the code.
 constexpr std::int64_t few_elements = 64;
+/// Below this many, a call of generated code takes longer to start than to run.
+constexpr std::int64_t elements_per_call = 256;
 
 struct Level {
   Pass::Loop loop{};
@@ -99,6 +101,9 @@ int unroll_for(const graph::Body& body, std::span<const CodeSpec::Operand> opera
     return it.stepping > Stepping::reversed;
   };
   if (std::ranges::any_of(operands, is_gathered)) return 1;
+  // A round of Philox waits for the one before, so two sets of blocks must be under way at once.
+  const auto is_draw = [](const graph::Instruction& it) { return it.primitive == Primitive::draw; };
+  if (body.size() <= 24 && std::ranges::any_of(body, is_draw)) return 8;
   if (body.size() <= 16) return 4;
   return body.size() <= 48 ? 2 : 1;
 }
@@ -110,7 +115,7 @@ Pass rows_pass(graph::Body body, std::span<const View> views, Levels levels,
       levels.rbegin() + 1, levels.rend(),
       [](const Level& a, const Level& b) { return a.least_trips < b.least_trips; });
   const std::int64_t columns = levels.back().least_trips;
-  if (levels[levels.size() - 2].least_trips * columns < few_elements) {
+  if (levels[levels.size() - 2].least_trips * columns < elements_per_call) {
     move_inwards(levels, longest.base() - 1, 1);
   }
   std::int64_t elements = 1;

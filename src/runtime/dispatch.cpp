@@ -11,35 +11,18 @@
 #include "runtime/executable.h"
 
 namespace ridgeline::runtime {
+
+struct ArgumentKey {
+  /// All that the key holds of an argument that is no tensor, a list's items aside. It sets a bit
+  /// that no tensor's signature does.
+  static std::uint64_t word(const Argument& argument) {
+    return argument.form_ | std::uint64_t{1} << 63;
+  }
+};
+
 namespace {
 
 using core::TensorImpl;
-
-/// All that the key holds of an argument that is no tensor, a list's items aside. It sets bits that
-/// no tensor's signature does.
-[[gnu::noinline]] std::uint64_t key_word(const Argument& argument) {
-  std::uint64_t detail = 0;
-  switch (argument.kind()) {
-    case Argument::Kind::number:
-      detail = static_cast<std::uint64_t>(argument.number().kind());
-      break;
-    case Argument::Kind::ints:
-      detail = argument.ints().size();
-      break;
-    case Argument::Kind::dtype:
-      detail = static_cast<std::uint64_t>(argument.dtype());
-      break;
-    case Argument::Kind::device:
-      detail = std::bit_cast<std::uint16_t>(argument.device());
-      break;
-    case Argument::Kind::memory_format:
-      detail = static_cast<std::uint64_t>(argument.memory_format());
-      break;
-    default:
-      break;
-  }
-  return (static_cast<std::uint64_t>(argument.kind()) + 1) << 56 | detail;
-}
 
 /// Null unless the argument is a defined tensor.
 const TensorImpl* tensor_in(const Argument& argument) {
@@ -55,7 +38,9 @@ template <class Visit>
     if (const TensorImpl* const tensor = tensor_in(argument)) [[likely]] {
       const Ints dims = std::span(tensor->dims(), std::size_t{2} * tensor->signature.rank);
       if (!visit(std::bit_cast<std::uint64_t>(tensor->signature), dims)) return false;
-    } else if (!visit(key_word(argument),
+    } else if (argument.kind() == Argument::Kind::text) {
+      if (!visit(ArgumentKey::word(argument), argument.text())) return false;
+    } else if (!visit(ArgumentKey::word(argument),
                       argument.kind() == Argument::Kind::ints ? argument.ints() : Ints())) {
       return false;
     }
@@ -71,7 +56,7 @@ template <class Visit>
       hash = std::rotl(hash, 7) + tensor->layout_hash;
       continue;
     }
-    hash = core::mix(hash, key_word(argument));
+    hash = core::mix(hash, ArgumentKey::word(argument));
     if (argument.kind() != Argument::Kind::ints) continue;
     for (const std::int64_t item : argument.ints()) hash = core::mix(hash, item);
   }
@@ -83,7 +68,7 @@ struct Plan {
       : kernel_id(kernel.id),
         argument_count(arguments.size()),
         executable(make_schedule(kernel, arguments)) {
-    visit_key(arguments, [&](std::uint64_t word, Ints items) {
+    visit_key(arguments, [&](std::uint64_t word, const auto& items) {
       key.push_back(static_cast<std::int64_t>(word));
       key.insert(key.end(), items.begin(), items.end());
       return true;
@@ -93,7 +78,7 @@ struct Plan {
   [[gnu::always_inline]] bool serves(const KernelImpl& kernel,
                                      std::span<const Argument> arguments) {
     const std::int64_t* expected = key.data();
-    const auto matches = [&](std::uint64_t word, Ints items) {
+    const auto matches = [&](std::uint64_t word, const auto& items) {
       if (static_cast<std::uint64_t>(*expected++) != word) return false;
       for (const std::int64_t item : items) {
         if (*expected++ != item) return false;
@@ -113,19 +98,17 @@ struct Plan {
 /// Each thread has its own, so a hit takes no lock. A miss costs microseconds unless it compiles.
 class PlanCache {
  public:
+  /// A kernel's last plan is tried first. Its address does not depend on the arguments, so the
+  /// processor starts on the call while it still compares them.
   [[gnu::always_inline]] Plan* find(const KernelImpl& kernel, std::span<const Argument> arguments) {
-    const std::uint64_t hash = hash_of(kernel, arguments);
-    for (const Way& way : set_of(hash)) {
-      if (way.hash == hash && way.plan && way.plan->serves(kernel, arguments)) [[likely]] {
-        return way.plan.get();
-      }
-    }
-    return nullptr;
+    Plan* const last = last_of(kernel.id);
+    return last != nullptr && last->serves(kernel, arguments) ? last : search(kernel, arguments);
   }
 
   /// Drops the oldest plan of its set.
   void insert(std::uint64_t hash, std::unique_ptr<Plan> plan) {
     Set& set = set_of(hash);
+    if (set.back().plan) last_of(set.back().plan->kernel_id) = nullptr;
     std::shift_right(set.begin(), set.end(), 1);
     set.front() = {hash, std::move(plan)};
   }
@@ -139,7 +122,19 @@ class PlanCache {
   static constexpr int set_bits = 8;
 
   Set& set_of(std::uint64_t hash) { return sets_[hash >> (64 - set_bits)]; }
+  Plan*& last_of(std::uint64_t kernel_id) { return last_[kernel_id >> (64 - set_bits)]; }
 
+  [[gnu::noinline]] Plan* search(const KernelImpl& kernel, std::span<const Argument> arguments) {
+    const std::uint64_t hash = hash_of(kernel, arguments);
+    for (const Way& way : set_of(hash)) {
+      if (way.hash == hash && way.plan && way.plan->serves(kernel, arguments)) {
+        return last_of(kernel.id) = way.plan.get();
+      }
+    }
+    return nullptr;
+  }
+
+  std::array<Plan*, 1 << set_bits> last_{};
   std::array<Set, 1 << set_bits> sets_;
 };
 

@@ -1,27 +1,68 @@
 #include "runtime/eager.h"
 
 #include <map>
-#include <utility>
+#include <tuple>
 
 #include "core/fail.h"
 #include "core/fork_safe.h"
 #include "runtime/recording.h"
 
 namespace ridgeline::runtime {
+namespace {
 
-EagerOperator::EagerOperator(graph::Overload overload) : overload_(overload) {
-  const core::Locked<std::map<std::pair<const graph::Operator*, graph::Form>, KernelImpl>> kernels;
-  kernel_ = &kernels->try_emplace({overload.op, overload.form}, graph::single_operator(overload))
-                 .first->second;
+const KernelImpl& kernel_for(graph::Overload overload, std::size_t list_length) {
+  using Key = std::tuple<const graph::Operator*, graph::Form, std::size_t>;
+  const core::Locked<std::map<Key, KernelImpl>> kernels;
+  const Key key{overload.op, overload.form, list_length};
+  if (const auto found = kernels->find(key); found != kernels->end()) return found->second;
+  return kernels->try_emplace(key, graph::single_operator(overload, list_length)).first->second;
 }
 
-Tensor EagerOperator::record(std::span<const Argument> arguments,
-                             const Generator* generator) const {
-  if (generator != nullptr) {
-    core::fail<RuntimeError>("{}: inside fuse, give the generator to the kernel's run() instead",
-                             overload_.name());
+}  // namespace
+
+EagerOperator::EagerOperator(graph::Overload overload) : overload_(overload) {
+  if (!overload.op->takes_tensors()) kernel_ = &kernel_for(overload, 0);
+}
+
+Tensor EagerOperator::call_indirectly(std::span<const Argument> arguments,
+                                      Generator* generator) const {
+  if (core::active_recorder != nullptr) {
+    if (generator != nullptr) {
+      core::fail<RuntimeError>("{}: inside fuse, give the generator to the kernel's run() instead",
+                               overload_.name());
+    }
+    return Recording::active().record(overload_, arguments);
   }
-  return Recording::active().record(overload_, arguments);
+  const std::size_t at = overload_.form == graph::Form::out ? 1 : 0;
+  if (arguments.size() <= at || arguments[at].kind() != Argument::Kind::tensors) {
+    core::fail<TypeError>("{}: the first argument must be a list of tensors", overload_.name());
+  }
+  const std::span<const Tensor> list = arguments[at].tensors();
+  boost::container::small_vector<Argument, 16> flat(arguments.begin(), arguments.end());
+  flat.insert(flat.erase(flat.begin() + at), list.begin(), list.end());
+  // A hit takes no lock.
+  thread_local struct {
+    graph::Overload overload;
+    std::size_t length = 0;
+    const KernelImpl* kernel = nullptr;
+  } last;
+  if (last.overload.op != overload_.op || last.overload.form != overload_.form ||
+      last.length != list.size()) {
+    last = {overload_, list.size(), &kernel_for(overload_, list.size())};
+  }
+  return call_single(*last.kernel, {flat.data(), flat.size()}, generator);
+}
+
+std::vector<Tensor> EagerOperator::call_for_several(
+    std::span<const Argument> arguments, std::optional<std::int64_t> expected_length) const {
+  if (core::active_recorder == nullptr) return runtime::call(*kernel_, arguments);
+  if (overload_.op->has(graph::returns_pair)) expected_length = 2;
+  if (!expected_length) {
+    core::fail<RuntimeError>(
+        "{}: inside fuse the number of results is not known; use chunk, select or slice",
+        overload_.name());
+  }
+  return Recording::active().unpack(call(arguments), *expected_length, overload_.name());
 }
 
 }  // namespace ridgeline::runtime

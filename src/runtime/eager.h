@@ -1,7 +1,9 @@
 // An operator of the table as something to call.
 #pragma once
 
+#include <optional>
 #include <span>
+#include <vector>
 
 #include "core/recorder.h"
 #include "runtime/dispatch.h"
@@ -14,12 +16,19 @@ class EagerOperator {
   explicit EagerOperator(graph::Overload overload);
 
   /// Takes the row's parameters in order, after `out` for that form; those with defaults may be
-  /// left out. Inside `fuse` the call is recorded instead.
+  /// left out. Inside `fuse` the call is recorded instead, and a row with several results gives one
+  /// placeholder for the list of them.
   Tensor call(std::span<const Argument> arguments, Generator* generator = nullptr) const {
-    if (core::active_recorder != nullptr) [[unlikely]]
-      return record(arguments, generator);
+    if (core::active_recorder != nullptr || kernel_ == nullptr) [[unlikely]] {
+      return call_indirectly(arguments, generator);
+    }
     return call_single(*kernel_, arguments, generator);
   }
+
+  /// For a row that returns a pair or a list. Inside `fuse` there are no sizes to tell how long a
+  /// list is, so it is refused without `expected_length`, which each call of the kernel checks.
+  std::vector<Tensor> call_for_several(std::span<const Argument> arguments,
+                                       std::optional<std::int64_t> expected_length = {}) const;
 
   template <class... Arguments>
   Tensor operator()(const Arguments&... arguments) const {
@@ -27,10 +36,10 @@ class EagerOperator {
   }
 
  private:
-  Tensor record(std::span<const Argument> arguments, const Generator* generator) const;
+  Tensor call_indirectly(std::span<const Argument> arguments, Generator* generator) const;
 
   graph::Overload overload_;
-  const KernelImpl* kernel_;
+  const KernelImpl* kernel_ = nullptr;  ///< null if each length of a list has its own
 };
 
 }  // namespace ridgeline::runtime

@@ -53,7 +53,6 @@ Executable::Executable(Schedule schedule)
     guard.first = storage_of(guard.first);
     guard.second = storage_of(guard.second);
   }
-  has_guards_ = !number_program_.is_constant() || !alias_guards_.empty();
   plan_lifetimes();
   direct_ = find_direct();
 }
@@ -83,11 +82,12 @@ std::optional<Executable::Direct> Executable::find_direct() const {
   const Step& step = steps_.front();
   const Place& written = step.operands.front();
   const Storage& output = storages_[written.storage];
-  if (!step.launch.single_call() || written.storage != outputs_[0].storage || !output.blueprint ||
-      written.offset != 0 || step.operands.size() > Direct::max_reads + 1) {
+  if (!step.launch.single_call() || written.storage != outputs_[0].storage ||
+      output.kind == Kind::captured || step.operands.size() > Direct::max_reads + 1) {
     return std::nullopt;
   }
-  Direct direct{*step.launch.single_call(), &*output.blueprint, step.number_bits.data()};
+  Direct direct{*step.launch.single_call(), output.blueprint ? &*output.blueprint : nullptr,
+                step.number_bits.data(), Place{output.source, written.offset}};
   for (const auto& [storage, offset] : std::span(step.operands).subspan(1)) {
     if (storages_[storage].kind != Kind::argument) return std::nullopt;
     direct.reads[direct.read_count++] = {storages_[storage].source, offset};
@@ -102,17 +102,19 @@ void Executable::convert_numbers(Step& step) const {
   }
 }
 
-bool Executable::check_guards(const graph::Graph& graph, std::span<const Argument> arguments) {
+bool Executable::aliases_agree(const graph::Graph& graph,
+                               std::span<const Argument> arguments) const {
   const auto address = [&](std::int32_t index) {
     return address_of(graph.external(storages_[index].kind, storages_[index].source, arguments));
   };
-  for (const plan::AliasGuard& guard : alias_guards_) {
-    if (!guard.holds(static_cast<std::int64_t>(address(guard.second) - address(guard.first)))) {
-      return false;
-    }
-  }
-  if (number_program_.is_constant()) return true;
-  if (!number_program_.run(arguments, numbers_)) return false;
+  return std::ranges::all_of(alias_guards_, [&](const plan::AliasGuard& guard) {
+    return guard.holds(static_cast<std::int64_t>(address(guard.second) - address(guard.first)));
+  });
+}
+
+bool Executable::take_numbers(std::span<const Argument> arguments) {
+  numbers_suit_ = number_program_.run(arguments, numbers_);
+  if (!numbers_suit_) return false;
   for (Step& step : steps_) convert_numbers(step);
   return true;
 }

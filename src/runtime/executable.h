@@ -20,7 +20,9 @@ class Executable {
 
   /// Whether the call's numbers and aliasing also suit this plan. `run` must follow directly.
   bool accepts(const graph::Graph& graph, std::span<const Argument> arguments) {
-    return !has_guards_ || check_guards(graph, arguments);
+    if (!alias_guards_.empty() && !aliases_agree(graph, arguments)) return false;
+    return (numbers_suit_ && number_program_.is_current(arguments, numbers_)) ||
+           take_numbers(arguments);
   }
 
   std::size_t output_count() const { return outputs_.size(); }
@@ -29,15 +31,16 @@ class Executable {
   void run(const graph::Graph& graph, std::span<const Argument> arguments, Generator* generator,
            Tensor* outputs);
 
-  /// Whether the whole call is one allocation and one call of generated code.
+  /// Whether the whole call is one call of generated code, and at most one allocation.
   bool is_direct() const { return direct_.has_value(); }
 
   /// The same as `run`, in a few dozen instructions.
   Tensor run_direct(std::span<const Argument> arguments) const {
     const Direct& direct = *direct_;
-    Tensor output = direct.output->allocate();
+    Tensor output = direct.output != nullptr ? direct.output->allocate()
+                                             : arguments[direct.write.storage].tensor();
     std::array<std::uintptr_t, Direct::max_reads + 1> addresses;
-    addresses[0] = address_of(output);
+    addresses[0] = address_of(output) + direct.write.offset;
     for (std::size_t k = 0; k < direct.read_count; ++k) {
       const auto& [position, offset] = direct.reads[k];
       addresses[k + 1] = address_of(arguments[position].tensor()) + offset;
@@ -73,8 +76,9 @@ class Executable {
   struct Direct {
     static constexpr std::size_t max_reads = 15;
     cpu::Launch::SingleCall call;
-    const core::Blueprint* output;
+    const core::Blueprint* output;  ///< null if the call writes and returns an argument
     const std::uint64_t* numbers;
+    Place write;
     std::size_t read_count = 0;
     std::array<Place, max_reads> reads{};  ///< `storage` is the argument's position
   };
@@ -83,12 +87,13 @@ class Executable {
     return reinterpret_cast<std::uintptr_t>(core::TensorImpl::of(tensor)->data);
   }
 
-  bool check_guards(const graph::Graph& graph, std::span<const Argument> arguments);
+  bool aliases_agree(const graph::Graph& graph, std::span<const Argument> arguments) const;
+  bool take_numbers(std::span<const Argument> arguments);
   void convert_numbers(Step& step) const;
   void plan_lifetimes();
   std::optional<Direct> find_direct() const;
 
-  bool has_guards_ = false;
+  bool numbers_suit_ = true;  ///< the last ones taken
   std::optional<Direct> direct_;
   graph::NumberProgram number_program_;
   graph::NumberSlots numbers_;

@@ -29,6 +29,11 @@ Tensor Recording::placeholder(graph::ValueId id) const {
 }
 
 graph::ValueId Recording::value_of(const Argument& argument) {
+  if (argument.kind() == Argument::Kind::tensors) {
+    const std::span<const Tensor> items = argument.tensors();
+    return value_of(
+        record("prim::ListConstruct", std::vector<Argument>(items.begin(), items.end())));
+  }
   if (argument.kind() != Argument::Kind::tensor) {
     return graph_.add_constant(graph::make_constant(argument));
   }
@@ -64,6 +69,23 @@ Tensor Recording::record(graph::Overload overload, std::span<const Argument> arg
   node.results = {result};
   graph_.add_node(graph_.body, std::move(node));
   return placeholder(result);
+}
+
+std::vector<Tensor> Recording::unpack(const Tensor& list, std::int64_t length, std::string label) {
+  if (length < 0 || length > graph::max_outputs) {
+    core::fail<ValueError>("{}: cannot have {} results", label, length);
+  }
+  graph::Node node{.overload = graph::find_operator("prim::ListUnpack"),
+                   .arguments = {value_of(list)},
+                   .results = {},
+                   .label = std::move(label)};
+  std::vector<Tensor> items;
+  items.reserve(length);
+  while (std::ssize(items) < length) {
+    items.push_back(placeholder(node.results.emplace_back(graph_.add_value())));
+  }
+  graph_.add_node(graph_.body, std::move(node));
+  return items;
 }
 
 graph::Graph Recording::finish(std::span<const Tensor> outputs) {

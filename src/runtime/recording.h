@@ -3,6 +3,7 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "core/recorder.h"
 #include "runtime/kernel_impl.h"
@@ -25,6 +26,10 @@ class Recording final : public core::Recorder {
   Tensor record(std::string_view name, std::span<const Argument> arguments) override;
   /// For the `out` form, `out` comes first.
   Tensor record(graph::Overload overload, std::span<const Argument> arguments);
+
+  /// The items of a placeholder for a list. A call of the kernel in which the list has another
+  /// length fails, with an error that starts with `label`.
+  std::vector<Tensor> unpack(const Tensor& list, std::int64_t length, std::string label);
 
   /// The graph so far, with these outputs. Nothing more may be recorded.
   graph::Graph finish(std::span<const Tensor> outputs);
