@@ -1,6 +1,5 @@
-// Your own kernel under the lab: checked, timed beside the roof, and open to `own_kernel fuzz
-// saxpy`. Linking ridgeline::lab_main gives it the whole command line. It needs neither the JIT nor
-// LLVM.
+// Your own kernel under the lab: checked, timed beside the roof, and fuzzed by `fuzz saxpy`.
+// Linking ridgeline::lab_main gives it the whole command line. It needs neither the JIT nor LLVM.
 
 #include <ridgeline/lab/lab.h>
 

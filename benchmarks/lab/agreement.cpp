@@ -1,9 +1,11 @@
-// Times the same functions with the lab and with Google Benchmark, in turns, and prints both
-// medians. The empty function shows what each harness adds to a call.
+// Times the same functions with the lab and with Google Benchmark, in turns. Prints both medians,
+// and the median ratio of neighbouring turns, which the machine's drift leaves alone. The empty
+// function shows what each harness adds to a call.
 
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "lab/statistics.h"
@@ -15,8 +17,8 @@ namespace {
 namespace rl = ridgeline;
 namespace lab = rl::lab;
 
-constexpr int turns = 15;
-constexpr double turn_seconds = 0.05;
+constexpr int turns = 40;
+constexpr double turn_seconds = 0.03;
 
 class Collector : public benchmark::BenchmarkReporter {
  public:
@@ -51,8 +53,11 @@ void time_both(const std::string& name, Function function) {
     return fmt::format("{:12.2f} {:4.1f}%", 1e9 * lab::median(times),
                        100 * lab::interquartile_range(times) / lab::median(times));
   };
-  fmt::print("{:<20}{}{}{:8.3f}\n", name, summary(ours), summary(theirs.times),
-             lab::median(ours) / lab::median(theirs.times));
+  std::vector<double> ratios(turns);
+  std::ranges::transform(ours, theirs.times, ratios.begin(), std::divides());
+  const lab::Interval interval = lab::median_interval(ratios);
+  fmt::print("{:<20}{}{}{:8.3f} (95%: {:.3f} to {:.3f})\n", name, summary(ours),
+             summary(theirs.times), lab::median(ratios), interval.low, interval.high);
 }
 
 }  // namespace

@@ -1,21 +1,38 @@
 #!/bin/sh
-# How often `compare` cries wolf on this machine, and how often it finds a 5% slowdown.
+# How often the lab cries wolf on this machine, and how often it finds a 5% slowdown.
 #
-# usage: compare_rates.sh build/benchmarks/lab_slowdown TRIALS [FLAG of bench...]
+# usage: compare_rates.sh build/benchmarks/lab_slowdown alone|together TRIALS [FLAG of bench...]
 #
-# A trial is three fresh runs in a row: the same code, the baseline, and the slower code.
+# alone:    a trial is a fresh run of the slower code and one of the same code. `compare` judges
+#           each against the last trial's run of the same code.
+# together: a trial is one run with both in each case, judged by their speed-ups' 95% intervals.
 set -eu
 program=$1
-trials=$2
-shift 2
+suite=$2
+trials=$3
+shift 3
 folder=$(mktemp -d)
 trap 'rm -r "$folder"' EXIT
 
+if [ "$suite" = together ]; then
+  for _ in $(seq "$trials"); do
+    "$program" together "$@" --output-markdown "$folder/run.md" >/dev/null
+    cat "$folder/run.md" >>"$folder/all.md"
+  done
+  sed -nE 's/.*\| (same|slower) \|.*\(([0-9.]+) to ([0-9.]+)\).*/\1 \2 \3/p' "$folder/all.md" | awk '
+    $1 == "same" { cases++; alarms += $2 > 1 || $3 < 1 }
+    $1 == "slower" { found += $3 < 1 }
+    END { print "same code:    " alarms " of " cases " intervals leave out 1"
+          print "5% more work: " found " of " cases " intervals lie below 1" }'
+  exit
+fi
+
 alarms=0 changes=0 found=0 slower_cases=0
+"$program" alone "$@" --output-json "$folder/same.json" >/dev/null
 for _ in $(seq "$trials"); do
-  "$program" "$@" --output-json "$folder/same.json" >/dev/null
-  "$program" "$@" --output-json "$folder/base.json" >/dev/null
-  SLOWER=1 "$program" "$@" --output-json "$folder/slow.json" >/dev/null
+  mv "$folder/same.json" "$folder/base.json"
+  SLOWER=1 "$program" alone "$@" --output-json "$folder/slow.json" >/dev/null
+  "$program" alone "$@" --output-json "$folder/same.json" >/dev/null
   for other in same slow; do
     status=0
     "$program" compare "$folder/base.json" "$folder/$other.json" >"$folder/text" 2>/dev/null || status=$?
@@ -27,7 +44,9 @@ for _ in $(seq "$trials"); do
       found=$((found + status))
       slower_cases=$((slower_cases + $(grep -c '^slower ' "$folder/text" || true)))
     fi
+    sed -nE 's/.*can hide .([0-9.]+)%.*/\1/p' "$folder/text" >>"$folder/hidden"
   done
 done
-echo "same code:   $alarms of $trials comparisons fail; $changes call some case slower or faster"
+echo "same code:    $alarms of $trials comparisons fail; $changes call some case slower or faster"
 echo "5% more work: $found of $trials comparisons fail; $slower_cases cases in all are called slower"
+echo "compare said that noise can hide, in percent: $(sort -n "$folder/hidden" | xargs)"

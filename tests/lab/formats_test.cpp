@@ -61,6 +61,10 @@ TEST(Json, ReadsAFileSavedOnWindows) {
   EXPECT_EQ(parse_results(json), sample_results());
 }
 
+TEST(Json, ReadsAWholeNumberWithAPoint) {
+  EXPECT_EQ(parse_results(sample_json_with("\"count\": 3", "\"count\": 3.0")), sample_results());
+}
+
 TEST(Json, NamesWhatIsWrong) {
   const auto refuses = [](const std::string& json, const char* cause) {
     EXPECT_THAT([&] { parse_results(json); }, ThrowsMessage<ValueError>(HasSubstr(cause)));
@@ -74,6 +78,9 @@ TEST(Json, NamesWhatIsWrong) {
           "time_unit: expected ns, us, ms or s, found \"h\"");
   refuses(sample_json_with("\"format_version\": 1", "\"format_version\": 2"),
           "its format version is 2, and this Ridgeline reads up to 1");
+  refuses(R"({"benchmarks": [{"name": "a", "real_time": 1, "run_type": "Aggregate"}]})",
+          "run_type: expected iteration or aggregate");
+  refuses(sample_json_with("\"count\": 3", "\"count\": 3.5"), "expected a whole number");
   refuses(sample_json_with("0.25", "null"), "ridgeline.rows[2].seconds[0]: expected a number");
   refuses(sample_json_with("\"failed\"", "\"broken\""), "rows[3].status: expected verified or");
   refuses(sample_json_with("\"count\": 3", "\"count\": 1"), "shard.index: expected 1 to 1");
@@ -126,8 +133,16 @@ TEST(Csv, NamesStayText) {
 
 TEST(Markdown, ShowsRatesAndSpeedups) {
   EXPECT_THAT(render(sample_results(), Format::markdown),
-              HasSubstr("| add\\_N1024\\_cpu | fused | 1.00 us | 12.3 | 50.0 | "
+              HasSubstr("| add\\_N1024\\_cpu | fused, 1 thread | 1.00 us | 12.3 | 50.0 | "
                         "2.00× (1.73 to 2.32) | verified |\n"));
+}
+
+TEST(Markdown, GivesAThreadCountOnceIfAllRowsShareIt) {
+  Results results = sample_results();
+  EXPECT_THAT(render(results, Format::markdown), HasSubstr("| cold, 2 threads |"));
+  for (Row& row : results.rows) row.threads = 2;
+  EXPECT_THAT(render(results, Format::markdown),
+              AllOf(HasSubstr("- Threads: 2\n"), HasSubstr("| cold |")));
 }
 
 TEST(Markdown, NamesStayText) {

@@ -82,7 +82,7 @@ int run_bench(std::span<const Benchmark> benchmarks, const BenchRequest& request
   check_writable(request.outputs);
   Results results = start_results();
   results.shard = request.filter.shard;
-  results.notes.emplace_back("command", request.command_line);
+  results.notes.emplace_back("Command", request.command_line);
   print_heading(results, request.sweep, out);
 
   const InterruptScope interruptible;

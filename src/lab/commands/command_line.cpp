@@ -28,7 +28,10 @@ CLI::Validator at_least(Number least) {
       [least](const std::string& text) {
         Number value{};
         const bool fits = CLI::detail::lexical_cast(text, value) && value >= least && value <= 1e15;
-        return fits ? "" : fmt::format("needs a number of at least {}, not \"{}\"", least, text);
+        if (fits) return std::string();
+        if (std::atof(text.c_str()) > 1e9) return text + " is too large";
+        return fmt::format("needs a {}number of at least {}, not \"{}\"",
+                           std::is_integral_v<Number> ? "whole " : "", least, text);
       },
       "");
 }

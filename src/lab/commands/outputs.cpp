@@ -5,12 +5,14 @@
 #include <cerrno>
 #include <cstring>
 #include <exception>
+#include <set>
 
 #include "core/fail.h"
 
 namespace ridgeline::lab {
 
 void check_writable(const OutputPaths& paths) {
+  std::set<std::filesystem::path> files;
   for (const auto& [format, path] : paths) {
     if (path.empty()) continue;
     std::error_code unknown;
@@ -20,6 +22,9 @@ void check_writable(const OutputPaths& paths) {
     if (std::filesystem::is_other(path, unknown)) continue;  // A pipe or a device needs no folder.
     if (access((std::filesystem::absolute(path).parent_path() / ".").c_str(), W_OK) != 0) {
       core::fail<RuntimeError>("{}: cannot write: {}", path, std::strerror(errno));
+    }
+    if (!files.insert(std::filesystem::weakly_canonical(std::filesystem::absolute(path))).second) {
+      core::fail<RuntimeError>("{}: cannot write two formats to one file", path);
     }
   }
 }

@@ -106,8 +106,9 @@ void add_compare_command(CLI::App& app, CommandContext& context) {
   ComparisonOptions& options = request->options;
   CLI::App& command = *app.add_subcommand(
       "compare", "Say which cases got slower or faster; exit 1 on a regression");
-  command.add_option("old", request->old_path, "Our JSON, or Google Benchmark's")->required();
-  command.add_option("new", request->new_path, "The run to judge")->required();
+  command.add_option("old-results", request->old_path, "Our JSON, or Google Benchmark's")
+      ->required();
+  command.add_option("new-results", request->new_path, "The run to judge")->required();
   command.add_option_function<double>(
       "--threshold",
       [&options](double value) { options.threshold = fraction_from_percent("--threshold", value); },

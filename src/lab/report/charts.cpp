@@ -12,8 +12,8 @@
 namespace ridgeline::lab {
 namespace {
 
-std::string series_name(const Section& section, const Row& row) {
-  const std::string variant = variant_name(row);
+std::string series_name(const Section& section, const Entry& entry) {
+  const std::string& variant = entry.variant;
   return variant.empty() ? section.title : fmt::format("{}: {}", section.title, variant);
 }
 
@@ -46,15 +46,19 @@ std::string roofline_chart(std::span<const RoofPoint> roofline, std::span<const 
                 "Each dot is a case, and lines are loops that only move memory. A cold case reads "
                 "from main memory, whatever its own size. Point at a dot for its name.",
             .x_title = "working set",
-            .y_title = "GB/s read and written"};
+            .y_title = "GB/s read and written",
+            .y_kind = Axis::Kind::linear};
+  const bool threads_vary = std::ranges::any_of(
+      roofline, [&](const RoofPoint& point) { return point.threads != roofline[0].threads; });
   for (const RoofPoint& point : roofline) {
-    plot.add(fmt::format("{} roof, threads: {}", point.probe, point.threads), true,
+    const std::string name = point.probe + " roof";
+    plot.add(threads_vary ? fmt::format("{}, threads: {}", name, point.threads) : name, true,
              {static_cast<double>(point.working_set_bytes), point.bytes_per_second / 1e9});
   }
   for (const Section& section : sections) {
     for (const Entry& entry : section.entries) {
       const double rate = entry.row->bytes_per_second() / 1e9;
-      plot.add(series_name(section, *entry.row), false,
+      plot.add(series_name(section, entry), false,
                point_for(*entry.row, rate, figure(rate) + " GB/s"));
     }
   }
@@ -68,16 +72,17 @@ std::string speedup_chart(std::span<const Section> sections) {
                 "intervals.",
             .x_title = "working set",
             .y_title = "times as fast",
-            .y_rule = 1};
+            .y_rule = 1,
+            .spacing = 6};
   for (const Section& section : sections) {
     for (const Entry& entry : section.entries) {
       if (!entry.speedup) continue;
       Point point = point_for(*entry.row, std::exp(entry.speedup->estimate), speedup_text(entry));
       point.y_low = std::exp(entry.speedup->low);
       point.y_high = std::exp(entry.speedup->high);
-      plot.add(fmt::format("{} over {}", series_name(section, *entry.row),
-                           entry.baseline->implementation),
-               false, point);
+      plot.add(
+          fmt::format("{} over {}", series_name(section, entry), entry.baseline->implementation),
+          false, point);
     }
   }
   return plot.html();
@@ -96,7 +101,7 @@ std::string fuzzer_chart(std::span<const Section> sections) {
       const double scale = 1e9 / static_cast<double>(row.elements);
       const double each = scale * row.median_seconds();
       const Interval interval = median_interval(row.times);
-      plot.add(series_name(section, row), false,
+      plot.add(series_name(section, entry), false,
                {1, each, scale * interval.low, scale * interval.high,
                 fmt::format("{}: {} ns an element", row.full_name(), figure(each))});
     }

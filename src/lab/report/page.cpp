@@ -68,7 +68,7 @@ std::string table_row(const Entry& entry) {
   return fmt::format(
       "<tr "
       "class=\"{0}\"><td>{1}<small>{2}</small></td><td>{3}</td>{4}{5}{6}{7}{8}<td>{0}</td></tr>\n",
-      name(row.status), html_text(row.name), html_text(remarks(row)), html_text(variant_name(row)),
+      name(row.status), html_text(row.name), html_text(remarks(row)), html_text(entry.variant),
       cell(seconds, time_text(seconds)), cell(spread, percent(spread)), cell(rate, figure(rate)),
       cell(roof, percent(roof) + bar),
       cell(entry.speedup ? entry.speedup->estimate : NAN, speedup_text(entry)));
@@ -84,7 +84,7 @@ std::string table(const Section& section) {
   const std::size_t count = section.entries.size();
   return fmt::format(
       "<details{}><summary><b>{}</b>{} {}{}</summary><table><thead><tr><th>Case</th>"
-      "<th>Implementation</th><th>Median</th><th>IQR</th><th>GB/s</th><th>Of roof</th>"
+      "<th>Impl.</th><th>Median</th><th>IQR</th><th>GB/s</th><th>Of roof</th>"
       "<th>Speed-up (95%)</th><th>Status</th></tr></thead><tbody>\n{}</tbody></table></details>\n",
       count <= most_open_rows ? " open" : "", html_text(section.title), count,
       count == 1 ? "row" : "rows",

@@ -90,14 +90,14 @@ Axis::Axis(std::string title, std::span<const double> values, Kind kind)
   for (const double value : values) {
     if (is_plottable(value)) places.push_back(scaled(value));
   }
-  if (places.empty()) places = {0};
+  if (places.empty()) places = {1};
   const auto [low, high] = std::ranges::minmax(places);
   const double margin = std::max((high - low) * 0.04, (1.4 - (high - low)) / 2);
-  low_ = low - margin;
-  high_ = high + margin;
+  low_ = is_linear() ? 0 : low - margin;
+  high_ = is_linear() ? high * 1.04 : high + margin;
 }
 
-double Axis::scaled(double value) const { return kind_ == Kind::count ? value : std::log2(value); }
+double Axis::scaled(double value) const { return is_linear() ? value : std::log2(value); }
 
 double Axis::place(double value) const {
   return std::clamp((scaled(value) - low_) / (high_ - low_), 0.0, 1.0);
@@ -105,19 +105,19 @@ double Axis::place(double value) const {
 
 std::vector<double> Axis::ticks() const {
   std::vector<double> ticks;
-  if (kind_ == Kind::count) {
-    const auto step =
-        static_cast<int>(std::pow(10, std::floor(std::log10(std::max(high_ / 3, 1.0)))));
-    const int every = high_ > 12 * step ? 5 * step : step;
-    for (int tick = every; tick < high_; tick += every) ticks.push_back(tick);
+  if (is_linear()) {
+    const double power = std::pow(10, std::floor(std::log10(high_ / 3)));
+    double step = power * (high_ > 16 * power ? 5 : high_ > 8 * power ? 2 : 1);
+    if (kind_ == Kind::count) step = std::max(step, 1.0);
+    for (int i = kind_ == Kind::count ? 1 : 0; i * step < high_; ++i) ticks.push_back(i * step);
     return ticks;
   }
 
   const double octaves = high_ - low_;
   const double base = kind_ == Kind::bytes ? std::exp2(std::ceil(octaves / 12)) : 10;
   std::vector<double> multiples = {1};
-  if (kind_ == Kind::number && octaves < 12) multiples = {1, 2, 5};
-  if (kind_ == Kind::number && octaves < 4) multiples = {1, 1.5, 2, 3, 4, 5, 7};
+  if (kind_ == Kind::ratio && octaves < 12) multiples = {1, 2, 5};
+  if (kind_ == Kind::ratio && octaves < 4) multiples = {1, 1.5, 2, 3, 4, 5, 7};
 
   const double step = std::log2(base);
   for (auto power = static_cast<int>(std::floor(low_ / step)); power * step < high_; ++power) {
@@ -156,7 +156,7 @@ std::string Plot::html() const {
       ys.push_back(point.y);
     }
   }
-  const Frame frame{{x_title, xs, x_kind}, {y_title, ys}};
+  const Frame frame{{x_title, xs, x_kind}, {y_title, ys, y_kind}};
   std::string svg = frame.grid();
   if (is_plottable(y_rule)) svg += frame.level(y_rule, "rule");
 
@@ -168,7 +168,10 @@ std::string Plot::html() const {
     const std::string style =
         one.is_curve ? fmt::format("d{}", nth % dashes)
                      : fmt::format("c{}{}", nth % colours, nth / colours % 2 == 1 ? " hollow" : "");
-    svg += fmt::format("<g class=\"{}\">{}</g>\n", style,
+    // Many series share the room of a few.
+    const double shift =
+        spacing * std::min(1.0, 5.0 / series.size()) * (nth - (series.size() - 1) / 2.0);
+    svg += fmt::format("<g class=\"{}\" transform=\"translate({:.1f})\">{}</g>\n", style, shift,
                        one.is_curve ? frame.curve(one.points) : frame.dots(one.points));
     legend += fmt::format(
         R"(<label><input type="checkbox" checked><svg class="{}" width="24" height="10">{}</svg>{}</label>)",

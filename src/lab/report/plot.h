@@ -13,11 +13,11 @@ bool is_plottable(double value);
 
 class Axis {
  public:
-  /// Counts are on a linear scale, and the others on a logarithmic one.
-  enum class Kind : std::uint8_t { number, bytes, count };
+  /// The first two are logarithmic, and the others start at 0.
+  enum class Kind : std::uint8_t { ratio, bytes, linear, count };
 
   /// It covers the plottable ones of `values`.
-  Axis(std::string title, std::span<const double> values, Kind kind = Kind::number);
+  Axis(std::string title, std::span<const double> values, Kind kind);
 
   /// From 0 to 1. Values beyond the ends stop there.
   double place(double value) const;
@@ -26,6 +26,7 @@ class Axis {
   const std::string& title() const { return title_; }
 
  private:
+  bool is_linear() const { return kind_ >= Kind::linear; }
   double scaled(double value) const;
 
   std::string title_;
@@ -54,7 +55,9 @@ struct Plot {
   std::string x_title;
   Axis::Kind x_kind = Axis::Kind::bytes;
   std::string y_title;
-  double y_rule = 0;  ///< a level to mark
+  Axis::Kind y_kind = Axis::Kind::ratio;
+  double y_rule = 0;   ///< a level to mark
+  double spacing = 0;  ///< pixels between series, whose dots would otherwise hide each other
   std::vector<Series> series{};
 
   /// Ignores a point that has no place on the axes.

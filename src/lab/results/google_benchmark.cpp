@@ -88,6 +88,15 @@ std::int64_t count_of(const JsonNode& entry, const char* key, const Row& row) {
   return count > 0 && count < 0x1p62 ? std::llround(count) : 0;
 }
 
+/// A summary taken for a repetition would spoil the sample, so an unknown type is refused.
+bool is_repetition(const JsonNode& entry) {
+  const auto type = entry.get<std::string>("run_type", "iteration");
+  if (type != "iteration" && type != "aggregate") {
+    entry.at("run_type").expected("iteration or aggregate");
+  }
+  return type == "iteration";
+}
+
 /// Builds one row from its entries.
 class RowReader {
  public:
@@ -102,7 +111,7 @@ class RowReader {
     } else if (entry.get<bool>("skipped")) {
       if (row_.status != Status::failed) row_.status = Status::skipped;
       row_.message = entry.get<std::string>("skip_message");
-    } else if (entry.get<std::string>("run_type") != "aggregate") {
+    } else if (is_repetition(entry)) {
       row_.times.push_back(seconds_of(entry, "real_time"));
       row_.iterations = entry.get<std::int64_t>("iterations");
       row_.bytes_read = count_of(entry, "bytes_per_second", row_);

@@ -1,6 +1,7 @@
 // Reading JSON with errors that say where.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -54,6 +55,12 @@ struct JsonNode {
       if (!value.is_boolean()) expected("true or false");
     } else if constexpr (std::is_same_v<T, double>) {
       if (!value.is_number()) expected("a number");
+    } else if (value.is_number_float()) {  // Some tools write 2 back as 2.0.
+      const auto number = value.get<double>();
+      if (number != std::trunc(number) || std::abs(number) > 0x1p53 ||
+          !std::in_range<T>(static_cast<std::int64_t>(number))) {
+        expected("a whole number");
+      }
     } else {
       const bool fits =
           value.is_number_unsigned()

@@ -11,7 +11,7 @@ std::string table_line(const Entry& entry) {
   const Row& row = *entry.row;
   const std::string remark = remarks(row);
   return fmt::format("| {} | {} | {} | {} | {} | {} | {}{} |\n", markdown_text(row.name),
-                     markdown_text(variant_name(row)), time_text(row.median_seconds()),
+                     markdown_text(entry.variant), time_text(row.median_seconds()),
                      figure(row.bytes_per_second() / 1e9), figure(100 * row.fraction_of_roof()),
                      speedup_text(entry), name(row.status),
                      remark.empty() ? "" : ": " + markdown_text(remark));

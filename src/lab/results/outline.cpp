@@ -12,6 +12,7 @@
 namespace ridgeline::lab {
 
 std::vector<Section> outline(const Results& results) {
+  const bool threads_vary = thread_counts(results.rows).size() > 1;
   std::vector<Section> sections;
   std::map<std::tuple<std::string, std::string, CacheState, int>, const Row*> baselines;
   for (const Row& row : results.rows) {
@@ -20,7 +21,7 @@ std::vector<Section> outline(const Results& results) {
     auto section = std::ranges::find(sections, title, &Section::title);
     if (section == sections.end()) section = sections.insert(section, {title});
 
-    Entry entry{&row};
+    Entry entry{&row, variant_name(row, threads_vary)};
     const Row* first =
         baselines.try_emplace({title, row.name, row.cache, row.threads}, &row).first->second;
     if (first != &row) {
@@ -34,11 +35,13 @@ std::vector<Section> outline(const Results& results) {
   return sections;
 }
 
-std::string variant_name(const Row& row) {
+std::string variant_name(const Row& row, bool with_threads) {
   std::vector<std::string> parts;
   if (!row.implementation.empty()) parts.push_back(row.implementation);
   if (row.cache == CacheState::cold) parts.emplace_back("cold");
-  if (row.threads != 1) parts.push_back(fmt::format("{} threads", row.threads));
+  if (with_threads) {
+    parts.push_back(fmt::format("{} thread{}", row.threads, row.threads == 1 ? "" : "s"));
+  }
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 

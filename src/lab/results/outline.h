@@ -12,6 +12,8 @@ namespace ridgeline::lab {
 
 struct Entry {
   const Row* row = nullptr;
+  /// What tells it from the other rows of its case.
+  std::string variant{};
   /// The case's first implementation with the same cache state and threads, if that is another row.
   const Row* baseline = nullptr;
   /// The logarithm of the baseline's time over this row's, with a 95% interval.
@@ -26,8 +28,8 @@ struct Section {
 /// It points into `results`.
 std::vector<Section> outline(const Results& results);
 
-/// What tells the rows of one case apart: "fused, cold, 2 threads".
-std::string variant_name(const Row& row);
+/// "fused", "fused, cold" or "fused, cold, 2 threads".
+std::string variant_name(const Row& row, bool with_threads);
 
 /// "1.52× (1.40 to 1.61)", or empty.
 std::string speedup_text(const Entry& entry);

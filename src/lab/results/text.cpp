@@ -110,6 +110,12 @@ std::string remarks(const Row& row) {
   return fmt::format("{}", fmt::join(parts, "; "));
 }
 
+std::set<int> thread_counts(std::span<const Row> rows) {
+  std::set<int> counts;
+  for (const Row& row : rows) counts.insert(row.threads);
+  return counts;
+}
+
 Properties environment(const Results& results) {
   const MachineDescription& machine = results.machine;
   std::vector<std::string> caches;
@@ -128,6 +134,7 @@ Properties environment(const Results& results) {
       {"Frequency scaling", machine.frequency_scaling ? "on" : ""},
       {"System", machine.system},
       {"Ridgeline", results.library_version},
+      {"Threads", fmt::format("{}", fmt::join(thread_counts(results.rows), ", "))},
       {"Shard", shard.count > 1 ? fmt::format("{} of {}", shard.index, shard.count) : ""},
       {"Incomplete", results.interrupted ? "some cases were not run" : ""}};
   lines.insert(lines.end(), results.notes.begin(), results.notes.end());

@@ -1,6 +1,8 @@
 // Users' names and our figures as text. A name may hold any bytes.
 #pragma once
 
+#include <set>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -31,6 +33,8 @@ std::string properties_text(const Properties& properties);
 
 /// The row's message and warnings.
 std::string remarks(const Row& row);
+
+std::set<int> thread_counts(std::span<const Row> rows);
 
 /// What is known of the machine and the run, for a reader.
 Properties environment(const Results& results);

@@ -209,7 +209,7 @@ std::vector<Timer> roof_timers(Traffic traffic, int threads, CacheState cache) {
     finalists.push_back(best_method(buffers, traffic, threads, Store::streaming));
   }
 
-  const double fastest = std::ranges::min(finalists, {}, &Finalist::seconds).seconds;
+  const Finalist fastest = std::ranges::min(finalists, {}, &Finalist::seconds);
   // Near the cache's size, a plain loop that has the cache to itself is no guide to the real
   // rounds.
   const std::int64_t cache_bytes = core::machine().last_level_bytes;
@@ -217,8 +217,14 @@ std::vector<Timer> roof_timers(Traffic traffic, int threads, CacheState cache) {
                           traffic.working_set_bytes() < 2 * cache_bytes;
   std::vector<Timer> timers;
   for (const auto& [seconds, method] : finalists) {
-    if (borderline || seconds <= 1.25 * fastest)
+    if (borderline || seconds <= 1.25 * fastest.seconds)
       timers.push_back(timer_for(buffers, method, threads));
+  }
+  // One thread wins the trials of sizable work whenever another core is held up for a moment.
+  if (fastest.method.parts == 1 && threads > 1 && traffic.working_set_bytes() >= 256 * kibibyte) {
+    Method shared = fastest.method;
+    shared.parts = std::min<std::int64_t>(threads, traffic.working_set_bytes() / (128 * kibibyte));
+    timers.push_back(timer_for(buffers, shared, threads));
   }
   return timers;
 }

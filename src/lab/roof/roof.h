@@ -9,8 +9,7 @@
 namespace ridgeline::lab {
 
 /// Tries kinds of store, vector widths, counts of read streams, prefetching and ways to use the
-/// threads. Returns the fastest loop, and the best with the other kind of store if noise could have
-/// decided between them.
+/// threads. Returns the fastest loop, and any that may have lost to it by chance.
 std::vector<Timer> roof_timers(Traffic traffic, int threads, CacheState cache);
 
 /// Bytes a second of the fastest, given the measurements of those timers.

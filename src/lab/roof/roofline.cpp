@@ -60,12 +60,12 @@ std::vector<RoofPoint> measure_roofline(int threads, std::int64_t max_bytes, int
   if (max_bytes == 0) {
     max_bytes = std::min(8 * core::machine().last_level_bytes, core::machine().memory_bytes / 8);
   }
-  if (max_bytes < min_bytes || max_bytes > core::machine().memory_bytes / 2 || factor < 2) {
+  if (max_bytes < min_bytes || max_bytes > core::machine().memory_bytes / 2) {
     core::fail<ValueError>(
-        "roofline: needs a factor of 2 or more, and from {} bytes to half of the memory, not {} "
-        "and {} bytes",
-        min_bytes, factor, max_bytes);
+        "roofline: the largest size must be from 16 KiB to half of the memory, not {} bytes",
+        max_bytes);
   }
+  if (factor < 2) core::fail<ValueError>("roofline: the factor must be 2 or more, not {}", factor);
   std::vector<RoofPoint> points;
   for (const Mix mix : {Mix{"read", 1, 0}, {"write", 0, 1}, {"copy", 1, 1}, {"add", 2, 1}}) {
     for (std::int64_t bytes = min_bytes;; bytes *= factor) {

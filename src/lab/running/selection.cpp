@@ -99,6 +99,12 @@ void drop_repeats(Cases& cases) {
 Cases select_cases(std::span<const Benchmark> benchmarks, const Filter& filter) {
   Cases cases = all_cases(benchmarks);
   const auto suite = [](const SelectedCase& one) { return suite_of(*one.benchmark); };
+  for (const std::string& name : filter.suites) {
+    const auto has_operator = [&](const SelectedCase& one) { return *one.op == name; };
+    if (std::ranges::count(cases, name, suite) == 0 && std::ranges::any_of(cases, has_operator)) {
+      core::fail<ValueError>("\"{0}\" is an operator, not a suite; use --operators {0}", name);
+    }
+  }
   keep_matching(cases, "suite is named", filter.suites, suite);
   keep_matching(cases, "operator is named", filter.operators,
                 [](const auto& one) { return *one.op; });

@@ -45,12 +45,14 @@ void TerminalTable::add(const SelectedCase& one, std::span<const Row> rows) {
   if (own == suite_rows_.end()) own = suite_rows_.insert(own, {one.benchmark, {}});
   own->second.insert(own->second.end(), rows.begin(), rows.end());
 
+  threads_vary_ = thread_counts(rows).size() > 1;
   bool names_case = true;
   for (const Row& row : rows) {
     ++totals_[row.status];
     if (row.status == Status::skipped) ++suite_skips_[row.message];
-    // A sample's rows are left to its summary, unless it is a single case.
-    const bool summarised = row.fuzzed && one.benchmark->summary && row.timed() && !alone_;
+    // A sample's rows are left to its summary, unless there is one case or a row is in doubt.
+    const bool summarised =
+        row.fuzzed && one.benchmark->summary && row.timed() && !alone_ && !is_above_roof(row);
     if (row.status == Status::skipped || summarised) continue;
     const auto baseline = std::ranges::find_if(rows, [&](const Row& other) {
       return other.cache == row.cache && other.threads == row.threads;
@@ -63,7 +65,7 @@ void TerminalTable::add(const SelectedCase& one, std::span<const Row> rows) {
 }
 
 std::string TerminalTable::label_of(const Row& row) const {
-  return printable(show_settings_ ? variant_name(row) : row.implementation);
+  return printable(show_settings_ ? variant_name(row, threads_vary_) : row.implementation);
 }
 
 void TerminalTable::start_line(std::string_view name, std::string_view label) {

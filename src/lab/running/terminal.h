@@ -41,6 +41,7 @@ class TerminalTable {
   std::vector<std::pair<const Benchmark*, std::vector<Row>>> suite_rows_;
   std::map<std::string, int> suite_skips_;  ///< by reason
   std::map<Status, int> totals_;
+  bool threads_vary_ = false;
   bool marked_noise_ = false;
   bool marked_above_roof_ = false;
 };
