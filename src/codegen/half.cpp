@@ -51,6 +51,11 @@ Bfloat16 narrow_to_bfloat16(Builder& builder, Value* value) {
 Value* widen_float16(Builder& builder, Value* bits, bool native) {
   Builder& b = builder;
   const Types types(b, bits);
+  if (native && lanes_of(bits) == 1) {
+    // LLVM 19 crashes on the one-lane vector form for AArch64.
+    Value* const half = b.CreateBitCast(b.CreateExtractElement(bits, 0UL), b.getHalfTy());
+    return b.CreateVectorSplat(1, b.CreateFPExt(half, b.getFloatTy()));
+  }
   if (native) return b.CreateFPExt(b.CreateBitCast(bits, types.float16s), types.floats);
   Value* const word = b.CreateZExt(bits, types.words);
   Value* const magnitude = b.CreateAnd(word, 0x7fff);
