@@ -3,12 +3,14 @@
 #include "ridgeline/factories.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
 #include "core/fail.h"
 #include "core/plain.h"
 #include "core/promotion.h"
+#include "core/recorder.h"
 #include "core/tensor_impl.h"
 
 namespace ridgeline {
@@ -38,6 +40,12 @@ Tensor allocate(Ints sizes, std::optional<Ints> strides, DType dtype, Device dev
   return core::Blueprint({dtype, device}, layout, bytes).allocate();
 }
 
+/// Inside `fuse`, each call of the kernel gets a copy of its own, as each eager call would.
+Tensor new_in_each_call(Tensor tensor) {
+  if (core::active_recorder == nullptr) return tensor;
+  return core::active_recorder->record("clone", std::array{Argument(tensor)});
+}
+
 template <class ValueAt>
 Tensor make_vector(std::int64_t count, DType dtype, Device device, const ValueAt& value_at) {
   Tensor result = allocate({count}, {}, dtype, device);
@@ -45,7 +53,7 @@ Tensor make_vector(std::int64_t count, DType dtype, Device device, const ValueAt
   for (std::int64_t i = 0; i < count; ++i) {
     core::store(dtype, data + i * itemsize(dtype), value_at(i));
   }
-  return result;
+  return new_in_each_call(std::move(result));
 }
 
 std::int64_t range_length(Scalar start, Scalar end, Scalar step, bool integral) {
@@ -63,11 +71,13 @@ std::int64_t range_length(Scalar start, Scalar end, Scalar step, bool integral) 
 }  // namespace
 
 Tensor empty(Ints sizes, DType dtype, Device device) {
-  return core::in_context("empty", [&] { return allocate(sizes, {}, dtype, device); });
+  return core::in_context("empty",
+                          [&] { return new_in_each_call(allocate(sizes, {}, dtype, device)); });
 }
 
 Tensor empty_strided(Ints sizes, Ints strides, DType dtype, Device device) {
-  return core::in_context("empty_strided", [&] { return allocate(sizes, strides, dtype, device); });
+  return core::in_context(
+      "empty_strided", [&] { return new_in_each_call(allocate(sizes, strides, dtype, device)); });
 }
 
 namespace {
@@ -77,7 +87,7 @@ Tensor filled(std::string_view name, Ints sizes, Scalar value, DType dtype, Devi
     core::check_fits(dtype, value);
     Tensor result = allocate(sizes, {}, dtype, device);
     core::plain_fill(result, value);
-    return result;
+    return new_in_each_call(std::move(result));
   });
 }
 

@@ -57,10 +57,12 @@ Tensor Recording::record(std::string_view name, std::span<const Argument> argume
 }
 
 Tensor Recording::record(graph::Overload overload, std::span<const Argument> arguments) {
+  // A parameter may turn out to be a number. Numbers alone give a 0-dim tensor, as they do eagerly.
+  const auto is_tensor = [](const Argument& it) { return it.kind() == Argument::Kind::tensor; };
   graph::Node node{.overload = overload,
                    .arguments = {},
                    .results = {},
-                   .keeps_numbers = true,
+                   .keeps_numbers = std::ranges::any_of(arguments, is_tensor),
                    .label = overload.name()};
   for (const Argument& argument : arguments) node.arguments.push_back(value_of(argument));
   if (overload.form == graph::Form::out)
