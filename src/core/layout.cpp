@@ -4,7 +4,6 @@
 #include <cstdlib>
 #include <numeric>
 #include <utility>
-#include <vector>
 
 #include "core/fail.h"
 
@@ -40,16 +39,23 @@ Steps sorted_steps(Ints sizes, Ints strides) {
   return steps;
 }
 
-bool has_repeated_offset(std::span<const Step> steps) {
-  std::vector<std::int64_t> offsets{0};
-  for (const auto& [stride, size] : steps) {
-    const std::size_t inner = offsets.size();
-    for (std::int64_t i = 1; i < size; ++i) {
-      for (std::size_t j = 0; j < inner; ++j) offsets.push_back(offsets[j] + i * stride);
+/// Whether moving along `steps`, either way, can cover `distance`. Unless `moved`, standing still
+/// does not count. `reach` is the furthest that they go. A dimension that steps past all the inner
+/// ones has at most two moves to try, so only hand-made strides make this search.
+bool can_cover(std::span<const Step> steps, std::int64_t reach, std::int64_t distance, bool moved) {
+  if (steps.empty()) return moved && distance == 0;
+  const auto [stride, size] = steps.back();
+  const std::int64_t inner = reach - stride * (size - 1);
+  const std::int64_t first = std::max(moved ? 1 - size : 0, (distance - inner) / stride);
+  const std::int64_t last = std::min(size - 1, (distance + inner) / stride);
+  for (std::int64_t count = first; count <= last; ++count) {
+    const std::int64_t rest = distance - count * stride;
+    if (std::abs(rest) <= inner &&
+        can_cover(steps.first(steps.size() - 1), inner, rest, moved || count != 0)) {
+      return true;
     }
   }
-  std::ranges::sort(offsets);
-  return std::ranges::adjacent_find(offsets) != offsets.end();
+  return false;
 }
 
 }  // namespace
@@ -167,18 +173,14 @@ bool is_dense(Ints sizes, Ints strides) {
 bool overlaps_itself(Ints sizes, Ints strides) {
   if (numel(sizes) == 0) return false;
   const Steps steps = sorted_steps(sizes, strides);
-  // A dimension that steps past all the inner ones adds no overlap, so only those up to the last
-  // that does not are in doubt. Only hand-made strides leave any.
-  std::size_t in_doubt = 0;
-  std::int64_t span = 1;
+  std::int64_t reach = 0;
   std::int64_t count = 1;
-  for (std::size_t i = 0; i < steps.size(); ++i) {
-    if (steps[i].stride < span) in_doubt = i + 1;
-    span += steps[i].stride * (steps[i].size - 1);
-    count *= steps[i].size;
-    if (count > span) return true;
+  for (const auto& [stride, size] : steps) {
+    reach += stride * (size - 1);
+    count *= size;
+    if (count > reach + 1) return true;
   }
-  return in_doubt > 0 && has_repeated_offset({steps.data(), in_doubt});
+  return can_cover({steps.data(), steps.size()}, reach, 0, false);
 }
 
 }  // namespace ridgeline::core

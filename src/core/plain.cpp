@@ -63,7 +63,8 @@ bool fits(DType dtype, Scalar value) {
   // A negative integer may wrap into uint8; a negative float may not.
   const std::int64_t low = is_unsigned ? -high : -high - 1;
   if (!value.is_floating_point()) return value.to_int() >= low && value.to_int() <= high;
-  return real >= (is_unsigned ? 0 : static_cast<double>(low)) && real <= static_cast<double>(high);
+  return real >= (is_unsigned ? 0 : static_cast<double>(low)) &&
+         real < static_cast<double>(high) + 1;
 }
 
 /// Calls `visit(offsets)` for each element of `sizes`, on all threads.
