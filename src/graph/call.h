@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "graph/element.h"
 #include "graph/operator.h"
@@ -19,6 +20,7 @@ class Call {
   const Value& operator[](std::size_t position) const { return arguments_[position]; }
   const TensorValue& tensor(std::size_t position) const { return arguments_[position].tensor(); }
   Number number(std::size_t position) const { return arguments_[position].number(); }
+  void swap_arguments(std::size_t a, std::size_t b) { std::swap(arguments_[a], arguments_[b]); }
 
   // These read a number's value, so the plan will serve only calls that have the same.
   std::int64_t integer(std::size_t position);

@@ -57,12 +57,14 @@ graph::Number parse_tensor(std::string_view text, const graph::Type& type) {
   if (text == "<Tensor>") {
     fail<ValueError>("<Tensor> holds no data; pass this tensor to the graph as an input");
   }
-  if (!is_between(text, '{', '}') || (type.sizes && !type.sizes->empty())) {
+  // PyTorch may print a large integer in floating notation, which has lost its last digits.
+  const bool is_rounded =
+      type.dtype && !is_floating_point(*type.dtype) && text.find("e+") != std::string_view::npos;
+  if (is_rounded || !is_between(text, '{', '}') || (type.sizes && !type.sizes->empty())) {
     fail<ValueError>(
         "the text does not hold this tensor exactly; pass it to the graph as an input");
   }
   if (!type.dtype) return parse_number(inside(text), kinds::number);
-  // PyTorch prints a large integer tensor in floating notation, which has lost its last digits.
   const auto kind = static_cast<int>(core::kind_of(*type.dtype));
   return parse_number(inside(text), kinds::boolean << kind);
 }

@@ -158,9 +158,11 @@ class Importer {
     const std::string label = locate(source_name_, node.position);
     const graph::Value value =
         core::in_context(label, [&] { return parse_constant(text, result.type); });
-    // The tracer wraps Python's numbers as float64 and int64 tensors. Others were real tensors.
+    // The tracer wraps Python's numbers as float64 and int64 tensors. Others were real tensors,
+    // and so were the attributes of a frozen module.
     const DType dtype = result.type.dtype.value_or(DType::float64);
-    if (dtype != DType::float64 && dtype != DType::int64) {
+    if ((dtype != DType::float64 && dtype != DType::int64) ||
+        (result.type.dtype && result.name.starts_with("%self."))) {
       const auto make = [&] { return full({}, value.number().value, dtype); };
       define(result, graph_.add_captured(core::in_context(label, make)));
       return;
@@ -211,10 +213,18 @@ class Importer {
       if (!is_out && i >= op.parameters.size()) break;
       const graph::Parameter& parameter = is_out ? out : op.parameters[i];
       const Binding& given = look_up(node.arguments[i], node.kind);
-      if (((given.kinds | (given.holds_number ? kinds::number : 0)) & parameter.accepts) == 0) {
-        return fmt::format("needs {} for {}, but {} is {}", graph::describe(parameter.accepts),
-                           parameter.name, node.arguments[i].name, graph::describe(given.kinds));
+      if (((given.kinds | (given.holds_number ? kinds::number : 0)) & parameter.accepts) != 0) {
+        continue;
       }
+      // Valid TorchScript, of which we have another overload.
+      if (parameter.accepts == kinds::none) {
+        return fmt::format("with {} is not supported", parameter.name);
+      }
+      if (op.has(graph::script_only) && given.kinds == kinds::tensor) {
+        return "of a Tensor is not supported; see \"ridgeline ops\"";
+      }
+      return fmt::format("needs {} for {}, but {} is {}", graph::describe(parameter.accepts),
+                         parameter.name, node.arguments[i].name, graph::describe(given.kinds));
     }
     return {};
   }

@@ -66,6 +66,15 @@ Value sub(Call& call) {
   return add_scaled(call, true);
 }
 
+Value reversed_sub(Call& call) {
+  call.swap_arguments(0, 1);
+  return sub(call);
+}
+
+Scalar reversed_difference(Scalar a, Scalar b, DType dtype) {
+  return number_arithmetic<std::minus<>>(b, a, dtype);
+}
+
 /// As in PyTorch, a second operand of one element keeps float32's precision beside a half type.
 template <Promote Rule, class Operation>
 Value scale(Call& call) {
@@ -75,7 +84,14 @@ Value scale(Call& call) {
   return op.finish(Operation()(input, single ? op.unrounded(call[1]) : op.operand(1)));
 }
 
+/// PyTorch computes `0.1 * x` as `x * 0.1`.
+Value mul(Call& call) {
+  if (!call[0].is_tensor()) call.swap_arguments(0, 1);
+  return scale<Promote::common, std::multiplies<>>(call);
+}
+
 Element negate(Element input) { return -input; }
+Element reciprocal(Element input) { return input.constant(1) / input; }
 
 Value neg(Call& call) {
   refuse_bool(call[0]);
@@ -90,13 +106,17 @@ std::vector<Row> arithmetic_rows() {
        pointwise_forms, add, number_arithmetic<std::plus<>>},
       {"sub|subtract(Operand input, Operand other, *, Number alpha=1)", "input - alpha * other",
        pointwise_forms, sub, number_arithmetic<std::minus<>>},
-      {"mul|multiply(Operand input, Operand other)", "input * other", pointwise_forms,
-       scale<Promote::common, std::multiplies<>>, number_arithmetic<std::multiplies<>>},
+      {"mul|multiply(Operand input, Operand other)", "input * other", pointwise_forms, mul,
+       number_arithmetic<std::multiplies<>>},
       {"div|divide|true_divide(Operand input, Operand other, *, None rounding_mode=None)",
        "input / other; integers give float32", pointwise_forms,
        scale<Promote::to_float, std::divides<>>, divide_numbers},
       {"neg|negative(Operand input)", "-input", pointwise_forms | out_keeps_dtype, neg,
        negate_number},
+      // How PyTorch records `1 - x` and `2 / x`.
+      {"rsub(Operand input, Operand other, *, Number alpha=1)", "", script_only, reversed_sub,
+       reversed_difference},
+      {"reciprocal(Tensor input)", "", script_only, lower_pointwise<Promote::to_float, reciprocal>},
   };
 }
 

@@ -57,8 +57,10 @@ Value dropout(Call& call) {
     core::fail<TypeError>("needs a floating dtype, but the input is {}", name(input.dtype));
   }
 
-  // PyTorch multiplies by a row-major mask, or by a 0-dim zero, and those set the strides.
-  const Layout mask = rate == drops_all ? Layout{} : core::contiguous_layout(sizes);
+  // PyTorch multiplies by a mask laid out like the input, or by a 0-dim zero, and those set the
+  // strides.
+  const Layout mask =
+      rate == drops_all ? Layout{} : layout_like(input.layout, MemoryFormat::preserve);
   TensorValue result = call.allocate(pointwise_layout(std::array{input.layout, mask}), input.dtype);
   StatementBuilder statement = call.loop(sizes);
   const DType wide = core::compute_dtype(input.dtype);

@@ -4,7 +4,8 @@
 
 #include "core/fail.h"
 #include "core/promotion.h"
-#include "graph/call.h"
+#include "core/tensor_impl.h"
+#include "graph/pointwise.h"
 
 namespace ridgeline::graph {
 namespace {
@@ -33,7 +34,22 @@ Value size(Call& call) {
 }
 
 Value dim(Call& call) { return Number{call.tensor(0).layout.rank()}; }
+Value numel(Call& call) { return Number{core::numel(call.tensor(0).layout.sizes)}; }
 Value dtype(Call& call) { return call.tensor(0).dtype; }
+Value device(Call& /*call*/) { return Device{}; }
+
+Value length(Call& call) {
+  const Layout& layout = call.tensor(0).layout;
+  return Number{layout.sizes[core::existing_dim(0, layout.rank())]};
+}
+
+/// What a script makes of the number in `x[0] = 1.5`.
+Value tensor(Call& call) {
+  if (!call[2].is_none()) core::check_available(std::get<Device>(call[2]));
+  const Number value = call.number(0);
+  const DType dtype = call.dtype(1, core::default_dtype(value.value.kind()));
+  return call.copy(is_floating_point(dtype) ? value : checked_for(call, value, dtype), {}, dtype);
+}
 
 Value to_tensor(Call& call) {
   const Scalar::Kind kind = call.number(0).value.kind();
@@ -84,10 +100,16 @@ std::vector<Row> script_rows() {
       {"prim::ListConstruct|prim::TupleConstruct(...)", "", script_only, construct},
       {"prim::ListUnpack|prim::TupleUnpack(List items)", "", script_only | unpacks, identity},
       {"__getitem__|prim::TupleIndex(List items, Int index)", "", script_only, item},
-      {"detach|alias(Tensor input)", "", script_only, identity},
+      {"detach|alias|cpu(Tensor input)", "", script_only, identity},
       {"size(Tensor input, Int? dim=None)", "", script_only, size},
       {"dim(Tensor input)", "", script_only, dim},
+      {"numel(Tensor input)", "", script_only, numel},
+      {"len(Tensor input)", "", script_only, length},
       {"prim::dtype(Tensor input)", "", script_only, dtype},
+      {"prim::device(Tensor input)", "", script_only, device},
+      {"tensor(Number value, DType? dtype, Device? device, Bool requires_grad)", "", script_only,
+       tensor},
+      {"ScalarImplicit(Number value)", "", script_only, identity},
       {"prim::NumToTensor(Number value)", "", script_only, to_tensor},
       {"Int|IntImplicit(Number value)", "", script_only, convert_number<&Scalar::to_int>},
       {"Float|FloatImplicit(Number value)", "", script_only, convert_number<&Scalar::to_double>},
