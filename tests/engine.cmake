@@ -1,8 +1,36 @@
 # The tests of the folders that make up libridgeline.
 
+ridgeline_test(core
+  SOURCES core/resources_test.cpp core/tensor_test.cpp
+  LIBRARIES test_support)
+
 ridgeline_test(engine
   SOURCES
     support/engine.cpp
+    cpu/assembly_test.cpp
+    graph/dropout_test.cpp
+    graph/operators_test.cpp
+    plan/schedule_test.cpp
+    runtime/kernel_test.cpp
     runtime/property_test.cpp
     runtime/random_graph_test.cpp
+    torchscript/compile_test.cpp
   LIBRARIES ridgeline::ridgeline test_support)
+
+find_path(RIDGELINE_RANDOM123 Random123/philox.h REQUIRED)
+target_include_directories(engine_test SYSTEM PRIVATE ${RIDGELINE_RANDOM123})
+
+find_program(RIDGELINE_LLC NAMES llc-19 llc HINTS ${LLVM_DIR}/../../../bin REQUIRED)
+set_source_files_properties(cpu/assembly_test.cpp PROPERTIES COMPILE_DEFINITIONS
+  "LLC=\"${RIDGELINE_LLC}\";NM=\"${CMAKE_NM}\";LIBRARY=\"$<TARGET_FILE:ridgeline>\"")
+
+# The same properties, with fewer cases, on the code that lesser processors get.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  foreach(cpu x86-64-v2 x86-64-v3)
+    add_test(NAME engine_on_${cpu} COMMAND engine_test
+      --gtest_filter=Threads/*/2:Every*:Dropout.Follows*:Arithmetic.*:Conversion.*:Assembly.*This*)
+    set_tests_properties(engine_on_${cpu} PROPERTIES
+      ENVIRONMENT "RIDGELINE_CPU=${cpu};RIDGELINE_TEST_SCALE=0.3"
+      SKIP_REGULAR_EXPRESSION "processor can run")
+  endforeach()
+endif()

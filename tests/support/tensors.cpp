@@ -7,7 +7,6 @@
 #include <array>
 #include <cmath>
 #include <cstring>
-#include <limits>
 #include <numeric>
 
 #include "core/plain.h"
@@ -18,11 +17,8 @@ namespace ridgeline::test {
 namespace {
 
 Scalar random_value(DType dtype, Random& random) {
-  constexpr double infinity = std::numeric_limits<double>::infinity();
-  constexpr double special[] = {
-      0.0,    -0.0,    infinity, -infinity, std::numeric_limits<double>::quiet_NaN(),
-      0x1p31, -0x1p31, 0x1p63,   65504,     65520,
-      6e-8,   1e-40,   1e-310,   255.5,     -3.5};
+  constexpr double special[] = {0.0,   -0.0,  inf,  -inf,  not_a_number, 0x1p31, -0x1p31, 0x1p63,
+                                65504, 65520, 6e-8, 1e-40, 1e-310,       255.5,  -3.5};
   if (random.one_in(8)) {
     const std::uint64_t bits = random.bits();
     return core::load(dtype, &bits);
@@ -134,6 +130,24 @@ testing::AssertionResult same_tensor(const Tensor& actual, const Tensor& expecte
     return testing::AssertionFailure() << describe(actual) << " should be " << describe(expected);
   }
   return same_elements(actual, expected);
+}
+
+testing::AssertionResult holds(const Tensor& actual, DType dtype,
+                               std::initializer_list<Scalar> expected) {
+  // Through no conversion of ours that could round a wrong value to the right one.
+  std::vector<std::string> found;
+  std::vector<std::string> wanted;
+  const auto spell = [&](Scalar value) {
+    if (std::isnan(value.to_double())) return std::string("nan");
+    return is_floating_point(dtype) || value.is_floating_point() ? fmt::to_string(value.to_double())
+                                                                 : fmt::to_string(value.to_int());
+  };
+  for_each_pair(actual, actual, [&](Scalar value, Scalar) { found.push_back(spell(value)); });
+  for (const Scalar value : expected) wanted.push_back(spell(value));
+  if (actual.dtype() == dtype && found == wanted) return testing::AssertionSuccess();
+  return testing::AssertionFailure()
+         << fmt::format("{} holds {}, not the {} values {}", describe(actual),
+                        fmt::join(found, " "), name(dtype), fmt::join(wanted, " "));
 }
 
 ThreadCount::ThreadCount(int count) : previous_(get_num_threads()) { set_num_threads(count); }

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <cstdint>
+#include <limits>
 #include <random>
 #include <string>
 #include <vector>
@@ -14,6 +15,9 @@
 namespace ridgeline::test {
 
 using Sizes = std::vector<std::int64_t>;
+
+inline constexpr double inf = std::numeric_limits<double>::infinity();
+inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 class Random {
  public:
@@ -61,6 +65,10 @@ testing::AssertionResult same_elements(const Tensor& actual, const Tensor& expec
 /// And the same strides.
 testing::AssertionResult same_tensor(const Tensor& actual, const Tensor& expected);
 
+/// NaN equals NaN here, and the zeros differ.
+testing::AssertionResult holds(const Tensor& actual, DType dtype,
+                               std::initializer_list<Scalar> expected);
+
 /// Sets the thread count until it goes out of scope.
 class ThreadCount {
  public:
@@ -72,6 +80,10 @@ class ThreadCount {
 };
 
 }  // namespace ridgeline::test
+
+/// The tensor has that dtype, and those elements in row-major order.
+#define EXPECT_HOLDS(tensor, type, ...) \
+  EXPECT_TRUE(ridgeline::test::holds(tensor, DType::type, {__VA_ARGS__}))
 
 /// The statement throws that type, with `text` in its message.
 #define EXPECT_ERROR(statement, Type, text) \

@@ -1,0 +1,82 @@
+// What is fused, what is allocated, and how many pieces of code a graph can need.
+
+#include <set>
+
+#include "runtime/inspect.h"
+#include "support/engine.h"
+
+namespace ridgeline::test {
+namespace {
+
+constexpr std::int64_t side = 512;
+constexpr std::int64_t matrix_bytes = side * side * 4;
+
+/// The most that `body` had allocated at once, in float32 matrices.
+double peak_matrices(const std::function<void()>& body) {
+  const std::int64_t before = memory_stats().allocated_bytes;
+  reset_peak_memory();
+  body();
+  return static_cast<double>(memory_stats().peak_allocated_bytes - before) / matrix_bytes;
+}
+
+class Plans : public testing::Test {
+ protected:
+  template <class Function>
+  std::size_t group_count(Function function) const {
+    return schedule_of(fuse(function), {a_, b_}).groups.size();
+  }
+
+  Tensor a_ = ones({side, side});
+  Tensor b_ = ones({side, side});
+};
+
+TEST_F(Plans, PointwiseChainsAndViewsMakeOneGroup) {
+  EXPECT_EQ(group_count([](auto a, auto b) { return a * (a * b); }), 1);
+  EXPECT_EQ(group_count([](auto a, auto b) { return dropout(a.to(DType::float16) + 1) * b; }), 1);
+  EXPECT_EQ(group_count([](auto a, auto b) { return ((a * 2).t() + b).contiguous(); }), 1);
+  EXPECT_EQ(group_count([](auto a, auto b) { return (a - b).slice(1, 1, {}, 2).select(0, 3); }), 1);
+  EXPECT_EQ(group_count([](auto a, auto b) { return std::array{a + b, a * b}; }), 1);
+  EXPECT_EQ(group_count([](auto a, auto b) { a.mul_(0.9).add_(b, 0.1); }), 1);
+}
+
+TEST_F(Plans, ViewsAndUnusedValuesMakeNone) {
+  EXPECT_EQ(group_count([](auto a, auto b) { return (void)(a * b), a.t().slice(0, 1); }), 0);
+}
+
+TEST_F(Plans, AnUnfusedKernelHasAGroupForEachOperator) {
+  const Kernel kernel = runtime::unfused(fuse([](auto a, auto b) { return a * (a * b) + 1; }));
+  EXPECT_EQ(schedule_of(kernel, {a_, b_}).groups.size(), 3);
+  EXPECT_EQ(peak_matrices([&] { kernel(a_, b_); }), 2);
+}
+
+TEST_F(Plans, OnlyOutputsAreAllocated) {
+  const Tensor halves = ones({side, side}, DType::float16);
+  const Kernel kernel = fuse([](auto a, auto b) { return dropout(a * (a * b.t())) + 1; });
+  EXPECT_EQ(peak_matrices([&] { kernel(a_, halves); }), 1);
+  EXPECT_EQ(peak_matrices([&] { a_ + halves.t(); }), 1);
+  EXPECT_EQ(peak_matrices([&] { a_.t().repeat({2, 2}); }), 4);
+  EXPECT_EQ(peak_matrices([&] { a_.copy_(halves.t()).add_(b_.t()).mul_(a_); }), 0);
+  EXPECT_EQ(peak_matrices([&] { add_out(a_, halves, b_); }), 0);
+  EXPECT_EQ(peak_matrices([&] { a_.slice(1, 0, {}, 2) += a_.slice(1, 1, {}, 2); }), 0);
+  EXPECT_EQ(peak_matrices([&] { a_ += a_.t(); }), 1);
+}
+
+TEST_F(Plans, CodeVariantsDoNotGrowWithTheSizesSeen) {
+  const Kernel kernel = planned_for(fuse([](auto a, auto b) { return a + b.t(); }), usual_caches());
+  std::set<plan::CodeSpec> variants;
+  Random random(0);
+  for (int i = 0; i < 3000; ++i) {
+    const std::int64_t rows = random.between(1, 1 << random.between(2, 13));
+    const std::int64_t columns = random.between(1, 1 << random.between(2, 13));
+    // Planning reads no element, so the memory need not be there.
+    const Tensor a = from_blob(a_.data(), {rows, columns}, DType::float32);
+    const Tensor b = from_blob(b_.data(), {columns, rows}, DType::float32);
+    for (const plan::LoopPlan& loop : schedule_of(kernel, {a, b}).loops) {
+      for (const plan::Pass& pass : loop.passes) variants.insert(pass.code);
+    }
+  }
+  EXPECT_LE(variants.size(), 64);
+}
+
+}  // namespace
+}  // namespace ridgeline::test

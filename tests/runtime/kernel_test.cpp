@@ -1,0 +1,175 @@
+// Kernels from `fuse`, and their caches under many sizes and threads.
+
+#include <latch>
+#include <thread>
+
+#include "cpu/code_cache.h"
+#include "support/engine.h"
+
+namespace ridgeline::test {
+namespace {
+
+/// Starts `body(i)` on `count` new threads at the same moment, and waits for them.
+void on_threads(int count, const std::function<void(int)>& body) {
+  std::latch ready(count);
+  std::vector<std::jthread> threads;
+  threads.reserve(count);
+  for (int i = 0; i < count; ++i) {
+    threads.emplace_back([&, i] {
+      ready.arrive_and_wait();
+      body(i);
+    });
+  }
+}
+
+Kernel product() {
+  return fuse([](auto a, auto b) { return a * (a * b); });
+}
+
+TEST(Fuse, ParametersTakeTensorsOrNumbers) {
+  const Kernel kernel = product();
+  const Tensor x = tensor({1, 2, 3});
+  EXPECT_HOLDS(kernel(x, x), int64, 1, 8, 27);
+  EXPECT_HOLDS(kernel(x, 2), int64, 2, 8, 18);
+  EXPECT_HOLDS(kernel(x, -1), int64, -1, -4, -9);
+  EXPECT_HOLDS(kernel(0.5, x), float32, 0.25, 0.5, 0.75);
+  EXPECT_ERROR(kernel(x), TypeError, "takes 2 arguments");
+}
+
+TEST(Fuse, ReturnsNothingOrSeveralTensors) {
+  const Tensor x = tensor({1, 2});
+  const Kernel doubles = fuse([](const Tensor& a) { a *= 2; });
+  EXPECT_THAT(doubles.run({x}), testing::IsEmpty());
+  EXPECT_ERROR(doubles(x), TypeError, "the graph has 0 outputs");
+  const auto outputs = fuse([](auto a) { return std::tuple(-a, a.slice(0, 1), a); }).run({x});
+  ASSERT_EQ(outputs.size(), 3);
+  x.add_(1);
+  EXPECT_HOLDS(outputs[0], int64, -2, -4);
+  EXPECT_HOLDS(outputs[1], int64, 5);
+  EXPECT_HOLDS(outputs[2], int64, 3, 5);
+}
+
+TEST(Fuse, CapturedTensorsAreReadAndWrittenOnEachCall) {
+  const Tensor total = tensor({10});
+  const Kernel kernel = fuse([&](auto x) { return total.add_(x) * 2; });
+  EXPECT_HOLDS(kernel(1), int64, 22);
+  total.fill_(0);
+  EXPECT_HOLDS(kernel(3), int64, 6);
+  EXPECT_HOLDS(total, int64, 3);
+}
+
+TEST(Fuse, TensorsMadeInsideAreNewInEachCall) {
+  const Kernel kernel = fuse([](auto x) {
+    const Tensor sum = zeros({3});
+    sum.slice(0, 1) += x;
+    Tensor out = empty({0});
+    return std::array{sum, arange(2.0).mul_(x), empty({2}).copy_(x), neg_out(out, x)};
+  });
+  const std::vector<Tensor> first = kernel.run({tensor({1.0, 2.0})});
+  const std::vector<Tensor> second = kernel.run({tensor({5.0, 7.0})});
+  EXPECT_HOLDS(second[0], float32, 0, 5, 7);
+  EXPECT_HOLDS(second[1], float32, 0, 7);
+  EXPECT_HOLDS(second[3], float32, -5, -7);
+  EXPECT_HOLDS(first[2], float32, 1, 2);
+}
+
+TEST(Fuse, RoundsAfterEveryOperatorAndContractsNone) {
+  const Tensor x = tensor({1 + 0x1p-12});
+  EXPECT_HOLDS(fuse([](auto a) { return a * a - 1; })(x), float32, 0x1p-11);
+  EXPECT_HOLDS(fuse([](auto a) { return a + 1 + 1; })(tensor({2048}, DType::float16)), float16,
+               2048);
+  EXPECT_HOLDS(fuse([](auto a) { return (a + a) / 2; })(tensor({200}, DType::uint8)), float32, 72);
+  EXPECT_HOLDS(fuse([](auto a) { return a * 0 + (a - a); })(tensor({inf})), float32, not_a_number);
+  const Kernel constants = fuse([](auto a) { return a * add(0.1, 0.2); });
+  EXPECT_HOLDS(constants(ones({1}, DType::float64)), float64, 0.1F + 0.2F);
+}
+
+TEST(Fuse, AnInvalidCallWritesNothing) {
+  const Tensor x = tensor({1, 2});
+  const Kernel kernel = fuse([](auto a, auto b) { return a.add_(1) * b; });
+  EXPECT_ERROR(kernel(x, ones({3})), ValueError, "mul: shapes [2] and [3] do not broadcast");
+  EXPECT_HOLDS(x, int64, 1, 2);
+}
+
+TEST(Fuse, RefusesWhatItCannotRecord) {
+  const Kernel inner = product();
+  Generator generator(0);
+  Tensor kept;
+  fuse([&](auto x) { kept = x; });
+  EXPECT_ERROR(fuse([](auto x) { return x * x.size(0); }), RuntimeError, "placeholder");
+  EXPECT_ERROR(fuse([&](auto x) { return inner(x, x); }), RuntimeError, "inside fuse");
+  EXPECT_ERROR(fuse([](auto x) { return x * rand({2}); }), RuntimeError, "rand: inside fuse");
+  EXPECT_ERROR(fuse([&](auto x) { return dropout(x, 0.5, true, generator); }), RuntimeError,
+               "give the generator to the kernel's run()");
+  EXPECT_ERROR(fuse([&](auto x) { return x + kept; }), RuntimeError, "another fuse");
+  EXPECT_ERROR(kept + 1, RuntimeError, "placeholder");
+  EXPECT_HOLDS(tensor({1}) + 1, int64, 2);
+}
+
+TEST(KernelCache, AFewVariantsServeEverySizeAndNumber) {
+  const Kernel kernel = fuse([](auto x, auto factor) { return x * factor - x; });
+  const Tensor x = arange(5000.0);
+  const std::int64_t before = cpu::code_cache_stats().compilations;
+  // More sizes than a thread keeps plans for, and then the first ones again.
+  for (std::int64_t turn = 0; turn < 5100; ++turn) {
+    const std::int64_t last = turn % 5000;
+    const Tensor result = kernel(x.slice(0, 0, last + 1), turn % 100);
+    ASSERT_EQ(result.at({last}).to_int(), last * (turn % 100 - 1));
+  }
+  EXPECT_THAT(cpu::code_cache_stats().compilations - before, testing::Le(10));
+}
+
+TEST(KernelThreads, CompileAndCallOneKernelAtOnce) {
+  const ThreadCount threads(3);
+  const Kernel kernel = planned_for(product(), tiny_caches());
+  on_threads(6, [&](int i) {
+    const DType dtype = all_dtypes[3 + i / 2];
+    for (std::int64_t size = 1; size < 20'000; size += size / 4 + 1) {
+      const Tensor result = kernel(full({size}, i, dtype), size % 7);
+      ASSERT_TRUE(same_elements(result, full({size}, size % 7 * i * i, dtype)));
+    }
+  });
+}
+
+TEST(KernelThreads, ShareAGeneratorWithoutSharingDraws) {
+  constexpr std::int64_t calls = 50;
+  const Kernel kernel = fuse([](auto x) { return dropout(x); });
+  Generator generator(5);
+  std::vector<std::vector<double>> masks(4 * calls);
+  on_threads(4, [&](int i) {
+    for (int k = 0; k < calls; ++k) {
+      masks[i * calls + k] = values(kernel.run({ones({64})}, generator)[0]);
+    }
+  });
+  const Tensor whole = dropout(ones({4 * calls, 64}), 0.5, true, 5);
+  std::vector<std::vector<double>> expected(masks.size());
+  for (int k = 0; k < 4 * calls; ++k) expected[k] = values(whole.select(0, k));
+  std::ranges::sort(masks);
+  std::ranges::sort(expected);
+  EXPECT_EQ(masks, expected);
+}
+
+TEST(KernelThreads, CodeIsUnloadedOnlyWhenNoThreadHasIt) {
+  const Kernel kernel = fuse([](auto a, auto b) { return -(a * b) - b - b; });
+  const auto check = [&](DType dtype) {
+    EXPECT_TRUE(same_elements(kernel(full({99}, 3, dtype), 4), full({99}, -20, dtype)));
+  };
+  cpu::set_code_cache_limit(0);
+  const cpu::CodeCacheStats before = cpu::code_cache_stats();
+  std::atomic<bool> done = false;
+  on_threads(2, [&](int i) {
+    while (i == 0 && !done) check(DType::float32);
+    // A thread lets go of its code when it ends.
+    for (int turn = 0; i == 1 && turn < 12; ++turn) {
+      on_threads(1, [&](int) { check(all_dtypes[2 + turn % 3]); });
+    }
+    done = true;
+  });
+  cpu::set_code_cache_limit(0);
+  EXPECT_GE(cpu::code_cache_stats().compilations - before.compilations, 12);
+  EXPECT_EQ(cpu::code_cache_stats().loaded, before.loaded);
+  cpu::set_code_cache_limit(cpu::default_code_cache_limit);
+}
+
+}  // namespace
+}  // namespace ridgeline::test
