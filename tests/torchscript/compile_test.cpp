@@ -122,7 +122,11 @@ TEST_F(TorchScript, BranchesFollowEachCallsNumbers) {
   EXPECT_HOLDS(kernel(a_, 0.5, false), float32, 0.5, 1, 1.5);
   EXPECT_HOLDS(kernel(a_, 0.25, true), float32, -0.25, -0.5, -0.75);
   EXPECT_HOLDS(kernel(a_, 1, false), float32, 1, 2, 3);
-  EXPECT_ERROR(kernel(a_, 1.5, false), ValueError, "large, # 1.5]");
+  // A plan that has turned some numbers down must do so again.
+  for (int turn = 0; turn < 2; ++turn) {
+    EXPECT_ERROR(kernel(a_, 1.5, false), ValueError, "large, # 1.5]");
+  }
+  EXPECT_HOLDS(kernel(a_, 0.5, false), float32, 0.5, 1, 1.5);
 }
 
 TEST_F(TorchScript, ReadsConstants) {
@@ -243,7 +247,7 @@ TEST_F(TorchScript, LimitsAreErrors) {
                       fmt::format("%y : Any = prim::TupleConstruct(%{})", depth));
   };
   EXPECT_ERROR(nested(40).run({a_}), ValueError, "lists nest more than 32 deep");
-  EXPECT_ERROR(nested(30).run({a_}), ValueError, "more than 65536 outputs");
+  EXPECT_ERROR(nested(30).run({a_}), ValueError, "more than 1048576 outputs");
 
   const Kernel chain = with_nodes("%0 : Tensor = aten::clone(%x)\n" +
                                   repeated("%{1} : Tensor = aten::add(%{0}, %x)\n", 1998) +
