@@ -81,6 +81,18 @@ TEST(Shift, UsesTheCriticalValuesOfMannAndWhitney) {
   EXPECT_EQ(repetitions_needed(0.05 / 400), 9);
 }
 
+TEST(Speedup, IsNotWidenedByDriftThatARoundShares) {
+  const Row baseline{.times = {1, 2, 1, 3, 1, 2, 4, 1}};
+  Row row = baseline;
+  scale_times(row, 1 / 1.05);
+  const Shift shift = log_speedup(row, baseline).value();
+  EXPECT_NEAR(std::exp(shift.low), 1.05, 1e-9);
+  EXPECT_NEAR(std::exp(shift.high), 1.05, 1e-9);
+  row.times.pop_back();
+  EXPECT_LT(log_speedup(row, baseline).value().low, 0);
+  EXPECT_FALSE(log_speedup(row, Row{}));
+}
+
 TEST(Comparison, RaisesFewFalseAlarms) {
   Simulation simulation;
   for (const Noise noise : {quiet, loud}) {

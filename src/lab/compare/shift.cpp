@@ -54,6 +54,22 @@ Shift estimate_shift(std::span<const double> from, std::span<const double> to, d
   return {middle, differences[rejected - 1], differences[count - rejected]};
 }
 
+std::optional<Shift> log_speedup(const Row& row, const Row& baseline) {
+  constexpr double alpha = 0.05;
+  const std::vector<double> own = log_times(row);
+  const std::vector<double> other = log_times(baseline);
+  if (own.empty() || other.empty()) return {};
+  if (own.size() == other.size()) {
+    std::vector<double> differences(own.size());
+    std::ranges::transform(other, own, differences.begin(), std::minus());
+    const Interval interval = median_interval(differences, 1 - alpha);
+    if (interval.confidence >= 1 - alpha) {
+      return Shift{median(differences), interval.low, interval.high};
+    }
+  }
+  return estimate_shift(own, other, alpha);
+}
+
 int repetitions_needed(double alpha) {
   int count = 1;
   while (rejected_values(count, count, alpha / 2) == 0) ++count;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -21,6 +22,10 @@ struct Shift {
 /// The median of all differences `to - from` (Hodges and Lehmann), and the shifts that a two-sided
 /// Mann-Whitney test at level `alpha` does not reject. Neither sample may be empty.
 Shift estimate_shift(std::span<const double> from, std::span<const double> to, double alpha);
+
+/// The logarithm of the baseline's time over the row's, with a 95% interval, if both have times.
+/// Rows with as many rounds, six or more, are compared round by round, which cancels drift.
+std::optional<Shift> log_speedup(const Row& row, const Row& baseline);
 
 /// The least size of two equal samples that gives a bounded interval.
 int repetitions_needed(double alpha);

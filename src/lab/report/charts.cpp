@@ -14,7 +14,7 @@ namespace {
 
 std::string series_name(const Section& section, const Entry& entry) {
   const std::string& variant = entry.variant;
-  return variant.empty() ? section.title : fmt::format("{}: {}", section.title, variant);
+  return variant.empty() ? section.title : fmt::format("{}/{}", section.title, variant);
 }
 
 /// At the row's working set.
@@ -33,21 +33,24 @@ std::string rank(Series& series) {
     values.push_back(point.y);
     point.x = static_cast<double>(values.size());
   }
-  return fmt::format(" {}: {} cases, geometric mean {} ns, slowest {}× the fastest.", series.name,
-                     values.size(), figure(geometric_mean(values)),
+  return fmt::format(" For {}, {} cases: geometric mean {} ns, slowest {}× the fastest.",
+                     series.name, values.size(), figure(geometric_mean(values)),
                      figure(values.back() / values.front()));
 }
 
 }  // namespace
 
 std::string roofline_chart(std::span<const RoofPoint> roofline, std::span<const Section> sections) {
-  Plot plot{.title = "Roofline",
-            .caption =
-                "Each dot is a case, and lines are loops that only move memory. A cold case reads "
-                "from main memory, whatever its own size. Point at a dot for its name.",
-            .x_title = "working set",
-            .y_title = "GB/s read and written",
-            .y_kind = Axis::Kind::linear};
+  Plot plot{
+      .title = "Roofline",
+      .caption =
+          "Each dot is a case; point at it for its name. Lines are loops that only move memory, "
+          "timed after the cases, so on a busy machine trust the tables' roofs, which were timed "
+          "beside them. "
+          "A cold case reads from main memory, whatever its own size.",
+      .x_title = "working set",
+      .y_title = "GB/s read and written",
+      .y_kind = Axis::Kind::linear};
   const bool threads_vary = std::ranges::any_of(
       roofline, [&](const RoofPoint& point) { return point.threads != roofline[0].threads; });
   for (const RoofPoint& point : roofline) {

@@ -26,9 +26,7 @@ std::vector<Section> outline(const Results& results) {
         baselines.try_emplace({title, row.name, row.cache, row.threads}, &row).first->second;
     if (first != &row) {
       entry.baseline = first;
-      const std::vector<double> own = log_times(row);
-      const std::vector<double> other = log_times(*first);
-      if (!own.empty() && !other.empty()) entry.speedup = estimate_shift(own, other, 0.05);
+      entry.speedup = log_speedup(row, *first);
     }
     section->entries.push_back(entry);
   }

@@ -67,13 +67,20 @@ std::vector<RoofPoint> measure_roofline(int threads, std::int64_t max_bytes, int
   }
   if (factor < 2) core::fail<ValueError>("roofline: the factor must be 2 or more, not {}", factor);
   std::vector<RoofPoint> points;
+  std::vector<Traffic> traffics;
   for (const Mix mix : {Mix{"read", 1, 0}, {"write", 0, 1}, {"copy", 1, 1}, {"add", 2, 1}}) {
     for (std::int64_t bytes = min_bytes;; bytes *= factor) {
       const std::int64_t share = bytes / (mix.reads + mix.writes) / 256 * 256;
-      const double roof = measure_roof({share * mix.reads, share * mix.writes}, threads);
-      points.push_back({mix.name, threads, bytes, roof});
+      traffics.push_back({share * mix.reads, share * mix.writes});
+      points.push_back({mix.name, threads, bytes, measure_roof(traffics.back(), threads)});
       if (bytes > max_bytes / factor) break;
     }
+  }
+  // A moment's disturbance can cover all the quick points of a curve, so they get a second chance.
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    if (points[i].working_set_bytes > core::machine().last_level_bytes) continue;
+    points[i].bytes_per_second =
+        std::max(points[i].bytes_per_second, measure_roof(traffics[i], threads));
   }
   return points;
 }

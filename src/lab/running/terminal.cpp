@@ -98,16 +98,16 @@ void TerminalTable::print_figures(const Row& row, const Row& baseline) {
 
   const Measurement times{.raw_times = row.times};
   const double seconds = times.median();
-  const double speed_up = baseline.median_seconds() / seconds;
+  const std::optional<Shift> speedup = log_speedup(row, baseline);
   marked_noise_ |= times.has_warnings();
   marked_above_roof_ |= is_above_roof(row);
-  out_ << fmt::format(figures, time_text(seconds),
-                      percent(times.iqr() / seconds, times.has_warnings() ? "!" : ""),
-                      billions((shows_flops_ ? row.flops : row.elements) / seconds),
-                      billions(row.bytes_per_second()), billions(row.roof_bytes_per_second),
-                      percent(row.fraction_of_roof(), is_above_roof(row) ? "^" : ""),
-                      &row == &baseline || !baseline.timed() ? "" : figure(speed_up) + "x",
-                      row.status == Status::verified ? "ok" : "unverified");
+  out_ << fmt::format(
+      figures, time_text(seconds), percent(times.iqr() / seconds, times.has_warnings() ? "!" : ""),
+      billions((shows_flops_ ? row.flops : row.elements) / seconds),
+      billions(row.bytes_per_second()), billions(row.roof_bytes_per_second),
+      percent(row.fraction_of_roof(), is_above_roof(row) ? "^" : ""),
+      &row == &baseline || !speedup ? "" : figure(std::exp(speedup->estimate)) + "x",
+      row.status == Status::verified ? "ok" : "unverified");
 }
 
 void TerminalTable::end_suite() {
