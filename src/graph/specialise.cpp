@@ -112,7 +112,7 @@ class Interpreter {
     return write_result(call, node.overload, values_[target], result);
   }
 
-  void set_results(const Node& node, Value result) {
+  void set_results(const Node& node, const Value& result) {
     if (!node.overload.op->has(unpacks)) {
       for (const ValueId id : node.results) values_[id] = result;
       return;

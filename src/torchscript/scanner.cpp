@@ -83,7 +83,7 @@ std::string_view Scanner::take(std::size_t length) {
 void Scanner::skip_line() { take(rest_.find_first_of("\r\n")); }
 
 std::string_view Scanner::since(std::string_view start) const {
-  return {start.data(), last_token_end_};
+  return start.substr(0, last_token_end_ - start.data());
 }
 
 bool Scanner::at(std::string_view token) const {

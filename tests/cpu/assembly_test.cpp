@@ -60,9 +60,9 @@ struct Work {
 };
 
 std::vector<Work> all_work(const cpu::Target& target) {
-  const Kernel product = fuse([](auto a) { return a * (a + a); });
-  const Kernel drop = fuse([](auto a) { return dropout(a, 0.1); });
-  const Kernel transpose = fuse([](auto a) { return a.t().contiguous(); });
+  const Kernel product = fuse([](auto& a) { return a * (a + a); });
+  const Kernel drop = fuse([](auto& a) { return dropout(a, 0.1); });
+  const Kernel transpose = fuse([](auto& a) { return a.t().contiguous(); });
   return {{product, DType::float32, "mulps", "fmul"},
           {product, DType::float64, "mulpd", "fmul"},
           {product, DType::int16, "pmullw", "mul"},
@@ -112,9 +112,9 @@ TEST(Assembly, IsVectorCodeWithNoCallOnOtherProcessors) {
 
 // The property tests compile for x86 only, and a fault in LLVM's back end ends the process.
 TEST(Assembly, AnyDTypesAndLayoutsCompileForNeon) {
-  const Kernel kernels[] = {fuse([](auto a, auto b) { a.copy_(b); }),
-                            fuse([](auto a, auto b) { a.copy_(add(a, b * 2, 3)); }),
-                            fuse([](auto a, auto b) { a.copy_(dropout(b / 3)); })};
+  const Kernel kernels[] = {fuse([](auto& a, auto& b) { a.copy_(b); }),
+                            fuse([](auto& a, auto& b) { a.copy_(add(a, b * 2, 3)); }),
+                            fuse([](auto& a, auto& b) { a.copy_(dropout(b / 3)); })};
   Random random(0);
   for (int i = 0; i < case_count(20); ++i) {
     const Sizes sizes = random_sizes(random, 3, 12'000);

@@ -152,14 +152,14 @@ TEST(Overlap, InputsAreReadBeforeAnythingIsWritten) {
     write(x);
     return x;
   };
-  EXPECT_HOLDS(after([](auto x) { x += x; }), int64, 2, 4, 6, 8);
-  EXPECT_HOLDS(after([](auto x) { x.slice(0, 0, 4, 2) += x.slice(0, 1, 4, 2); }), int64, 3, 2, 7,
+  EXPECT_HOLDS(after([](auto& x) { x += x; }), int64, 2, 4, 6, 8);
+  EXPECT_HOLDS(after([](auto& x) { x.slice(0, 0, 4, 2) += x.slice(0, 1, 4, 2); }), int64, 3, 2, 7,
                4);
-  EXPECT_HOLDS(after([](auto x) { x.slice(0, 1) += x.slice(0, 0, 3); }), int64, 1, 3, 5, 7);
-  EXPECT_HOLDS(after([](auto x) { x -= x.select(0, 0); }), int64, 0, 1, 2, 3);
-  EXPECT_HOLDS(after([](auto x) { x.copy_(x.slice(0, {}, {}, -1)); }), int64, 4, 3, 2, 1);
-  EXPECT_HOLDS(after([](auto x) { x.view({2, 2}).copy_(x.view({2, 2}).t()); }), int64, 1, 3, 2, 4);
-  EXPECT_HOLDS(after([](auto x) { x.copy_(from_blob(x.data(), {4}, int32)); }), int64, 1, 0, 2, 0);
+  EXPECT_HOLDS(after([](auto& x) { x.slice(0, 1) += x.slice(0, 0, 3); }), int64, 1, 3, 5, 7);
+  EXPECT_HOLDS(after([](auto& x) { x -= x.select(0, 0); }), int64, 0, 1, 2, 3);
+  EXPECT_HOLDS(after([](auto& x) { x.copy_(x.slice(0, {}, {}, -1)); }), int64, 4, 3, 2, 1);
+  EXPECT_HOLDS(after([](auto& x) { x.view({2, 2}).copy_(x.view({2, 2}).t()); }), int64, 1, 3, 2, 4);
+  EXPECT_HOLDS(after([](auto& x) { x.copy_(from_blob(x.data(), {4}, int32)); }), int64, 1, 0, 2, 0);
 }
 
 TEST(Overlap, IsCheckedOnWarmCallsToo) {

@@ -31,27 +31,28 @@ class Plans : public testing::Test {
 };
 
 TEST_F(Plans, PointwiseChainsAndViewsMakeOneGroup) {
-  EXPECT_EQ(group_count([](auto a, auto b) { return a * (a * b); }), 1);
-  EXPECT_EQ(group_count([](auto a, auto b) { return dropout(a.to(DType::float16) + 1) * b; }), 1);
-  EXPECT_EQ(group_count([](auto a, auto b) { return ((a * 2).t() + b).contiguous(); }), 1);
-  EXPECT_EQ(group_count([](auto a, auto b) { return (a - b).slice(1, 1, {}, 2).select(0, 3); }), 1);
-  EXPECT_EQ(group_count([](auto a, auto b) { return std::array{a + b, a * b}; }), 1);
-  EXPECT_EQ(group_count([](auto a, auto b) { a.mul_(0.9).add_(b, 0.1); }), 1);
+  EXPECT_EQ(group_count([](auto& a, auto& b) { return a * (a * b); }), 1);
+  EXPECT_EQ(group_count([](auto& a, auto& b) { return dropout(a.to(DType::float16) + 1) * b; }), 1);
+  EXPECT_EQ(group_count([](auto& a, auto& b) { return ((a * 2).t() + b).contiguous(); }), 1);
+  EXPECT_EQ(group_count([](auto& a, auto& b) { return (a - b).slice(1, 1, {}, 2).select(0, 3); }),
+            1);
+  EXPECT_EQ(group_count([](auto& a, auto& b) { return std::array{a + b, a * b}; }), 1);
+  EXPECT_EQ(group_count([](auto& a, auto& b) { a.mul_(0.9).add_(b, 0.1); }), 1);
 }
 
 TEST_F(Plans, ViewsAndUnusedValuesMakeNone) {
-  EXPECT_EQ(group_count([](auto a, auto b) { return (void)(a * b), a.t().slice(0, 1); }), 0);
+  EXPECT_EQ(group_count([](auto& a, auto& b) { return (void)(a * b), a.t().slice(0, 1); }), 0);
 }
 
 TEST_F(Plans, AnUnfusedKernelHasAGroupForEachOperator) {
-  const Kernel kernel = runtime::unfused(fuse([](auto a, auto b) { return a * (a * b) + 1; }));
+  const Kernel kernel = runtime::unfused(fuse([](auto& a, auto& b) { return a * (a * b) + 1; }));
   EXPECT_EQ(schedule_of(kernel, {a_, b_}).groups.size(), 3);
   EXPECT_EQ(peak_matrices([&] { kernel(a_, b_); }), 2);
 }
 
 TEST_F(Plans, OnlyOutputsAreAllocated) {
   const Tensor halves = ones({side, side}, DType::float16);
-  const Kernel kernel = fuse([](auto a, auto b) { return dropout(a * (a * b.t())) + 1; });
+  const Kernel kernel = fuse([](auto& a, auto& b) { return dropout(a * (a * b.t())) + 1; });
   EXPECT_EQ(peak_matrices([&] { kernel(a_, halves); }), 1);
   EXPECT_EQ(peak_matrices([&] { a_ + halves.t(); }), 1);
   EXPECT_EQ(peak_matrices([&] { a_.t().repeat({2, 2}); }), 4);
@@ -62,7 +63,8 @@ TEST_F(Plans, OnlyOutputsAreAllocated) {
 }
 
 TEST_F(Plans, CodeVariantsDoNotGrowWithTheSizesSeen) {
-  const Kernel kernel = planned_for(fuse([](auto a, auto b) { return a + b.t(); }), usual_caches());
+  const Kernel kernel =
+      planned_for(fuse([](auto& a, auto& b) { return a + b.t(); }), usual_caches());
   std::set<plan::CodeSpec> variants;
   Random random(0);
   for (int i = 0; i < 3000; ++i) {

@@ -23,7 +23,7 @@ void on_threads(int count, const std::function<void(int)>& body) {
 }
 
 Kernel product() {
-  return fuse([](auto a, auto b) { return a * (a * b); });
+  return fuse([](const auto& a, const auto& b) { return a * (a * b); });
 }
 
 TEST(Fuse, ParametersTakeTensorsOrNumbers) {
@@ -41,7 +41,7 @@ TEST(Fuse, ReturnsNothingOrSeveralTensors) {
   const Kernel doubles = fuse([](const Tensor& a) { a *= 2; });
   EXPECT_THAT(doubles.run({x}), testing::IsEmpty());
   EXPECT_ERROR(doubles(x), TypeError, "the graph has 0 outputs");
-  const auto outputs = fuse([](auto a) { return std::tuple(-a, a.slice(0, 1), a); }).run({x});
+  const auto outputs = fuse([](auto& a) { return std::tuple(-a, a.slice(0, 1), a); }).run({x});
   ASSERT_EQ(outputs.size(), 3);
   x.add_(1);
   EXPECT_HOLDS(outputs[0], int64, -2, -4);
@@ -51,7 +51,7 @@ TEST(Fuse, ReturnsNothingOrSeveralTensors) {
 
 TEST(Fuse, CapturedTensorsAreReadAndWrittenOnEachCall) {
   const Tensor total = tensor({10});
-  const Kernel kernel = fuse([&](auto x) { return total.add_(x) * 2; });
+  const Kernel kernel = fuse([&](auto& x) { return total.add_(x) * 2; });
   EXPECT_HOLDS(kernel(1), int64, 22);
   total.fill_(0);
   EXPECT_HOLDS(kernel(3), int64, 6);
@@ -59,7 +59,7 @@ TEST(Fuse, CapturedTensorsAreReadAndWrittenOnEachCall) {
 }
 
 TEST(Fuse, TensorsMadeInsideAreNewInEachCall) {
-  const Kernel kernel = fuse([](auto x) {
+  const Kernel kernel = fuse([](auto& x) {
     const Tensor sum = zeros({3});
     sum.slice(0, 1) += x;
     Tensor out = empty({0});
@@ -75,18 +75,18 @@ TEST(Fuse, TensorsMadeInsideAreNewInEachCall) {
 
 TEST(Fuse, RoundsAfterEveryOperatorAndContractsNone) {
   const Tensor x = tensor({1 + 0x1p-12});
-  EXPECT_HOLDS(fuse([](auto a) { return a * a - 1; })(x), float32, 0x1p-11);
-  EXPECT_HOLDS(fuse([](auto a) { return a + 1 + 1; })(tensor({2048}, DType::float16)), float16,
+  EXPECT_HOLDS(fuse([](auto& a) { return a * a - 1; })(x), float32, 0x1p-11);
+  EXPECT_HOLDS(fuse([](auto& a) { return a + 1 + 1; })(tensor({2048}, DType::float16)), float16,
                2048);
-  EXPECT_HOLDS(fuse([](auto a) { return (a + a) / 2; })(tensor({200}, DType::uint8)), float32, 72);
-  EXPECT_HOLDS(fuse([](auto a) { return a * 0 + (a - a); })(tensor({inf})), float32, not_a_number);
-  const Kernel constants = fuse([](auto a) { return a * add(0.1, 0.2); });
+  EXPECT_HOLDS(fuse([](auto& a) { return (a + a) / 2; })(tensor({200}, DType::uint8)), float32, 72);
+  EXPECT_HOLDS(fuse([](auto& a) { return a * 0 + (a - a); })(tensor({inf})), float32, not_a_number);
+  const Kernel constants = fuse([](auto& a) { return a * add(0.1, 0.2); });
   EXPECT_HOLDS(constants(ones({1}, DType::float64)), float64, 0.1F + 0.2F);
 }
 
 TEST(Fuse, AnInvalidCallWritesNothing) {
   const Tensor x = tensor({1, 2});
-  const Kernel kernel = fuse([](auto a, auto b) { return a.add_(1) * b; });
+  const Kernel kernel = fuse([](auto& a, auto& b) { return a.add_(1) * b; });
   EXPECT_ERROR(kernel(x, ones({3})), ValueError, "mul: shapes [2] and [3] do not broadcast");
   EXPECT_HOLDS(x, int64, 1, 2);
 }
@@ -95,19 +95,19 @@ TEST(Fuse, RefusesWhatItCannotRecord) {
   const Kernel inner = product();
   Generator generator(0);
   Tensor kept;
-  fuse([&](auto x) { kept = x; });
-  EXPECT_ERROR(fuse([](auto x) { return x * x.size(0); }), RuntimeError, "placeholder");
-  EXPECT_ERROR(fuse([&](auto x) { return inner(x, x); }), RuntimeError, "inside fuse");
-  EXPECT_ERROR(fuse([](auto x) { return x * rand({2}); }), RuntimeError, "rand: inside fuse");
-  EXPECT_ERROR(fuse([&](auto x) { return dropout(x, 0.5, true, generator); }), RuntimeError,
+  fuse([&](auto& x) { kept = x; });
+  EXPECT_ERROR(fuse([](auto& x) { return x * x.size(0); }), RuntimeError, "placeholder");
+  EXPECT_ERROR(fuse([&](auto& x) { return inner(x, x); }), RuntimeError, "inside fuse");
+  EXPECT_ERROR(fuse([](auto& x) { return x * rand({2}); }), RuntimeError, "rand: inside fuse");
+  EXPECT_ERROR(fuse([&](auto& x) { return dropout(x, 0.5, true, generator); }), RuntimeError,
                "give the generator to the kernel's run()");
-  EXPECT_ERROR(fuse([&](auto x) { return x + kept; }), RuntimeError, "another fuse");
+  EXPECT_ERROR(fuse([&](auto& x) { return x + kept; }), RuntimeError, "another fuse");
   EXPECT_ERROR(kept + 1, RuntimeError, "placeholder");
   EXPECT_HOLDS(tensor({1}) + 1, int64, 2);
 }
 
 TEST(KernelCache, AFewVariantsServeEverySizeAndNumber) {
-  const Kernel kernel = fuse([](auto x, auto factor) { return x * factor - x; });
+  const Kernel kernel = fuse([](auto& x, auto& factor) { return x * factor - x; });
   const Tensor x = arange(5000.0);
   const std::int64_t before = cpu::code_cache_stats().compilations;
   // More sizes than a thread keeps plans for, and then the first ones again.
@@ -133,7 +133,7 @@ TEST(KernelThreads, CompileAndCallOneKernelAtOnce) {
 
 TEST(KernelThreads, ShareAGeneratorWithoutSharingDraws) {
   constexpr std::int64_t calls = 50;
-  const Kernel kernel = fuse([](auto x) { return dropout(x); });
+  const Kernel kernel = fuse([](auto& x) { return dropout(x); });
   Generator generator(5);
   std::vector<std::vector<double>> masks(4 * calls);
   on_threads(4, [&](int i) {
@@ -150,7 +150,7 @@ TEST(KernelThreads, ShareAGeneratorWithoutSharingDraws) {
 }
 
 TEST(KernelThreads, CodeIsUnloadedOnlyWhenNoThreadHasIt) {
-  const Kernel kernel = fuse([](auto a, auto b) { return -(a * b) - b - b; });
+  const Kernel kernel = fuse([](auto& a, auto& b) { return -(a * b) - b - b; });
   const auto check = [&](DType dtype) {
     EXPECT_TRUE(same_elements(kernel(full({99}, 3, dtype), 4), full({99}, -20, dtype)));
   };
