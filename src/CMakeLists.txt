@@ -16,6 +16,7 @@ ridgeline_library(ridgeline ridgeline
   graph/operators/copy.cpp
   graph/operators/dropout.cpp
   graph/operators/script.cpp
+  graph/operators/tracer.cpp
   graph/operators/view.cpp
   reference/interpreter.cpp
   torchscript/constants.cpp

@@ -153,10 +153,13 @@ std::vector<Value> bind(const Graph& graph, std::span<const Argument> arguments,
     value = about(input, [&] { return binder.bind_symbol(input, value); });
   }
   for (std::size_t i = 0; i < graph.captured.size(); ++i) {
-    values[graph.captured[i].id] =
-        add_external(trace, Buffer::Kind::captured, i, graph.captured[i].value);
+    values[graph.captured[i].id] = bind_captured(graph, i, trace);
   }
   return values;
+}
+
+TensorValue bind_captured(const Graph& graph, std::size_t index, Trace& trace) {
+  return add_external(trace, Buffer::Kind::captured, index, graph.captured[index].value);
 }
 
 }  // namespace ridgeline::graph

@@ -12,4 +12,7 @@ namespace ridgeline::graph {
 /// numbers added to `trace`. Errors name the input at fault.
 std::vector<Value> bind(const Graph& graph, std::span<const Argument> arguments, Trace& trace);
 
+/// Adds the buffer of the graph's captured tensor `index` to `trace`.
+TensorValue bind_captured(const Graph& graph, std::size_t index, Trace& trace);
+
 }  // namespace ridgeline::graph

@@ -99,7 +99,8 @@ std::span<const Operator> operators() {
   // Never destroyed: other static objects and threads may call operators while the process exits.
   static const auto* const table = [] {
     auto* const all = new std::vector<Operator>();
-    for (const auto rows : {arithmetic_rows, copy_rows, dropout_rows, view_rows, script_rows}) {
+    for (const auto rows :
+         {arithmetic_rows, copy_rows, dropout_rows, view_rows, script_rows, tracer_rows}) {
       for (const Row& row : rows()) all->push_back(parse_row(row));
     }
     return all;

@@ -92,5 +92,6 @@ std::vector<Row> copy_rows();
 std::vector<Row> dropout_rows();
 std::vector<Row> view_rows();
 std::vector<Row> script_rows();
+std::vector<Row> tracer_rows();
 
 }  // namespace ridgeline::graph

@@ -77,6 +77,8 @@ class Interpreter {
   }
 
  private:
+  friend class graph::Preview;
+
   void run(const Block& block) {
     for (const std::int32_t position : block.nodes) {
       const Node& node = graph_.nodes[position];
@@ -152,5 +154,34 @@ class Interpreter {
 Trace specialise(const Graph& graph, std::span<const Argument> arguments) {
   return Interpreter(graph, arguments).finish();
 }
+
+struct Preview::State {
+  Interpreter interpreter;
+  std::size_t constants = 0;  ///< how many of the graph's have their values
+  std::size_t captured = 0;
+};
+
+Preview::Preview(const Graph& graph, std::span<const Argument> arguments)
+    : state_(new State{Interpreter(graph, arguments)}) {}
+
+Preview::~Preview() = default;
+
+void Preview::run(const Node& node) {
+  Interpreter& interpreter = state_->interpreter;
+  const Graph& graph = interpreter.graph_;
+  std::vector<Value>& values = interpreter.values_;
+  values.resize(graph.value_count);
+  for (std::size_t& i = state_->constants; i < graph.constants.size(); ++i) {
+    values[graph.constants[i].id] = graph.constants[i].value;
+  }
+  for (std::size_t& i = state_->captured; i < graph.captured.size(); ++i) {
+    values[graph.captured[i].id] = bind_captured(graph, i, interpreter.trace_);
+  }
+  const auto position = static_cast<std::int32_t>(graph.nodes.size());
+  core::in_context(
+      node.label, [&] { interpreter.set_results(node, interpreter.run_operator(node, position)); });
+}
+
+const Value& Preview::value(ValueId id) const { return state_->interpreter.values_[id]; }
 
 }  // namespace ridgeline::graph

@@ -1,6 +1,7 @@
 // From a graph to its trace.
 #pragma once
 
+#include <memory>
 #include <span>
 
 #include "graph/graph.h"
@@ -11,5 +12,22 @@ namespace ridgeline::graph {
 /// Runs the graph on the arguments' layouts and numbers, and touches no element. Everything that
 /// makes a call invalid is raised here, before anything is written.
 Trace specialise(const Graph& graph, std::span<const Argument> arguments);
+
+/// Specialises a graph while it grows, so that a tracer knows each value's dtype and rank, and
+/// meets each error at the line that causes it. The graph has its inputs and nothing else at first.
+class Preview {
+ public:
+  Preview(const Graph& graph, std::span<const Argument> arguments);
+  ~Preview();
+
+  /// Runs `node`, which is about to be added to the graph's body. Throws if it cannot run.
+  void run(const Node& node);
+  /// An input, or the result of a node that has run.
+  const Value& value(ValueId id) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
 
 }  // namespace ridgeline::graph

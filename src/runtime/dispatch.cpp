@@ -198,6 +198,11 @@ std::vector<Tensor> call(const KernelImpl& kernel, std::span<const Argument> arg
   return outputs;
 }
 
+Executable* find_executable(const KernelImpl& kernel, std::span<const Argument> arguments) {
+  Plan* const plan = find_plan(kernel, arguments);
+  return plan != nullptr ? &plan->executable : nullptr;
+}
+
 void prepare(const KernelImpl& kernel, std::span<const Argument> arguments) {
   std::unique_ptr<Plan> uncached;
   if (core::active_recorder == nullptr) make_plan(kernel, arguments, uncached);

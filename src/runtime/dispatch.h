@@ -8,6 +8,8 @@
 
 namespace ridgeline::runtime {
 
+class Executable;
+
 // A null generator means the default one.
 
 /// Throws TypeError, with nothing run, unless the graph has one output.
@@ -19,5 +21,9 @@ std::vector<Tensor> call(const KernelImpl& kernel, std::span<const Argument> arg
 
 /// Plans and compiles a call without running it.
 void prepare(const KernelImpl& kernel, std::span<const Argument> arguments);
+
+/// This thread's plan for the call, for a front end that runs it itself; null until `prepare`. Run
+/// it before the thread makes any other call.
+Executable* find_executable(const KernelImpl& kernel, std::span<const Argument> arguments);
 
 }  // namespace ridgeline::runtime

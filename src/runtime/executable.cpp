@@ -14,6 +14,7 @@ Executable::Executable(Schedule schedule)
       numbers_(number_program_.traced_values()),
       generator_draws_(schedule.trace.generator_draws),
       alias_guards_(std::move(schedule.alias_guards)) {
+  effects_ = effects_of(schedule);
   const std::vector<graph::Buffer>& buffers = schedule.trace.buffers;
   std::vector<std::int32_t> storage_by_buffer(buffers.size(), -1);
   const auto storage_of = [&](std::int32_t index) {

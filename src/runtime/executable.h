@@ -26,6 +26,7 @@ class Executable {
   }
 
   std::size_t output_count() const { return outputs_.size(); }
+  const Effects& effects() const { return effects_; }
 
   /// Fills `outputs`. A null generator means the default one.
   void run(const graph::Graph& graph, std::span<const Argument> arguments, Generator* generator,
@@ -102,6 +103,7 @@ class Executable {
   std::vector<Storage> storages_;
   std::vector<Step> steps_;
   std::vector<Output> outputs_;
+  Effects effects_;
 };
 
 }  // namespace ridgeline::runtime

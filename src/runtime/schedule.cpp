@@ -25,4 +25,20 @@ Schedule make_schedule(const KernelImpl& kernel, std::span<const Argument> argum
   return schedule;
 }
 
+Effects effects_of(const Schedule& schedule) {
+  constexpr double long_instruction_count = 1 << 18;
+  Effects effects;
+  for (const graph::Buffer& buffer : schedule.trace.buffers) {
+    if (buffer.kind == graph::Buffer::Kind::argument && buffer.written) {
+      effects.written_arguments.push_back(buffer.source);
+    }
+  }
+  double instructions = 0;
+  for (const plan::Group& group : schedule.groups) {
+    instructions += static_cast<double>(core::numel(group.sizes)) * std::ssize(group.body);
+  }
+  effects.is_long = instructions >= long_instruction_count;
+  return effects;
+}
+
 }  // namespace ridgeline::runtime

@@ -19,4 +19,13 @@ struct Schedule {
 /// Throws whatever makes the call invalid.
 Schedule make_schedule(const KernelImpl& kernel, std::span<const Argument> arguments);
 
+/// What a front end may have to act on around a call.
+struct Effects {
+  std::vector<std::int32_t> written_arguments;
+  /// The call takes some microseconds or more, which pays for giving up a lock such as Python's.
+  bool is_long = false;
+};
+
+Effects effects_of(const Schedule& schedule);
+
 }  // namespace ridgeline::runtime
