@@ -42,14 +42,51 @@ ridgeline_extension(_C
     src/arrays/numpy.cpp
     src/arrays/owner.cpp
     src/arrays/torch.cpp
+    src/calls/eager.cpp
+    src/calls/frame.cpp
+    src/calls/kernel.cpp
+    src/calls/kinds.cpp
+    src/calls/operators.cpp
+    src/calls/signature.cpp
     src/constants.cpp
     src/errors.cpp
+    src/factories.cpp
     src/module.cpp
+    src/pickles.cpp
     src/tensor/accessors.cpp
+    src/tensor/arithmetic.cpp
+    src/tensor/indexing.cpp
     src/tensor/object.cpp
+    src/tracing/dispatcher.cpp
+    src/tracing/trace.cpp
+    src/values.cpp
   LIBRARIES ridgeline::ridgeline Python::NumPy)
 target_compile_definitions(_C PRIVATE RIDGELINE_VERSION="${PROJECT_VERSION}")
+
+add_custom_command(OUTPUT ${package}/_ops.pyi
+  COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR} ${Python_EXECUTABLE} -B -P
+    ${CMAKE_CURRENT_SOURCE_DIR}/write_operator_stubs.py ${package}/_ops.pyi
+  DEPENDS _C ridgeline write_operator_stubs.py
+  VERBATIM)
+add_custom_target(python_stubs DEPENDS ${package}/_ops.pyi)
+install(FILES ${package}/_ops.pyi DESTINATION ridgeline COMPONENT python)
+
+file(MAKE_DIRECTORY ${package}/bin)
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/ridgeline ${package}/bin/ridgeline SYMBOLIC)
+add_dependencies(python_package python_stubs ridgeline_command)
 
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/src/lab/CMakeLists.txt)
   add_subdirectory(src/lab)
 endif()
+
+# The wheel has our libraries, and all that they need but what every Linux with Python has. They
+# have no search path of their own, so the modules' and the command's applies.
+target_link_options(ridgeline_command PRIVATE LINKER:--disable-new-dtags)
+set_target_properties(ridgeline_command PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
+install(TARGETS ridgeline_command RUNTIME_DEPENDENCY_SET needed
+  RUNTIME DESTINATION ridgeline/bin COMPONENT python)
+install(TARGETS ridgeline_core ridgeline ridgeline_lab ridgeline_cli RUNTIME_DEPENDENCY_SET needed
+  LIBRARY DESTINATION ridgeline/lib COMPONENT python)
+install(RUNTIME_DEPENDENCY_SET needed
+  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|gcc_s|m|pthread|rt|stdc\\+\\+|z)\\.so"
+  LIBRARY DESTINATION ridgeline/lib COMPONENT python)

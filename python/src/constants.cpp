@@ -27,6 +27,7 @@ constexpr std::pair<std::string_view, MemoryFormat> memory_formats[] = {
     {"channels_last_3d", MemoryFormat::channels_last_3d}};
 
 std::array<nb::handle, all_dtypes.size()> dtype_objects;
+std::array<nb::handle, std::size(memory_formats)> memory_format_objects;
 
 template <class Enum>
 nb::class_<Named<Enum>> bind_named(nb::module_& module, const char* name, const char* doc) {
@@ -84,13 +85,19 @@ void bind_constants(nb::module_& module) {
     dtype_objects[static_cast<std::size_t>(dtype)] = add_named(module, dtype, name(dtype));
   }
   bind_named<MemoryFormat>(module, "memory_format", "An order of dimensions in memory.");
-  for (const auto& [name, format] : memory_formats) add_named(module, format, name);
+  for (const auto& [name, format] : memory_formats) {
+    memory_format_objects[static_cast<std::size_t>(format)] = add_named(module, format, name);
+  }
   bind_device(module);
 }
 
 nb::handle dtype_object(DType dtype) { return dtype_objects[static_cast<std::size_t>(dtype)]; }
 
 nb::object device_object(Device device) { return nb::cast(device); }
+
+nb::handle memory_format_object(MemoryFormat format) {
+  return memory_format_objects[static_cast<std::size_t>(format)];
+}
 
 std::optional<DType> dtype_of(nb::handle object) {
   if (object.type().is(dtype_objects.front().type())) {

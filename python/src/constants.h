@@ -7,10 +7,14 @@
 
 namespace ridgeline::python {
 
+/// `ridgeline._C`, even while it loads.
+nb::handle own_module();
+
 void bind_constants(nb::module_& module);
 
 nb::handle dtype_object(DType dtype);
 nb::object device_object(Device device);
+nb::handle memory_format_object(MemoryFormat format);
 
 // Each is absent for an object of another kind, and throws for one that we do not support.
 

@@ -1,9 +1,14 @@
 // The module `ridgeline._C`. Its users are the package's own Python modules.
 
-#include "arrays/arrays.h"
+#include "calls/eager.h"
+#include "calls/kernel.h"
 #include "constants.h"
-#include "errors.h"
+#include "factories.h"
+#include "pickles.h"
+#include "ridgeline/memory.h"
 #include "ridgeline/threads.h"
+#include "tensor/protocols.h"
+#include "tracing/trace.h"
 
 namespace ridgeline::python {
 namespace {
@@ -12,20 +17,60 @@ using namespace nb::literals;
 
 constexpr Bridge own_bridge{family_of, share, to_python, dtype_of, dtype_object};
 
+nb::handle loaded_module;
+
+nb::dict memory_stats_dict() {
+  const MemoryStats stats = memory_stats();
+  nb::dict counts;
+  counts["allocated_bytes"] = stats.allocated_bytes;
+  counts["peak_allocated_bytes"] = stats.peak_allocated_bytes;
+  counts["cached_bytes"] = stats.cached_bytes;
+  counts["cache_limit_bytes"] = stats.cache_limit_bytes;
+  return counts;
+}
+
+void bind_settings(nb::module_& module) {
+  module.def("get_num_threads", get_num_threads, "The threads that large operators run on.");
+  module.def("set_num_threads", set_num_threads, "count"_a,
+             "Takes 1 to 1024. Results do not depend on it.");
+  module.def("memory_stats", memory_stats_dict,
+             "The allocator's byte counts, for blocks of more than 32 KiB.");
+  module.def("reset_peak_memory", reset_peak_memory, "Starts peak_allocated_bytes afresh.");
+  module.def("set_memory_cache_limit", set_memory_cache_limit, "bytes"_a,
+             "Bounds the freed memory that is kept for reuse.");
+  module.def("release_memory_cache", release_memory_cache,
+             "Returns the freed memory that was kept to the system.");
+}
+
+Slots tensor_slots(nb::module_& module) {
+  Slots all;
+  for (const Slots& some : {arithmetic_slots(module), conversion_slots(), indexing_slots(module)}) {
+    all.insert(all.end(), some.begin(), some.end());
+  }
+  return all;
+}
+
 }  // namespace
+
+nb::handle own_module() { return loaded_module; }
 
 NB_MODULE(_C, module) {
   // Dtypes and operators live as long as the process.
   nb::set_leak_warnings(false);
+  loaded_module = module.inc_ref();
   register_errors();
   module.attr("bridge") = nb::capsule(&own_bridge);
   module.attr("__version__") = RIDGELINE_VERSION;
   bind_constants(module);
-  bind_tensor(module, {});
+  bind_tensor(module, tensor_slots(module));
   bind_tensor_accessors();
-  module.def("from_dlpack", [](nb::handle object) { return wrap(share(object)); });
-  module.def("get_num_threads", get_num_threads);
-  module.def("set_num_threads", set_num_threads);
+  bind_operators(module);
+  bind_factories(module);
+  bind_kernel(module);
+  bind_trace(module);
+  bind_dispatcher(module);
+  bind_pickles(module);
+  bind_settings(module);
 }
 
 }  // namespace ridgeline::python

@@ -1,24 +1,25 @@
-// Plain numbers and lists of sizes, to and from Python.
+// The engine's plain values as Python's.
 #pragma once
 
+#include <span>
+#include <string>
+#include <vector>
+
 #include "errors.h"
-#include "ridgeline/scalar.h"
-#include "ridgeline/shape.h"
+#include "graph/value.h"
 
 namespace ridgeline::python {
 
-inline nb::object to_python(Scalar value) {
-  if (value.kind() == Scalar::Kind::boolean) return nb::bool_(value.to_bool());
-  return checked(value.is_floating_point() ? PyFloat_FromDouble(value.to_double())
-                                           : PyLong_FromLongLong(value.to_int()));
-}
+nb::object to_python(Scalar value);
+/// A tuple.
+nb::object to_python(Ints values);
+/// Any value but a tensor. A list becomes a tuple.
+nb::object to_python(const graph::Value& constant);
 
-inline nb::object to_python(Ints values) {
-  nb::object tuple = checked(PyTuple_New(std::ssize(values)));
-  for (Py_ssize_t i = 0; i < std::ssize(values); ++i) {
-    PyTuple_SET_ITEM(tuple.ptr(), i, to_python(Scalar(values[i])).release().ptr());
-  }
-  return tuple;
-}
+nb::object tuple_of(std::span<PyObject* const> items);
+
+/// Such as "tensor" and "float". Pickles hold these names.
+std::vector<std::string> kind_names(graph::Kinds set);
+graph::Kinds kinds_named(const std::vector<std::string>& names);
 
 }  // namespace ridgeline::python

@@ -29,6 +29,8 @@ class Borrowed {
   Borrowed(nb::handle array, Family family);
 
   const Tensor& tensor() const { return tensor_; }
+  /// True at once for an array that had to be copied.
+  bool has_owner() const { return !array_; }
 
   /// Call before any copy or view of the tensor can outlive the array.
   void settle() {

@@ -40,6 +40,13 @@ nb::handle torch_owner(const Tensor& tensor) {
   return drop != nullptr && drop->family == Family::torch ? drop->owner : nb::handle();
 }
 
+Tensor read_only_view(const Tensor& tensor) {
+  const TensorImpl& impl = TensorImpl::checked(tensor);
+  core::Signature signature = impl.signature;
+  signature.read_only = true;
+  return core::Blueprint(signature, impl.layout(), 0).view_of(tensor);
+}
+
 nb::handle imported_module(const char* name) {
   PyObject* const module = PyDict_GetItemString(PyImport_GetModuleDict(), name);
   return module == Py_None ? nullptr : module;

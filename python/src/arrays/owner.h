@@ -21,6 +21,8 @@ void set_owner(const Tensor& borrowed, nb::object owner, Family family);
 /// The PyTorch tensor whose memory this is, if any.
 nb::handle torch_owner(const Tensor& tensor);
 
+Tensor read_only_view(const Tensor& tensor);
+
 /// Runs `release` with the GIL, from any thread. Once Python has ended there is nothing to release.
 template <class Release>
 void release_with_gil(const Release& release) {

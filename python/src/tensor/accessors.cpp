@@ -8,6 +8,7 @@
 #include "arrays/dlpack.h"
 #include "constants.h"
 #include "core/plain.h"
+#include "tensor/protocols.h"
 #include "values.h"
 
 namespace ridgeline::python {
@@ -16,25 +17,44 @@ namespace {
 using namespace nb::literals;
 using Pair = std::pair<std::int32_t, std::int32_t>;
 
-template <class Function, class... Extras>
-void method(const char* name, Function function, const Extras&... extras) {
-  nb::cpp_function_def(std::move(function), nb::scope(nb::handle(tensor_type)), nb::name(name),
-                       nb::is_method(), extras...);
+template <class... Arguments>
+void method(Arguments&&... arguments) {
+  add_method(tensor_type, std::forward<Arguments>(arguments)...);
 }
 
-template <auto Getter>
-void property(const char* name, const char* doc) {
-  const auto get = [](PyObject* self, void* /*unused*/) {
-    return guarded([&] { return nb::borrow(Getter(unwrap(self))).release().ptr(); });
-  };
-  auto* const definition = new PyGetSetDef{name, get, nullptr, doc, nullptr};
-  nb::setattr(tensor_type, name, checked(PyDescr_NewGetSet(tensor_type, definition)));
+nb::object shape_of(nb::handle self) { return to_python(unwrap(self).sizes()); }
+nb::object dtype_of_tensor(nb::handle self) {
+  return nb::borrow(dtype_object(unwrap(self).dtype()));
+}
+nb::object device_of_tensor(nb::handle self) { return device_object(unwrap(self).device()); }
+nb::object rank_of(nb::handle self) { return nb::int_(unwrap(self).dim()); }
+
+Scalar only_element(PyObject* self) {
+  const Tensor& tensor = unwrap(self);
+  if (tensor.numel() != 1) {
+    fail<ValueError>(
+        "only a tensor of one element is a number or a truth value, not one of shape {}",
+        to_string(tensor.sizes()));
+  }
+  return tensor.item();
 }
 
-nb::object shape_of(const Tensor& self) { return to_python(self.sizes()); }
-nb::handle dtype_of_tensor(const Tensor& self) { return dtype_object(self.dtype()); }
-nb::object device_of_tensor(const Tensor& self) { return device_object(self.device()); }
-nb::object rank_of(const Tensor& self) { return to_python(self.dim()); }
+template <PyObject* (*Convert)(PyObject*)>
+PyObject* to_number(PyObject* self) {
+  return guarded([&] { return Convert(to_python(only_element(self)).ptr()); });
+}
+
+PyObject* to_index(PyObject* self) {
+  const Tensor& tensor = unwrap(self);
+  if (tensor.dim() == 0 && !is_floating_point(tensor.dtype()))
+    return to_number<PyNumber_Long>(self);
+  PyErr_SetString(PyExc_TypeError, "only a 0-dim tensor of integers is an index");
+  return nullptr;
+}
+
+int to_truth(PyObject* self) {
+  return guarded([&] { return static_cast<int>(only_element(self).to_bool()); });
+}
 
 nb::object to_list(DType dtype, const char* data, Ints sizes, Ints strides) {
   if (sizes.empty()) return to_python(core::load(dtype, data));
@@ -66,20 +86,20 @@ nb::object to_dlpack(const Tensor& self, nb::handle stream, std::optional<Pair> 
 }
 
 void bind_layout() {
-  property<shape_of>("shape", "The size of each dimension.");
-  property<dtype_of_tensor>("dtype", "The type of the elements.");
-  property<device_of_tensor>("device", "Where the memory lives.");
-  property<rank_of>("ndim", "The number of dimensions.");
+  add_property<shape_of>(tensor_type, "shape", "The size of each dimension.");
+  add_property<dtype_of_tensor>(tensor_type, "dtype", "The type of the elements.");
+  add_property<device_of_tensor>(tensor_type, "device", "Where the memory lives.");
+  add_property<rank_of>(tensor_type, "ndim", "The number of dimensions.");
   method(
       "size",
       [](const Tensor& self, std::optional<std::int64_t> dim) {
-        return dim ? to_python(self.size(*dim)) : to_python(self.sizes());
+        return dim ? nb::int_(self.size(*dim)) : to_python(self.sizes());
       },
       "dim"_a = nb::none(), "The shape, or the size of one dimension.");
   method(
       "stride",
       [](const Tensor& self, std::optional<std::int64_t> dim) {
-        return dim ? to_python(self.stride(*dim)) : to_python(self.strides());
+        return dim ? nb::int_(self.stride(*dim)) : to_python(self.strides());
       },
       "dim"_a = nb::none(), "The strides, or one of them, in elements.");
   method("numel", [](const Tensor& self) { return self.numel(); }, "The number of elements.");
@@ -120,6 +140,11 @@ void bind_elements() {
 }
 
 }  // namespace
+
+Slots conversion_slots() {
+  return {slot(Py_nb_bool, to_truth), slot(Py_nb_int, to_number<PyNumber_Long>),
+          slot(Py_nb_float, to_number<PyNumber_Float>), slot(Py_nb_index, to_index)};
+}
 
 void bind_tensor_accessors() {
   bind_layout();

@@ -2,9 +2,8 @@
 // is much of the cost of a small call.
 #pragma once
 
-#include <vector>
-
 #include "bridge.h"
+#include "types.h"
 
 namespace ridgeline::python {
 
@@ -25,13 +24,6 @@ inline Tensor& unwrap(nb::handle object) {
 }
 
 nb::object wrap(Tensor tensor);
-
-using Slots = std::vector<PyType_Slot>;
-
-template <class Function>
-PyType_Slot slot(int id, Function* function) {
-  return {id, reinterpret_cast<void*>(function)};
-}
 
 /// Makes the type, with these slots besides those of its lifetime and its buffer.
 void bind_tensor(nb::module_& module, Slots slots);

@@ -1,0 +1,1 @@
+"""Turning a Python function into a graph, by calling it on placeholders."""

@@ -1,0 +1,110 @@
+#include "calls/frame.h"
+
+#include "calls/gil.h"
+#include "constants.h"
+#include "errors.h"
+
+namespace ridgeline::python {
+
+using core::TensorImpl;
+
+void Frame::reserve(std::size_t capacity) {
+  borrowed_.reserve(capacity);
+  lists_.reserve(capacity);
+}
+
+Argument Frame::convert(nb::handle object, Kinds kind, Overflow overflow) {
+  switch (kind) {
+    case kinds::tensor: {
+      const std::optional<Family> family = family_of(object);
+      if (!family) fail<TypeError>("needs an array, but was given {}", class_name(object));
+      if (!family_) family_ = family;
+      const Borrowed& borrowed = borrowed_.emplace_back(object, *family);
+      if (borrowed.has_owner()) objects_.back() = nullptr;
+      return borrowed.tensor();
+    }
+    case kinds::none:
+      return {};
+    case kinds::list:
+      return Ints(lists_.emplace_back(ints_of(object)));
+    case kinds::text:
+      return utf8(object);
+    case kinds::dtype:
+      return *dtype_of(object);
+    case kinds::device:
+      return *device_of(object);
+    case kinds::memory_format:
+      return *memory_format_of(object);
+    default:
+      return number_of(object, overflow);
+  }
+}
+
+runtime::Executable& Frame::prepare(const runtime::KernelImpl& kernel) const {
+  {
+    const WithoutGil compiling;
+    runtime::prepare(kernel, arguments());
+  }
+  runtime::Executable* const plan = runtime::find_executable(kernel, arguments());
+  core::ensure(plan != nullptr, "a new plan to serve its own call");
+  return *plan;
+}
+
+Frame::List<nb::handle> Frame::written_torch_tensors(const runtime::Executable& plan) const {
+  List<nb::handle> tensors;
+  if (torch::tensor_type == nullptr) return tensors;
+  for (const std::int32_t position : plan.effects().written_arguments) {
+    const nb::handle object = objects_[position];
+    const nb::handle tensor = is_tensor(object)                    ? torch_owner(unwrap(object))
+                              : family_of(object) == Family::torch ? object
+                                                                   : nb::handle();
+    if (tensor) tensors.push_back(tensor);
+  }
+  return tensors;
+}
+
+nb::object Frame::result(Tensor output) {
+  for (std::size_t i = 0; i < arguments_.size(); ++i) {
+    if (arguments_[i].kind() == Argument::Kind::tensor && objects_[i] != nullptr &&
+        TensorImpl::of(arguments_[i].tensor()) == TensorImpl::of(output)) {
+      return nb::borrow(objects_[i]);
+    }
+  }
+  for (Borrowed& borrowed : borrowed_) borrowed.settle();
+  return to_python(std::move(output), family_.value_or(Family::ridgeline));
+}
+
+nb::object Frame::run_in_general(const runtime::KernelImpl& kernel, Generator* generator,
+                                 runtime::Executable* found) {
+  // No Python code may run while `plan` is in use: a call that it made could evict the plan.
+  runtime::Executable& plan = found != nullptr ? *found : prepare(kernel);
+  const List<nb::handle> written = written_torch_tensors(plan);
+  const auto bump_versions = [&] {
+    for (const nb::handle tensor : written) torch::bump_version(tensor);
+  };
+  if (plan.is_direct() && !plan.effects().is_long) {
+    Tensor output = plan.run_direct(arguments());
+    bump_versions();
+    return result(std::move(output));
+  }
+
+  List<Tensor> outputs(plan.output_count());
+  try {
+    std::optional<WithoutGil> running;
+    if (plan.effects().is_long) running.emplace();
+    plan.run(kernel.graph, arguments(), generator, outputs.data());
+  } catch (const Error&) {
+    bump_versions();  // Some elements may have been written.
+    throw;
+  }
+  bump_versions();
+  if (outputs.empty()) return nb::none();
+  if (outputs.size() == 1) return result(std::move(outputs.front()));
+  nb::object tuple = checked(PyTuple_New(std::ssize(outputs)));
+  for (Py_ssize_t i = 0; i < std::ssize(outputs); ++i) {
+    PyTuple_SET_ITEM(tuple.ptr(), i, result(std::move(outputs[i])).release().ptr());
+  }
+  return tuple;
+}
+
+}  // namespace ridgeline::python

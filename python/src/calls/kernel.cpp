@@ -1,0 +1,112 @@
+#include "calls/kernel.h"
+
+#include <fmt/format.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+
+#include "calls/frame.h"
+#include "calls/gil.h"
+#include "calls/vectorcall.h"
+#include "tracing/trace.h"
+
+namespace ridgeline::python {
+namespace {
+
+using namespace nb::literals;
+using runtime::KernelImpl;
+
+[[gnu::always_inline]] inline void add_arguments(Frame& frame, const KernelImpl& kernel,
+                                                 std::span<PyObject* const> objects) {
+  std::size_t i = 0;
+  try {
+    for (; i < objects.size(); ++i) {
+      Kinds kind = kinds_of(objects[i]);
+      if ((kind & kinds::text) != 0) [[unlikely]] {
+        const std::vector<graph::Input>& inputs = kernel.graph.inputs;
+        kind = i < inputs.size() && inputs[i].type.kinds == kinds::device ? kinds::device
+                                                                          : kinds::text;
+      }
+      if (kind == 0) fail<TypeError>("a kernel cannot take {}", class_name(objects[i]));
+      frame.add(objects[i], kind);
+    }
+  } catch (const Error&) {
+    const std::vector<graph::Input>& inputs = kernel.graph.inputs;
+    core::rethrow_in_context("input " + (i < inputs.size() ? inputs[i].name : std::to_string(i)));
+  }
+}
+
+Generator* generator_keyword(const Given& given) {
+  for (std::size_t k = 0; k < given.keyword_count(); ++k) {
+    const std::string_view name = utf8(PyTuple_GET_ITEM(given.keywords, k));
+    if (name != "generator") fail<TypeError>("a kernel has no keyword {}; pass it in order", name);
+  }
+  const nb::handle object = given.all().back();
+  Generator* const generator = generator_of(object);
+  if (generator == nullptr && !object.is_none()) {
+    fail<TypeError>("generator must be a ridgeline.Generator, but is {}", class_name(object));
+  }
+  return generator;
+}
+
+struct KernelState {
+  Kernel kernel;
+
+  nb::object call(nb::handle /*self*/, const Given& given) const {
+    if (is_tracing()) [[unlikely]] {
+      fail<RuntimeError>("a compiled kernel cannot be called inside fuse");
+    }
+    Generator* const generator = given.keyword_count() > 0 ? generator_keyword(given) : nullptr;
+    Frame frame(given.positional);
+    add_arguments(frame, KernelImpl::of(kernel), {given.objects, given.positional});
+    return frame.run(KernelImpl::of(kernel), generator);
+  }
+};
+using KernelType = VectorcallType<KernelState>;
+
+std::string explain(nb::handle self, const nb::args& arguments, bool assembly) {
+  const Kernel& kernel = kernel_of(self);
+  Frame frame(arguments.size());
+  add_arguments(frame, KernelImpl::of(kernel),
+                {PySequence_Fast_ITEMS(arguments.ptr()), arguments.size()});
+  return kernel.explain(frame.arguments(), {assembly});
+}
+
+std::string represent(nb::handle self) {
+  std::vector<std::string_view> names;
+  for (const graph::Input& input : KernelImpl::of(kernel_of(self)).graph.inputs) {
+    names.emplace_back(input.name);
+  }
+  return fmt::format("<ridgeline.Kernel({})>", fmt::join(names, ", "));
+}
+
+nb::object compile_text(std::string_view text, bool dynamic, std::string source_name) {
+  return wrap([&] {
+    const WithoutGil compiling;
+    return compile(text, {dynamic, std::move(source_name)});
+  }());
+}
+
+}  // namespace
+
+void bind_kernel(nb::module_& module) {
+  static char doc[] =
+      "A graph of operators that runs fused, with the same bits as running them one by one.\n\n"
+      "Call it with arrays and numbers. Its dropouts draw from the keyword argument generator.";
+  const nb::handle type =
+      KernelType::make("ridgeline.Kernel", Py_TPFLAGS_DISALLOW_INSTANTIATION, {{Py_tp_doc, doc}});
+  add_method(type, "explain", explain, "arguments"_a, "assembly"_a = false,
+             "The fusion groups and loop plans that these arguments get. Runs nothing.");
+  add_method(type, "__repr__", represent);
+  module.attr("Kernel") = type;
+  module.def("compile", compile_text);
+}
+
+nb::object wrap(Kernel kernel) { return KernelType::create({std::move(kernel)}); }
+
+const Kernel& kernel_of(nb::handle object) { return KernelType::of(object).kernel; }
+
+Generator* generator_of(nb::handle object) {
+  return nb::isinstance<Generator>(object) ? nb::cast<Generator*>(object) : nullptr;
+}
+
+}  // namespace ridgeline::python

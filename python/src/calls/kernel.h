@@ -1,0 +1,18 @@
+// The type `ridgeline.Kernel`, and `compile`.
+#pragma once
+
+#include "calls/signature.h"
+
+namespace ridgeline::python {
+
+void bind_kernel(nb::module_& module);
+
+nb::object wrap(Kernel kernel);
+
+/// Throws TypeError for another object.
+const Kernel& kernel_of(nb::handle object);
+
+/// Null for anything but a Generator.
+Generator* generator_of(nb::handle object);
+
+}  // namespace ridgeline::python

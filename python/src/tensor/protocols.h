@@ -1,0 +1,16 @@
+// Python's syntax on a Tensor: arithmetic, comparisons, conversions, indexing and iteration.
+#pragma once
+
+#include "types.h"
+
+namespace ridgeline::python {
+
+/// Leaves out the syntax whose operator the table lacks, and tells `module` what remains.
+Slots arithmetic_slots(nb::module_& module);
+
+Slots conversion_slots();
+
+/// Also gives `module` the steps of an index, for the tracer.
+Slots indexing_slots(nb::module_& module);
+
+}  // namespace ridgeline::python

@@ -1,0 +1,210 @@
+#include "tracing/trace.h"
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <optional>
+
+#include "calls/frame.h"
+#include "calls/kernel.h"
+#include "constants.h"
+#include "graph/specialise.h"
+#include "values.h"
+
+namespace ridgeline::python {
+
+int tracing_threads = 0;
+
+namespace {
+
+thread_local PyObject* tracer = nullptr;
+
+/// The caller keeps the tracer alive. Returns the one before.
+nb::object set_tracer(nb::handle next) {
+  PyObject* const previous = std::exchange(tracer, next.is_none() ? nullptr : next.ptr());
+  tracing_threads += static_cast<int>(tracer != nullptr) - static_cast<int>(previous != nullptr);
+  return previous != nullptr ? nb::borrow(previous) : nb::none();
+}
+
+class Trace {
+ public:
+  /// `examples` has an array or a number for each input.
+  Trace(const std::vector<std::string>& names, const nb::tuple& examples) {
+    static std::uint64_t count = 0;
+    id_ = ++count;
+    Frame frame(examples.size());
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      const nb::object example = examples[i];
+      const Kinds kind = kinds_of(example);
+      graph_.inputs.push_back({names[i], graph_.add_value(), {kind}});
+      core::in_context("input " + names[i], [&] { frame.add(example, kind); });
+    }
+    preview_.emplace(graph_, frame.arguments());
+  }
+  Trace(const Trace&) = delete;
+
+  nb::list inputs() {
+    check_is_open();
+    nb::list values;
+    for (const graph::Input& input : graph_.inputs) values.append(result(input.value));
+    return values;
+  }
+
+  /// Adds a call of an operator, with its arguments as vectorcall has them. Gives a Traced, or a
+  /// tuple of them.
+  nb::object record(std::string_view name, Style style, const nb::tuple& objects,
+                    const nb::tuple& keywords) {
+    check_is_open();
+    const Callable* const callable = find_callable(name, style);
+    if (callable == nullptr) fail<TypeError>("{} is not supported; see \"ridgeline ops\"", name);
+    Match match;
+    graph::Node node{.overload = {},
+                     .arguments = {},
+                     .results = {},
+                     .keeps_numbers = style == Style::internal,
+                     .label = std::string(name)};
+    core::in_context(name, [&] {
+      const Given given{PySequence_Fast_ITEMS(objects.ptr()), objects.size() - keywords.size(),
+                        keywords.ptr()};
+      find_match(*callable, given, match);
+      add_arguments(node, match);
+    });
+    const nb::object value = result(add_node(std::move(node), 1).front());
+    return match.signature->result_type ? match.signature->result_type(*value) : value;
+  }
+
+  nb::object finish(const nb::list& outputs) {
+    check_is_open();
+    for (const nb::handle output : outputs) {
+      graph_.body.results.push_back(value_of(output, kinds_of(output)));
+    }
+    preview_.reset();
+    return wrap(
+        runtime::KernelImpl::make(std::make_shared<runtime::KernelImpl>(std::move(graph_))));
+  }
+
+ private:
+  void check_is_open() const {
+    if (!preview_) fail<RuntimeError>("fuse: a placeholder was kept after its function returned");
+  }
+
+  void add_arguments(graph::Node& node, const Match& match) {
+    const auto& parameters = match.signature->parameters;
+    node.overload = match.signature->overload;
+    for (std::size_t i = 0; i < match.count; ++i) {
+      node.arguments.push_back(value_of(match.objects[i], match.kinds[i], parameters[i].overflow));
+    }
+    if (match.out == nullptr) return;
+    node.overload.form = graph::Form::out;
+    node.arguments.push_back(value_of(match.out, kinds::tensor));
+  }
+
+  std::vector<graph::ValueId> add_node(graph::Node node, std::size_t result_count) {
+    for (std::size_t i = 0; i < result_count; ++i) node.results.push_back(graph_.add_value());
+    preview_->run(node);
+    graph_.add_node(graph_.body, std::move(node));
+    return graph_.nodes.back().results;
+  }
+
+  graph::ValueId value_of(nb::handle object, Kinds kind, Overflow overflow = Overflow::refused) {
+    if (nb::isinstance<Traced>(object)) {
+      const Traced& traced = *nb::inst_ptr<Traced>(object);
+      if (traced.trace != id_) fail<RuntimeError>("a placeholder of another trace is used here");
+      return traced.id;
+    }
+    if (kind == kinds::tensor) return capture(object);
+    if (kind == kinds::list) return list_of(object);
+    Frame frame(1);
+    frame.add(object, kind, overflow);
+    return graph_.add_constant(graph::make_constant(frame.arguments().front()));
+  }
+
+  graph::ValueId list_of(nb::handle list) {
+    graph::Node node{graph::find_operator("prim::ListConstruct"), {}, {}};
+    for (const nb::handle item : items_of(list)) {
+      const Kinds kind = kinds_of(item);
+      if ((kind & (kinds::tensor | kinds::number)) == 0) {
+        fail<TypeError>("a list cannot hold {}", class_name(item));
+      }
+      node.arguments.push_back(value_of(item, kind));
+    }
+    return add_node(std::move(node), 1).front();
+  }
+
+  /// It is read-only: an array that the function made itself would keep each call's writes.
+  graph::ValueId capture(nb::handle array) {
+    const nb::int_ identity(reinterpret_cast<std::uintptr_t>(array.ptr()));
+    if (!captured_.contains(identity)) {
+      captured_[identity] =
+          nb::make_tuple(graph_.add_captured(read_only_view(share(array))), array);
+    }
+    return nb::cast<graph::ValueId>(captured_[identity][0]);
+  }
+
+  nb::object result(graph::ValueId id) {
+    const graph::Value value = preview_->value(id);
+    if (value.is_tensor()) {
+      return nb::cast(
+          Traced{id_, id, kinds::tensor, value.tensor().dtype, value.tensor().layout.rank()});
+    }
+    if (value.kind() != kinds::list) return nb::cast(Traced{id_, id, value.kind()});
+    graph::Node unpack{graph::find_operator("prim::ListUnpack"), {id}, {}};
+    unpack.label = graph_.nodes.back().label + " gave another number of results when it was traced";
+    nb::list items;
+    for (const graph::ValueId item : add_node(std::move(unpack), value.items().size())) {
+      items.append(result(item));
+    }
+    return nb::tuple(items);
+  }
+
+  std::uint64_t id_;
+  graph::Graph graph_;
+  std::optional<graph::Preview> preview_;
+  nb::dict captured_;  ///< by address: the value, and the array, which keeps the address its own
+};
+
+}  // namespace
+
+nb::handle current_tracer() { return tracer; }
+
+nb::object intercept(const Callable& callable, const Given& given) {
+  nb::dict keywords;
+  for (std::size_t k = 0; k < given.keyword_count(); ++k) {
+    keywords[nb::handle(PyTuple_GET_ITEM(given.keywords, k))] =
+        nb::handle(given.objects[given.positional + k]);
+  }
+  return current_tracer().attr("call")(callable.name, tuple_of({given.objects, given.positional}),
+                                       keywords, callable.style);
+}
+
+void bind_trace(nb::module_& module) {
+  nb::enum_<Style>(module, "Style")
+      .value("function", Style::function)
+      .value("method", Style::method)
+      .value("internal", Style::internal);
+  nb::class_<Traced>(module, "Traced")
+      .def_prop_ro("kind", [](const Traced& self) { return kind_names(self.kind).front(); })
+      .def_prop_ro("dtype", [](const Traced& self) { return dtype_object(self.dtype); })
+      .def_ro("rank", &Traced::rank);
+  nb::class_<Trace>(module, "Trace")
+      .def(nb::init<const std::vector<std::string>&, const nb::tuple&>())
+      .def("inputs", &Trace::inputs)
+      .def("record", &Trace::record)
+      .def("finish", &Trace::finish);
+  module.def("set_tracer", set_tracer, nb::arg().none());
+  module.def("current_tracer", [] { return tracer != nullptr ? nb::borrow(tracer) : nb::none(); });
+  module.def(
+      "kind_names", [](nb::handle object) { return kind_names(kinds_of(object)); },
+      nb::arg().none());
+  module.def(
+      "family_of",
+      [](nb::handle object) {
+        constexpr const char* names[] = {"ridgeline", "numpy", "torch"};
+        const std::optional<Family> family = family_of(object);
+        return family ? nb::cast(names[static_cast<int>(*family)]) : nb::none();
+      },
+      nb::arg().none());
+}
+
+}  // namespace ridgeline::python

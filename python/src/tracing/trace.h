@@ -1,0 +1,34 @@
+// The graph that `ridgeline.fuse` builds. The placeholders that a function sees are in Python.
+#pragma once
+
+#include "calls/signature.h"
+
+namespace ridgeline::python {
+
+/// A tensor or a number of a graph that is being built, as the example arguments make it.
+struct Traced {
+  std::uint64_t trace;
+  graph::ValueId id;
+  Kinds kind;
+  DType dtype = DType::float32;
+  std::int64_t rank = 0;
+};
+
+/// How many threads are tracing. The GIL guards it.
+extern int tracing_threads;
+
+/// This thread's tracer, or null.
+nb::handle current_tracer();
+
+inline bool is_tracing() { return tracing_threads != 0 && current_tracer(); }
+
+/// Hands a call of an operator to this thread's tracer.
+nb::object intercept(const Callable& callable, const Given& given);
+
+void bind_trace(nb::module_& module);
+
+/// The base of `ridgeline.fuse`'s results, which finds the kernel for each call's kinds of
+/// argument.
+void bind_dispatcher(nb::module_& module);
+
+}  // namespace ridgeline::python

@@ -1,0 +1,31 @@
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# `make test-full` sets the scale. The examples follow from each test's name, so runs repeat.
+settings.register_profile(
+    "ridgeline",
+    max_examples=30 * int(os.environ.get("RIDGELINE_TEST_SCALE", "1")),
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("ridgeline")
+
+
+@pytest.fixture
+def run_python():
+    """Runs code in a new interpreter, requires a clean exit, and gives what it printed."""
+
+    def run(code):
+        command = [sys.executable, "-c", textwrap.dedent(code)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout.strip()
+
+    return run
