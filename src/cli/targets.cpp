@@ -67,7 +67,7 @@ std::string operand_name(int position) { return {static_cast<char>('a' + positio
 }  // namespace
 
 lab::Benchmark graph_benchmark(const GraphFile& graph) {
-  const Inputs inputs = graph.inputs();
+  Inputs inputs = graph.inputs();
   lab::Config config;
   for (const GraphInput& input : inputs)
     config.attributes.push_back({input.name, to_string(input)});

@@ -31,9 +31,10 @@ std::vector<std::int64_t> row_major_order(const FuzzedLayout& layout) {
 std::vector<std::int64_t> dense_strides(Ints sizes, Ints order) {
   std::vector<std::int64_t> strides(sizes.size());
   std::int64_t stride = 1;
-  for (auto dim = order.rbegin(); dim != order.rend(); ++dim) {
-    strides[*dim] = stride;
-    stride = times(stride, std::max<std::int64_t>(sizes[*dim], 1));
+  for (std::size_t place = order.size(); place-- > 0;) {
+    const std::int64_t dim = order[place];
+    strides[dim] = stride;
+    stride = times(stride, std::max<std::int64_t>(sizes[dim], 1));
   }
   return strides;
 }

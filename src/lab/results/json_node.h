@@ -72,7 +72,7 @@ struct JsonNode {
   }
 
   template <class T>
-  T get(const char* key, T fallback = {}) const {
+  T get(const char* key, const T& fallback = {}) const {
     const std::optional<JsonNode> member = find(key);
     return member ? member->as<T>() : fallback;
   }

@@ -46,7 +46,7 @@ std::string variant_name(const Row& row, bool with_threads) {
 std::string speedup_text(const Entry& entry) {
   if (!entry.speedup) return "";
   const Shift& shift = *entry.speedup;
-  const std::string ratio = figure(std::exp(shift.estimate)) + "×";
+  std::string ratio = figure(std::exp(shift.estimate)) + "×";
   if (!shift.bounded()) return ratio;
   return fmt::format("{} ({} to {})", ratio, figure(std::exp(shift.low)),
                      figure(std::exp(shift.high)));

@@ -54,9 +54,9 @@ bool is_utf8(std::string_view text) {
 std::string printable(std::string_view text) {
   std::string shown;
   while (!text.empty()) {
-    const char* start = text.data();
+    const std::string_view before = text;
     const utf::code_point c = take_character(text);
-    const std::string_view bytes(start, text.data());
+    const std::string_view bytes = before.substr(0, before.size() - text.size());
     if (c < 0x20 || (c >= 0x7F && c < 0xA0) || c == utf::illegal) {
       for (const unsigned char byte : bytes) shown += fmt::format("\\x{:02x}", byte);
     } else {

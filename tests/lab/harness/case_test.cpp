@@ -47,7 +47,7 @@ class Measure : public testing::Test {
   }
 
   template <class Function>
-  void expect_failure(Function function, const std::string& message) {
+  void expect_failure(const Function& function, const std::string& message) {
     c.implementation("subject", function);
     const Row row = run().at(0);
     EXPECT_EQ(row.status, Status::failed);
@@ -108,7 +108,7 @@ TEST_F(Measure, ReturningAnEarlierAnswerFails) {
 }
 
 TEST_F(Measure, ReturningTheReferencesMemoryFails) {
-  const Tensor shared = zeros({length});
+  Tensor shared = zeros({length});
   c.reference([=](Tensors /*t*/) { return shared; });
   expect_failure([=](Tensors /*t*/) { return shared; }, "the reference's own memory");
 }

@@ -26,7 +26,7 @@ TEST(Traffic, CountsMemoryOnce) {
   const Tensor x = empty({8, 8});
   EXPECT_EQ(count({x, x, x.t()}, {}), (Traffic{256, 0}));
   EXPECT_EQ(count({x}, {x}), (Traffic{256, 256, 256}));
-  EXPECT_EQ(count({empty_strided({100, 3}, {1, 1})}, {}), (Traffic{102 * 4, 0}));
+  EXPECT_EQ(count({empty_strided({100, 3}, {1, 1})}, {}), (Traffic{102L * 4, 0}));
   EXPECT_EQ(count({x.slice(1, 0, {}, 2), x.slice(1, 1, {}, 2)}, {empty({0, 5})}),
             (Traffic{256, 0}));
 }
@@ -76,7 +76,7 @@ TEST(Probe, ReadsAgainInEachPass) {
   std::fill_n(static_cast<std::uint64_t*>(memory.data()), unit_bytes / 8, 3);
   const ProbeSpan span{
       .source = static_cast<std::byte*>(memory.data()), .read_units = 1, .passes = 5};
-  EXPECT_EQ(find_probe(Store::plain, {})(span), 5 * 3 * unit_bytes / 8);
+  EXPECT_EQ(find_probe(Store::plain, {})(span), unit_bytes / 8 * 3 * 5);
 }
 
 TEST(Roof, ExistsForAnyMix) {
