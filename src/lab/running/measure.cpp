@@ -210,6 +210,10 @@ std::vector<Row> measure(const Case& declared, const MeasureOptions& options,
   while (!contenders.empty()) {
     try {
       Contest(contents, options, supervision).run(contenders);
+      // The likeliest cause is that a disturbance misled the search for the fastest probe.
+      const auto beats_roof = [](const Row& row) { return row.fraction_of_roof() > 1.05; };
+      if (std::ranges::any_of(rows, beats_roof))
+        Contest(contents, options, supervision).run(contenders);
       break;
     } catch (const ContenderFailed&) {
       std::erase_if(contenders, [](const Contender& c) { return c.row->status == Status::failed; });
