@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 # `make test-full` sets the scale. The examples follow from each test's name, so runs repeat.
 settings.register_profile(
     "ridgeline",
-    max_examples=30 * int(os.environ.get("RIDGELINE_TEST_SCALE", "1")),
+    max_examples=50 * int(os.environ.get("RIDGELINE_TEST_SCALE", "1")),
     derandomize=True,
     database=None,
     deadline=None,

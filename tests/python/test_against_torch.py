@@ -54,10 +54,15 @@ def call_in(convert, function, args, kwargs):
         return outcome(function, *args, **kwargs), [*args, kwargs.get("out")]
 
 
+def is_empty(result):
+    return torch.is_tensor(result) and result.numel() == 0
+
+
 def differs_on_purpose(name, kwargs, ours, theirs):
     """The refusals under "Differences from PyTorch" in docs/semantics.md."""
     if isinstance(ours, Exception):
         reasons = ["overlaps itself", *["does not fit an output"] * ("out" in kwargs)]
+        reasons += ["must have a count, of 0 or more"] * (name == "repeat" and is_empty(theirs))
         return any(reason in str(ours) for reason in reasons)
     return isinstance(theirs, Exception) and name == "slice" and kwargs.get("step", 1) < 0
 

@@ -47,14 +47,15 @@ class Spec:
             special = random.choice([0, info.min, info.max], count)
         # Even seeds have no special values, which would make every sum NaN and every division fail.
         is_special = random.random(count) < 0.25 * (self.seed % 2)
-        return torch.from_numpy(np.where(is_special, special, common)).to(self.dtype).reshape(shape)
+        return torch.tensor(np.where(is_special, special, common)).to(self.dtype).reshape(shape)
 
 
 def rarely(rare, usual):
     return st.integers(0, 9).flatmap(lambda draw: rare if draw == 9 else usual)
 
 
-shapes = st.lists(st.sampled_from([2, 3, 1, 4, 5, 1, 2, 19, 0]), max_size=4).map(tuple)
+sizes = st.integers(0, 29).map(lambda draw: 0 if draw == 29 else [3, 2, 1, 4, 19, 5][draw % 6])
+shapes = st.sampled_from([2, 1, 3, 4, 2, 3, 0]).flatmap(lambda rank: st.tuples(*[sizes] * rank))
 numbers = {
     "bool": st.booleans(),
     "int": rarely(st.sampled_from([200, -129, 70000, 2**40]), st.integers(-3, 4)),

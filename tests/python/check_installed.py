@@ -1,0 +1,31 @@
+"""Checks an installed package, in an environment that has nothing else. See test-wheel.sh."""
+
+import importlib.util
+import pickle
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import ridgeline as rl
+
+SYSTEM_LIBRARY = re.compile(r"ld-linux.*|lib(c|dl|gcc_s|m|pthread|rt|stdc\+\+|z)\.so.*")
+
+
+def libraries_of(binary):
+    listing = subprocess.run(["ldd", binary], capture_output=True, text=True, check=True).stdout
+    return {name: Path(path).resolve() for name, path in re.findall(r"(\S+) => (\S+)", listing)}
+
+
+package = Path(rl.__file__).resolve().parent
+assert package.is_relative_to(Path(sys.prefix).resolve())
+assert not any(map(importlib.util.find_spec, ["numpy", "torch"]))
+assert all((package / name).is_file() for name in ("py.typed", "_C.pyi", "_ops.pyi"))
+for binary in (*package.glob("*.so"), package / "bin" / "ridgeline"):
+    for name, path in libraries_of(binary).items():
+        assert SYSTEM_LIBRARY.fullmatch(name) or path.is_relative_to(package), f"{name} is {path}"
+
+fused = rl.fuse(lambda a, b: a * (a * b))
+assert fused(rl.arange(3), 2).tolist() == [0, 2, 8]
+assert pickle.loads(pickle.dumps(fused))(rl.arange(3.0), 2).tolist() == [0, 2, 8]
+print("the installed package works")
