@@ -183,8 +183,10 @@ def test_what_cannot_be_traced_is_refused(function, error, message):
 
 @pytest.mark.parametrize("argument", [[1], {}, object(), (np.ones(2),), (0.0,)], ids=repr)
 def test_arguments_that_could_change_unnoticed_are_refused(argument):
+    fused = rl.fuse(lambda x, other: x)
+    fused(rl.ones(1), (0,))
     with pytest.raises(TypeError, match="a fused function cannot take"):
-        rl.fuse(lambda x, other: x)(rl.ones(1), argument)
+        fused(rl.ones(1), argument)
 
 
 def test_a_placeholder_cannot_outlive_its_trace():

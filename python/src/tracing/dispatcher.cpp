@@ -23,10 +23,15 @@ struct Key {
   List<nb::handle> fixed;  ///< the keywords' names, and the other arguments, which count by value
 };
 
+/// Stricter than ==, for which 1, 1.0 and True are the same.
 bool are_equal(nb::handle a, nb::handle b) {
-  const int equal = PyObject_RichCompareBool(a.ptr(), b.ptr(), Py_EQ);
-  if (equal < 0) PyErr_Clear();  // The tracer will say what is wrong with such an argument.
-  return equal > 0;
+  if (a.is(b)) return true;
+  if (!a.type().is(b.type())) return false;
+  if (!PyTuple_Check(a.ptr())) return a.equal(b);
+  const auto items = [](nb::handle tuple) {
+    return std::span(PySequence_Fast_ITEMS(tuple.ptr()), PyTuple_GET_SIZE(tuple.ptr()));
+  };
+  return std::ranges::equal(items(a), items(b), are_equal);
 }
 
 struct Entry {
