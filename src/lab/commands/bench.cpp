@@ -83,6 +83,7 @@ int run_bench(std::span<const Benchmark> benchmarks, const BenchRequest& request
   Results results = start_results();
   results.shard = request.filter.shard;
   results.notes.emplace_back("Command", request.command_line);
+  results.notes.insert(results.notes.end(), request.notes.begin(), request.notes.end());
   print_heading(results, request.sweep, out);
 
   const InterruptScope interruptible;

@@ -17,6 +17,7 @@ struct BenchRequest {
   bool list_operators = false;
   bool list_cases = false;
   std::string command_line{};
+  Properties notes{};  ///< for the results, after the command line
   /// If set, it is given each case's rows as the table is.
   std::function<void(const SelectedCase&, std::span<const Row>)> case_finished{};
 };

@@ -1,0 +1,52 @@
+"""Tables of Measurements."""
+
+from collections.abc import Iterable
+
+from ridgeline import _lab
+from ridgeline.lab._measurement import Measurement, adopted, text_of
+
+
+class Compare:
+    """A table of medians for each label.
+
+    It has a column for each description, and a row for each thread count, env and sub-label.
+    """
+
+    def __init__(self, results: Iterable[Measurement]) -> None:
+        self._results: list[Measurement] = []
+        self._trim = False
+        self._color = _lab.Color.none
+        self.extend_results(results)
+
+    def extend_results(self, results: Iterable[Measurement]) -> None:
+        self._results += [adopted(one) for one in results]
+
+    def trim_significant_figures(self) -> None:
+        """Shows only the digits that can be trusted."""
+        self._trim = True
+
+    def colorize(self, rowwise: bool = False) -> None:
+        """Colours the best time of each column or row, and those far from it."""
+        self._color = _lab.Color.by_row if rowwise else _lab.Color.by_column
+
+    def highlight_warnings(self) -> None:
+        """Does nothing, since noisy times are always marked."""
+
+    def print(self) -> None:
+        print(self)
+
+    def __str__(self) -> str:
+        return _lab.compare_table([_cell(one) for one in self._results], self._trim, self._color)
+
+
+def _cell(measurement: Measurement) -> _lab.Measurement:
+    task = measurement.task_spec
+    cell = _lab.Measurement(measurement.number_per_run, measurement.raw_times)
+    cell.task_spec = _lab.TaskSpec(
+        label=text_of(task.label) or " ",  # Tasks with no label share a table.
+        sub_label=text_of(measurement.as_row_name),
+        description=text_of(task.description),
+        env=text_of(task.env),
+        num_threads=task.num_threads,
+    )
+    return cell

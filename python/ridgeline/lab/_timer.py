@@ -1,0 +1,200 @@
+"""Timing a statement or a callable."""
+
+import ast
+import atexit
+import contextlib
+import enum
+import functools
+import os
+import re
+import sys
+import textwrap
+import time
+import timeit
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from ridgeline import _lab
+from ridgeline.lab import _host, _results
+from ridgeline.lab._arrays import arrays_in
+from ridgeline.lab._measurement import Bandwidth, Measurement, TaskSpec
+from ridgeline.lab._traffic import observe_traffic
+
+BlockCallback = Callable[[int, float], object]
+
+_OUTPUT_VARIABLE = "RIDGELINE_TIMER_OUTPUT"
+
+
+class Language(enum.Enum):
+    PYTHON = 0
+    CPP = 1
+
+
+def timer() -> float:
+    """The time in seconds, once PyTorch's accelerator, if there is one, has finished its work."""
+    if synchronize := _host.synchronizer():
+        synchronize()
+    return time.perf_counter()
+
+
+_DEFAULT_TIMER = timer
+
+
+class Timer:
+    """Times `stmt`, which is source text or a callable of no arguments, in blocks of calls.
+
+    `setup` runs, untimed, before each block, and both see `globals`. While it measures, Ridgeline
+    and PyTorch have `num_threads` threads. The labels place a Measurement in `Compare`'s tables.
+
+    With `roof`, further untimed calls find the bytes that `stmt` reads and writes, and each
+    Measurement has `bytes_per_second` and `fraction_of_roof`.
+    """
+
+    def __init__(
+        self,
+        stmt: str | Callable[[], object] = "pass",
+        setup: str = "pass",
+        global_setup: str = "",
+        timer: Callable[[], float] = timer,
+        globals: dict[str, Any] | None = None,
+        label: str | None = None,
+        sub_label: str | None = None,
+        description: str | None = None,
+        env: str | None = None,
+        num_threads: int = 1,
+        language: Language | str = Language.PYTHON,
+        *,
+        roof: bool = False,
+    ) -> None:
+        if language in (Language.CPP, "cpp", "c++") or global_setup:
+            raise ValueError("Timer: C++ and global_setup are not supported; see ridgeline::lab")
+        if language not in (Language.PYTHON, "py", "python"):
+            raise ValueError(f"Timer: no language is named {language!r}")
+        if not isinstance(stmt, str) and not callable(stmt):
+            raise ValueError(f"Timer: stmt must be text or a callable, not {type(stmt).__name__}")
+
+        if num_threads < 1:
+            raise ValueError(f"Timer: num_threads must be at least 1, not {num_threads}")
+
+        self._stmt = _tidy(stmt) if isinstance(stmt, str) else stmt
+        text = self._stmt if isinstance(self._stmt, str) else _name_of(self._stmt)
+        self._task_spec = TaskSpec(
+            text, _tidy(setup), "", label, sub_label, description, env, num_threads
+        )
+        self._globals = dict(globals or {})
+        if "torch" not in self._globals and re.search(r"\btorch\b", f"{text}\n{setup}"):
+            with contextlib.suppress(ModuleNotFoundError):  # The word may be in a string.
+                self._globals["torch"] = __import__("torch")
+        if timer is _DEFAULT_TIMER and _host.synchronizer() is None:
+            timer = time.perf_counter
+        self._loop = timeit.Timer(self._stmt, self._task_spec.setup, timer, self._globals)
+        self._roof = _recorded() is not None or roof
+
+    def timeit(self, number: int = 1000000) -> Measurement:
+        """Warms up, then measures one block of `number` calls."""
+        return self._measure(_lab.timeit, number)
+
+    def blocked_autorange(
+        self, callback: BlockCallback | None = None, min_run_time: float = 0.2
+    ) -> Measurement:
+        """Measures blocks, each long enough to hide the clock's cost, for `min_run_time` seconds.
+
+        `callback` is given each block's calls and seconds.
+        """
+        return self._measure(_lab.blocked_autorange, min_run_time, callback)
+
+    def adaptive_autorange(
+        self,
+        threshold: float = 0.1,
+        *,
+        min_run_time: float = 0.01,
+        max_run_time: float = 10.0,
+        callback: BlockCallback | None = None,
+    ) -> Measurement:
+        """Measures until four or more blocks have IQR/median under `threshold`, or time is up."""
+        return self._measure(
+            _lab.adaptive_autorange, threshold, min_run_time, max_run_time, callback
+        )
+
+    def collect_callgrind(self, *args: object, **kwargs: object) -> NoReturn:
+        """Not supported."""
+        raise NotImplementedError("Timer: counting instructions with Callgrind is not supported")
+
+    def _measure(self, rule: Callable[..., _lab.Measurement], *arguments: object) -> Measurement:
+        threads = self._task_spec.num_threads
+        with _host.torch_threads(threads):
+            traffic = self._traffic if self._roof else None
+            blocks = rule(self._loop.timeit, threads, *arguments)
+        measurement = Measurement(blocks.number_per_run, blocks.raw_times, self._task_spec)
+        if traffic is not None:
+            measurement._bandwidth = Bandwidth(
+                traffic.bytes_read,
+                traffic.bytes_written,
+                traffic.bytes_updated,
+                _lab.measure_roof(traffic, threads),
+            )
+        if (recorded := _recorded()) is not None:
+            recorded.append(measurement)
+        return measurement
+
+    @functools.cached_property
+    def _traffic(self) -> _lab.Traffic | None:
+        if isinstance(self._stmt, str):
+            return _statement_traffic(self._stmt, self._task_spec.setup, self._globals)
+        if isinstance(self._stmt, functools.partial):
+            return observe_traffic(self._stmt, (self._stmt.args, self._stmt.keywords))
+        return None
+
+
+def _tidy(source: str) -> str:
+    return textwrap.dedent(source).removeprefix("\n").rstrip()
+
+
+def _name_of(function: Callable[..., object]) -> str:
+    while isinstance(function, functools.partial):
+        function = function.func
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def _statement_traffic(stmt: str, setup: str, names: dict[str, Any]) -> _lab.Traffic | None:
+    """Its inputs are the arrays that it names. Its results are its value and what it assigns."""
+    scope = dict(names)
+    exec(setup, scope)
+    tree = ast.parse(stmt)
+    used = [
+        node.target if isinstance(node, ast.AugAssign) else node
+        for node in ast.walk(tree)
+        if isinstance(node, ast.AugAssign) or isinstance(getattr(node, "ctx", None), ast.Load)
+    ]
+    inputs = {node.id: scope.get(node.id) for node in used if isinstance(node, ast.Name)}
+    if not any(True for _ in arrays_in(inputs)):
+        return None
+    last = tree.body[-1]
+    if isinstance(last, ast.Expr):
+        tree.body[-1] = ast.Assign([ast.Name("<value>", ast.Store())], last.value)
+    code = compile(ast.fix_missing_locations(tree), "<stmt>", "exec")
+
+    def call() -> list[object] | None:
+        after = dict(scope)
+        exec(code, after)
+        return [value for name, value in after.items() if value is not scope.get(name)] or None
+
+    return observe_traffic(call, inputs)
+
+
+@functools.cache
+def _recorded() -> list[Measurement] | None:
+    """The list that is written when the program ends, if the environment names a file."""
+    if not os.environ.get(_OUTPUT_VARIABLE):
+        return None
+    outputs = _results.outputs_at([os.environ[_OUTPUT_VARIABLE]])
+    measurements: list[Measurement] = []
+    process = os.getpid()
+
+    @atexit.register
+    def write() -> None:
+        if measurements and os.getpid() == process:
+            ended_by_error = hasattr(sys, "last_value") and not hasattr(sys, "ps1")
+            _results.write_rows(_results.rows_of(measurements), outputs, ended_by_error)
+
+    return measurements
