@@ -19,7 +19,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 # Contraction would make the reference interpreter's bits depend on the compiler.
 add_compile_options(-Wall -Wextra -ffp-contract=off -fno-semantic-interposition -fno-plt)
 # GCC 12 misreads the move of a boost small_vector.
-add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overread>)
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overread;-Wno-stringop-overflow>")
 if(RIDGELINE_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -75,9 +75,7 @@ file(MAKE_DIRECTORY ${package}/bin)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/ridgeline ${package}/bin/ridgeline SYMBOLIC)
 add_dependencies(python_package python_stubs ridgeline_command)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/src/lab/CMakeLists.txt)
-  add_subdirectory(src/lab)
-endif()
+add_subdirectory(src/lab)
 
 # The wheel has our libraries, and all that they need but what every Linux with Python has. They
 # have no search path of their own, so the modules' and the command's applies.
@@ -87,6 +85,7 @@ install(TARGETS ridgeline_command RUNTIME_DEPENDENCY_SET needed
   RUNTIME DESTINATION ridgeline/bin COMPONENT python)
 install(TARGETS ridgeline_core ridgeline ridgeline_lab ridgeline_cli RUNTIME_DEPENDENCY_SET needed
   LIBRARY DESTINATION ridgeline/lib COMPONENT python)
+install(PROGRAMS ${RIDGELINE_SLEEF_COPY} DESTINATION ridgeline/lib COMPONENT python)
 install(RUNTIME_DEPENDENCY_SET needed
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|gcc_s|m|pthread|rt|stdc\\+\\+|z)\\.so"
   LIBRARY DESTINATION ridgeline/lib COMPONENT python)

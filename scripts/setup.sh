@@ -4,7 +4,7 @@ set -euo pipefail
 
 declare -A packages=(
   [build]="g++ cmake ninja-build ccache lld llvm-19-dev libzstd-dev zlib1g-dev libfmt-dev
-           libcli11-dev nlohmann-json3-dev libhwy-dev libboost-math-dev"
+           libcli11-dev nlohmann-json3-dev libhwy-dev libboost-math-dev libsleef-dev patchelf"
   [test]="libgtest-dev libgmock-dev libbenchmark-dev libbenchmark-tools librandom123-dev
           python3-dev python3-venv python3-scipy"
   [full]="git"

@@ -10,10 +10,14 @@ ridgeline_test(engine
     cpu/assembly_test.cpp
     graph/dropout_test.cpp
     graph/operators_test.cpp
+    graph/pointwise_test.cpp
+    graph/reduction_test.cpp
+    plan/bands_test.cpp
     plan/schedule_test.cpp
     runtime/kernel_test.cpp
     runtime/property_test.cpp
     runtime/random_graph_test.cpp
+    runtime/table_test.cpp
     torchscript/compile_test.cpp
   LIBRARIES ridgeline::ridgeline test_support)
 

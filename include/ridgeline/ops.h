@@ -1,13 +1,18 @@
 // Eager operators, with PyTorch's meaning. Inside `fuse` they are recorded instead of run.
 //
 // An `_out` form writes to `out` and returns it. `out` must have the result's shape, or no
-// elements, in which case the handle is pointed at a new tensor of the same dtype.
+// elements, in which case the handle is pointed at a new tensor of the same dtype. The other
+// operators have their in-place and `out` forms through NamedOperator.
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "ridgeline/argument.h"
 #include "ridgeline/generator.h"
+#include "ridgeline/ops/pieces.h"
+#include "ridgeline/ops/pointwise.h"
+#include "ridgeline/ops/reductions.h"
 #include "ridgeline/tensor.h"
 
 namespace ridgeline {
@@ -40,6 +45,12 @@ Tensor dropout(const Tensor& input, Operand p = 0.5, bool training = true);
 Tensor dropout(const Tensor& input, Operand p, bool training, Generator& generator);
 /// With an explicit seed and offset, which leave every generator as it is.
 Tensor dropout(const Tensor& input, Operand p, bool training, Operand seed, Operand offset = 0);
+/// The result, and the mask of the elements that were kept.
+inline std::pair<Tensor, Tensor> native_dropout(const Tensor& input, Operand p,
+                                                bool training = true) {
+  return runtime::pair_of(
+      runtime::op<"native_dropout">().call_for_several(runtime::list(input, p, training)));
+}
 
 inline Tensor operator+(Operand a, Operand b) { return add(a, b); }
 inline Tensor operator-(Operand a, Operand b) { return sub(a, b); }

@@ -97,8 +97,8 @@ Value* DrawEmitter::consecutive(Value* position, int lanes) {
   // A position inside a block needs one more block, which the idle scalar units work out.
   const Blocks blocks = blocks_from(position, count);
   llvm::BasicBlock* const aligned = b.GetInsertBlock();
-  auto* const unaligned = llvm::BasicBlock::Create(b.getContext(), "", aligned->getParent());
-  auto* const joined = llvm::BasicBlock::Create(b.getContext(), "", aligned->getParent());
+  auto* const unaligned = new_block(b);
+  auto* const joined = new_block(b);
   b.CreateCondBr(b.CreateIsNull(skipped), joined, unaligned);
 
   b.SetInsertPoint(unaligned);

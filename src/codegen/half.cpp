@@ -44,7 +44,9 @@ Bfloat16 narrow_to_bfloat16(Builder& builder, Value* value) {
   // Rounding could carry a NaN into an infinity or a zero. All ones is a NaN too.
   Value* const word = b.CreateOr(add_rounding(b, types, b.CreateBitCast(value, types.words), 16),
                                  b.CreateSExt(b.CreateFCmpUNO(value, value), types.words));
-  return {b.CreateTrunc(b.CreateLShr(word, 16), types.halves),
+  const int lanes = lanes_of(value);
+  Value* const halves = b.CreateBitCast(word, vector_of(b.getInt16Ty(), 2 * lanes));
+  return {shuffle(b, halves, nullptr, lanes, [](int i) { return 2 * i + 1; }),
           b.CreateBitCast(b.CreateAnd(word, types.word(0xffff0000)), types.floats)};
 }
 

@@ -1,8 +1,10 @@
 #include "codegen/primitives.h"
 
-#include <llvm/IR/Intrinsics.h>
+#include <cmath>
+#include <limits>
 
 #include "codegen/half.h"
+#include "codegen/math.h"
 #include "core/fail.h"
 #include "core/promotion.h"
 
@@ -14,6 +16,56 @@ using llvm::Value;
 
 bool is_half(DType dtype) { return core::compute_dtype(dtype) != dtype; }
 bool is_signed(DType dtype) { return dtype != DType::bool_ && dtype != DType::uint8; }
+
+[[noreturn]] void unknown(Primitive primitive) {
+  core::fail<RuntimeError>("internal error, please report it: no code for {} on this dtype",
+                           info(primitive).name);
+}
+
+/// While the quotient is a small integer, one FMA gives the exact remainder. Rounding may have made
+/// that quotient one too large.
+Lanes fmod(Lanes x, Lanes y) {
+  const Lanes dividend = x.abs();
+  const Lanes divisor = y.abs();
+  const Lanes quotient = (dividend / divisor).intrinsic(llvm::Intrinsic::trunc);
+  const auto remainder = [&](Lanes times) { return (-times).fma(divisor, dividend); };
+  const Lanes first_try = remainder(quotient);
+  const Lanes is_usual = (quotient < std::ldexp(1, x.bits() == 32 ? 23 : 52)) &
+                         (divisor < std::numeric_limits<double>::infinity());
+  return first_try.unless(first_try < 0, remainder(quotient - 1))
+      .with_sign_of(x)
+      .unless_rarely(!is_usual, [&] { return x.with(x.b->CreateFRem(x.value, y.value)); });
+}
+
+/// Squares and multiplies until no lane has a bit of its exponent left.
+Lanes integer_power(Lanes base, Lanes exponent, bool is_signed) {
+  Builder& b = *base.b;
+  Lanes first = base.like(1);
+  if (is_signed) {
+    const Lanes negative = exponent < 0;
+    first = first.unless(negative & !(base.equals(1) | base.equals(-1)), 0);
+    exponent = exponent.unless(negative, exponent & 1);
+  }
+  llvm::BasicBlock* const before = b.GetInsertBlock();
+  llvm::BasicBlock* const turn = new_block(b);
+  llvm::BasicBlock* const after = new_block(b);
+  b.CreateBr(turn);
+  b.SetInsertPoint(turn);
+  const auto carry = [&](Lanes initial) {
+    llvm::PHINode* const phi = b.CreatePHI(initial.value->getType(), 2);
+    phi->addIncoming(initial.value, before);
+    return phi;
+  };
+  const std::array phis = {carry(first), carry(base), carry(exponent)};
+  const Lanes product = base.with(phis[0]);
+  const Lanes square = base.with(phis[1]);
+  const std::array next = {product.unless((base.with(phis[2]) & 1).equals(1), product * square),
+                           square * square, base.with(b.CreateLShr(phis[2], 1))};
+  for (std::size_t i = 0; i < phis.size(); ++i) phis[i]->addIncoming(next[i].value, turn);
+  b.CreateCondBr(b.CreateOrReduce((!next[2].equals(0)).value), turn, after);
+  b.SetInsertPoint(after);
+  return next[0];
+}
 
 }  // namespace
 
@@ -39,42 +91,98 @@ Value* PrimitiveEmitter::from_word(DType dtype, Value* word) {
 
 Value* PrimitiveEmitter::emit(const graph::Instruction& instruction, DType input_dtype,
                               std::span<Value* const> inputs) {
-  Builder& b = builder_;
-  const bool real = is_floating_point(input_dtype);
-  const auto add = [&](Value* x, Value* y) {
-    if (input_dtype == DType::bool_) return b.CreateOr(x, y);
-    return real ? b.CreateFAdd(x, y) : b.CreateAdd(x, y);
-  };
-  const auto multiply = [&](Value* x, Value* y) {
-    if (input_dtype == DType::bool_) return b.CreateAnd(x, y);
-    return real ? b.CreateFMul(x, y) : b.CreateMul(x, y);
-  };
-  Value* const x = inputs[0];
-  switch (instruction.primitive) {
-    case Primitive::cast:
-      return cast(x, input_dtype, instruction.dtype);
-    case Primitive::add:
-      return add(x, inputs[1]);
-    case Primitive::subtract:
-      return real ? b.CreateFSub(x, inputs[1]) : b.CreateSub(x, inputs[1]);
-    case Primitive::multiply:
-      return multiply(x, inputs[1]);
-    case Primitive::divide:
-      return b.CreateFDiv(x, inputs[1]);
-    case Primitive::negate:
-      return real ? b.CreateFNeg(x) : b.CreateNeg(x);
-    case Primitive::multiply_add:
-      if (!real) return add(multiply(x, inputs[1]), inputs[2]);
-      return b.CreateIntrinsic(llvm::Intrinsic::fma, {x->getType()}, {x, inputs[1], inputs[2]});
-    case Primitive::less:
-      if (real) return b.CreateFCmpOLT(x, inputs[1]);
-      return is_signed(input_dtype) ? b.CreateICmpSLT(x, inputs[1]) : b.CreateICmpULT(x, inputs[1]);
-    case Primitive::select:
-      return b.CreateSelect(x, inputs[1], inputs[2]);
-    default:
-      core::fail<RuntimeError>("internal error: the back end must emit {} itself",
-                               info(instruction.primitive).name);
+  const Primitive primitive = instruction.primitive;
+  if (primitive == Primitive::cast) return cast(inputs[0], input_dtype, instruction.dtype);
+  if (primitive == Primitive::select) return builder_.CreateSelect(inputs[0], inputs[1], inputs[2]);
+  llvm::SmallVector<Lanes, 3> lanes;
+  for (Value* const input : inputs.first(info(primitive).inputs))
+    lanes.push_back({&builder_, input});
+  return is_floating_point(input_dtype) ? on_floats(primitive, lanes).value
+                                        : on_integers(primitive, input_dtype, lanes).value;
+}
+
+Lanes PrimitiveEmitter::on_floats(Primitive primitive, std::span<const Lanes> inputs) {
+  const Lanes x = inputs.front();
+  if (is_approximate(primitive)) {
+    const std::optional<Lanes> inlined = inlined_function(primitive, x);
+    return inlined ? *inlined : library_(primitive, inputs);
   }
+  const Lanes y = inputs[inputs.size() > 1 ? 1 : 0];
+  // clang-format off
+  switch (primitive) {
+    case Primitive::add: return x + y;
+    case Primitive::subtract: return x - y;
+    case Primitive::multiply: return x * y;
+    case Primitive::divide: return x / y;
+    case Primitive::fmod: return fmod(x, y);
+    case Primitive::negate: return -x;
+    case Primitive::multiply_add: return x.fma(y, inputs[2]);
+    case Primitive::less: return x < y;
+    case Primitive::less_equal: return x.with(builder_.CreateFCmpOLE(x.value, y.value));
+    case Primitive::equal: return x.equals(y);
+    case Primitive::minimum: return x.at_most(y).unless(y.is_nan(), y);
+    case Primitive::maximum: return x.at_least(y).unless(y.is_nan(), y);
+    case Primitive::abs: return x.abs();
+    case Primitive::copysign: return x.with_sign_of(y);
+    case Primitive::sqrt: return x.intrinsic(llvm::Intrinsic::sqrt);
+    case Primitive::floor: return x.intrinsic(llvm::Intrinsic::floor);
+    case Primitive::ceil: return x.intrinsic(llvm::Intrinsic::ceil);
+    case Primitive::trunc: return x.intrinsic(llvm::Intrinsic::trunc);
+    case Primitive::round: return x.intrinsic(llvm::Intrinsic::nearbyint);
+    default: unknown(primitive);
+  }
+  // clang-format on
+}
+
+Lanes PrimitiveEmitter::on_integers(Primitive primitive, DType dtype,
+                                    std::span<const Lanes> inputs) {
+  Builder& b = builder_;
+  const Lanes x = inputs.front();
+  const Lanes y = inputs[inputs.size() > 1 ? 1 : 0];
+  const bool sign = is_signed(dtype);
+  const auto add = [&](Lanes p, Lanes q) { return dtype == DType::bool_ ? p | q : p + q; };
+  const auto multiply = [&](Lanes p, Lanes q) { return dtype == DType::bool_ ? p & q : p * q; };
+  const auto less = [&](Lanes p, Lanes q) {
+    return sign ? p < q : p.with(b.CreateICmpULT(p.value, q.value));
+  };
+  const auto shifts_out = [&] { return y.with(b.CreateICmpUGE(y.value, y.like(y.bits()).value)); };
+  // clang-format off
+  switch (primitive) {
+    case Primitive::add: return add(x, y);
+    case Primitive::subtract: return x - y;
+    case Primitive::multiply: return multiply(x, y);
+    case Primitive::divide: return divide_integers(dtype, x, y.unless(y.equals(0), 1));
+    case Primitive::negate: return -x;
+    case Primitive::multiply_add: return add(multiply(x, y), inputs[2]);
+    case Primitive::less: return less(x, y);
+    case Primitive::less_equal: return !less(y, x);
+    case Primitive::equal: return x.equals(y);
+    case Primitive::minimum: return x.unless(less(y, x), y);
+    case Primitive::maximum: return x.unless(less(x, y), y);
+    case Primitive::abs: return sign ? x.unless(x < 0, -x) : x;
+    case Primitive::bit_and: return x & y;
+    case Primitive::bit_or: return x | y;
+    case Primitive::bit_xor: return x.with(b.CreateXor(x.value, y.value));
+    case Primitive::shift_left: return (x << y).unless(shifts_out(), 0);
+    case Primitive::shift_right:
+      if (sign) return x >> y.unless(shifts_out(), y.bits() - 1);
+      return x.with(b.CreateLShr(x.value, y.value)).unless(shifts_out(), 0);
+    case Primitive::integer_power: return integer_power(x, y, sign);
+    default: unknown(primitive);
+  }
+  // clang-format on
+}
+
+/// No processor divides vectors of integers, but floats with bits to spare give the same quotient.
+Lanes PrimitiveEmitter::divide_integers(DType dtype, Lanes dividend, Lanes divisor) {
+  if (dtype == DType::int64) {
+    const Lanes negates = divisor.equals(-1);
+    return (dividend / divisor.unless(negates, 1)).unless(negates, -dividend);
+  }
+  const DType real = dtype == DType::int32 ? DType::float64 : DType::float32;
+  return dividend.with(
+      cast(builder_.CreateFDiv(cast(dividend.value, dtype, real), cast(divisor.value, dtype, real)),
+           real, dtype));
 }
 
 Value* PrimitiveEmitter::cast(Value* value, DType from, DType to) {

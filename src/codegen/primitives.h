@@ -3,9 +3,11 @@
 
 #include <llvm/ADT/DenseMap.h>
 
+#include <functional>
 #include <span>
+#include <utility>
 
-#include "codegen/vectors.h"
+#include "codegen/lanes.h"
 #include "graph/primitives.h"
 
 namespace ridgeline::codegen {
@@ -13,8 +15,11 @@ namespace ridgeline::codegen {
 /// Values are vectors, of one lane or more. In registers a bool is i1 and a half type is its bits.
 class PrimitiveEmitter {
  public:
-  PrimitiveEmitter(Builder& builder, bool converts_float16)
-      : builder_(builder), converts_float16_(converts_float16) {}
+  /// Calls the back end's library for an approximate function of one or two vectors.
+  using Library = std::function<Lanes(graph::Primitive, std::span<const Lanes>)>;
+
+  PrimitiveEmitter(Builder& builder, bool converts_float16, Library library)
+      : builder_(builder), converts_float16_(converts_float16), library_(std::move(library)) {}
 
   /// The type of one element in memory.
   llvm::Type* stored_type(DType dtype) const;
@@ -28,14 +33,19 @@ class PrimitiveEmitter {
   llvm::Value* emit(const graph::Instruction& instruction, DType input_dtype,
                     std::span<llvm::Value* const> inputs);
 
- private:
   llvm::Value* cast(llvm::Value* value, DType from, DType to);
+
+ private:
+  Lanes on_floats(graph::Primitive primitive, std::span<const Lanes> inputs);
+  Lanes on_integers(graph::Primitive primitive, DType dtype, std::span<const Lanes> inputs);
+  Lanes divide_integers(DType dtype, Lanes dividend, Lanes divisor);
   llvm::Value* float_to_integer(llvm::Value* value, DType to);
   llvm::Value* widen_half(llvm::Value* bits, DType from);
   llvm::Value* narrow_to_half(llvm::Value* value, DType to);
 
   Builder& builder_;
   bool converts_float16_;
+  Library library_;
   /// The float32 that each bfloat16 result was rounded to, so that a chain need not pack it.
   llvm::DenseMap<llvm::Value*, llvm::Value*> rounded_;
 };

@@ -8,6 +8,10 @@ namespace ridgeline::codegen {
 
 using Builder = llvm::IRBuilder<>;
 
+inline llvm::BasicBlock* new_block(Builder& builder) {
+  return llvm::BasicBlock::Create(builder.getContext(), "", builder.GetInsertBlock()->getParent());
+}
+
 inline int lanes_of(const llvm::Value* vector) {
   return static_cast<int>(llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements());
 }
@@ -31,6 +35,11 @@ inline llvm::Value* resize(Builder& builder, llvm::Value* vector, int lanes) {
   const int have = lanes_of(vector);
   if (have == lanes) return vector;
   return shuffle(builder, vector, nullptr, lanes, [&](int i) { return i % have; });
+}
+
+/// `count` lanes from `first` on.
+inline llvm::Value* part_of(Builder& builder, llvm::Value* vector, int first, int count) {
+  return shuffle(builder, vector, nullptr, count, [&](int i) { return first + i; });
 }
 
 /// The constant 0, step, 2 * step, ...

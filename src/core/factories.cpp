@@ -56,18 +56,6 @@ Tensor make_vector(std::int64_t count, DType dtype, Device device, const ValueAt
   return new_in_each_call(std::move(result));
 }
 
-std::int64_t range_length(Scalar start, Scalar end, Scalar step, bool integral) {
-  const double steps = (end.to_double() - start.to_double()) / step.to_double();
-  if (!(steps >= 0 && steps < 0x1p62) || (integral && step.to_int() == 0)) {
-    fail<ValueError>("steps of {} do not lead from {} to {}", to_string(step), to_string(start),
-                     to_string(end));
-  }
-  if (!integral) return static_cast<std::int64_t>(std::ceil(steps));
-  __extension__ using Wide = __int128;
-  const Wide distance = Wide{end.to_int()} - start.to_int();
-  return static_cast<std::int64_t>(distance / step.to_int() + (distance % step.to_int() != 0));
-}
-
 }  // namespace
 
 Tensor empty(Ints sizes, DType dtype, Device device) {
@@ -115,7 +103,7 @@ Tensor arange(Scalar start, Scalar end, Scalar step, std::optional<DType> dtype,
         !start.is_floating_point() && !end.is_floating_point() && !step.is_floating_point();
     const DType type = dtype.value_or(integral ? DType::int64 : DType::float32);
     if (type == DType::bool_) fail<TypeError>("cannot count in bool");
-    const std::int64_t count = range_length(start, end, step, integral);
+    const std::int64_t count = core::range_length(start, end, step, integral);
     return make_vector(count, type, device, [&](std::int64_t i) -> Scalar {
       if (is_floating_point(type)) {
         return start.to_double() + static_cast<double>(i) * step.to_double();

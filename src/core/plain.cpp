@@ -47,13 +47,6 @@ std::int64_t to_int32(Scalar value) {
   return overflows ? INT32_MIN : wide;
 }
 
-double largest(DType dtype) {
-  if (dtype == DType::float16) return from_float16(0x7bff);
-  if (dtype == DType::bfloat16) return from_bfloat16(0x7f7f);
-  if (dtype == DType::float32) return std::numeric_limits<float>::max();
-  return std::numeric_limits<double>::max();
-}
-
 bool fits(DType dtype, Scalar value) {
   const double real = value.to_double();
   if (dtype == DType::bool_) return true;
@@ -136,10 +129,29 @@ Scalar convert(DType dtype, Scalar value) {
   return load(dtype, &bits);
 }
 
+double largest(DType dtype) {
+  if (dtype == DType::float16) return from_float16(0x7bff);
+  if (dtype == DType::bfloat16) return from_bfloat16(0x7f7f);
+  if (dtype == DType::float32) return std::numeric_limits<float>::max();
+  return std::numeric_limits<double>::max();
+}
+
 void check_fits(DType dtype, Scalar value) {
   if (!fits(dtype, value)) {
     fail<RuntimeError>("{} is beyond the range of {}", to_string(value), name(dtype));
   }
+}
+
+std::int64_t range_length(Scalar start, Scalar end, Scalar step, bool integral) {
+  const double steps = (end.to_double() - start.to_double()) / step.to_double();
+  if (!(steps >= 0 && steps < 0x1p62) || (integral && step.to_int() == 0)) {
+    fail<ValueError>("steps of {} do not lead from {} to {}", to_string(step), to_string(start),
+                     to_string(end));
+  }
+  if (!integral) return static_cast<std::int64_t>(std::ceil(steps));
+  __extension__ using Wide = __int128;
+  const Wide distance = Wide{end.to_int()} - start.to_int();
+  return static_cast<std::int64_t>(distance / step.to_int() + (distance % step.to_int() != 0));
 }
 
 void plain_copy(const Tensor& target, const Tensor& source) {

@@ -19,8 +19,14 @@ Scalar convert(DType dtype, Scalar value);
 /// The bytes that `store` writes, in the low end of a word.
 std::uint64_t to_bits(DType dtype, Scalar value);
 
+/// The greatest finite value of a floating dtype.
+double largest(DType dtype);
+
 /// Throws RuntimeError if `value` is beyond the range of `dtype`, by PyTorch's rules for `fill_`.
 void check_fits(DType dtype, Scalar value);
+
+/// How many values `arange` gives. Throws ValueError.
+std::int64_t range_length(Scalar start, Scalar end, Scalar step, bool integral);
 
 /// Copies between tensors of the same sizes, with any strides and dtypes. They must not overlap.
 void plain_copy(const Tensor& target, const Tensor& source);

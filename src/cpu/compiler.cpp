@@ -9,9 +9,11 @@
 
 #include <cmath>
 #include <cstring>
+#include <set>
 
 #include "core/fail.h"
 #include "cpu/frame.h"
+#include "cpu/sleef.h"
 
 namespace ridgeline::cpu {
 namespace {
@@ -34,6 +36,7 @@ void emit_function(llvm::Module& module, llvm::StringRef name, const plan::CodeS
   module.setTargetTriple(target.triple);
   Frame frame(module, name, spec);
   if (spec.nest == plan::CodeSpec::Nest::rows) emit_rows(frame, spec, target);
+  if (spec.nest == plan::CodeSpec::Nest::reduce) emit_reduce(frame, spec, target);
   if (spec.nest == plan::CodeSpec::Nest::transpose) emit_transpose(frame, spec);
   if (spec.nest == plan::CodeSpec::Nest::interleave) emit_interleave(frame, spec);
   frame.builder.CreateRetVoid();
@@ -46,7 +49,7 @@ void emit_function(llvm::Module& module, llvm::StringRef name, const plan::CodeS
   }
 }
 
-/// What LLVM calls on a processor without FMA, and may call for a wide store.
+/// What LLVM calls where the processor lacks an instruction, and may call for a wide store.
 orc::SymbolMap library_functions(orc::LLJIT& jit) {
   orc::SymbolMap symbols;
   const auto add = [&](llvm::StringRef name, auto* function) {
@@ -55,6 +58,16 @@ orc::SymbolMap library_functions(orc::LLJIT& jit) {
   };
   add("fmaf", static_cast<float (*)(float, float, float)>(std::fma));
   add("fma", static_cast<double (*)(double, double, double)>(std::fma));
+  add("floorf", static_cast<float (*)(float)>(std::floor));
+  add("floor", static_cast<double (*)(double)>(std::floor));
+  add("ceilf", static_cast<float (*)(float)>(std::ceil));
+  add("ceil", static_cast<double (*)(double)>(std::ceil));
+  add("truncf", static_cast<float (*)(float)>(std::trunc));
+  add("trunc", static_cast<double (*)(double)>(std::trunc));
+  add("nearbyintf", static_cast<float (*)(float)>(std::nearbyint));
+  add("nearbyint", static_cast<double (*)(double)>(std::nearbyint));
+  add("fmodf", static_cast<float (*)(float, float)>(std::fmod));
+  add("fmod", static_cast<double (*)(double, double)>(std::fmod));
   add("memcpy", std::memcpy);
   add("memset", std::memset);
   return symbols;
@@ -76,14 +89,27 @@ struct Compiler::State {
   std::unique_ptr<llvm::TargetMachine> machine;
   std::unique_ptr<orc::LLJIT> jit;
   std::uint64_t function_count = 0;
+  std::set<std::string> known_symbols;
+
+  void define_library_calls(const llvm::Module& module) {
+    for (const llvm::Function& callee : module) {
+      const std::string name = callee.getName().str();
+      if (!callee.isDeclaration() || callee.isIntrinsic() || known_symbols.contains(name)) continue;
+      check(jit->getMainJITDylib().define(orc::absoluteSymbols(
+          {{jit->mangleAndIntern(name),
+            {orc::ExecutorAddr::fromPtr(find_in_sleef(name)), llvm::JITSymbolFlags::Exported}}})));
+      known_symbols.insert(name);
+    }
+  }
 
   llvm::SmallString<0> generate(const plan::CodeSpec& spec, llvm::StringRef name,
-                                llvm::CodeGenFileType type) const {
+                                llvm::CodeGenFileType type) {
     llvm::LLVMContext context;
     context.setDiscardValueNames(true);
     llvm::Module module("ridgeline", context);
     module.setDataLayout(machine->createDataLayout());
     emit_function(module, name, spec, host_target());
+    define_library_calls(module);
 
     llvm::SmallString<0> output;
     llvm::raw_svector_ostream stream(output);

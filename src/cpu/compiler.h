@@ -11,10 +11,9 @@
 namespace ridgeline::cpu {
 
 /// `strides` holds a row stride and a column stride for each operand, and `numbers` the bits of
-/// each run-time number.
+/// each run-time number. Only a failed `nonzero` writes to those.
 using LoopFunction = void (*)(const std::uintptr_t* addresses, const std::int64_t* strides,
-                              const std::uint64_t* numbers, std::int64_t rows,
-                              std::int64_t columns);
+                              std::uint64_t* numbers, std::int64_t rows, std::int64_t columns);
 
 /// Loaded machine code, which is unloaded when this is destroyed.
 struct Code {

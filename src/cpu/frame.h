@@ -12,7 +12,7 @@ namespace ridgeline::cpu {
 
 /// A function with the signature of `LoopFunction`, while it is being emitted.
 struct Frame {
-  /// Strides are in bytes. A draw's address is its position in the stream, and is never followed.
+  /// Strides are in bytes. A counter's address is its position, and is never followed.
   struct Operand {
     llvm::Value* address;
     llvm::Value* row_stride;
@@ -24,6 +24,11 @@ struct Frame {
   /// Calls `body(i)` for i = begin, begin + step, ... while i < end.
   void loop(llvm::Value* begin, llvm::Value* end, int step,
             const std::function<void(llvm::Value*)>& body);
+
+  /// The same, where each turn takes values from the one before. Returns the last turn's.
+  using Values = llvm::SmallVector<llvm::Value*, 2>;
+  Values fold(llvm::Value* begin, llvm::Value* end, int step, const Values& initial,
+              const std::function<Values(llvm::Value*, const Values&)>& body);
 
   /// Emits one of two pieces of code, which join afterwards.
   void branch(llvm::Value* condition, const std::function<void()>& if_true,
@@ -53,6 +58,7 @@ struct Frame {
 
 // One for each kind of nest. Each emits the whole of the function but its return.
 void emit_rows(Frame& frame, const plan::CodeSpec& spec, const Target& target);
+void emit_reduce(Frame& frame, const plan::CodeSpec& spec, const Target& target);
 void emit_transpose(Frame& frame, const plan::CodeSpec& spec);
 void emit_interleave(Frame& frame, const plan::CodeSpec& spec);
 

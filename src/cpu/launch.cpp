@@ -24,7 +24,7 @@ struct PassRun {
   const Dims& extents;
   LoopFunction function;
   const std::int64_t* strides;
-  const std::uint64_t* numbers;
+  std::uint64_t* numbers;
   std::int64_t rows = trips(pass.loops[pass.loops.size() - 2], extents);
   std::int64_t columns = trips(pass.loops.back(), extents);
 
@@ -45,13 +45,6 @@ struct PassRun {
   }
 };
 
-/// Streaming stores are not ordered with the store that tells another thread that we are done.
-void finish_streaming() {
-#if defined(__x86_64__)
-  __builtin_ia32_sfence();
-#endif
-}
-
 }  // namespace
 
 Launch::Launch(plan::LoopPlan plan) : plan_(std::move(plan)) {
@@ -64,7 +57,7 @@ Launch::Launch(plan::LoopPlan plan) : plan_(std::move(plan)) {
     }
   }
   const std::vector<plan::Pass::Loop>& loops = plan_.passes.front().loops;
-  if (plan_.block_count == 1 && passes_.size() == 1 && loops.size() == 2 && !plan_.streaming) {
+  if (plan_.block_count == 1 && passes_.size() == 1 && loops.size() == 2) {
     Dims sizes;
     for (const plan::Axis& axis : plan_.axes) sizes.push_back(axis.size);
     single_call_ = {passes_.front().code->function, passes_.front().strides.data(),
@@ -72,20 +65,17 @@ Launch::Launch(plan::LoopPlan plan) : plan_(std::move(plan)) {
   }
 }
 
-void Launch::run(const std::uintptr_t* addresses, const std::uint64_t* numbers) const {
-  if (single_call_) {
-    const auto& [function, strides, rows, columns] = *single_call_;
-    function(addresses, strides, numbers, rows, columns);
-    return;
-  }
+void Launch::run(const std::uintptr_t* addresses, std::uint64_t* numbers) const {
+  if (plan_.block_count == 1 && !plan_.streaming) return run_here(addresses, numbers);
   parallel_for(plan_.block_count, plan_.blocks_per_task,
                [=, this](std::int64_t begin, std::int64_t end) {
                  run_blocks(begin, end, addresses, numbers);
+                 if (plan_.streaming) finish_streaming();
                });
 }
 
 void Launch::run_blocks(std::int64_t begin, std::int64_t end, const std::uintptr_t* addresses,
-                        const std::uint64_t* numbers) const {
+                        std::uint64_t* numbers) const {
   constexpr std::uintptr_t line = plan::cache_line_bytes;
   const std::uintptr_t stage =
       (reinterpret_cast<std::uintptr_t>(alloca(plan_.stage_bytes + line)) + line - 1) & -line;
@@ -122,7 +112,6 @@ void Launch::run_blocks(std::int64_t begin, std::int64_t end, const std::uintptr
           .from_loop(0, slots);
     }
   }
-  if (plan_.streaming) finish_streaming();
 }
 
 }  // namespace ridgeline::cpu

@@ -49,7 +49,8 @@ const Target& host_target() {
 
 plan::Hardware host_hardware() {
   const core::Machine& machine = core::machine();
-  return {host_target().vector_bytes, machine.l1_bytes, machine.l2_bytes, machine.last_level_bytes};
+  return {host_target().vector_bytes, machine.l1_bytes, machine.l2_bytes, machine.last_level_bytes,
+          machine.processors};
 }
 
 }  // namespace ridgeline::cpu

@@ -1,8 +1,12 @@
 #include "graph/call.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <utility>
 
 #include "core/fail.h"
+#include "core/tensor_impl.h"
 #include "graph/result_layout.h"
 
 namespace ridgeline::graph {
@@ -11,12 +15,13 @@ namespace {
 using core::fail;
 
 /// PyTorch's ScalarType.
+constexpr std::pair<std::int64_t, DType> dtype_codes[] = {
+    {0, DType::uint8},  {1, DType::int8},     {2, DType::int16},   {3, DType::int32},
+    {4, DType::int64},  {5, DType::float16},  {6, DType::float32}, {7, DType::float64},
+    {11, DType::bool_}, {15, DType::bfloat16}};
+
 DType decode_dtype(std::int64_t code) {
-  constexpr std::pair<std::int64_t, DType> codes[] = {
-      {0, DType::uint8},  {1, DType::int8},     {2, DType::int16},   {3, DType::int32},
-      {4, DType::int64},  {5, DType::float16},  {6, DType::float32}, {7, DType::float64},
-      {11, DType::bool_}, {15, DType::bfloat16}};
-  for (const auto& [known, dtype] : codes) {
+  for (const auto& [known, dtype] : dtype_codes) {
     if (code == known) return dtype;
   }
   fail<TypeError>("PyTorch's dtype number {} is not supported", code);
@@ -50,15 +55,34 @@ std::optional<std::int64_t> Call::optional_integer(std::size_t position) {
 }
 
 Dims Call::ints(std::size_t position) {
+  if (arguments_[position].kind() == kinds::integer) return {integer(position)};
   Dims result;
   for (const Value& item : arguments_[position].items()) {
-    if (item.kind() != kinds::integer) {
+    // The tracer passes sizes around as 0-dim tensors.
+    const std::optional<Number> number = known_number(trace_, item);
+    if (!number || number->value.kind() != Scalar::Kind::integer) {
       fail<TypeError>("{} must hold ints, but holds {}", op_.parameters[position].name,
                       describe(item.kind()));
     }
-    result.push_back(numbers().pin(item.number()).to_int());
+    result.push_back(numbers().pin(*number).to_int());
   }
   return result;
+}
+
+std::size_t Call::choice(std::size_t position,
+                         std::initializer_list<std::string_view> choices) const {
+  const auto& text = std::get<std::string>(arguments_[position]);
+  const auto* const found = std::ranges::find(choices, text);
+  if (found == choices.end()) {
+    fail<ValueError>("{} is '{:.40}', but must be '{}'", op_.parameters[position].name, text,
+                     fmt::join(choices, "' or '"));
+  }
+  return found - choices.begin();
+}
+
+void Call::check_device(std::size_t position) const {
+  if (!arguments_[position].is_none())
+    core::check_available(std::get<Device>(arguments_[position]));
 }
 
 DType Call::dtype(std::size_t position, DType if_none) {
@@ -121,6 +145,10 @@ TensorValue Call::number_to_tensor(Number number, DType dtype) {
   TensorValue result = copy(number, {}, dtype);
   trace_.buffers[result.buffer].content = number;
   return result;
+}
+
+std::int64_t dtype_code(DType dtype) {
+  return std::ranges::find(dtype_codes, dtype, &std::pair<std::int64_t, DType>::second)->first;
 }
 
 std::optional<Number> known_number(const Trace& trace, const Value& value) {

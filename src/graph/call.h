@@ -16,6 +16,7 @@ class Call {
   /// Fills in defaults, and checks each argument's kind. Throws TypeError.
   Call(Trace& trace, std::int32_t node, const Operator& op, std::vector<Value> arguments);
 
+  const Operator& op() const { return op_; }
   std::span<const Value> arguments() const { return arguments_; }
   const Value& operator[](std::size_t position) const { return arguments_[position]; }
   const TensorValue& tensor(std::size_t position) const { return arguments_[position].tensor(); }
@@ -26,9 +27,20 @@ class Call {
   std::int64_t integer(std::size_t position);
   std::optional<std::int64_t> optional_integer(std::size_t position);
   bool flag(std::size_t position) { return integer(position) != 0; }
+  /// A list, or one integer as a list.
   Dims ints(std::size_t position);
+  /// One of `choices`, by its position there.
+  std::size_t choice(std::size_t position, std::initializer_list<std::string_view> choices) const;
+  /// Checks the device, if one is given.
+  void check_device(std::size_t position) const;
   DType dtype(std::size_t position, DType if_none);
   MemoryFormat memory_format(std::size_t position, MemoryFormat if_none);
+
+  /// The value of `function` for a number argument. The plan will serve calls in which it is the
+  /// same.
+  Scalar classify(NumberFunction function, std::size_t position) {
+    return numbers().pin(numbers().apply(function, number(position)));
+  }
 
   Trace& trace() { return trace_; }
   NumberProgram& numbers() { return trace_.numbers; }
@@ -54,6 +66,9 @@ class Call {
   const Operator& op_;
   std::vector<Value> arguments_;
 };
+
+/// The number that PyTorch gives to a dtype.
+std::int64_t dtype_code(DType dtype);
 
 /// The number itself, or the one that a tensor is known to hold.
 std::optional<Number> known_number(const Trace& trace, const Value& value);

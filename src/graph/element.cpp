@@ -11,20 +11,28 @@ namespace ridgeline::graph {
 DType Element::dtype() const { return builder_->statement_.body[position_].dtype; }
 
 Element Element::to(DType dtype) const {
-  return dtype == this->dtype() ? *this : apply(Primitive::cast, dtype, {});
+  return dtype == this->dtype() ? *this : builder_->append({Primitive::cast, dtype, {position_}});
 }
 
 Element Element::constant(Scalar value) const {
   return builder_->append({Primitive::constant, dtype(), {}, core::to_bits(dtype(), value)});
 }
 
-Element Element::apply(Primitive primitive, DType dtype,
-                       std::initializer_list<Element> others) const {
-  Instruction instruction{primitive, dtype, {position_}};
+Element Element::nonzero() const {
+  Trace& trace = builder_->trace_;
+  const std::int32_t slot = trace.numbers.slot_of(Number{0});
+  trace.checks.push_back({slot, builder_->statement_.node});
+  return builder_->append(
+      {Primitive::nonzero, dtype(), {position_}, static_cast<std::uint64_t>(slot)});
+}
+
+Element Element::apply(Primitive primitive, std::initializer_list<Element> others) const {
+  const DType operands = primitive == Primitive::select ? others.begin()->dtype() : dtype();
+  const bool compares = primitive >= Primitive::less && primitive <= Primitive::equal;
+  Instruction instruction{primitive, compares ? DType::bool_ : operands, {position_}};
   std::size_t next = 1;
   for (const Element& other : others) {
-    const DType expected = primitive == Primitive::select ? dtype : this->dtype();
-    core::ensure(other.dtype() == expected, "a primitive's inputs to have one dtype");
+    core::ensure(other.dtype() == operands, "a primitive's inputs to have one dtype");
     instruction.inputs.at(next++) = other.position_;
   }
   return builder_->append(instruction);
@@ -55,19 +63,43 @@ Element StatementBuilder::read(const Value& operand, DType dtype) {
       .to(dtype);
 }
 
+std::size_t StatementBuilder::add_counter(DType dtype, std::int32_t start_slot, std::uint64_t skip,
+                                          Ints strides) {
+  const auto buffer = static_cast<std::int32_t>(trace_.buffers.size());
+  trace_.buffers.push_back({Buffer::Kind::counter, start_slot, dtype});
+  statement_.accesses.push_back(
+      {buffer, dtype, true, static_cast<std::int64_t>(skip), core::to_dims(strides)});
+  return statement_.accesses.size() - 1;
+}
+
 Element StatementBuilder::draws(std::int32_t seed_slot, std::int32_t offset_slot,
                                 std::uint64_t skip) {
   const Element seed = read(Number{{}, seed_slot}, DType::int64);
-  const auto buffer = static_cast<std::int32_t>(trace_.buffers.size());
-  trace_.buffers.push_back({Buffer::Kind::draws, offset_slot, DType::int16});
-  statement_.accesses.push_back({buffer, DType::int16, true, static_cast<std::int64_t>(skip),
-                                 core::dense_strides(statement_.sizes)});
-  return append({Primitive::draw, DType::int16, {seed.position_}, statement_.accesses.size() - 1});
+  return append(
+      {Primitive::draw,
+       DType::int16,
+       {seed.position_},
+       add_counter(DType::int16, offset_slot, skip, core::dense_strides(statement_.sizes))});
+}
+
+Element StatementBuilder::position(Ints strides) {
+  const std::int32_t zero = trace_.numbers.slot_of(Number{0});
+  return append(
+      {Primitive::position, DType::int64, {}, add_counter(DType::int64, zero, 0, strides)});
 }
 
 void StatementBuilder::write(const TensorValue& target, Element value) {
-  const Element result = value.to(target.dtype);
-  core::ensure(result.position_ + 1 == std::ssize(statement_.body), "the result to come last");
+  finish(target, value.to(target.dtype));
+}
+
+void StatementBuilder::reduce(const TensorValue& target, Element value, Reduction reduction) {
+  statement_.reduction = reduction;
+  finish(target, value);
+}
+
+void StatementBuilder::finish(const TensorValue& target, Element result) {
+  // What comes after the result cannot have gone into it.
+  statement_.body.resize(result.position_ + 1, statement_.body.front());
   if (core::numel(statement_.sizes) == 0) return;
   statement_.accesses.front() = access(target);
   trace_.buffers[target.buffer].written = true;

@@ -29,6 +29,10 @@ void Graph::add_node(Block& block, Node node) {
   nodes.push_back(std::move(node));
 }
 
+void fail_zero_divisor(std::string_view label) {
+  core::fail<RuntimeError>("{}: integer division by zero", label);
+}
+
 Graph single_operator(Overload overload, std::size_t list_length) {
   Graph graph;
   Node node{.overload = overload, .arguments = {}, .results = {}, .label = overload.name()};

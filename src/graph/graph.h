@@ -81,6 +81,9 @@ struct Graph {
   void add_node(Block& block, Node node);
 };
 
+/// What a call raises when a `nonzero` of the node with this label has failed.
+[[noreturn]] void fail_zero_divisor(std::string_view label);
+
 /// The graph of an eager call: one node, whose arguments are the graph's inputs. For the `out`
 /// form, `out` is the first input. A list of tensors becomes `list_length` inputs.
 Graph single_operator(Overload overload, std::size_t list_length = 0);

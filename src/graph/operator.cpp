@@ -25,7 +25,7 @@ constexpr std::pair<std::string_view, Kinds> parameter_types[] = {
     {"Device", kinds::device},
     {"MemoryFormat", kinds::memory_format | kinds::integer},
     {"Text", kinds::text},
-    {"None", kinds::none},
+    {"Order", kinds::number | kinds::text},
     {"Any", kinds::any}};
 
 /// Removes and returns what comes before `separator`, or everything.
@@ -84,7 +84,21 @@ Operator parse_row(const Row& row) {
   return op;
 }
 
+bool names_in_place_form(std::string_view name, std::string_view spelling) {
+  if (name.size() != spelling.size() + 1) return false;
+  if (spelling.starts_with("__"))
+    return name.starts_with("__i") && name.ends_with(spelling.substr(2));
+  return name.ends_with('_') && name.starts_with(spelling);
+}
+
 }  // namespace
+
+std::size_t Operator::operand_count() const {
+  const auto takes_no_tensor = [](const Parameter& it) {
+    return (it.accepts & kinds::tensor) == 0;
+  };
+  return std::ranges::find_if(parameters, takes_no_tensor) - parameters.begin();
+}
 
 bool Operator::takes(std::size_t count) const {
   if (count >= parameters.size()) return variadic || count == parameters.size();
@@ -100,7 +114,9 @@ std::span<const Operator> operators() {
   static const auto* const table = [] {
     auto* const all = new std::vector<Operator>();
     for (const auto rows :
-         {arithmetic_rows, copy_rows, dropout_rows, view_rows, script_rows, tracer_rows}) {
+         {activation_rows, arithmetic_rows, bitwise_rows, comparison_rows, copy_rows, division_rows,
+          dropout_rows, fill_rows, join_rows, math_rows, normalisation_rows, reduction_rows,
+          selection_rows, split_rows, view_rows, script_rows, tracer_rows}) {
       for (const Row& row : rows()) all->push_back(parse_row(row));
     }
     return all;
@@ -112,9 +128,9 @@ std::vector<Overload> find_overloads(std::string_view name) {
   std::vector<Overload> found;
   for (const Operator& op : operators()) {
     for (const std::string_view spelling : op.names) {
-      if (name == spelling) found.push_back({&op, Form::plain});
-      if (op.has(has_in_place) && name.ends_with('_') &&
-          name.substr(0, name.size() - 1) == spelling) {
+      if (name == spelling || (spelling.starts_with("aten::") && name == spelling.substr(6)))
+        found.push_back({&op, Form::plain});
+      if (op.has(has_in_place) && names_in_place_form(name, spelling)) {
         found.push_back({&op, Form::in_place});
       }
     }

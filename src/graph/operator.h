@@ -33,6 +33,7 @@ enum Traits : std::uint16_t {
   returns_pair = 1 << 8,  ///< `lower` gives a list of two tensors, which users get as a tuple
   returns_list = 1 << 9,  ///< the same for a number of tensors that the arguments decide
   pointwise_forms = is_pointwise | has_in_place | has_out,
+  exact_forms = pointwise_forms | out_keeps_dtype,
 };
 
 /// A row as it is written. Rows of one name are overloads, tried in order.
@@ -40,6 +41,7 @@ struct Row {
   /// Such as "add(Operand input, Operand other, *, Number alpha=1)", with the parameters in the
   /// order of PyTorch's schema. See `parameter_types` in operator.cpp; `?` also admits None, and
   /// "..." takes any further arguments. Other names may come first: "mul|multiply(...)".
+  /// Those with a namespace, as in "aten::floordiv", are for TorchScript alone.
   std::string_view signature;
   std::string_view summary;
   int traits;
@@ -64,6 +66,8 @@ struct Operator : Row {
 
   std::string_view name() const { return names.front(); }
   bool has(Traits trait) const { return (traits & trait) != 0; }
+  /// How many of the first parameters take tensors.
+  std::size_t operand_count() const;
   /// Whether the first parameter is a list of tensors. No other may be.
   bool takes_tensors() const { return !parameters.empty() && parameters[0].type == "Tensors"; }
   /// Whether `count` arguments, `out` aside, are enough and not too many.
@@ -80,16 +84,27 @@ struct Overload {
 
 std::span<const Operator> operators();
 
-/// The plain or in-place forms that a name such as "add" or "add_" can mean.
+/// The plain or in-place forms that a name such as "add", "add_" or "__iand__" can mean.
 std::vector<Overload> find_overloads(std::string_view name);
 
 /// The first of them. Throws ValueError if there is none.
 Overload find_operator(std::string_view name);
 
 // The table's parts, one for each file of rows.
+std::vector<Row> activation_rows();
 std::vector<Row> arithmetic_rows();
+std::vector<Row> bitwise_rows();
+std::vector<Row> comparison_rows();
 std::vector<Row> copy_rows();
+std::vector<Row> division_rows();
 std::vector<Row> dropout_rows();
+std::vector<Row> fill_rows();
+std::vector<Row> join_rows();
+std::vector<Row> math_rows();
+std::vector<Row> normalisation_rows();
+std::vector<Row> reduction_rows();
+std::vector<Row> selection_rows();
+std::vector<Row> split_rows();
 std::vector<Row> view_rows();
 std::vector<Row> script_rows();
 std::vector<Row> tracer_rows();

@@ -56,6 +56,16 @@ bool strides_suggest(const Layout& layout, MemoryFormat channels_last) {
 
 }  // namespace
 
+DimSet dim_set(Ints dims, std::int64_t rank) {
+  DimSet set;
+  for (const std::int64_t dim : dims) {
+    const std::int64_t d = core::wrap_dim(dim, rank);
+    if (set[d]) core::fail<ValueError>("dimension {} is in {} twice", d, to_string(dims));
+    set[d] = true;
+  }
+  return set;
+}
+
 Dims broadcast_sizes(Ints a, Ints b) {
   Dims result(std::max(a.size(), b.size()));
   for (std::size_t back = 1; back <= result.size(); ++back) {

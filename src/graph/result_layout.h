@@ -1,11 +1,17 @@
 // The shapes and strides that PyTorch gives to results.
 #pragma once
 
+#include <bitset>
 #include <span>
 
 #include "core/layout.h"
 
 namespace ridgeline::graph {
+
+using DimSet = std::bitset<max_rank>;
+
+/// Dimensions may count from the end. Throws for one that is out of range or given twice.
+DimSet dim_set(Ints dims, std::int64_t rank);
 
 /// Throws ValueError.
 core::Dims broadcast_sizes(Ints a, Ints b);

@@ -38,7 +38,7 @@ std::optional<Value> fold_numbers(Call& call, const Node& node) {
   const Number result = call.numbers().apply(op.on_numbers, operands[0], operands[1]);
   if (!any_tensor) return result;
   if (result.value.is_floating_point()) return std::nullopt;
-  return call.number_to_tensor(result, DType::int64);
+  return call.number_to_tensor(result, core::default_dtype(result.value.kind()));
 }
 
 /// Finishes an in-place or `out` call.
@@ -115,7 +115,8 @@ class Interpreter {
   }
 
   void set_results(const Node& node, const Value& result) {
-    if (!node.overload.op->has(unpacks)) {
+    const Operator& op = *node.overload.op;
+    if (!op.has(unpacks) && !(op.has(returns_pair) && node.results.size() == 2)) {
       for (const ValueId id : node.results) values_[id] = result;
       return;
     }

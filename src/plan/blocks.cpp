@@ -68,7 +68,7 @@ std::vector<Axis> cut_blocks(Ints sizes, Dims start, std::span<const RunWish> wi
 }
 
 std::int64_t distinct_bytes(std::span<const Axis> axes, const Access& access) {
-  std::int64_t bytes = access.draws ? 0 : itemsize(access.dtype);
+  std::int64_t bytes = access.counter ? 0 : itemsize(access.dtype);
   for (std::size_t d = 0; d < axes.size(); ++d) {
     if (access.strides[d] != 0) bytes *= axes[d].size;
   }

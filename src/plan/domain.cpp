@@ -41,6 +41,17 @@ void simplify(Dims& sizes, std::span<Access> accesses) {
   sizes = merged_sizes;
 }
 
+void simplify(Dims& sizes, std::span<Access> accesses, graph::Reduction reduction) {
+  if (!reduction) return simplify(sizes, accesses);
+  const std::int64_t count = sizes.back();
+  Dims strides;
+  for (const Access& access : accesses) strides.push_back(access.strides.back());
+  sizes.pop_back();
+  simplify(sizes, accesses);
+  sizes.push_back(count);
+  for (std::size_t k = 0; k < accesses.size(); ++k) accesses[k].strides.push_back(strides[k]);
+}
+
 IndexMap IndexMap::identity(std::size_t rank) {
   IndexMap map;
   map.start_.resize(rank, 0);
@@ -91,7 +102,7 @@ std::variant<IndexMap, IndexMap::Split, IndexMap::Impossible> IndexMap::find(Int
 }
 
 Access IndexMap::apply(const Access& access) const {
-  Access result{access.buffer, access.dtype, access.draws, access.offset, {}};
+  Access result{access.buffer, access.dtype, access.counter, access.offset, {}};
   for (std::size_t d = 0; d < start_.size(); ++d) {
     result.offset += start_[d] * access.strides[d] * access.unit();
   }

@@ -17,6 +17,9 @@ using graph::Dims;
 /// before.
 void simplify(Dims& sizes, std::span<Access> accesses);
 
+/// The same, but a reduction's last dimension stays as it is.
+void simplify(Dims& sizes, std::span<Access> accesses, graph::Reduction reduction);
+
 /// For each index of a reader's domain, the index of the writer's that produced the element.
 class IndexMap {
  public:

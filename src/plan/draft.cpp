@@ -30,7 +30,10 @@ std::optional<IndexMap> map_with_splits(Draft& draft, const Read& read, Ints siz
     auto outcome = IndexMap::find(draft.sizes, read(), sizes, write);
     if (auto* const map = std::get_if<IndexMap>(&outcome)) return std::move(*map);
     if (std::holds_alternative<IndexMap::Impossible>(outcome)) return std::nullopt;
-    split(draft, std::get<IndexMap::Split>(outcome));
+    const auto at = std::get<IndexMap::Split>(outcome);
+    // That would change the order of the reduction.
+    if (draft.reduction && at.dim + 1 == draft.sizes.size()) return std::nullopt;
+    split(draft, at);
   }
 }
 
@@ -58,7 +61,7 @@ std::optional<IndexMap> Draft::map_in_order(const graph::Statement& statement) {
 }
 
 Group Draft::finish() const {
-  Group group{sizes, {}, stores.size(), {}, {}, {}};
+  Group group{sizes, {}, stores.size(), {}, {}, {}, reduction};
   group.operands.reserve(operand_count);
   group.body.reserve(instruction_count + stores.size());
   for (const Store& store : stores) group.operands.push_back(store.access);
@@ -79,7 +82,7 @@ Group Draft::finish() const {
           continue;
         }
         instruction.immediate = intern(group.operands, demand.access, group.write_count);
-      } else if (instruction.primitive == Primitive::number) {
+      } else if (instruction.names_number()) {
         const auto slot = static_cast<std::int32_t>(instruction.immediate);
         instruction.immediate = intern(group.numbers, {slot, instruction.dtype});
       }

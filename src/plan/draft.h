@@ -30,8 +30,9 @@ struct Draft {
   };
 
   Dims sizes;
-  Dims shape;             ///< of the first store, before its domain was simplified
-  std::int32_t node = 0;  ///< of the first store
+  Dims shape;                    ///< of the first store, before its domain was simplified
+  std::int32_t node = 0;         ///< of the first store
+  graph::Reduction reduction{};  ///< of the first store
   std::vector<Demand> demands{};
   std::vector<Instance> instances{};  ///< each before those that it depends on
   std::vector<Store> stores{};

@@ -8,6 +8,7 @@
 
 #include "plan/draft.h"
 #include "plan/overlap.h"
+#include "plan/pieces.h"
 
 namespace ridgeline::plan {
 namespace {
@@ -18,6 +19,8 @@ using graph::Statement;
 // stream.
 constexpr std::size_t max_instructions = 256;
 constexpr std::size_t max_operands = 24;
+/// Work of less than this cost takes no longer than to store its result and load it.
+constexpr int cheap = 4;
 
 class Fuser {
  public:
@@ -26,15 +29,16 @@ class Fuser {
         fusion_(fusion),
         notes_(statements_.size()),
         buffers_(trace.buffers.size()) {
-    std::vector<std::int32_t> last_writer(buffers_.size(), Draft::nothing);
+    std::vector<std::vector<std::int32_t>> writers(buffers_.size());
     for (std::int32_t i = 0; i < std::ssize(statements_); ++i) {
       Statement& statement = trace.statements[i];
       notes_[i].shape = statement.sizes;
-      simplify(statement.sizes, {statement.accesses.data(), statement.accesses.size()});
+      simplify(statement.sizes, {statement.accesses.data(), statement.accesses.size()},
+               statement.reduction);
       for (const Access& read : reads(statement)) {
-        notes_[i].sources.push_back(last_writer[read.buffer]);
+        notes_[i].sources.push_back(last_writer(writers[read.buffer], statement.sizes, read));
       }
-      last_writer[statement.write().buffer] = i;
+      writers[statement.write().buffer].push_back(i);
     }
     for (std::size_t i = 0; i < buffers_.size(); ++i) {
       buffers_[i].read_later = trace.buffers[i].is_external();
@@ -74,6 +78,20 @@ class Fuser {
     return {statement.accesses.data() + 1, statement.accesses.size() - 1};
   }
 
+  /// Looks past a few writes to other parts of the buffer, such as the other pieces of a `cat`.
+  std::int32_t last_writer(std::span<const std::int32_t> writers, Ints sizes,
+                           const Access& read) const {
+    constexpr int most_skipped = 16;
+    for (auto it = writers.rbegin(); it != writers.rend(); ++it) {
+      const Statement& writer = statements_[*it];
+      if (it - writers.rbegin() == most_skipped ||
+          may_overlap(writer.sizes, writer.write(), sizes, read)) {
+        return *it;
+      }
+    }
+    return Draft::nothing;
+  }
+
   static bool overwrites(const Statement& later, const Statement& earlier) {
     if (later.sizes == earlier.sizes && later.write() == earlier.write()) return true;
     const core::Extent outer = byte_extent(later.sizes, later.write());
@@ -93,7 +111,7 @@ class Fuser {
       const std::vector<Place>& stores = buffers_[read.buffer].stores;
       for (auto it = stores.rbegin(); it != stores.rend() && it->draft >= draft; ++it) {
         const Access& write = drafts_[it->draft].stores[it->position].access;
-        if (it->draft == draft && map.apply(read) == write) continue;
+        if (it->draft == draft && !drafts_[draft].reduction && map.apply(read) == write) continue;
         if (may_overlap(statement.sizes, read, drafts_[it->draft].sizes, write)) return false;
       }
     }
@@ -102,7 +120,8 @@ class Fuser {
 
   bool has_room(const Draft& draft, const Statement& statement, std::size_t copies) const {
     return (fusion_ == Fusion::across_operators || draft.node == statement.node) &&
-           draft.instruction_count + copies * statement.body.size() <= max_instructions &&
+           draft.instruction_count + copies * graph::code_size(statement.body) <=
+               max_instructions &&
            draft.operand_count + copies * reads(statement).size() <= max_operands + copies;
   }
 
@@ -115,23 +134,36 @@ class Fuser {
   /// Whether a value that is broadcast had better be computed once and stored. If it is the same
   /// along a long inner loop, the code generator hoists it.
   bool cheaper_to_store(const Statement& statement, Place reader) const {
-    constexpr int cheap = 4;
     constexpr std::int64_t small = 1 << 13;
     const Draft& draft = drafts_[reader.draft];
     const std::int64_t count = core::numel(draft.sizes);
     if (graph::cost(statement.body) < cheap || count < small) return false;
-    const bool hoisted =
-        draft.demands[reader.position].access.strides.back() == 0 && draft.sizes.back() >= 64;
+    const bool hoisted = (!draft.reduction || draft.reduction.ways > 1) &&
+                         draft.demands[reader.position].access.strides.back() == 0 &&
+                         draft.sizes.back() >= 64;
     return !hoisted && count / 4 >= core::numel(statement.sizes);
+  }
+
+  /// Work that two groups need is done once, unless they need different parts of it, or it only
+  /// converts what is in memory already.
+  bool cheaper_to_share(std::int32_t position) const {
+    const Statement& statement = statements_[position];
+    const auto& [shape, sources, readers] = notes_[position];
+    const auto in_first_group = [&](Place reader) { return reader.draft == readers.front().draft; };
+    const int cost = graph::cost(statement.body);
+    if (cost == 0 || std::ranges::all_of(readers, in_first_group)) return false;
+    if (cost < cheap && sources.size() == 1 && sources.front() == Draft::nothing) return false;
+    double computed = 0;
+    for (const Place reader : readers) computed += core::numel(drafts_[reader.draft].sizes);
+    return computed > core::numel(statement.sizes);
   }
 
   /// Computes a statement inside the groups that read it, or else changes nothing of substance.
   bool try_forward(std::int32_t position) {
     const Statement& statement = statements_[position];
     const auto& readers = notes_[position].readers;
+    if ((statement.reduction && !readers.empty()) || cheaper_to_share(position)) return false;
     for (const Place reader : readers) {
-      // Work that two groups need is done once.
-      if (reader.draft != readers.front().draft && graph::cost(statement.body) > 0) return false;
       if (!has_room(drafts_[reader.draft], statement, readers.size()) ||
           cheaper_to_store(statement, reader) || !can_compute(statement, reader)) {
         return false;
@@ -168,7 +200,7 @@ class Fuser {
         notes_[wanted.source].readers.push_back({draft_index, instance.demands.back()});
       }
     }
-    draft.instruction_count += statement.body.size();
+    draft.instruction_count += graph::code_size(statement.body);
     draft.instances.push_back(instance);
     return static_cast<std::int32_t>(draft.instances.size() - 1);
   }
@@ -179,7 +211,8 @@ class Fuser {
     const Statement& statement = statements_[position];
     const auto front = static_cast<std::int32_t>(drafts_.size() - 1);
     Draft& draft = drafts_.back();
-    if (core::numel(draft.sizes) != core::numel(statement.sizes)) return std::nullopt;
+    if (statement.reduction || core::numel(draft.sizes) != core::numel(statement.sizes))
+      return std::nullopt;
     const auto clashes = [&](const Access& access) {
       return may_overlap(draft.sizes, access, statement.sizes, statement.write());
     };
@@ -198,7 +231,7 @@ class Fuser {
         return draft.map_demand(reader.position, statement);
       }
     }
-    if (draft.shape != notes_[position].shape) return std::nullopt;
+    if (draft.reduction || draft.shape != notes_[position].shape) return std::nullopt;
     std::optional<IndexMap> map = draft.map_in_order(statement);
     return map && reads_survive(statement, front, *map) ? map : std::nullopt;
   }
@@ -209,7 +242,8 @@ class Fuser {
     std::optional<IndexMap> map = drafts_.empty() ? std::nullopt : map_to_join(position, inside);
     if (!map) {
       inside.clear();
-      drafts_.push_back({statement.sizes, notes_[position].shape, statement.node});
+      drafts_.push_back(
+          {statement.sizes, notes_[position].shape, statement.node, statement.reduction});
       map = IndexMap::identity(statement.sizes.size());
     }
     const auto front = static_cast<std::int32_t>(drafts_.size() - 1);
@@ -236,6 +270,9 @@ class Fuser {
 
 }  // namespace
 
-std::vector<Group> fuse(graph::Trace& trace, Fusion fusion) { return Fuser(trace, fusion).run(); }
+std::vector<Group> fuse(graph::Trace& trace, Fusion fusion) {
+  if (fusion == Fusion::across_operators) follow_pieces(trace);
+  return Fuser(trace, fusion).run();
+}
 
 }  // namespace ridgeline::plan

@@ -19,9 +19,10 @@ struct Group {
   /// The writes, then the reads. A read overlaps a write only if the two are equal.
   std::vector<graph::Access> operands;
   std::size_t write_count = 0;
-  std::vector<NumberUse> numbers;  ///< `number` instructions name these by position
+  std::vector<NumberUse> numbers;  ///< instructions name these by position
   graph::Body body;                ///< every load comes before every store
   std::vector<std::int32_t> nodes;
+  graph::Reduction reduction;  ///< of the first write
 };
 
 }  // namespace ridgeline::plan

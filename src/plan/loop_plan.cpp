@@ -33,9 +33,9 @@ class LoopPlanner {
     staged_.resize(plan_.operands.size(), false);
   }
 
-  LoopPlan plan() && {
+  LoopPlan plan(std::optional<bool> streams) && {
     if (core::numel(sizes_) > 4 * lanes_) {
-      plan_.streaming = should_stream();
+      plan_.streaming = streams.value_or(outgrows_cache(footprint(), hardware_)) && can_stream();
       choose_run();
       choose_stages();
       choose_blocks();
@@ -48,13 +48,15 @@ class LoopPlanner {
   std::span<const Access> writes() const { return {plan_.operands.data(), group_.write_count}; }
   std::size_t inner() const { return sizes_.size() - 1; }
 
-  /// Outputs that will have left the cache before they are read may as well never enter it.
-  bool should_stream() const {
-    std::int64_t footprint = 0;
-    for (const Access& access : plan_.operands) footprint += distinct_bytes(plan_.axes, access);
+  std::int64_t footprint() const {
+    std::int64_t bytes = 0;
+    for (const Access& access : plan_.operands) bytes += distinct_bytes(plan_.axes, access);
+    return bytes;
+  }
+
+  bool can_stream() const {
     const auto is_dense = [&](const Access& access) { return access.strides[inner()] == 1; };
-    return footprint > hardware_.last_level_bytes / 4 * 3 && !in_place_ &&
-           std::ranges::all_of(writes(), is_dense);
+    return !in_place_ && std::ranges::all_of(writes(), is_dense);
   }
 
   bool walks_evenly(const Access& access, std::size_t outer) const {
@@ -99,26 +101,24 @@ class LoopPlanner {
         if (!walks_evenly(access, d)) staged_[k] = true;
       }
       if (!crosses(access)) continue;
-      if (access.draws || can_transpose(access)) staged_[k] = true;
+      if (access.counter ? access.dtype == DType::int16 : can_transpose(access)) staged_[k] = true;
       if (plan_.kind == LoopPlan::Kind::flat) plan_.kind = LoopPlan::Kind::tiled;
     }
   }
 
   void choose_blocks() {
-    std::int64_t work = graph::cost(group_.body) * 8 / lanes_;
+    std::int64_t work = work_per_element(group_, hardware_);
     std::int64_t cached_bytes = 0;  // for each element of a block, what must stay in the cache
     std::vector<RunWish> wishes;
     for (std::size_t k = 0; k < plan_.operands.size(); ++k) {
       const Access& access = plan_.operands[k];
       const std::int64_t item = itemsize(access.dtype);
       const bool cached = staged_[k] || crosses(access);
-      work += (access.strides[inner()] != 0 ? item : 0) + (cached ? 8 : 0);
+      if (cached) work += 8;
       if (cached) cached_bytes += item;
       if (k == 0 || crosses(access)) wishes.push_back({&access, k == 0 ? output_run_weight : 1});
     }
-    // Work is counted in bytes moved. A thread pays for itself after a few microseconds, in which
-    // it moves a good part of its second-level cache.
-    const std::int64_t task = std::max<std::int64_t>(lanes_, hardware_.l2_bytes / 4 / work);
+    const std::int64_t task = std::max<std::int64_t>(lanes_, work_per_task(hardware_) / work);
     std::int64_t preferred = task;
     std::int64_t most = task;
     if (cached_bytes > 0) {
@@ -150,29 +150,25 @@ class LoopPlanner {
     return stage;
   }
 
-  /// Draws come eight at a time in their own order, so make them in that order and move them after.
-  View stage_draws(const View& draws, graph::Instruction& draw) {
-    const std::array views{add_stage(draws, axes_by_stride(draws), sizes_.size()), draws};
-    graph::Body body{group_.body[draw.inputs[0]],
-                     {Primitive::draw, draw.dtype, {0}, 1},
-                     {Primitive::store, draw.dtype, {1}, 0}};
+  /// Draws come eight at a time in their own order, so count in that order and move the results.
+  View stage_counter(const View& counter, graph::Instruction& use) {
+    const std::array views{add_stage(counter, axes_by_stride(counter), sizes_.size()), counter};
+    graph::Body body;
+    if (use.primitive == Primitive::draw) body.push_back(group_.body[use.inputs[0]]);
+    body.push_back({use.primitive, use.dtype, {}, 1});
+    body.push_back({Primitive::store, use.dtype, {static_cast<std::int32_t>(body.size() - 1)}, 0});
     plan_.passes.push_back(body_pass(std::move(body), views, plan_.axes, hardware_));
-    draw = {Primitive::load, draw.dtype, {}, draw.immediate};
+    use = {Primitive::load, use.dtype, {}, use.immediate};
     return views[0];
   }
 
   void add_passes() {
-    std::vector<View> views;
-    views.reserve(plan_.operands.size());
-    for (const Access& access : plan_.operands) {
-      views.push_back(
-          {static_cast<std::int32_t>(views.size()), 0, access.dtype, access.draws, access.strides});
-    }
+    std::vector<View> views = views_of(plan_.operands);
     graph::Body body = group_.body;
     for (graph::Instruction& instruction : body) {
-      if (instruction.primitive == Primitive::draw && staged_[instruction.immediate]) {
-        View& draws = views[instruction.immediate];
-        draws = stage_draws(draws, instruction);
+      if (instruction.counts() && staged_[instruction.immediate]) {
+        View& counter = views[instruction.immediate];
+        counter = stage_counter(counter, instruction);
       }
     }
     std::vector<Pass> moves_out;
@@ -210,10 +206,46 @@ class LoopPlanner {
   LoopPlan plan_;
 };
 
+/// Blocks divide the results and never the values of one, so threads cannot change the bits.
+LoopPlan plan_reduction(const Group& group, const Hardware& hardware) {
+  LoopPlan plan{.kind = LoopPlan::Kind::reduced, .operands = group.operands};
+  Dims kept = group.sizes;
+  simplify(kept, plan.operands, group.reduction);
+  const std::int64_t count = kept.back();
+  kept.pop_back();
+  if (kept.empty()) {
+    kept.push_back(1);
+    for (Access& access : plan.operands) access.strides.insert(access.strides.begin(), 1);
+  }
+  Dims start(kept.size(), 1);
+  if (group.reduction.ways == 1) start.back() = std::min(kept.back(), long_row_bytes);
+  const std::int64_t task = std::max<std::int64_t>(
+      1, work_per_task(hardware) / work_per_element(group, hardware) / count);
+  const std::array wishes{RunWish{&plan.operands.front(), 1}};
+  const std::int64_t most = core::numel(kept) < 2 * task ? 4 * task : task;
+  plan.axes = cut_blocks(kept, start, wishes, most, most);
+  for (std::int64_t d = std::ssize(kept) - 1; d >= 0; --d) {
+    if (plan.axes[d].count > 1) plan.visit_order.push_back(d);
+    plan.block_count *= plan.axes[d].count;
+  }
+  plan.axes.push_back({count, count, 1});
+  plan.passes.push_back(reduce_pass(group, views_of(plan.operands), plan.axes, hardware));
+  return plan;
+}
+
 }  // namespace
 
-LoopPlan plan_loops(const Group& group, const Hardware& hardware) {
-  return LoopPlanner(group, hardware).plan();
+std::int64_t work_per_element(const Group& group, const Hardware& hardware) {
+  std::int64_t work = 1 + graph::cost(group.body) * 8 / full_lanes(group.body, hardware);
+  for (const Access& access : group.operands) {
+    if (!access.strides.empty() && access.strides.back() != 0) work += itemsize(access.dtype);
+  }
+  return work;
+}
+
+LoopPlan plan_loops(const Group& group, const Hardware& hardware, std::optional<bool> streams) {
+  return group.reduction ? plan_reduction(group, hardware)
+                         : LoopPlanner(group, hardware).plan(streams);
 }
 
 }  // namespace ridgeline::plan

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "plan/group.h"
@@ -17,6 +18,7 @@ struct Hardware {
   std::int64_t l1_bytes = 0;
   std::int64_t l2_bytes = 0;
   std::int64_t last_level_bytes = 0;
+  int processors = 1;
 };
 
 inline constexpr int cache_line_bytes = 64;
@@ -37,6 +39,7 @@ constexpr std::int64_t elements_per_step(Stepping stepping) {
 struct CodeSpec {
   enum class Nest : std::uint8_t {
     rows,        ///< the body, with vectors along the columns
+    reduce,      ///< the same, where the first store is a reduction
     transpose,   ///< a copy from operand 1, dense along the rows, to 0, dense along the columns
     interleave,  ///< the same for `columns` columns, where operand 0's rows follow without a gap
   };
@@ -54,6 +57,7 @@ struct CodeSpec {
   bool in_place = false;   ///< an element must not be computed twice
   std::vector<Operand> operands{};
   graph::Body body{};
+  graph::Reduction reduction{};
 
   auto operator<=>(const CodeSpec&) const = default;
 };
@@ -90,19 +94,32 @@ struct Pass {
 };
 
 struct LoopPlan {
-  enum class Kind : std::uint8_t { flat, tiled, widened };
+  enum class Kind : std::uint8_t { flat, tiled, widened, reduced };
 
   Kind kind = Kind::flat;
-  std::vector<Axis> axes;
-  std::vector<graph::Access> operands;  ///< the group's, with a stride for each axis
-  graph::Dims visit_order;              ///< the axes that have several blocks, fastest first
-  std::vector<Pass> passes;
+  std::vector<Axis> axes{};
+  std::vector<graph::Access> operands{};  ///< the group's, with a stride for each axis
+  graph::Dims visit_order{};              ///< the axes that have several blocks, fastest first
+  std::vector<Pass> passes{};
   std::int64_t stage_bytes = 0;
   std::int64_t block_count = 1;
   std::int64_t blocks_per_task = 1;  ///< fewer would not pay for another thread
   bool streaming = false;
 };
 
-LoopPlan plan_loops(const Group& group, const Hardware& hardware);
+/// Work is counted in bytes moved. A thread pays for itself after a few microseconds, in which it
+/// moves a good part of its second-level cache.
+constexpr std::int64_t work_per_task(const Hardware& hardware) { return hardware.l2_bytes / 4; }
+
+/// Outputs that will have left the cache before they are read may as well never enter it.
+constexpr bool outgrows_cache(std::int64_t footprint_bytes, const Hardware& hardware) {
+  return footprint_bytes > hardware.last_level_bytes / 4 * 3;
+}
+
+/// The work for each element of the group's domain.
+std::int64_t work_per_element(const Group& group, const Hardware& hardware);
+
+/// For a group that is one part of a larger pass, `streams` says whether its stores should.
+LoopPlan plan_loops(const Group& group, const Hardware& hardware, std::optional<bool> streams = {});
 
 }  // namespace ridgeline::plan

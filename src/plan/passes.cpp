@@ -66,7 +66,7 @@ void move_inwards(Levels& levels, Levels::iterator level, std::ptrdiff_t back) {
 Stepping stepping_of(std::int64_t stride, const View& view, bool written) {
   if (stride == 1) return Stepping::unit;
   if (stride == 0) return Stepping::fixed;
-  if (view.draws) return Stepping::any;
+  if (view.counter) return Stepping::any;
   if (stride == -1) return Stepping::reversed;
   if (written || stride < 2 || stride > 4) return Stepping::any;
   return std::array{Stepping::by2, Stepping::by3, Stepping::by4}[stride - 2];
@@ -86,7 +86,7 @@ Pass make_pass(CodeSpec code, std::span<const View> views, const Levels& levels)
     const View& view = views[k];
     Pass::Slot slot{view.operand, view.stage_offset};
     for (const Level& level : levels) {
-      slot.strides.push_back(level.strides[k] * (view.draws ? 1 : itemsize(view.dtype)));
+      slot.strides.push_back(level.strides[k] * (view.counter ? 1 : itemsize(view.dtype)));
     }
     pass.slots.push_back(slot);
     pass.code.operands.push_back(
@@ -103,9 +103,10 @@ int unroll_for(const graph::Body& body, std::span<const CodeSpec::Operand> opera
   if (std::ranges::any_of(operands, is_gathered)) return 1;
   // A round of Philox waits for the one before, so two sets of blocks must be under way at once.
   const auto is_draw = [](const graph::Instruction& it) { return it.primitive == Primitive::draw; };
-  if (body.size() <= 24 && std::ranges::any_of(body, is_draw)) return 8;
-  if (body.size() <= 16) return 4;
-  return body.size() <= 48 ? 2 : 1;
+  const std::size_t size = graph::code_size(body);
+  if (size <= 24 && std::ranges::any_of(body, is_draw)) return 8;
+  if (size <= (getenv("T_U4") ? atoi(getenv("T_U4")) : 16)) return 4;
+  return size <= 64 ? 2 : 1;
 }
 
 Pass rows_pass(graph::Body body, std::span<const View> views, Levels levels,
@@ -140,11 +141,22 @@ View as_bits(View view) {
 
 }  // namespace
 
+std::vector<View> views_of(std::span<const graph::Access> operands) {
+  std::vector<View> views;
+  views.reserve(operands.size());
+  for (const graph::Access& access : operands) {
+    views.push_back(
+        {static_cast<std::int32_t>(views.size()), 0, access.dtype, access.counter, access.strides});
+  }
+  return views;
+}
+
 int full_lanes(const graph::Body& body, const Hardware& hardware) {
   std::int64_t widest = 1;
   for (const graph::Instruction& instruction : body) {
     // Numbers are counted where they are used, and a seed never is.
-    if (instruction.primitive == Primitive::number) continue;
+    if (instruction.primitive == Primitive::number || instruction.primitive == Primitive::prefetch)
+      continue;
     widest = std::max(widest, itemsize(instruction.dtype));
   }
   return static_cast<int>(hardware.vector_bytes / widest);
@@ -161,6 +173,35 @@ Dims axes_by_stride(const View& view) {
 Pass body_pass(graph::Body body, std::span<const View> views, std::span<const Axis> axes,
                const Hardware& hardware) {
   return rows_pass(std::move(body), views, make_levels(views, axes), hardware);
+}
+
+Pass reduce_pass(const Group& group, std::span<const View> views, std::span<const Axis> axes,
+                 const Hardware& hardware) {
+  Levels levels;
+  for (std::int32_t d = 0; d < std::ssize(axes); ++d) {
+    levels.push_back({{d}, std::min(axes[d].block, axes[d].extent(axes[d].count - 1)), true, {}});
+    for (const View& view : views) levels.back().strides.push_back(view.strides[d]);
+  }
+  // The partial results may be wider than the values, and then take two registers for a vector.
+  const graph::Body values(group.body.begin(),
+                           group.body.end() - static_cast<std::ptrdiff_t>(group.write_count));
+  const int ways = group.reduction.ways;
+  if (ways == 1) move_inwards(levels, levels.end() - 2, 0);
+  Pass pass = make_pass({.nest = CodeSpec::Nest::reduce,
+                         .lanes = ways,
+                         .body = group.body,
+                         .reduction = group.reduction},
+                        views, levels);
+  if (ways > 1) {
+    const int lanes = full_lanes(values, hardware) * unroll_for(group.body, pass.code.operands);
+    if (levels.back().least_trips >= 2 * lanes) pass.code.unroll = std::max(1, lanes / ways);
+    return pass;
+  }
+  const int lanes = full_lanes(values, hardware);
+  const std::int64_t columns = levels.back().least_trips;
+  pass.code.lanes = static_cast<int>(std::bit_floor(std::min<std::uint64_t>(columns, lanes)));
+  if (columns >= 4 * lanes) pass.code.unroll = unroll_for(group.body, pass.code.operands);
+  return pass;
 }
 
 Pass move_pass(const View& to, const View& from, std::span<const Axis> axes,

@@ -12,9 +12,11 @@ struct View {
   std::int32_t operand = -1;
   std::int64_t stage_offset = 0;
   DType dtype = DType::float32;
-  bool draws = false;
+  bool counter = false;
   graph::Dims strides;  ///< in elements, one for each axis
 };
+
+std::vector<View> views_of(std::span<const graph::Access> operands);
 
 /// How many elements of `body` fill one vector register.
 int full_lanes(const graph::Body& body, const Hardware& hardware);
@@ -25,6 +27,10 @@ graph::Dims axes_by_stride(const View& view);
 /// Runs `body` on `views`, the written ones first, in the memory order of the first.
 Pass body_pass(graph::Body body, std::span<const View> views, std::span<const Axis> axes,
                const Hardware& hardware);
+
+/// Runs a group that reduces along the last of the axes.
+Pass reduce_pass(const Group& group, std::span<const View> views, std::span<const Axis> axes,
+                 const Hardware& hardware);
 
 /// Copies `from` to `to` by the fastest means that their layouts allow. They must not overlap.
 Pass move_pass(const View& to, const View& from, std::span<const Axis> axes,

@@ -1,13 +1,15 @@
 #include "reference/interpreter.h"
 
 #include <cmath>
+#include <optional>
+#include <utility>
 
-#include "core/fail.h"
 #include "core/philox.h"
 #include "core/plain.h"
 #include "core/tensor_impl.h"
 #include "core/walk.h"
 #include "graph/specialise.h"
+#include "reference/arithmetic.h"
 #include "ridgeline/factories.h"
 
 namespace ridgeline::reference {
@@ -17,50 +19,77 @@ using graph::Buffer;
 using graph::Instruction;
 using graph::Primitive;
 
-/// T is float, double or, so that it wraps, uint64_t.
-template <class T>
-T arithmetic(Primitive primitive, T a, T b, T c) {
-  if (primitive == Primitive::add) return a + b;
-  if (primitive == Primitive::subtract) return a - b;
-  if (primitive == Primitive::multiply) return a * b;
-  if (primitive == Primitive::negate) return -a;
-  if constexpr (std::is_floating_point_v<T>) {
-    if (primitive == Primitive::divide) return a / b;
-    if (primitive == Primitive::multiply_add) return std::fma(a, b, c);
-  } else {
-    if (primitive == Primitive::multiply_add) return a * b + c;
-  }
-  core::fail<RuntimeError>("the reference has no {} for this dtype", info(primitive).name);
-}
+/// Combines the values of one reduction after another, in the order that graph::Reduction gives.
+class Accumulator {
+ public:
+  Accumulator(graph::Reduction reduction, DType dtype, std::int64_t count)
+      : reduction_(reduction), dtype_(dtype), count_(count) {}
 
-Scalar compute(const Instruction& instruction, Scalar a, Scalar b, Scalar c) {
-  const Primitive primitive = instruction.primitive;
-  if (primitive == Primitive::cast) return a;
-  if (primitive == Primitive::select) return a.to_bool() ? b : c;
-  if (primitive == Primitive::less) {
-    return a.is_floating_point() ? a.to_double() < b.to_double() : a.to_int() < b.to_int();
+  /// Gives the result with the last value.
+  std::optional<Scalar> add(Scalar value) {
+    const std::int64_t ways = reduction_.ways;
+    if (seen_ == 0) {
+      partials_.assign(ways, core::convert(dtype_, identity(reduction_.kind, dtype_)));
+      errors_.assign(ways, 0);
+    }
+    const std::int64_t way = seen_ < count_ / ways * ways ? seen_ % ways : seen_ - (count_ - ways);
+    const Scalar before = std::exchange(partials_[way], combine(partials_[way], value));
+    if (is_compensated()) {
+      const double sum = partials_[way].to_double();
+      const double taken = sum - before.to_double();
+      errors_[way] += (before.to_double() - (sum - taken)) + (value.to_double() - taken);
+    }
+    if (++seen_ < count_) return std::nullopt;
+    seen_ = 0;
+    return result();
   }
-  if (instruction.dtype == DType::float64) {
-    return arithmetic(primitive, a.to_double(), b.to_double(), c.to_double());
-  }
-  if (instruction.dtype == DType::float32) {
-    const auto narrow = [](Scalar value) { return static_cast<float>(value.to_double()); };
-    return arithmetic(primitive, narrow(a), narrow(b), narrow(c));
-  }
-  return arithmetic<std::uint64_t>(primitive, a.to_int(), b.to_int(), c.to_int());
-}
 
-void run_statement(const graph::Statement& statement, const graph::Trace& trace,
-                   const std::vector<Tensor>& tensors, const graph::NumberSlots& numbers) {
+ private:
+  bool is_compensated() const { return reduction_.kind == graph::Reduction::Kind::compensated_sum; }
+
+  Scalar combine(Scalar a, Scalar b) const {
+    return core::convert(dtype_, compute(reduction_.combiner(), dtype_, a, b));
+  }
+
+  Scalar result() {
+    for (std::size_t i = 0; i < partials_.size() && is_compensated(); ++i) {
+      if (!std::isnan(errors_[i])) partials_[i] = combine(partials_[i], errors_[i]);
+    }
+    for (std::size_t half = partials_.size() / 2; half > 0; half /= 2) {
+      for (std::size_t i = 0; i < half; ++i)
+        partials_[i] = combine(partials_[i], partials_[i + half]);
+    }
+    return partials_.front();
+  }
+
+  graph::Reduction reduction_;
+  DType dtype_;
+  std::int64_t count_;
+  std::int64_t seen_ = 0;
+  std::vector<Scalar> partials_;
+  std::vector<double> errors_;
+};
+
+void run_statement(const graph::Statement& statement, std::string_view label,
+                   const graph::Trace& trace, const std::vector<Tensor>& tensors,
+                   const graph::NumberSlots& numbers) {
   std::vector<Ints> strides;
   for (const graph::Access& access : statement.accesses) strides.emplace_back(access.strides);
   std::vector<Scalar> values(statement.body.size());
+  const DType written = statement.write().dtype;
+  Accumulator accumulator(statement.reduction, written,
+                          statement.reduction ? statement.sizes.back() : 1);
 
   const auto visit = [&](Ints offsets) {
     const auto address = [&](std::size_t operand) {
       const graph::Access& access = statement.accesses[operand];
       return static_cast<char*>(tensors[access.buffer].data()) + access.offset +
              offsets[operand] * itemsize(access.dtype);
+    };
+    const auto position = [&](std::size_t operand) -> std::uint64_t {
+      const graph::Access& access = statement.accesses[operand];
+      const std::uint64_t first = numbers[trace.buffers[access.buffer].source].to_int();
+      return first + access.offset + offsets[operand];
     };
     const auto evaluate = [&](const Instruction& instruction) -> Scalar {
       const auto [a, b, c] = instruction.inputs;
@@ -72,20 +101,24 @@ void run_statement(const graph::Statement& statement, const graph::Trace& trace,
           return numbers[immediate];
         case Primitive::constant:
           return core::load(instruction.dtype, &immediate);
-        case Primitive::draw: {
-          const graph::Access& access = statement.accesses[immediate];
-          const std::uint64_t first = numbers[trace.buffers[access.buffer].source].to_int();
-          const std::uint64_t position = first + access.offset + offsets[immediate];
-          return core::dropout_draw(values[a].to_int(), position) - 32768;
-        }
+        case Primitive::position:
+          return position(immediate);
+        case Primitive::draw:
+          return core::dropout_draw(values[a].to_int(), position(immediate)) - 32768;
+        case Primitive::nonzero:
+          if (!values[a].to_bool()) graph::fail_zero_divisor(label);
+          return values[a];
         default:
-          return compute(instruction, values[a], values[b], values[c]);
+          return compute(instruction.primitive, statement.body[a].dtype, values[a], values[b],
+                         values[c]);
       }
     };
     for (std::size_t i = 0; i < values.size(); ++i) {
       values[i] = core::convert(statement.body[i].dtype, evaluate(statement.body[i]));
     }
-    core::store(statement.write().dtype, address(0), values.back());
+    const std::optional<Scalar> result =
+        statement.reduction ? accumulator.add(values.back()) : values.back();
+    if (result) core::store(written, address(0), *result);
   };
   core::walk(statement.sizes, strides, 0, core::numel(statement.sizes), visit);
 }
@@ -108,7 +141,8 @@ std::vector<Tensor> run(const graph::Graph& graph, std::span<const Argument> arg
     }
   }
   for (const graph::Statement& statement : trace.statements) {
-    run_statement(statement, trace, tensors, numbers);
+    const std::string label = statement.node < 0 ? "" : graph.nodes[statement.node].label;
+    run_statement(statement, label, trace, tensors, numbers);
   }
 
   std::vector<Tensor> outputs;

@@ -32,14 +32,29 @@ Executable::Executable(Schedule schedule)
   };
 
   steps_.reserve(schedule.groups.size());
-  for (std::size_t i = 0; i < schedule.groups.size(); ++i) {
-    Step& step = steps_.emplace_back(Step{cpu::Launch(std::move(schedule.loops[i]))});
-    for (const graph::Access& operand : step.launch.plan().operands) {
-      step.operands.push_back({storage_of(operand.buffer), operand.offset});
+  auto band = schedule.bands.begin();
+  for (std::size_t i = 0; i < schedule.groups.size();) {
+    if (band == schedule.bands.end() || band->first_group != i) {
+      Step& step = steps_.emplace_back(Step{cpu::Launch(std::move(schedule.loops[i]))});
+      for (const graph::Access& operand : std::get<cpu::Launch>(step.launch).plan().operands) {
+        step.operands.push_back({storage_of(operand.buffer), operand.offset});
+      }
+      add_numbers(step, schedule.groups[i++], schedule.trace);
+      continue;
     }
-    step.number_uses = std::move(schedule.groups[i].numbers);
-    step.number_bits.resize(step.number_uses.size());
-    convert_numbers(step);
+    const std::size_t count = band->members.size();
+    Step& step =
+        steps_.emplace_back(Step{cpu::BandLaunch(*band, std::span(schedule.loops).subspan(i, count),
+                                                 std::span(schedule.groups).subspan(i, count))});
+    for (const plan::Band::Member& member : (band++)->members) {
+      const plan::Group& group = schedule.groups[i++];
+      for (std::size_t k = 0; k < group.operands.size(); ++k) {
+        const bool in_scratch = member.operands[k].scratch_offset.has_value();
+        step.operands.push_back(
+            {in_scratch ? Place::scratch : storage_of(group.operands[k].buffer), 0});
+      }
+      add_numbers(step, group, schedule.trace);
+    }
   }
   for (const auto& [index, dtype, layout] : schedule.trace.outputs) {
     const graph::Buffer& buffer = buffers[index];
@@ -58,13 +73,28 @@ Executable::Executable(Schedule schedule)
   direct_ = find_direct();
 }
 
+void Executable::add_numbers(Step& step, const plan::Group& group,
+                             const graph::Trace& trace) const {
+  for (const plan::Group::NumberUse& use : group.numbers) {
+    // Slots are given out in rising order.
+    const auto check =
+        std::ranges::lower_bound(trace.checks, use.slot, {}, &graph::Trace::Check::slot);
+    if (check != trace.checks.end() && check->slot == use.slot) {
+      step.checks.push_back({step.number_uses.size(), check->node});
+    }
+    step.number_uses.push_back(use);
+  }
+  step.number_bits.resize(step.number_uses.size());
+  convert_numbers(step);
+}
+
 /// A result is allocated for the first step that touches it and, unless it is an output, freed
 /// after the last.
 void Executable::plan_lifetimes() {
   std::vector<Step*> last_use(storages_.size(), nullptr);
   for (Step& step : steps_) {
     for (const Place& operand : step.operands) {
-      if (!storages_[operand.storage].blueprint) continue;
+      if (operand.storage == Place::scratch || !storages_[operand.storage].blueprint) continue;
       if (std::exchange(last_use[operand.storage], &step) == nullptr) {
         step.allocate_before.push_back(operand.storage);
       }
@@ -76,18 +106,23 @@ void Executable::plan_lifetimes() {
   }
 }
 
-std::optional<Executable::Direct> Executable::find_direct() const {
+std::optional<Executable::Direct> Executable::find_direct() {
   if (steps_.size() != 1 || outputs_.size() != 1 || outputs_[0].view || generator_draws_ != 0) {
     return std::nullopt;
   }
-  const Step& step = steps_.front();
-  const Place& written = step.operands.front();
-  const Storage& output = storages_[written.storage];
-  if (!step.launch.single_call() || written.storage != outputs_[0].storage ||
-      output.kind == Kind::captured || step.operands.size() > Direct::max_reads + 1) {
+  Step& step = steps_.front();
+  const cpu::Launch* const launch = std::get_if<cpu::Launch>(&step.launch);
+  if (launch == nullptr || !launch->single_call() || launch->plan().streaming ||
+      !step.checks.empty()) {
     return std::nullopt;
   }
-  Direct direct{*step.launch.single_call(), output.blueprint ? &*output.blueprint : nullptr,
+  const Place& written = step.operands.front();
+  const Storage& output = storages_[written.storage];
+  if (written.storage != outputs_[0].storage || output.kind == Kind::captured ||
+      step.operands.size() > Direct::max_reads + 1) {
+    return std::nullopt;
+  }
+  Direct direct{*launch->single_call(), output.blueprint ? &*output.blueprint : nullptr,
                 step.number_bits.data(), Place{output.source, written.offset}};
   for (const auto& [storage, offset] : std::span(step.operands).subspan(1)) {
     if (storages_[storage].kind != Kind::argument) return std::nullopt;
@@ -135,19 +170,27 @@ void Executable::run(const graph::Graph& graph, std::span<const Argument> argume
                              : graph.external(storage.kind, storage.source, arguments);
   };
 
+  const auto start_of = [&](std::int32_t index) -> std::uintptr_t {
+    if (index == Place::scratch) return 0;
+    const Storage& storage = storages_[index];
+    return storage.kind == Kind::counter ? numbers_[storage.source].to_int()
+                                         : address_of(tensor_of(index));
+  };
+
   boost::container::small_vector<std::uintptr_t, 16> addresses;
-  for (const Step& step : steps_) {
-    for (const std::int32_t i : step.allocate_before)
+  for (Step& step : steps_) {
+    for (const std::int32_t i : step.allocate_before) {
       results[i] = storages_[i].blueprint->allocate();
-    addresses.clear();
-    for (const auto& [index, offset] : step.operands) {
-      const Storage& storage = storages_[index];
-      const bool draws = storage.kind == Kind::draws;
-      addresses.push_back(offset +
-                          (draws ? static_cast<std::uintptr_t>(numbers_[storage.source].to_int())
-                                 : address_of(tensor_of(index))));
     }
-    step.launch.run(addresses.data(), step.number_bits.data());
+    addresses.clear();
+    for (const auto& [index, offset] : step.operands) addresses.push_back(start_of(index) + offset);
+    std::visit([&](const auto& launch) { launch.run(addresses.data(), step.number_bits.data()); },
+               step.launch);
+    for (const Check& check : step.checks) {
+      if (step.number_bits[check.number] == 0) continue;
+      convert_numbers(step);
+      graph::fail_zero_divisor(graph.nodes[check.node].label);
+    }
     for (const std::int32_t i : step.free_after) results[i] = Tensor();
   }
 

@@ -4,10 +4,11 @@
 #include <array>
 #include <optional>
 #include <span>
+#include <variant>
 #include <vector>
 
 #include "core/tensor_impl.h"
-#include "cpu/launch.h"
+#include "cpu/band_launch.h"
 #include "runtime/schedule.h"
 
 namespace ridgeline::runtime {
@@ -59,12 +60,20 @@ class Executable {
     std::optional<core::Blueprint> blueprint;  ///< for results
   };
   struct Place {
+    static constexpr std::int32_t scratch = -1;
     std::int32_t storage;
     std::int64_t offset;
   };
+  /// A run-time number that the code sets if a node divides by zero.
+  struct Check {
+    std::size_t number;
+    std::int32_t node;
+  };
+  /// A group, or a band of them.
   struct Step {
-    cpu::Launch launch;
+    std::variant<cpu::Launch, cpu::BandLaunch> launch;
     std::vector<Place> operands{};
+    std::vector<Check> checks{};
     std::vector<plan::Group::NumberUse> number_uses{};
     std::vector<std::uint64_t> number_bits{};
     std::vector<std::int32_t> allocate_before{};
@@ -78,7 +87,7 @@ class Executable {
     static constexpr std::size_t max_reads = 15;
     cpu::Launch::SingleCall call;
     const core::Blueprint* output;  ///< null if the call writes and returns an argument
-    const std::uint64_t* numbers;
+    std::uint64_t* numbers;
     Place write;
     std::size_t read_count = 0;
     std::array<Place, max_reads> reads{};  ///< `storage` is the argument's position
@@ -91,8 +100,9 @@ class Executable {
   bool aliases_agree(const graph::Graph& graph, std::span<const Argument> arguments) const;
   bool take_numbers(std::span<const Argument> arguments);
   void convert_numbers(Step& step) const;
+  void add_numbers(Step& step, const plan::Group& group, const graph::Trace& trace) const;
   void plan_lifetimes();
-  std::optional<Direct> find_direct() const;
+  std::optional<Direct> find_direct();
 
   bool numbers_suit_ = true;  ///< the last ones taken
   std::optional<Direct> direct_;

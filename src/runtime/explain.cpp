@@ -27,7 +27,11 @@ class Explainer {
     const cpu::Target& target = cpu::host_target();
     line("{} for {} ({}-bit vectors, {})", counted(std::ssize(schedule_.groups), "fusion group"),
          target.processor, 8 * target.vector_bytes, counted(get_num_threads(), "thread"));
-    for (std::size_t i = 0; i < schedule_.groups.size(); ++i) describe_group(i);
+    for (std::size_t i = 0; i < schedule_.groups.size(); ++i) {
+      const auto band = std::ranges::find(schedule_.bands, i, &plan::Band::first_group);
+      if (band != schedule_.bands.end()) describe_band(*band);
+      describe_group(i);
+    }
     return std::move(text_);
   }
 
@@ -43,11 +47,22 @@ class Explainer {
     if (buffer.kind == graph::Buffer::Kind::argument) return graph_.inputs[buffer.source].name;
     if (buffer.kind == graph::Buffer::Kind::captured)
       return fmt::format("constant {}", buffer.source);
-    if (buffer.kind == graph::Buffer::Kind::draws) return "dropout draws";
+    if (buffer.kind == graph::Buffer::Kind::counter)
+      return buffer.dtype == DType::int16 ? "dropout draws" : "indices";
     const std::vector<graph::TensorValue>& outputs = schedule_.trace.outputs;
     const auto output = std::ranges::find(outputs, index, &graph::TensorValue::buffer);
     return output != outputs.end() ? fmt::format("output {}", output - outputs.begin())
                                    : fmt::format("temporary {}", index);
+  }
+
+  void describe_band(const plan::Band& band) {
+    line(
+        "\ngroups {} to {} share one pass over memory: they take turns on {} of {}, {}, and keep "
+        "their temporaries in {} bytes",
+        band.first_group + 1, band.first_group + band.members.size(),
+        counted(band.block_count(), "block"), counted(band.rows.block, "row"),
+        band.block_count() > band.blocks_per_task ? "threaded" : "on one thread",
+        band.scratch_bytes);
   }
 
   void describe_group(std::size_t index) {
@@ -66,7 +81,7 @@ class Explainer {
       sizes.push_back(axis.size);
       block.push_back(axis.block);
     }
-    constexpr std::string_view kinds[] = {"flat", "tiled", "widened"};
+    constexpr std::string_view kinds[] = {"flat", "tiled", "widened", "reduced"};
     line("  loop    {} over {}, in {} of {}, {}", kinds[static_cast<int>(loops.kind)],
          to_string(sizes), counted(loops.block_count, "block"), to_string(block),
          loops.block_count > loops.blocks_per_task ? "threaded" : "on one thread");
@@ -74,7 +89,7 @@ class Explainer {
       const graph::Access& operand = loops.operands[k];
       line("  {:<7} {}: {}strides {}", k < group.write_count ? "writes" : "reads",
            buffer_name(operand.buffer),
-           operand.draws ? "" : fmt::format("{}, ", name(operand.dtype)),
+           operand.counter ? "" : fmt::format("{}, ", name(operand.dtype)),
            to_string(operand.strides));
     }
     for (const plan::Pass& pass : loops.passes) describe_pass(pass, loops);
@@ -87,9 +102,9 @@ class Explainer {
       return operand < 0 ? "a stage" : buffer_name(loops.operands[operand].buffer);
     };
     const bool is_main = pass.slots.front().operand == 0;
-    std::string action = "compute";
+    std::string action = code.reduction ? "reduce" : "compute";
     if (!is_main) {
-      constexpr std::string_view verbs[] = {"move", "transpose", "interleave"};
+      constexpr std::string_view verbs[] = {"move", "reduce", "transpose", "interleave"};
       action = fmt::format("{} {} to {}", verbs[static_cast<int>(code.nest)], slot_name(1),
                            slot_name(0));
     }

@@ -81,13 +81,9 @@ std::vector<OperatorDescription> describe_operators() {
   std::vector<OperatorDescription> descriptions;
   for (const graph::Operator& op : graph::operators()) {
     if (op.has(graph::script_only)) continue;
-    const auto other = std::ranges::find_if(op.parameters, [](const graph::Parameter& parameter) {
-      return (parameter.accepts & kinds::tensor) == 0;
-    });
     descriptions.push_back({std::string(op.name()), signature_of(op), std::string(op.summary),
-                            static_cast<int>(other - op.parameters.begin()),
-                            op.has(graph::is_pointwise), op.has(graph::writes_input),
-                            op.has(graph::has_in_place)});
+                            static_cast<int>(op.operand_count()), op.has(graph::is_pointwise),
+                            op.has(graph::writes_input), op.has(graph::has_in_place)});
   }
   return descriptions;
 }

@@ -1,8 +1,6 @@
-// The C++ spellings of the operator table's rows.
+// The operators that are called most, each bound to one row so that a call chooses no overload.
 
 #include "ridgeline/ops.h"
-
-#include <algorithm>
 
 #include "runtime/eager.h"
 
@@ -11,11 +9,7 @@ namespace {
 
 using graph::Form;
 
-template <std::size_t Length>
-struct Name {
-  constexpr Name(const char (&literal)[Length]) { std::copy_n(literal, Length, text); }
-  char text[Length]{};
-};
+using runtime::Name;
 
 /// `Index` chooses among overloads.
 template <Name Spelling, bool Out = false, std::size_t Index = 0>

@@ -6,7 +6,7 @@
 namespace ridgeline::runtime {
 
 Schedule make_schedule(const KernelImpl& kernel, std::span<const Argument> arguments) {
-  Schedule schedule{graph::specialise(kernel.graph, arguments), {}, {}, {}};
+  Schedule schedule{graph::specialise(kernel.graph, arguments), {}, {}, {}, {}};
   std::vector<std::uintptr_t> addresses(schedule.trace.buffers.size());
   for (std::size_t i = 0; i < addresses.size(); ++i) {
     const graph::Buffer& buffer = schedule.trace.buffers[i];
@@ -18,10 +18,9 @@ Schedule make_schedule(const KernelImpl& kernel, std::span<const Argument> argum
   schedule.groups = plan::fuse(schedule.trace, kernel.fusion);
 
   const plan::Hardware hardware = kernel.hardware.value_or(cpu::host_hardware());
-  schedule.loops.reserve(schedule.groups.size());
-  for (const plan::Group& group : schedule.groups) {
-    schedule.loops.push_back(plan::plan_loops(group, hardware));
-  }
+  plan::Passes passes = plan::plan_passes(schedule.trace, schedule.groups, kernel.fusion, hardware);
+  schedule.loops = std::move(passes.loops);
+  schedule.bands = std::move(passes.bands);
   return schedule;
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "plan/bands.h"
 #include "plan/overlap.h"
 #include "runtime/kernel_impl.h"
 
@@ -14,6 +15,7 @@ struct Schedule {
   std::vector<plan::AliasGuard> alias_guards;
   std::vector<plan::Group> groups;
   std::vector<plan::LoopPlan> loops;  ///< one for each group
+  std::vector<plan::Band> bands;
 };
 
 /// Throws whatever makes the call invalid.

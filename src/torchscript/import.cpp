@@ -127,6 +127,8 @@ class Importer {
               is_method ? attribute(node, "name") : look_up(node.arguments[0], node.kind).function);
     } else if (node.kind == "prim::If") {
       import_branch(node, block);
+    } else if (node.kind == "prim::ConstantChunk") {
+      import_constant_chunk(node, block);
     } else if (reads_data(node)) {
       define(only_result(node), graph_.add_value()).from_data = true;
     } else {
@@ -216,13 +218,6 @@ class Importer {
       if (((given.kinds | (given.holds_number ? kinds::number : 0)) & parameter.accepts) != 0) {
         continue;
       }
-      // Valid TorchScript, of which we have another overload.
-      if (parameter.accepts == kinds::none) {
-        return fmt::format("with {} is not supported", parameter.name);
-      }
-      if (op.has(graph::script_only) && given.kinds == kinds::tensor) {
-        return "of a Tensor is not supported; see \"ridgeline ops\"";
-      }
       return fmt::format("needs {} for {}, but {} is {}", graph::describe(parameter.accepts),
                          parameter.name, node.arguments[i].name, graph::describe(given.kinds));
     }
@@ -236,33 +231,43 @@ class Importer {
     if (overloads.empty() || !node.blocks.empty()) {
       fail_at(node.position, "{} is not supported; see \"ridgeline ops\"", node.kind);
     }
-    for (const graph::Overload& overload : overloads) {
-      if (objection(node, overload).empty()) return overload;
-      const graph::Overload out{overload.op, graph::Form::out};
-      if (overload.form == graph::Form::plain && overload.op->has(graph::has_out) &&
-          objection(node, out).empty()) {
-        return out;
+    // PyTorch prints every argument, so an overload that needs no default is the one that it means.
+    for (const bool exactly : {true, false}) {
+      for (const graph::Overload& overload : overloads) {
+        const std::size_t count = overload.op->parameters.size();
+        const auto suits = [&](graph::Overload form, std::size_t arguments) {
+          return (!exactly || arguments == node.arguments.size()) && objection(node, form).empty();
+        };
+        if (suits(overload, count)) return overload;
+        const graph::Overload out{overload.op, graph::Form::out};
+        if (overload.form == graph::Form::plain && overload.op->has(graph::has_out) &&
+            suits(out, count + 1)) {
+          return out;
+        }
       }
     }
     fail_at<TypeError>(node.position, "{} {}", node.kind, objection(node, overloads.front()));
   }
 
-  /// A real 0-dim tensor, for a parameter that takes no plain number.
-  graph::ValueId as_tensor(const NodeSyntax& user, graph::ValueId number, graph::Block& block) {
+  /// Adds a node of one argument that the text leaves implicit.
+  graph::ValueId convert(const NodeSyntax& user, std::string_view name, graph::ValueId value,
+                         graph::Block& block) {
     graph::Node node = start_node(user);
-    const graph::ValueId tensor = graph_.add_value();
-    node.overload = graph::find_operator("prim::NumToTensor");
-    node.arguments = {number};
-    node.results = {tensor};
+    const graph::ValueId result = graph_.add_value();
+    node.overload = graph::find_operator(name);
+    node.arguments = {value};
+    node.results = {result};
     graph_.add_node(block, std::move(node));
-    return tensor;
+    return result;
   }
 
   void import_operator(const NodeSyntax& syntax, graph::Block& block) {
     graph::Node node = start_node(syntax);
     node.overload = resolve(syntax);
     const graph::Operator& op = *node.overload.op;
-    if (!op.has(graph::unpacks) && !syntax.results.empty()) only_result(syntax);
+    const bool has_several =
+        op.has(graph::unpacks) || (op.has(graph::returns_pair) && syntax.results.size() == 2);
+    if (!has_several && !syntax.results.empty()) only_result(syntax);
 
     bool all_numbers = true;
     graph::Dims literals;
@@ -272,7 +277,8 @@ class Importer {
       const graph::Parameter* const parameter =
           i < op.parameters.size() ? &op.parameters[i] : nullptr;
       const bool needs_tensor = given.is_number && parameter && parameter->accepts == kinds::tensor;
-      node.arguments.push_back(needs_tensor ? as_tensor(syntax, given.id, block) : given.id);
+      node.arguments.push_back(needs_tensor ? convert(syntax, "prim::NumToTensor", given.id, block)
+                                            : given.id);
       if (parameter && parameter->type == "Sizes") {
         literal_sizes_.insert(given.literals.begin(), given.literals.end());
       }
@@ -288,6 +294,28 @@ class Importer {
           binding.kinds == kinds::tensor && all_numbers && !op.has(graph::unpacks);
       node.keeps_numbers = (binding.kinds & kinds::tensor) == 0;
       node.results.push_back(binding.id);
+    }
+    graph_.add_node(block, std::move(node));
+    // TorchScript's power of two ints is a float.
+    if (op.name() == "pow" && !syntax.results.empty() &&
+        syntax.results[0].type.kinds == kinds::floating) {
+      Binding& power = bindings_.at(syntax.results[0].name);
+      power.id = convert(syntax, "Float", power.id, block);
+    }
+  }
+
+  /// Its count and dimension are attributes of the node.
+  void import_constant_chunk(const NodeSyntax& syntax, graph::Block& block) {
+    if (syntax.arguments.size() != 1) fail_at(syntax.position, "{} takes one tensor", syntax.kind);
+    graph::Node node = start_node(syntax);
+    node.overload = graph::find_operator(syntax.kind);
+    node.arguments = {look_up(syntax.arguments.front(), syntax.kind).id};
+    for (const std::string_view name : {"chunks", "dim"}) {
+      const auto parse = [&] { return parse_constant(attribute(syntax, name), {kinds::integer}); };
+      node.arguments.push_back(graph_.add_constant(core::in_context(node.label, parse)));
+    }
+    for (const Definition& result : syntax.results) {
+      node.results.push_back(define(result, graph_.add_value()).id);
     }
     graph_.add_node(block, std::move(node));
   }

@@ -205,7 +205,7 @@ TEST(Errors, NameTheOperatorAndTheValuesAndWriteNothing) {
   EXPECT_ERROR(x.mul_(x.view({2, 1})), ValueError, "mul_: a result of shape [2, 2] does not fit");
   EXPECT_ERROR(x.sub_(x, 0.5), TypeError, "sub_: alpha is 0.5");
   EXPECT_ERROR(2 - flags, TypeError, "sub: bool is not supported");
-  EXPECT_ERROR(-flags, TypeError, "neg: bool is not supported");
+  EXPECT_ERROR(-flags, TypeError, "neg: needs an integer or floating dtype, but was given bool");
   x.clone().fill_(3);
   EXPECT_ERROR(x.fill_(256), RuntimeError, "fill_: 256 is beyond the range of uint8");
   EXPECT_ERROR(x.fill_(x), ValueError, "fill_: the value must be a number or a 0-dim tensor");

@@ -53,7 +53,43 @@ Step random_view_step(Random& random, std::size_t a, const Tensor& x) {
       [=](const Values& v) { return v[a].contiguous(); }});
 }
 
-Step random_step(Random& random, const Values& values) {
+/// Operators that the reference computes to the same bits.
+Step random_exact_step(Random& random, std::size_t a, std::size_t b, const Tensor& x) {
+  const std::int64_t dim = random.between(0, std::max<std::int64_t>(x.dim() - 1, 0));
+  const bool keep = !random.one_in(4);
+  return random.pick(std::vector<Step>{
+      [=](const Values& v) { return sum(v[a], dim, keep); },
+      [=](const Values& v) { return v[a] - mean(v[a], -1, true); },
+      [=](const Values& v) { return v[b] * amax(v[a], dim, true); },
+      [=](const Values& v) { return sum(v[a]); },
+      [=](const Values& v) { return argmin(v[a], dim, keep); },
+      [=](const Values& v) { return var(v[a], dim, 1, keep); },
+      [=](const Values& v) { return layer_norm(v[a], {x.dim() > 0 ? x.size(-1) : 1}); },
+      [=](const Values& v) { return cat({v[a], v[b]}, dim); },
+      [=](const Values& v) { return stack({v[a], v[b], v[a]}, dim); },
+      [=](const Values& v) {
+        return chunk(v[a], x.numel() > 0 && x.size(dim) > 1 ? 2 : 0, dim)[1];
+      },
+      [=](const Values& v) { return where(v[a] > v[b], v[a], 2); },
+      [=](const Values& v) { return clamp(v[a], v[b], 7); },
+      [=](const Values& v) { return floor_divide(v[a], 3); },
+      [=](const Values& v) { return sqrt(abs(v[a])); }});
+}
+
+Step random_approximate_step(Random& random, std::size_t a, std::size_t b, const Tensor& x) {
+  const std::int64_t dim =
+      random.one_in(2) ? -1 : random.between(0, std::max<std::int64_t>(x.dim() - 1, 0));
+  return random.pick(std::vector<Step>{[=](const Values& v) { return softmax(v[a], dim); },
+                                       [=](const Values& v) { return logsumexp(v[a], dim, true); },
+                                       [=](const Values& v) { return gelu(v[a]); },
+                                       [=](const Values& v) { return tanh(v[a]); },
+                                       [=](const Values& v) { return sin(v[a]); },
+                                       [=](const Values& v) { return pow(v[a], v[b]); }});
+}
+
+enum class Operators { basic, exact, approximate };
+
+Step random_step(Random& random, const Values& values, Operators operators) {
   // Recent values are likelier, which makes chains.
   const auto pick = [&] {
     const std::int64_t last = std::ssize(values) - 1;
@@ -61,6 +97,10 @@ Step random_step(Random& random, const Values& values) {
   };
   const std::size_t a = pick();
   const std::size_t b = pick();
+  if (operators == Operators::approximate && random.one_in(3))
+    return random_approximate_step(random, a, b, values[a]);
+  if (operators != Operators::basic && random.one_in(2))
+    return random_exact_step(random, a, b, values[a]);
   if (random.one_in(3)) return random_view_step(random, a, values[a]);
   const DType dtype = random.pick(all_dtypes);
   return random.pick(std::vector<Step>{
@@ -95,11 +135,11 @@ Values views_of(const Inputs& inputs) {
 }
 
 /// Keeps the steps that are valid on these inputs.
-Program random_program(Random& random, const Inputs& inputs) {
+Program random_program(Random& random, const Inputs& inputs, Operators operators) {
   Program program;
   Values values = views_of(inputs);
   for (const std::int64_t length = random.between(2, 14); std::ssize(program.steps) < length;) {
-    const Step step = random_step(random, values);
+    const Step step = random_step(random, values, operators);
     try {
       const Tensor value = step(values);
       if (value.numel() > 40'000) continue;
@@ -120,16 +160,21 @@ INSTANTIATE_TEST_SUITE_P(Threads, RandomGraphs, testing::Values(1, 2, 5),
 
 TEST_P(RandomGraphs, FusedEqualsEagerAndTheReference) {
   const ThreadCount threads(GetParam());
-  for (int i = 0; i < case_count(150); ++i) {
+  int banded = 0;
+  for (int i = 0; i < case_count(180); ++i) {
+    const auto operators = static_cast<Operators>(i % 3);
     const std::uint64_t seed = GetParam() * 1'000'000 + i;
     const auto fresh_inputs = [&] {
       Random source(seed);
       return make_inputs(source);
     };
     Random random(~seed);
-    const Program program = random_program(random, fresh_inputs());
+    const Program program = random_program(random, fresh_inputs(), operators);
     const Kernel kernel = on_random_hardware(runtime::trace(3, program), random);
-    ASSERT_TRUE(matches_reference(kernel, seed, make_inputs));
+    if (operators != Operators::approximate) {
+      ASSERT_TRUE(matches_reference(kernel, seed, make_inputs));
+    }
+    banded += schedule_of(kernel, fresh_inputs().arguments()).bands.empty() ? 0 : 1;
 
     const Inputs for_eager = fresh_inputs();
     const Inputs for_fused = fresh_inputs();
@@ -137,8 +182,10 @@ TEST_P(RandomGraphs, FusedEqualsEagerAndTheReference) {
     const Values eager = program(views_of(for_eager));
     manual_seed(seed);
     ASSERT_TRUE(same_outcome(kernel.run(for_fused.arguments()), for_fused, eager, for_eager))
-        << "seed " << seed;
+        << "seed " << seed << '\n'
+        << kernel.explain(for_fused.arguments());
   }
+  EXPECT_GT(banded, 0);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 """PyTorch's functions, called on placeholders, as our operators of the same names."""
 
+import functools
 import sys
 from typing import Any
 
@@ -7,25 +8,27 @@ from ridgeline import _C
 
 RENAMED_KEYWORDS = {"train": "training"}
 IGNORED_KEYWORDS = {"_stacklevel"}
-# PyTorch's own names for torch.special.erf and torch.linalg.vector_norm start with these.
-NAMESPACES = ("special_", "linalg_")
+RENAMED_FUNCTIONS = {"expit": "sigmoid", "gammaln": "lgamma"}
 
 
-def _operator_name(function: Any) -> str | None:
+@functools.cache
+def _operator_names() -> dict[Any, str]:
+    """By identity, since a function's own name may be another, such as `special_erf`."""
     torch = sys.modules["torch"]
-    name = getattr(function, "__name__", "")
-    for spelling in (name, *(name.removeprefix(prefix) for prefix in NAMESPACES)):
-        homes = (torch, torch.nn.functional, torch.Tensor, torch.special, torch.linalg)
-        if spelling in _C.functions and any(
-            getattr(it, spelling, None) is function for it in homes
-        ):
-            return spelling
-    return None
+    homes = (torch, torch.nn.functional, torch.Tensor, torch.special, torch.linalg)
+    spellings = {name: name for name in _C.functions} | RENAMED_FUNCTIONS
+    return {
+        function: name
+        for home in homes
+        for spelling, name in spellings.items()
+        # This one is a matrix norm for two dimensions.
+        if callable(function := getattr(home, spelling, None)) and function is not torch.linalg.norm
+    }
 
 
 def translate(function: Any, kwargs: dict[str, Any]) -> tuple[str, _C.Style, dict[str, Any]] | None:
     """The operator, its style and its keywords. None leaves Python's syntax to the placeholder."""
-    name = _operator_name(function)
+    name = _operator_names().get(function)
     if name is None:
         spelling = getattr(function, "__name__", str(function))
         if spelling.startswith("__") and not spelling.startswith(("__i", "__set")):

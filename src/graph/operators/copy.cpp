@@ -1,8 +1,8 @@
 // Rows for the operators that move or convert elements.
 
 #include "core/fail.h"
-#include "core/tensor_impl.h"
-#include "graph/pointwise.h"
+#include "core/views.h"
+#include "graph/call.h"
 #include "graph/result_layout.h"
 
 namespace ridgeline::graph {
@@ -26,9 +26,7 @@ struct ToParameters {
 template <ToParameters At>
 Value to(Call& call) {
   const TensorValue& input = call.tensor(0);
-  if (At.device >= 0 && !call[At.device].is_none()) {
-    core::check_available(std::get<Device>(call[At.device]));
-  }
+  if (At.device >= 0) call.check_device(At.device);
   DType dtype = At.other >= 0 ? call.tensor(At.other).dtype : input.dtype;
   if (At.dtype >= 0) dtype = call.dtype(At.dtype, dtype);
   const MemoryFormat format = call.memory_format(At.format, MemoryFormat::preserve);
@@ -50,23 +48,61 @@ Value contiguous(Call& call) {
 
 Value copy(Call& call) { return call.assign(call.tensor(0), call[1]); }
 
-Value fill(Call& call) {
-  const TensorValue& target = call.tensor(0);
-  if (!call[1].is_tensor()) {
-    return call.assign(target, checked_for(call, call.number(1), target.dtype));
+Value type_as(Call& call) {
+  const DType dtype = call.tensor(1).dtype;
+  return dtype == call.tensor(0).dtype ? call[0] : copy_as(call, dtype, MemoryFormat::preserve);
+}
+
+Value to_copy(Call& call) {
+  call.check_device(3);
+  return copy_as(call, call.dtype(1, call.tensor(0).dtype),
+                 call.memory_format(6, MemoryFormat::preserve));
+}
+
+Value flip(Call& call) {
+  TensorValue source = call.tensor(0);
+  const DimSet dims = dim_set(call.ints(1), source.layout.rank());
+  for (std::int64_t d = 0; d < source.layout.rank(); ++d) {
+    if (dims[d]) source.layout = core::slice(source.layout, d, {}, {}, -1);
   }
-  if (call.tensor(1).layout.rank() != 0) {
-    fail<ValueError>("the value must be a number or a 0-dim tensor, but has shape {}",
-                     to_string(call.tensor(1).layout.sizes));
+  return call.copy(source, layout_like(call.tensor(0).layout, MemoryFormat::preserve),
+                   source.dtype);
+}
+
+/// A result of shape `sizes` that holds the elements of `source` in row-major order.
+TensorValue copy_reshaped(Call& call, const TensorValue& source, const Dims& sizes) {
+  TensorValue result = call.allocate(core::contiguous_layout(sizes), source.dtype);
+  if (core::numel(sizes) == 0) return result;
+  const Dims& domain = source.layout.sizes;
+  StatementBuilder statement = call.loop(domain);
+  statement.write({result.buffer, result.dtype, {domain, core::dense_strides(domain)}},
+                  statement.read(source, source.dtype));
+  return result;
+}
+
+Value repeat_interleave(Call& call) {
+  TensorValue source = call.tensor(0);
+  Layout& layout = source.layout;
+  const std::int64_t count = call.integer(1);
+  if (count < 0) fail<ValueError>("repeats is {}, but must not be negative", count);
+  const bool flattens = call[2].is_none();
+  const std::int64_t dim =
+      flattens ? layout.rank() - 1 : core::existing_dim(call.integer(2), layout.rank());
+  Dims sizes = flattens ? Dims{core::numel(layout.sizes)} : layout.sizes;
+  std::int64_t& repeated = sizes[flattens ? 0 : dim];
+  repeated = core::checked_multiply(repeated, count);
+  if (call.optional_integer(3).value_or(repeated) != repeated) {
+    fail<ValueError>("output_size is {}, but the result has {}", call.integer(3), repeated);
   }
-  return call.assign(target, call[1]);
+  layout.sizes.insert(layout.sizes.begin() + dim + 1, count);
+  layout.strides.insert(layout.strides.begin() + dim + 1, 0);
+  return copy_reshaped(call, source, sizes);
 }
 
 /// A copy over the domain [repeats[0], sizes[0], repeats[1], sizes[1], ...], in which the input
 /// does not move along the repeats.
-Value repeat(Call& call) {
+Value repeat_by(Call& call, const Dims& repeats) {
   const TensorValue& input = call.tensor(0);
-  const Dims repeats = call.ints(1);
   const std::int64_t added = std::ssize(repeats) - input.layout.rank();
   if (added < 0 || std::ranges::any_of(repeats, [](std::int64_t count) { return count < 0; })) {
     fail<ValueError>("repeats {} must have a count, of 0 or more, for each dimension of shape {}",
@@ -81,13 +117,15 @@ Value repeat(Call& call) {
     source.layout.strides.insert(source.layout.strides.end(),
                                  {0, d < added ? 0 : input.layout.strides[d - added]});
   }
-  TensorValue result = call.allocate(core::contiguous_layout(sizes), input.dtype);
-  if (core::numel(sizes) == 0) return result;
-  const Dims& domain = source.layout.sizes;
-  StatementBuilder statement = call.loop(domain);
-  statement.write({result.buffer, result.dtype, {domain, core::dense_strides(domain)}},
-                  statement.read(source, input.dtype));
-  return result;
+  return copy_reshaped(call, source, sizes);
+}
+
+Value repeat(Call& call) { return repeat_by(call, call.ints(1)); }
+
+Value tile(Call& call) {
+  Dims repeats = call.ints(1);
+  while (std::ssize(repeats) < call.tensor(0).layout.rank()) repeats.insert(repeats.begin(), 1);
+  return repeat_by(call, repeats);
 }
 
 }  // namespace
@@ -113,8 +151,14 @@ std::vector<Row> copy_rows() {
        "a row-major copy, or input itself if it is one", is_pointwise, contiguous},
       {"copy_(Tensor input, Operand other, Bool non_blocking=False)",
        "writes other, broadcast and converted, to input", is_pointwise | writes_input, copy},
-      {"fill_(Tensor input, Operand value)", "writes one value to every element", writes_input,
-       fill},
+      {"type_as(Tensor input, Tensor other)", "input in the dtype of other", 0, type_as},
+      {"_to_copy(Tensor input, DType? dtype, Int? layout, Device? device, Bool? pin_memory, Bool "
+       "non_blocking, MemoryFormat? memory_format)",
+       "", script_only, to_copy},
+      {"flip(Tensor input, Ints dims)", "a copy with some dimensions reversed", 0, flip},
+      {"tile(Tensor input, Sizes dims)", "repeat, with ones for the counts left out", 0, tile},
+      {"repeat_interleave(Tensor input, Int repeats, Int? dim=None, *, Int? output_size=None)",
+       "each element repeated, along one dimension or in row-major order", 0, repeat_interleave},
       {"repeat(Tensor input, Sizes repeats)", "input tiled along each dimension", 0, repeat},
   };
 }

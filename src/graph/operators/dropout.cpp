@@ -6,7 +6,7 @@
 
 #include "core/fail.h"
 #include "core/promotion.h"
-#include "graph/call.h"
+#include "graph/pointwise.h"
 #include "graph/result_layout.h"
 
 namespace ridgeline::graph {
@@ -43,7 +43,7 @@ Value dropout(Call& call) {
   const TensorValue& input = call.tensor(0);
   const Number p = call.number(1);
   NumberProgram& numbers = call.numbers();
-  const std::int64_t rate = numbers.pin(numbers.apply(classify, p)).to_int();
+  const std::int64_t rate = call.classify(classify, 1).to_int();
   const bool seeded = !call[3].is_none();
   if (!seeded && call.integer(4) != 0) core::fail<ValueError>("an offset needs a seed");
   const Dims& sizes = input.layout.sizes;
@@ -78,6 +78,32 @@ Value dropout(Call& call) {
   return result;
 }
 
+/// The mask is an output, so here the factor is chosen by reading it.
+Value native_dropout(Call& call) {
+  const TensorValue& input = call.tensor(0);
+  const Layout like = layout_like(input.layout, MemoryFormat::preserve);
+  call.classify(classify, 1);
+  if (!call[2].is_none() && !call.flag(2)) {
+    return make_list(
+        {call.copy(input, like, input.dtype), call.copy(Number{true}, like, DType::bool_)});
+  }
+  const DType wide =
+      core::compute_dtype(promote_operands(call.arguments().first(1), Promote::only_floats));
+  NumberProgram& numbers = call.numbers();
+  const TensorValue mask = call.allocate(like, DType::bool_);
+  StatementBuilder draws = call.loop(like.sizes);
+  const Element draw = draws.draws(NumberProgram::seed_slot, NumberProgram::offset_slot,
+                                   call.trace().generator_draws);
+  call.trace().generator_draws += core::numel(like.sizes);
+  const Element reaches =
+      draw >= draws.read(numbers.apply(biased_threshold, call.number(1)), draw.dtype());
+  const Number factor = numbers.apply(kept_factor, call.number(1));
+  draws.write(mask, reaches & draws.read(factor, DType::bool_));
+  const auto scale = [](Element x, Element kept, Element by) { return x * (kept * by); };
+  return make_list(
+      {compute(call, call.allocate(like, input.dtype), wide, scale, input, mask, factor), mask});
+}
+
 }  // namespace
 
 std::vector<Row> dropout_rows() {
@@ -85,6 +111,8 @@ std::vector<Row> dropout_rows() {
       {"dropout(Tensor input, Number p=0.5, Bool training=True, *, Int? seed=None, Int offset=0)",
        "zeroes elements with probability p, and scales the rest by 1 / (1 - p)", has_in_place,
        dropout},
+      {"native_dropout(Tensor input, Number p, Bool? train)", "the result of dropout, and its mask",
+       returns_pair, native_dropout},
   };
 }
 

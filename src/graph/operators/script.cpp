@@ -4,8 +4,9 @@
 
 #include "core/fail.h"
 #include "core/promotion.h"
-#include "core/tensor_impl.h"
-#include "graph/pointwise.h"
+#include "core/views.h"
+#include "graph/call.h"
+#include "graph/graph.h"
 
 namespace ridgeline::graph {
 namespace {
@@ -35,7 +36,7 @@ Value size(Call& call) {
 
 Value dim(Call& call) { return Number{call.tensor(0).layout.rank()}; }
 Value numel(Call& call) { return Number{core::numel(call.tensor(0).layout.sizes)}; }
-Value dtype(Call& call) { return call.tensor(0).dtype; }
+Value dtype(Call& call) { return Number{dtype_code(call.tensor(0).dtype)}; }
 Value device(Call& /*call*/) { return Device{}; }
 
 Value length(Call& call) {
@@ -43,12 +44,39 @@ Value length(Call& call) {
   return Number{layout.sizes[core::existing_dim(0, layout.rank())]};
 }
 
-/// What a script makes of the number in `x[0] = 1.5`.
-Value tensor(Call& call) {
-  if (!call[2].is_none()) core::check_available(std::get<Device>(call[2]));
-  const Number value = call.number(0);
-  const DType dtype = call.dtype(1, core::default_dtype(value.value.kind()));
-  return call.copy(is_floating_point(dtype) ? value : checked_for(call, value, dtype), {}, dtype);
+Value list_length(Call& call) { return Number{call[0].items().size()}; }
+Value is_real(Call& call) { return Number{is_floating_point(call.tensor(0).dtype)}; }
+Value nothing(Call& /*call*/) { return {}; }
+
+Value join_lists(Call& call) {
+  std::vector<Value> items = call[0].items();
+  items.insert(items.end(), call[1].items().begin(), call[1].items().end());
+  if (std::ssize(items) > max_outputs)
+    fail<ValueError>("a list has more than {} items", max_outputs);
+  return make_list(std::move(items));
+}
+
+Value slice_list(Call& call) {
+  const std::vector<Value>& items = call[0].items();
+  const Layout chosen = core::slice({{std::ssize(items)}, {1}}, 0, call.optional_integer(1),
+                                    call.optional_integer(2), call.integer(3));
+  std::vector<Value> result;
+  result.reserve(chosen.sizes[0]);
+  for (std::int64_t i = 0; i < chosen.sizes[0]; ++i)
+    result.push_back(items[chosen.offset + i * chosen.strides[0]]);
+  return make_list(std::move(result));
+}
+
+/// Scripts ask `is` about None, and `==` about text and sizes.
+template <bool Same>
+Value compare(Call& call) {
+  if (call[0].kind() != call[1].kind()) return Number{!Same};
+  if (call[0].kind() == kinds::list) return Number{(call.ints(0) == call.ints(1)) == Same};
+  if (call[0].kind() == kinds::text)
+    return Number{(std::get<std::string>(call[0]) == std::get<std::string>(call[1])) == Same};
+  if (!call[0].is_none())
+    fail<TypeError>("can only compare {} with None", describe(call[0].kind()));
+  return Number{Same};
 }
 
 Value to_tensor(Call& call) {
@@ -61,16 +89,6 @@ template <auto Convert>
 Value convert_number(Call& call) {
   const auto convert = [](Scalar a, Scalar, DType) { return Scalar(std::invoke(Convert, a)); };
   return call.numbers().apply(convert, call.number(0));
-}
-
-template <class Comparison>
-Value compare_numbers(Call& call) {
-  const auto compare = [](Scalar a, Scalar b, DType) -> Scalar {
-    return a.is_floating_point() || b.is_floating_point()
-               ? Comparison()(a.to_double(), b.to_double())
-               : Comparison()(a.to_int(), b.to_int());
-  };
-  return call.numbers().apply(compare, call.number(0), call.number(1));
 }
 
 Value logical_not(Call& call) { return Number{!call.flag(0)}; }
@@ -100,26 +118,31 @@ std::vector<Row> script_rows() {
       {"prim::ListConstruct|prim::TupleConstruct(...)", "", script_only, construct},
       {"prim::ListUnpack|prim::TupleUnpack(List items)", "", script_only | unpacks, identity},
       {"__getitem__|prim::TupleIndex(List items, Int index)", "", script_only, item},
-      {"detach|alias|cpu(Tensor input)", "", script_only, identity},
+      {"detach|alias|cpu|prim::data(Tensor input)", "", script_only, identity},
       {"size(Tensor input, Int? dim=None)", "", script_only, size},
       {"dim(Tensor input)", "", script_only, dim},
       {"numel(Tensor input)", "", script_only, numel},
       {"len(Tensor input)", "", script_only, length},
       {"prim::dtype(Tensor input)", "", script_only, dtype},
       {"prim::device(Tensor input)", "", script_only, device},
-      {"tensor(Number value, DType? dtype, Device? device, Bool requires_grad)", "", script_only,
-       tensor},
+      {"is_floating_point(Tensor input)", "", script_only, is_real},
+      {"len(List items)", "", script_only, list_length},
+      {"add(List items, List more)", "", script_only, join_lists},
+      {"slice(List items, Int? start, Int? end, Int step)", "", script_only, slice_list},
+      {"list|prim::unchecked_cast|prim::unchecked_unwrap_optional(Any value)", "", script_only,
+       identity},
+      {"warn(Text message, ...)", "", script_only, nothing},
       {"ScalarImplicit(Number value)", "", script_only, identity},
       {"prim::NumToTensor(Number value)", "", script_only, to_tensor},
       {"Int|IntImplicit(Number value)", "", script_only, convert_number<&Scalar::to_int>},
       {"Float|FloatImplicit(Number value)", "", script_only, convert_number<&Scalar::to_double>},
       {"Bool(Number value)", "", script_only, convert_number<&Scalar::to_bool>},
-      {"lt(Number a, Number b)", "", script_only, compare_numbers<std::less<>>},
-      {"le(Number a, Number b)", "", script_only, compare_numbers<std::less_equal<>>},
-      {"gt(Number a, Number b)", "", script_only, compare_numbers<std::greater<>>},
-      {"ge(Number a, Number b)", "", script_only, compare_numbers<std::greater_equal<>>},
-      {"eq(Number a, Number b)", "", script_only, compare_numbers<std::equal_to<>>},
-      {"ne(Number a, Number b)", "", script_only, compare_numbers<std::not_equal_to<>>},
+      {"__is__(Any a, Any b)", "", script_only, compare<true>},
+      {"__isnot__(Any a, Any b)", "", script_only, compare<false>},
+      {"eq(Text a, Text b)", "", script_only, compare<true>},
+      {"ne(Text a, Text b)", "", script_only, compare<false>},
+      {"eq(Ints a, Ints b)", "", script_only, compare<true>},
+      {"ne(Ints a, Ints b)", "", script_only, compare<false>},
       {"__not__(Bool value)", "", script_only, logical_not},
       {"format(Text text, ...)", "", script_only, format},
       {"prim::RaiseException(Text message, ...)", "", script_only, raise},

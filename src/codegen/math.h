@@ -1,0 +1,15 @@
+// The float32 functions that models spend their time in, as straight-line vector code. They have
+// the same bits at any width and on any processor. docs/accuracy.md has their errors.
+#pragma once
+
+#include <optional>
+
+#include "codegen/lanes.h"
+#include "graph/primitives.h"
+
+namespace ridgeline::codegen {
+
+/// Absent for the functions and dtypes that are left to the back end's library.
+std::optional<Lanes> inlined_function(graph::Primitive function, Lanes x);
+
+}  // namespace ridgeline::codegen

@@ -1,0 +1,165 @@
+// Rows for activation functions.
+
+#include <numbers>
+
+#include "core/fail.h"
+#include "graph/pointwise.h"
+
+namespace ridgeline::graph {
+namespace {
+
+using core::fail;
+using enum Promote;
+
+Element relu(Element x) { return maximum(x, 0); }
+Element relu6(Element x) { return minimum(relu(x), 6); }
+
+/// The exponential never overflows, so the result is right down to the subnormals.
+Element sigmoid(Element x) {
+  const Element small = exp(-abs(x));
+  return select(x < 0, small, 1) / (1 + small);
+}
+
+Element silu(Element x) { return x / (1 + exp(-x)); }
+
+/// tanh(log(1 + e)) is n / (n + 2) for n = e * (e + 2). From x = 20 on, that is 1.
+Element mish(Element x) {
+  const Element e = exp(minimum(x, 20));
+  const Element n = e * (e + 2);
+  return x * (n / (n + 2));
+}
+
+Element softplus(Element x, Element beta, Element threshold) {
+  const Element scaled = x * beta;
+  return select(scaled > threshold, x, log1p(exp(scaled)) / beta);
+}
+
+Element log_sigmoid(Element x) { return minimum(x, 0) - log1p(exp(-abs(x))); }
+
+Element elu(Element x, Element alpha, Element scale, Element input_scale) {
+  return select(x < 0, (x * input_scale).apply(Primitive::expm1) * (alpha * scale), x * scale);
+}
+
+Element selu(Element x) {
+  return elu(x, x.constant(1.6732632423543772), x.constant(1.0507009873554805), x.constant(1));
+}
+
+Value celu(Call& call) {
+  const auto check = [](Scalar alpha, Scalar, DType) {
+    if (!alpha.to_bool()) fail<ValueError>("alpha must not be 0");
+    return alpha;
+  };
+  call.numbers().apply(check, call.number(1));
+  return pointwise<only_floats, [](Element x, Element alpha) {
+    return elu(x, alpha, x.constant(1), 1 / alpha);
+  }>(call);
+}
+
+Element exact_gelu(Element x) {
+  return x * 0.5 * (1 + (x * (std::numbers::sqrt2 / 2)).apply(Primitive::erf));
+}
+
+/// (1 + tanh(u)) / 2 is 1 / (1 + exp(-2u)), which is cheaper and does not cancel.
+Element tanh_gelu(Element x) {
+  constexpr double linear = -2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  const Element cubic = x.constant(0.044715 * linear);
+  return x / (1 + exp(x * multiply_add(x * x, cubic, x.constant(linear))));
+}
+
+Value gelu(Call& call) {
+  return call.choice(1, {"none", "tanh"}) == 0 ? pointwise<only_floats, exact_gelu>(call)
+                                               : pointwise<only_floats, tanh_gelu>(call);
+}
+
+Value threshold(Call& call) {
+  Pointwise op(call, 1, no_bool);
+  const Element x = op.operand(0);
+  const Element low = x <= op.unrounded(checked_for(call, call.number(1), op.dtype()));
+  return op.finish(select(low, op.fitting(call[2]), x));
+}
+
+Value hardtanh(Call& call) {
+  Pointwise op(call, 1, no_bool);
+  const auto check = [](Scalar low, Scalar high, DType dtype) {
+    if (low.to_double() > high.to_double()) {
+      fail<ValueError>("min_val is {}, which is above max_val, {}", to_string(low),
+                       to_string(high));
+    }
+    if (dtype == DType::uint8 && low.to_int() < 0)
+      fail<ValueError>("uint8 cannot have a negative bound");
+    return low;
+  };
+  const Number low = call.numbers().apply(check, call.number(1), call.number(2), op.dtype());
+  const Element x = op.operand(0);
+  const Element raised = maximum(x, op.fitting(low));
+  return op.finish(minimum(raised, op.fitting(call[2])));
+}
+
+Element leaky_relu(Element x, Element slope) { return select(x > 0, x, x * slope); }
+Element hardsigmoid(Element x) { return relu6(x + 3) / 6; }
+Element hardswish(Element x) { return x * relu6(x + 3) / 6; }
+
+Value hardshrink(Call& call) {
+  Pointwise op(call, 1, only_floats);
+  const Element x = op.operand(0);
+  const Element magnitude = abs(x);
+  return op.finish(select(magnitude <= op.fitting(call[1]), 0, x));
+}
+
+Value softshrink(Call& call) {
+  const auto check = [](Scalar lambd, Scalar, DType) {
+    if (!(lambd.to_double() >= 0))
+      fail<ValueError>("lambd is {}, but must be 0 or more", to_string(lambd));
+    return lambd;
+  };
+  call.numbers().apply(check, call.number(1));
+  return pointwise<only_floats, [](Element x, Element lambd) {
+    return select(x > lambd, x - lambd, select(x < -lambd, x + lambd, x * 0));
+  }>(call);
+}
+
+constexpr int forms = is_pointwise | has_in_place;
+
+}  // namespace
+
+std::vector<Row> activation_rows() {
+  return {
+      {"relu(Tensor input)", "max(input, 0)", forms, pointwise<no_bool, relu>},
+      {"relu6(Tensor input)", "min(max(input, 0), 6)", forms, pointwise<no_bool, relu6>},
+      {"leaky_relu(Tensor input, Number negative_slope=0.01)",
+       "input, times negative_slope where it is negative", forms,
+       pointwise<only_floats, leaky_relu>},
+      {"elu(Tensor input, Number alpha=1.0, *, Number scale=1.0, Number input_scale=1.0)",
+       "input, but alpha * (exp(input) - 1) where it is negative", forms,
+       pointwise<only_floats, elu>},
+      {"selu(Tensor input)", "the scaled elu that normalises itself", forms,
+       pointwise<only_floats, selu>},
+      {"celu(Tensor input, Number alpha=1.0)",
+       "input, but alpha * (exp(input / alpha) - 1) where it is negative", forms, celu},
+      {"gelu(Tensor input, Text approximate='none')",
+       "input times the normal distribution function, or its 'tanh' approximation", forms, gelu},
+      {"sigmoid|aten::special_expit(Tensor input)", "1 / (1 + exp(-input))", pointwise_forms,
+       pointwise<to_float, sigmoid>},
+      {"logsigmoid|aten::log_sigmoid(Tensor input)", "log(sigmoid(input))", is_pointwise,
+       pointwise<only_floats, log_sigmoid>},
+      {"silu(Tensor input)", "input * sigmoid(input)", forms, pointwise<only_floats, silu>},
+      {"softplus(Tensor input, Number beta=1.0, Number threshold=20.0)",
+       "log(1 + exp(beta * input)) / beta, or input where beta * input is above threshold",
+       is_pointwise, pointwise<only_floats, softplus>},
+      {"mish(Tensor input)", "input * tanh(softplus(input))", forms, pointwise<only_floats, mish>},
+      {"threshold(Tensor input, Number threshold, Number value)",
+       "input, but value where it is not above threshold", has_in_place, threshold},
+      {"hardtanh(Tensor input, Number min_val=-1.0, Number max_val=1.0)",
+       "input, kept within the bounds", forms, hardtanh},
+      {"hardsigmoid(Tensor input)", "relu6(input + 3) / 6", forms,
+       pointwise<only_floats, hardsigmoid>},
+      {"hardswish(Tensor input)", "input * hardsigmoid(input)", forms,
+       pointwise<only_floats, hardswish>},
+      {"hardshrink(Tensor input, Number lambd=0.5)", "input, but 0 within lambd of 0", is_pointwise,
+       hardshrink},
+      {"softshrink(Tensor input, Number lambd=0.5)", "input moved towards 0 by lambd", is_pointwise,
+       softshrink},
+  };
+}
+
+}  // namespace ridgeline::graph
