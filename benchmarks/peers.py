@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks and times the five suites in Ridgeline and in the libraries that it competes with.
+"""Checks and times the suites in Ridgeline and in the libraries that it competes with.
 
 Any other flag is one of `ridgeline bench`, such as --threads, --tag-filter or --output-json.
 """
@@ -13,6 +13,7 @@ import statistics
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import graph_workloads
 import numpy as np
 import torch
 
@@ -248,6 +249,17 @@ def fused(entries: Entries, n: int) -> None:
     entries.jax(product)
 
 
+def graph(entries: Entries, size: str, dtype: torch.dtype) -> None:
+    work = graph_workloads.workload(entries.case.op, size, dtype)
+    for position, array in enumerate(work.inputs):
+        entries.case.input(f"input{position}", array)
+    entries.case.checker(lambda _, results: work.check(results))
+    entries.ridgeline(rl.fuse(work.function))
+    entries.case.implementation(f"{OURS} on torch", rl.fuse(work.function))
+    torch.compiler.reset()  # Or each call would first try the guards of earlier cases.
+    entries.torch(work.function, dynamic=False)
+
+
 @functools.cache
 def drawn_layouts(count: int) -> list[dict[str, torch.Tensor]]:
     sizes = ("k0", "k1", "k2")
@@ -261,7 +273,15 @@ def drawn_layouts(count: int) -> list[dict[str, torch.Tensor]]:
     return [tensors for tensors, _, _ in fuzzer.take(count)]
 
 
-def summarise(rows: list[lab.Row]) -> str:
+def summarise_graphs(rows: list[lab.Row]) -> str:
+    """For each size and dtype apart."""
+    kinds: dict[str, list[lab.Row]] = {}
+    for row in rows:
+        kinds.setdefault("{size} {dtype}".format_map(row.attributes), []).append(row)
+    return "\n".join(summarise(its, kind) for kind, its in kinds.items())
+
+
+def summarise(rows: list[lab.Row], title: str | None = None) -> str:
     """Each library's time over ours, in the cases that both ran."""
     ours = {row.name: row.median_seconds for row in rows if row.implementation == OURS}
     ratios: dict[str, list[float]] = {}
@@ -274,7 +294,7 @@ def summarise(rows: list[lab.Row]) -> str:
     if not fastest:
         return ""
     ratios["the fastest"] = list(fastest.values())
-    lines = [f"\nTime over ours, for {rows[0].op}:"]
+    lines = [f"\nTime over ours, for {title or rows[0].op}:"]
     lines.append(f"{'':<12}{'cases':>6}{'geometric mean':>16}{'least':>8}{'most':>8}")
     for peer, its in ratios.items():
         mean = statistics.geometric_mean(its)
@@ -285,7 +305,8 @@ def summarise(rows: list[lab.Row]) -> str:
 def register(peers: list[str], quick: bool) -> None:
     def suite(name: str, declare: Function, configs: list[Any], **options: Any) -> None:
         options.setdefault("operators", [name])
-        lab.benchmark(configs, suite=name, summary=summarise, **options)(
+        options.setdefault("summary", summarise)
+        lab.benchmark(configs, suite=name, **options)(
             lambda case, **attributes: declare(Entries(case, peers), **attributes)
         )
 
@@ -326,6 +347,13 @@ def register(peers: list[str], quick: bool) -> None:
         operators=["add"],
         fuzzed=True,
     )
+
+    sizes = ["large", "small"][1 if quick else 0 :]
+    configs = lab.cross_product_configs(size=sizes, dtype=[torch.float32])
+    halves = [torch.float16, torch.bfloat16]
+    configs += lab.cross_product_configs(size=sizes, dtype=halves, tags=["long"])
+    names = list(graph_workloads.FUNCTIONS)
+    suite("graphs", graph, configs, operators=names, summary=summarise_graphs)
 
 
 def main() -> None:

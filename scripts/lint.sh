@@ -4,4 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 git ls-files -z '*.cpp' '*.h' | xargs -0 clang-format-19 --dry-run --Werror
+build/python-env/bin/ruff format --check
+build/python-env/bin/ruff check
+build/python-env/bin/mypy
 git ls-files -z '*.cpp' | xargs -0 -n 4 -P "$(nproc)" clang-tidy-19 -p build --quiet

@@ -5,12 +5,13 @@ cd "$(dirname "$0")/.."
 
 env=build/python-env
 torch_version=2.14.1
-packages=(cloudpickle distributed hypothesis ml_dtypes mypy nanobind numba numexpr numpy pip pytest
-  ruff scikit-build-core)
+packages=(cloudpickle distributed hypothesis ml_dtypes mpmath mypy nanobind numba numexpr numpy pip
+  pytest pytest-xdist ruff scikit-build-core)
+only_on_pypi=(expecttest)
 
 # Written last, so that an interrupted install, or a changed list, is done again.
 stamp=$env/ridgeline-packages
-contents="torch=$torch_version ${packages[*]}"
+contents="torch=$torch_version ${packages[*]} ${only_on_pypi[*]}"
 [[ -f $stamp && $(<"$stamp") == "$contents" ]] && exit 0
 
 echo "Making $env"
@@ -22,4 +23,5 @@ else
   python3 -m venv "$env"
   "$env/bin/python" -m pip install --quiet "torch==$torch_version" "${packages[@]}"
 fi
+"$env/bin/python" -m pip install --quiet "${only_on_pypi[@]}"
 echo "$contents" >"$stamp"
