@@ -7,4 +7,5 @@ git ls-files -z '*.cpp' '*.h' | xargs -0 clang-format-19 --dry-run --Werror
 build/python-env/bin/ruff format --check
 build/python-env/bin/ruff check
 build/python-env/bin/mypy
-git ls-files -z '*.cpp' | xargs -0 -n 4 -P "$(nproc)" clang-tidy-19 -p build --quiet
+# Earlier versions also search the system's headers, which takes four times as long.
+git ls-files -z '*.cpp' | xargs -0 -n 4 -P "$(nproc)" clang-tidy-22 -p build --quiet

@@ -8,7 +8,7 @@ declare -A packages=(
   [test]="libgtest-dev libgmock-dev libbenchmark-dev libbenchmark-tools librandom123-dev
           python3-dev python3-venv python3-scipy"
   [full]="git"
-  [lint]="git clang-format-19 clang-tidy-19"
+  [lint]="git clang-format-19 clang-tidy-22"
 )
 
 wanted=()

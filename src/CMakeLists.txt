@@ -24,6 +24,7 @@ ridgeline_library(ridgeline ridgeline
   graph/operators/dropout.cpp
   graph/operators/fill.cpp
   graph/operators/join.cpp
+  graph/operators/loss.cpp
   graph/operators/math.cpp
   graph/operators/normalisation.cpp
   graph/operators/reduction.cpp

@@ -4,7 +4,9 @@
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/Module.h>
 
+#include <array>
 #include <filesystem>
+#include <limits>
 #include <numbers>
 
 #include "core/fail.h"
@@ -78,6 +80,13 @@ Lanes call_sleef(const Target& target, Primitive function, std::span<const Lanes
     case Primitive::acosh:
       return result.unless_rarely(x > huge,
                                   [&] { return of(Primitive::log, x) + std::numbers::ln2; });
+    case Primitive::pow:
+      return result.unless_rarely(
+          result.abs().equals(std::numeric_limits<double>::infinity()) & (inputs[1].abs() > 0.5),
+          [&] {
+            const Lanes root = call(target, function, std::array{x.abs(), inputs[1] * 0.5});
+            return (root * root).with_sign_of(result);
+          });
     case Primitive::log1p:
       return result.unless_rarely(x > huge, [&] { return of(Primitive::log, x); });
     default:

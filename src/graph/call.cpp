@@ -101,6 +101,11 @@ MemoryFormat Call::memory_format(std::size_t position, MemoryFormat if_none) {
   return by_code[code];
 }
 
+Value Call::invoke(std::string_view name, std::vector<Value> arguments) {
+  Call step(trace_, node_, *find_operator(name).op, std::move(arguments));
+  return step.op().lower(step);
+}
+
 TensorValue Call::allocate(Layout layout, DType dtype) {
   trace_.buffers.push_back({Buffer::Kind::result, 0, dtype, layout});
   return {static_cast<std::int32_t>(trace_.buffers.size() - 1), dtype, std::move(layout)};

@@ -45,6 +45,9 @@ class Call {
   Trace& trace() { return trace_; }
   NumberProgram& numbers() { return trace_.numbers; }
 
+  /// One step of a composite operator: the first row of that name.
+  Value invoke(std::string_view name, std::vector<Value> arguments);
+
   /// A new, unwritten result with a dense layout.
   TensorValue allocate(Layout layout, DType dtype);
   StatementBuilder loop(Ints sizes) { return {trace_, node_, sizes}; }

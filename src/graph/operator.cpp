@@ -115,8 +115,8 @@ std::span<const Operator> operators() {
     auto* const all = new std::vector<Operator>();
     for (const auto rows :
          {activation_rows, arithmetic_rows, bitwise_rows, comparison_rows, copy_rows, division_rows,
-          dropout_rows, fill_rows, join_rows, math_rows, normalisation_rows, reduction_rows,
-          selection_rows, split_rows, view_rows, script_rows, tracer_rows}) {
+          dropout_rows, fill_rows, join_rows, loss_rows, math_rows, normalisation_rows,
+          reduction_rows, selection_rows, split_rows, view_rows, script_rows, tracer_rows}) {
       for (const Row& row : rows()) all->push_back(parse_row(row));
     }
     return all;

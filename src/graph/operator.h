@@ -100,6 +100,7 @@ std::vector<Row> division_rows();
 std::vector<Row> dropout_rows();
 std::vector<Row> fill_rows();
 std::vector<Row> join_rows();
+std::vector<Row> loss_rows();
 std::vector<Row> math_rows();
 std::vector<Row> normalisation_rows();
 std::vector<Row> reduction_rows();

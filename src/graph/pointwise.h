@@ -43,6 +43,9 @@ class Pointwise {
   Element second_factor();
   Element condition(std::size_t position) { return statement_.read(call_[position], DType::bool_); }
 
+  /// For the few operators whose result does not follow the operands' strides.
+  void make_row_major() { layout_ = core::contiguous_layout(layout_.sizes); }
+
   /// The result is bool if `value` is, and otherwise has `dtype()`.
   TensorValue finish(Element value);
 

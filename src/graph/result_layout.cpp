@@ -119,11 +119,15 @@ Layout layout_like(const Layout& layout, MemoryFormat format) {
   return follow_strides(layout.sizes, {&layout.strides, 1});
 }
 
+MemoryFormat suggested_format(const Layout& layout) {
+  for (const MemoryFormat format : {MemoryFormat::channels_last, MemoryFormat::channels_last_3d}) {
+    if (strides_suggest(layout, format)) return format;
+  }
+  return MemoryFormat::contiguous;
+}
+
 bool resembles(const Layout& layout, MemoryFormat format) {
-  if (format == MemoryFormat::preserve) return true;
-  if (format != MemoryFormat::contiguous) return strides_suggest(layout, format);
-  return !strides_suggest(layout, MemoryFormat::channels_last) &&
-         !strides_suggest(layout, MemoryFormat::channels_last_3d);
+  return format == MemoryFormat::preserve || format == suggested_format(layout);
 }
 
 }  // namespace ridgeline::graph

@@ -29,4 +29,7 @@ core::Layout layout_like(const core::Layout& layout, MemoryFormat format);
 /// Whether the strides suggest `format`, whatever gaps they leave. `to` then makes no copy.
 bool resembles(const core::Layout& layout, MemoryFormat format);
 
+/// The one format that `layout` resembles.
+MemoryFormat suggested_format(const core::Layout& layout);
+
 }  // namespace ridgeline::graph

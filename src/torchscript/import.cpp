@@ -26,6 +26,7 @@ struct Binding {
   bool from_data = false;       ///< a number read from a tensor's elements
   std::string_view function{};  ///< the name of a function whose body the text lacks
   graph::Dims literals{};       ///< the integer constants that it is, or that it lists
+  std::optional<bool> truth{};  ///< of a constant bool
 };
 
 std::string_view attribute(const NodeSyntax& node, std::string_view name) {
@@ -171,6 +172,7 @@ class Importer {
     }
     Binding& binding = define(result, graph_.add_constant(value));
     binding.holds_number = binding.is_number = result.type.kinds == kinds::tensor;
+    if (value.kind() == kinds::boolean) binding.truth = value.number().value.to_bool();
     const bool is_list = value.kind() == kinds::list;
     for (const graph::Value& item : is_list ? value.items() : std::vector{value}) {
       if (item.kind() == kinds::integer) binding.literals.push_back(item.number().value.to_int());
@@ -192,8 +194,17 @@ class Importer {
         !std::ranges::all_of(syntax.blocks, is_well_formed)) {
       fail_at(syntax.position, "prim::If needs a condition, and two blocks that give its results");
     }
+    const Binding& condition = look_up(syntax.arguments.front(), syntax.kind);
+    if (condition.truth) {
+      // The other block may hold anything, such as the loop in an inlined function's checks.
+      const graph::Block taken = import_block(syntax.blocks[*condition.truth ? 0 : 1]);
+      block.nodes.insert(block.nodes.end(), taken.nodes.begin(), taken.nodes.end());
+      for (std::size_t i = 0; i < taken.results.size(); ++i)
+        define(syntax.results[i], taken.results[i]);
+      return;
+    }
     graph::Node node = start_node(syntax);
-    node.arguments = {look_up(syntax.arguments.front(), syntax.kind).id};
+    node.arguments = {condition.id};
     for (const BlockSyntax& arm : syntax.blocks) node.blocks.push_back(import_block(arm));
     for (const Definition& result : syntax.results) {
       node.results.push_back(define(result, graph_.add_value()).id);

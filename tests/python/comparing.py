@@ -19,7 +19,7 @@ def layout(tensor):
     return [stride for stride, size in pairs if size > 1 and tensor.numel()]
 
 
-def assert_same(actual, expected, *, exact=True):
+def assert_same(actual, expected, *, exact=True, computed_from=()):
     """Dtype, shape, strides and values. Exact values have the same sign of zero too."""
     if isinstance(expected, tuple | list):
         assert isinstance(actual, tuple)
@@ -28,7 +28,10 @@ def assert_same(actual, expected, *, exact=True):
         return
     assert isinstance(actual, rl.Tensor)
     actual = torch.from_dlpack(actual)
-    tolerance = 0 if exact else TOLERANCES.get(expected.dtype, 0)
+    tolerance = 0
+    if not exact and expected.is_floating_point():
+        # Integers compute in float32, if the result is floating.
+        tolerance = max(TOLERANCES.get(dtype, 1e-5) for dtype in (expected.dtype, *computed_from))
     torch.testing.assert_close(actual, expected, rtol=tolerance, atol=tolerance, equal_nan=True)
     assert layout(actual) == layout(expected)
     if exact and expected.is_floating_point():
@@ -43,10 +46,10 @@ def outcome(function, *args, **kwargs):
         return error
 
 
-def assert_same_outcome(actual, expected, *, exact=True):
+def assert_same_outcome(actual, expected, **options):
     if isinstance(actual, Exception) or isinstance(expected, Exception):
         assert isinstance(actual, Exception), f"PyTorch refuses: {expected}"
         assert isinstance(expected, Exception), f"only we refuse: {actual}"
         assert "internal error" not in str(actual)
     else:
-        assert_same(actual, expected, exact=exact)
+        assert_same(actual, expected, **options)

@@ -1,11 +1,13 @@
 """Every row of the operator table, and Python's syntax, beside real PyTorch on random calls."""
 
+import math
 import operator
 import warnings
 
 import pytest
 import torch
 from comparing import assert_same, assert_same_outcome, outcome
+from differences import has_other_values, is_beyond_pytorchs_division, is_refused_differently
 from hypothesis import given
 from hypothesis import strategies as st
 from torch_strategies import DTYPES, Spec, calls, numbers, shapes, shapes_near, specs
@@ -19,8 +21,15 @@ EXACT = {
     *("view", "reshape", "permute", "transpose", "t", "expand", "slice", "select"),
     *("squeeze", "unsqueeze"),
 }
-# PyTorch has none of these, or draws other random numbers. test_operators.py has them.
-OUR_OWN = {"dropout", "dropout_"}
+# PyTorch has none of these, or draws other random numbers. They have tests of their own.
+OUR_OWN = {"dropout", "dropout_", "native_dropout"}
+
+
+@pytest.fixture(autouse=True, scope="module")
+def without_onednn():
+    """Its gelu is NaN at infinity, but only for some layouts."""
+    with warnings.catch_warnings(action="ignore"), torch.backends.mkldnn.flags(enabled=False):
+        yield
 
 
 def first_spellings():
@@ -43,6 +52,8 @@ def torch_function(name):
 def make(value, convert):
     if isinstance(value, list):
         return [make(item, convert) for item in value]
+    if torch.is_tensor(value):
+        return convert(value.clone())
     return convert(value.make()) if isinstance(value, Spec) else value
 
 
@@ -54,33 +65,26 @@ def call_in(convert, function, args, kwargs):
         return outcome(function, *args, **kwargs), [*args, kwargs.get("out")]
 
 
-def is_empty(result):
-    return torch.is_tensor(result) and result.numel() == 0
-
-
-def differs_on_purpose(name, kwargs, ours, theirs):
-    """The refusals under "Differences from PyTorch" in docs/semantics.md."""
-    if isinstance(ours, Exception):
-        reasons = ["overlaps itself", *["does not fit an output"] * ("out" in kwargs)]
-        reasons += ["must have a count, of 0 or more"] * (name == "repeat" and is_empty(theirs))
-        return any(reason in str(ours) for reason in reasons)
-    return isinstance(theirs, Exception) and name == "slice" and kwargs.get("step", 1) < 0
-
-
 def check(name, ours, theirs, args, kwargs, exact):
     actual, our_arguments = call_in(rl.from_dlpack, ours, args, kwargs)
     # Where we have a default of None, PyTorch may have an overload without that parameter.
     present = {key: value for key, value in kwargs.items() if value is not None}
     expected, their_arguments = call_in(lambda tensor: tensor, theirs, args, present)
-    if differs_on_purpose(name, kwargs, actual, expected):
+    if is_refused_differently(name, kwargs, actual, expected):
         return
-    assert_same_outcome(actual, expected, exact=exact)
+    if not isinstance(expected, Exception) and has_other_values(name, their_arguments[0], kwargs):
+        assert not isinstance(actual, Exception)
+        return
+    # A float64 `out` is no more precise than the float32 that it was computed in.
+    inputs = [value.dtype for value in [*args, *kwargs.values()] if isinstance(value, Spec)]
+    precision = inputs if "out" in kwargs else []
+    assert_same_outcome(actual, expected, exact=exact, computed_from=precision)
     if isinstance(expected, Exception):
         return
     for our_argument, their_argument in zip(our_arguments, their_arguments, strict=True):
         if not torch.is_tensor(their_argument):
             continue
-        assert_same(our_argument, their_argument, exact=exact)
+        assert_same(our_argument, their_argument, exact=exact, computed_from=precision)
         if torch.is_tensor(expected) and expected.numel():
             shares = expected.data_ptr() == their_argument.data_ptr()
             assert (actual.data_ptr() == our_argument.data_ptr()) == shares
@@ -93,6 +97,54 @@ def test_operator(name, data):
     # With alpha, we always use one fused multiply-add.
     exact = (name in EXACT or name.removesuffix("_") in EXACT) and "alpha" not in kwargs
     check(name, getattr(rl, name), torch_function(name), args, kwargs, exact)
+
+
+def special_values(dtype):
+    if dtype == torch.bool:
+        return torch.tensor([False, True])
+    if not dtype.is_floating_point:
+        info = torch.iinfo(dtype)
+        return torch.tensor([0, 1, 2, 7, info.bits - 1, info.bits, info.max, info.min, -1, -7]).to(
+            dtype
+        )
+    info = torch.finfo(dtype)
+    sizes = [0, info.tiny * info.eps, info.tiny, info.eps, 0.5, 1, 1.5, 2, 2.5, 3, 20, 100]
+    sizes = torch.tensor([*sizes, info.max, math.inf], dtype=torch.float64)
+    return torch.cat([sizes, -sizes, torch.tensor([math.nan])]).to(dtype)
+
+
+def special_calls(name, dtype):
+    """For each row, every combination of special values, and a plain value for the rest."""
+    for row in _C.overloads(name, False):
+        required = [it for it in row["parameters"] if "default" not in it]
+        tensors = [it["name"] for it in required if "tensor" in it["accepts"]]
+        axes = [
+            special_values(torch.bool if it in ("mask", "condition") else dtype) for it in tensors
+        ]
+        grid = [axis.view(-1, *[1] * i) for i, axis in enumerate(axes)]
+        operands = [it.contiguous() for it in torch.broadcast_tensors(*grid)] if grid else []
+        if name.removesuffix("_") in ("floor_divide", "remainder", "fmod"):
+            operands[1].masked_fill_(is_beyond_pytorchs_division(*operands), 1)
+        if name.startswith("masked_fill"):
+            operands[2] = 1
+        plain = {
+            "Number": 1,
+            "Int": 0,
+            "Dims": 0,
+            "Ints": [0],
+            "Sizes": [len(special_values(dtype))],
+        }
+        plain["Bool"] = False
+        plain["Tensors"] = [special_values(dtype)] * 2
+        yield [operands.pop(0) if it["name"] in tensors else plain[it["type"]] for it in required]
+
+
+@pytest.mark.parametrize("name", [name for name in first_spellings() if torch_function(name)])
+def test_special_values_in_every_dtype(name):
+    for dtype in DTYPES:
+        for args in special_calls(name, dtype):
+            exact = name.removesuffix("_") in EXACT
+            check(name, getattr(rl, name), torch_function(name), args, {}, exact)
 
 
 def test_every_operator_is_one_of_pytorchs():
@@ -158,3 +210,20 @@ def test_factories(name, shape, values, dtype):
         "arange": [value % 9 if type(value) is int else 0.25 * len(shape) for value in values],
     }.get(name, [shape])
     check(name, getattr(rl, name), getattr(torch, name), args, {"dtype": dtype}, exact=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.float16, torch.bfloat16])
+def test_native_dropout_is_dropout_with_its_mask(dtype):
+    x = (torch.rand(7, 50) + 1).to(dtype).t()
+    rl.manual_seed(5)
+    y, mask = rl.native_dropout(x, 0.25, True)
+    assert torch.equal(y, rl.dropout(x, 0.25, seed=5)) and torch.equal(mask, y != 0)
+    y, mask = rl.native_dropout(x, 0.25, False)
+    assert torch.equal(y, x) and mask.all()
+
+
+def test_where_pytorch_loses_the_result_on_the_way():
+    assert rl.prod(torch.tensor([300, 300, 1 / 256]).half()).item() == 351.5
+    assert rl.logit(torch.ones(1).bfloat16(), 2.0**-20).item() == 13.875
+    assert rl.var_mean(torch.tensor([1, -torch.inf, 2]))[1].item() == -torch.inf
+    assert rl.fmod(torch.tensor([3e38]), torch.tensor([2.0**-30])).item() == 0

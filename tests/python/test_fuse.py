@@ -181,7 +181,7 @@ def test_what_cannot_be_traced_is_refused(function, error, message):
     assert (rl.ones(1) + 1).item() == 2  # The trace has ended.
 
 
-@pytest.mark.parametrize("argument", [[1], {}, object(), (np.ones(2),), (0.0,)], ids=repr)
+@pytest.mark.parametrize("argument", [[1], {}, object(), (np.ones(2),), (0.0,)])
 def test_arguments_that_could_change_unnoticed_are_refused(argument):
     fused = rl.fuse(lambda x, other: x)
     fused(rl.ones(1), (0,))

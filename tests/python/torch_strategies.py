@@ -97,6 +97,10 @@ def values_of(parameter, kind, shape, dtype, is_first):
         dtypes = rarely(dtypes, st.just(torch.bool))
     near = st.just(shape) if is_first else shapes_near(shape)
     tensors = st.tuples(near, dtypes).flatmap(lambda pair: specs(*pair))
+    if parameter["name"] == "layout":  # PyTorch's is an object, and TorchScript's a number.
+        return st.none()
+    if parameter["name"] == "repeats" and kind == "int":
+        return st.integers(-1, 4)
     if parameter["type"] == "Tensors":
         return st.lists(tensors, min_size=1, max_size=3)
     return {

@@ -87,6 +87,12 @@ inline Tensor clamp_max(const Tensor& x, Operand bound) {
 inline Tensor where(const Tensor& condition, Operand a, Operand b) {
   return runtime::op<"where">()(condition, a, b);
 }
+inline Tensor tril(const Tensor& x, std::int64_t diagonal = 0) {
+  return runtime::op<"tril">()(x, diagonal);
+}
+inline Tensor triu(const Tensor& x, std::int64_t diagonal = 0) {
+  return runtime::op<"triu">()(x, diagonal);
+}
 inline Tensor masked_fill(const Tensor& x, const Tensor& mask, Operand value) {
   return runtime::op<"masked_fill">()(x, mask, value);
 }
@@ -140,6 +146,7 @@ inline Tensor relu(const Tensor& x) { return runtime::op<"relu">()(x); }
 inline Tensor relu6(const Tensor& x) { return runtime::op<"relu6">()(x); }
 inline Tensor selu(const Tensor& x) { return runtime::op<"selu">()(x); }
 inline Tensor sigmoid(const Tensor& x) { return runtime::op<"sigmoid">()(x); }
+inline Tensor glu(const Tensor& x, std::int64_t dim = -1) { return runtime::op<"glu">()(x, dim); }
 inline Tensor logsigmoid(const Tensor& x) { return runtime::op<"logsigmoid">()(x); }
 inline Tensor silu(const Tensor& x) { return runtime::op<"silu">()(x); }
 inline Tensor mish(const Tensor& x) { return runtime::op<"mish">()(x); }

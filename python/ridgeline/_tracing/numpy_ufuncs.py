@@ -110,6 +110,9 @@ def apply(ufunc: Any, operands: tuple[Any, ...], out: Any = None) -> Any:
         convert(operand, dtype, to_array=not (has_array and _takes_number(name, position)))
         for position, (operand, dtype) in enumerate(zip(operands, types, strict=True))
     ]
+    if name == "pow" and result_type.kind == "i" and placeholders.is_array(converted[1]):
+        # NumPy raises where an exponent is negative, and our operator does not.
+        raise unsupported("power with an array of signed integers as the exponent")
     result = record(name, *converted, family=family_among(operands) or "numpy")
     result = as_result(result, ufunc.__name__, result_type)
     return result if out is None else record("copy_", out, result)

@@ -41,7 +41,7 @@ def translate(function: Any, kwargs: dict[str, Any]) -> tuple[str, _C.Style, dic
     keywords = {
         RENAMED_KEYWORDS.get(key, key): value
         for key, value in kwargs.items()
-        if key not in IGNORED_KEYWORDS
+        if key not in IGNORED_KEYWORDS and not (key == "out" and value is None)
     }
     if keywords.pop("inplace", False):
         name += "_"

@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "core/fail.h"
+#include "core/views.h"
 #include "graph/pointwise.h"
 
 namespace ridgeline::graph {
@@ -34,7 +35,22 @@ Element softplus(Element x, Element beta, Element threshold) {
   return select(scaled > threshold, x, log1p(exp(scaled)) / beta);
 }
 
-Element log_sigmoid(Element x) { return minimum(x, 0) - log1p(exp(-abs(x))); }
+Value log_sigmoid(Call& call) {
+  Pointwise op(call, 1, only_floats);
+  op.make_row_major();
+  const Element x = op.operand(0);
+  return op.finish(minimum(x, 0) - log1p(exp(-abs(x))));
+}
+
+Value glu(Call& call) {
+  promote_operands(call.arguments().first(1), only_floats);
+  const Dims& sizes = call.tensor(0).layout.sizes;
+  if (sizes[core::existing_dim(call.integer(1), std::ssize(sizes))] % 2 != 0) {
+    fail<ValueError>("dimension {} of shape {} has an odd size", call.integer(1), to_string(sizes));
+  }
+  const Value halves = call.invoke("chunk", {call[0], Number{2}, call[1]});
+  return call.invoke("mul", {halves.items()[0], call.invoke("sigmoid", {halves.items()[1]})});
+}
 
 Element elu(Element x, Element alpha, Element scale, Element input_scale) {
   return select(x < 0, (x * input_scale).apply(Primitive::expm1) * (alpha * scale), x * scale);
@@ -74,7 +90,7 @@ Value gelu(Call& call) {
 Value threshold(Call& call) {
   Pointwise op(call, 1, no_bool);
   const Element x = op.operand(0);
-  const Element low = x <= op.unrounded(checked_for(call, call.number(1), op.dtype()));
+  const Element low = x <= op.unrounded(checked_for(call, call.number(1), x.dtype()));
   return op.finish(select(low, op.fitting(call[2]), x));
 }
 
@@ -141,7 +157,8 @@ std::vector<Row> activation_rows() {
       {"sigmoid|aten::special_expit(Tensor input)", "1 / (1 + exp(-input))", pointwise_forms,
        pointwise<to_float, sigmoid>},
       {"logsigmoid|aten::log_sigmoid(Tensor input)", "log(sigmoid(input))", is_pointwise,
-       pointwise<only_floats, log_sigmoid>},
+       log_sigmoid},
+      {"glu(Tensor input, Int dim=-1)", "the first half times the sigmoid of the second", 0, glu},
       {"silu(Tensor input)", "input * sigmoid(input)", forms, pointwise<only_floats, silu>},
       {"softplus(Tensor input, Number beta=1.0, Number threshold=20.0)",
        "log(1 + exp(beta * input)) / beta, or input where beta * input is above threshold",

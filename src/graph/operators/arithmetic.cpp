@@ -109,7 +109,6 @@ Value lerp(Call& call) {
                       name(other.tensor().dtype));
     }
   }
-  promote_operands(call.arguments().first(1), only_floats);
   Pointwise op(call, call[2].is_tensor() ? 3 : 2, only_floats);
   const Element start = op.operand(0);
   const Element end = op.operand(1);

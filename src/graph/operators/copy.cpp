@@ -1,6 +1,7 @@
 // Rows for the operators that move or convert elements.
 
 #include "core/fail.h"
+#include "core/promotion.h"
 #include "core/views.h"
 #include "graph/call.h"
 #include "graph/result_layout.h"
@@ -57,6 +58,19 @@ Value to_copy(Call& call) {
   call.check_device(3);
   return copy_as(call, call.dtype(1, call.tensor(0).dtype),
                  call.memory_format(6, MemoryFormat::preserve));
+}
+
+Value to_float32(Call& call) { return call.invoke("to", {call[0], DType::float32}); }
+
+/// What a script has around each operator under autocast. The third argument enables it on a CPU.
+Value autocast_down(Call& call) {
+  const bool casts = call.flag(2) && call.tensor(0).dtype == DType::float32;
+  return casts ? call.invoke("to", {call[0], call[4]}) : call[0];
+}
+
+Value autocast_up(Call& call) {
+  const bool casts = call.flag(2) && core::compute_dtype(call.tensor(0).dtype) == DType::float32;
+  return casts ? to_float32(call) : call[0];
 }
 
 Value flip(Call& call) {
@@ -155,6 +169,12 @@ std::vector<Row> copy_rows() {
       {"_to_copy(Tensor input, DType? dtype, Int? layout, Device? device, Bool? pin_memory, Bool "
        "non_blocking, MemoryFormat? memory_format)",
        "", script_only, to_copy},
+      {"_cast_Float(Tensor input, Bool non_blocking)", "", script_only, to_float32},
+      {"_autocast_to_reduced_precision(Tensor input, Bool cuda_enabled, Bool cpu_enabled, "
+       "Int cuda_dtype, DType cpu_dtype)",
+       "", script_only, autocast_down},
+      {"_autocast_to_full_precision(Tensor input, Bool cuda_enabled, Bool cpu_enabled)", "",
+       script_only, autocast_up},
       {"flip(Tensor input, Ints dims)", "a copy with some dimensions reversed", 0, flip},
       {"tile(Tensor input, Sizes dims)", "repeat, with ones for the counts left out", 0, tile},
       {"repeat_interleave(Tensor input, Int repeats, Int? dim=None, *, Int? output_size=None)",

@@ -43,6 +43,12 @@ Element truncated_quotient(Element a, Element b) {
   return b.is_real() ? (a / b).apply(Primitive::trunc) : a / b.nonzero();
 }
 
+/// PyTorch rounds the quotient of two tensors to their half type before it truncates.
+bool truncates_rounded_quotient(Call& call) {
+  return call[1].is_tensor() && core::numel(call.tensor(1).layout.sizes) != 1 &&
+         is_floating_point(promote_operands(call.arguments().first(2), no_bool));
+}
+
 Scalar nonzero_number(Scalar a, Scalar /*unused*/, DType dtype) {
   if (!core::convert(dtype, a).to_bool()) core::fail<RuntimeError>("integer division by zero");
   return a;
@@ -100,6 +106,9 @@ Value div(Call& call) {
   if (a && b && Value(*a).kind() == kinds::integer && Value(*b).kind() == kinds::integer) {
     const NumberFunction divide = floors ? number_floor_quotient : number_truncated_quotient;
     return call.number_to_tensor(call.numbers().apply(divide, *a, *b), DType::int64);
+  }
+  if (!floors && truncates_rounded_quotient(call)) {
+    return call.invoke("trunc", {call.invoke("div", {call[0], call[1]})});
   }
   return floors ? divide_whole<floor_quotient, true>(call)
                 : divide_whole<truncated_quotient, true>(call);

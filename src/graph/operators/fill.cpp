@@ -35,6 +35,8 @@ Value filled(Call& call, Layout layout, std::size_t options, DType usual) {
   if (call.optional_integer(options + 1).value_or(0) != 0)
     fail<ValueError>("only the strided layout is supported");
   call.check_device(options + 2);
+  if (call.optional_integer(options + 3).value_or(0) != 0)
+    fail<ValueError>("pinned memory is not supported");
   return call.copy(Filler == given ? fill_value(call, options - 1, dtype) : Number{Filler},
                    std::move(layout), dtype);
 }

@@ -66,6 +66,7 @@ Scalar find_shortcut(Scalar exponent, Scalar /*unused*/, DType dtype) {
 
 Value pow(Call& call) {
   Pointwise op(call, 2, call[1].is_tensor() ? no_bool : common);
+  if (!call[0].is_tensor()) op.make_row_major();
   const Element base = op.operand(0);
   if (!call[1].is_tensor()) {
     NumberProgram& numbers = call.numbers();

@@ -106,6 +106,40 @@ Value layer_norm(Call& call) {
                  call[2].is_none() ? Number{1} : call[2], call[3].is_none() ? Number{0} : call[3]);
 }
 
+/// A parameter with one element for each channel, as a view that broadcasts over `input`.
+Value per_channel(Call& call, std::size_t position, const TensorValue& input, Number absent) {
+  if (call[position].is_none()) return absent;
+  TensorValue parameter = call.tensor(position);
+  if (input.layout.rank() < 2 || parameter.layout.sizes != Dims{input.layout.sizes[1]}) {
+    fail<ValueError>("{} has shape {}, which is not the channels of shape {}",
+                     call.op().parameters[position].name, to_string(parameter.layout.sizes),
+                     to_string(input.layout.sizes));
+  }
+  parameter.layout.sizes.resize(input.layout.rank() - 1, 1);
+  parameter.layout.strides.resize(input.layout.rank() - 1, 0);
+  return parameter;
+}
+
+Value batch_norm(Call& call) {
+  const TensorValue& input = call.tensor(0);
+  if (call.flag(5)) fail<ValueError>("only evaluation mode is supported");
+  const DType wide =
+      core::compute_dtype(promote_operands(call.arguments().first(1), Promote::only_floats));
+  const Value variance = per_channel(call, 4, input, {});
+  const auto scale = [](Element of, Element eps, Element weight) {
+    return weight / sqrt(of + eps);
+  };
+  const TensorValue factor =
+      compute(call, call.allocate(core::contiguous_layout(variance.tensor().layout.sizes), wide),
+              wide, scale, variance, call[7], per_channel(call, 1, input, Number{1}));
+  const auto normalise = [](Element x, Element mean, Element by, Element bias) {
+    return multiply_add(x - mean, by, bias);
+  };
+  const Layout layout = layout_like(input.layout, suggested_format(input.layout));
+  return compute(call, call.allocate(layout, input.dtype), wide, normalise, input,
+                 per_channel(call, 3, input, {}), factor, per_channel(call, 2, input, Number{0}));
+}
+
 Value rms_norm(Call& call) {
   const TensorValue& input = call.tensor(0);
   const DType wide =
@@ -127,6 +161,9 @@ Value rms_norm(Call& call) {
 
 std::vector<Row> normalisation_rows() {
   return {
+      {"batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor running_mean, "
+       "Tensor running_var, Bool training, Number momentum, Number eps, Bool cudnn_enabled)",
+       "", script_only, batch_norm},
       {"softmax|aten::special_softmax(Tensor input, Int dim, DType? dtype=None)",
        "exp(input) / sum(exp(input)) along one dimension", 0, softmax<false>},
       {"_softmax(Tensor input, Int dim, Bool half_to_float)", "", script_only, softmax<false>},

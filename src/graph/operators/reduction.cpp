@@ -204,7 +204,7 @@ Value vector_norm(Call& call) {
                   reducer.reduce(order > 0 ? Kind::maximum : Kind::minimum, terms, wide));
   }
   const auto root = [&](Element sum, Element power) {
-    if (order == 0 || order == 1) return sum;
+    if (order == 0 || order == 1 || reducer.count() == 0) return sum;
     return order == 2 ? sqrt(sum) : sum.apply(Primitive::pow, {power});
   };
   return finish(call, reducer, dtype, root, reducer.sum(terms, wide), Number{1 / order});

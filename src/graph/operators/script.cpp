@@ -37,6 +37,7 @@ Value size(Call& call) {
 Value dim(Call& call) { return Number{call.tensor(0).layout.rank()}; }
 Value numel(Call& call) { return Number{core::numel(call.tensor(0).layout.sizes)}; }
 Value dtype(Call& call) { return Number{dtype_code(call.tensor(0).dtype)}; }
+Value strided(Call& /*call*/) { return Number{0}; }
 Value device(Call& /*call*/) { return Device{}; }
 
 Value length(Call& call) {
@@ -125,6 +126,7 @@ std::vector<Row> script_rows() {
       {"len(Tensor input)", "", script_only, length},
       {"prim::dtype(Tensor input)", "", script_only, dtype},
       {"prim::device(Tensor input)", "", script_only, device},
+      {"prim::layout(Tensor input)", "", script_only, strided},
       {"is_floating_point(Tensor input)", "", script_only, is_real},
       {"len(List items)", "", script_only, list_length},
       {"add(List items, List more)", "", script_only, join_lists},

@@ -68,6 +68,23 @@ Value masked_fill(Call& call) {
   return result;
 }
 
+template <bool Lower>
+Value triangle(Call& call) {
+  const TensorValue& input = call.tensor(0);
+  const Dims& sizes = input.layout.sizes;
+  if (sizes.size() < 2)
+    fail<ValueError>("needs 2 dimensions or more, but the shape is {}", to_string(sizes));
+  Dims column_less_row(sizes.size() - 2, 0);
+  column_less_row.insert(column_less_row.end(), {-1, 1});
+  TensorValue result = call.allocate(core::contiguous_layout(sizes), input.dtype);
+  StatementBuilder statement = call.loop(sizes);
+  const Element above = statement.position(column_less_row);
+  const Element diagonal = statement.read(call[1], DType::int64);
+  const Element x = statement.read(input, core::compute_dtype(input.dtype));
+  statement.write(result, select(Lower ? above <= diagonal : above >= diagonal, x, 0));
+  return result;
+}
+
 Value nan_to_num(Call& call) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
   Pointwise op(call, 1, common);
@@ -108,6 +125,10 @@ std::vector<Row> selection_rows() {
        "input where condition holds, and other elsewhere", has_out | out_keeps_dtype, where},
       {"masked_fill(Tensor input, Tensor mask, Operand value)",
        "input, with value where mask holds", has_in_place, masked_fill},
+      {"tril(Tensor input, Int diagonal=0)", "each matrix, with zeros above a diagonal",
+       has_in_place, triangle<true>},
+      {"triu(Tensor input, Int diagonal=0)", "each matrix, with zeros below a diagonal",
+       has_in_place, triangle<false>},
       {"nan_to_num(Tensor input, Number? nan=None, Number? posinf=None, Number? neginf=None)",
        "input with NaN and the infinities replaced, by default with 0 and the dtype's ends",
        exact_forms, nan_to_num},

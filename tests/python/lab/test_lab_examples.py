@@ -47,14 +47,15 @@ def test_bench_masking(python):
     assert Path("results.csv").read_text().count(",400000,400000,") == 2
 
 
-def test_peers_are_verified_in_every_suite(run_script, rows_in):
+def test_peers_are_verified_in_every_suite(run_script, rows_in, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
     peers = "--peers=torch,numpy,numexpr,tensorexpr"
-    suites = ["binary", "repeat", "fused", "layouts", "dropout"]
+    suites = ["binary", "repeat", "fused", "layouts", "dropout", "graphs"]
     output = run_script(ROOT / "benchmarks" / "peers.py", *suites, "--quick", peers, *BRIEFLY)
     rows = rows_in().values()
     assert {row["status"] for row in rows} == {"verified"}
-    for library in ("ridgeline", "torch", "numpy"):
-        assert {row["suite"] for row in rows if row["implementation"] == library} == set(suites)
+    for library, its in (("ridgeline", suites), ("torch", suites), ("numpy", suites[:-1])):
+        assert {row["suite"] for row in rows if row["implementation"] == library} == set(its)
     assert ("Absent: tensorexpr" in output) != any(
         row["implementation"] == "tensorexpr" for row in rows
     )

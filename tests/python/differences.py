@@ -1,0 +1,57 @@
+"""Where PyTorch is no oracle: the entries under "Differences from PyTorch" in docs/semantics.md."""
+
+import torch
+
+# What PyTorch says of the calls that only we take, and the operators that it may say it of.
+ONLY_WE_TAKE = {
+    "invalid combination of arguments": "clip prod sum mean var std var_mean",
+    "missing 1 required positional": "prod sum mean",
+    "unexpected keyword argument": "elu",
+    "must be Tensor, not": "where",
+    "not implemented for 'Bool'": "clip clamp_min clamp_max",
+    "Found dtype": "clip clamp_min clamp_max",
+    "does not support non-boolean outputs": "signbit",
+    "without overflow": "masked_fill logit",
+    "lambda must be in range": "softshrink",
+    "slice step must be positive": "slice",
+}
+
+
+def is_empty(result):
+    return torch.is_tensor(result) and result.numel() == 0
+
+
+def is_refused_differently(name, kwargs, ours, theirs):
+    name = name.removesuffix("_")
+    if isinstance(ours, Exception):
+        reasons = ["overlaps itself", *["does not fit an output"] * ("out" in kwargs)]
+        reasons += ["is above max_val"] * (name == "hardtanh")
+        if is_empty(theirs):
+            reasons += ["must have a count", "division by zero", "needs a floating dtype"]
+        return any(reason in str(ours) for reason in reasons)
+    return isinstance(theirs, Exception) and any(
+        text in str(theirs) and name in names.split() for text, names in ONLY_WE_TAKE.items()
+    )
+
+
+def has_other_values(name, x, kwargs):
+    """Whether PyTorch can lose its result on the way: by rounding each step to a half type, by an
+    overflow, or by subtracting an infinity from itself."""
+    name = name.removesuffix("_")
+    if name not in ("logit", "prod", "var_mean"):
+        return False
+    dtype = kwargs.get("dtype") or x.dtype
+    is_half = dtype in (torch.float16, torch.bfloat16)
+    if name == "logit":
+        return is_half and kwargs.get("eps") is not None
+    if name == "prod" and dtype == torch.float32:
+        return bool(x.double().abs().clamp(min=1).nan_to_num(1, 1).prod() > 1e38)
+    return is_half if name == "prod" else bool(x.isinf().any())
+
+
+def is_beyond_pytorchs_division(a, b):
+    """Where it raises, stops the process, or gives NaN since the quotient overflows."""
+    if a.is_floating_point():
+        wide = torch.promote_types(a.dtype, torch.float32)
+        return (a.to(wide) / b.to(wide)).isinf() & a.isfinite() & (b != 0)
+    return (b == 0) | ((b == -1) & (a == a.min()))
