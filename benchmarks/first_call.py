@@ -11,6 +11,7 @@ import time
 
 import torch
 from graph_workloads import FUNCTIONS, Function, Workload, workload
+from inductor_setup import prepare_inductor
 
 import ridgeline as rl
 
@@ -22,6 +23,7 @@ def first_call_seconds(compiler: Function, work: Workload) -> float:
 
 
 def main() -> None:
+    prepare_inductor()
     compilers: tuple[Function, ...] = (rl.fuse, torch.compile)
     for compiler in compilers:
         compiler(lambda x: x.cosh() - 1)(torch.ones(100))

@@ -95,7 +95,9 @@ class Workload:
             expected = self.function(*wide)
         outputs = expected if isinstance(expected, tuple) else (expected,)
         for actual, exact in zip(results, outputs, strict=True):
-            bound = 8 * torch.finfo(actual.dtype).eps * exact.abs().max().item()
+            # A float32 sum of 4,096 terms in a row, as Inductor's, is off by up to 1e-5.
+            share = max(1e-5, 8 * torch.finfo(actual.dtype).eps)
+            bound = share * exact.abs().max().item()
             torch.testing.assert_close(actual.double(), exact, atol=bound, rtol=0)
 
 

@@ -16,6 +16,7 @@ from typing import Any
 import graph_workloads
 import numpy as np
 import torch
+from inductor_setup import prepare_inductor
 
 import ridgeline as rl
 from ridgeline import lab
@@ -277,7 +278,7 @@ def summarise_graphs(rows: list[lab.Row]) -> str:
     """For each size and dtype apart."""
     kinds: dict[str, list[lab.Row]] = {}
     for row in rows:
-        kinds.setdefault("{size} {dtype}".format_map(row.attributes), []).append(row)
+        kinds.setdefault("{size} {dtype}".format_map(dict(row.attributes)), []).append(row)
     return "\n".join(summarise(its, kind) for kind, its in kinds.items())
 
 
@@ -375,9 +376,7 @@ def main() -> None:
         elif peer not in peers:
             print(f"Absent: {peer} ({absence_of(peer)})")
     if "inductor" in peers:
-        # Past its limit, a function would silently run eagerly.
-        dynamo = importlib.import_module("torch._dynamo").config
-        dynamo.recompile_limit = dynamo.accumulated_recompile_limit = 1000
+        print(f"Inductor's instruction set: {prepare_inductor()}")
 
     register(peers, flags.quick)
     is_brief = flags.quick and not any("min-time" in word.replace("_", "-") for word in words)

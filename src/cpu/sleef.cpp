@@ -80,13 +80,14 @@ Lanes call_sleef(const Target& target, Primitive function, std::span<const Lanes
     case Primitive::acosh:
       return result.unless_rarely(x > huge,
                                   [&] { return of(Primitive::log, x) + std::numbers::ln2; });
-    case Primitive::pow:
-      return result.unless_rarely(
-          result.abs().equals(std::numeric_limits<double>::infinity()) & (inputs[1].abs() > 0.5),
-          [&] {
-            const Lanes root = call(target, function, std::array{x.abs(), inputs[1] * 0.5});
-            return (root * root).with_sign_of(result);
-          });
+    case Primitive::pow: {
+      if (x.bits() == 32) return result;
+      const Lanes overflows = result.abs().equals(std::numeric_limits<double>::infinity());
+      return result.unless_rarely(overflows & (x.abs() > 1) & !(inputs[1] < 1), [&] {
+        const Lanes lesser = call(target, function, std::array{x.abs(), inputs[1] - 1});
+        return (lesser * x.abs()).with_sign_of(result);
+      });
+    }
     case Primitive::log1p:
       return result.unless_rarely(x > huge, [&] { return of(Primitive::log, x); });
     default:

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 #include <map>
 #include <span>
 
@@ -89,7 +88,7 @@ class BandPlanner {
     const std::int64_t bytes = rows->bytes_per_row();
     return bytes <= work_per_task(hardware_) ||
            (bytes <= 2 * hardware_.l2_bytes &&
-            core::numel(rows->sizes) >= 4 * hardware_.processors);
+            core::numel(rows->sizes) >= std::int64_t{4} * hardware_.processors);
   }
 
   /// The next groups that share their rows. Others that are in the way get planned first.
@@ -120,8 +119,7 @@ class BandPlanner {
     CommonRows rows = finest_rows(members).value();
     const std::int64_t row_bytes = std::max<std::int64_t>(1, rows.bytes_per_row());
     const std::int64_t footprint = row_bytes * core::numel(rows.sizes);
-    const std::int64_t block_bytes =
-        getenv("T_BAND") ? atoi(getenv("T_BAND")) * 1024 : hardware_.l1_bytes;
+    const std::int64_t block_bytes = hardware_.l1_bytes;
     if (footprint <= 2 * block_bytes) return false;
 
     // A block takes whole inner axes for as long as they fit.
@@ -135,8 +133,7 @@ class BandPlanner {
               .outer_sizes = {sizes.begin(), sizes.end() - 1},
               .rows = {sizes.back(), block, core::ceil_div(sizes.back(), block)}};
     const std::map<std::int32_t, std::int64_t> scratch = place_scratch(rows, band);
-    if (footprint > hardware_.l2_bytes * hardware_.processors && !getenv("T_NOPF"))
-      add_prefetches(members, rows, block);
+    if (footprint > hardware_.l2_bytes * hardware_.processors) add_prefetches(members, rows, block);
     std::int64_t work = 0;
     for (std::size_t g = 0; g < members.size(); ++g) {
       const auto rereads = [&](const Group& later) { return reads_from(later, members[g]); };

@@ -105,7 +105,7 @@ int unroll_for(const graph::Body& body, std::span<const CodeSpec::Operand> opera
   const auto is_draw = [](const graph::Instruction& it) { return it.primitive == Primitive::draw; };
   const std::size_t size = graph::code_size(body);
   if (size <= 24 && std::ranges::any_of(body, is_draw)) return 8;
-  if (size <= (getenv("T_U4") ? atoi(getenv("T_U4")) : 16)) return 4;
+  if (size <= 16) return 4;
   return size <= 64 ? 2 : 1;
 }
 

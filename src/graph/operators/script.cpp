@@ -1,5 +1,6 @@
 // Rows for what TorchScript does around tensors: lists, sizes, and checks on numbers.
 
+#include <algorithm>
 #include <functional>
 
 #include "core/fail.h"
@@ -38,6 +39,10 @@ Value dim(Call& call) { return Number{call.tensor(0).layout.rank()}; }
 Value numel(Call& call) { return Number{core::numel(call.tensor(0).layout.sizes)}; }
 Value dtype(Call& call) { return Number{dtype_code(call.tensor(0).dtype)}; }
 Value strided(Call& /*call*/) { return Number{0}; }
+Value device_type(Call& call) {
+  call.check_device(0);
+  return std::string("cpu");
+}
 Value device(Call& /*call*/) { return Device{}; }
 
 Value length(Call& call) {
@@ -78,6 +83,15 @@ Value compare(Call& call) {
   if (!call[0].is_none())
     fail<TypeError>("can only compare {} with None", describe(call[0].kind()));
   return Number{Same};
+}
+
+Value contains(Call& call) {
+  const bool is_text = call[1].kind() == kinds::text;
+  if (!is_text) return Number{std::ranges::count(call.ints(0), call.integer(1)) > 0};
+  return Number{std::ranges::any_of(call[0].items(), [&](const Value& item) {
+    return item.kind() == kinds::text &&
+           std::get<std::string>(item) == std::get<std::string>(call[1]);
+  })};
 }
 
 Value to_tensor(Call& call) {
@@ -127,6 +141,7 @@ std::vector<Row> script_rows() {
       {"prim::dtype(Tensor input)", "", script_only, dtype},
       {"prim::device(Tensor input)", "", script_only, device},
       {"prim::layout(Tensor input)", "", script_only, strided},
+      {"prim::type(Device device)", "", script_only, device_type},
       {"is_floating_point(Tensor input)", "", script_only, is_real},
       {"len(List items)", "", script_only, list_length},
       {"add(List items, List more)", "", script_only, join_lists},
@@ -145,6 +160,8 @@ std::vector<Row> script_rows() {
       {"ne(Text a, Text b)", "", script_only, compare<false>},
       {"eq(Ints a, Ints b)", "", script_only, compare<true>},
       {"ne(Ints a, Ints b)", "", script_only, compare<false>},
+      {"__contains__(List items, Text value)", "", script_only, contains},
+      {"__contains__(Ints items, Int value)", "", script_only, contains},
       {"__not__(Bool value)", "", script_only, logical_not},
       {"format(Text text, ...)", "", script_only, format},
       {"prim::RaiseException(Text message, ...)", "", script_only, raise},
