@@ -26,7 +26,7 @@ def with_ridgeline(x: rl.Tensor, y: rl.Tensor) -> None:
     fuzz_strides=True,
 )
 def axpy(case: lab.Case, n: int, dtype: type) -> None:
-    values = np.random.default_rng(0).integers(-99, 99, (2, n)).astype(dtype)
+    values: np.ndarray = np.random.default_rng(0).integers(-99, 99, (2, n)).astype(dtype)
     case.input("x", values[0])
     case.updated("y", values[1])
     case.flops(2 * n)

@@ -63,7 +63,7 @@ class Nested {
     const nb::tuple items = is_list ? items_of(item) : nb::tuple();
     if (!shape_is_known_) {
       if (is_list) sizes_.push_back(static_cast<std::int64_t>(items.size()));
-      shape_is_known_ = items.size() == 0;
+      shape_is_known_ = items.empty();
       core::check_sizes(sizes_);
     }
     if (is_list != (depth < sizes_.size()) ||
@@ -93,7 +93,7 @@ Tensor copy_of_array(nb::handle array, const Options& options) {
 
 /// Inside `fuse`, each call of the kernel gets a copy of its own, as each eager call would.
 nb::object as_new(Tensor tensor) {
-  const nb::object object = wrap(std::move(tensor));
+  nb::object object = wrap(std::move(tensor));
   if (!is_tracing()) return object;
   PyObject* const argument = object.ptr();
   return intercept(*find_callable("clone", Style::function), {&argument, 1});

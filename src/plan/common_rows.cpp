@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/container/flat_set.hpp>
 #include <cstdlib>
+#include <ranges>
 
 #include "plan/overlap.h"
 
@@ -129,8 +130,8 @@ std::optional<CommonRows> finest_rows(std::span<const Group> groups) {
   for (const Group& group : groups) {
     for (const std::int64_t count : row_counts(group)) candidates.insert(count);
   }
-  for (auto count = candidates.rbegin(); count != candidates.rend(); ++count) {
-    if (std::optional<CommonRows> rows = cut_into_rows(groups, *count)) return rows;
+  for (const std::int64_t count : candidates | std::views::reverse) {
+    if (std::optional<CommonRows> rows = cut_into_rows(groups, count)) return rows;
   }
   return std::nullopt;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <ranges>
 #include <utility>
 
 #include "plan/blocks.h"
@@ -34,7 +35,7 @@ class LoopPlanner {
   }
 
   LoopPlan plan(std::optional<bool> streams) && {
-    if (core::numel(sizes_) > 4 * lanes_) {
+    if (core::numel(sizes_) > std::int64_t{4} * lanes_) {
       plan_.streaming = streams.value_or(outgrows_cache(footprint(), hardware_)) && can_stream();
       choose_run();
       choose_stages();
@@ -140,10 +141,10 @@ class LoopPlanner {
   View add_stage(const View& like, Ints order, std::size_t spread_from) {
     View stage{-1, plan_.stage_bytes, like.dtype, false, Dims(sizes_.size(), 0)};
     std::int64_t elements = 1;
-    for (auto it = order.rbegin(); it != order.rend(); ++it) {
-      if (like.strides[*it] == 0 && std::cmp_less(*it, spread_from)) continue;
-      const Axis& axis = plan_.axes[*it];
-      stage.strides[*it] = elements;
+    for (const std::int64_t d : order | std::views::reverse) {
+      if (like.strides[d] == 0 && std::cmp_less(d, spread_from)) continue;
+      const Axis& axis = plan_.axes[d];
+      stage.strides[d] = elements;
       elements *= std::max(axis.block, axis.extent(axis.count - 1));
     }
     plan_.stage_bytes += core::round_up(elements * itemsize(like.dtype), cache_line_bytes);
@@ -189,7 +190,7 @@ class LoopPlanner {
     for (std::size_t k = 0; k < group_.write_count; ++k) {
       const auto& [dtype, stepping] = main.code.operands[k];
       plan_.streaming &= stepping == Stepping::unit &&
-                         main.code.lanes * main.code.unroll * itemsize(dtype) >= shuffle_bytes;
+                         itemsize(dtype) * main.code.lanes * main.code.unroll >= shuffle_bytes;
     }
     main.code.streaming = plan_.streaming;
     plan_.passes.push_back(std::move(main));

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdlib>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 namespace ridgeline::plan {
@@ -30,13 +31,12 @@ using Levels = boost::container::small_vector<Level, 4>;
 Levels make_levels(std::span<const View> views, std::span<const Axis> axes) {
   Levels levels;
   const Dims order = axes_by_stride(views.front());
-  for (auto it = order.rbegin(); it != order.rend(); ++it) {
-    const Axis& axis = axes[*it];
+  for (const std::int64_t d : order | std::views::reverse) {
+    const Axis& axis = axes[d];
     const std::int64_t last = axis.extent(axis.count - 1);
-    if (std::max(axis.block, last) == 1 || views.front().strides[*it] == 0) continue;
-    Level level{
-        {static_cast<std::int32_t>(*it)}, std::min(axis.block, last), last == axis.block, {}};
-    for (const View& view : views) level.strides.push_back(view.strides[*it]);
+    if (std::max(axis.block, last) == 1 || views.front().strides[d] == 0) continue;
+    Level level{{static_cast<std::int32_t>(d)}, std::min(axis.block, last), last == axis.block, {}};
+    for (const View& view : views) level.strides.push_back(view.strides[d]);
 
     const auto continues = [&](std::int64_t outer, std::int64_t inner) {
       return outer == inner * levels.back().least_trips;
@@ -59,7 +59,7 @@ Levels make_levels(std::span<const View> views, std::span<const Axis> axes) {
 }
 
 /// Moves a level so that `back` levels come after it.
-void move_inwards(Levels& levels, Levels::iterator level, std::ptrdiff_t back) {
+void move_inwards(Levels& levels, const Levels::iterator& level, std::ptrdiff_t back) {
   std::rotate(level, level + 1, levels.end() - back);
 }
 
@@ -194,13 +194,15 @@ Pass reduce_pass(const Group& group, std::span<const View> views, std::span<cons
                         views, levels);
   if (ways > 1) {
     const int lanes = full_lanes(values, hardware) * unroll_for(group.body, pass.code.operands);
-    if (levels.back().least_trips >= 2 * lanes) pass.code.unroll = std::max(1, lanes / ways);
+    if (levels.back().least_trips >= std::int64_t{2} * lanes)
+      pass.code.unroll = std::max(1, lanes / ways);
     return pass;
   }
   const int lanes = full_lanes(values, hardware);
   const std::int64_t columns = levels.back().least_trips;
   pass.code.lanes = static_cast<int>(std::bit_floor(std::min<std::uint64_t>(columns, lanes)));
-  if (columns >= 4 * lanes) pass.code.unroll = unroll_for(group.body, pass.code.operands);
+  if (columns >= std::int64_t{4} * lanes)
+    pass.code.unroll = unroll_for(group.body, pass.code.operands);
   return pass;
 }
 
@@ -217,7 +219,8 @@ Pass move_pass(const View& to, const View& from, std::span<const Axis> axes,
   const bool broadcast = inner.strides[1] == 0;
 
   // Interleaving n sources takes about n * n shuffles, and spreading one takes n.
-  const bool few_shuffles = broadcast ? columns < 2 * lanes : columns < 8 && columns % square != 0;
+  const bool few_shuffles =
+      broadcast ? columns < std::int64_t{2} * lanes : columns < 8 && columns % square != 0;
   if (few_shuffles && inner.strides[0] == 1 && inner.whole && next.strides[0] == columns &&
       next.strides[1] == 1 && next.least_trips >= lanes) {
     Pass pass = make_pass(

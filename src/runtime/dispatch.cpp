@@ -80,7 +80,7 @@ struct Plan {
     const std::int64_t* expected = key.data();
     const auto matches = [&](std::uint64_t word, const auto& items) {
       if (static_cast<std::uint64_t>(*expected++) != word) return false;
-      for (const std::int64_t item : items) {
+      for (const auto item : items) {
         if (*expected++ != item) return false;
       }
       return true;

@@ -26,7 +26,6 @@ struct Binding {
   bool from_data = false;       ///< a number read from a tensor's elements
   std::string_view function{};  ///< the name of a function whose body the text lacks
   graph::Dims literals{};       ///< the integer constants that it is, or that it lists
-  std::optional<bool> truth{};  ///< of a constant bool
 };
 
 std::string_view attribute(const NodeSyntax& node, std::string_view name) {
@@ -172,7 +171,6 @@ class Importer {
     }
     Binding& binding = define(result, graph_.add_constant(value));
     binding.holds_number = binding.is_number = result.type.kinds == kinds::tensor;
-    if (value.kind() == kinds::boolean) binding.truth = value.number().value.to_bool();
     const bool is_list = value.kind() == kinds::list;
     for (const graph::Value& item : is_list ? value.items() : std::vector{value}) {
       if (item.kind() == kinds::integer) binding.literals.push_back(item.number().value.to_int());
@@ -194,18 +192,11 @@ class Importer {
         !std::ranges::all_of(syntax.blocks, is_well_formed)) {
       fail_at(syntax.position, "prim::If needs a condition, and two blocks that give its results");
     }
-    const Binding& condition = look_up(syntax.arguments.front(), syntax.kind);
-    if (condition.truth) {
-      // The other block may hold anything, such as the loop in an inlined function's checks.
-      const graph::Block taken = import_block(syntax.blocks[*condition.truth ? 0 : 1]);
-      block.nodes.insert(block.nodes.end(), taken.nodes.begin(), taken.nodes.end());
-      for (std::size_t i = 0; i < taken.results.size(); ++i)
-        define(syntax.results[i], taken.results[i]);
-      return;
-    }
     graph::Node node = start_node(syntax);
-    node.arguments = {condition.id};
+    node.arguments = {look_up(syntax.arguments.front(), syntax.kind).id};
+    ++open_branches_;
     for (const BlockSyntax& arm : syntax.blocks) node.blocks.push_back(import_block(arm));
+    --open_branches_;
     for (const Definition& result : syntax.results) {
       node.results.push_back(define(result, graph_.add_value()).id);
     }
@@ -272,9 +263,25 @@ class Importer {
     return result;
   }
 
+  /// In a branch, a node that we cannot run fails only the calls that reach it. Inlined functions
+  /// have many in blocks that never run.
+  void import_refusal(const NodeSyntax& syntax, graph::Block& block, std::string message) {
+    graph::Node node = start_node(syntax);
+    node.label = "in a branch that this call takes";
+    node.overload = graph::find_operator("prim::RaiseException");
+    node.arguments = {graph_.add_constant(std::move(message))};
+    graph_.add_node(block, std::move(node));
+    for (const Definition& result : syntax.results) define(result, graph_.add_constant({}));
+  }
+
   void import_operator(const NodeSyntax& syntax, graph::Block& block) {
     graph::Node node = start_node(syntax);
-    node.overload = resolve(syntax);
+    try {
+      node.overload = resolve(syntax);
+    } catch (const Error& refusal) {
+      if (open_branches_ == 0) throw;
+      return import_refusal(syntax, block, refusal.what());
+    }
     const graph::Operator& op = *node.overload.op;
     const bool has_several =
         op.has(graph::unpacks) || (op.has(graph::returns_pair) && syntax.results.size() == 2);
@@ -347,6 +354,7 @@ class Importer {
   std::unordered_map<std::string_view, Binding> bindings_;
   std::vector<std::string_view> in_scope_;
   std::set<std::int64_t> literal_sizes_;
+  int open_branches_ = 0;
 };
 
 }  // namespace

@@ -50,6 +50,32 @@ TEST_F(Plans, AnUnfusedKernelHasAGroupForEachOperator) {
   EXPECT_EQ(peak_matrices([&] { kernel(a_, b_); }), 2);
 }
 
+TEST(LargeGraphs, BecomeCodeInProportionToTheirSize) {
+  const auto instructions = [](int steps, const auto& step) {
+    const Kernel kernel = fuse([&](Tensor x, const Tensor& y) {
+      for (int i = 0; i < steps; ++i) x = step(x, y);
+      return x;
+    });
+    const std::array tensors{rand({100}), rand({100})};
+    const std::vector<Argument> arguments(tensors.begin(), tensors.end());
+    Tensor eager = tensors[0];
+    for (int i = 0; i < steps; ++i) eager = step(eager, tensors[1]);
+    EXPECT_EQ(values(kernel.run(arguments)[0]), values(eager));
+    std::size_t count = 0;
+    for (const plan::Group& group : schedule_of(kernel, arguments).groups)
+      count += group.body.size();
+    return count;
+  };
+  EXPECT_LT(instructions(1000, [](const Tensor& x, const Tensor& y) { return x * y + y; }), 2200);
+  const auto uses_twice = [](const Tensor& x, const Tensor& y) { return x * y - x; };
+  EXPECT_LT(instructions(40, uses_twice), 90);
+  // Each use through another view needs other elements, so it cannot share the first one's code.
+  const auto uses_two_views = [](const Tensor& x, const Tensor&) {
+    return x - x.view({10, 10}).t().reshape({100});
+  };
+  EXPECT_LT(instructions(40, uses_two_views), 2000);
+}
+
 TEST_F(Plans, OnlyOutputsAreAllocated) {
   const Tensor halves = ones({side, side}, DType::float16);
   const Kernel kernel = fuse([](auto& a, auto& b) { return dropout(a * (a * b.t())) + 1; });

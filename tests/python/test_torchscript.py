@@ -202,6 +202,16 @@ def test_a_branch_follows_each_calls_numbers():
             assert_same(actual, scale(x, factor, None, center), exact=False)
 
 
+def test_only_the_calls_that_reach_an_unsupported_operator_fail():
+    def maybe_sort(x: Tensor, sort: bool):
+        return x.sort()[0] if sort else x + 1
+
+    kernel = rl.compile(text_of(maybe_sort, "script", ()))
+    assert kernel(rl.ones(1), False).item() == 2
+    with pytest.raises(ValueError, match=r"<text>:\d+:\d+: aten::sort is not supported"):
+        kernel(rl.ones(1), True)
+
+
 def test_the_casts_that_autocast_inserts():
     text = """graph(%x : Tensor, %on : bool):
       %no : bool = prim::Constant[value=0]()

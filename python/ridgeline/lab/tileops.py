@@ -7,7 +7,7 @@ import importlib
 import math
 import numbers
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import ridgeline
 from ridgeline import _lab
@@ -160,6 +160,10 @@ class FixtureBase(metaclass=_Parametrizing):
     """A subclass is a decorator, which gives a test each (names, values) of `PARAMS`, crossed."""
 
     PARAMS: ClassVar[Sequence[tuple[str, Sequence[Any]]]] = ()
+
+    if TYPE_CHECKING:
+
+        def __new__(cls, test: Callable[..., Any]) -> Any: ...
 
     @classmethod
     def get_params(cls) -> Sequence[tuple[str, Sequence[Any]]]:

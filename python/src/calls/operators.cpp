@@ -25,6 +25,7 @@ std::string parameter_list(const Signature& signature, Style style) {
                        value ? utf8(nb::repr(value)) : "");
   };
   std::vector<std::string> parts;
+  parts.reserve(declared.size());
   for (const std::size_t i : signature.positional) parts.push_back(show(i));
   if (style == Style::method) parts.front() = "self";
   if (parts.size() < declared.size() || signature.takes_out) parts.emplace_back("*");
@@ -85,7 +86,7 @@ nb::object make_function(const Callable& callable) {
   auto* const kept = new Definition{
       fmt::format("{}{}\n--\n\n{}", callable.name, text_signature(callable), docstring(callable))};
   kept->method = {callable.name.c_str(),
-                  reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(+call)),
+                  reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(+call)),
                   METH_FASTCALL | METH_KEYWORDS, kept->doc.c_str()};
   return checked(PyCFunction_NewEx(&kept->method, holder.ptr(), nb::str("ridgeline").ptr()));
 }

@@ -92,8 +92,8 @@ class Dispatcher {
 
   std::shared_ptr<const Entry> find(nb::handle self, const Given& given, const Key& key) {
     // By position, since comparing may run Python code that changes the list.
-    for (std::size_t i = entries_.size(); i-- > 0 && i < entries_.size();) {
-      if (entries_[i]->key.words != key.words) continue;
+    for (std::size_t i = entries_.size(); i-- > 0;) {
+      if (i >= entries_.size() || entries_[i]->key.words != key.words) continue;
       std::shared_ptr<const Entry> entry = entries_[i];
       if (std::ranges::equal(entry->key.fixed, key.fixed, are_equal)) return entry;
     }

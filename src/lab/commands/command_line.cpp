@@ -29,7 +29,7 @@ CLI::Validator at_least(Number least) {
         Number value{};
         const bool fits = CLI::detail::lexical_cast(text, value) && value >= least && value <= 1e15;
         if (fits) return std::string();
-        if (std::atof(text.c_str()) > 1e9) return text + " is too large";
+        if (std::strtod(text.c_str(), nullptr) > 1e9) return text + " is too large";
         return fmt::format("needs a {}number of at least {}, not \"{}\"",
                            std::is_integral_v<Number> ? "whole " : "", least, text);
       },

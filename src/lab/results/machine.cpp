@@ -22,6 +22,11 @@ std::string first_line(const std::filesystem::path& path) {
   return line;
 }
 
+/// 0 if there is none.
+std::int64_t number_in(const std::filesystem::path& path) {
+  return std::strtoll(first_line(path).c_str(), nullptr, 10);
+}
+
 std::string cpuinfo(std::string_view key) {
   std::ifstream file("/proc/cpuinfo");
   for (std::string line; std::getline(file, line);) {
@@ -46,8 +51,8 @@ std::vector<ProcessorCache> describe_caches() {
     const std::string type = first_line(folder / "type");
     if (type.empty()) return caches;
     caches.push_back({.type = type,
-                      .level = std::atoi(first_line(folder / "level").c_str()),
-                      .bytes = std::atoll(first_line(folder / "size").c_str()) * 1024,
+                      .level = static_cast<int>(number_in(folder / "level")),
+                      .bytes = number_in(folder / "size") * 1024,
                       .shared_by = count_processors(first_line(folder / "shared_cpu_map"))});
   }
 }
@@ -61,7 +66,7 @@ MachineDescription describe_machine() {
   return {.host_name = system.nodename,
           .processor = cpuinfo("model name"),
           .processors = core::machine().processors,
-          .megahertz = std::atof(cpuinfo("cpu MHz").c_str()),
+          .megahertz = std::strtod(cpuinfo("cpu MHz").c_str(), nullptr),
           .frequency_scaling = !governor.empty() && governor != "performance",
           .caches = describe_caches(),
           .memory_bytes = core::machine().memory_bytes,
