@@ -160,13 +160,14 @@ Value* BodyEmitter::emit_nonzero(const Instruction& check, const Step& step) {
   return value;
 }
 
-void BodyEmitter::emit_prefetch(const Instruction& prefetch, const Step& step) {
+void BodyEmitter::emit_prefetch(const Instruction& access, const Step& step, int ahead) {
   const std::array read_into_second_level = {b_.getInt32(0), b_.getInt32(2), b_.getInt32(1)};
   const auto [is_write, locality, is_data] = read_into_second_level;
-  Value* const first = address(prefetch.immediate, step.column);
-  for (int at = 0; at < step.lanes * itemsize(prefetch.dtype); at += plan::cache_line_bytes) {
-    b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {first->getType()},
-                       {b_.CreatePtrAdd(first, frame_.constant(at)), is_write, locality, is_data});
+  Value* const first = address(access.immediate, step.column);
+  for (int at = 0; at < step.lanes * itemsize(access.dtype); at += plan::cache_line_bytes) {
+    b_.CreateIntrinsic(
+        llvm::Intrinsic::prefetch, {first->getType()},
+        {b_.CreatePtrAdd(first, frame_.constant(ahead + at)), is_write, locality, is_data});
   }
 }
 
@@ -189,12 +190,16 @@ Value* BodyEmitter::emit_instruction(const Instruction& instruction, const Step&
   const DType dtype = instruction.dtype;
   switch (instruction.primitive) {
     case Primitive::load:
+      if (spec_.lookahead > 0 && step.lanes == main_lanes() &&
+          spec_.operands[instruction.immediate].stepping == Stepping::unit) {
+        emit_prefetch(instruction, step, spec_.lookahead);
+      }
       return primitives_.from_stored(dtype, load_stored(instruction.immediate, step));
     case Primitive::store:
       emit_store(instruction, step);
       return nullptr;
     case Primitive::prefetch:
-      emit_prefetch(instruction, step);
+      emit_prefetch(instruction, step, 0);
       return nullptr;
     case Primitive::number:
       return primitives_.from_word(dtype,

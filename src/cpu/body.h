@@ -58,7 +58,7 @@ class BodyEmitter {
   llvm::Value* number_address(const graph::Instruction& instruction);
   llvm::Value* emit_counter(const graph::Instruction& instruction, const Step& step);
   llvm::Value* emit_nonzero(const graph::Instruction& check, const Step& step);
-  void emit_prefetch(const graph::Instruction& prefetch, const Step& step);
+  void emit_prefetch(const graph::Instruction& access, const Step& step, int ahead);
   void emit_store(const graph::Instruction& store, const Step& step);
   llvm::Value* emit_instruction(const graph::Instruction& instruction, const Step& step);
 

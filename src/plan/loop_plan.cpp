@@ -60,6 +60,16 @@ class LoopPlanner {
     return !in_place_ && std::ranges::all_of(writes(), is_dense);
   }
 
+  /// A long body fills the processor's window, so its loads start too late to overlap the work
+  /// before them. A short one is only slowed by prefetches.
+  int lookahead() const {
+    constexpr int long_body = 4;
+    constexpr int page_bytes = 4096;
+    const bool waits = graph::cost(group_.body) >= long_body && plan_.stage_bytes == 0 &&
+                       footprint() > hardware_.l2_bytes * hardware_.processors;
+    return waits ? page_bytes : 0;
+  }
+
   bool walks_evenly(const Access& access, std::size_t outer) const {
     return access.strides[outer] == access.strides[outer + 1] * sizes_[outer + 1];
   }
@@ -187,6 +197,7 @@ class LoopPlanner {
     }
     Pass main = body_pass(std::move(body), views, plan_.axes, hardware_);
     main.code.in_place = in_place_;
+    main.code.lookahead = lookahead();
     for (std::size_t k = 0; k < group_.write_count; ++k) {
       const auto& [dtype, stepping] = main.code.operands[k];
       plan_.streaming &= stepping == Stepping::unit &&

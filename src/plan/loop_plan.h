@@ -53,6 +53,7 @@ struct CodeSpec {
   int lanes = 1;           ///< elements in a vector
   int unroll = 1;          ///< vectors in one turn of the main loop
   int columns = 0;         ///< for `interleave`
+  int lookahead = 0;       ///< dense inputs are prefetched this many bytes ahead, unless it is 0
   bool streaming = false;  ///< stores bypass the caches
   bool in_place = false;   ///< an element must not be computed twice
   std::vector<Operand> operands{};
