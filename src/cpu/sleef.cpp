@@ -88,6 +88,8 @@ Lanes call_sleef(const Target& target, Primitive function, std::span<const Lanes
         return (lesser * x.abs()).with_sign_of(result);
       });
     }
+    case Primitive::lgamma:
+      return result.unless_rarely(x > huge, [&] { return x * (of(Primitive::log, x) - 1); });
     case Primitive::log1p:
       return result.unless_rarely(x > huge, [&] { return of(Primitive::log, x); });
     default:
