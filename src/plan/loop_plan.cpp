@@ -242,6 +242,9 @@ LoopPlan plan_reduction(const Group& group, const Hardware& hardware) {
   }
   plan.axes.push_back({count, count, 1});
   plan.passes.push_back(reduce_pass(group, views_of(plan.operands), plan.axes, hardware));
+  // A walk down columns has more streams than the processor follows.
+  if (group.reduction.ways == 1 && core::numel(group.sizes) > hardware.l2_bytes)
+    plan.passes.back().code.lookahead = long_row_bytes / 2;
   return plan;
 }
 

@@ -109,6 +109,21 @@ int unroll_for(const graph::Body& body, std::span<const CodeSpec::Operand> opera
   return size <= 64 ? 2 : 1;
 }
 
+/// Without what stays the same along a row, which the code computes once and in one lane.
+graph::Body varying_part(const graph::Body& body, const Level& columns) {
+  std::vector<bool> varies;
+  graph::Body part;
+  for (const graph::Instruction& instruction : body) {
+    const auto inputs = std::span(instruction.inputs).first(info(instruction.primitive).inputs);
+    varies.push_back(
+        instruction.primitive == Primitive::store ||
+        (instruction.reads_operand() && columns.strides[instruction.immediate] != 0) ||
+        std::ranges::any_of(inputs, [&](std::int32_t input) { return varies[input]; }));
+    if (varies.back()) part.push_back(instruction);
+  }
+  return part;
+}
+
 Pass rows_pass(graph::Body body, std::span<const View> views, Levels levels,
                const Hardware& hardware) {
   // The code runs two loops and a call starts it, so give it a long second loop.
@@ -122,7 +137,7 @@ Pass rows_pass(graph::Body body, std::span<const View> views, Levels levels,
   std::int64_t elements = 1;
   for (const Level& level : levels) elements *= level.least_trips;
 
-  const int lanes = full_lanes(body, hardware);
+  const int lanes = full_lanes(varying_part(body, levels.back()), hardware);
   Pass pass = make_pass({.lanes = lanes, .body = std::move(body)}, views, levels);
   if (columns < lanes && elements > few_elements) {
     pass.code.lanes = static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(columns)));

@@ -50,6 +50,16 @@ TEST_F(Plans, AnUnfusedKernelHasAGroupForEachOperator) {
   EXPECT_EQ(peak_matrices([&] { kernel(a_, b_); }), 2);
 }
 
+TEST(Vectors, AreNotNarrowedByAWideValueThatIsTheSameAlongARow) {
+  const Kernel kernel = fuse([](Tensor x, Tensor scale) { return x * scale.to(DType::float32); });
+  const auto lanes = [&](DType dtype) {
+    const std::array tensors{rand({4, 256}), rand({4, 1}).to(dtype)};
+    const std::vector<Argument> arguments(tensors.begin(), tensors.end());
+    return schedule_of(kernel, arguments).loops.back().passes.back().code.lanes;
+  };
+  EXPECT_EQ(lanes(DType::float64), lanes(DType::float32));
+}
+
 TEST(LargeGraphs, BecomeCodeInProportionToTheirSize) {
   const auto instructions = [](int steps, const auto& step) {
     const Kernel kernel = fuse([&](Tensor x, const Tensor& y) {
