@@ -28,4 +28,5 @@ for binary in (*package.glob("*.so"), package / "bin" / "ridgeline"):
 fused = rl.fuse(lambda a, b: a * (a * b))
 assert fused(rl.arange(3), 2).tolist() == [0, 2, 8]
 assert pickle.loads(pickle.dumps(fused))(rl.arange(3.0), 2).tolist() == [0, 2, 8]
+assert rl.cos(rl.zeros(1)).item() == 1  # This one is in SLEEF.
 print("the installed package works")
