@@ -23,6 +23,8 @@ test-full: test
 	scripts/setup.sh full
 	RIDGELINE_TEST_SCALE=20 ctest --preset release --parallel $(JOBS)
 	RIDGELINE_TEST_SCALE=20 $(PYTHON) -m pytest --quiet --numprocesses $(JOBS)
+	scripts/python-env.sh models
+	$(PYTHON) -m pytest --quiet --numprocesses $(JOBS) -m slow
 	$(PYTHON) benchmarks/accuracy.py --exhaustive exp log tanh erf sigmoid
 	scripts/test-wheel.sh
 	cmake --preset sanitize

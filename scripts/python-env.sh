@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Makes build/python-env, with all that the Python package's build, tests and lint need.
+# Makes build/python-env, with all that the Python package's build, tests and lint need. The
+# argument "models" adds the libraries of the real models.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -9,10 +10,12 @@ packages=(cloudpickle distributed hypothesis ml_dtypes mpmath mypy nanobind numb
   pytest pytest-xdist ruff scikit-build-core)
 only_on_pypi=(expecttest)
 
-# Written last, so that an interrupted install, or a changed list, is done again.
+if [[ ${1:-} == models ]]; then packages+=(timm transformers); fi
+
+# Written last, so that an interrupted install, or one that lacks a package, is done again.
 stamp=$env/ridgeline-packages
-contents="torch=$torch_version ${packages[*]} ${only_on_pypi[*]}"
-[[ -f $stamp && $(<"$stamp") == "$contents" ]] && exit 0
+wanted=$(printf '%s\n' "torch=$torch_version" "${packages[@]}" "${only_on_pypi[@]}")
+[[ -f $stamp ]] && ! grep -qvxFf "$stamp" <<<"$wanted" && exit 0
 
 echo "Making $env"
 rm -rf "$env"
@@ -24,4 +27,4 @@ else
   "$env/bin/python" -m pip install --quiet "torch==$torch_version" "${packages[@]}"
 fi
 "$env/bin/python" -m pip install --quiet "${only_on_pypi[@]}"
-echo "$contents" >"$stamp"
+echo "$wanted" >"$stamp"

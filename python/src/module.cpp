@@ -3,6 +3,7 @@
 #include "calls/eager.h"
 #include "calls/kernel.h"
 #include "constants.h"
+#include "cpu/code_cache.h"
 #include "factories.h"
 #include "pickles.h"
 #include "ridgeline/memory.h"
@@ -61,6 +62,7 @@ NB_MODULE(_C, module) {
   register_errors();
   module.attr("bridge") = nb::capsule(&own_bridge);
   module.attr("__version__") = RIDGELINE_VERSION;
+  module.def("compilations", [] { return cpu::code_cache_stats().compilations; });
   bind_constants(module);
   bind_tensor(module, tensor_slots(module));
   bind_tensor_accessors();

@@ -19,10 +19,12 @@
 #include <memory>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 #include "core/fail.h"
 #include "core/layout.h"
 #include "core/machine.h"
+#include "core/thread_host.h"
 #include "ridgeline/threads.h"
 
 namespace ridgeline {
@@ -81,10 +83,12 @@ struct alignas(64) Seat {
 class Pool {
  public:
   /// Returns false, having done nothing, if the pool is in use.
-  bool try_run(Job& job) {
+  bool try_run(Job& job, const ThreadHost* host) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
-    if (job.threads > started_) start_workers(job.threads);
-    job.threads = std::min(job.threads, started_);
+    if (host == nullptr) {
+      if (job.threads > started_) start_workers(job.threads);
+      job.threads = std::min(job.threads, started_);
+    }
     fegetmode(&job.float_mode);
     const std::int64_t chunks = ceil_div(job.count, job.chunk);
     for (int i = 0; i < job.threads; ++i) {
@@ -92,16 +96,33 @@ class Pool {
       seats_[i].next.store(chunks * i / job.threads, std::memory_order_relaxed);
       seats_[i].end = chunks * (i + 1) / job.threads;
     }
-    for (int i = 1; i < job.threads; ++i) {
-      if (seats_[i].state.exchange(posted) == asleep) seats_[i].state.notify_one();
-    }
-    work(job, 0);
-    for (int i = 1; i < job.threads; ++i) withdraw_or_wait(seats_[i]);
+    host != nullptr ? run_on_host(job, *host) : run_on_workers(job);
     busy_.store(false, std::memory_order_release);
     return true;
   }
 
  private:
+  void run_on_workers(Job& job) {
+    for (int i = 1; i < job.threads; ++i) {
+      if (seats_[i].state.exchange(posted) == asleep) seats_[i].state.notify_one();
+    }
+    work(job, 0);
+    for (int i = 1; i < job.threads; ++i) withdraw_or_wait(seats_[i]);
+  }
+
+  void run_on_host(Job& job, const ThreadHost& host) {
+    auto take_seat = [&] {
+      const int index = host.index();
+      if (index >= job.threads) return;
+      femode_t own_mode{};
+      fegetmode(&own_mode);
+      fesetmode(&job.float_mode);
+      work(job, index);
+      fesetmode(&own_mode);
+    };
+    host.run([](void* data) { (*static_cast<decltype(take_seat)*>(data))(); }, &take_seat);
+  }
+
   void start_workers(int threads) {
     // Workers inherit this mask, which leaves signals to the program's own threads.
     sigset_t all;
@@ -187,17 +208,29 @@ int default_thread_count() {
 
 std::atomic<int> thread_count = 0;
 
+[[gnu::tls_model("initial-exec")]] constinit thread_local const ThreadHost* thread_host = nullptr;
+
+bool is_forked_child = false;
+[[gnu::constructor]] void watch_for_forks() {
+  pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
+}
+
 }  // namespace
+
+HostedThreads::HostedThreads(const ThreadHost* host)
+    : previous_(std::exchange(thread_host, host)) {}
+HostedThreads::~HostedThreads() { thread_host = previous_; }
 
 void parallel_for(std::int64_t count, std::int64_t grain, RangeFunction body, const void* context) {
   if (grain < 1) fail<ValueError>("parallel_for: the grain is {}, but must be positive", grain);
   if (count <= 0) return;
   const std::int64_t grains = ceil_div(count, grain);
-  const auto threads = static_cast<int>(std::min<std::int64_t>(get_num_threads(), grains));
+  auto threads = static_cast<int>(std::min<std::int64_t>(get_num_threads(), grains));
+  if (threads > 1 && thread_host != nullptr) threads = std::min(threads, thread_host->count());
   if (threads > 1) {
     const std::int64_t chunk = grain * ceil_div(grains, threads * max_chunks_per_thread);
     Job job{body, context, count, chunk, threads};
-    if (pool().try_run(job)) {
+    if (pool().try_run(job, is_forked_child ? nullptr : thread_host)) {
       if (job.error) std::rethrow_exception(job.error);
       return;
     }

@@ -1,5 +1,6 @@
 """Checks an installed package, in an environment that has nothing else. See test-wheel.sh."""
 
+import importlib.metadata
 import importlib.util
 import pickle
 import re
@@ -24,6 +25,8 @@ assert all((package / name).is_file() for name in ("py.typed", "_C.pyi", "_ops.p
 for binary in (*package.glob("*.so"), package / "bin" / "ridgeline"):
     for name, path in libraries_of(binary).items():
         assert SYSTEM_LIBRARY.fullmatch(name) or path.is_relative_to(package), f"{name} is {path}"
+
+assert importlib.metadata.entry_points(group="torch_dynamo_backends").names == {"ridgeline"}
 
 fused = rl.fuse(lambda a, b: a * (a * b))
 assert fused(rl.arange(3), 2).tolist() == [0, 2, 8]

@@ -29,3 +29,20 @@ def run_python():
         return done.stdout.strip()
 
     return run
+
+
+@pytest.fixture
+def reports():
+    return []
+
+
+@pytest.fixture
+def compiled(reports):
+    """torch.compile with our back end, whose reports go to `reports`."""
+    import torch
+
+    from ridgeline.torch_backend import backend
+
+    torch.compiler.reset()
+    defaults = {"backend": backend, "options": {"report": reports.append}, "fullgraph": True}
+    return lambda function, **options: torch.compile(function, **defaults | options)

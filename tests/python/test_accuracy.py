@@ -1,26 +1,23 @@
 """A sample of benchmarks/accuracy.py's sweep, and sums beside PyTorch's."""
 
 import math
-import runpy
-from pathlib import Path
 
+import accuracy
 import pytest
 import torch
 
 import ridgeline as rl
 
-accuracy = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "accuracy.py"))
 
-
-@pytest.mark.parametrize("name", accuracy["PROMISED_ULPS"])
+@pytest.mark.parametrize("name", accuracy.PROMISED_ULPS)
 def test_promised_bounds(name):
-    assert accuracy["worst_float32"](name, 4099)[0] <= 4
+    assert accuracy.worst_float32(name, 4099)[0] <= 4
 
 
 def test_the_sweep_counts_each_kind_of_error():
     truth = torch.tensor([1, 2.0**-140, 0, math.inf, math.nan, 1, math.nan, math.inf]).double()
     actual = torch.tensor([1 + 2.0**-22, 0, -0.0, 3e38, 0, math.nan, math.nan, math.inf])
-    errors = accuracy["errors_in_ulps"](actual, truth)
+    errors = accuracy.errors_in_ulps(actual, truth)
     assert errors.tolist() == [2, 512, *[math.inf] * 4, 0, 0]
 
 

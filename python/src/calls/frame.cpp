@@ -1,5 +1,6 @@
 #include "calls/frame.h"
 
+#include "arrays/torch_threads.h"
 #include "calls/gil.h"
 #include "constants.h"
 #include "errors.h"
@@ -90,6 +91,7 @@ nb::object Frame::run_in_general(const runtime::KernelImpl& kernel, Generator* g
 
   List<Tensor> outputs(plan.output_count());
   try {
+    const core::HostedThreads threads(family_ == Family::torch ? torch::threads() : nullptr);
     std::optional<WithoutGil> running;
     if (plan.effects().is_long) running.emplace();
     plan.run(kernel.graph, arguments(), generator, outputs.data());

@@ -181,6 +181,8 @@ void bind_operators(nb::module_& module) {
     }
   }
   module.attr("functions") = functions;
+  module.def("has_operator",
+             [](std::string_view name) { return find_callable(name, Style::internal) != nullptr; });
   module.def("overloads", [](std::string_view name, bool as_method) {
     nb::list rows;
     if (const Callable* const found =

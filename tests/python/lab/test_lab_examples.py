@@ -47,8 +47,7 @@ def test_bench_masking(python):
     assert Path("results.csv").read_text().count(",400000,400000,") == 2
 
 
-def test_peers_are_verified_in_every_suite(run_script, rows_in, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+def test_peers_are_verified_in_every_suite(run_script, rows_in):
     peers = "--peers=torch,numpy,numexpr,tensorexpr"
     suites = ["binary", "repeat", "fused", "layouts", "dropout", "graphs"]
     output = run_script(ROOT / "benchmarks" / "peers.py", *suites, "--quick", peers, *BRIEFLY)

@@ -1,0 +1,148 @@
+"""FX nodes as operators of our table, which has ATen's names."""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import fx
+from torch._subclasses.fake_tensor import FakeTensor, unset_fake_temporarily
+
+from ridgeline import _C
+from ridgeline.torch_backend._dropout import dropout
+
+aten = torch.ops.aten
+
+DTYPES = {
+    *(torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),
+    *(torch.float16, torch.bfloat16, torch.float32, torch.float64),
+}
+SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
+# Inside a kernel the strides are ours, and may rule out a view that PyTorch's allow.
+RENAMED = {"view": "reshape", "_unsafe_view": "reshape", "lift_fresh_copy": "clone"}
+SCATTERS = {"slice_scatter": "slice", "select_scatter": "select"}
+
+
+def name_of(node: fx.Node) -> str:
+    packet = getattr(node.target, "overloadpacket", node.target)
+    return str(getattr(packet, "__name__", packet))
+
+
+def results_of(node: fx.Node) -> list[Any]:
+    value = node.meta.get("val")
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def hint(size: Any) -> Any:
+    """A symbol's value in the call that was traced, or None if that depends on data."""
+    return size.node.hint if isinstance(size, SYMBOLS) else size
+
+
+def example(value: Any) -> Any:
+    """A tensor's memory is never touched, so it costs only addresses."""
+    if not isinstance(value, torch.Tensor):
+        return hint(value)
+    sizes, strides = [hint(it) for it in value.shape], [hint(it) for it in value.stride()]
+    with unset_fake_temporarily():
+        return torch.empty_strided(sizes, strides, dtype=value.dtype, device="cpu")
+
+
+def objection_to(value: Any) -> str | None:
+    """Why a kernel cannot take or give this value."""
+    if isinstance(value, torch.Tensor):
+        if type(value) is not FakeTensor or value.layout != torch.strided:
+            return "a tensor is sparse, or of a subclass"
+        if value.device.type != "cpu":
+            return f"a tensor is on {value.device}"
+        if value.dtype not in DTYPES:
+            return f"a tensor is {value.dtype}"
+        if value.is_neg():
+            return "a tensor has its negative bit set"
+        sizes = [*value.shape, *value.stride()]
+    elif isinstance(value, (*SYMBOLS, int, float)):
+        sizes = [value]
+    else:
+        return "an operand is neither a tensor nor a number"
+    return "a size or a number depends on data" if any(hint(it) is None for it in sizes) else None
+
+
+class KernelBuilder:
+    """Records nodes, in the order that they are to run, for a kernel that takes `examples`."""
+
+    def __init__(self, names: list[str], examples: Sequence[Any]) -> None:
+        self._trace = _C.Trace(names, tuple(examples))
+        self.inputs = self._trace.inputs()
+
+    def record(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        return self._trace.record(name, _C.Style.internal, (*args, *kwargs.values()), (*kwargs,))
+
+    def lower(self, node: fx.Node, value_of: Callable[[fx.Node], Any]) -> Any:
+        """A dropout's seed must be given as a number."""
+        args: Any = fx.node.map_arg(node.args, value_of)
+        args = [tuple(it) if isinstance(it, list) else it for it in args]
+        if node.target is operator.getitem:
+            return args[0][args[1]]
+        if node.target is dropout:
+            return self.record("dropout", *args[:2], seed=args[2])
+        name = name_of(node)
+        if name == "fma":
+            a, b = sorted(args[:2], key=lambda it: getattr(it, "kind", None) != "tensor")
+            if getattr(b, "kind", None) == "tensor":
+                return self.record("addcmul", args[2], a, b)
+            return self.record("add", args[2], a, alpha=b)
+        if name in SCATTERS or name == "copy":
+            result = self.record("clone", args[0])
+            part = result if name == "copy" else self.record(SCATTERS[name], result, *args[2:])
+            self.record("copy_", part, args[1])
+            return result
+        kwargs = _keywords(node.target) | dict(fx.node.map_arg(node.kwargs, value_of))
+        if kwargs.get("layout") is torch.strided:
+            kwargs["layout"] = None
+        return self.record(RENAMED.get(name, name), *args, **kwargs)
+
+    def finish(self) -> _C.Kernel:
+        return self._trace.finish([])
+
+
+def _keywords(target: Any) -> dict[str, Any]:
+    """The rows that only TorchScript uses have no defaults."""
+    schema = target._schema.arguments
+    return {it.name: it.default_value for it in schema if it.kwarg_only and it.has_default_value()}
+
+
+def operands_of(node: fx.Node) -> dict[fx.Node, Any]:
+    """What a kernel is given for each of the node's inputs, in the call that was traced."""
+    values = {source: source.meta.get("val") for source in node.all_input_nodes}
+    return values | ({node.all_input_nodes[-1]: 0} if node.target is dropout else {})
+
+
+def objection(node: fx.Node) -> str | None:
+    """Why the node must stay with PyTorch. It is lowered to find out, so no list can go stale."""
+    target: Any = node.target
+    name = name_of(node)
+    # Dynamo itself writes `addcmul_` with this one.
+    if target is not dropout and str(target) != "prims.fma.default":
+        if getattr(target, "namespace", None) != "aten" or not hasattr(target, "_schema"):
+            return "it is no ATen operator"
+        if not (name in (*RENAMED, *SCATTERS, "copy") or _C.has_operator(name)):
+            return "Ridgeline has no such operator"
+        if torch.Tag.nondeterministic_seeded in target.tags:
+            return "its random numbers must be PyTorch's"
+        if target._schema.is_mutable and (target is not aten.copy_.default or node.users):
+            return "it works in place"
+        if "empty" in name:
+            return "it computes nothing"
+    operands, results = operands_of(node), results_of(node)
+    if not all(isinstance(result, torch.Tensor) for result in results):
+        return "its result is no tensor"
+    for value in (*operands.values(), *results):
+        if reason := objection_to(value):
+            return reason
+    try:
+        builder = KernelBuilder([it.name for it in operands], [*map(example, operands.values())])
+        ours = builder.lower(node, dict(zip(operands, builder.inputs, strict=True)).__getitem__)
+    except (TypeError, ValueError, IndexError, RuntimeError) as error:
+        return str(error).splitlines()[0]
+    kinds = [(str(it.dtype), it.rank) for it in (ours if isinstance(ours, tuple) else [ours])]
+    expected = [(str(it.dtype).replace("torch", "ridgeline"), it.dim()) for it in results]
+    return None if kinds == expected else "Ridgeline's result would have another dtype"

@@ -1,0 +1,34 @@
+#include "arrays/torch_threads.h"
+
+#include <dlfcn.h>
+
+#include <optional>
+
+namespace ridgeline::python::torch {
+namespace {
+
+/// GCC's, LLVM's and Intel's OpenMP all have this entry.
+void (*gomp_parallel)(void (*work)(void*), void* data, unsigned threads, unsigned flags) = nullptr;
+
+std::optional<core::ThreadHost> find_threads() {
+  // A search from this library finds the OpenMP that PyTorch uses, of the several in a process.
+  void* const library = dlopen("libtorch_cpu.so", RTLD_NOW | RTLD_NOLOAD);
+  if (library == nullptr) return std::nullopt;
+  gomp_parallel = reinterpret_cast<decltype(gomp_parallel)>(dlsym(library, "GOMP_parallel"));
+  const core::ThreadHost host{
+      .count = reinterpret_cast<int (*)()>(dlsym(library, "_ZN2at15get_num_threadsEv")),
+      // The whole team, since GCC's OpenMP ends the threads that a smaller one leaves out.
+      .run = [](void (*work)(void*), void* data) { gomp_parallel(work, data, 0, 0); },
+      .index = reinterpret_cast<int (*)()>(dlsym(library, "omp_get_thread_num"))};
+  const bool is_whole = gomp_parallel != nullptr && host.count != nullptr && host.index != nullptr;
+  return is_whole ? std::optional(host) : std::nullopt;
+}
+
+}  // namespace
+
+const core::ThreadHost* threads() {
+  static const std::optional<core::ThreadHost> host = find_threads();
+  return host ? &*host : nullptr;
+}
+
+}  // namespace ridgeline::python::torch
