@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 """Times models in eager mode, under Inductor and under our back end, with their first calls and
-their peak memory. The real models need transformers and timm, and are downloaded."""
+their peak memory. The real models need transformers, and are downloaded."""
 
 import argparse
 import concurrent.futures
@@ -32,16 +32,13 @@ REAL = [f"{name}-{mode}" for name in ("distilgpt2", "resnet18") for mode in ("in
 
 
 def load(name: str) -> tuple[torch.nn.Module, torch.Tensor]:
+    if name in blocks.NAMES:
+        return blocks.block(name, large=True, dropout=0.1)
+    download = importlib.import_module("transformers").AutoModel.from_pretrained
     if name == "distilgpt2":
-        model = importlib.import_module("transformers").AutoModel.from_pretrained(
-            "distilbert/distilgpt2", use_cache=False, return_dict=False
-        )
-        return model, torch.randint(50000, (2, 128))
-    if name == "resnet18":
-        model = importlib.import_module("timm").create_model("resnet18.a1_in1k", pretrained=True)
-        image = torch.randn(4, 3, 224, 224).contiguous(memory_format=torch.channels_last)
-        return model.to(memory_format=torch.channels_last), image
-    return blocks.block(name, large=True, dropout=0.1)
+        return download("distilbert/distilgpt2", use_cache=False), torch.randint(50000, (2, 128))
+    image = torch.randn(4, 3, 224, 224).contiguous(memory_format=torch.channels_last)
+    return download("microsoft/resnet-18").to(memory_format=torch.channels_last), image
 
 
 def make_step(case: str, compiler: Any) -> Step:
@@ -61,7 +58,7 @@ def make_step(case: str, compiler: Any) -> Step:
     def train() -> None:
         model.zero_grad()
         y = function(x)
-        (y[0] if isinstance(y, tuple) else y).square().mean().backward()
+        (y if torch.is_tensor(y) else y[0]).square().mean().backward()
 
     return train if mode == "train" else torch.no_grad()(lambda: function(x))
 
@@ -146,7 +143,9 @@ def main() -> None:
     prepare_inductor()
     print(after_a_product())
     for compiler in (*BACKENDS.values(), "aot_eager"):  # Their imports are no part of a first call.
-        torch.compile(torch.sin, backend=compiler or "eager")(torch.ones(9, requires_grad=True)).sum().backward()
+        torch.compile(torch.sin, backend=compiler or "eager")(
+            torch.ones(9, requires_grad=True)
+        ).sum().backward()
 
     print("| Case | Our ms | Eager / ours | Inductor / ours | Compile s: ours / Inductor ", end="")
     print("| Peak MB: eager / Inductor / ours |\n|---|--:|--:|--:|--:|--:|")

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Makes build/python-env, with all that the Python package's build, tests and lint need. The
-# argument "models" adds the libraries of the real models.
+# argument "models" adds the library of the real models.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -10,7 +10,7 @@ packages=(cloudpickle distributed hypothesis ml_dtypes mpmath mypy nanobind numb
   pytest pytest-xdist ruff scikit-build-core)
 only_on_pypi=(expecttest)
 
-if [[ ${1:-} == models ]]; then packages+=(timm transformers); fi
+if [[ ${1:-} == models ]]; then packages+=(transformers); fi
 
 # Written last, so that an interrupted install, or one that lacks a package, is done again.
 stamp=$env/ridgeline-packages
@@ -20,8 +20,8 @@ wanted=$(printf '%s\n' "torch=$torch_version" "${packages[@]}" "${only_on_pypi[@
 echo "Making $env"
 rm -rf "$env"
 if command -v micromamba >/dev/null; then
-  micromamba create --yes --quiet --prefix "$PWD/$env" --channel conda-forge \
-    python=3.13 "pytorch-cpu=$torch_version" "${packages[@]}"
+  micromamba create --yes --prefix "$PWD/$env" --channel conda-forge \
+    python=3.13 "pytorch-cpu=$torch_version" "${packages[@]}" >/dev/null
 else
   python3 -m venv "$env"
   "$env/bin/python" -m pip install --quiet "torch==$torch_version" "${packages[@]}"

@@ -90,7 +90,9 @@ def test_the_rest_stays_with_pytorch(compiled, reports, function, reason):
 
 def test_sparse_tensors_and_other_devices(compiled, reports):
     x = torch.eye(4).to_sparse()
-    assert_close(compiled(lambda x: (x * 2).to_dense() + 1, fullgraph=False)(x), torch.eye(4) * 2 + 1)
+    assert_close(
+        compiled(lambda x: (x * 2).to_dense() + 1, fullgraph=False)(x), torch.eye(4) * 2 + 1
+    )
     assert compiled(lambda x: x + 1)(torch.ones(3, device="meta")).is_meta
     assert reports[-1] == "the whole graph stays with PyTorch: it has tensors on meta"
 

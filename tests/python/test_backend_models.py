@@ -53,7 +53,9 @@ def test_inference(compiled, name):
     assert layout(actual) == layout(expected) and not actual.requires_grad
 
 
-@pytest.mark.parametrize(("name", "p"), [*((it, 0.0) for it in NAMES), ("gpt2", 0.2), ("llama", 0.2)])
+@pytest.mark.parametrize(
+    ("name", "p"), [*((it, 0.0) for it in NAMES), ("gpt2", 0.2), ("llama", 0.2)]
+)
 def test_training_step(compiled, reports, monkeypatch, name, p):
     model, x = block(name, large=False, dropout=p)
     twin = copy.deepcopy(model)
@@ -134,7 +136,9 @@ def test_a_training_run_follows_the_eager_one(compiled, monkeypatch):
 def test_distilgpt2(compiled, reports, monkeypatch, training):
     from transformers import AutoModelForCausalLM
 
-    model = AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2", attn_implementation="eager")
+    model = AutoModelForCausalLM.from_pretrained(
+        "distilbert/distilgpt2", attn_implementation="eager"
+    )
     twin = copy.deepcopy(model.train(training))
     ids = torch.randint(50000, (2, 48), generator=torch.Generator().manual_seed(0))
 
@@ -151,13 +155,19 @@ def test_distilgpt2(compiled, reports, monkeypatch, training):
 @pytest.mark.slow
 @pytest.mark.parametrize("training", [False, True])
 def test_resnet18(compiled, reports, training):
-    import timm
+    from transformers import AutoModel
+
+    model = AutoModel.from_pretrained("microsoft/resnet-18").to(memory_format=torch.channels_last)
+    twin = copy.deepcopy(model.double().train(training))
+    x = torch.randn(2, 3, 96, 96).double().contiguous(memory_format=torch.channels_last)
+
+    def features_of(network):
+        return lambda x: network(x).pooler_output
 
     # In float32, a rounding that flips one relu changes a gradient by more than any tolerance.
-    model = timm.create_model("resnet18.a1_in1k", pretrained=True).double().train(training)
-    twin = copy.deepcopy(model.to(memory_format=torch.channels_last))
-    x = torch.randn(2, 3, 96, 96).double().contiguous(memory_format=torch.channels_last)
-    assert_all_close(step(compiled(model), model, x), step(twin, twin, x), 1e-9)
+    actual = step(features_of(compiled(model)), model, x)
+    assert_all_close(actual, step(features_of(twin), twin, x), 1e-9)
     print(*reports, sep="\n")
     with torch.no_grad():
-        assert_all_close(compiled(model.float().eval())(x.float()), twin.float().eval()(x.float()), 1e-5)
+        actual = features_of(compiled(model.float().eval()))(x.float())
+        assert_all_close(actual, features_of(twin.float().eval())(x.float()), 1e-5)

@@ -25,11 +25,7 @@ class Program:
         regions = self._regions = Regions(module.graph, self._sizes)
         self._graph = fx.Graph()
         self._copies: dict[fx.Node, fx.Node] = {}
-        self._shared = {
-            source
-            for step in regions.steps
-            for source in self._sources(step)
-        }
+        self._shared = {source for step in regions.steps for source in self._sources(step)}
         for step in regions.steps:
             if step.is_fused:
                 self._add_kernel(step)
@@ -81,10 +77,14 @@ class Program:
         for node in outputs:
             self._copies[node] = self._allocate(node.meta["val"])
         arguments = tuple(
-            self._graph.call_method("item", (self._copy(node),)) if node in seeds else self._copy(node)
+            self._graph.call_method("item", (self._copy(node),))
+            if node in seeds
+            else self._copy(node)
             for node in (*inputs, *outputs)
         )
-        examples = [0 if node in seeds else example(node.meta["val"]) for node in (*inputs, *outputs)]
+        examples = [
+            0 if node in seeds else example(node.meta["val"]) for node in (*inputs, *outputs)
+        ]
         builder = KernelBuilder([node.name for node in (*inputs, *outputs)], examples)
         values = dict(zip(inputs, builder.inputs, strict=False))
         targets = dict(zip(outputs, builder.inputs[len(inputs) :], strict=True))

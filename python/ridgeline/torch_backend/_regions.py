@@ -19,7 +19,15 @@ from ridgeline.torch_backend._lowering import name_of, objection, results_of
 from ridgeline.torch_backend._sizes import Sizes
 
 # Cheaper to do again in each step that needs them than to pass on. So are views.
-REPEATED = {"_unsafe_view", "unsafe_split", "unsafe_chunk", "scalar_tensor", "full", "zeros", "ones"}
+REPEATED = {
+    "_unsafe_view",
+    "unsafe_split",
+    "unsafe_chunk",
+    "scalar_tensor",
+    "full",
+    "zeros",
+    "ones",
+}
 
 
 @dataclass(eq=False)
