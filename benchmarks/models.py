@@ -73,6 +73,8 @@ def seconds(step: Step, count: int = 1) -> float:
 def time_case(case: str, rounds: int) -> str:
     """A first call's cost is what it takes beyond `aot_eager`'s, which only traces."""
     torch.compiler.reset()
+    make_step(case, "aot_eager")()  # Tracing has caches, which would favour all but the first.
+    torch.compiler.reset()
     steps = {name: make_step(case, it) for name, it in (BACKENDS | {"trace": "aot_eager"}).items()}
     first = {name: seconds(steps[name]) for name in ("eager", "trace", "ridgeline", "inductor")}
     count = max(1, round(0.1 / seconds(steps["eager"])))
@@ -87,7 +89,7 @@ def time_case(case: str, rounds: int) -> str:
     ]
     return (
         f"{statistics.median(ours) * 1e3:.1f} | {ratios[0]:.2f} | {ratios[1]:.2f} | "
-        + " / ".join(f"{first[name] - first['trace']:.1f}" for name in ("ridgeline", "inductor"))
+        + " / ".join(f"{first[name] - first['trace']:.2f}" for name in ("ridgeline", "inductor"))
     )
 
 

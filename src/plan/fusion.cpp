@@ -144,15 +144,31 @@ class Fuser {
     return !hoisted && count / 4 >= core::numel(statement.sizes);
   }
 
-  /// Work that two groups need is done once, unless they need different parts of it, or it only
-  /// converts what is in memory already.
+  /// Whether its large inputs are in memory already, and less to read again than its result is to
+  /// store and load.
+  bool only_rereads(std::int32_t position) const {
+    const Statement& statement = statements_[position];
+    std::int64_t bytes = 0;
+    int large_inputs = 0;
+    for (std::size_t i = 0; i < reads(statement).size(); ++i) {
+      const Access& read = reads(statement)[i];
+      if (std::ranges::count(read.strides, 0) > 0) continue;
+      if (notes_[position].sources[i] != Draft::nothing) return false;
+      bytes += itemsize(read.dtype);
+      ++large_inputs;
+    }
+    return large_inputs == 1 || (large_inputs > 1 && bytes < 2 * itemsize(statement.write().dtype));
+  }
+
+  /// Work that two groups need is done once, unless they need different parts of it, or it is a
+  /// cheap step from what is in memory already.
   bool cheaper_to_share(std::int32_t position) const {
     const Statement& statement = statements_[position];
-    const auto& [shape, sources, readers] = notes_[position];
+    const auto& readers = notes_[position].readers;
     const auto in_first_group = [&](Place reader) { return reader.draft == readers.front().draft; };
     const int cost = graph::cost(statement.body);
     if (cost == 0 || std::ranges::all_of(readers, in_first_group)) return false;
-    if (cost < cheap && sources.size() == 1 && sources.front() == Draft::nothing) return false;
+    if (cost < cheap && only_rereads(position)) return false;
     double computed = 0;
     for (const Place reader : readers) computed += core::numel(drafts_[reader.draft].sizes);
     return computed > core::numel(statement.sizes);

@@ -180,3 +180,23 @@ def test_kernels_run_on_pytorchs_threads_until_a_fork(run_python):
         print(counts[1] - counts[0], counts[3] - counts[2], os.waitstatus_to_exitcode(os.wait()[1]))
     """)
     assert output == "0 0 1"
+
+
+def test_a_kernel_writes_only_over_results_that_are_dead(compiled):
+    def function(x, weight):
+        kept, dead, turned = x @ weight, weight @ x, x @ x
+        first = (kept + 1) @ weight
+        both = dead.exp(), dead.sin()
+        return kept, first.relu(), *both, turned.t() + turned
+
+    x, weight = torch.rand(40, 40), torch.rand(40, 40) / 40
+    assert_close(compiled(function)(x, weight), function(x, weight))
+
+
+def test_an_activation_takes_no_new_memory(compiled):
+    call = compiled(lambda x: (x @ x).relu().view(-1))
+    x = torch.rand(64, 64)
+    call(x)
+    with torch.profiler.profile(profile_memory=True) as profile:
+        call(x)
+    assert sum(max(0, it.self_cpu_memory_usage) for it in profile.events()) == x.nbytes

@@ -100,13 +100,15 @@ def test_a_new_length_compiles_nothing(compiled, reports):
 def test_adamw(compiled, reports, foreach):
     def run(wrap):
         torch.manual_seed(0)
-        weights = [torch.randn(shape, requires_grad=True) for shape in ((30, 20), (7,))]
+        weights = [torch.randn(shape, requires_grad=True) for shape in ((300, 200), (7,))]
         optimiser = torch.optim.AdamW(weights, lr=0.1, foreach=foreach)
         advance = wrap(lambda: optimiser.step())
         for _ in range(4):
             for weight in weights:
                 weight.grad = torch.randn_like(weight)
+            rl.reset_peak_memory()
             advance()
+            assert rl.memory_stats()["peak_allocated_bytes"] == rl.memory_stats()["allocated_bytes"]
         return weights, list(optimiser.state.values())
 
     assert_all_close(run(lambda it: compiled(it, fullgraph=False)), run(lambda it: it), 1e-5)

@@ -56,8 +56,8 @@ def objection_to(value: Any) -> str | None:
             return f"a tensor is on {value.device}"
         if value.dtype not in DTYPES:
             return f"a tensor is {value.dtype}"
-        if value.is_neg():
-            return "a tensor has its negative bit set"
+        if value.is_neg() or value._is_zerotensor():
+            return "a tensor's memory does not hold its values"
         sizes = [*value.shape, *value.stride()]
     elif isinstance(value, (*SYMBOLS, int, float)):
         sizes = [value]

@@ -9,6 +9,7 @@ from torch import fx
 
 from ridgeline import _C
 from ridgeline.torch_backend._dropout import dropout
+from ridgeline.torch_backend._in_place import Donors, with_writes_early
 from ridgeline.torch_backend._lowering import SYMBOLS, KernelBuilder, example, name_of
 from ridgeline.torch_backend._regions import Regions, Step
 from ridgeline.torch_backend._sizes import Sizes
@@ -25,7 +26,8 @@ class Program:
         regions = self._regions = Regions(module.graph, self._sizes)
         self._graph = fx.Graph()
         self._copies: dict[fx.Node, fx.Node] = {}
-        self._shared = {source for step in regions.steps for source in self._sources(step)}
+        self._shared = {source for step in regions.steps for source in regions.inputs(step)}
+        self._donors = Donors(regions)
         for step in regions.steps:
             if step.is_fused:
                 self._add_kernel(step)
@@ -52,30 +54,27 @@ class Program:
             lines += [f"  {verb:<5} {count:>3} x {what}" for what, count in counts.items()]
         return "\n".join(lines)
 
-    def _sources(self, step: Step) -> list[fx.Node]:
-        """What the step needs from other steps."""
-        own = set(step.nodes)
-        needed = (source for node in step.nodes for source in self._regions.sources(node))
-        return [source for source in dict.fromkeys(needed) if source not in own]
-
     def _copy(self, node: fx.Node) -> fx.Node:
         if node not in self._copies:
             self._copies[node] = self._graph.node_copy(node, self._copy)
         return self._copies[node]
 
-    def _allocate(self, like: torch.Tensor) -> fx.Node:
+    def _allocate(self, step: Step, output: fx.Node) -> fx.Node:
+        like = output.meta["val"]
         layout = [[self._sizes.get(it) for it in sizes] for sizes in (like.shape, like.stride())]
-        options = {"dtype": like.dtype, "device": like.device}
-        return self._graph.call_function(
-            torch.empty_strided, fx.node.map_arg(tuple(layout), self._copy), options
-        )
+        sizes, strides = fx.node.map_arg(layout, self._copy)
+        if (donor := self._donors.take(step, output)) is None:
+            options = {"dtype": like.dtype, "device": like.device}
+            return self._graph.call_function(torch.empty_strided, (sizes, strides), options)
+        return self._graph.call_function(_reinterpret, (self._copy(donor), sizes, strides))
 
     def _add_kernel(self, step: Step) -> None:
-        inputs = self._sources(step)
+        step.nodes = with_writes_early(step.nodes)
+        inputs = self._regions.inputs(step)
         outputs = [node for node in step.nodes if node in self._shared]
         seeds = {node.args[2] for node in step.nodes if node.target is dropout}
         for node in outputs:
-            self._copies[node] = self._allocate(node.meta["val"])
+            self._copies[node] = self._allocate(step, node)
         arguments = tuple(
             self._graph.call_method("item", (self._copy(node),))
             if node in seeds
@@ -98,6 +97,11 @@ class Program:
                 # Later nodes read the output, so the value needs no temporary.
                 values[node] = builder.record("copy_", targets[node], values[node])
         self._graph.call_function(_as_function(builder.finish(), step), arguments)
+
+
+def _reinterpret(tensor: torch.Tensor, sizes: list[int], strides: list[int]) -> torch.Tensor:
+    """The same memory, in a tensor that is no view in autograd's eyes."""
+    return tensor.new_empty(0).set_(tensor.untyped_storage(), 0, sizes, strides)
 
 
 def _operators(step: Step) -> list[str]:

@@ -7,7 +7,7 @@ one that depends on it, and nothing is computed much earlier or kept much longer
 
 import operator
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +15,7 @@ import torch
 from torch import fx
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from ridgeline.torch_backend._lowering import name_of, objection, results_of
+from ridgeline.torch_backend._lowering import hint, name_of, objection, results_of
 from ridgeline.torch_backend._sizes import Sizes
 
 # Cheaper to do again in each step that needs them than to pass on. So are views.
@@ -67,6 +67,7 @@ class Regions:
         self.steps: list[Step] = []
         for node in graph.nodes:
             self._add(node)
+        self._allocates = [not it.is_fused and _bytes(it.nodes) > 0 for it in self.steps]
         while self._merge():
             self.steps = [step for step in self.steps if step.nodes]
         for step in self.steps:
@@ -80,6 +81,11 @@ class Regions:
         """The node's inputs, looking through those that are repeated."""
         for source in node.all_input_nodes:
             yield from self.sources(source) if self.is_repeated(source) else [source]
+
+    def inputs(self, step: Step) -> list[fx.Node]:
+        """What the step needs from other steps."""
+        needed = (source for node in step.nodes for source in self.sources(node))
+        return [source for source in dict.fromkeys(needed) if self._step_of[source] is not step]
 
     def _objection(self, node: fx.Node) -> str | None:
         if reason := objection(node):
@@ -120,13 +126,13 @@ class Regions:
         self._order_around_writes(step, node)
 
     def _order_around_writes(self, step: Step, node: fx.Node) -> None:
-        for storage in _storages(node.all_input_nodes):
+        for storage in storages(node.all_input_nodes):
             if storage in self._writers:
                 step.follow(self._writers[storage])
             self._readers[storage].append(step)
         if getattr(getattr(node.target, "_schema", None), "is_mutable", False):
             written = node.all_input_nodes[: 1 if name_of(node) == "copy_" else None]
-            for storage in _storages(written):
+            for storage in storages(written):
                 for reader in self._readers[storage]:
                     step.follow(reader)
                 self._writers[storage] = step
@@ -136,13 +142,29 @@ class Regions:
         count = len(self.steps)
         position = operator.attrgetter("position")
         for step in reversed(self.steps):
-            if step.is_fused and step.after and (first := min(step.after, key=position)).is_fused:
+            first = min(step.after, key=position, default=None)
+            if step.is_fused and first and first.is_fused and not self._would_hoard(step, first):
                 self._move(step, first)
         for step in self.steps:
             movable = step.is_fused and step.nodes and step.before
             if movable and (last := max(step.before, key=position)).is_fused:
                 self._move(step, last)
         return sum(bool(step.nodes) for step in self.steps) < count
+
+    def _would_hoard(self, step: Step, into: Step) -> bool:
+        """Whether the move would keep more memory alive across PyTorch's steps than it saves."""
+        between = range(step.position + 1, into.position)
+        if not any(map(self._allocates.__getitem__, between)):
+            return False
+        kept = [
+            source
+            for source in self.inputs(step)
+            if source.op == "call_function"
+            and all(it.position <= step.position for it in self._step_of[source].after)
+        ]
+        own = set(step.nodes)
+        saved = [node for node in step.nodes if not own.issuperset(node.users)]
+        return _bytes(kept) > _bytes(saved)
 
     def _move(self, step: Step, into: Step) -> None:
         self._step_of.update(dict.fromkeys(step.nodes, into))
@@ -153,7 +175,14 @@ def _is_repeatable(node: fx.Node) -> bool:
     return getattr(node.target, "is_view", False) or name_of(node) in REPEATED
 
 
-def _storages(nodes: list[fx.Node]) -> set[Any]:
+def _tensors(nodes: Iterable[fx.Node]) -> Iterator[torch.Tensor]:
     values = (value for node in nodes for value in results_of(node))
-    tensors = (it for it in values if isinstance(it, torch.Tensor) and it.layout == torch.strided)
-    return {StorageWeakRef(tensor.untyped_storage()) for tensor in tensors}
+    return (it for it in values if isinstance(it, torch.Tensor) and it.layout == torch.strided)
+
+
+def _bytes(nodes: list[fx.Node]) -> int:
+    return sum((hint(it.numel()) or 0) * it.element_size() for it in _tensors(nodes))
+
+
+def storages(nodes: Iterable[fx.Node]) -> set[Any]:
+    return {StorageWeakRef(tensor.untyped_storage()) for tensor in _tensors(nodes)}

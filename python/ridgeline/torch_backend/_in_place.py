@@ -1,0 +1,95 @@
+"""Letting a kernel write where it reads, which saves memory and keeps the data in the cache."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import fx
+
+from ridgeline.torch_backend._lowering import name_of
+from ridgeline.torch_backend._regions import Regions, Step, storages
+
+# These keep each element's place in memory.
+RESHAPES = {"view", "_unsafe_view", "alias", "detach"}
+
+
+def with_writes_early(nodes: list[fx.Node]) -> list[fx.Node]:
+    """Moves each `copy_` up from the graph's end, so that its value need not wait in memory."""
+    ordered: list[fx.Node] = []
+    for node in nodes:
+        position = len(ordered)
+        if name_of(node) == "copy_":
+            involved = storages(node.all_input_nodes)
+            written = storages(node.all_input_nodes[:1])
+            while position > 0 and not _must_precede(ordered[position - 1], involved, written):
+                position -= 1
+        ordered.insert(position, node)
+    return ordered
+
+
+def _must_precede(node: fx.Node, involved: set[Any], written: set[Any]) -> bool:
+    result = node.all_input_nodes[0] if name_of(node) == "copy_" else node
+    return bool(storages([result]) & involved or storages(node.all_input_nodes) & written)
+
+
+class Donors:
+    """Finds intermediate results whose last reader is a kernel, for that kernel's outputs."""
+
+    def __init__(self, regions: Regions) -> None:
+        self._regions = regions
+        self._last_step = {it: step for step in regions.steps for it in regions.inputs(step)}
+        nodes = (node for step in regions.steps for node in step.nodes)
+        self._owners = Counter(storage for node in nodes for storage in storages([node]))
+        self._taken: set[fx.Node] = set()
+
+    def take(self, step: Step, output: fx.Node) -> fx.Node | None:
+        """An input of the step that lies in memory as `output` must, and is dead by then."""
+        later = step.nodes[step.nodes.index(output) + 1 :]
+        still_read = {source for node in later for source in self._regions.sources(node)}
+        for node in self._regions.inputs(step):
+            if (
+                node not in self._taken
+                and node not in still_read
+                and self._last_step[node] is step
+                and self._is_fresh(node)
+                and _lie_alike(node.meta["val"], output.meta["val"])
+                and all(name_of(view) in RESHAPES for view in self._views(node))
+            ):
+                self._taken.add(node)
+                return node
+        return None
+
+    def _is_fresh(self, node: fx.Node) -> bool:
+        """An ATen operator's own result, which nothing else in the graph shares."""
+        return (
+            node.op == "call_function"
+            and getattr(node.target, "namespace", None) == "aten"
+            and isinstance(node.meta["val"], torch.Tensor)
+            and [self._owners[storage] for storage in storages([node])] == [1]
+        )
+
+    def _views(self, node: fx.Node) -> Iterator[fx.Node]:
+        for user in filter(self._regions.is_repeated, node.users):
+            yield user
+            yield from self._views(user)
+
+
+def _lie_alike(a: torch.Tensor, b: torch.Tensor) -> bool:
+    """Decided without a guard on any symbolic size."""
+
+    def same(first: Any, second: Any) -> bool:
+        return str(first) == str(second)
+
+    if a.dtype != b.dtype or not same((a.numel(), a.storage_offset()), (b.numel(), 0)):
+        return False
+    return same((a.shape, a.stride()), (b.shape, b.stride())) or all(map(_is_row_major, (a, b)))
+
+
+def _is_row_major(tensor: torch.Tensor) -> bool:
+    expected: Any = 1
+    for size, stride in zip(reversed(tensor.shape), reversed(tensor.stride()), strict=True):
+        if str(size) != "1" and str(stride) != str(expected):
+            return False
+        expected *= size
+    return True
