@@ -16,13 +16,15 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import blocks
 import torch
 from inductor_setup import prepare_inductor
 
 import ridgeline as rl
-from ridgeline.torch_backend import backend
+from ridgeline import torch_backend
+from ridgeline.torch_backend import _program, backend
 
 Step = Callable[[], object]
 
@@ -56,9 +58,9 @@ def make_step(case: str, compiler: Any) -> Step:
     function = wrap(model.train(mode == "train"))
 
     def train() -> None:
-        model.zero_grad()
         y = function(x)
         (y if torch.is_tensor(y) else y[0]).square().mean().backward()
+        model.zero_grad()
 
     return train if mode == "train" else torch.no_grad()(lambda: function(x))
 
@@ -70,13 +72,40 @@ def seconds(step: Step, count: int = 1) -> float:
     return (time.perf_counter() - start) / count
 
 
+def seconds_in_our_back_end(step: Step) -> float:
+    """In the step's first call: partitioning, building kernels, and each one's first run."""
+    total = 0.0
+
+    def timed(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            nonlocal total
+            start = time.perf_counter()
+            result = function(*args, **kwargs)
+            total += time.perf_counter() - start
+            return result
+
+        return call
+
+    as_function = _program._as_function
+    with (
+        mock.patch.object(torch_backend, "_partition", timed(torch_backend._partition)),
+        mock.patch.object(torch_backend, "_compile", timed(torch_backend._compile)),
+        mock.patch.object(_program, "_as_function", lambda *args: timed(as_function(*args))),
+    ):
+        step()
+    return total
+
+
 def time_case(case: str, rounds: int) -> str:
-    """A first call's cost is what it takes beyond `aot_eager`'s, which only traces."""
+    """Inductor's compile time is what its first call takes beyond `aot_eager`'s, which only traces."""
     torch.compiler.reset()
     make_step(case, "aot_eager")()  # Tracing has caches, which would favour all but the first.
     torch.compiler.reset()
     steps = {name: make_step(case, it) for name, it in (BACKENDS | {"trace": "aot_eager"}).items()}
-    first = {name: seconds(steps[name]) for name in ("eager", "trace", "ridgeline", "inductor")}
+    tracing = seconds(steps["trace"])
+    compiling = (seconds_in_our_back_end(steps["ridgeline"]), seconds(steps["inductor"]) - tracing)
+    steps["eager"]()
     count = max(1, round(0.1 / seconds(steps["eager"])))
     times: dict[str, list[float]] = {name: [] for name in BACKENDS}
     for turn in range(rounds):
@@ -87,10 +116,8 @@ def time_case(case: str, rounds: int) -> str:
         statistics.median(a / b for a, b in zip(times[peer], ours, strict=True))
         for peer in ("eager", "inductor")
     ]
-    return (
-        f"{statistics.median(ours) * 1e3:.1f} | {ratios[0]:.2f} | {ratios[1]:.2f} | "
-        + " / ".join(f"{first[name] - first['trace']:.2f}" for name in ("ridgeline", "inductor"))
-    )
+    speed = f"{statistics.median(ours) * 1e3:.1f} | {ratios[0]:.2f} | {ratios[1]:.2f}"
+    return f"{speed} | {compiling[0]:.2f} / {compiling[1]:.1f}"
 
 
 def resident_bytes(field: str) -> int:
