@@ -1,4 +1,4 @@
-"""Small models of the usual kinds, for the benchmark and the tests of the torch.compile back end."""
+"""Models of the usual kinds, for the benchmark and the tests of the torch.compile back end."""
 
 import math
 
@@ -90,7 +90,7 @@ class ResNetBlock(nn.Module):
             nn.Conv2d(channels, channels, 3, padding=1, bias=False),
             nn.BatchNorm2d(channels),
         )
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, x: Tensor) -> Tensor:
         return F.relu(self.layers(x) + x)

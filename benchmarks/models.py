@@ -98,7 +98,7 @@ def seconds_in_our_back_end(step: Step) -> float:
 
 
 def time_case(case: str, rounds: int) -> str:
-    """Inductor's compile time is what its first call takes beyond `aot_eager`'s, which only traces."""
+    """Inductor's compile time is what its first call takes beyond `aot_eager`'s."""
     torch.compiler.reset()
     make_step(case, "aot_eager")()  # Tracing has caches, which would favour all but the first.
     torch.compiler.reset()
@@ -172,9 +172,8 @@ def main() -> None:
     prepare_inductor()
     print(after_a_product())
     for compiler in (*BACKENDS.values(), "aot_eager"):  # Their imports are no part of a first call.
-        torch.compile(torch.sin, backend=compiler or "eager")(
-            torch.ones(9, requires_grad=True)
-        ).sum().backward()
+        function: Any = torch.compile(torch.sin, backend=compiler or "eager")
+        function(torch.ones(9, requires_grad=True)).sum().backward()
 
     print("| Case | Our ms | Eager / ours | Inductor / ours | Compile s: ours / Inductor ", end="")
     print("| Peak MB: eager / Inductor / ours |\n|---|--:|--:|--:|--:|--:|")

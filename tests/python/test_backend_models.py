@@ -85,7 +85,7 @@ def test_autocast(compiled):
     assert_all_close(step(cast(compiled(model)), model, x), step(cast(twin), twin, x), 0.03)
 
 
-def test_a_new_length_compiles_nothing(compiled, reports):
+def test_a_new_length_of_the_same_class_compiles_nothing(compiled, reports):
     model, _ = block("llama", large=False)
     twin, function = copy.deepcopy(model), compiled(model, dynamic=True)
     for length in (35, 41, 50, 37):

@@ -18,8 +18,9 @@ PYTORCHS = """
     _prelu_kernel _prelu_kernel_backward _safe_softmax _softmax_backward_data
     _log_softmax_backward_data native_layer_norm_backward native_group_norm
     native_group_norm_backward _fused_rms_norm _fused_rms_norm_backward
-    _native_batch_norm_legit _native_batch_norm_legit_no_training _native_batch_norm_legit_functional
-    native_batch_norm_backward mse_loss_backward huber_loss_backward smooth_l1_loss_backward
+    _native_batch_norm_legit _native_batch_norm_legit_no_training
+    _native_batch_norm_legit_functional native_batch_norm_backward
+    mse_loss_backward huber_loss_backward smooth_l1_loss_backward
     binary_cross_entropy_with_logits slice_backward select_backward"""
 
 # Optimisers call these on lists of tensors.

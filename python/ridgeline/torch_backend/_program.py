@@ -33,7 +33,7 @@ class Program:
                 self._add_kernel(step)
             else:
                 self._copy(step.nodes[0])
-        self._graph.set_codegen(fx.graph._BoxedCodeGen())  # type: ignore[no-untyped-call]
+        self._graph.set_codegen(fx.graph._BoxedCodeGen())
         self._run = fx.GraphModule(module, self._graph).forward
 
     def __call__(self, inputs: list[Any]) -> Any:

@@ -1,8 +1,8 @@
 """Choosing which nodes share a kernel, and where in the graph it runs.
 
-PyTorch's nodes keep their order. Ours start as a step each. A step then moves forward into its first
-reader, or back into the last step that it depends on, if that is one of ours too. So no step passes
-one that depends on it, and nothing is computed much earlier or kept much longer than in eager mode.
+PyTorch's nodes keep their order. Ours start as a step each. A step then moves forward into its
+first reader, or back into the last step that it depends on, if that is one of ours too. So no step
+passes one that depends on it, and results live about as long as in eager mode.
 """
 
 import operator
@@ -185,4 +185,5 @@ def _bytes(nodes: list[fx.Node]) -> int:
 
 
 def storages(nodes: Iterable[fx.Node]) -> set[Any]:
-    return {StorageWeakRef(tensor.untyped_storage()) for tensor in _tensors(nodes)}
+    identify: Any = StorageWeakRef
+    return {identify(tensor.untyped_storage()) for tensor in _tensors(nodes)}
