@@ -14,6 +14,7 @@ ridgeline_test(engine
     graph/reduction_test.cpp
     plan/bands_test.cpp
     plan/schedule_test.cpp
+    runtime/fork_test.cpp
     runtime/kernel_test.cpp
     runtime/property_test.cpp
     runtime/random_graph_test.cpp

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "ridgeline/argument.h"
+#include "ridgeline/lazy.h"
 
 namespace ridgeline {
 
@@ -59,8 +60,7 @@ struct Name {
 
 template <Name Spelling>
 const NamedOperator& op() {
-  static const NamedOperator instance(Spelling.text);
-  return instance;
+  return core::lazy([] { return NamedOperator(Spelling.text); });
 }
 
 template <class... Arguments>

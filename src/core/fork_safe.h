@@ -13,25 +13,21 @@ namespace ridgeline::core {
 template <class T>
 class Locked {
  public:
-  Locked() : lock_(shared().mutex) {}
-  T* operator->() const { return &shared().value; }
-  T& operator*() const { return shared().value; }
+  Locked() : lock_(mutex_) {
+    static_cast<void>(watches_forks_);  // A template's member exists only if it is used.
+    if (value_ == nullptr) value_ = new T();
+  }
+  T* operator->() const { return value_; }
+  T& operator*() const { return *value_; }
 
  private:
-  struct Shared {
-    std::mutex mutex;
-    T value;
-  };
+  static void lock() { mutex_.lock(); }
+  static void unlock() { mutex_.unlock(); }
 
-  static Shared& shared() {
-    static Shared* const instance = [] {
-      auto* const made = new Shared();
-      const auto unlock = [] { shared().mutex.unlock(); };
-      pthread_atfork([] { shared().mutex.lock(); }, unlock, unlock);
-      return made;
-    }();
-    return *instance;
-  }
+  static constinit inline std::mutex mutex_;
+  static constinit inline T* value_ = nullptr;
+  /// Set as the library loads: on first use, a fork in another thread could miss the handlers.
+  static inline const bool watches_forks_ = pthread_atfork(lock, unlock, unlock) == 0;
 
   std::lock_guard<std::mutex> lock_;
 };

@@ -11,6 +11,7 @@
 
 #include "core/fail.h"
 #include "core/layout.h"
+#include "ridgeline/lazy.h"
 
 namespace ridgeline::core {
 namespace {
@@ -87,8 +88,7 @@ Machine read_machine() {
 }  // namespace
 
 const Machine& machine() {
-  static const Machine instance = read_machine();
-  return instance;
+  return lazy([] { return read_machine(); });
 }
 
 }  // namespace ridgeline::core

@@ -10,6 +10,7 @@
 #include "core/plain.h"
 #include "core/recorder.h"
 #include "ridgeline/factories.h"
+#include "ridgeline/lazy.h"
 #include "ridgeline/threads.h"
 
 namespace ridgeline {
@@ -58,11 +59,10 @@ double unit_interval(std::uint64_t word, int bits) {
 }  // namespace
 
 Generator& default_generator() {
-  static Generator generator([] {
+  return core::lazy([] {
     std::random_device entropy;
-    return std::uniform_int_distribution<std::uint64_t>()(entropy);
-  }());
-  return generator;
+    return Generator(std::uniform_int_distribution<std::uint64_t>()(entropy));
+  });
 }
 
 void manual_seed(std::uint64_t seed) { default_generator().manual_seed(seed); }

@@ -19,6 +19,7 @@
 #include <memory>
 #include <system_error>
 #include <thread>
+#include <type_traits>
 #include <utility>
 
 #include "core/fail.h"
@@ -185,14 +186,8 @@ class Pool {
   int started_ = 1;  ///< seat 0 is the caller's
 };
 
-/// Never destroyed, since its workers never stop. A forked child has none of them, and starts anew.
-Pool& pool() {
-  static Pool* const instance = [] {
-    pthread_atfork(nullptr, nullptr, [] { std::construct_at(&pool()); });
-    return new Pool();
-  }();
-  return *instance;
-}
+static_assert(std::is_trivially_destructible_v<Pool>, "its workers never stop");
+constinit Pool pool;
 
 int default_thread_count() {
   const char* const text = std::getenv("RIDGELINE_NUM_THREADS");
@@ -212,7 +207,10 @@ std::atomic<int> thread_count = 0;
 
 bool is_forked_child = false;
 [[gnu::constructor]] void watch_for_forks() {
-  pthread_atfork(nullptr, nullptr, [] { is_forked_child = true; });
+  pthread_atfork(nullptr, nullptr, [] {
+    is_forked_child = true;
+    std::construct_at(&pool);  // The child has none of the workers, and starts anew.
+  });
 }
 
 }  // namespace
@@ -230,7 +228,7 @@ void parallel_for(std::int64_t count, std::int64_t grain, RangeFunction body, co
   if (threads > 1) {
     const std::int64_t chunk = grain * ceil_div(grains, threads * max_chunks_per_thread);
     Job job{body, context, count, chunk, threads};
-    if (pool().try_run(job, is_forked_child ? nullptr : thread_host)) {
+    if (pool.try_run(job, is_forked_child ? nullptr : thread_host)) {
       if (job.error) std::rethrow_exception(job.error);
       return;
     }

@@ -10,6 +10,7 @@
 #include <numbers>
 
 #include "core/fail.h"
+#include "ridgeline/lazy.h"
 
 namespace ridgeline::cpu {
 namespace {
@@ -99,7 +100,7 @@ Lanes call_sleef(const Target& target, Primitive function, std::span<const Lanes
 
 void* find_in_sleef(const std::string& symbol) {
   // Our copy has a name of its own, or it would stand in for the newer one that PyTorch loads.
-  static void* const library = [] {
+  void* const library = core::lazy([] {
     Dl_info engine;
     dladdr(reinterpret_cast<void*>(&call_sleef), &engine);
     const auto path =
@@ -107,7 +108,7 @@ void* find_in_sleef(const std::string& symbol) {
     void* const handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
     if (handle == nullptr) core::fail<RuntimeError>("cannot load the math library: {}", dlerror());
     return handle;
-  }();
+  });
   void* const address = dlsym(library, symbol.c_str());
   if (address == nullptr) core::fail<RuntimeError>("the math library lacks {}", symbol);
   return address;

@@ -9,6 +9,7 @@
 
 #include "core/fail.h"
 #include "core/machine.h"
+#include "ridgeline/lazy.h"
 
 namespace ridgeline::cpu {
 namespace {
@@ -43,8 +44,7 @@ Target detect_host() {
 }  // namespace
 
 const Target& host_target() {
-  static const Target* const target = new Target(detect_host());
-  return *target;
+  return core::lazy([] { return detect_host(); });
 }
 
 plan::Hardware host_hardware() {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "ridgeline/lazy.h"
 
 namespace ridgeline::graph {
 namespace {
@@ -110,18 +111,16 @@ std::string Overload::name() const {
 }
 
 std::span<const Operator> operators() {
-  // Never destroyed: other static objects and threads may call operators while the process exits.
-  static const auto* const table = [] {
-    auto* const all = new std::vector<Operator>();
+  return core::lazy([] {
+    std::vector<Operator> all;
     for (const auto rows :
          {activation_rows, arithmetic_rows, bitwise_rows, comparison_rows, copy_rows, division_rows,
           dropout_rows, fill_rows, join_rows, loss_rows, math_rows, normalisation_rows,
           reduction_rows, selection_rows, split_rows, view_rows, script_rows, tracer_rows}) {
-      for (const Row& row : rows()) all->push_back(parse_row(row));
+      for (const Row& row : rows()) all.push_back(parse_row(row));
     }
     return all;
-  }();
-  return *table;
+  });
 }
 
 std::vector<Overload> find_overloads(std::string_view name) {

@@ -2,6 +2,7 @@
 
 #include "ridgeline/ops.h"
 
+#include "ridgeline/lazy.h"
 #include "runtime/eager.h"
 
 namespace ridgeline {
@@ -14,11 +15,10 @@ using runtime::Name;
 /// `Index` chooses among overloads.
 template <Name Spelling, bool Out = false, std::size_t Index = 0>
 const runtime::EagerOperator& op() {
-  static const runtime::EagerOperator instance([] {
+  return core::lazy([] {
     const graph::Overload found = graph::find_overloads(Spelling.text).at(Index);
-    return graph::Overload{found.op, Out ? Form::out : found.form};
-  }());
-  return instance;
+    return runtime::EagerOperator({found.op, Out ? Form::out : found.form});
+  });
 }
 
 template <Name Spelling, class... Arguments>
