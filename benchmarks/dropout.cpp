@@ -87,7 +87,7 @@ void check_dropout(const Tensor& input, double p, const Tensor& result) {
 
 void declare(lab::Case& c) {
   const double p = c.number("p");
-  const Tensor x = randn(c.sizes("shape"), c.dtype("dtype"));
+  const Tensor x = randn(c.sizes("shape"), c.dtype("dtype"), c.device());
   c.input("x", x);
   c.flops(x.numel());
   c.checker([p](Tensors t, Tensors results) { check_dropout(t[0], p, results[0]); });
@@ -98,7 +98,8 @@ lab::Configs configs(double p, const std::string& tag) {
   return lab::cross_product_configs(
       {{"shape", {lab::Sizes{1024, 4096}, lab::Sizes{1024, 10240}, lab::Sizes{1024, 11008}}},
        {"dtype", {DType::float16, DType::bfloat16, DType::float32}},
-       {"p", {p}}},
+       {"p", {p}},
+       {"device", {"cpu", "cuda"}}},
       {tag});
 }
 

@@ -33,7 +33,7 @@ void check_repeat(Tensor input, const Sizes& repeats, const Tensor& result) {
 
 void declare(lab::Case& c) {
   const Sizes& repeats = c.sizes("repeats");
-  c.input("x", randn(c.sizes("shape")));
+  c.input("x", randn(c.sizes("shape"), DType::float32, c.device()));
   c.checker([repeats](Tensors t, Tensors results) { check_repeat(t[0], repeats, results[0]); });
   c.implementation("ridgeline", [repeats](Tensors t) { return t[0].repeat(repeats); });
 }
@@ -57,13 +57,14 @@ std::string total(std::span<const lab::Row> rows) {
 
 lab::Benchmark repeat_suite() {
   return {.operators = {"repeat"},
-          .configs =
-              lab::config_list({"shape", "repeats"}, {{Sizes{4, 4, 1}, Sizes{1, 1, 1, 64}},
-                                                      {Sizes{16, 1, 32}, Sizes{1, 4, 1, 2}},
-                                                      {Sizes{64, 64, 1, 1}, Sizes{1, 2, 2, 15}},
-                                                      {Sizes{8, 256, 128}, Sizes{1, 1, 3, 2}},
-                                                      {Sizes{1, 64, 128, 32}, Sizes{128, 1, 8, 1}},
-                                                      {Sizes{512, 512}, Sizes{1, 1, 2, 16}}}),
+          .configs = lab::config_list({"shape", "repeats"},
+                                      {{Sizes{4, 4, 1}, Sizes{1, 1, 1, 64}},
+                                       {Sizes{16, 1, 32}, Sizes{1, 4, 1, 2}},
+                                       {Sizes{64, 64, 1, 1}, Sizes{1, 2, 2, 15}},
+                                       {Sizes{8, 256, 128}, Sizes{1, 1, 3, 2}},
+                                       {Sizes{1, 64, 128, 32}, Sizes{128, 1, 8, 1}},
+                                       {Sizes{512, 512}, Sizes{1, 1, 2, 16}}},
+                                      {{"device", {"cpu", "cuda"}}}),
           .declare = declare,
           .fuzz = {.sizes = {"shape", "repeats"}, .strides = true},
           .summary = total};

@@ -1,4 +1,4 @@
-# The target ridgeline_llvm: LLVM 19's headers, and its static libraries for the host's JIT.
+# The target ridgeline_llvm: LLVM 19's headers, and its static libraries for the host and for NVPTX.
 
 find_package(LLVM 19.1 CONFIG QUIET HINTS /usr/lib/llvm-19/lib/cmake/llvm)
 if(NOT LLVM_FOUND)
@@ -8,7 +8,7 @@ if(NOT LLVM_FOUND)
     "Elsewhere, install it and pass -DLLVM_DIR=<prefix>/lib/cmake/llvm.")
 endif()
 
-llvm_map_components_to_libnames(llvm_libraries orcjit nativecodegen)
+llvm_map_components_to_libnames(llvm_libraries orcjit nativecodegen NVPTX linker bitreader)
 add_library(ridgeline_llvm INTERFACE)
 target_include_directories(ridgeline_llvm SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(ridgeline_llvm INTERFACE ${llvm_libraries})

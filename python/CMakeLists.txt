@@ -52,6 +52,7 @@ ridgeline_extension(_C
     src/constants.cpp
     src/errors.cpp
     src/factories.cpp
+    src/gpu.cpp
     src/module.cpp
     src/pickles.cpp
     src/tensor/accessors.cpp

@@ -9,6 +9,7 @@ ridgeline_library(ridgeline ridgeline
   graph/graph.cpp
   graph/numbers.cpp
   graph/operator.cpp
+  graph/placement.cpp
   graph/pointwise.cpp
   graph/primitives.cpp
   graph/reduce.cpp
@@ -45,13 +46,17 @@ ridgeline_library(ridgeline ridgeline
   plan/domain.cpp
   plan/draft.cpp
   plan/fusion.cpp
+  plan/grid_plan.cpp
   plan/loop_plan.cpp
   plan/overlap.cpp
   plan/passes.cpp
   plan/pieces.cpp
+  codegen/accumulator.cpp
+  codegen/control.cpp
   codegen/draws.cpp
   codegen/half.cpp
   codegen/lanes.cpp
+  codegen/llvm_setup.cpp
   codegen/math.cpp
   codegen/primitives.cpp
   cpu/band_launch.cpp
@@ -65,9 +70,19 @@ ridgeline_library(ridgeline ridgeline
   cpu/rows.cpp
   cpu/sleef.cpp
   cpu/target.cpp
+  cuda/body.cpp
+  cuda/code_cache.cpp
+  cuda/compiler.cpp
+  cuda/flat.cpp
+  cuda/frame.cpp
+  cuda/launch.cpp
+  cuda/libdevice.cpp
+  cuda/reduced.cpp
+  cuda/tiled.cpp
   runtime/dispatch.cpp
   runtime/eager.cpp
   runtime/executable.cpp
+  runtime/executable_run.cpp
   runtime/explain.cpp
   runtime/inspect.cpp
   runtime/kernel.cpp

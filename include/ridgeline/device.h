@@ -23,7 +23,7 @@ std::string name(Device device);
 /// Reads "cpu", "cuda" or "cuda:N". Throws ValueError.
 Device parse_device(std::string_view text);
 
-/// Whether tensors can be made on `device`. Only the CPU has a back end.
+/// Whether tensors can be made on `device`. The first question about a GPU starts its driver.
 bool is_available(Device device);
 
 }  // namespace ridgeline

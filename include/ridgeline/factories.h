@@ -53,7 +53,7 @@ struct BlobOptions {
 };
 
 /// Wraps the caller's memory without a copy. `data` is the element whose indices are all zero; it
-/// needs no alignment.
+/// needs no alignment on the CPU, and that of one element on a GPU.
 Tensor from_blob(void* data, Ints sizes, DType dtype, BlobOptions options = {});
 
 }  // namespace ridgeline

@@ -1,6 +1,7 @@
 // The whole engine.
 #pragma once
 
+#include "ridgeline/cuda.h"
 #include "ridgeline/factories.h"
 #include "ridgeline/kernel.h"
 #include "ridgeline/memory.h"

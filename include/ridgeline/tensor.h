@@ -50,14 +50,14 @@ class Tensor {
   /// Operators refuse to write to a read-only tensor, or to a view of one.
   bool is_read_only() const;
 
-  /// The address of the element whose indices are all zero.
+  /// The address of the element whose indices are all zero, in the device's memory.
   void* data() const;
   /// The same, typed. Throws TypeError if T is not the dtype.
   template <class T>
   T* data() const {
     return static_cast<T*>(data_as(dtype_of<T>()));
   }
-  /// One element, exactly. Negative indices count from the end.
+  /// One element, exactly. Negative indices count from the end. It waits for a GPU.
   Scalar at(Ints index) const;
   /// The only element.
   Scalar item() const;

@@ -5,6 +5,7 @@ return the kind that they were given. `fuse` and `compile` turn many operators i
 """
 
 from ridgeline import _methods, _pickle
+from ridgeline import cuda as cuda
 from ridgeline._C import Generator as Generator
 from ridgeline._C import Kernel as Kernel
 from ridgeline._C import Tensor as Tensor

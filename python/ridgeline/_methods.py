@@ -32,6 +32,19 @@ class Shorthands:
     double = _conversion(_C.float64)
     cpu = _conversion("cpu")
 
+    def cuda(self: Self, device: Any = None) -> Self:
+        """This tensor on a GPU, given by name or index. Without one, it stays on any GPU it has."""
+        tensor: Any = self
+        if device is None:
+            device = tensor.device if tensor.is_cuda else "cuda"
+        moved: Self = tensor.to(f"cuda:{device}" if isinstance(device, builtins.int) else device)
+        return moved
+
+    @property
+    def is_cuda(self: Any) -> builtins.bool:
+        """Whether the memory is a GPU's."""
+        return bool(self.device.type == "cuda")
+
     @property
     def T(self: Self) -> Self:
         """A view with the dimensions reversed."""

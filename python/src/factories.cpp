@@ -21,8 +21,10 @@ using namespace nb::literals;
 struct Options {
   std::optional<DType> dtype;
   Device device;
+  bool device_is_given;
 
-  Options(nb::handle given_dtype, nb::handle given_device) {
+  Options(nb::handle given_dtype, nb::handle given_device)
+      : device_is_given(!given_device.is_none()) {
     if (!given_dtype.is_none()) dtype = require(dtype_of(given_dtype), "dtype", given_dtype);
     if (!given_device.is_none()) device = require(device_of(given_device), "device", given_device);
   }
@@ -86,8 +88,13 @@ Tensor copy_of_array(nb::handle array, const Options& options) {
     if (family == Family::ridgeline) return unwrap(array);
     return core::in_context("tensor", [&] { return Borrowed(array, family).tensor(); });
   }();
+  std::optional<cuda::StreamScope> stream;
+  if (family == Family::torch && source.device() != Device{}) {
+    stream.emplace(source.device(), torch::current_stream(source.device()));
+  }
   const WithoutGil copying;
-  const Tensor converted = source.to(options.dtype.value_or(source.dtype())).to(options.device);
+  const Tensor converted = source.to(options.dtype.value_or(source.dtype()))
+                               .to(options.device_is_given ? options.device : source.device());
   return converted.data() == source.data() ? converted.clone() : converted;
 }
 

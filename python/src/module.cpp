@@ -5,6 +5,7 @@
 #include "constants.h"
 #include "cpu/code_cache.h"
 #include "factories.h"
+#include "gpu.h"
 #include "pickles.h"
 #include "ridgeline/memory.h"
 #include "ridgeline/threads.h"
@@ -73,6 +74,7 @@ NB_MODULE(_C, module) {
   bind_dispatcher(module);
   bind_pickles(module);
   bind_settings(module);
+  bind_cuda(module);
 }
 
 }  // namespace ridgeline::python

@@ -12,6 +12,7 @@
 
 #include "calls/kernel.h"
 #include "constants.h"
+#include "core/transfer.h"
 #include "ridgeline/factories.h"
 #include "values.h"
 
@@ -221,6 +222,7 @@ nb::object read_kernel(nb::handle entry) {
 nb::tuple write_elements(nb::handle object) {
   Tensor tensor = share(object);
   if (!core::is_dense(tensor.sizes(), tensor.strides())) tensor = tensor.clone();
+  tensor = core::on_host(tensor);
   return nb::make_tuple(to_python(tensor.strides()),
                         nb::bytes(tensor.data(), tensor.numel() * itemsize(tensor.dtype())));
 }

@@ -14,7 +14,8 @@ constexpr std::uint64_t low_word = 0xffffffff;
 
 }  // namespace
 
-DrawEmitter::DrawEmitter(Builder& builder, Value* seed, int register_lanes) : builder_(builder) {
+DrawEmitter::DrawEmitter(Builder& builder, Value* seed, int register_lanes)
+    : builder_(builder), has_vectors_(register_lanes > 1) {
   std::array<Value*, 2> key{seed, builder.CreateLShr(seed, 32)};
   for (int round = 0; round < core::philox_rounds; ++round) {
     for (std::size_t i = 0; i < key.size(); ++i) {
@@ -85,7 +86,7 @@ Value* DrawEmitter::consecutive(Value* position, int lanes) {
                                  ramp(b.getInt64Ty(), blocks, draws_per_block)));
   };
   Value* const skipped = b.CreateAnd(position, draws_per_block - 1);
-  if (count == 1) {
+  if (count == 1 && has_vectors_) {
     const Blocks both = blocks_from(position, 2);
     const auto block = [&](int index) {
       const auto lane = [&](Value* half) { return b.CreateShuffleVector(half, index); };

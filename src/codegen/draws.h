@@ -34,6 +34,7 @@ class DrawEmitter {
   llvm::Value* biased(llvm::Value* draws);
 
   Builder& builder_;
+  bool has_vectors_;  ///< so that a second block costs nothing
   Keys scalar_keys_{};
   Keys vector_keys_{};
 };

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "codegen/control.h"
 #include "codegen/half.h"
 #include "codegen/math.h"
 #include "core/fail.h"
@@ -22,6 +23,35 @@ bool is_signed(DType dtype) { return dtype != DType::bool_ && dtype != DType::ui
                            info(primitive).name);
 }
 
+/// Long division in binary, for magnitudes. Every step is exact. LLVM's `frem` is not, on a GPU.
+Lanes remainder_by_halving(Lanes dividend, Lanes divisor) {
+  Builder& b = *dividend.b;
+  const Lanes is_valid = (dividend < std::numeric_limits<double>::infinity()) & (divisor > 0);
+  dividend = dividend.unless(!is_valid, 0);
+  divisor = divisor.unless(!is_valid, 1);
+  const auto can_double = [&](const Values& part) {
+    return !(divisor.with(part[0]) * 2 > dividend);
+  };
+  const Values greatest = iterate(
+      b, {divisor.value},
+      [&](const Values& part) { return b.CreateOrReduce(can_double(part).value); },
+      [&](const Values& part) -> Values {
+        return {divisor.with(part[0]).unless(can_double(part), divisor.with(part[0]) * 2).value};
+      });
+  const Values done = iterate(
+      b, {dividend.value, greatest[0]},
+      [&](const Values& state) {
+        return b.CreateOrReduce((!(divisor.with(state[0]) < divisor)).value);
+      },
+      [&](const Values& state) -> Values {
+        const Lanes rest = divisor.with(state[0]);
+        const Lanes part = divisor.with(state[1]);
+        return {rest.unless(!(rest < part), rest - part).value,
+                part.unless(part > divisor, part * 0.5).value};
+      });
+  return dividend.with(done[0]).unless(!is_valid, std::numeric_limits<double>::quiet_NaN());
+}
+
 /// While the quotient is a small integer, one FMA gives the exact remainder. Rounding may have made
 /// that quotient one too large.
 Lanes fmod(Lanes x, Lanes y) {
@@ -33,8 +63,8 @@ Lanes fmod(Lanes x, Lanes y) {
   const Lanes is_usual = (quotient < std::ldexp(1, x.bits() == 32 ? 23 : 52)) &
                          (divisor < std::numeric_limits<double>::infinity());
   return first_try.unless(first_try < 0, remainder(quotient - 1))
-      .with_sign_of(x)
-      .unless_rarely(!is_usual, [&] { return x.with(x.b->CreateFRem(x.value, y.value)); });
+      .unless_rarely(!is_usual, [&] { return remainder_by_halving(dividend, divisor); })
+      .with_sign_of(x);
 }
 
 /// Squares and multiplies until no lane has a bit of its exponent left.
@@ -46,25 +76,16 @@ Lanes integer_power(Lanes base, Lanes exponent, bool is_signed) {
     first = first.unless(negative & !(base.equals(1) | base.equals(-1)), 0);
     exponent = exponent.unless(negative, exponent & 1);
   }
-  llvm::BasicBlock* const before = b.GetInsertBlock();
-  llvm::BasicBlock* const turn = new_block(b);
-  llvm::BasicBlock* const after = new_block(b);
-  b.CreateBr(turn);
-  b.SetInsertPoint(turn);
-  const auto carry = [&](Lanes initial) {
-    llvm::PHINode* const phi = b.CreatePHI(initial.value->getType(), 2);
-    phi->addIncoming(initial.value, before);
-    return phi;
+  const auto bits_left = [&](const Values& state) {
+    return b.CreateOrReduce(b.CreateIsNotNull(state[2]));
   };
-  const std::array phis = {carry(first), carry(base), carry(exponent)};
-  const Lanes product = base.with(phis[0]);
-  const Lanes square = base.with(phis[1]);
-  const std::array next = {product.unless((base.with(phis[2]) & 1).equals(1), product * square),
-                           square * square, base.with(b.CreateLShr(phis[2], 1))};
-  for (std::size_t i = 0; i < phis.size(); ++i) phis[i]->addIncoming(next[i].value, turn);
-  b.CreateCondBr(b.CreateOrReduce((!next[2].equals(0)).value), turn, after);
-  b.SetInsertPoint(after);
-  return next[0];
+  const auto step = [&](const Values& state) -> Values {
+    const Lanes product = base.with(state[0]);
+    const Lanes square = base.with(state[1]);
+    return {product.unless((base.with(state[2]) & 1).equals(1), product * square).value,
+            (square * square).value, b.CreateLShr(state[2], 1)};
+  };
+  return base.with(iterate(b, {first.value, base.value, exponent.value}, bits_left, step)[0]);
 }
 
 }  // namespace

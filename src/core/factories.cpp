@@ -12,6 +12,7 @@
 #include "core/promotion.h"
 #include "core/recorder.h"
 #include "core/tensor_impl.h"
+#include "core/transfer.h"
 
 namespace ridgeline {
 namespace {
@@ -48,12 +49,13 @@ Tensor new_in_each_call(Tensor tensor) {
 
 template <class ValueAt>
 Tensor make_vector(std::int64_t count, DType dtype, Device device, const ValueAt& value_at) {
-  Tensor result = allocate({count}, {}, dtype, device);
+  core::check_available(device);
+  const Tensor result = allocate({count}, {}, dtype, {});
   auto* const data = static_cast<char*>(result.data());
   for (std::int64_t i = 0; i < count; ++i) {
     core::store(dtype, data + i * itemsize(dtype), value_at(i));
   }
-  return new_in_each_call(std::move(result));
+  return new_in_each_call(core::on_device(result, device));
 }
 
 }  // namespace
@@ -74,7 +76,7 @@ Tensor filled(std::string_view name, Ints sizes, Scalar value, DType dtype, Devi
   return core::in_context(name, [&] {
     core::check_fits(dtype, value);
     Tensor result = allocate(sizes, {}, dtype, device);
-    core::plain_fill(result, value);
+    (device == Device{} ? core::plain_fill : core::fill_on_gpu)(result, value);
     return new_in_each_call(std::move(result));
   });
 }
@@ -132,6 +134,11 @@ Tensor from_blob(void* data, Ints sizes, DType dtype, BlobOptions options) {
     const core::Layout layout = checked_layout(sizes, options.strides);
     if (data == nullptr && core::numel(sizes) != 0) {
       fail<ValueError>("the data of shape {} is null", to_string(sizes));
+    }
+    if (options.device != Device{} &&
+        reinterpret_cast<std::uintptr_t>(data) % itemsize(dtype) != 0) {
+      fail<ValueError>("on a GPU, data of {} must be aligned to {} bytes", name(dtype),
+                       itemsize(dtype));
     }
     const core::Signature signature{
         .dtype = dtype, .device = options.device, .read_only = options.read_only};

@@ -11,6 +11,7 @@
 
 #include "core/fail.h"
 #include "core/fork_safe.h"
+#include "core/gpu/blocks.h"
 #include "core/machine.h"
 #include "ridgeline/memory.h"
 
@@ -162,6 +163,9 @@ void set_memory_cache_limit(std::int64_t bytes) {
   cache->shrink_to(bytes);
 }
 
-void release_memory_cache() { Cache()->shrink_to(0); }
+void release_memory_cache() {
+  Cache()->shrink_to(0);
+  cuda::release_pools();
+}
 
 }  // namespace ridgeline

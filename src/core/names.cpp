@@ -56,8 +56,6 @@ Device parse_device(std::string_view text) {
   core::fail<ValueError>("\"{}\" is not a device; use cpu, cuda or cuda:N", text);
 }
 
-bool is_available(Device device) { return device == Device{}; }
-
 std::string to_string(Scalar value) {
   if (value.kind() == Scalar::Kind::boolean) return value.to_bool() ? "True" : "False";
   if (value.kind() == Scalar::Kind::integer) return fmt::to_string(value.to_int());

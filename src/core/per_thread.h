@@ -11,7 +11,7 @@ T* create_for_thread(T*& pointer) {
   struct Owner {
     T*& pointer;
     T value;
-    explicit Owner(T*& published) : pointer(published) {}
+    explicit Owner(T*& published) : pointer(published), value() {}
     ~Owner() {
       pointer = nullptr;
       exited = true;

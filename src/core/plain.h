@@ -1,4 +1,5 @@
-// Element access with no code generator behind it, for factories, the reference and the lab.
+// Element access on the CPU with no code generator behind it, for factories, the reference and the
+// lab.
 #pragma once
 
 #include <cstdint>

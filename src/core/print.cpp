@@ -122,6 +122,7 @@ std::string to_string(const Tensor& tensor) {
   const bool is_empty = tensor.numel() == 0;
   std::string text = std::string(opening) + (is_empty ? "[]" : Printer(tensor).print());
   if (is_empty && tensor.dim() != 1) text += ", size=" + to_string(tensor.sizes());
+  if (tensor.device() != Device{}) text += fmt::format(", device='{}'", name(tensor.device()));
   const DType implied =
       is_empty ? DType::float32 : core::default_dtype(core::kind_of(tensor.dtype()));
   if (tensor.dtype() != implied) text += fmt::format(", dtype={}", name(tensor.dtype()));

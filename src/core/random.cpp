@@ -9,6 +9,8 @@
 #include "core/philox.h"
 #include "core/plain.h"
 #include "core/recorder.h"
+#include "core/tensor_impl.h"
+#include "core/transfer.h"
 #include "ridgeline/factories.h"
 #include "ridgeline/lazy.h"
 #include "ridgeline/threads.h"
@@ -28,7 +30,8 @@ Tensor random_tensor(Ints sizes, DType dtype, Device device, Generator& generato
   if (core::active_recorder != nullptr) {
     fail<RuntimeError>("inside fuse it would be drawn once and never again; pass it as an input");
   }
-  Tensor result = empty(sizes, dtype, device);
+  core::check_available(device);
+  const Tensor result = empty(sizes, dtype);
   auto* const data = static_cast<char*>(result.data());
   const std::uint64_t seed = generator.seed();
   const std::uint64_t first = generator.advance(result.numel());
@@ -40,7 +43,7 @@ Tensor random_tensor(Ints sizes, DType dtype, Device device, Generator& generato
       core::store(dtype, data + i * itemsize(dtype), value_of(a, b));
     }
   });
-  return result;
+  return core::on_device(result, device);
 }
 
 /// The significant bits of a floating dtype. Throws for any other.

@@ -5,8 +5,11 @@
 #include <memory>
 
 #include "core/fail.h"
+#include "core/gpu/blocks.h"
+#include "core/large_blocks.h"
 #include "core/plain.h"
 #include "core/tensor_impl.h"
+#include "core/transfer.h"
 
 namespace ridgeline {
 
@@ -21,6 +24,8 @@ namespace {
 [[gnu::noinline]] void destroy_with_held(TensorImpl* impl) noexcept {
   if (impl->holds == TensorImpl::Holds::large_block) {
     core::free_large(impl->held, impl->data_class);
+  } else if (impl->holds == TensorImpl::Holds::gpu_block) {
+    cuda::release(static_cast<cuda::Block*>(impl->held));
   } else if (impl->holds == TensorImpl::Holds::base_tensor) {
     TensorImpl::adopt(static_cast<TensorImpl*>(impl->held));
   } else {
@@ -29,6 +34,14 @@ namespace {
     (*release)();
   }
   core::free_small(impl, impl->header_class);
+}
+
+Scalar element_at(const Tensor& tensor, std::int64_t offset) {
+  if (tensor.device() != Device{}) {
+    return element_at(core::on_host(core::make_view(tensor, {{}, {}, offset})), 0);
+  }
+  const DType dtype = tensor.dtype();
+  return core::load(dtype, static_cast<const char*>(tensor.data()) + offset * itemsize(dtype));
 }
 
 }  // namespace
@@ -87,14 +100,14 @@ Scalar Tensor::at(Ints index) const {
     core::fail<IndexError>("at: {} is not an index into shape {}", to_string(index),
                            to_string(shape));
   }
-  return core::load(dtype(), impl_->data + offset * itemsize(dtype()));
+  return element_at(*this, offset);
 }
 
 Scalar Tensor::item() const {
   if (numel() != 1) {
     core::fail<ValueError>("item: needs one element, but the shape is {}", to_string(sizes()));
   }
-  return core::load(dtype(), data());
+  return element_at(*this, 0);
 }
 
 }  // namespace ridgeline

@@ -4,6 +4,9 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/gpu/blocks.h"
+#include "core/gpu/driver.h"
+#include "core/large_blocks.h"
 
 namespace ridgeline::core {
 
@@ -18,6 +21,7 @@ TensorImpl& TensorImpl::checked(const Tensor& tensor) {
 
 Blueprint::Blueprint(Signature signature, const Layout& layout, std::int64_t bytes)
     : signature_(signature),
+      bytes_(bytes),
       byte_offset_(layout.offset * itemsize(signature.dtype)),
       numel_(numel(layout.sizes)),
       dims_(layout.sizes.begin(), layout.sizes.end()) {
@@ -28,12 +32,25 @@ Blueprint::Blueprint(Signature signature, const Layout& layout, std::int64_t byt
 
   const std::int64_t header =
       round_up(static_cast<std::int64_t>(sizeof(TensorImpl) + dims_.size() * sizeof(dims_[0])), 64);
-  if (header + bytes <= small_class_bytes.back()) {
+  if (signature.device == Device{} && header + bytes <= small_class_bytes.back()) {
     inline_offset_ = header;
     header_class_ = small_class(header + bytes);
   } else {
     header_class_ = small_class(header);
-    data_class_ = large_class(bytes);
+  }
+}
+
+void Blueprint::allocate_apart(TensorImpl& impl) const {
+  if (signature_.device == Device{}) {
+    impl.data_class = large_class(bytes_);
+    impl.held = allocate_large(impl.data_class);
+    impl.holds = TensorImpl::Holds::large_block;
+    impl.data = static_cast<char*>(impl.held) + byte_offset_;
+  } else if (bytes_ > 0) {
+    const auto [block, data] = cuda::allocate(signature_.device, bytes_);
+    impl.held = block;
+    impl.holds = TensorImpl::Holds::gpu_block;
+    impl.data = data + byte_offset_;
   }
 }
 
@@ -63,9 +80,7 @@ Tensor Blueprint::wrap(void* data, std::function<void()> release) const {
 }
 
 void check_available(Device device) {
-  if (!is_available(device)) {
-    fail<RuntimeError>("device {} is not available: only the CPU has a back end", name(device));
-  }
+  if (device != Device{}) cuda::check_usable(device);
 }
 
 Tensor make_view(const Tensor& base, const Layout& layout) {
@@ -73,3 +88,7 @@ Tensor make_view(const Tensor& base, const Layout& layout) {
 }
 
 }  // namespace ridgeline::core
+
+bool ridgeline::is_available(Device device) {
+  return device == Device{} || cuda::is_usable(device);
+}

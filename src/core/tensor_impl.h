@@ -7,7 +7,6 @@
 #include <functional>
 #include <new>
 
-#include "core/large_blocks.h"
 #include "core/layout.h"
 #include "core/small_blocks.h"
 #include "ridgeline/tensor.h"
@@ -30,7 +29,13 @@ constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t word) {
 
 /// One small block holds this header, then the sizes and strides, then the elements if they fit.
 struct TensorImpl {
-  enum class Holds : std::uint8_t { nothing_else, large_block, base_tensor, foreign_memory };
+  enum class Holds : std::uint8_t {
+    nothing_else,
+    large_block,
+    gpu_block,
+    base_tensor,
+    foreign_memory
+  };
 
   std::atomic<std::uint32_t> references = 1;
   std::uint8_t header_class = 0;
@@ -47,6 +52,11 @@ struct TensorImpl {
   Ints sizes() const { return std::span(dims(), signature.rank); }
   Ints strides() const { return std::span(dims() + signature.rank, signature.rank); }
   Layout layout() const { return {to_dims(sizes()), to_dims(strides())}; }
+
+  /// The tensor that holds this one's memory.
+  const TensorImpl& owner() const {
+    return holds == Holds::base_tensor ? *static_cast<const TensorImpl*>(held) : *this;
+  }
 
   /// Null for an undefined tensor.
   static TensorImpl* of(const Tensor& tensor) { return tensor.impl_; }
@@ -69,10 +79,7 @@ class Blueprint {
     if (inline_offset_ != 0) [[likely]] {
       impl->data = reinterpret_cast<char*>(impl) + inline_offset_ + byte_offset_;
     } else {
-      impl->held = allocate_large(data_class_);
-      impl->holds = TensorImpl::Holds::large_block;
-      impl->data_class = data_class_;
-      impl->data = static_cast<char*>(impl->held) + byte_offset_;
+      allocate_apart(*impl);
     }
     return tensor;
   }
@@ -84,6 +91,8 @@ class Blueprint {
   Tensor wrap(void* data, std::function<void()> release) const;
 
  private:
+  void allocate_apart(TensorImpl& impl) const;
+
   TensorImpl* make_header() const {
     auto* const impl = new (allocate_small(header_class_)) TensorImpl{.header_class = header_class_,
                                                                       .numel = numel_,
@@ -100,7 +109,7 @@ class Blueprint {
 
   Signature signature_;
   std::uint8_t header_class_ = 0;
-  std::uint16_t data_class_ = 0;
+  std::int64_t bytes_ = 0;
   std::int64_t inline_offset_ = 0;  ///< of the elements in the header's block; 0 if they are apart
   std::int64_t byte_offset_ = 0;
   std::int64_t numel_ = 0;

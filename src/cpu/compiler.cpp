@@ -1,16 +1,12 @@
 #include "cpu/compiler.h"
 
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
-#include <llvm/IR/LegacyPassManager.h>
-#include <llvm/IR/Module.h>
-#include <llvm/IR/Verifier.h>
-#include <llvm/Support/TargetSelect.h>
-#include <llvm/Target/TargetMachine.h>
 
 #include <cmath>
 #include <cstring>
 #include <set>
 
+#include "codegen/llvm_setup.h"
 #include "core/fail.h"
 #include "cpu/frame.h"
 #include "cpu/sleef.h"
@@ -20,15 +16,8 @@ namespace {
 
 namespace orc = llvm::orc;
 
-void check(llvm::Error error) {
-  if (error) core::fail<RuntimeError>("code generation: {}", llvm::toString(std::move(error)));
-}
-
-template <class T>
-T checked(llvm::Expected<T> result) {
-  check(result.takeError());
-  return std::move(*result);
-}
+using codegen::check;
+using codegen::checked;
 
 /// The IR is explicit vector code, so it goes to the back end with no optimisation pass.
 void emit_function(llvm::Module& module, llvm::StringRef name, const plan::CodeSpec& spec,
@@ -40,13 +29,7 @@ void emit_function(llvm::Module& module, llvm::StringRef name, const plan::CodeS
   if (spec.nest == plan::CodeSpec::Nest::transpose) emit_transpose(frame, spec);
   if (spec.nest == plan::CodeSpec::Nest::interleave) emit_interleave(frame, spec);
   frame.builder.CreateRetVoid();
-
-  // The back end would abort the process on faulty IR.
-  std::string faults;
-  llvm::raw_string_ostream stream(faults);
-  if (llvm::verifyFunction(*frame.function, &stream)) {
-    core::fail<RuntimeError>("internal error, please report it: {}", faults);
-  }
+  codegen::verify(*frame.function);
 }
 
 /// What LLVM calls where the processor lacks an instruction, and may call for a wide store.
@@ -66,8 +49,6 @@ orc::SymbolMap library_functions(orc::LLJIT& jit) {
   add("trunc", static_cast<double (*)(double)>(std::trunc));
   add("nearbyintf", static_cast<float (*)(float)>(std::nearbyint));
   add("nearbyint", static_cast<double (*)(double)>(std::nearbyint));
-  add("fmodf", static_cast<float (*)(float, float)>(std::fmod));
-  add("fmod", static_cast<double (*)(double, double)>(std::fmod));
   add("memcpy", std::memcpy);
   add("memset", std::memset);
   return symbols;
@@ -102,28 +83,20 @@ struct Compiler::State {
     }
   }
 
-  llvm::SmallString<0> generate(const plan::CodeSpec& spec, llvm::StringRef name,
-                                llvm::CodeGenFileType type) {
+  std::string generate(const plan::CodeSpec& spec, llvm::StringRef name,
+                       llvm::CodeGenFileType type) {
     llvm::LLVMContext context;
     context.setDiscardValueNames(true);
     llvm::Module module("ridgeline", context);
     module.setDataLayout(machine->createDataLayout());
     emit_function(module, name, spec, host_target());
     define_library_calls(module);
-
-    llvm::SmallString<0> output;
-    llvm::raw_svector_ostream stream(output);
-    llvm::legacy::PassManager passes;
-    core::ensure(!machine->addPassesToEmitFile(passes, stream, nullptr, type),
-                 "LLVM to generate code for this processor");
-    passes.run(module);
-    return output;
+    return codegen::generate(*machine, module, type);
   }
 };
 
 Compiler::Compiler() : state_(std::make_unique<State>()) {
-  llvm::InitializeNativeTarget();
-  llvm::InitializeNativeTargetAsmPrinter();
+  codegen::register_targets();
   const Target& target = host_target();
   orc::JITTargetMachineBuilder builder{llvm::Triple(target.triple)};
   builder.setCPU(target.processor)
@@ -149,8 +122,7 @@ Compiler::~Compiler() = default;
 
 std::unique_ptr<Code> Compiler::compile(const plan::CodeSpec& spec) {
   const std::string name = fmt::format("ridgeline_loop_{}", state_->function_count++);
-  const llvm::SmallString<0> object =
-      state_->generate(spec, name, llvm::CodeGenFileType::ObjectFile);
+  const std::string object = state_->generate(spec, name, llvm::CodeGenFileType::ObjectFile);
   auto code = std::make_unique<LoadedCode>();
   code->tracker = state_->jit->getMainJITDylib().createResourceTracker();
   check(state_->jit->addObjectFile(code->tracker, llvm::MemoryBuffer::getMemBufferCopy(object)));
@@ -159,17 +131,14 @@ std::unique_ptr<Code> Compiler::compile(const plan::CodeSpec& spec) {
 }
 
 std::string Compiler::assembly(const plan::CodeSpec& spec) {
-  return std::string(state_->generate(spec, "ridgeline_loop", llvm::CodeGenFileType::AssemblyFile));
+  return state_->generate(spec, "ridgeline_loop", llvm::CodeGenFileType::AssemblyFile);
 }
 
 std::string llvm_ir(const plan::CodeSpec& spec, const Target& target) {
   llvm::LLVMContext context;
   llvm::Module module("ridgeline", context);
   emit_function(module, "ridgeline_loop", spec, target);
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  module.print(stream, nullptr);
-  return text;
+  return codegen::text_of(module);
 }
 
 }  // namespace ridgeline::cpu

@@ -51,42 +51,10 @@ Frame::Frame(llvm::Module& module, llvm::StringRef name, const plan::CodeSpec& s
 }
 
 void Frame::loop(Value* begin, Value* end, int step, const std::function<void(Value*)>& body) {
-  fold(begin, end, step, {}, [&](Value* index, const Values& none) {
+  fold(begin, end, step, {}, [&](Value* index, const codegen::Values& none) {
     body(index);
     return none;
   });
-}
-
-Frame::Values Frame::fold(Value* begin, Value* end, int step, const Values& initial,
-                          const std::function<Values(Value*, const Values&)>& body) {
-  llvm::BasicBlock* const before = builder.GetInsertBlock();
-  llvm::BasicBlock* const head = codegen::new_block(builder);
-  llvm::BasicBlock* const after = codegen::new_block(builder);
-  builder.CreateCondBr(builder.CreateICmpSLT(begin, end), head, after);
-  const auto start_with = [&](Value* value) {
-    llvm::PHINode* const phi = builder.CreatePHI(value->getType(), 2);
-    phi->addIncoming(value, before);
-    return phi;
-  };
-
-  builder.SetInsertPoint(head);
-  llvm::PHINode* const index = start_with(begin);
-  Values carried;
-  for (Value* const value : initial) carried.push_back(start_with(value));
-  Values results = body(index, carried);
-  Value* const next = builder.CreateNSWAdd(index, constant(step));
-  llvm::BasicBlock* const last = builder.GetInsertBlock();
-  index->addIncoming(next, last);
-  builder.CreateCondBr(builder.CreateICmpSLT(next, end), head, after);
-
-  builder.SetInsertPoint(after);
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    llvm::cast<llvm::PHINode>(carried[i])->addIncoming(results[i], last);
-    llvm::PHINode* const result = start_with(initial[i]);
-    result->addIncoming(results[i], last);
-    results[i] = result;
-  }
-  return results;
 }
 
 void Frame::branch(Value* condition, const std::function<void()>& if_true,

@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "codegen/vectors.h"
+#include "codegen/control.h"
 #include "cpu/target.h"
 #include "plan/loop_plan.h"
 
@@ -26,9 +26,11 @@ struct Frame {
             const std::function<void(llvm::Value*)>& body);
 
   /// The same, where each turn takes values from the one before. Returns the last turn's.
-  using Values = llvm::SmallVector<llvm::Value*, 2>;
-  Values fold(llvm::Value* begin, llvm::Value* end, int step, const Values& initial,
-              const std::function<Values(llvm::Value*, const Values&)>& body);
+  codegen::Values fold(
+      llvm::Value* begin, llvm::Value* end, int step, const codegen::Values& initial,
+      const std::function<codegen::Values(llvm::Value*, const codegen::Values&)>& body) {
+    return codegen::fold(builder, begin, end, constant(step), initial, body);
+  }
 
   /// Emits one of two pieces of code, which join afterwards.
   void branch(llvm::Value* condition, const std::function<void()>& if_true,

@@ -16,7 +16,7 @@ TensorValue add_external(Trace& trace, Buffer::Kind kind, std::size_t source,
                          const Tensor& tensor) {
   const core::TensorImpl& impl = core::TensorImpl::checked(tensor);
   trace.buffers.push_back({kind, static_cast<std::int32_t>(source), impl.signature.dtype,
-                           impl.layout(), impl.signature.read_only});
+                           impl.layout(), impl.signature.device, impl.signature.read_only});
   return {static_cast<std::int32_t>(trace.buffers.size() - 1), impl.signature.dtype, impl.layout()};
 }
 

@@ -7,6 +7,7 @@
 
 #include "core/fail.h"
 #include "core/tensor_impl.h"
+#include "graph/placement.h"
 #include "graph/result_layout.h"
 
 namespace ridgeline::graph {
@@ -29,7 +30,8 @@ DType decode_dtype(std::int64_t code) {
 
 }  // namespace
 
-Call::Call(Trace& trace, std::int32_t node, const Operator& op, std::vector<Value> arguments)
+Call::Call(Trace& trace, std::int32_t node, const Operator& op, std::vector<Value> arguments,
+           std::optional<Device> device)
     : trace_(trace), node_(node), op_(op), arguments_(std::move(arguments)) {
   core::ensure(op.takes(arguments_.size()), "a node to have its operator's arguments");
   for (std::size_t i = 0; i < op.parameters.size(); ++i) {
@@ -44,6 +46,8 @@ Call::Call(Trace& trace, std::int32_t node, const Operator& op, std::vector<Valu
     }
     arguments_[i] = *number;
   }
+  const std::size_t deciding = op.has(spans_devices) ? 1 : arguments_.size();
+  device_ = device ? *device : common_device(trace, std::span(arguments_).first(deciding));
 }
 
 std::int64_t Call::integer(std::size_t position) {
@@ -80,9 +84,11 @@ std::size_t Call::choice(std::size_t position,
   return found - choices.begin();
 }
 
-void Call::check_device(std::size_t position) const {
-  if (!arguments_[position].is_none())
-    core::check_available(std::get<Device>(arguments_[position]));
+void Call::place_like(std::size_t position) {
+  const Value& argument = arguments_[position];
+  if (argument.is_none()) return;
+  device_ = argument.is_tensor() ? device_of(argument.tensor()) : std::get<Device>(argument);
+  core::check_available(device_);
 }
 
 DType Call::dtype(std::size_t position, DType if_none) {
@@ -102,12 +108,12 @@ MemoryFormat Call::memory_format(std::size_t position, MemoryFormat if_none) {
 }
 
 Value Call::invoke(std::string_view name, std::vector<Value> arguments) {
-  Call step(trace_, node_, *find_operator(name).op, std::move(arguments));
+  Call step(trace_, node_, *find_operator(name).op, std::move(arguments), device_);
   return step.op().lower(step);
 }
 
 TensorValue Call::allocate(Layout layout, DType dtype) {
-  trace_.buffers.push_back({Buffer::Kind::result, 0, dtype, layout});
+  trace_.buffers.push_back({Buffer::Kind::result, 0, dtype, layout, device_});
   return {static_cast<std::int32_t>(trace_.buffers.size() - 1), dtype, std::move(layout)};
 }
 

@@ -14,7 +14,9 @@ namespace ridgeline::graph {
 class Call {
  public:
   /// Fills in defaults, and checks each argument's kind. Throws TypeError.
-  Call(Trace& trace, std::int32_t node, const Operator& op, std::vector<Value> arguments);
+  /// A step of another operator is given that one's device.
+  Call(Trace& trace, std::int32_t node, const Operator& op, std::vector<Value> arguments,
+       std::optional<Device> device = {});
 
   const Operator& op() const { return op_; }
   std::span<const Value> arguments() const { return arguments_; }
@@ -31,8 +33,6 @@ class Call {
   Dims ints(std::size_t position);
   /// One of `choices`, by its position there.
   std::size_t choice(std::size_t position, std::initializer_list<std::string_view> choices) const;
-  /// Checks the device, if one is given.
-  void check_device(std::size_t position) const;
   DType dtype(std::size_t position, DType if_none);
   MemoryFormat memory_format(std::size_t position, MemoryFormat if_none);
 
@@ -41,6 +41,12 @@ class Call {
   Scalar classify(NumberFunction function, std::size_t position) {
     return numbers().pin(numbers().apply(function, number(position)));
   }
+
+  /// Where `allocate` puts results.
+  Device device() const { return device_; }
+  Device device_of(const TensorValue& tensor) const { return trace_.buffers[tensor.buffer].device; }
+  /// Changes that to the device which an argument names, or its tensor is on, unless it is None.
+  void place_like(std::size_t position);
 
   Trace& trace() { return trace_; }
   NumberProgram& numbers() { return trace_.numbers; }
@@ -68,6 +74,7 @@ class Call {
   std::int32_t node_;
   const Operator& op_;
   std::vector<Value> arguments_;
+  Device device_;
 };
 
 /// The number that PyTorch gives to a dtype.

@@ -29,8 +29,8 @@ void Graph::add_node(Block& block, Node node) {
   nodes.push_back(std::move(node));
 }
 
-void fail_zero_divisor(std::string_view label) {
-  core::fail<RuntimeError>("{}: integer division by zero", label);
+RuntimeError zero_divisor_error(std::string_view label) {
+  return RuntimeError(fmt::format("{}: integer division by zero", label));
 }
 
 Graph single_operator(Overload overload, std::size_t list_length) {

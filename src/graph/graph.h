@@ -82,7 +82,7 @@ struct Graph {
 };
 
 /// What a call raises when a `nonzero` of the node with this label has failed.
-[[noreturn]] void fail_zero_divisor(std::string_view label);
+RuntimeError zero_divisor_error(std::string_view label);
 
 /// The graph of an eager call: one node, whose arguments are the graph's inputs. For the `out`
 /// form, `out` is the first input. A list of tensors becomes `list_length` inputs.

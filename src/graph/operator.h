@@ -26,12 +26,13 @@ enum Traits : std::uint16_t {
   has_out = 1 << 1,
   out_keeps_dtype = 1 << 2,  ///< `out` must have the result's very dtype
   is_pointwise = 1 << 3,
-  writes_input = 1 << 4,  ///< the plain form already writes its first argument
-  is_view = 1 << 5,       ///< the result always shares the first argument's memory
-  script_only = 1 << 6,   ///< a spelling or a helper of TorchScript's, not offered to users
-  unpacks = 1 << 7,       ///< `lower` gives a list, with an item for each of the node's results
-  returns_pair = 1 << 8,  ///< `lower` gives a list of two tensors, which users get as a tuple
-  returns_list = 1 << 9,  ///< the same for a number of tensors that the arguments decide
+  writes_input = 1 << 4,    ///< the plain form already writes its first argument
+  is_view = 1 << 5,         ///< the result always shares the first argument's memory
+  script_only = 1 << 6,     ///< a spelling or a helper of TorchScript's, not offered to users
+  unpacks = 1 << 7,         ///< `lower` gives a list, with an item for each of the node's results
+  returns_pair = 1 << 8,    ///< `lower` gives a list of two tensors, which users get as a tuple
+  returns_list = 1 << 9,    ///< the same for a number of tensors that the arguments decide
+  spans_devices = 1 << 10,  ///< tensors after the first may be on any device
   pointwise_forms = is_pointwise | has_in_place | has_out,
   exact_forms = pointwise_forms | out_keeps_dtype,
 };

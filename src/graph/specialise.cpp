@@ -50,6 +50,11 @@ Value write_result(Call& call, const Overload& overload, const Value& target, co
   }
   const TensorValue& to = target.tensor();
   const TensorValue& from = result.tensor();
+  const bool is_plain_number = call.device() == Device{} && from.layout.rank() == 0;
+  if (call.device_of(to) != call.device() && !is_plain_number) {
+    fail<RuntimeError>("a result on {} cannot be written to an output on {}", name(call.device()),
+                       name(call.device_of(to)));
+  }
   if (overload.op->has(out_keeps_dtype) ? from.dtype != to.dtype
                                         : !core::can_cast(from.dtype, to.dtype)) {
     fail<TypeError>("a result of dtype {} cannot be written to an output of dtype {}",
@@ -181,6 +186,10 @@ void Preview::run(const Node& node) {
   const auto position = static_cast<std::int32_t>(graph.nodes.size());
   core::in_context(
       node.label, [&] { interpreter.set_results(node, interpreter.run_operator(node, position)); });
+}
+
+Device Preview::device(const TensorValue& tensor) const {
+  return state_->interpreter.trace_.buffers[tensor.buffer].device;
 }
 
 const Value& Preview::value(ValueId id) const { return state_->interpreter.values_[id]; }

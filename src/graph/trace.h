@@ -36,6 +36,7 @@ struct Buffer {
   std::int32_t source = 0;
   DType dtype = DType::float32;
   Layout layout{};  ///< of the tensor that the buffer was made for
+  Device device{};
   bool read_only = false;
   bool written = false;
   std::optional<Number> content{};  ///< the only element, if tracing knows it

@@ -41,6 +41,7 @@ ridgeline_library(ridgeline_lab lab
   results/outline.cpp
   results/row.cpp
   results/text.cpp
+  roof/gpu_roof.cpp
   roof/probe.cpp
   roof/roof.cpp
   roof/roofline.cpp
@@ -55,6 +56,7 @@ ridgeline_library(ridgeline_lab lab
   statistics.cpp
   timing/clock.cpp
   timing/compare_table.cpp
+  timing/gpu_clock.cpp
   timing/interleave.cpp
   timing/measurement.cpp
   timing/threads.cpp

@@ -13,12 +13,20 @@
 
 namespace ridgeline::plan {
 
+/// What a GPU's kernels are planned for. Tests lower these, to reach every path with small tensors.
+struct GridLimits {
+  std::int64_t most_blocks = 1 << 24;
+  /// Indices have 32 bits up to here, which leaves room for a turn's idle threads and the next.
+  std::int64_t narrow_elements = (std::int64_t{1} << 31) - (1 << 25);
+};
+
 struct Hardware {
   int vector_bytes = 0;
   std::int64_t l1_bytes = 0;
   std::int64_t l2_bytes = 0;
   std::int64_t last_level_bytes = 0;
   int processors = 1;
+  GridLimits grid{};
 };
 
 inline constexpr int cache_line_bytes = 64;

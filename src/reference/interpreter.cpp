@@ -106,7 +106,7 @@ void run_statement(const graph::Statement& statement, std::string_view label,
         case Primitive::draw:
           return core::dropout_draw(values[a].to_int(), position(immediate)) - 32768;
         case Primitive::nonzero:
-          if (!values[a].to_bool()) graph::fail_zero_divisor(label);
+          if (!values[a].to_bool()) throw graph::zero_divisor_error(label);
           return values[a];
         default:
           return compute(instruction.primitive, statement.body[a].dtype, values[a], values[b],
@@ -135,6 +135,7 @@ std::vector<Tensor> run(const graph::Graph& graph, std::span<const Argument> arg
   std::vector<Tensor> tensors(trace.buffers.size());
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     const Buffer& buffer = trace.buffers[i];
+    if (buffer.device != Device{}) throw RuntimeError("the reference interpreter runs on the CPU");
     if (buffer.is_external()) tensors[i] = graph.external(buffer.kind, buffer.source, arguments);
     if (buffer.kind == Buffer::Kind::result) {
       tensors[i] = empty_strided(buffer.layout.sizes, buffer.layout.strides, buffer.dtype);

@@ -67,7 +67,7 @@ struct Plan {
   Plan(const KernelImpl& kernel, std::span<const Argument> arguments)
       : kernel_id(kernel.id),
         argument_count(arguments.size()),
-        executable(make_schedule(kernel, arguments)) {
+        executable(kernel.graph, make_schedule(kernel, arguments)) {
     visit_key(arguments, [&](std::uint64_t word, const auto& items) {
       key.push_back(static_cast<std::int64_t>(word));
       key.insert(key.end(), items.begin(), items.end());

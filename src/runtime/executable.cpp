@@ -9,8 +9,9 @@ namespace ridgeline::runtime {
 
 using Kind = graph::Buffer::Kind;
 
-Executable::Executable(Schedule schedule)
-    : number_program_(std::move(schedule.trace.numbers)),
+Executable::Executable(const graph::Graph& graph, Schedule schedule)
+    : device_(schedule.device),
+      number_program_(std::move(schedule.trace.numbers)),
       numbers_(number_program_.traced_values()),
       generator_draws_(schedule.trace.generator_draws),
       alias_guards_(std::move(schedule.alias_guards)) {
@@ -21,10 +22,10 @@ Executable::Executable(Schedule schedule)
     if (storage_by_buffer[index] < 0) {
       const graph::Buffer& buffer = buffers[index];
       storage_by_buffer[index] = static_cast<std::int32_t>(storages_.size());
-      storages_.push_back({buffer.kind, buffer.source, std::nullopt});
+      storages_.push_back({buffer.kind, buffer.source, buffer.device});
       if (buffer.kind == Kind::result) {
         storages_.back().blueprint.emplace(
-            core::Signature{buffer.dtype, {}}, buffer.layout,
+            core::Signature{buffer.dtype, device_}, buffer.layout,
             core::numel(buffer.layout.sizes) * itemsize(buffer.dtype));
       }
     }
@@ -35,11 +36,8 @@ Executable::Executable(Schedule schedule)
   auto band = schedule.bands.begin();
   for (std::size_t i = 0; i < schedule.groups.size();) {
     if (band == schedule.bands.end() || band->first_group != i) {
-      Step& step = steps_.emplace_back(Step{cpu::Launch(std::move(schedule.loops[i]))});
-      for (const graph::Access& operand : std::get<cpu::Launch>(step.launch).plan().operands) {
-        step.operands.push_back({storage_of(operand.buffer), operand.offset});
-      }
-      add_numbers(step, schedule.groups[i++], schedule.trace);
+      Step& step = steps_.emplace_back(plan_group(graph, schedule, i++));
+      for (Place& operand : step.operands) operand.storage = storage_of(operand.storage);
       continue;
     }
     const std::size_t count = band->members.size();
@@ -62,7 +60,8 @@ Executable::Executable(Schedule schedule)
     if (layout.offset != 0 || layout.sizes != buffer.layout.sizes ||
         layout.strides != buffer.layout.strides) {
       outputs_.back().view.emplace(
-          core::Signature{.dtype = dtype, .device = {}, .read_only = buffer.read_only}, layout, 0);
+          core::Signature{.dtype = dtype, .device = buffer.device, .read_only = buffer.read_only},
+          layout, 0);
     }
   }
   for (plan::AliasGuard& guard : alias_guards_) {
@@ -71,6 +70,31 @@ Executable::Executable(Schedule schedule)
   }
   plan_lifetimes();
   direct_ = find_direct();
+}
+
+/// The step's places name buffers, and not yet storages.
+Executable::Step Executable::plan_group(const graph::Graph& graph, Schedule& schedule,
+                                        std::size_t index) const {
+  const plan::Group& group = schedule.groups[index];
+  Step step{Transfer{}};
+  add_numbers(step, group, schedule.trace);
+  std::span<const graph::Access> operands;
+  if (const std::optional<Transfer> transfer = as_transfer(schedule, group)) {
+    operands = step.launch.emplace<Transfer>(*transfer).operands;
+  } else if (device_ == Device{}) {
+    operands = step.launch.emplace<cpu::Launch>(std::move(schedule.loops[index])).plan().operands;
+  } else {
+    std::vector<cuda::Launch::Check> checks;
+    for (const auto& [number, node] : std::exchange(step.checks, {})) {
+      checks.push_back(
+          {number, cuda::fault_code(graph::zero_divisor_error(graph.nodes[node].label).what())});
+    }
+    operands =
+        step.launch.emplace<cuda::Launch>(device_, group, schedule.grid_limits, checks).operands();
+  }
+  for (const graph::Access& operand : operands)
+    step.operands.push_back({operand.buffer, operand.offset});
+  return step;
 }
 
 void Executable::add_numbers(Step& step, const plan::Group& group,
@@ -94,7 +118,12 @@ void Executable::plan_lifetimes() {
   std::vector<Step*> last_use(storages_.size(), nullptr);
   for (Step& step : steps_) {
     for (const Place& operand : step.operands) {
-      if (operand.storage == Place::scratch || !storages_[operand.storage].blueprint) continue;
+      if (operand.storage == Place::scratch) continue;
+      Storage& storage = storages_[operand.storage];
+      storage.fetched |= (storage.kind == Kind::argument || storage.kind == Kind::captured) &&
+                         storage.device != device_ &&
+                         !std::holds_alternative<Transfer>(step.launch);
+      if (!storage.blueprint) continue;
       if (std::exchange(last_use[operand.storage], &step) == nullptr) {
         step.allocate_before.push_back(operand.storage);
       }
@@ -108,6 +137,9 @@ void Executable::plan_lifetimes() {
 
 std::optional<Executable::Direct> Executable::find_direct() {
   if (steps_.size() != 1 || outputs_.size() != 1 || outputs_[0].view || generator_draws_ != 0) {
+    return std::nullopt;
+  }
+  if (std::ranges::any_of(storages_, [](const Storage& it) { return it.device != Device{}; })) {
     return std::nullopt;
   }
   Step& step = steps_.front();
@@ -153,60 +185,6 @@ bool Executable::take_numbers(std::span<const Argument> arguments) {
   if (!numbers_suit_) return false;
   for (Step& step : steps_) convert_numbers(step);
   return true;
-}
-
-void Executable::run(const graph::Graph& graph, std::span<const Argument> arguments,
-                     Generator* generator, Tensor* outputs) {
-  if (generator_draws_ != 0) {
-    Generator& source = generator != nullptr ? *generator : default_generator();
-    numbers_[graph::NumberProgram::seed_slot] = source.seed();
-    numbers_[graph::NumberProgram::offset_slot] = source.advance(generator_draws_);
-    for (Step& step : steps_) convert_numbers(step);
-  }
-  boost::container::small_vector<Tensor, 8> results(storages_.size());
-  const auto tensor_of = [&](std::int32_t index) -> const Tensor& {
-    const Storage& storage = storages_[index];
-    return storage.blueprint ? results[index]
-                             : graph.external(storage.kind, storage.source, arguments);
-  };
-
-  const auto start_of = [&](std::int32_t index) -> std::uintptr_t {
-    if (index == Place::scratch) return 0;
-    const Storage& storage = storages_[index];
-    return storage.kind == Kind::counter ? numbers_[storage.source].to_int()
-                                         : address_of(tensor_of(index));
-  };
-
-  boost::container::small_vector<std::uintptr_t, 16> addresses;
-  for (Step& step : steps_) {
-    for (const std::int32_t i : step.allocate_before) {
-      results[i] = storages_[i].blueprint->allocate();
-    }
-    addresses.clear();
-    for (const auto& [index, offset] : step.operands) addresses.push_back(start_of(index) + offset);
-    std::visit([&](const auto& launch) { launch.run(addresses.data(), step.number_bits.data()); },
-               step.launch);
-    for (const Check& check : step.checks) {
-      if (step.number_bits[check.number] == 0) continue;
-      convert_numbers(step);
-      graph::fail_zero_divisor(graph.nodes[check.node].label);
-    }
-    for (const std::int32_t i : step.free_after) results[i] = Tensor();
-  }
-
-  for (const auto& [index, view] : outputs_) {
-    const Storage& storage = storages_[index];
-    // No step writes a result that has no elements.
-    if (storage.blueprint && !results[index].defined())
-      results[index] = storage.blueprint->allocate();
-    if (view) {
-      *outputs++ = view->view_of(tensor_of(index));
-    } else if (storage.blueprint && outputs_.size() == 1) {
-      *outputs++ = std::move(results[index]);
-    } else {
-      *outputs++ = tensor_of(index);
-    }
-  }
 }
 
 }  // namespace ridgeline::runtime

@@ -9,6 +9,7 @@
 
 #include "core/tensor_impl.h"
 #include "cpu/band_launch.h"
+#include "cuda/launch.h"
 #include "runtime/schedule.h"
 
 namespace ridgeline::runtime {
@@ -16,7 +17,7 @@ namespace ridgeline::runtime {
 /// Belongs to one thread.
 class Executable {
  public:
-  explicit Executable(Schedule schedule);
+  Executable(const graph::Graph& graph, Schedule schedule);
   Executable(const Executable&) = delete;
 
   /// Whether the call's numbers and aliasing also suit this plan. `run` must follow directly.
@@ -57,7 +58,9 @@ class Executable {
   struct Storage {
     graph::Buffer::Kind kind;
     std::int32_t source;
-    std::optional<core::Blueprint> blueprint;  ///< for results
+    Device device;                               ///< where the caller sees it
+    std::optional<core::Blueprint> blueprint{};  ///< for results
+    bool fetched = false;  ///< an input that code reads from a copy on the running device
   };
   struct Place {
     static constexpr std::int32_t scratch = -1;
@@ -71,7 +74,7 @@ class Executable {
   };
   /// A group, or a band of them.
   struct Step {
-    std::variant<cpu::Launch, cpu::BandLaunch> launch;
+    std::variant<cpu::Launch, cpu::BandLaunch, cuda::Launch, Transfer> launch;
     std::vector<Place> operands{};
     std::vector<Check> checks{};
     std::vector<plan::Group::NumberUse> number_uses{};
@@ -97,6 +100,9 @@ class Executable {
     return reinterpret_cast<std::uintptr_t>(core::TensorImpl::of(tensor)->data);
   }
 
+  class Run;
+
+  Step plan_group(const graph::Graph& graph, Schedule& schedule, std::size_t index) const;
   bool aliases_agree(const graph::Graph& graph, std::span<const Argument> arguments) const;
   bool take_numbers(std::span<const Argument> arguments);
   void convert_numbers(Step& step) const;
@@ -106,6 +112,7 @@ class Executable {
 
   bool numbers_suit_ = true;  ///< the last ones taken
   std::optional<Direct> direct_;
+  Device device_;
   graph::NumberProgram number_program_;
   graph::NumberSlots numbers_;
   std::uint64_t generator_draws_;

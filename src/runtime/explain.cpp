@@ -6,6 +6,7 @@
 #include <iterator>
 
 #include "cpu/code_cache.h"
+#include "cuda/code_cache.h"
 #include "ridgeline/threads.h"
 #include "runtime/schedule.h"
 
@@ -25,8 +26,11 @@ class Explainer {
 
   std::string text() {
     const cpu::Target& target = cpu::host_target();
-    line("{} for {} ({}-bit vectors, {})", counted(std::ssize(schedule_.groups), "fusion group"),
-         target.processor, 8 * target.vector_bytes, counted(get_num_threads(), "thread"));
+    line("{} for {}", counted(std::ssize(schedule_.groups), "fusion group"),
+         schedule_.device != Device{}
+             ? name(schedule_.device)
+             : fmt::format("{} ({}-bit vectors, {})", target.processor, 8 * target.vector_bytes,
+                           counted(get_num_threads(), "thread")));
     for (std::size_t i = 0; i < schedule_.groups.size(); ++i) {
       const auto band = std::ranges::find(schedule_.bands, i, &plan::Band::first_group);
       if (band != schedule_.bands.end()) describe_band(*band);
@@ -67,14 +71,36 @@ class Explainer {
 
   void describe_group(std::size_t index) {
     const plan::Group& group = schedule_.groups[index];
-    const plan::LoopPlan& loops = schedule_.loops[index];
     std::vector<std::string> names;
     names.reserve(group.nodes.size());
     for (const std::int32_t node : group.nodes) {
       names.push_back(node < 0 ? "a returned number" : graph_.nodes[node].overload.name());
     }
     line("\ngroup {}: {}", index + 1, fmt::join(names, ", "));
+    if (const std::optional<Transfer> transfer = as_transfer(schedule_, group)) {
+      line("  copy    {} between devices", counted(transfer->bytes, "byte"));
+      describe_operands(group, transfer->operands);
+    } else if (schedule_.device == Device{}) {
+      describe_loops(group, schedule_.loops[index]);
+    } else {
+      describe_grid(group, plan::plan_grid(group, schedule_.grid_limits));
+    }
+  }
 
+  void describe_grid(const plan::Group& group, const plan::GridPlan& grid) {
+    const plan::GridSpec& spec = grid.spec;
+    const std::string nests[] = {
+        fmt::format("flat, up to {} a vector", counted(spec.lanes, "lane")),
+        fmt::format("tiled, {} by {} in shared memory", spec.tile_rows, spec.tile_columns),
+        fmt::format("reduced, {} a result", counted(spec.reduction.ways, "thread"))};
+    line("  grid    {}, over {}, in {} of {} threads, with {}-bit indices",
+         nests[static_cast<int>(spec.nest)], to_string(grid.sizes), counted(grid.blocks, "block"),
+         plan::threads_per_block, spec.wide ? 64 : 32);
+    describe_operands(group, grid.operands);
+    if (options_.assembly) line("\n{}", cuda::ptx_for(spec));
+  }
+
+  void describe_loops(const plan::Group& group, const plan::LoopPlan& loops) {
     graph::Dims sizes;
     graph::Dims block;
     for (const plan::Axis& axis : loops.axes) {
@@ -85,14 +111,18 @@ class Explainer {
     line("  loop    {} over {}, in {} of {}, {}", kinds[static_cast<int>(loops.kind)],
          to_string(sizes), counted(loops.block_count, "block"), to_string(block),
          loops.block_count > loops.blocks_per_task ? "threaded" : "on one thread");
-    for (std::size_t k = 0; k < loops.operands.size(); ++k) {
-      const graph::Access& operand = loops.operands[k];
+    describe_operands(group, loops.operands);
+    for (const plan::Pass& pass : loops.passes) describe_pass(pass, loops);
+  }
+
+  void describe_operands(const plan::Group& group, std::span<const graph::Access> operands) {
+    for (std::size_t k = 0; k < operands.size(); ++k) {
+      const graph::Access& operand = operands[k];
       line("  {:<7} {}: {}strides {}", k < group.write_count ? "writes" : "reads",
            buffer_name(operand.buffer),
            operand.counter ? "" : fmt::format("{}, ", name(operand.dtype)),
            to_string(operand.strides));
     }
-    for (const plan::Pass& pass : loops.passes) describe_pass(pass, loops);
   }
 
   void describe_pass(const plan::Pass& pass, const plan::LoopPlan& loops) {

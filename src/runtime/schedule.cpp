@@ -1,12 +1,15 @@
 #include "runtime/schedule.h"
 
 #include "cpu/target.h"
+#include "graph/placement.h"
 #include "graph/specialise.h"
+#include "plan/domain.h"
 
 namespace ridgeline::runtime {
 
 Schedule make_schedule(const KernelImpl& kernel, std::span<const Argument> arguments) {
-  Schedule schedule{graph::specialise(kernel.graph, arguments), {}, {}, {}, {}};
+  Schedule schedule{graph::specialise(kernel.graph, arguments)};
+  schedule.device = graph::running_device(schedule.trace);
   std::vector<std::uintptr_t> addresses(schedule.trace.buffers.size());
   for (std::size_t i = 0; i < addresses.size(); ++i) {
     const graph::Buffer& buffer = schedule.trace.buffers[i];
@@ -18,10 +21,29 @@ Schedule make_schedule(const KernelImpl& kernel, std::span<const Argument> argum
   schedule.groups = plan::fuse(schedule.trace, kernel.fusion);
 
   const plan::Hardware hardware = kernel.hardware.value_or(cpu::host_hardware());
+  schedule.grid_limits = hardware.grid;
+  if (schedule.device != Device{}) return schedule;
   plan::Passes passes = plan::plan_passes(schedule.trace, schedule.groups, kernel.fusion, hardware);
   schedule.loops = std::move(passes.loops);
   schedule.bands = std::move(passes.bands);
   return schedule;
+}
+
+std::optional<Transfer> as_transfer(const Schedule& schedule, const plan::Group& group) {
+  if (group.operands.size() != 2 || group.body.size() != 2 || group.reduction ||
+      group.body.front().primitive != graph::Primitive::load) {
+    return {};
+  }
+  const graph::Buffer& source = schedule.trace.buffers[group.operands[1].buffer];
+  if (!source.is_external() || source.device == schedule.device) return {};
+  graph::Dims sizes = group.sizes;
+  Transfer transfer{{group.operands[0], group.operands[1]},
+                    core::numel(sizes) * itemsize(group.operands[0].dtype)};
+  plan::simplify(sizes, transfer.operands);
+  for (const graph::Access& operand : transfer.operands) {
+    if (!sizes.empty() && operand.strides != graph::Dims{1}) return {};
+  }
+  return transfer;
 }
 
 Effects effects_of(const Schedule& schedule) {
@@ -31,12 +53,15 @@ Effects effects_of(const Schedule& schedule) {
     if (buffer.kind == graph::Buffer::Kind::argument && buffer.written) {
       effects.written_arguments.push_back(buffer.source);
     }
+    // A copy between devices waits for the stream.
+    effects.is_long |=
+        buffer.kind != graph::Buffer::Kind::counter && buffer.device != schedule.device;
   }
   double instructions = 0;
   for (const plan::Group& group : schedule.groups) {
     instructions += static_cast<double>(core::numel(group.sizes)) * std::ssize(group.body);
   }
-  effects.is_long = instructions >= long_instruction_count;
+  effects.is_long |= instructions >= long_instruction_count;
   return effects;
 }
 

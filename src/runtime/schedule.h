@@ -1,6 +1,8 @@
 // Everything that is decided about a call before any code is compiled.
 #pragma once
 
+#include <array>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -12,14 +14,23 @@ namespace ridgeline::runtime {
 
 struct Schedule {
   graph::Trace trace;
-  std::vector<plan::AliasGuard> alias_guards;
-  std::vector<plan::Group> groups;
-  std::vector<plan::LoopPlan> loops;  ///< one for each group
-  std::vector<plan::Band> bands;
+  Device device{};
+  std::vector<plan::AliasGuard> alias_guards{};
+  std::vector<plan::Group> groups{};
+  std::vector<plan::LoopPlan> loops{};  ///< on the CPU, one for each group
+  std::vector<plan::Band> bands{};
+  plan::GridLimits grid_limits{};
 };
 
 /// Throws whatever makes the call invalid.
 Schedule make_schedule(const KernelImpl& kernel, std::span<const Argument> arguments);
+
+/// A group that only copies a run of bytes from another device needs no code.
+struct Transfer {
+  std::array<graph::Access, 2> operands;  ///< the target, then the source
+  std::int64_t bytes;
+};
+std::optional<Transfer> as_transfer(const Schedule& schedule, const plan::Group& group);
 
 /// What a front end may have to act on around a call.
 struct Effects {

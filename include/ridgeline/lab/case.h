@@ -95,7 +95,8 @@ class Case {
   /// The attribute "device", or else the CPU.
   Device device() const;
 
-  // The operands, from which bytes are counted.
+  // The operands, from which bytes are counted. They must be on one device. If that is a GPU, the
+  // reference and the checker get copies on the CPU.
 
   /// Only read. An implementation that changes it fails.
   void input(std::string name, const Tensor& tensor);
@@ -163,7 +164,7 @@ struct MeasureOptions {
   /// 0 is `get_num_threads()`.
   int threads = 0;
   bool roof = true;
-  /// Null is the wall clock.
+  /// For operands on the CPU; null is the wall clock. Those on a GPU get `gpu_clock`.
   Clock* clock = nullptr;
 };
 

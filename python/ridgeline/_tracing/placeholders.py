@@ -127,7 +127,7 @@ class Placeholder(Symbol, Shorthands):
 
     @property
     def device(self) -> Any:
-        return sys.modules[self._family].device("cpu")
+        return sys.modules[self._family].device(str(self._traced.device))
 
     @property
     def shape(self) -> Any:

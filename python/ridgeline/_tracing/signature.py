@@ -28,7 +28,8 @@ def _cannot_change(argument: object) -> bool:
 
 def _of_argument(name: str, argument: Any) -> Hashable:
     if family := _C.family_of(argument):
-        return family, str(argument.dtype), argument.ndim
+        device = str(getattr(argument, "device", "cpu"))
+        return family, str(argument.dtype), argument.ndim, *([] if device == "cpu" else [device])
     if is_variable(argument):
         return "number", str(argument.dtype) if is_numpy_scalar(argument) else _kind(argument)
     if not _cannot_change(argument):

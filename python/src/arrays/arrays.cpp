@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "arrays/dlpack.h"
+#include "core/gpu/context.h"
 #include "errors.h"
 
 namespace ridgeline::python {
@@ -52,6 +53,10 @@ Tensor share(nb::handle object) {
   }
   Borrowed borrowed(object, *family);
   borrowed.keep();
+  if (const Device device = borrowed.tensor().device(); device != Device{}) {
+    const cuda::Context context(device);
+    context.order(context.stream, torch::current_stream(device));
+  }
   return borrowed.tensor();
 }
 

@@ -5,6 +5,7 @@
 
 #include "arrays/owner.h"
 #include "errors.h"
+#include "ridgeline/cuda.h"
 
 namespace ridgeline::python::dlpack {
 namespace {
@@ -108,16 +109,30 @@ Tensor take_over(nb::handle capsule) {
   return tensor;
 }
 
-nb::object ask_for_capsule(nb::handle object) {
+/// The keywords that tell a producer our stream.
+nb::dict stream_keywords(nb::handle object, bool ordered) {
+  nb::dict keywords;
+  if (!nb::hasattr(object, "__dlpack_device__")) return keywords;
+  const nb::object place = object.attr("__dlpack_device__")();
+  if (!place[0].equal(nb::int_(nb::device::cuda::value))) return keywords;
+  const Device device{DeviceType::cuda, nb::cast<std::uint8_t>(place[1])};
+  core::check_available(device);
+  const auto handle = reinterpret_cast<std::intptr_t>(cuda::current_stream(device));
+  keywords["stream"] = ordered ? std::max<std::intptr_t>(handle, 1) : -1;
+  return keywords;
+}
+
+nb::object ask_for_capsule(nb::handle object, bool ordered) {
   if (!nb::hasattr(object, "__dlpack__")) {
     fail<TypeError>("needs an array with __dlpack__, but was given {}", class_name(object));
   }
+  const nb::dict keywords = stream_keywords(object, ordered);
   try {
-    return object.attr("__dlpack__")("max_version"_a = nb::make_tuple(1, 0));
+    return object.attr("__dlpack__")("max_version"_a = nb::make_tuple(1, 0), **keywords);
   } catch (const nb::python_error& error) {
     // The protocol's way to tell a producer from before version 1.
     if (!error.matches(PyExc_TypeError)) throw;
-    return object.attr("__dlpack__")();
+    return object.attr("__dlpack__")(**keywords);
   }
 }
 
@@ -134,9 +149,9 @@ Tensor borrow(const Description& description, bool read_only) {
                                         : with_strides(core::contiguous_layout(sizes).strides);
 }
 
-Tensor consume(nb::handle object) {
+Tensor consume(nb::handle object, bool ordered) {
   const nb::object capsule =
-      PyCapsule_CheckExact(object.ptr()) ? nb::borrow(object) : ask_for_capsule(object);
+      PyCapsule_CheckExact(object.ptr()) ? nb::borrow(object) : ask_for_capsule(object, ordered);
   if (PyCapsule_IsValid(capsule.ptr(), capsule_name<Managed>) != 0) {
     return take_over<Managed>(capsule);
   }

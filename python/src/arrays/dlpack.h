@@ -33,13 +33,15 @@ struct Exchange {
   int (*managed_from_object)(void* object, Managed** result);
   int (*managed_to_object)(Managed* managed, void** result);
   int (*describe_object)(void* object, Description* result);
+  int (*current_stream)(std::int32_t device_type, std::int32_t index, void** result);
 };
 
 /// A tensor over the described memory that keeps nothing alive.
 Tensor borrow(const Description& description, bool read_only = false);
 
-/// Takes a capsule, or anything with `__dlpack__`.
-Tensor consume(nb::handle object);
+/// Takes a capsule, or anything with `__dlpack__`. If `ordered`, the producer of a tensor on a GPU
+/// is asked to make our current stream wait for it.
+Tensor consume(nb::handle object, bool ordered = true);
 
 /// The caller owns the result.
 Managed* manage(Tensor tensor);

@@ -33,8 +33,7 @@ void set_owner(const Tensor& borrowed, nb::object owner, Family family) {
 }
 
 nb::handle torch_owner(const Tensor& tensor) {
-  const TensorImpl* impl = TensorImpl::of(tensor);
-  if (impl->holds == TensorImpl::Holds::base_tensor) impl = static_cast<TensorImpl*>(impl->held);
+  const TensorImpl* const impl = &TensorImpl::of(tensor)->owner();
   if (impl->holds != TensorImpl::Holds::foreign_memory) return {};
   const auto* const drop = static_cast<std::function<void()>*>(impl->held)->target<DropOwner>();
   return drop != nullptr && drop->family == Family::torch ? drop->owner : nb::handle();

@@ -4,6 +4,9 @@
 
 #include "arrays/dlpack.h"
 #include "arrays/owner.h"
+#include "core/gpu/blocks.h"
+#include "core/gpu/context.h"
+#include "gpu.h"
 #include "values.h"
 
 namespace ridgeline::python::torch {
@@ -85,13 +88,26 @@ Tensor borrow(nb::handle tensor) {
     fail<RuntimeError>("a tensor has its negative bit set; pass tensor.resolve_neg()");
   }
   if (library.exchange == nullptr) {
-    const Tensor shared = dlpack::consume(owner_for(tensor));
+    const Tensor shared = dlpack::consume(owner_for(tensor), /*ordered=*/false);
     return borrow_memory(shared.data(), shared.sizes(), shared.strides(), shared.dtype(),
                          shared.device(), false);
   }
   dlpack::Description description;
   if (library.exchange->describe_object(tensor.ptr(), &description) != 0) throw nb::python_error();
   return dlpack::borrow(description);
+}
+
+cuda::Stream current_stream(Device device) {
+  if (library.exchange == nullptr) {
+    const nb::object stream =
+        nb::module_::import_("torch.cuda").attr("current_stream")(+device.index);
+    return to_stream(nb::cast<std::uintptr_t>(stream.attr("cuda_stream")));
+  }
+  void* stream = nullptr;
+  if (library.exchange->current_stream(nb::device::cuda::value, device.index, &stream) != 0) {
+    throw nb::python_error();
+  }
+  return static_cast<cuda::Stream>(stream);
 }
 
 nb::object owner_for(nb::handle tensor) { return tensor.attr("detach")(); }
@@ -108,6 +124,11 @@ nb::object to_tensor(Tensor tensor) {
   }
   // Nor has it read-only tensors.
   if (tensor.is_read_only()) tensor = tensor.clone();
+  if (tensor.device() != Device{}) {
+    // PyTorch's streams last for ever, so the memory can be freed on this one.
+    const cuda::StreamScope theirs(tensor.device(), current_stream(tensor.device()));
+    cuda::use(cuda::Context(tensor.device()), tensor);
+  }
   if (const nb::handle owner = torch_owner(tensor); owner && tensor.numel() > 0) {
     return view_of(owner, tensor);
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bridge.h"
+#include "ridgeline/cuda.h"
 
 namespace ridgeline::python::torch {
 
@@ -19,6 +20,9 @@ bool requires_grad(nb::handle tensor);
 
 /// A tensor that keeps nothing alive.
 Tensor borrow(nb::handle tensor);
+
+/// Where PyTorch queues this thread's work on a GPU.
+cuda::Stream current_stream(Device device);
 
 /// What to keep so that `tensor`'s present memory stays, and its version can be counted.
 nb::object owner_for(nb::handle tensor);

@@ -22,6 +22,9 @@ Argument Frame::convert(nb::handle object, Kinds kind, Overflow overflow) {
       if (!family_) family_ = family;
       const Borrowed& borrowed = borrowed_.emplace_back(object, *family);
       if (borrowed.has_owner()) objects_.back() = nullptr;
+      if (*family == Family::torch && borrowed.tensor().device() != Device{}) {
+        torch_gpu_ = borrowed.tensor().device();
+      }
       return borrowed.tensor();
     }
     case kinds::none:
@@ -77,6 +80,11 @@ nb::object Frame::result(Tensor output) {
 
 nb::object Frame::run_in_general(const runtime::KernelImpl& kernel, Generator* generator,
                                  runtime::Executable* found) {
+  std::optional<cuda::StreamScope> stream;
+  if (torch_gpu_) {
+    stream.emplace(*torch_gpu_, torch::current_stream(*torch_gpu_));
+    found = runtime::find_executable(kernel, arguments());
+  }
   // No Python code may run while `plan` is in use: a call that it made could evict the plan.
   runtime::Executable& plan = found != nullptr ? *found : prepare(kernel);
   const List<nb::handle> written = written_torch_tensors(plan);

@@ -63,6 +63,7 @@ class Frame {
   List<Borrowed> borrowed_;
   List<core::Dims> lists_;
   std::optional<Family> family_;
+  std::optional<Device> torch_gpu_;  ///< of any torch.Tensor, whose stream the call then follows
 };
 
 }  // namespace ridgeline::python

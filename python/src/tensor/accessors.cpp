@@ -7,7 +7,10 @@
 #include "arrays/arrays.h"
 #include "arrays/dlpack.h"
 #include "constants.h"
+#include "core/gpu/blocks.h"
 #include "core/plain.h"
+#include "core/transfer.h"
+#include "gpu.h"
 #include "tensor/protocols.h"
 #include "values.h"
 
@@ -72,17 +75,30 @@ Pair dlpack_device(const Tensor& self) {
   return {device.device_type, device.device_id};
 }
 
-nb::object to_dlpack(const Tensor& self, nb::handle stream, std::optional<Pair> max_version,
-                     std::optional<Pair> device, std::optional<bool> copy) {
-  if (!stream.is_none() && !stream.equal(nb::int_(-1))) {
-    throw nb::buffer_error("a tensor on the CPU has no stream");
+/// By DLPack's rules, None and 1 are the legacy default stream, and -1 asks for no ordering.
+void lend_to(std::optional<std::int64_t> stream, const Tensor& tensor) {
+  if (stream == -1) return;
+  if (tensor.device() == Device{}) {
+    if (stream) throw nb::buffer_error("a tensor on the CPU has no stream");
+    return;
   }
-  if (device && *device != dlpack_device(self)) {
+  if (stream.value_or(1) < 1) {
+    throw nb::buffer_error("stream must be None, -1, 1, 2 or a stream's handle");
+  }
+  cuda::lend(tensor, to_stream(stream.value_or(1) == 1 ? 0 : *stream));
+}
+
+nb::object to_dlpack(const Tensor& self, std::optional<std::int64_t> stream,
+                     std::optional<Pair> max_version, std::optional<Pair> device,
+                     std::optional<bool> copy) {
+  const bool moves = device && *device != dlpack_device(self);
+  if (moves && (*device != Pair(nb::device::cpu::value, 0) || copy == false)) {
     throw nb::buffer_error("the tensor is on another device");
   }
-  const bool is_copy = copy.value_or(false);
-  return dlpack::to_capsule(is_copy ? self.clone() : self, max_version && max_version->first >= 1,
-                            is_copy);
+  const bool is_copy = moves || copy.value_or(false);
+  const Tensor exported = moves ? self.to(Device{}) : is_copy ? self.clone() : self;
+  lend_to(stream, exported);
+  return dlpack::to_capsule(exported, max_version && max_version->first >= 1, is_copy);
 }
 
 void bind_layout() {
@@ -123,7 +139,8 @@ void bind_elements() {
   method(
       "tolist",
       [](const Tensor& self) {
-        return to_list(self.dtype(), static_cast<const char*>(self.data()), self.sizes(),
+        const Tensor readable = core::on_host(self);
+        return to_list(self.dtype(), static_cast<const char*>(readable.data()), self.sizes(),
                        self.strides());
       },
       "The elements, as nested lists.");

@@ -17,7 +17,8 @@ using List = boost::container::small_vector<T, 12>;
 /// The kinds of argument whose values may change without another trace.
 constexpr Kinds variable_kinds = kinds::tensor | kinds::integer | kinds::floating;
 
-/// What a trace depends on. Each argument gives its type, and an array also its dtype and rank.
+/// What a trace depends on. Each argument gives its type, and an array also its dtype, rank and
+/// device.
 struct Key {
   List<std::uintptr_t> words;
   List<nb::handle> fixed;  ///< the keywords' names, and the other arguments, which count by value
@@ -81,6 +82,7 @@ class Dispatcher {
         const core::Signature tensor =
             core::TensorImpl::of(frame.arguments().back().tensor())->signature;
         word = word << 12 | static_cast<std::uintptr_t>(tensor.dtype) << 8 | tensor.rank;
+        if (tensor.device != Device{}) key.words.push_back(tensor.device.index);
       }
     } else if (i >= given.positional && generator_of(object) != nullptr) {
       generator = generator_of(object);

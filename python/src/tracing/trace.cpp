@@ -145,8 +145,8 @@ class Trace {
   nb::object result(graph::ValueId id) {
     const graph::Value value = preview_->value(id);
     if (value.is_tensor()) {
-      return nb::cast(
-          Traced{id_, id, kinds::tensor, value.tensor().dtype, value.tensor().layout.rank()});
+      return nb::cast(Traced{id_, id, kinds::tensor, value.tensor().dtype,
+                             value.tensor().layout.rank(), preview_->device(value.tensor())});
     }
     if (value.kind() != kinds::list) return nb::cast(Traced{id_, id, value.kind()});
     graph::Node unpack{graph::find_operator("prim::ListUnpack"), {id}, {}};
@@ -186,6 +186,7 @@ void bind_trace(nb::module_& module) {
   nb::class_<Traced>(module, "Traced")
       .def_prop_ro("kind", [](const Traced& self) { return kind_names(self.kind).front(); })
       .def_prop_ro("dtype", [](const Traced& self) { return dtype_object(self.dtype); })
+      .def_prop_ro("device", [](const Traced& self) { return device_object(self.device); })
       .def_ro("rank", &Traced::rank);
   nb::class_<Trace>(module, "Trace")
       .def(nb::init<const std::vector<std::string>&, const nb::tuple&>())

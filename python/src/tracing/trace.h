@@ -12,6 +12,7 @@ struct Traced {
   Kinds kind;
   DType dtype = DType::float32;
   std::int64_t rank = 0;
+  Device device{};
 };
 
 /// How many threads are tracing. The GIL guards it.

@@ -27,11 +27,15 @@ struct ToParameters {
 template <ToParameters At>
 Value to(Call& call) {
   const TensorValue& input = call.tensor(0);
-  if (At.device >= 0) call.check_device(At.device);
+  if (At.device >= 0) call.place_like(At.device);
+  if (At.other >= 0) call.place_like(At.other);
+  const bool moves = (At.device >= 0 || At.other >= 0) && call.device() != call.device_of(input);
   DType dtype = At.other >= 0 ? call.tensor(At.other).dtype : input.dtype;
   if (At.dtype >= 0) dtype = call.dtype(At.dtype, dtype);
   const MemoryFormat format = call.memory_format(At.format, MemoryFormat::preserve);
-  if (dtype == input.dtype && !call.flag(At.copy) && resembles(input.layout, format)) return input;
+  if (dtype == input.dtype && !moves && !call.flag(At.copy) && resembles(input.layout, format)) {
+    return input;
+  }
   return copy_as(call, dtype, format);
 }
 
@@ -51,25 +55,30 @@ Value copy(Call& call) { return call.assign(call.tensor(0), call[1]); }
 
 Value type_as(Call& call) {
   const DType dtype = call.tensor(1).dtype;
-  return dtype == call.tensor(0).dtype ? call[0] : copy_as(call, dtype, MemoryFormat::preserve);
+  call.place_like(1);
+  const bool stays =
+      dtype == call.tensor(0).dtype && call.device() == call.device_of(call.tensor(0));
+  return stays ? call[0] : copy_as(call, dtype, MemoryFormat::preserve);
 }
 
 Value to_copy(Call& call) {
-  call.check_device(3);
+  call.place_like(3);
   return copy_as(call, call.dtype(1, call.tensor(0).dtype),
                  call.memory_format(6, MemoryFormat::preserve));
 }
 
 Value to_float32(Call& call) { return call.invoke("to", {call[0], DType::float32}); }
 
-/// What a script has around each operator under autocast. The third argument enables it on a CPU.
+/// What a script has around each operator under autocast. Its arguments are for CUDA, then the CPU.
+bool autocasts(Call& call) { return call.flag(call.device() == Device{} ? 2 : 1); }
+
 Value autocast_down(Call& call) {
-  const bool casts = call.flag(2) && call.tensor(0).dtype == DType::float32;
-  return casts ? call.invoke("to", {call[0], call[4]}) : call[0];
+  const bool casts = autocasts(call) && call.tensor(0).dtype == DType::float32;
+  return casts ? call.invoke("to", {call[0], call[call.device() == Device{} ? 4 : 3]}) : call[0];
 }
 
 Value autocast_up(Call& call) {
-  const bool casts = call.flag(2) && core::compute_dtype(call.tensor(0).dtype) == DType::float32;
+  const bool casts = autocasts(call) && core::compute_dtype(call.tensor(0).dtype) == DType::float32;
   return casts ? to_float32(call) : call[0];
 }
 
@@ -155,7 +164,8 @@ std::vector<Row> copy_rows() {
        "input on a device", 0, to<ToParameters{.device = 1, .dtype = 2, .copy = 4, .format = 5}>},
       {"to(Tensor input, Tensor other, Bool non_blocking=False, Bool copy=False, "
        "MemoryFormat? memory_format=None)",
-       "input in the dtype of other", 0, to<ToParameters{.other = 1, .copy = 3, .format = 4}>},
+       "input in the dtype and on the device of other", spans_devices,
+       to<ToParameters{.other = 1, .copy = 3, .format = 4}>},
       {"to(Tensor input, DType? dtype, Int? layout, Device? device, Bool? pin_memory, "
        "Bool non_blocking, Bool copy, MemoryFormat? memory_format)",
        "", script_only, to<ToParameters{.device = 3, .dtype = 1, .copy = 6, .format = 7}>},
@@ -164,8 +174,10 @@ std::vector<Row> copy_rows() {
       {"contiguous(Tensor input, MemoryFormat? memory_format=None)",
        "a row-major copy, or input itself if it is one", is_pointwise, contiguous},
       {"copy_(Tensor input, Operand other, Bool non_blocking=False)",
-       "writes other, broadcast and converted, to input", is_pointwise | writes_input, copy},
-      {"type_as(Tensor input, Tensor other)", "input in the dtype of other", 0, type_as},
+       "writes other, broadcast and converted, to input",
+       is_pointwise | writes_input | spans_devices, copy},
+      {"type_as(Tensor input, Tensor other)", "input in the dtype and on the device of other",
+       spans_devices, type_as},
       {"_to_copy(Tensor input, DType? dtype, Int? layout, Device? device, Bool? pin_memory, Bool "
        "non_blocking, MemoryFormat? memory_format)",
        "", script_only, to_copy},

@@ -34,7 +34,7 @@ Value filled(Call& call, Layout layout, std::size_t options, DType usual) {
   const DType dtype = call.dtype(options, usual);
   if (call.optional_integer(options + 1).value_or(0) != 0)
     fail<ValueError>("only the strided layout is supported");
-  call.check_device(options + 2);
+  call.place_like(options + 2);
   if (call.optional_integer(options + 3).value_or(0) != 0)
     fail<ValueError>("pinned memory is not supported");
   return call.copy(Filler == given ? fill_value(call, options - 1, dtype) : Number{Filler},
@@ -67,7 +67,7 @@ Value scalar_tensor(Call& call) { return filled<given>(call, {}, 1, DType::float
 
 /// What a script makes of the number in `x[0] = 1.5`.
 Value tensor(Call& call) {
-  call.check_device(2);
+  call.place_like(2);
   const Number value = call.number(0);
   const DType dtype = call.dtype(1, core::default_dtype(value.value.kind()));
   return call.copy(is_floating_point(dtype) ? value : checked_for(call, value, dtype), {}, dtype);
@@ -85,7 +85,7 @@ Value arange(Call& call) {
   const bool real =
       start.is_floating_point() || end.is_floating_point() || step.is_floating_point();
   const DType dtype = call.dtype(Count, real ? DType::float32 : DType::int64);
-  call.check_device(Count + 2);
+  call.place_like(Count + 2);
   const Dims sizes{core::range_length(start, end, step, !real)};
   TensorValue result = call.allocate(core::contiguous_layout(sizes), dtype);
   StatementBuilder statement = call.loop(sizes);

@@ -40,10 +40,9 @@ Value numel(Call& call) { return Number{core::numel(call.tensor(0).layout.sizes)
 Value dtype(Call& call) { return Number{dtype_code(call.tensor(0).dtype)}; }
 Value strided(Call& /*call*/) { return Number{0}; }
 Value device_type(Call& call) {
-  call.check_device(0);
-  return std::string("cpu");
+  return std::string(std::get<Device>(call[0]).type == DeviceType::cpu ? "cpu" : "cuda");
 }
-Value device(Call& /*call*/) { return Device{}; }
+Value device(Call& call) { return call.device(); }
 
 Value length(Call& call) {
   const Layout& layout = call.tensor(0).layout;

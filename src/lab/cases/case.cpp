@@ -31,6 +31,10 @@ void add_operand(CaseContents& contents, OperandUse use, const Tensor& tensor) {
   if (std::ranges::count(contents.uses, use.name, &OperandUse::name) != 0) {
     core::fail<ValueError>("operand {} is declared twice", use.name);
   }
+  if (!contents.operands.empty() && tensor.device() != contents.device()) {
+    core::fail<ValueError>("operand {} is on {}, but the others are on {}", use.name,
+                           name(tensor.device()), name(contents.device()));
+  }
   contents.operands.push_back(tensor);
   contents.uses.push_back(std::move(use));
 }

@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "core/plain.h"
+#include "core/transfer.h"
 #include "lab/cases/elements.h"
 
 namespace ridgeline::lab {
@@ -59,7 +60,7 @@ void check_close(const Tensor& actual, const Tensor& expected, std::optional<Tol
   const std::int64_t width = itemsize(dtype);
   std::int64_t differences = 0;
   std::string first;
-  for_each_run(actual, expected, [&](const Run& run) {
+  for_each_run(core::on_host(actual), core::on_host(expected), [&](const Run& run) {
     const bool dense = run.a_step == width && run.b_step == width;
     if (dense && std::memcmp(run.a, run.b, run.length * width) == 0) return;
     for (std::int64_t i = 0; i < run.length; ++i) {

@@ -39,6 +39,8 @@ struct detail::CaseContents {
   std::optional<Traffic> traffic{};
   std::optional<std::string> skipped{};
 
+  Device device() const { return operands.empty() ? Device{} : operands.front().device(); }
+
   static CaseContents& of(const Case& declared) { return *declared.contents_; }
 };
 

@@ -1,12 +1,12 @@
 #include "lab/cases/copies.h"
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
 #include <random>
 
 #include "core/layout.h"
 #include "core/machine.h"
+#include "core/transfer.h"
 #include "ridgeline/factories.h"
 
 namespace ridgeline::lab {
@@ -18,6 +18,7 @@ constexpr int margin_pattern = 0xDB;
 /// The memory of operands that overlap, and its place in a copy.
 struct Region {
   Footprint source;
+  const Tensor* operand;  ///< any of them
   std::int64_t offset = 0;
 };
 
@@ -27,38 +28,47 @@ std::int64_t misalignment(const void* address) {
   return reinterpret_cast<std::uintptr_t>(address) % line_bytes;
 }
 
+std::int64_t distance(const void* from, const void* to) {
+  return static_cast<const std::byte*>(to) - static_cast<const std::byte*>(from);
+}
+
 std::vector<Region> regions_of(Tensors operands) {
-  std::vector<Footprint> footprints;
+  std::vector<Region> separate;
   for (const Tensor& operand : operands) {
-    if (operand.numel() > 0) footprints.push_back(footprint_of(operand));
+    if (operand.numel() > 0) separate.push_back({footprint_of(operand), &operand});
   }
-  std::ranges::sort(footprints, {}, &Footprint::begin);
+  std::ranges::sort(separate, {}, [](const Region& region) { return region.source.begin; });
   std::vector<Region> regions;
-  for (const Footprint footprint : footprints) {
-    if (regions.empty() || !regions.back().source.overlaps(footprint))
-      regions.push_back({footprint});
-    regions.back().source.end = std::max(regions.back().source.end, footprint.end);
+  for (const Region& next : separate) {
+    if (regions.empty() || !regions.back().source.overlaps(next.source)) regions.push_back(next);
+    regions.back().source.end = std::max(regions.back().source.end, next.source.end);
   }
   return regions;
 }
 
-Tensor relocate(const Tensor& operand, const std::vector<Region>& regions, std::byte* copy,
-                const Tensor& owner) {
-  const Footprint footprint = footprint_of(operand);
-  for (const auto& [source, offset] : regions) {
-    if (!source.overlaps(footprint)) continue;
-    std::byte* origin = copy + offset + (static_cast<std::byte*>(operand.data()) - source.begin);
-    return from_blob(
-        origin, operand.sizes(), operand.dtype(),
-        {.strides = operand.strides(), .read_only = operand.is_read_only(), .release = [owner] {}});
+/// A tensor laid out as `like`, whose first element is at `offset` in `memory`.
+Tensor view_at(const Tensor& like, const Tensor& memory, std::int64_t offset) {
+  return from_blob(static_cast<std::byte*>(memory.data()) + offset, like.sizes(), like.dtype(),
+                   {.strides = like.strides(),
+                    .device = memory.device(),
+                    .read_only = like.is_read_only(),
+                    .release = [memory] {}});
+}
+
+Tensor relocate(const Tensor& operand, const std::vector<Region>& regions, const Tensor& memory,
+                std::int64_t start) {
+  for (const Region& region : regions) {
+    if (!region.source.overlaps(footprint_of(operand))) continue;
+    return view_at(operand, memory,
+                   start + region.offset + distance(region.source.begin, operand.data()));
   }
-  return operand;  // It has no elements.
+  return core::on_device(operand, memory.device());  // It has no elements.
 }
 
 }  // namespace
 
-Tensor aligned_bytes(std::int64_t count, std::int64_t alignment) {
-  const Tensor block = empty({count + alignment}, DType::uint8);
+Tensor aligned_bytes(std::int64_t count, std::int64_t alignment, Device device) {
+  const Tensor block = empty({count + alignment}, DType::uint8, device);
   const std::int64_t start = -reinterpret_cast<std::uintptr_t>(block.data()) % alignment;
   return block.slice(0, start, start + count);
 }
@@ -74,7 +84,8 @@ std::vector<std::int64_t> rotation_order(std::int64_t working_set_bytes, CacheSt
   return order;
 }
 
-OperandCopies copy_operands(Tensors operands, std::int64_t count, std::int64_t margin_bytes) {
+OperandCopies copy_operands(Tensors operands, std::int64_t count, std::int64_t margin_bytes,
+                            Device device) {
   std::vector<Region> regions = regions_of(operands);
   std::int64_t copy_bytes = whole_lines(margin_bytes);
   for (Region& region : regions) {
@@ -82,19 +93,24 @@ OperandCopies copy_operands(Tensors operands, std::int64_t count, std::int64_t m
     copy_bytes = whole_lines(region.offset + region.source.bytes() + margin_bytes);
   }
 
-  OperandCopies result{.memory = aligned_bytes(count * copy_bytes, line_bytes), .copies = {}};
-  auto* copy = static_cast<std::byte*>(result.memory.data());
-  std::memset(copy, margin_pattern, result.memory.numel());
-  for (; count > 0; --count, copy += copy_bytes) {
-    for (const auto& [source, offset] : regions) {
-      std::memcpy(copy + offset, source.begin, source.bytes());
+  OperandCopies result{aligned_bytes(count * copy_bytes, line_bytes, device), {}};
+  core::fill_bytes({result.memory}, margin_pattern, result.memory.numel());
+  for (std::int64_t start = 0; count > 0; --count, start += copy_bytes) {
+    for (const auto& [source, operand, offset] : regions) {
+      core::copy_bytes({result.memory, start + offset},
+                       {*operand, distance(operand->data(), source.begin)}, source.bytes());
     }
     auto& tensors = result.copies.emplace_back();
     for (const Tensor& operand : operands) {
-      tensors.push_back(relocate(operand, regions, copy, result.memory));
+      tensors.push_back(relocate(operand, regions, result.memory, start));
     }
   }
   return result;
+}
+
+Tensor same_view_of(const Tensor& tensor, const Tensor& from, const Tensor& to) {
+  if (tensor.numel() == 0) return core::on_device(tensor, to.device());
+  return view_at(tensor, to, distance(from.data(), tensor.data()));
 }
 
 }  // namespace ridgeline::lab

@@ -10,7 +10,7 @@
 namespace ridgeline::lab {
 
 /// An uninitialised uint8 vector.
-Tensor aligned_bytes(std::int64_t count, std::int64_t alignment);
+Tensor aligned_bytes(std::int64_t count, std::int64_t alignment, Device device = {});
 
 /// The copies of a working set to use in turn: one if warm, and if cold, enough that each has left
 /// the cache before its next turn. They are shuffled, so that no prefetcher runs on into the next.
@@ -23,6 +23,10 @@ struct OperandCopies {
   std::vector<std::vector<Tensor>> copies;
 };
 
-OperandCopies copy_operands(Tensors operands, std::int64_t count, std::int64_t margin_bytes);
+OperandCopies copy_operands(Tensors operands, std::int64_t count, std::int64_t margin_bytes,
+                            Device device = {});
+
+/// The view of `to` that `tensor` is of `from`. Those two are vectors of bytes.
+Tensor same_view_of(const Tensor& tensor, const Tensor& from, const Tensor& to);
 
 }  // namespace ridgeline::lab

@@ -5,7 +5,9 @@
 
 #include "core/fail.h"
 #include "core/plain.h"
+#include "core/transfer.h"
 #include "lab/cases/copies.h"
+#include "ridgeline/cuda.h"
 
 namespace ridgeline::lab {
 namespace {
@@ -62,6 +64,39 @@ OperandCopies fresh_operands(const CaseContents& contents) {
     poison(output);
   }
   return fresh;
+}
+
+/// Runs `function` on a GPU's copy of all of `used`, margins too, and brings back what it left.
+std::vector<Tensor> call_on_gpu(const detail::Once& function, const OperandCopies& used,
+                                Device device) {
+  const Tensor memory = core::on_device(used.memory, device);
+  std::vector<Tensor> operands;
+  for (const Tensor& operand : used.copies[0]) {
+    operands.push_back(same_view_of(operand, used.memory, memory));
+  }
+  const std::vector<Tensor> returned = function(operands);
+  cuda::synchronize(device);
+  core::copy_bytes({used.memory}, {memory}, memory.numel());
+
+  std::vector<Tensor> results;
+  results.reserve(returned.size());
+  for (const Tensor& result : returned) {
+    if (result.device() != device) {
+      core::fail<RuntimeError>("a result is on {}, not {}", name(result.device()), name(device));
+    }
+    results.push_back(overlaps_any(result, {&memory, 1}) ? same_view_of(result, memory, used.memory)
+                                                         : core::on_host(result));
+  }
+  // The next call will get this memory, and must not find its answer there.
+  for (const Tensor& result : returned) {
+    if (result.is_read_only()) continue;
+    const Tensor spoilt = core::on_host(result);
+    poison(spoilt);
+    const Footprint footprint = footprint_of(result);
+    const std::int64_t first = footprint.begin - static_cast<std::byte*>(result.data());
+    core::copy_bytes({result, first}, {spoilt, first}, footprint.bytes());
+  }
+  return results;
 }
 
 std::vector<Tensor> results_of(const detail::Once& function, const CaseContents& contents,
@@ -123,10 +158,11 @@ Work count_work(const CaseContents& contents, Tensors operands, Tensors results)
 
 }  // namespace
 
-Verifier::Verifier(const CaseContents& contents) : contents_(contents) {
+Verifier::Verifier(const CaseContents& contents) : device_(contents.device()), contents_(contents) {
+  if (device_ != Device{}) contents_.operands = copy_operands(contents.operands, 1, 0).copies[0];
   if (!contents.reference) return;
-  const OperandCopies scratch = fresh_operands(contents);
-  expected_ = results_of(contents.reference, contents, scratch.copies[0]);
+  const OperandCopies scratch = fresh_operands(contents_);
+  expected_ = results_of(contents.reference, contents_, scratch.copies[0]);
   if (expected_.empty()) core::fail<ValueError>("it returns nothing, and no operand is written");
 }
 
@@ -135,8 +171,12 @@ Work Verifier::verify(const Implementation& implementation) const {
   const OperandCopies used = fresh_operands(contents_);
   const Tensors operands = used.copies[0];
 
+  const auto call = [&](Tensors) {
+    return device_ == Device{} ? implementation.once(operands)
+                               : call_on_gpu(implementation.once, used, device_);
+  };
   const auto checked_call = [&] {
-    std::vector<Tensor> results = results_of(implementation.once, contents_, operands);
+    std::vector<Tensor> results = results_of(call, contents_, operands);
     check_inputs(contents_, operands);
     check_results(results);
     return results;

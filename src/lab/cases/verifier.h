@@ -16,7 +16,7 @@ struct Work {
 
 class Verifier {
  public:
-  /// Runs the reference, if there is one. `contents` must outlive the verifier.
+  /// Runs the reference, if there is one.
   explicit Verifier(const CaseContents& contents);
 
   /// Whether `verify` looks at the results at all.
@@ -29,7 +29,8 @@ class Verifier {
  private:
   void check_results(Tensors results) const;
 
-  const CaseContents& contents_;
+  Device device_;          ///< where implementations run
+  CaseContents contents_;  ///< with its operands on the CPU
   std::vector<Tensor> expected_;
 };
 

@@ -9,6 +9,8 @@
 #include "core/fail.h"
 #include "core/layout.h"
 #include "core/plain.h"
+#include "core/transfer.h"
+#include "lab/cases/copies.h"
 #include "lab/integers.h"
 #include "ridgeline/factories.h"
 
@@ -84,7 +86,7 @@ Tensor with_layout(const Tensor& tensor, const Layout& layout) {
   if (tensor.numel() == 0) return tensor;
 
   // Make it with its axes in memory order, then put them back.
-  Tensor source = tensor;
+  Tensor source = core::on_host(tensor);
   Sizes spread;
   Sizes inverse(axes.size());
   for (const std::int64_t axis : order) {
@@ -102,7 +104,9 @@ Tensor with_layout(const Tensor& tensor, const Layout& layout) {
     if (steps[axis] != 0) target = target.slice(axis, {}, {}, steps[axis]);
   }
   core::plain_copy(target, source);
-  return target.expand(tensor.sizes());
+  target = target.expand(tensor.sizes());
+  if (tensor.device() == Device{}) return target;
+  return copy_operands({&target, 1}, 1, 0, tensor.device()).copies[0][0];
 }
 
 bool Trial::is_size(const Attribute& attribute) const {

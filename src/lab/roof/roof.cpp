@@ -229,11 +229,14 @@ std::vector<Timer> roof_timers(Traffic traffic, int threads, CacheState cache) {
   return timers;
 }
 
+std::int64_t probed_bytes(Traffic traffic) {
+  return unit_bytes *
+         (units(traffic.bytes_read - traffic.bytes_updated) + 2 * units(traffic.bytes_updated) +
+          units(traffic.bytes_written - traffic.bytes_updated));
+}
+
 double roof_from(Traffic traffic, std::span<const Measurement> measurements) {
-  // The probes move whole units, which in a tiny case are more than its bytes.
-  const std::int64_t moved = unit_bytes * (units(traffic.bytes_read - traffic.bytes_updated) +
-                                           2 * units(traffic.bytes_updated) +
-                                           units(traffic.bytes_written - traffic.bytes_updated));
+  const std::int64_t moved = probed_bytes(traffic);
   double roof = 0;
   for (const Measurement& probe : measurements) roof = std::max(roof, moved / probe.median());
   return roof;

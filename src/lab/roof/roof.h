@@ -12,6 +12,12 @@ namespace ridgeline::lab {
 /// threads. Returns the fastest loop, and any that may have lost to it by chance.
 std::vector<Timer> roof_timers(Traffic traffic, int threads, CacheState cache);
 
+/// The driver's copy, and for traffic that is mostly writes also its fill.
+std::vector<Timer> gpu_roof_timers(Traffic traffic, Device device);
+
+/// Probes move whole units, which in a tiny case are more than its bytes.
+std::int64_t probed_bytes(Traffic traffic);
+
 /// Bytes a second of the fastest, given the measurements of those timers.
 double roof_from(Traffic traffic, std::span<const Measurement> measurements);
 

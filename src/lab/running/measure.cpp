@@ -16,6 +16,12 @@ namespace {
 // Timing calls one by one is slow, and the resets between them count towards no budget.
 constexpr std::int64_t calls_between_resets = 10;
 
+bool is_on_gpu(const CaseContents& contents) { return contents.device() != Device{}; }
+
+bool times_single_calls(const CaseContents& contents) {
+  return contents.before_each_call || is_on_gpu(contents);
+}
+
 /// An implementation that has passed its check.
 struct Contender {
   const Implementation* implementation;
@@ -33,7 +39,7 @@ void mark_failed(Row& row, std::string message) {
 
 detail::Rotation rotation_for(const CaseContents& contents, Traffic traffic, CacheState cache) {
   const std::vector<std::int64_t> order = rotation_order(traffic.working_set_bytes(), cache);
-  if (order.size() == 1) return {.copies = {contents.operands}};
+  if (order.size() == 1 || is_on_gpu(contents)) return {.copies = {contents.operands}};
   OperandCopies made = copy_operands(contents.operands, std::ssize(order), 0);
   detail::Rotation rotation;
   for (const std::int64_t i : order) rotation.copies.push_back(std::move(made.copies[i]));
@@ -56,12 +62,14 @@ class Contest {
     std::vector<Timer> timers;
     for (const Contender& contender : contenders) timers.push_back(timer_for(contender));
     if (options_.roof && traffic.bytes() > 0) {
-      std::ranges::move(roof_timers(traffic, get_num_threads(), options_.cache),
+      std::ranges::move(is_on_gpu(contents_)
+                            ? gpu_roof_timers(traffic, contents_.device())
+                            : roof_timers(traffic, get_num_threads(), options_.cache),
                         std::back_inserter(timers));
     }
 
     RoundOptions timing = options_.timing;
-    if (contents_.before_each_call && timing.iterations == 0)
+    if (times_single_calls(contents_) && timing.iterations == 0)
       timing.iterations = calls_between_resets;
     const std::vector<Measurement> measured = time_interleaved(timers, timing);
     const double roof = roof_from(traffic, std::span(measured).subspan(contenders.size()));
@@ -145,8 +153,9 @@ std::vector<Contender> verify_all(const CaseContents& contents, const Verifier& 
 
 double time_calls(const CaseContents& contents, const Loop& loop, const detail::Rotation& rotation,
                   std::int64_t count, Clock* clock) {
+  if (is_on_gpu(contents)) clock = &gpu_clock(contents.device());
   if (clock == nullptr) clock = &wall_clock();
-  const std::int64_t at_once = contents.before_each_call ? 1 : count;
+  const std::int64_t at_once = times_single_calls(contents) ? 1 : count;
   double seconds = 0;
   for (; count > 0; count -= at_once) {
     if (contents.before_each_call) contents.before_each_call(rotation.copies[rotation.next]);
@@ -185,6 +194,7 @@ std::vector<Row> measure(const Case& declared, const MeasureOptions& options,
                          const Supervision& supervision) {
   const CaseContents& contents = CaseContents::of(declared);
   Row whole_case = row_for(contents.op, contents.config, options);
+  if (is_on_gpu(contents)) whole_case.cache = CacheState::cold;
   if (contents.skipped) {
     whole_case.status = Status::skipped;
     whole_case.message = *contents.skipped;

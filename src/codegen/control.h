@@ -1,0 +1,27 @@
+// Loops and branches that carry values.
+#pragma once
+
+#include <functional>
+
+#include "codegen/vectors.h"
+
+namespace ridgeline::codegen {
+
+using Values = llvm::SmallVector<llvm::Value*, 2>;
+
+/// Calls `body` for i = begin, begin + step, ... while i < end, as signed integers. Each turn takes
+/// values from the one before. Returns the last turn's.
+Values fold(Builder& builder, llvm::Value* begin, llvm::Value* end, llvm::Value* step,
+            const Values& initial, const std::function<Values(llvm::Value*, const Values&)>& body);
+
+/// Replaces the values by `step` of them for as long as `goes_on` of them gives true.
+Values iterate(Builder& builder, const Values& initial,
+               const std::function<llvm::Value*(const Values&)>& goes_on,
+               const std::function<Values(const Values&)>& step);
+
+/// Runs `body` only if `condition` holds, and returns its values. Otherwise they are those of
+/// `otherwise`, or poison if that is empty. Null values stay null.
+Values when(Builder& builder, llvm::Value* condition, const std::function<Values()>& body,
+            const Values& otherwise = {});
+
+}  // namespace ridgeline::codegen

@@ -1,0 +1,32 @@
+// What the back ends share around LLVM itself.
+#pragma once
+
+#include <llvm/IR/Module.h>
+#include <llvm/Support/Error.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include <string>
+
+namespace ridgeline::codegen {
+
+/// Call with a `core::Locked` held, so that no fork comes between.
+void register_targets();
+
+/// Throws RuntimeError.
+void check(llvm::Error error);
+
+template <class T>
+T checked(llvm::Expected<T> result) {
+  check(result.takeError());
+  return std::move(*result);
+}
+
+/// Throws RuntimeError for faulty IR, on which a back end would abort the process.
+void verify(const llvm::Function& function);
+
+std::string generate(llvm::TargetMachine& machine, llvm::Module& module,
+                     llvm::CodeGenFileType type);
+
+std::string text_of(const llvm::Module& module);
+
+}  // namespace ridgeline::codegen

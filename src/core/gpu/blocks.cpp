@@ -1,0 +1,100 @@
+#include "core/gpu/blocks.h"
+
+#include <algorithm>
+#include <boost/container/small_vector.hpp>
+#include <memory>
+#include <mutex>
+
+#include "core/fail.h"
+#include "core/gpu/context.h"
+#include "core/tensor_impl.h"
+
+namespace ridgeline::cuda {
+
+struct Block {
+  Device device;
+  Address address = 0;
+  std::mutex mutex{};
+  boost::container::small_vector<Stream, 2> streams{};  ///< that have used it, the latest last
+  bool lent = false;                                    ///< to a stream that is not among them
+};
+
+namespace {
+
+/// Null for memory that is not ours.
+Block* block_of(const Tensor& tensor) {
+  const core::TensorImpl& owner = core::TensorImpl::checked(tensor).owner();
+  return owner.holds == core::TensorImpl::Holds::gpu_block ? static_cast<Block*>(owner.held)
+                                                           : nullptr;
+}
+
+void release_pool(const Context& context) {
+  driver().cuCtxSynchronize();
+  driver().cuMemPoolTrimTo(context.gpu.pool, 0);
+}
+
+}  // namespace
+
+Allocation allocate(Device device, std::int64_t bytes) {
+  const Context context(device);
+  std::unique_ptr<Block> block(new Block{.device = device, .streams = {context.stream}});
+  const auto& from_pool = driver().cuMemAllocFromPoolAsync;
+  const auto attempt = [&] {
+    return from_pool.unchecked(&block->address, bytes, context.gpu.pool, context.stream);
+  };
+  int status = attempt();
+  if (status == error_out_of_memory) {
+    release_pool(context);
+    status = attempt();
+  }
+  if (status == error_out_of_memory) {
+    core::fail<MemoryError>("cannot allocate {} bytes on {}", bytes, name(device));
+  }
+  if (status != success) fail_driver_call(from_pool.name, status);
+  auto* const data = reinterpret_cast<char*>(block->address);  // NOLINT(performance-no-int-to-ptr)
+  return {block.release(), data};
+}
+
+void release(Block* block) noexcept {
+  const std::unique_ptr<Block> owned(block);
+  try {
+    const Context context(block->device);
+    if (block->lent) driver().cuCtxSynchronize();
+    for (const Stream stream : block->streams) context.order(block->streams.back(), stream);
+    driver().cuMemFreeAsync(block->address, block->streams.back());
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // At exit, in a forked child or after a kernel's crash, the memory is gone with its context.
+  }
+}
+
+void use(const Context& context, const Tensor& tensor) {
+  Block* const block = block_of(tensor);
+  if (block == nullptr) return;
+  const std::lock_guard lock(block->mutex);
+  auto& streams = block->streams;
+  if (streams.back() == context.stream) [[likely]]
+    return;
+  context.order(context.stream, streams.back());
+  streams.erase(std::remove(streams.begin(), streams.end(), context.stream), streams.end());
+  streams.push_back(context.stream);
+}
+
+void lend(const Tensor& tensor, Stream consumer) {
+  const Context context(tensor.device());
+  use(context, tensor);
+  if (consumer == context.stream) return;
+  context.order(consumer, context.stream);
+  if (Block* const block = block_of(tensor)) {
+    const std::lock_guard lock(block->mutex);
+    block->lent = true;
+  }
+}
+
+void release_pools() {
+  for (int index = 0; index <= UINT8_MAX; ++index) {
+    const Device device{DeviceType::cuda, static_cast<std::uint8_t>(index)};
+    if (is_started(device)) release_pool(Context(device));
+  }
+}
+
+}  // namespace ridgeline::cuda

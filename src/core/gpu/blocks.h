@@ -1,0 +1,34 @@
+// A GPU's memory, from a stream-ordered pool. A block remembers its streams, so that work on it is
+// ordered without the user's help, and it is reused only once they are all done with it.
+#pragma once
+
+#include <cstdint>
+
+#include "ridgeline/cuda.h"
+#include "ridgeline/tensor.h"
+
+namespace ridgeline::cuda {
+
+class Context;
+struct Block;
+
+struct Allocation {
+  Block* block;
+  char* data;  ///< aligned to 256 bytes
+};
+
+/// On the current stream. Throws MemoryError, after it has released the pool and tried again.
+Allocation allocate(Device device, std::int64_t bytes);
+void release(Block* block) noexcept;
+
+/// Call before queuing work on a tensor of the context's GPU. Memory that others own is theirs to
+/// order.
+void use(const Context& context, const Tensor& tensor);
+
+/// Lets another library work on the tensor in `consumer`, a stream that may not outlive this call.
+void lend(const Tensor& tensor, Stream consumer);
+
+/// Returns what the pools keep to the driver.
+void release_pools();
+
+}  // namespace ridgeline::cuda

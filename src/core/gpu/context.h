@@ -1,0 +1,60 @@
+// A GPU's primary context, which PyTorch and CuPy share, and the order of work in it.
+#pragma once
+
+#include <string>
+
+#include "core/gpu/driver.h"
+
+namespace ridgeline::cuda {
+
+/// Set up on first use, and kept until the process ends.
+struct Gpu {
+  CUctx_st* context = nullptr;
+  Pool pool = nullptr;
+  /// Host memory that a kernel sets to a `fault_code`.
+  std::uint32_t* fault = nullptr;
+  std::int64_t l2_bytes = 0;
+  std::string name;
+};
+
+/// Makes a GPU's context current while it lives, and then puts the caller's back.
+class Context {
+ public:
+  /// Throws RuntimeError if the device is not available.
+  explicit Context(Device device);
+  Context(const Context&) = delete;
+  ~Context();
+
+  const Gpu& gpu;
+  const Stream stream;  ///< this thread's current one
+
+  /// Waits for `stream`. Throws RuntimeError for a fault of any kernel that has ended.
+  void finish() const;
+  /// Makes later work on `waiter` wait for what `other` has been given so far.
+  void order(Stream waiter, Stream other) const;
+};
+
+/// Whether this process has used the device.
+bool is_started(Device device);
+
+/// Returns the stream that was current. Throws ValueError for the per-thread default stream.
+Stream exchange_stream(Device device, Stream stream);
+
+/// The number by which a kernel has `message` thrown at the next synchronisation.
+std::uint32_t fault_code(const std::string& message);
+
+/// Needs a Context for as long as it lives.
+class Event {
+ public:
+  explicit Event(unsigned flags = 0) { driver().cuEventCreate(&handle_, flags); }
+  Event(const Event&) = delete;
+  ~Event() { driver().cuEventDestroy_v2.unchecked(handle_); }
+
+  CUevent_st* handle() const { return handle_; }
+  void record(Stream stream) const { driver().cuEventRecord(handle_, stream); }
+
+ private:
+  CUevent_st* handle_ = nullptr;
+};
+
+}  // namespace ridgeline::cuda

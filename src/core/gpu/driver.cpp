@@ -1,0 +1,115 @@
+#include "core/gpu/driver.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <atomic>
+#include <string>
+#include <vector>
+
+#include "core/fail.h"
+#include "ridgeline/lazy.h"
+
+namespace ridgeline::cuda {
+namespace {
+
+constexpr int least_capability = 8;
+
+/// The driver's threads and mappings do not survive a fork.
+constinit std::atomic<bool> has_started = false;
+constinit std::atomic<bool> lost_in_fork = false;
+[[maybe_unused]] const int watches_forks =
+    pthread_atfork(nullptr, nullptr, [] { lost_in_fork = has_started.load(); });
+
+struct Loaded {
+  Driver driver;
+  std::string failure;                  ///< why there is no device at all
+  std::vector<std::string> objections;  ///< for each device; empty if it is usable
+};
+
+std::string describe(const Driver& driver, const char* name, int status) {
+  const char* text = nullptr;
+  driver.cuGetErrorString.unchecked(status, &text);
+  return fmt::format("{} failed: {} (CUDA error {})", name, text != nullptr ? text : "unknown",
+                     status);
+}
+
+std::string objection_to(const Driver& driver, int ordinal) {
+  int device = 0;
+  int major = 0;
+  int minor = 0;
+  int status = driver.cuDeviceGet.unchecked(&device, ordinal);
+  if (status != success) return describe(driver, driver.cuDeviceGet.name, status);
+  status = driver.cuDeviceGetAttribute.unchecked(&major, attribute_capability_major, device);
+  if (status != success) return describe(driver, driver.cuDeviceGetAttribute.name, status);
+  if (major >= least_capability) return {};
+  driver.cuDeviceGetAttribute.unchecked(&minor, attribute_capability_minor, device);
+  return fmt::format("it has compute capability {}.{}, and Ridgeline needs {}.0 or later", major,
+                     minor, least_capability);
+}
+
+Loaded load() {
+  Loaded loaded;
+  Driver& driver = loaded.driver;
+  void* const library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) {
+    loaded.failure = fmt::format("NVIDIA's driver could not be loaded ({})", dlerror());
+    return loaded;
+  }
+  const auto find = [&](auto& function) {
+    function.unchecked =
+        reinterpret_cast<decltype(function.unchecked)>(dlsym(library, function.name));
+    if (function.unchecked != nullptr) return;
+    loaded.failure = fmt::format("NVIDIA's driver lacks {}; it needs CUDA 11.2", function.name);
+  };
+#define RIDGELINE_FIND(name, ...) find(driver.name);
+  RIDGELINE_DRIVER_FUNCTIONS(RIDGELINE_FIND)
+#undef RIDGELINE_FIND
+  if (!loaded.failure.empty()) return loaded;
+
+  int count = 0;
+  if (const int status = driver.cuInit.unchecked(0); status != success) {
+    loaded.failure = describe(driver, driver.cuInit.name, status);
+    return loaded;
+  }
+  has_started = true;
+  driver.cuDeviceGetCount.unchecked(&count);
+  for (int i = 0; i < count; ++i) loaded.objections.push_back(objection_to(driver, i));
+  return loaded;
+}
+
+const Loaded& loaded() {
+  return core::lazy([] { return load(); });
+}
+
+}  // namespace
+
+const Driver& driver() { return loaded().driver; }
+
+int device_count() { return lost_in_fork ? 0 : static_cast<int>(loaded().objections.size()); }
+
+bool is_usable(Device device) {
+  return device.type == DeviceType::cuda && device.index < device_count() &&
+         loaded().objections[device.index].empty();
+}
+
+void check_usable(Device device) {
+  if (is_usable(device)) [[likely]]
+    return;
+  if (device.type != DeviceType::cuda) core::fail<ValueError>("{} is no GPU", name(device));
+  const std::string reason = [&]() -> std::string {
+    if (lost_in_fork) {
+      return "CUDA was started before this process was forked; use the spawn start method";
+    }
+    if (!loaded().failure.empty()) return loaded().failure;
+    if (device.index < device_count()) return loaded().objections[device.index];
+    return fmt::format("the number of GPUs is {}", device_count());
+  }();
+  core::fail<RuntimeError>("device {} is not available: {}", name(device), reason);
+}
+
+void fail_driver_call(const char* name, int status) {
+  throw RuntimeError(describe(driver(), name, status));
+}
+
+}  // namespace ridgeline::cuda

@@ -1,0 +1,49 @@
+#include "cuda/launch.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace ridgeline::cuda {
+
+Launch::Launch(Device device, plan::Group group, const plan::GridLimits& limits,
+               std::vector<Check> checks)
+    : device_(device),
+      group_(std::move(group)),
+      limits_(limits),
+      checks_(std::move(checks)),
+      widest_(plan::plan_grid(group_, limits)) {
+  std::vector<std::uintptr_t> offsets;
+  for (const graph::Access& operand : operands()) offsets.push_back(operand.offset);
+  variant_for(offsets.data());
+}
+
+Launch::Variant& Launch::variant_for(const std::uintptr_t* addresses) {
+  int lanes = widest_.spec.lanes;
+  for (std::size_t k = 0; k < operands().size(); ++k) {
+    const graph::Access& operand = operands()[k];
+    if (operand.counter || widest_.spec.operands[k].stepping != plan::Stepping::unit) continue;
+    while (lanes > 1 && addresses[k] % (lanes * itemsize(operand.dtype)) != 0) lanes /= 2;
+  }
+  if (const auto found = variants_.find(lanes); found != variants_.end()) return found->second;
+  plan::GridPlan plan = plan::plan_grid(group_, limits_, lanes);
+  std::shared_ptr<const Code> code = code_for(device_, plan.spec);
+  return variants_.emplace(lanes, Variant{std::move(plan), std::move(code)}).first->second;
+}
+
+void Launch::run(const Context& context, const std::uintptr_t* addresses,
+                 const std::uint64_t* numbers) {
+  auto& [plan, code] = variant_for(addresses);
+  const plan::GridParameters at(plan.spec);
+  std::uint64_t* const words = plan.parameters.data();
+  std::copy_n(addresses, at.operands, words + at.address(0));
+  words[at.fault()] = to_address(context.gpu.fault);
+  std::copy_n(numbers, at.numbers, words + at.number(0));
+  for (const auto& [number, fault] : checks_) words[at.number(number)] = fault;
+
+  boost::container::small_vector<void*, 64> pointers;
+  for (std::uint64_t& word : plan.parameters) pointers.push_back(&word);
+  driver().cuLaunchKernel(code->function(), plan.blocks, 1, 1, plan::threads_per_block, 1, 1, 0,
+                          context.stream, pointers.data(), nullptr);
+}
+
+}  // namespace ridgeline::cuda
