@@ -61,6 +61,7 @@ ridgeline_library(ridgeline ridgeline
   cpu/frame.cpp
   cpu/launch.cpp
   cpu/moves.cpp
+  cpu/no_teardown.cpp
   cpu/reduce.cpp
   cpu/rows.cpp
   cpu/sleef.cpp
@@ -80,3 +81,5 @@ target_link_libraries(ridgeline PUBLIC ridgeline::core PRIVATE ridgeline_llvm)
 add_dependencies(ridgeline ridgeline_sleef)
 # Threads' caches have destructors in this library.
 target_link_options(ridgeline PRIVATE LINKER:-z,nodelete)
+# See cpu/no_teardown.cpp.
+target_link_options(ridgeline PRIVATE LINKER:--wrap=__cxa_atexit)
