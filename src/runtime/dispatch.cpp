@@ -105,10 +105,14 @@ class PlanCache {
     return last != nullptr && last->serves(kernel, arguments) ? last : search(kernel, arguments);
   }
 
-  /// Drops the oldest plan of its set.
+  /// Drops the oldest plan of its set, or all plans if they have grown too large together.
   void insert(std::uint64_t hash, std::unique_ptr<Plan> plan) {
+    if (tensors_ + tensors_of(*plan) > max_tensors) {
+      for (Set& set : sets_) std::ranges::for_each(set, [&](Way& way) { drop(way); });
+    }
     Set& set = set_of(hash);
-    if (set.back().plan) last_of(set.back().plan->kernel_id) = nullptr;
+    drop(set.back());
+    tensors_ += tensors_of(*plan);
     std::shift_right(set.begin(), set.end(), 1);
     set.front() = {hash, std::move(plan)};
   }
@@ -120,6 +124,20 @@ class PlanCache {
   };
   using Set = std::array<Way, 8>;
   static constexpr int set_bits = 8;
+  /// A plan's size goes with its arguments and outputs, of which `cat` and `unbind` have any
+  /// number.
+  static constexpr std::size_t max_tensors = 1 << 17;
+
+  static std::size_t tensors_of(const Plan& plan) {
+    return plan.argument_count + plan.executable.output_count();
+  }
+
+  void drop(Way& way) {
+    if (!way.plan) return;
+    last_of(way.plan->kernel_id) = nullptr;
+    tensors_ -= tensors_of(*way.plan);
+    way.plan.reset();
+  }
 
   Set& set_of(std::uint64_t hash) { return sets_[hash >> (64 - set_bits)]; }
   Plan*& last_of(std::uint64_t kernel_id) { return last_[kernel_id >> (64 - set_bits)]; }
@@ -136,6 +154,7 @@ class PlanCache {
 
   std::array<Plan*, 1 << set_bits> last_{};
   std::array<Set, 1 << set_bits> sets_;
+  std::size_t tensors_ = 0;
 };
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local PlanCache* plan_cache = nullptr;

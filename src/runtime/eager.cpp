@@ -1,6 +1,7 @@
 #include "runtime/eager.h"
 
 #include <map>
+#include <memory>
 #include <tuple>
 
 #include "core/fail.h"
@@ -10,8 +11,9 @@
 namespace ridgeline::runtime {
 namespace {
 
+using Key = std::tuple<const graph::Operator*, graph::Form, std::size_t>;
+
 const KernelImpl& kernel_for(graph::Overload overload, std::size_t list_length) {
-  using Key = std::tuple<const graph::Operator*, graph::Form, std::size_t>;
   const core::Locked<std::map<Key, KernelImpl>> kernels;
   const Key key{overload.op, overload.form, list_length};
   if (const auto found = kernels->find(key); found != kernels->end()) return found->second;
@@ -19,6 +21,27 @@ const KernelImpl& kernel_for(graph::Overload overload, std::size_t list_length) 
 }
 
 }  // namespace
+
+std::shared_ptr<const KernelImpl> kernel_for_long_list(graph::Overload overload,
+                                                       std::size_t length) {
+  constexpr std::size_t max_kept_items = 1 << 16;
+  struct Kept {
+    std::map<Key, std::shared_ptr<const KernelImpl>> kernels;
+    std::size_t items = 0;
+  };
+  if (length > graph::max_outputs) {
+    core::fail<ValueError>("{}: a list has more than {} items", overload.name(),
+                           graph::max_outputs);
+  }
+  const core::Locked<Kept> kept;
+  const Key key{overload.op, overload.form, length};
+  if (const auto found = kept->kernels.find(key); found != kept->kernels.end())
+    return found->second;
+  if (kept->items + length > max_kept_items) *kept = {};
+  auto kernel = std::make_shared<const KernelImpl>(graph::single_operator(overload, length));
+  kept->items += length;
+  return kept->kernels[key] = std::move(kernel);
+}
 
 EagerOperator::EagerOperator(graph::Overload overload) : overload_(overload) {
   if (!overload.op->takes_tensors()) kernel_ = &kernel_for(overload, 0);
@@ -40,6 +63,10 @@ Tensor EagerOperator::call_indirectly(std::span<const Argument> arguments,
   const std::span<const Tensor> list = arguments[at].tensors();
   boost::container::small_vector<Argument, 16> flat(arguments.begin(), arguments.end());
   flat.insert(flat.erase(flat.begin() + at), list.begin(), list.end());
+  if (list.size() > max_short_list) {
+    return call_single(*kernel_for_long_list(overload_, list.size()), {flat.data(), flat.size()},
+                       generator);
+  }
   // A hit takes no lock.
   thread_local struct {
     graph::Overload overload;

@@ -10,6 +10,13 @@
 
 namespace ridgeline::runtime {
 
+/// The kernel of an operator such as `cat` may be kept for ever if its list is no longer than this.
+inline constexpr std::size_t max_short_list = 64;
+
+/// A list that grows from call to call needs a new kernel each time, so few of these are kept.
+std::shared_ptr<const KernelImpl> kernel_for_long_list(graph::Overload overload,
+                                                       std::size_t length);
+
 /// Cheap to copy, and valid until the process ends.
 class EagerOperator {
  public:

@@ -66,6 +66,20 @@ def test_exit_is_clean_with_busy_daemon_threads_and_live_exports(run_python):
     assert run_python(code) == "True"
 
 
+def test_joining_a_growing_list_leaves_memory_flat(run_python):
+    code = """
+        import resource
+        import ridgeline as rl
+        def peak_after(lengths):
+            for length in lengths:
+                assert rl.cat([rl.ones(1)] * length).shape == (length,)
+            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        before = peak_after(range(1, 700))
+        print((peak_after(range(700, 1200)) - before) >> 10)
+    """
+    assert int(run_python(code)) < 50  # MiB. Keeping a graph for each length would take 200.
+
+
 def test_large_work_releases_the_gil():
     x, go, ran = rl.ones(1 << 22), threading.Event(), []
     x + x  # Compiling would release it too.

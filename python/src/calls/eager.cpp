@@ -1,6 +1,7 @@
 #include "calls/eager.h"
 
 #include "calls/frame.h"
+#include "runtime/eager.h"
 #include "tracing/trace.h"
 #include "values.h"
 
@@ -49,7 +50,10 @@ const runtime::KernelImpl& kernel_for(Signature& signature, graph::Form form, st
     }
   });
   const graph::Form form = match.out != nullptr ? graph::Form::out : signature.overload.form;
-  nb::object result = frame.run(kernel_for(signature, form, tensors.size()));
+  nb::object result =
+      frame.run(tensors.size() > runtime::max_short_list
+                    ? *runtime::kernel_for_long_list({signature.overload.op, form}, tensors.size())
+                    : kernel_for(signature, form, tensors.size()));
   if (match.out != nullptr) {
     return core::in_context(callable.name, [&] { return finish_out(match.out, result); });
   }
