@@ -30,6 +30,10 @@ std::string declared_shape(const Dims& sizes) {
 }
 
 void check_count(const Graph& graph, std::size_t count) {
+  constexpr std::size_t max_inputs = 1 << 20;
+  if (graph.inputs.size() > max_inputs) {
+    fail<ValueError>("{} inputs are more than the limit of {}", graph.inputs.size(), max_inputs);
+  }
   std::size_t required = graph.inputs.size();
   while (required > 0 &&
          (graph.inputs[required - 1].symbol || graph.inputs[required - 1].default_value)) {

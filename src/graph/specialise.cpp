@@ -63,6 +63,20 @@ Value write_result(Call& call, const Overload& overload, const Value& target, co
                    to_string(from.layout.sizes), to_string(to.layout.sizes));
 }
 
+/// What it takes to copy a value's text, in units of a list's item.
+std::size_t text_cost(const Value& value) {
+  const auto* const text = std::get_if<std::string>(&value);
+  return text != nullptr ? text->size() / sizeof(Value) : 0;
+}
+
+/// What it takes to make or go through a value, in the same units.
+std::size_t list_cost(const Value& value) {
+  if (value.kind() != kinds::list) return text_cost(value);
+  std::size_t cost = value.items().size();
+  for (const Value& item : value.items()) cost += text_cost(item);
+  return cost;
+}
+
 class Interpreter {
  public:
   Interpreter(const Graph& graph, std::span<const Argument> arguments)
@@ -78,6 +92,16 @@ class Interpreter {
 
  private:
   friend class graph::Preview;
+
+  /// A few nodes can make and walk lists far longer than the graph, so all of them share a limit.
+  const Value& counted(const Value& value) {
+    constexpr std::size_t max_list_items = 1 << 22;
+    list_items_ += list_cost(value);
+    if (list_items_ > max_list_items) {
+      fail<ValueError>("the call makes and reads more than {} items of lists", max_list_items);
+    }
+    return value;
+  }
 
   void run(const Block& block) {
     for (const std::int32_t position : block.nodes) {
@@ -96,7 +120,7 @@ class Interpreter {
     const Block& taken = node.blocks[trace_.numbers.pin(*condition).to_bool() ? 0 : 1];
     run(taken);
     for (std::size_t i = 0; i < node.results.size(); ++i) {
-      values_[node.results[i]] = values_[taken.results[i]];
+      values_[node.results[i]] = counted(values_[taken.results[i]]);
     }
   }
 
@@ -104,11 +128,15 @@ class Interpreter {
     const auto& [op, form] = node.overload;
     std::vector<Value> arguments;
     arguments.reserve(std::max(node.arguments.size(), op->parameters.size()));
-    for (const ValueId id : node.arguments) arguments.push_back(values_[id]);
+    const bool takes_one_item = op->name() == "__getitem__";
+    for (const ValueId id : node.arguments) {
+      arguments.push_back(takes_one_item ? values_[id] : counted(values_[id]));
+    }
     if (form == Form::out) arguments.pop_back();
     Call call(trace_, position, *op, std::move(arguments));
     if (std::optional<Value> folded = fold_numbers(call, node)) return std::move(*folded);
     Value result = op->lower(call);
+    counted(result);
     if (form == Form::plain) return result;
     const ValueId target = form == Form::out ? node.arguments.back() : node.arguments.front();
     return write_result(call, node.overload, values_[target], result);
@@ -148,6 +176,7 @@ class Interpreter {
   Trace trace_;
   std::vector<Value> values_;
   std::int64_t visited_outputs_ = 0;
+  std::size_t list_items_ = 0;
 };
 
 }  // namespace

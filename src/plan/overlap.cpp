@@ -1,7 +1,10 @@
 #include "plan/overlap.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <numeric>
+
+#include "core/fail.h"
 
 namespace ridgeline::plan {
 namespace {
@@ -60,6 +63,16 @@ std::vector<AliasGuard> merge_aliases(graph::Trace& trace,
     return static_cast<std::int64_t>(addresses[to] - addresses[from]);
   };
 
+  // Each call checks every pair of a tensor that it writes and another.
+  constexpr std::int64_t max_pairs = 1 << 24;
+  const std::int64_t written =
+      std::ranges::count_if(externals, [&](std::int32_t i) { return trace.buffers[i].written; });
+  if (written * std::ssize(externals) > max_pairs) {
+    core::fail<ValueError>(
+        "the call writes {} of its {} tensors, and the product of the two is over the limit of {}",
+        written, externals.size(), max_pairs);
+  }
+
   std::vector<AliasGuard> guards;
   std::vector<std::int32_t> leader(trace.buffers.size());
   std::iota(leader.begin(), leader.end(), 0);
@@ -73,6 +86,7 @@ std::vector<AliasGuard> merge_aliases(graph::Trace& trace,
           {first, second, {a.begin - b.end + 1, a.end - b.begin}, distance(first, second)});
       if (!guards.back().overlaps_at(guards.back().distance)) continue;
       const std::int32_t absorbed = leader[second];
+      if (absorbed == leader[first]) continue;
       for (const std::int32_t member : externals) {
         if (leader[member] == absorbed) leader[member] = leader[first];
       }
