@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "core/promotion.h"
+#include "torchscript/limits.h"
 
 namespace ridgeline::torchscript {
 namespace {
@@ -46,6 +47,9 @@ graph::Value parse_list(std::string_view text) {
   }
   std::vector<graph::Value> items;
   for (text = inside(text); !text.empty();) {
+    if (items.size() == max_list_length) {
+      fail<ValueError>("the text has more than {} items in one list", max_list_length);
+    }
     const std::size_t comma = std::min(text.find(','), text.size());
     items.emplace_back(parse_number(trimmed(text.substr(0, comma)), kinds::number));
     text.remove_prefix(std::min(comma + 1, text.size()));

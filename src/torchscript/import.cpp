@@ -28,6 +28,13 @@ struct Binding {
   graph::Dims literals{};       ///< the integer constants that it is, or that it lists
 };
 
+/// Keeps as many as a shape can have, or lists of lists would double them with every node.
+void add_literal(graph::Dims& literals, std::int64_t literal) {
+  if (std::ssize(literals) < max_rank && std::ranges::count(literals, literal) == 0) {
+    literals.push_back(literal);
+  }
+}
+
 std::string_view attribute(const NodeSyntax& node, std::string_view name) {
   const auto found = std::ranges::find(node.attributes, name, &Attribute::name);
   return found != node.attributes.end() ? found->text : std::string_view();
@@ -166,14 +173,17 @@ class Importer {
     if ((dtype != DType::float64 && dtype != DType::int64) ||
         (result.type.dtype && result.name.starts_with("%self."))) {
       const auto make = [&] { return full({}, value.number().value, dtype); };
-      define(result, graph_.add_captured(core::in_context(label, make)));
+      // The tensor is new, so `add_captured` would search all the others for nothing.
+      graph_.captured.push_back(
+          {define(result, graph_.add_value()).id, core::in_context(label, make)});
       return;
     }
     Binding& binding = define(result, graph_.add_constant(value));
     binding.holds_number = binding.is_number = result.type.kinds == kinds::tensor;
     const bool is_list = value.kind() == kinds::list;
     for (const graph::Value& item : is_list ? value.items() : std::vector{value}) {
-      if (item.kind() == kinds::integer) binding.literals.push_back(item.number().value.to_int());
+      if (item.kind() == kinds::integer)
+        add_literal(binding.literals, item.number().value.to_int());
     }
   }
 
@@ -301,7 +311,7 @@ class Importer {
         literal_sizes_.insert(given.literals.begin(), given.literals.end());
       }
       if (op.variadic && given.kinds == kinds::integer) {
-        literals.insert(literals.end(), given.literals.begin(), given.literals.end());
+        for (const std::int64_t literal : given.literals) add_literal(literals, literal);
       }
       all_numbers &= given.holds_number || (given.kinds & kinds::tensor) == 0;
     }

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "torchscript/limits.h"
 #include "torchscript/scanner.h"
 #include "torchscript/syntax.h"
 
@@ -10,8 +11,12 @@ namespace {
 
 namespace kinds = graph::kinds;
 
-constexpr std::size_t max_text_bytes = 64 << 20;
-constexpr int max_block_depth = 64;
+/// Counts what takes far more memory than its text does.
+struct Tally {
+  std::string_view what;
+  std::size_t limit;
+  std::size_t count = 0;
+};
 
 constexpr std::pair<std::string_view, DType> tensor_types[] = {
     {"Bool", DType::bool_},    {"Byte", DType::uint8},        {"Char", DType::int8},
@@ -47,11 +52,21 @@ class Parser {
   }
 
  private:
+  void count(Tally& tally, std::size_t more = 1) {
+    tally.count += more;
+    if (tally.count <= tally.limit) return;
+    scanner_.fail_at(scanner_.position(),
+                     fmt::format("the text has more than {} {}", tally.limit, tally.what));
+  }
+
   /// Reads items separated by commas, up to and including `closing`.
   template <class Item>
   void list(std::string_view closing, const Item& item) {
     if (scanner_.accept(closing)) return;
+    Tally length{"items in one list", max_list_length};
     do {
+      count(length);
+      count(items_);
       item();
     } while (scanner_.accept(","));
     if (!scanner_.accept(closing)) scanner_.fail_expecting(fmt::format("\",\" or \"{}\"", closing));
@@ -71,6 +86,7 @@ class Parser {
   }
 
   Definition definition() {
+    count(values_);
     Definition result{use(), {kinds::tensor}, "Tensor"};
     if (!scanner_.accept(":")) return result;
     const std::string_view start = scanner_.rest();
@@ -167,6 +183,7 @@ class Parser {
   }
 
   NodeSyntax node(std::string_view terminator, int depth) {
+    count(nodes_);
     NodeSyntax result;
     if (scanner_.at("%") || scanner_.at("=")) {
       list("=", [&] { result.results.push_back(definition()); });
@@ -184,6 +201,7 @@ class Parser {
         const std::string_view name = scanner_.word("an attribute");
         scanner_.expect("=");
         result.attributes.push_back({name, scanner_.balanced_text()});
+        count(items_, std::ranges::count(result.attributes.back().text, ','));
       });
     }
     result.arguments = uses();
@@ -192,20 +210,24 @@ class Parser {
       scanner_.skip_line();
     }
     while (scanner_.accept(fmt::format("block{}", result.blocks.size()))) {
+      count(nodes_);
       result.blocks.push_back(block("->", depth + 1));
     }
     return result;
   }
 
   Scanner scanner_;
+  Tally nodes_{"nodes and blocks", max_nodes};
+  Tally values_{"values", max_values};
+  Tally items_{"items in all its lists", max_list_items};
 };
 
 }  // namespace
 
 BlockSyntax parse(std::string_view text, std::string_view source_name) {
   if (text.size() > max_text_bytes) {
-    core::fail<ValueError>("{}: {} bytes of text are more than the limit of {}", source_name,
-                           text.size(), max_text_bytes);
+    core::fail<ValueError>("{}: the text has more than the limit of {} bytes", source_name,
+                           max_text_bytes);
   }
   return Parser(text, source_name).graph();
 }
