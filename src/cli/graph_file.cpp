@@ -8,8 +8,8 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <iterator>
 #include <map>
-#include <sstream>
 
 #include "core/fail.h"
 #include "core/layout.h"
@@ -18,6 +18,7 @@
 #include "lab/nearest.h"
 #include "lab/shell.h"
 #include "ridgeline/factories.h"
+#include "torchscript/limits.h"
 
 namespace ridgeline::cli {
 namespace {
@@ -30,7 +31,13 @@ std::string read_text(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   file.peek();
   if (file.fail()) core::fail<RuntimeError>("{}: cannot read: {}", path, std::strerror(errno));
-  return (std::ostringstream() << file.rdbuf()).str();
+  // A file may have no end. The reader needs only enough of it to refuse it.
+  std::string text;
+  for (std::istreambuf_iterator<char> next(file), end;
+       next != end && text.size() <= torchscript::max_text_bytes; ++next) {
+    text += *next;
+  }
+  return text;
 }
 
 /// PyTorch prints the input `x` as %x.1.
