@@ -3,13 +3,13 @@
 #include "core/fail.h"
 #include "lab/cases/contents.h"
 #include "ridgeline/generator.h"
+#include "ridgeline/lazy.h"
 
 namespace ridgeline::lab {
 namespace {
 
 std::vector<Benchmark>& registry() {
-  static std::vector<Benchmark> benchmarks;
-  return benchmarks;
+  return core::lazy([] { return std::vector<Benchmark>(); });
 }
 
 }  // namespace

@@ -86,7 +86,7 @@ struct ReportRequest {
 };
 
 void run_report(const ReportRequest& request, CommandContext& context) {
-  static const std::map<std::string, Format> formats = {
+  const std::map<std::string, Format> formats = {
       {".html", Format::html}, {".md", Format::markdown}, {".csv", Format::csv}};
   std::filesystem::path output = request.output;
   if (output.empty()) output = std::filesystem::path(request.input).replace_extension(".html");

@@ -2,6 +2,8 @@
 
 #include <chrono>
 
+#include "ridgeline/lazy.h"
+
 namespace ridgeline::lab {
 namespace {
 
@@ -21,8 +23,7 @@ class WallClock final : public Clock {
 Clock::~Clock() = default;
 
 Clock& wall_clock() {
-  static WallClock clock;
-  return clock;
+  return core::lazy([] { return WallClock(); });
 }
 
 }  // namespace ridgeline::lab
