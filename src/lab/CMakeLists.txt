@@ -35,6 +35,7 @@ ridgeline_library(ridgeline_lab lab
   results/files.cpp
   results/google_benchmark.cpp
   results/json.cpp
+  results/json_text.cpp
   results/machine.cpp
   results/markdown.cpp
   results/merge.cpp

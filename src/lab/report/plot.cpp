@@ -140,10 +140,9 @@ std::string Axis::label(double tick) const {
 
 void Plot::add(const std::string& name, bool is_curve, Point point) {
   if (!is_plottable(point.x) || !is_plottable(point.y)) return;
-  auto found = std::ranges::find_if(
-      series, [&](const Series& one) { return one.name == name && one.is_curve == is_curve; });
-  if (found == series.end()) found = series.insert(found, {name, is_curve});
-  found->points.push_back(std::move(point));
+  const auto [place, is_new] = places.try_emplace({name, is_curve}, series.size());
+  if (is_new) series.push_back({name, is_curve});
+  series[place->second].points.push_back(std::move(point));
 }
 
 std::string Plot::html() const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -59,6 +60,7 @@ struct Plot {
   double y_rule = 0;   ///< a level to mark
   double spacing = 0;  ///< pixels between series, whose dots would otherwise hide each other
   std::vector<Series> series{};
+  std::map<std::pair<std::string, bool>, std::size_t> places{};  ///< in `series`
 
   /// Ignores a point that has no place on the axes.
   void add(const std::string& name, bool is_curve, Point point);

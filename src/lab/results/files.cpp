@@ -8,6 +8,7 @@
 
 #include "core/fail.h"
 #include "lab/results/formats.h"
+#include "lab/results/json_text.h"
 #include "lab/results/text.h"
 
 namespace ridgeline::lab {
@@ -54,11 +55,14 @@ void replace_file(fs::path path, std::string_view text) {
 
 std::string read_file(const fs::path& path) {
   const auto file = open_file(path, "re");
+  if (fs::is_regular_file(path)) check_results_size(fs::file_size(path));
   std::string text;
   std::array<char, 65536> block{};
   while (std::feof(file.get()) == 0) {
-    text.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
+    const std::size_t length = std::fread(block.data(), 1, block.size(), file.get());
     check(std::ferror(file.get()) == 0);
+    check_results_size(text.size() + length);  // A pipe may have no end.
+    text.append(block.data(), length);
   }
   return text;
 }

@@ -1,4 +1,5 @@
 // Results as Google Benchmark writes them.
+#include <algorithm>
 #include <cmath>
 #include <map>
 
@@ -69,10 +70,11 @@ void read_context(const JsonNode& context, Results& results) {
 }
 
 double seconds_of(const JsonNode& entry, const char* key) {
-  static const std::map<std::string, double> units = {
+  constexpr std::pair<std::string_view, double> units[] = {
       {"ns", 1e9}, {"us", 1e6}, {"ms", 1e3}, {"s", 1}};
-  const auto unit = units.find(entry.get<std::string>("time_unit", "ns"));
-  if (unit == units.end()) entry.at("time_unit").expected("ns, us, ms or s");
+  const auto name = entry.get<std::string>("time_unit", "ns");
+  const auto* const unit = std::ranges::find_if(units, [&](auto& it) { return it.first == name; });
+  if (unit == std::end(units)) entry.at("time_unit").expected("ns, us, ms or s");
   const auto time = entry.at(key).as<double>();
   if (time < 0) entry.at(key).expected("a time of zero or more");
   return time / unit->second;

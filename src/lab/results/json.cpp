@@ -4,6 +4,7 @@
 
 #include "lab/results/formats.h"
 #include "lab/results/json_node.h"
+#include "lab/results/json_text.h"
 #include "lab/results/text.h"
 
 namespace ridgeline::lab {
@@ -147,38 +148,6 @@ void decode(const JsonNode& node, T& value) {
     for (const JsonNode& item : node.items()) decode(item, value.emplace_back());
   } else {
     for_fields(value, [&](const char* key, auto& member) { decode(node.at(key), member); });
-  }
-}
-
-/// Google Benchmark writes NaN and Infinity, which JSON lacks. They become null.
-std::string without_bare_words(std::string_view text) {
-  std::string json;
-  bool in_string = false;
-  while (!text.empty()) {
-    for (const std::string_view word : {"NaN", "-NaN", "Infinity", "-Infinity"}) {
-      if (in_string || !text.starts_with(word)) continue;
-      json += "null";
-      text.remove_prefix(word.size());
-    }
-    if (text.starts_with('"')) in_string = !in_string;
-    const std::string_view piece = text.substr(0, text.starts_with('\\') ? 2 : 1);
-    json += piece;
-    text.remove_prefix(piece.size());
-  }
-  return json;
-}
-
-Json parse_json(std::string_view text) {
-  if (text.empty()) fail<ValueError>("it is empty");
-  const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, const Json& /*value*/) {
-    if (depth > 100) fail<ValueError>("not a results file: it nests more than 100 levels deep");
-    return true;
-  };
-  try {
-    return Json::parse(without_bare_words(text), limit_depth);
-  } catch (const Json::exception& error) {
-    const std::string_view cause = error.what();
-    fail<ValueError>("not valid JSON: {}", printable(cause.substr(cause.find("] ") + 2, 200)));
   }
 }
 

@@ -14,12 +14,13 @@ namespace ridgeline::lab {
 std::vector<Section> outline(const Results& results) {
   const bool threads_vary = thread_counts(results.rows).size() > 1;
   std::vector<Section> sections;
+  std::map<std::string, std::size_t> places;
   std::map<std::tuple<std::string, std::string, CacheState, int>, const Row*> baselines;
   for (const Row& row : results.rows) {
     std::string title = row.suite.empty() ? row.op : row.suite;
     if (title.empty()) title = "Cases";
-    auto section = std::ranges::find(sections, title, &Section::title);
-    if (section == sections.end()) section = sections.insert(section, {title});
+    const auto [place, is_new] = places.try_emplace(title, sections.size());
+    if (is_new) sections.push_back({title});
 
     Entry entry{&row, variant_name(row, threads_vary)};
     const Row* first =
@@ -28,7 +29,7 @@ std::vector<Section> outline(const Results& results) {
       entry.baseline = first;
       entry.speedup = log_speedup(row, *first);
     }
-    section->entries.push_back(entry);
+    sections[place->second].entries.push_back(entry);
   }
   return sections;
 }
