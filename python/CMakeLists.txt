@@ -32,7 +32,7 @@ function(ridgeline_extension name)
   target_link_options(${name} PRIVATE LINKER:--disable-new-dtags)
   add_dependencies(python_package ${name})
   install(TARGETS ${name} RUNTIME_DEPENDENCY_SET needed
-    LIBRARY DESTINATION ridgeline COMPONENT python)
+    LIBRARY DESTINATION ridgeline COMPONENT python EXCLUDE_FROM_ALL)
 endfunction()
 
 ridgeline_extension(_C
@@ -70,7 +70,7 @@ add_custom_command(OUTPUT ${package}/_ops.pyi
   DEPENDS _C ridgeline write_operator_stubs.py
   VERBATIM)
 add_custom_target(python_stubs DEPENDS ${package}/_ops.pyi)
-install(FILES ${package}/_ops.pyi DESTINATION ridgeline COMPONENT python)
+install(FILES ${package}/_ops.pyi DESTINATION ridgeline COMPONENT python EXCLUDE_FROM_ALL)
 
 file(MAKE_DIRECTORY ${package}/bin)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/ridgeline ${package}/bin/ridgeline SYMBOLIC)
@@ -78,15 +78,14 @@ add_dependencies(python_package python_stubs ridgeline_command)
 
 add_subdirectory(src/lab)
 
-# The wheel has our libraries, and all that they need but what every Linux with Python has. They
-# have no search path of their own, so the modules' and the command's applies.
+# The wheel has our libraries, and all that they need but what every Linux with Python has.
 target_link_options(ridgeline_command PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(ridgeline_command PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
 install(TARGETS ridgeline_command RUNTIME_DEPENDENCY_SET needed
-  RUNTIME DESTINATION ridgeline/bin COMPONENT python)
+  RUNTIME DESTINATION ridgeline/bin COMPONENT python EXCLUDE_FROM_ALL)
 install(TARGETS ridgeline_core ridgeline ridgeline_lab ridgeline_cli RUNTIME_DEPENDENCY_SET needed
-  LIBRARY DESTINATION ridgeline/lib COMPONENT python)
-install(PROGRAMS ${RIDGELINE_SLEEF_COPY} DESTINATION ridgeline/lib COMPONENT python)
+  LIBRARY DESTINATION ridgeline/lib COMPONENT python EXCLUDE_FROM_ALL)
+install(PROGRAMS ${RIDGELINE_SLEEF_COPY} DESTINATION ridgeline/lib COMPONENT python EXCLUDE_FROM_ALL)
 install(RUNTIME_DEPENDENCY_SET needed
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|gcc_s|m|pthread|rt|stdc\\+\\+|z)\\.so"
-  LIBRARY DESTINATION ridgeline/lib COMPONENT python)
+  LIBRARY DESTINATION ridgeline/lib COMPONENT python EXCLUDE_FROM_ALL)

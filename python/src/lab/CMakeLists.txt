@@ -14,4 +14,4 @@ ridgeline_extension(_lab
 nanobind_add_stub(_lab_stub MODULE ridgeline._lab
   OUTPUT ${package}/_lab.pyi PYTHON_PATH ${package}/.. DEPENDS _lab _C)
 add_dependencies(python_package _lab_stub)
-install(FILES ${package}/_lab.pyi DESTINATION ridgeline COMPONENT python)
+install(FILES ${package}/_lab.pyi DESTINATION ridgeline COMPONENT python EXCLUDE_FROM_ALL)
