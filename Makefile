@@ -1,9 +1,10 @@
 # Each target installs what it lacks, builds, and runs. CMakeLists.txt is the build itself.
 
 JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 900
 PYTHON = PYTHONPATH=$(CURDIR)/build/python build/python-env/bin/python
 
-.PHONY: demo test test-full lint clean
+.PHONY: demo test sanitize fuzz test-full lint clean
 
 demo:
 	scripts/setup.sh build
@@ -19,7 +20,24 @@ test:
 	ctest --preset release --parallel $(JOBS)
 	$(PYTHON) -m pytest --quiet --numprocesses $(JOBS)
 
-test-full: test
+# The engine's tests under AddressSanitizer and UBSan, and its threads under ThreadSanitizer.
+sanitize:
+	scripts/setup.sh build test sanitize
+	cmake --preset sanitize
+	cmake --build build-sanitize build-races --parallel $(JOBS) --target core_test engine_test threads_test
+	RIDGELINE_TEST_SCALE=0.3 ctest --preset sanitize --parallel $(JOBS) -L '^(core|engine|threads)$$'
+	cmake --preset races
+	cmake --build build-races --parallel $(JOBS) --target core_test threads_test
+	ctest --preset races --parallel $(JOBS) -L '^(core|threads)$$'
+
+fuzz:
+	scripts/setup.sh build test sanitize
+	cmake --preset sanitize
+	cmake --build build-sanitize --parallel $(JOBS) --target torchscript_fuzzer results_fuzzer
+	scripts/fuzz.sh torchscript $(FUZZ_SECONDS)
+	scripts/fuzz.sh results $(FUZZ_SECONDS)
+
+test-full: test sanitize fuzz
 	scripts/setup.sh full
 	RIDGELINE_TEST_SCALE=20 ctest --preset release --parallel $(JOBS)
 	RIDGELINE_TEST_SCALE=20 $(PYTHON) -m pytest --quiet --numprocesses $(JOBS)
@@ -27,9 +45,11 @@ test-full: test
 	$(PYTHON) -m pytest --quiet --numprocesses $(JOBS) -m slow
 	$(PYTHON) benchmarks/accuracy.py --exhaustive exp log tanh erf sigmoid
 	scripts/test-wheel.sh
-	cmake --preset sanitize
+	cmake --build build --parallel $(JOBS) --target heavy_test emulated_test
+	build/tests/heavy_test
+	build/tests/emulated_test
 	cmake --build build-sanitize --parallel $(JOBS)
-	ctest --preset sanitize --parallel $(JOBS)
+	ctest --preset sanitize --parallel $(JOBS) -LE '^(limits|package)$$'
 
 # Needs the build folder of `make test`.
 lint:

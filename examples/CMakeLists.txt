@@ -1,4 +1,17 @@
+# Part of Ridgeline's build, and also a project of its own that uses an installed Ridgeline:
+#   cmake -S examples -B out -DCMAKE_PREFIX_PATH=<prefix> && cmake --build out
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  cmake_minimum_required(VERSION 3.25)
+  project(ridgeline_examples LANGUAGES CXX)
+  find_package(ridgeline 0.1 REQUIRED)
+endif()
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 add_executable(own_kernel own_kernel.cpp)
 target_link_libraries(own_kernel PRIVATE ridgeline::lab_main)
 target_compile_options(own_kernel PRIVATE -O3)
-set_target_properties(own_kernel PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
+
+if(TARGET ridgeline::ridgeline)
+  add_executable(fuse fuse.cpp)
+  target_link_libraries(fuse PRIVATE ridgeline::ridgeline)
+endif()

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the system packages that are missing for each purpose named: build, test, full, lint.
+# Installs the system packages that are missing for each purpose named.
 set -euo pipefail
 
 declare -A packages=(
@@ -7,13 +7,14 @@ declare -A packages=(
            libcli11-dev nlohmann-json3-dev libhwy-dev libboost-math-dev libsleef-dev patchelf"
   [test]="libgtest-dev libgmock-dev libbenchmark-dev libbenchmark-tools librandom123-dev
           python3-dev python3-venv python3-scipy"
-  [full]="git"
+  [sanitize]="clang-19 libclang-rt-19-dev"
+  [full]="git qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
   [lint]="git clang-format-19 clang-tidy-22"
 )
 
 wanted=()
 for purpose in "$@"; do
-  read -r -d '' -a names <<<"${packages[$purpose]:?is not build, test, full or lint}" || true
+  read -r -d '' -a names <<<"${packages[$purpose]:?is not build, test, sanitize, full or lint}" || true
   wanted+=("${names[@]}")
 done
 

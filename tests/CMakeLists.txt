@@ -1,27 +1,41 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-# One test program, build/tests/`name`_test, from SOURCES. It may include our internal headers.
+# `target` goes to build/tests, links the libraries named, and may include our internal headers.
+function(ridgeline_test_settings target)
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${target} PRIVATE ${ARGN} fmt::fmt Boost::headers)
+endfunction()
+
+# One test program, build/tests/`name`_test, from SOURCES. Its tests have the label `name`. A SLOW
+# one is neither built nor run unless `make test-full` asks for it.
 function(ridgeline_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "SLOW" "" "SOURCES;LIBRARIES")
   add_executable(${name}_test ${arg_SOURCES})
-  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
+  ridgeline_test_settings(${name}_test ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
   # Tests spend their time in the libraries, and compile in half the time unoptimised.
   target_compile_options(${name}_test PRIVATE -O0)
-  target_link_libraries(${name}_test PRIVATE
-    ${arg_LIBRARIES} GTest::gmock GTest::gtest_main fmt::fmt Boost::headers)
-  gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+  if(arg_SLOW)
+    set_target_properties(${name}_test PROPERTIES EXCLUDE_FROM_ALL ON)
+  else()
+    gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+      PROPERTIES LABELS ${name})
+  endif()
 endfunction()
 
 add_subdirectory(lab)
 
 # What the engine's tests share. Filling and comparing tensors is worth optimising.
 add_library(test_support STATIC support/tensors.cpp)
-target_include_directories(test_support PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(test_support PUBLIC ridgeline::core GTest::gmock PRIVATE fmt::fmt Boost::headers)
+ridgeline_test_settings(test_support)
+target_link_libraries(test_support PUBLIC ridgeline::core GTest::gmock)
 
 if(RIDGELINE_ENGINE)
   include(engine.cmake)
   add_subdirectory(cli)
+  add_subdirectory(limits)
+  add_subdirectory(package)
+  add_subdirectory(processors)
 endif()
+add_subdirectory(fuzz)

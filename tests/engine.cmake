@@ -1,12 +1,16 @@
 # The tests of the folders that make up libridgeline.
 
 ridgeline_test(core
-  SOURCES core/resources_test.cpp core/tensor_test.cpp
+  SOURCES core/resources_test.cpp core/sanitizers_test.cpp core/tensor_test.cpp
   LIBRARIES test_support)
+
+add_library(engine_support STATIC support/engine.cpp)
+ridgeline_test_settings(engine_support)
+target_compile_options(engine_support PRIVATE -O0)
+target_link_libraries(engine_support PUBLIC ridgeline::ridgeline test_support)
 
 ridgeline_test(engine
   SOURCES
-    support/engine.cpp
     cpu/assembly_test.cpp
     graph/dropout_test.cpp
     graph/operators_test.cpp
@@ -16,11 +20,14 @@ ridgeline_test(engine
     plan/schedule_test.cpp
     runtime/fork_test.cpp
     runtime/kernel_test.cpp
+    runtime/process_test.cpp
     runtime/property_test.cpp
     runtime/random_graph_test.cpp
     runtime/table_test.cpp
     torchscript/compile_test.cpp
-  LIBRARIES ridgeline::ridgeline test_support)
+  LIBRARIES engine_support)
+
+ridgeline_test(threads SOURCES runtime/threads_test.cpp LIBRARIES engine_support)
 
 find_path(RIDGELINE_RANDOM123 Random123/philox.h REQUIRED)
 target_include_directories(engine_test SYSTEM PRIVATE ${RIDGELINE_RANDOM123})

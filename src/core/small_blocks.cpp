@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "core/per_thread.h"
+#include "core/sanitizers.h"
 #include "ridgeline/memory.h"
 
 namespace ridgeline::core {
@@ -13,12 +14,11 @@ namespace ridgeline::core {
 [[gnu::tls_model("initial-exec")]] constinit thread_local SmallBlocks* small_blocks = nullptr;
 
 SmallBlocks::SmallBlocks() {
-#ifndef __SANITIZE_ADDRESS__  // A kept block would hide a use after free.
+  if (checks_addresses) return;  // A kept block would hide a use after free.
   constexpr std::int64_t bytes_per_class = 64 << 10;
   for (std::size_t i = 0; i < lists.size(); ++i) {
     lists[i].room = std::min<std::int64_t>(64, bytes_per_class / small_class_bytes[i]);
   }
-#endif
 }
 
 SmallBlocks::~SmallBlocks() {

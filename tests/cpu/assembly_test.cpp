@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "cpu/code_cache.h"
+#include "support/command.h"
 #include "support/engine.h"
 
 namespace ridgeline::test {
@@ -15,14 +16,6 @@ namespace {
 using testing::ContainsRegex;
 
 cpu::Target neon() { return {"aarch64-linux-gnu", "generic", "", 16, true}; }
-
-std::string output_of(const std::string& command) {
-  FILE* const pipe = popen(command.c_str(), "r");
-  std::string text;
-  for (int c = std::fgetc(pipe); c != EOF; c = std::fgetc(pipe)) text += static_cast<char>(c);
-  EXPECT_EQ(pclose(pipe), 0) << command;
-  return text;
-}
 
 std::string cross_compile(const plan::CodeSpec& spec, const cpu::Target& target) {
   const std::string path = fmt::format("{}ridgeline_{}.ll", testing::TempDir(), getpid());

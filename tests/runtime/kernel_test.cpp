@@ -1,26 +1,10 @@
-// Kernels from `fuse`, and their caches under many sizes and threads.
-
-#include <latch>
-#include <thread>
+// Kernels from `fuse`, and their caches under many sizes.
 
 #include "cpu/code_cache.h"
 #include "support/engine.h"
 
 namespace ridgeline::test {
 namespace {
-
-/// Starts `body(i)` on `count` new threads at the same moment, and waits for them.
-void on_threads(int count, const std::function<void(int)>& body) {
-  std::latch ready(count);
-  std::vector<std::jthread> threads;
-  threads.reserve(count);
-  for (int i = 0; i < count; ++i) {
-    threads.emplace_back([&, i] {
-      ready.arrive_and_wait();
-      body(i);
-    });
-  }
-}
 
 Kernel product() {
   return fuse([](const auto& a, const auto& b) { return a * (a * b); });
@@ -117,58 +101,6 @@ TEST(KernelCache, AFewVariantsServeEverySizeAndNumber) {
     ASSERT_EQ(result.at({last}).to_int(), last * (turn % 100 - 1));
   }
   EXPECT_THAT(cpu::code_cache_stats().compilations - before, testing::Le(10));
-}
-
-TEST(KernelThreads, CompileAndCallOneKernelAtOnce) {
-  const ThreadCount threads(3);
-  const Kernel kernel = planned_for(product(), tiny_caches());
-  on_threads(6, [&](int i) {
-    const DType dtype = all_dtypes[3 + i / 2];
-    for (std::int64_t size = 1; size < 20'000; size += size / 4 + 1) {
-      const Tensor result = kernel(full({size}, i, dtype), size % 7);
-      ASSERT_TRUE(same_elements(result, full({size}, size % 7 * i * i, dtype)));
-    }
-  });
-}
-
-TEST(KernelThreads, ShareAGeneratorWithoutSharingDraws) {
-  constexpr std::int64_t calls = 50;
-  const Kernel kernel = fuse([](auto& x) { return dropout(x); });
-  Generator generator(5);
-  std::vector<std::vector<double>> masks(4 * calls);
-  on_threads(4, [&](int i) {
-    for (int k = 0; k < calls; ++k) {
-      masks[i * calls + k] = values(kernel.run({ones({64})}, generator)[0]);
-    }
-  });
-  const Tensor whole = dropout(ones({4 * calls, 64}), 0.5, true, 5);
-  std::vector<std::vector<double>> expected(masks.size());
-  for (int k = 0; k < 4 * calls; ++k) expected[k] = values(whole.select(0, k));
-  std::ranges::sort(masks);
-  std::ranges::sort(expected);
-  EXPECT_EQ(masks, expected);
-}
-
-TEST(KernelThreads, CodeIsUnloadedOnlyWhenNoThreadHasIt) {
-  const Kernel kernel = fuse([](auto& a, auto& b) { return -(a * b) - b - b; });
-  const auto check = [&](DType dtype) {
-    EXPECT_TRUE(same_elements(kernel(full({99}, 3, dtype), 4), full({99}, -20, dtype)));
-  };
-  cpu::set_code_cache_limit(0);
-  const cpu::CodeCacheStats before = cpu::code_cache_stats();
-  std::atomic<bool> done = false;
-  on_threads(2, [&](int i) {
-    while (i == 0 && !done) check(DType::float32);
-    // A thread lets go of its code when it ends.
-    for (int turn = 0; i == 1 && turn < 12; ++turn) {
-      on_threads(1, [&](int) { check(all_dtypes[2 + turn % 3]); });
-    }
-    done = true;
-  });
-  cpu::set_code_cache_limit(0);
-  EXPECT_GE(cpu::code_cache_stats().compilations - before.compilations, 12);
-  EXPECT_EQ(cpu::code_cache_stats().loaded, before.loaded);
-  cpu::set_code_cache_limit(cpu::default_code_cache_limit);
 }
 
 }  // namespace

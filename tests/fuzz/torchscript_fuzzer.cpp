@@ -1,0 +1,116 @@
+// Any text is refused with a typed error, or compiles and runs as the reference interpreter does.
+
+#include "fuzz/fuzzing.h"
+#include "graph/specialise.h"
+#include "runtime/dispatch.h"
+#include "runtime/inspect.h"
+#include "support/engine.h"
+
+namespace ridgeline::test {
+namespace {
+
+using runtime::InputDescription;
+
+/// Larger work is compiled, but not run.
+constexpr std::int64_t max_elements = 5000;
+/// More than this takes seconds to compile, and shows nothing new.
+constexpr std::size_t max_statements = 300;
+
+bool is_small(Ints sizes) { return core::numel(sizes) <= max_elements; }
+
+/// The declared sizes, with small ones where they are open.
+Sizes sizes_for(const InputDescription& input) {
+  Sizes sizes = input.sizes.value_or(Sizes{2, 3, 4});
+  for (std::int64_t& size : sizes) size = size < 0 ? 1 - size % 5 : size;
+  return sizes;
+}
+
+Inputs inputs_for(const Kernel& kernel, Random& random) {
+  Inputs inputs;
+  for (const InputDescription& input : runtime::describe_inputs(kernel)) {
+    if (input.kind != InputDescription::Kind::tensor) continue;
+    const DType dtype = input.dtype.value_or(DType::float32);
+    inputs.tensors.push_back(random_view(sizes_for(input), dtype, random, false));
+  }
+  return inputs;
+}
+
+std::vector<Argument> arguments_for(const Kernel& kernel, const Inputs& inputs) {
+  std::vector<Argument> arguments;
+  auto tensor = inputs.tensors.begin();
+  for (const InputDescription& input : runtime::describe_inputs(kernel)) {
+    if (input.kind == InputDescription::Kind::tensor) {
+      arguments.emplace_back((tensor++)->view);
+    } else if (input.kind == InputDescription::Kind::boolean) {
+      arguments.emplace_back(true);
+    } else if (input.kind == InputDescription::Kind::floating) {
+      arguments.emplace_back(0.5);
+    } else {
+      arguments.emplace_back(3);
+    }
+  }
+  return arguments;
+}
+
+bool has_small_inputs(const Kernel& kernel) {
+  return std::ranges::all_of(runtime::describe_inputs(kernel), [](const InputDescription& input) {
+    double elements = 1;
+    for (const std::int64_t size : sizes_for(input)) elements *= std::max<std::int64_t>(size, 1);
+    return elements <= max_elements;
+  });
+}
+
+bool is_small(const graph::Trace& trace) {
+  const auto small_buffer = [](const graph::Buffer& it) { return is_small(it.layout.sizes); };
+  const auto small_loop = [](const graph::Statement& it) { return is_small(it.sizes); };
+  const auto small_output = [](const graph::TensorValue& it) { return is_small(it.layout.sizes); };
+  return std::ranges::all_of(trace.buffers, small_buffer) &&
+         std::ranges::all_of(trace.statements, small_loop) &&
+         std::ranges::all_of(trace.outputs, small_output);
+}
+
+/// The reference takes its math functions from libm, and a NaN's sign is not promised.
+bool has_one_answer(const graph::Trace& trace) {
+  return std::ranges::none_of(trace.statements, [](const graph::Statement& statement) {
+    return std::ranges::any_of(statement.body, [](const graph::Instruction& it) {
+      return is_approximate(it.primitive) || it.primitive == graph::Primitive::copysign;
+    });
+  });
+}
+
+void check(std::string_view text) {
+  const Kernel kernel = compile(text, {.dynamic = text.size() % 2 == 0});
+  if (!has_small_inputs(kernel)) return;
+  Random first(text.size() / 64);
+  Random second = first;
+  const Inputs ours = inputs_for(kernel, first);
+  const Inputs theirs = inputs_for(kernel, second);
+  const std::vector<Argument> arguments = arguments_for(kernel, ours);
+
+  const graph::Trace trace = graph::specialise(runtime::KernelImpl::of(kernel).graph, arguments);
+  if (trace.statements.size() > max_statements) return;
+  if (!is_small(trace)) return runtime::prepare(runtime::KernelImpl::of(kernel), arguments);
+
+  Generator our_generator(1);
+  const std::vector<Tensor> actual = kernel.run(arguments, our_generator);
+  if (!has_one_answer(trace) || text.find("empty") != std::string_view::npos) return;
+  Generator their_generator(1);
+  const std::vector<Tensor> expected =
+      runtime::run_reference(kernel, arguments_for(kernel, theirs), their_generator);
+  const testing::AssertionResult same = same_outcome(actual, ours, expected, theirs);
+  require(static_cast<bool>(same), same.message());
+}
+
+}  // namespace
+}  // namespace ridgeline::test
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace ridgeline;
+  try {
+    test::check(test::as_text(data, size));
+  } catch (const Error& error) {
+    const std::string_view message = error.what();
+    test::require(message.find("internal error") == std::string_view::npos, message);
+  }
+  return 0;
+}

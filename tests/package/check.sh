@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Installs the build folder $2 of the source tree $1 and moves the result. Then builds and runs the
+# examples, and the README's C++, as a project outside the tree.
+set -euo pipefail
+source=$1
+build=$2
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+cmake --install "$build" --prefix "$scratch/staged" >/dev/null
+mv staged prefix
+if ldd prefix/bin/ridgeline | grep -F "$build/lib/libridgeline"; then
+  echo "The installed command loads libraries from the build folder" >&2
+  exit 1
+fi
+prefix/bin/ridgeline fuzz sin --cases 2
+
+cp -r "$source/examples" project
+cp "$source/tests/package/readme.cpp.in" project/readme.cpp
+sed -n '/^```cpp$/,/^```$/{/^```/!p}' "$source/README.md" >project/readme_blocks.inc
+cat >>project/CMakeLists.txt <<END
+add_executable(readme readme.cpp)
+target_link_libraries(readme PRIVATE ridgeline::ridgeline)
+END
+cmake -S project -B out -G Ninja -DCMAKE_PREFIX_PATH="$scratch/prefix" >/dev/null
+cmake --build out
+out/fuse
+out/readme
+out/own_kernel fuzz saxpy --cases 3

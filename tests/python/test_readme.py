@@ -1,0 +1,28 @@
+"""The README's Python blocks, run in order in one new interpreter."""
+
+import re
+from pathlib import Path
+
+README = Path(__file__).parents[2] / "README.md"
+
+# What the README leaves to the reader, and the entry point that only an installed package has.
+BEFORE = """
+import torch
+import ridgeline.torch_backend
+if "ridgeline" not in torch.compiler.list_backends():
+    torch._dynamo.register_backend(ridgeline.torch_backend.backend, name="ridgeline")
+model = eager = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.GELU(), torch.nn.LayerNorm(8))
+"""
+
+AFTER = """
+x = torch.rand(4, 8)
+assert model is not eager
+torch.testing.assert_close(model(x), eager(x))
+torch.testing.assert_close(rms_norm(x, x[0]), torch.rms_norm(x, [8], x[0], eps=1e-6))
+print("agrees with PyTorch")
+"""
+
+
+def test_the_python_blocks_run(run_python):
+    blocks = re.findall(r"^```python\n(.*?)^```$", README.read_text(), re.MULTILINE | re.DOTALL)
+    assert run_python("".join([BEFORE, *blocks, AFTER])).endswith("agrees with PyTorch")
