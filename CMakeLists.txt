@@ -9,6 +9,12 @@ option(RIDGELINE_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/Settings.cmake)
 
+if(RIDGELINE_PREBUILT)
+  include(cmake/Prebuilt.cmake)
+  add_subdirectory(python)
+  return()
+endif()
+
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(Boost 1.74 REQUIRED)

@@ -73,11 +73,14 @@ add_custom_command(OUTPUT ${package}/_ops.pyi
 add_custom_target(python_stubs DEPENDS ${package}/_ops.pyi)
 install(FILES ${package}/_ops.pyi DESTINATION ridgeline COMPONENT python EXCLUDE_FROM_ALL)
 
+add_subdirectory(src/lab)
+if(RIDGELINE_PREBUILT)
+  return()
+endif()
+
 file(MAKE_DIRECTORY ${package}/bin)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/ridgeline ${package}/bin/ridgeline SYMBOLIC)
 add_dependencies(python_package python_stubs ridgeline_command)
-
-add_subdirectory(src/lab)
 
 # The wheel has our libraries, and all that they need but what every Linux with Python has.
 target_link_options(ridgeline_command PRIVATE LINKER:--disable-new-dtags)

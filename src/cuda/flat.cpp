@@ -11,26 +11,24 @@ void emit_flat(Frame& frame) {
   const plan::GridSpec& spec = frame.spec;
   BodyEmitter body(frame);
 
-  frame.for_each_turn(plan::threads_per_block * spec.unroll, [&](Value* first) {
-    struct Started {
-      Value* exists;
-      Offsets offsets;
-      Loaded loaded;
-    };
-    std::vector<Started> started;
-    for (std::int64_t i = 0; i < spec.unroll; ++i) {
-      Value* const item = b.CreateAdd(b.CreateAdd(first, frame.thread),
-                                      frame.constant(i * plan::threads_per_block));
-      Value* const exists = b.CreateICmpULT(item, frame.items);
-      const Offsets offsets = frame.offsets_at(frame.coordinates(item));
-      started.push_back({exists, offsets, codegen::when(b, exists, [&] {
-                           return body.load_inputs(offsets, spec.lanes);
-                         })});
-    }
-    for (const Started& one : started) {
-      frame.only_if(one.exists, [&] { body.compute(one.offsets, one.loaded, spec.lanes); });
-    }
-  });
+  struct Started {
+    Value* exists;
+    Offsets offsets;
+    Loaded loaded;
+  };
+  std::vector<Started> started;
+  for (std::int64_t i = 0; i < spec.unroll; ++i) {
+    Value* const item = b.CreateAdd(b.CreateAdd(frame.first_item(), frame.thread),
+                                    frame.constant(i * plan::threads_per_block));
+    Value* const exists = b.CreateICmpULT(item, frame.items);
+    const Offsets offsets = frame.offsets_at(frame.coordinates(item));
+    started.push_back({exists, offsets, codegen::when(b, exists, [&] {
+                         return body.load_inputs(offsets, spec.lanes);
+                       })});
+  }
+  for (const Started& one : started) {
+    frame.only_if(one.exists, [&] { body.compute(one.offsets, one.loaded, spec.lanes); });
+  }
 
   // The first block also takes the elements after the last whole vector.
   if (spec.rank > 1 || spec.lanes == 1) return;

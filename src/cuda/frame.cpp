@@ -67,28 +67,16 @@ Value* Frame::column_stride(std::size_t operand) {
   return index_parameter(at.stride(operand, spec.rank));
 }
 
-void Frame::for_each_turn(int items_per_turn, const std::function<void(Value*)>& body) {
-  Value* const each = constant(items_per_turn);
-  Value* const turns =
-      builder.CreateUDiv(builder.CreateAdd(items, constant(items_per_turn - 1)), each);
-  codegen::fold(builder, block, turns,
-                read_register(*this, llvm::Intrinsic::nvvm_read_ptx_sreg_nctaid_x), {},
-                [&](Value* turn, const Values& none) {
-                  body(builder.CreateMul(turn, each));
-                  return none;
-                });
-}
+Value* Frame::first_item() { return builder.CreateMul(block, constant(spec.items_per_block())); }
 
 Values Frame::coordinates(Value* item) {
   codegen::Builder& b = builder;
-  const unsigned bits = index_type->getBitWidth();
-  llvm::Type* const twice = b.getIntNTy(2 * bits);
+  const llvm::Intrinsic::ID high_half =
+      spec.wide ? llvm::Intrinsic::nvvm_mulhi_ull : llvm::Intrinsic::nvvm_mulhi_ui;
   Values result(spec.rank);
   for (int d = spec.rank - 1; d > 0; --d) {
     const std::size_t divisor = at.divisor(d);
-    Value* const product =
-        b.CreateMul(b.CreateZExt(item, twice), b.CreateZExt(index_parameter(divisor + 1), twice));
-    Value* const high = b.CreateTrunc(b.CreateLShr(product, bits), index_type);
+    Value* const high = b.CreateIntrinsic(high_half, {}, {item, index_parameter(divisor + 1)});
     Value* const quotient = b.CreateLShr(b.CreateAdd(high, item), index_parameter(divisor + 2));
     result[d] = b.CreateSub(item, b.CreateMul(quotient, index_parameter(divisor)));
     item = quotient;

@@ -23,9 +23,8 @@ struct Frame {
   llvm::Value* constant(std::int64_t value) const;
   llvm::Value* column_stride(std::size_t operand);
 
-  /// Runs `body` with the first item of each of this block's turns, the same in all its threads.
-  void for_each_turn(int items_per_turn, const std::function<void(llvm::Value*)>& body);
-
+  /// Of this block's items.
+  llvm::Value* first_item();
   /// An item's index along each dimension.
   codegen::Values coordinates(llvm::Value* item);
   Offsets offsets_at(const codegen::Values& coordinates);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/fail.h"
+
 namespace ridgeline::cuda {
 
 Launch::Launch(Device device, plan::Group group, const plan::GridLimits& limits,
@@ -33,6 +35,9 @@ Launch::Variant& Launch::variant_for(const std::uintptr_t* addresses) {
 void Launch::run(const Context& context, const std::uintptr_t* addresses,
                  const std::uint64_t* numbers) {
   auto& [plan, code] = variant_for(addresses);
+  if (plan.blocks > INT32_MAX) {
+    core::fail<ValueError>("shape {} is too large for one GPU kernel", to_string(plan.sizes));
+  }
   const plan::GridParameters at(plan.spec);
   std::uint64_t* const words = plan.parameters.data();
   std::copy_n(addresses, at.operands, words + at.address(0));

@@ -39,9 +39,9 @@ class ReduceEmitter {
                      frame.spec.operands[0].dtype),
         way_(b_.CreateURem(frame.thread, frame.constant(ways_))) {}
 
-  void emit_turn(Value* first_item) {
+  void emit() {
     Value* const item =
-        b_.CreateAdd(first_item, b_.CreateUDiv(frame_.thread, frame_.constant(ways_)));
+        b_.CreateAdd(frame_.first_item(), b_.CreateUDiv(frame_.thread, frame_.constant(ways_)));
     Value* const exists = b_.CreateICmpULT(item, frame_.items);
     start_ = frame_.offsets_at(frame_.coordinates(item));
     Value* result = accumulator_.finish(
@@ -99,10 +99,6 @@ class ReduceEmitter {
 
 }  // namespace
 
-void emit_reduced(Frame& frame) {
-  ReduceEmitter emitter(frame);
-  frame.for_each_turn(plan::threads_per_block / frame.spec.reduction.ways,
-                      [&](Value* first) { emitter.emit_turn(first); });
-}
+void emit_reduced(Frame& frame) { ReduceEmitter(frame).emit(); }
 
 }  // namespace ridgeline::cuda

@@ -32,8 +32,8 @@ class TileEmitter {
     }
   }
 
-  void emit_tile(Value* item) {
-    const Values place = frame_.coordinates(item);
+  void emit() {
+    const Values place = frame_.coordinates(frame_.first_item());
     corner_ = frame_.offsets_at(place);
     const auto left = [&](Value* size, Value* tiles, int side) {
       return b_.CreateSub(size, b_.CreateMul(tiles, frame_.constant(side)));
@@ -43,14 +43,13 @@ class TileEmitter {
     columns_left_ = left(frame_.columns, place.back(), spec_.tile_columns);
 
     for (const Stage& stage : stages_) fill(stage);
-    barrier();
+    b_.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier0, {}, {});
     const int step = plan::threads_per_block * spec_.unroll;
     codegen::fold(b_, frame_.constant(0), frame_.constant(area()), frame_.constant(step), {},
                   [&](Value* first, const Values& none) {
                     compute(first);
                     return none;
                   });
-    barrier();
   }
 
  private:
@@ -68,7 +67,6 @@ class TileEmitter {
   };
 
   int area() const { return spec_.tile_rows * spec_.tile_columns; }
-  void barrier() { b_.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier0, {}, {}); }
 
   /// This thread's element among those from `first` on.
   Cell cell(Value* first, bool along_rows) {
@@ -133,9 +131,6 @@ class TileEmitter {
 
 }  // namespace
 
-void emit_tiled(Frame& frame) {
-  TileEmitter emitter(frame);
-  frame.for_each_turn(1, [&](Value* item) { emitter.emit_tile(item); });
-}
+void emit_tiled(Frame& frame) { TileEmitter(frame).emit(); }
 
 }  // namespace ridgeline::cuda

@@ -117,7 +117,7 @@ class GridPlanner {
     }
     std::vector<Outer> outer = outer_dimensions(inner());
     outer.push_back({inner(), plan_.sizes.back() / spec_.lanes, spec_.lanes});
-    finish(outer, threads_per_block * spec_.unroll, plan_.sizes.back() % spec_.lanes, inner());
+    finish(outer, plan_.sizes.back() % spec_.lanes, inner());
   }
 
   /// The dimension along which an input's memory runs, if that is not the output's.
@@ -171,18 +171,16 @@ class GridPlanner {
          {std::pair(row_dim, spec_.tile_rows), std::pair(inner(), spec_.tile_columns)}) {
       outer.push_back({dim, core::ceil_div(plan_.sizes[dim], side), side});
     }
-    finish(outer, 1, plan_.sizes.back(), row_dim);
+    finish(outer, plan_.sizes.back(), row_dim);
   }
 
   void plan_reduced() {
     spec_.nest = GridSpec::Nest::reduced;
     spec_.unroll = unroll_for(1, 8);
-    finish(outer_dimensions(inner()), threads_per_block / group_.reduction.ways, plan_.sizes.back(),
-           inner());
+    finish(outer_dimensions(inner()), plan_.sizes.back(), inner());
   }
 
-  void finish(const std::vector<Outer>& outer, int items_per_block, std::int64_t columns,
-              std::size_t row_dim) {
+  void finish(const std::vector<Outer>& outer, std::int64_t columns, std::size_t row_dim) {
     spec_.rank = static_cast<int>(outer.size());
     const GridParameters at(spec_);
     if (at.count() > most_parameters) {
@@ -212,8 +210,7 @@ class GridPlanner {
       words[at.stride(k, outer.size())] = strides.back();
       words[at.stride(k, outer.size() + 1)] = strides[row_dim];
     }
-    plan_.blocks =
-        std::clamp<std::int64_t>(core::ceil_div(items, items_per_block), 1, limits_.most_blocks);
+    plan_.blocks = std::max<std::int64_t>(1, core::ceil_div(items, spec_.items_per_block()));
   }
 
   const Group& group_;

@@ -44,6 +44,11 @@ struct GridSpec {
 
   auto operator<=>(const GridSpec&) const = default;
 
+  int items_per_block() const {
+    if (nest == Nest::flat) return threads_per_block * unroll;
+    return nest == Nest::tiled ? 1 : threads_per_block / reduction.ways;
+  }
+
   /// Elements from one column of a staged tile to the next. The padding spreads a row over the
   /// banks of shared memory.
   int stage_pitch(DType dtype) const {

@@ -13,11 +13,10 @@
 
 namespace ridgeline::plan {
 
-/// What a GPU's kernels are planned for. Tests lower these, to reach every path with small tensors.
+/// What a GPU's kernels are planned for. Tests lower it, to reach every path with small tensors.
 struct GridLimits {
-  std::int64_t most_blocks = 1 << 24;
-  /// Indices have 32 bits up to here, which leaves room for a turn's idle threads and the next.
-  std::int64_t narrow_elements = (std::int64_t{1} << 31) - (1 << 25);
+  /// Indices have 32 bits up to here, which leaves room for a block's idle threads.
+  std::int64_t narrow_elements = (std::int64_t{1} << 31) - (1 << 16);
 };
 
 struct Hardware {

@@ -29,7 +29,8 @@ TEST(Factories, RefuseBadArguments) {
   EXPECT_ERROR(zeros({1LL << 32, 1LL << 32}), ValueError, "overflows");
   EXPECT_ERROR(empty_strided({3}, {INT64_MIN}), ValueError, "an offset overflows");
   EXPECT_ERROR(zeros(Sizes(33, 1)), ValueError, "more than the limit of 32");
-  EXPECT_ERROR(ones({1}, float32, parse_device("cuda:1")), RuntimeError, "cuda:1 is not available");
+  EXPECT_ERROR(ones({1}, float32, parse_device("cuda:99")), RuntimeError,
+               "cuda:99 is not available");
   EXPECT_ERROR(arange(0, 5, 0), ValueError, "arange: steps of 0 do not lead from 0 to 5");
   EXPECT_ERROR(arange(5, 0), ValueError, "do not lead");
   EXPECT_ERROR(rand({1}, int32), TypeError, "rand: needs a floating dtype");

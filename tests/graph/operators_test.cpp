@@ -216,7 +216,7 @@ TEST(Errors, NameTheOperatorAndTheValuesAndWriteNothing) {
   const Tensor long_row = flags.expand({1LL << 40});
   EXPECT_ERROR(long_row + long_row.unsqueeze(1), ValueError, "overflows");
   EXPECT_ERROR(x.contiguous(MemoryFormat::channels_last), RuntimeError, "needs 4 dimensions");
-  EXPECT_ERROR(x.to(Device{DeviceType::cuda, 0}), RuntimeError, "cuda:0 is not available");
+  EXPECT_ERROR(x.to(Device{DeviceType::cuda, 99}), RuntimeError, "cuda:99 is not available");
   EXPECT_ERROR(x + Tensor(), ValueError, "undefined");
   EXPECT_ERROR(from_blob(x.data(), {2}, uint8, {.read_only = true}).slice(0, 1).neg_(),
                RuntimeError, "neg_: the output is read-only");

@@ -179,9 +179,10 @@ TEST_P(RandomGraphs, FusedEqualsEagerAndTheReference) {
     const Inputs for_eager = fresh_inputs();
     const Inputs for_fused = fresh_inputs();
     manual_seed(seed);
-    const Values eager = program(views_of(for_eager));
+    const Values eager =
+        on_test_device(for_eager, [&](const Inputs& it) { return program(views_of(it)); });
     manual_seed(seed);
-    ASSERT_TRUE(same_outcome(kernel.run(for_fused.arguments()), for_fused, eager, for_eager))
+    ASSERT_TRUE(same_outcome(on_test_device(for_fused, kernel), for_fused, eager, for_eager))
         << "seed " << seed << '\n'
         << kernel.explain(for_fused.arguments());
   }

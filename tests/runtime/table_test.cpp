@@ -80,7 +80,7 @@ TEST_P(EveryPointwiseRow, MatchesTheReference) {
         EXPECT_TRUE(matches_reference(kernel, seed, make_inputs, &ran)) << op.signature;
         continue;
       }
-      EXPECT_TRUE(is_close(kernel.run(inputs.arguments())[0],
+      EXPECT_TRUE(is_close(on_test_device(inputs, kernel)[0],
                            runtime::run_reference(kernel, inputs.arguments())[0]))
           << op.signature << inputs.describe();
     }

@@ -1,7 +1,9 @@
 #include "support/engine.h"
 
 #include <cstdlib>
+#include <map>
 
+#include "core/transfer.h"
 #include "runtime/inspect.h"
 
 namespace ridgeline::test {
@@ -15,7 +17,9 @@ Kernel planned_for(const Kernel& kernel, plan::Hardware hardware) {
 
 Kernel on_random_hardware(const Kernel& kernel, Random& random) {
   if (random.one_in(4)) return kernel;
-  return planned_for(kernel, tiny_caches(random.pick(std::array{16, 32, 32, 64})));
+  plan::Hardware hardware = tiny_caches(random.pick(std::array{16, 32, 32, 64}));
+  if (hardware.vector_bytes == 64) hardware.grid.narrow_elements = 0;
+  return planned_for(kernel, hardware);
 }
 
 runtime::Schedule schedule_of(const Kernel& kernel, const std::vector<Argument>& arguments) {
@@ -34,6 +38,49 @@ std::string Inputs::describe() const {
   std::string text;
   for (const Viewed& tensor : tensors) text += "\n  " + test::describe(tensor.view);
   return text;
+}
+
+Device test_device() {
+  const char* const name = std::getenv("RIDGELINE_TEST_DEVICE");
+  return name != nullptr ? parse_device(name) : Device{};
+}
+
+std::vector<Tensor> on_test_device(
+    const Inputs& inputs, const std::function<std::vector<Tensor>(const Inputs&)>& function) {
+  const Device device = test_device();
+  if (device == Device{}) return function(inputs);
+  Inputs moved{{}, inputs.others};
+  std::map<void*, Tensor> copies;
+  for (const auto& [view, memory] : inputs.tensors) {
+    const std::int64_t item = itemsize(memory.dtype());
+    Tensor& copy = copies[memory.data()];
+    if (!copy.defined()) {
+      // As far from a whole vector as the original, and with nothing after its end.
+      const std::int64_t lead = reinterpret_cast<std::uintptr_t>(memory.data()) % 16 / item;
+      copy = empty({lead + memory.numel()}, memory.dtype(), device).slice(0, lead);
+      core::copy_bytes({copy}, {memory}, memory.numel() * item);
+    }
+    const auto distance = static_cast<char*>(view.data()) - static_cast<char*>(memory.data());
+    moved.tensors.push_back({from_blob(static_cast<char*>(copy.data()) + distance, view.sizes(),
+                                       view.dtype(), {.strides = view.strides(), .device = device}),
+                             copy});
+  }
+  std::vector<Tensor> outputs = function(moved);
+  cuda::synchronize(device);
+  for (Tensor& output : outputs) {
+    EXPECT_EQ(output.device(), device);
+    output = core::on_host(output);
+  }
+  for (const auto& [view, memory] : inputs.tensors) {
+    core::copy_bytes({memory}, {copies[memory.data()]}, memory.numel() * itemsize(memory.dtype()));
+  }
+  return outputs;
+}
+
+std::vector<Tensor> on_test_device(const Inputs& inputs, const Kernel& kernel,
+                                   Generator& generator) {
+  return on_test_device(inputs,
+                        [&](const Inputs& it) { return kernel.run(it.arguments(), generator); });
 }
 
 testing::AssertionResult same_outcome(const std::vector<Tensor>& actual,
@@ -67,11 +114,11 @@ testing::AssertionResult matches_reference(const Kernel& kernel, std::uint64_t s
     expected = runtime::run_reference(kernel, theirs.arguments(), their_generator);
   } catch (const Error& error) {
     if (ran == nullptr) return testing::AssertionFailure() << error.what();
-    EXPECT_THROW(kernel.run(ours.arguments()), Error);
+    EXPECT_THROW(on_test_device(ours, kernel), Error);
     return same_outcome({}, ours, {}, theirs);
   }
   if (ran != nullptr) ++*ran;
-  auto same = same_outcome(kernel.run(ours.arguments(), our_generator), ours, expected, theirs);
+  auto same = same_outcome(on_test_device(ours, kernel, our_generator), ours, expected, theirs);
   EXPECT_EQ(our_generator.offset(), their_generator.offset());
   return same ? same : same << "\nseed " << seed << '\n' << kernel.explain(ours.arguments());
 }

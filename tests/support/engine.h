@@ -37,14 +37,24 @@ struct Inputs {
   std::string describe() const;
 };
 
+/// The CPU, or the device that RIDGELINE_TEST_DEVICE names.
+Device test_device();
+
+/// Calls `function` on copies of the inputs on that device, and brings back all that it left.
+std::vector<Tensor> on_test_device(
+    const Inputs& inputs, const std::function<std::vector<Tensor>(const Inputs&)>& function);
+std::vector<Tensor> on_test_device(const Inputs& inputs, const Kernel& kernel,
+                                   Generator& generator = default_generator());
+
 /// Whether two runs left the same outputs, and the same bytes in and around their inputs.
 testing::AssertionResult same_outcome(const std::vector<Tensor>& actual,
                                       const Inputs& actual_inputs,
                                       const std::vector<Tensor>& expected,
                                       const Inputs& expected_inputs);
 
-/// Runs the kernel and the reference interpreter, each on its own `make_inputs(Random(seed))`.
-/// `ran` counts the calls that were valid; both must refuse the others.
+/// Runs the kernel, on the test device, and the reference interpreter, each on its own
+/// `make_inputs(Random(seed))`. `ran` counts the calls that were valid; both must refuse the
+/// others.
 testing::AssertionResult matches_reference(const Kernel& kernel, std::uint64_t seed,
                                            const std::function<Inputs(Random&)>& make_inputs,
                                            int* ran = nullptr);

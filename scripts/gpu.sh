@@ -1,0 +1,87 @@
+#!/usr/bin/env bash
+# Tests and times the CUDA back end on a host that has a GPU, but no LLVM and no network.
+#
+#   gpu.sh pack           here: builds, and writes gpu-bundle.tar.gz
+#   gpu.sh run [STEP...]  there, beside the source and that file. The steps are build, test,
+#                         sanitize and bench; by default all. Reports go to $RESULTS, or build-gpu.
+#
+# That host needs CUDA, a C++20 compiler, CMake, and Python with nanobind, NumPy, cloudpickle,
+# pytest and PyTorch. $PYTHON names the interpreter.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+bundle=gpu-bundle.tar.gz
+folder=$PWD/build-gpu
+prebuilt=$folder/prebuilt
+python=$(command -v "${PYTHON:-python3}")
+results=${RESULTS:-$folder}
+
+pack() {
+  scripts/setup.sh build test
+  scripts/python-env.sh
+  cmake --preset release -DRIDGELINE_TESTS=ON -DRIDGELINE_PYTHON=ON
+  cmake --build build --target python_package engine_test gpu_test
+  local programs=(build/ridgeline build/tests/{engine,gpu}_test)
+  rm -rf "$prebuilt"
+  mkdir -p "$prebuilt"/{bin,include,lib}
+  cp "${programs[@]}" "$prebuilt/bin"
+  cp build/lib/libridgeline_sleef.so "$prebuilt/lib"
+  ldd "${programs[@]}" | awk '/=>/ && $1 !~ /^lib(c|m|gcc_s|stdc\+\+|z)\.so/ { print $3 }' |
+    sort -u | xargs cp --target-directory "$prebuilt/lib"
+  strip "$prebuilt"/{bin,lib}/*
+  patchelf --set-rpath '$ORIGIN/../lib' "$prebuilt"/bin/* "$prebuilt"/lib/libridgeline*
+  # The Python package's sources reach these, through our internal headers.
+  cp -r /usr/include/fmt "$prebuilt/include"
+  mkdir "$prebuilt/include/boost"
+  cp -r /usr/include/boost/{assert*,config*,container,core,cstdint.hpp,intrusive,move} \
+    /usr/include/boost/{current_function,static_assert,version}.hpp /usr/include/boost/detail \
+    "$prebuilt/include/boost"
+  tar --create --gzip --file "$bundle" --directory "$folder" prebuilt
+  du --human-readable "$bundle"
+}
+
+step_build() {
+  mkdir -p "$folder"
+  tar --extract --file "$bundle" --directory "$folder"
+  cmake -S . -B "$folder" -DRIDGELINE_PREBUILT="$prebuilt" -DPython_EXECUTABLE="$python"
+  cmake --build "$folder" --parallel "$(nproc)"
+}
+
+differential() {
+  RIDGELINE_TEST_DEVICE=cuda "$@" "$prebuilt/bin/engine_test" --gtest_brief=1 \
+    --gtest_filter="$(paste -sd: tests/cuda/differential_tests.txt)"
+}
+
+step_test() {
+  "$prebuilt/bin/gpu_test" --gtest_brief=1
+  differential env
+  "$python" -m pytest --quiet -rs -p no:cacheprovider tests/cuda
+}
+
+step_sanitize() {
+  for tool in memcheck racecheck synccheck; do
+    local sanitizer=(compute-sanitizer --tool "$tool" --error-exitcode 1)
+    "${sanitizer[@]}" "$prebuilt/bin/gpu_test" --gtest_brief=1 --gtest_filter='Kernels*'
+    RIDGELINE_TEST_SCALE=0.2 differential "${sanitizer[@]}"
+  done
+}
+
+step_bench() {
+  "$prebuilt/bin/ridgeline" bench dropout binary repeat --device cuda --tag-filter all \
+    --output-json "$results/suites.json"
+  "$python" benchmarks/gpu.py --output-json "$results/peers.json" --output-markdown "$results/peers.md"
+}
+
+run() {
+  export PYTHONPATH=$folder/python PYTHONUNBUFFERED=1
+  (($# > 0)) || set -- build test sanitize bench
+  for step in "$@"; do
+    echo "== $step"
+    "step_$step"
+  done
+}
+
+case ${1:-} in
+  pack | run) "$@" ;;
+  *) sed -n '2,9s/^# \?//p' "$0" >&2 && exit 2 ;;
+esac

@@ -1,0 +1,37 @@
+// A stand-in for libcuda.so.1 that records its calls, checks them, and really runs the kernels.
+//
+// It has two usable GPUs and one that is too old. Their addresses crash the host if it follows
+// them. A stream's work is put off until something waits for it, so a missing wait gives a wrong
+// result. Any handle is a stream. RIDGELINE_SIMULATE chooses what runs: "ptx", the default, or
+// "ir".
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace ridgeline::simulator {
+
+inline constexpr std::int64_t memory_bytes = std::int64_t{6} << 30;
+
+struct Call {
+  std::string name;
+  std::uintptr_t stream = 0;
+};
+
+/// The calls since it was last asked.
+std::vector<Call> take_calls();
+
+/// The next `times` calls of that name return `status` and do nothing.
+void fail_next(const std::string& name, int status, int times = 1);
+
+struct Held {
+  std::int64_t allocations;
+  std::int64_t events;
+  std::int64_t modules;
+  std::int64_t pushed_contexts;  ///< by this thread
+  bool operator==(const Held&) const = default;
+};
+Held held();
+
+}  // namespace ridgeline::simulator
