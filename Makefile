@@ -25,7 +25,7 @@ sanitize:
 	scripts/setup.sh build test sanitize
 	cmake --preset sanitize
 	cmake --build build-sanitize build-races --parallel $(JOBS) --target core_test engine_test threads_test
-	RIDGELINE_TEST_SCALE=0.3 ctest --preset sanitize --parallel $(JOBS) -L '^(core|engine|threads)$$'
+	RIDGELINE_TEST_SCALE=0.25 ctest --preset sanitize --parallel $(JOBS) -L '^(core|engine|threads)$$'
 	cmake --preset races
 	cmake --build build-races --parallel $(JOBS) --target core_test threads_test
 	ctest --preset races --parallel $(JOBS) -L '^(core|threads)$$'

@@ -11,7 +11,8 @@ mkdir -p "$kept"
 if [[ $name == results ]]; then cp tests/fuzz/seeds/*.json "$kept"; fi
 
 # LLVM's headers would poison memory that its libraries, which have no sanitizer, hand out again.
-ASAN_OPTIONS=allow_user_poisoning=0 UBSAN_OPTIONS=print_stacktrace=1 \
+# Leaks are looked for once, at exit: any input that fills a cache would start a search.
+ASAN_OPTIONS=allow_user_poisoning=0 UBSAN_OPTIONS=print_stacktrace=1 RIDGELINE_NUM_THREADS=1 \
   "build-sanitize/tests/${name}_fuzzer" "$kept" -artifact_prefix="$kept-" -max_len=4096 \
   -max_total_time="$seconds" -timeout=30 -rss_limit_mb=4096 -print_funcs=0 \
-  -print_final_stats=1 "${@:3}"
+  -detect_leaks=0 -print_final_stats=1 "${@:3}"

@@ -38,9 +38,10 @@ set_source_files_properties(cpu/assembly_test.cpp PROPERTIES COMPILE_DEFINITIONS
 
 # The same properties, with fewer cases, on the code that lesser processors get.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  string(JOIN : tests Threads/*/2 Every* Dtypes/*/float32 Dtypes/*/float64 Dropout.Follows*
+    Arithmetic.* Conversion.* Math.* Assembly.*This*)
   foreach(cpu x86-64-v2 x86-64-v3)
-    add_test(NAME engine_on_${cpu} COMMAND engine_test
-      --gtest_filter=Threads/*/2:Every*:Dropout.Follows*:Arithmetic.*:Conversion.*:Assembly.*This*)
+    add_test(NAME engine_on_${cpu} COMMAND engine_test --gtest_filter=${tests})
     set_tests_properties(engine_on_${cpu} PROPERTIES
       ENVIRONMENT "RIDGELINE_CPU=${cpu};RIDGELINE_TEST_SCALE=0.3"
       SKIP_REGULAR_EXPRESSION "processor can run")

@@ -19,13 +19,24 @@ void add_if_valid(std::vector<Workload>& all, std::string_view label, const Kern
       {fmt::format("{} of {}", label, describe(inputs.tensors.front().view)), kernel, inputs});
 }
 
+/// A copy with spare bytes after it. qemu 7.2 reads too far for `vcvtdq2pd`, into a guard page.
+Viewed unguarded(const Viewed& guarded) {
+  const auto& [view, memory] = guarded;
+  const Tensor copy = empty({memory.numel() + 64}, memory.dtype()).slice(0, 0, memory.numel());
+  core::plain_copy(copy, memory);
+  const auto offset = static_cast<char*>(view.data()) - static_cast<char*>(memory.data());
+  return {from_blob(static_cast<char*>(copy.data()) + offset, view.sizes(), view.dtype(),
+                    {.strides = view.strides()}),
+          copy};
+}
+
 /// Ordinary and special values, but no integer that a division would refuse.
 Viewed operand(DType dtype, Random& random) {
   const Tensor memory = guarded_vector(2003, dtype, random);
   for (std::int64_t i = 0; i < memory.numel() && !is_floating_point(dtype); ++i) {
     if (!memory.at({i}).to_bool()) core::plain_fill(memory.select(0, i), -1);
   }
-  return {memory, memory};
+  return unguarded({memory, memory});
 }
 
 }  // namespace
@@ -72,7 +83,7 @@ std::vector<Workload> layout_workloads(DType dtype) {
     for (const Sizes& sizes : {Sizes{70, 133}, Sizes{500, 3}}) {
       const Viewed x = random_view(sizes, dtype, random, false);
       make_ordinary(x.memory, random);
-      add_if_valid(all, label, kernel, {{x}});
+      add_if_valid(all, label, kernel, {{unguarded(x)}});
     }
   }
   return all;

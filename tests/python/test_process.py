@@ -68,12 +68,13 @@ def test_exit_is_clean_with_busy_daemon_threads_and_live_exports(run_python):
 
 def test_joining_a_growing_list_leaves_memory_flat(run_python):
     code = """
-        import resource
+        import pathlib
         import ridgeline as rl
         def peak_after(lengths):
             for length in lengths:
                 assert rl.cat([rl.ones(1)] * length).shape == (length,)
-            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+            status = pathlib.Path("/proc/self/status").read_text()
+            return int(status.partition("VmHWM:")[2].split()[0])
         before = peak_after(range(1, 700))
         print((peak_after(range(700, 1200)) - before) >> 10)
     """

@@ -1,5 +1,6 @@
 #include "support/engine.h"
 
+#include <cmath>
 #include <cstdlib>
 
 #include "runtime/inspect.h"
@@ -78,7 +79,7 @@ testing::AssertionResult matches_reference(const Kernel& kernel, std::uint64_t s
 
 int case_count(int usual) {
   const char* const scale = std::getenv("RIDGELINE_TEST_SCALE");
-  return scale != nullptr ? static_cast<int>(usual * std::stod(scale)) : usual;
+  return scale != nullptr ? static_cast<int>(std::ceil(usual * std::stod(scale))) : usual;
 }
 
 }  // namespace ridgeline::test
