@@ -94,13 +94,12 @@ class Interpreter {
   friend class graph::Preview;
 
   /// A few nodes can make and walk lists far longer than the graph, so all of them share a limit.
-  const Value& counted(const Value& value) {
+  void count_items(const Value& value) {
     constexpr std::size_t max_list_items = 1 << 22;
     list_items_ += list_cost(value);
     if (list_items_ > max_list_items) {
       fail<ValueError>("the call makes and reads more than {} items of lists", max_list_items);
     }
-    return value;
   }
 
   void run(const Block& block) {
@@ -120,7 +119,8 @@ class Interpreter {
     const Block& taken = node.blocks[trace_.numbers.pin(*condition).to_bool() ? 0 : 1];
     run(taken);
     for (std::size_t i = 0; i < node.results.size(); ++i) {
-      values_[node.results[i]] = counted(values_[taken.results[i]]);
+      count_items(values_[taken.results[i]]);
+      values_[node.results[i]] = values_[taken.results[i]];
     }
   }
 
@@ -130,13 +130,14 @@ class Interpreter {
     arguments.reserve(std::max(node.arguments.size(), op->parameters.size()));
     const bool takes_one_item = op->name() == "__getitem__";
     for (const ValueId id : node.arguments) {
-      arguments.push_back(takes_one_item ? values_[id] : counted(values_[id]));
+      if (!takes_one_item) count_items(values_[id]);
+      arguments.push_back(values_[id]);
     }
     if (form == Form::out) arguments.pop_back();
     Call call(trace_, position, *op, std::move(arguments));
     if (std::optional<Value> folded = fold_numbers(call, node)) return std::move(*folded);
     Value result = op->lower(call);
-    counted(result);
+    count_items(result);
     if (form == Form::plain) return result;
     const ValueId target = form == Form::out ? node.arguments.back() : node.arguments.front();
     return write_result(call, node.overload, values_[target], result);
