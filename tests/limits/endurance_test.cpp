@@ -55,7 +55,7 @@ TEST(Endurance, AMillionCallsOverTenThousandShapesAndAThousandGraphs) {
   std::vector<Kernel> kernels;
   kernels.reserve(1000);
   for (int i = 0; i < 1000; ++i) kernels.push_back(kernel_for(first_code + i));
-  const Tensor memory = ones({100 * 163});
+  const Tensor memory = ones({100L * 163});
   Random random(0);
   expect_flat(2048, [&] {
     for (int call = 0; call < 100'000; ++call) {
@@ -88,7 +88,7 @@ TEST(Endurance, CodeThatComesAndGoes) {
   cpu::set_code_cache_limit(16);
   const std::int64_t compiled = cpu::code_cache_stats().compilations;
   int code = 2048;
-  expect_flat(8 * 200, [&] {
+  expect_flat(8L * 200, [&] {
     // A thread lets go of its code when it ends.
     std::thread([&] {
       for (int i = 0; i < 200; ++i, ++code) check_call(kernel_for(code), code, ones({100}));
