@@ -106,11 +106,15 @@ void check(std::string_view text) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace ridgeline;
+  const std::string_view text = test::as_text(data, size);
   try {
-    test::check(test::as_text(data, size));
+    test::check(text);
   } catch (const Error& error) {
-    const std::string_view message = error.what();
-    test::require(message.find("internal error") == std::string_view::npos, message);
+    // A message may also just quote the text.
+    const auto speaks_of_a_bug = [](std::string_view words) {
+      return words.find("internal error") != std::string_view::npos;
+    };
+    test::require(!speaks_of_a_bug(error.what()) || speaks_of_a_bug(text), error.what());
   }
   return 0;
 }
