@@ -51,6 +51,15 @@ simulated_test(gpu_driver_calls COMMAND driver_test --gtest_filter=-Ptx*)
 simulated_test(gpu_ptx_assembles COMMAND driver_test --gtest_filter=Ptx*)
 simulated_test(gpu_devices_and_lab COMMAND gpu_test --gtest_filter=-Kernels*)
 
+foreach(case
+    add_M1_N1_K1_cuda_dtype_onetorch.int32_dtype_twotorch.int32
+    copy__M8_N32_K256_cuda_dtype_onetorch.int8_dtype_twotorch.int32
+    repeat_shape[16,1,32]_repeats[1,4,1,2]_cuda)
+  string(REGEX MATCH "^[a-z]+" op ${case})
+  simulated_test(gpu_bench_${op} COMMAND ridgeline_command bench --test-name ${case} --iterations 1)
+  set_tests_properties(gpu_bench_${op} PROPERTIES PASS_REGULAR_EXPRESSION "1 verified")
+endforeach()
+
 # The engine's own comparisons with the reference interpreter, with the kernels on the GPU.
 file(STRINGS differential_tests.txt differential)
 list(JOIN differential : differential)
