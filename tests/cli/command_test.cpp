@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "lab/harness/process.h"
+#include "ridgeline/device.h"
 #include "ridgeline/lab/results.h"
 
 namespace ridgeline::lab {

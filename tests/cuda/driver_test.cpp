@@ -6,6 +6,8 @@
 
 #include <thread>
 
+#include "core/gpu/blocks.h"
+#include "core/gpu/context.h"
 #include "cuda/code_cache.h"
 #include "cuda/gpu.h"
 #include "cuda/simulator/simulator.h"
@@ -130,6 +132,32 @@ TEST_F(DriverCalls, StreamsNeedNoHelpFromTheUser) {
   EXPECT_EQ(cuda::current_stream(), nullptr);
   EXPECT_EQ(second.at({10}).to_int(), 25);
   EXPECT_EQ(first.at({10}).to_int(), 21);
+}
+
+// As when another thread takes up a tensor between this one's wait for it and its launch.
+TEST_F(DriverCalls, MemoryIsFreedOnlyAfterEveryStreamThatUsedIt) {
+  Tensor source = x_ * 2;
+  const Tensor untracked = from_blob(source.data(), {1000}, DType::int32, {.device = gpu});
+  const cuda::StreamScope reading(gpu, stream_number(16));
+  cuda::use(cuda::Context(gpu), source);
+  {
+    const cuda::StreamScope other(gpu, stream_number(32));
+    cuda::use(cuda::Context(gpu), source);
+  }
+  const Tensor result = untracked + 1;
+  source = {};
+  {
+    const cuda::StreamScope other(gpu, stream_number(32));
+    cuda::Context(gpu).finish();
+  }
+  EXPECT_EQ(result.at({10}).to_int(), 21);
+}
+
+TEST_F(DriverCalls, MemoryLentToAnUnknownStreamIsFreedOnlyAfterAllWork) {
+  cuda::lend(x_ + x_, nullptr);
+  EXPECT_THAT(calls(), Not(Contains("cuCtxSynchronize")));
+  cuda::lend(x_ + x_, stream_number(16));
+  EXPECT_THAT(calls(), AllOf(Contains("cuStreamWaitEvent@16"), Contains("cuCtxSynchronize")));
 }
 
 TEST_F(DriverCalls, TheLegacyHandleIsTheDefaultStreamAndThePerThreadOneIsRefused) {
