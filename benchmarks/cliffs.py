@@ -5,6 +5,7 @@ It takes the flags of `ridgeline bench`. The peers are eager PyTorch and NumPy.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from peers import summarise
 
 import ridgeline as rl
 from ridgeline import lab
+
+Declare = Callable[..., None]
 
 ELEMENTS = 1 << 18
 BY_SIZE = ["int8", "float16", "float32"]
@@ -49,7 +52,7 @@ def enter_copy(case: lab.Case, target: Any, source: Any) -> None:
         case.implementation("torch", lambda to, x: to.copy_(x), array="torch")
 
 
-def family(**axes: list[Any]) -> Any:
+def family(**axes: list[Any]) -> Callable[[Declare], Declare]:
     return lab.benchmark(lab.cross_product_configs(**axes), summary=summarise)
 
 
@@ -73,8 +76,8 @@ def three_layouts(case: lab.Case, side: int, dtype: str) -> None:
     case.input("b", array(shape, dtype, [1, 2, 0]))
     case.reference(lambda out, a, b: np.add(a, b, out=out), rtol=0)
     case.implementation("numpy", lambda out, a, b: np.add(a, b, out=out))
-    for name, module in (("ridgeline", rl), ("torch", torch)):
-        case.implementation(name, lambda out, a, b, m=module: m.add(a, b, out=out), array=name)
+    case.implementation("torch", lambda out, a, b: torch.add(a, b, out=out), array="torch")
+    case.implementation("ridgeline", lambda out, a, b: rl.add(a, b, out=out), array="ridgeline")
 
 
 @family(channels=[3, 4, 64], to=["planes", "pixels"], dtype=["uint8", "float32"])

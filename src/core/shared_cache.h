@@ -49,7 +49,7 @@ class SharedCache {
   using Ages = std::list<const Key*>;
   struct Entry {
     std::shared_ptr<const Value> value;
-    typename Ages::iterator age;
+    Ages::iterator age;
   };
 
   void evict() {

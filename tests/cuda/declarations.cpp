@@ -31,7 +31,7 @@ struct Ours<const CUmemPoolProps*> {
 };
 template <class Result, class... Parameters>
 struct Ours<Result (*)(Parameters...)> {
-  using Type = typename Ours<Result>::Type (*)(typename Ours<Parameters>::Type...);
+  using Type = Ours<Result>::Type (*)(typename Ours<Parameters>::Type...);
 };
 
 #define RIDGELINE_CHECK(name, ...) \

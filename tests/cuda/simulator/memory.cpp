@@ -46,8 +46,9 @@ void Memory::map(int device, void* data, std::size_t bytes) {
 }
 
 std::byte* Memory::at(int device, std::uint64_t address, std::size_t bytes) const {
-  auto range = ranges_.upper_bound(address);
-  if (range == ranges_.begin() || (--range)->second.device != device ||
+  const auto after = ranges_.upper_bound(address);
+  const auto range = after == ranges_.begin() ? ranges_.end() : std::prev(after);
+  if (range == ranges_.end() || range->second.device != device ||
       address - range->first + bytes > range->second.bytes) {
     throw Misuse(fmt::format("{} bytes at {:#x} are not GPU {}'s memory", bytes, address, device));
   }
