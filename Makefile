@@ -24,7 +24,7 @@ test:
 sanitize:
 	scripts/setup.sh build test sanitize
 	cmake --preset sanitize
-	cmake --build build-sanitize build-races --parallel $(JOBS) --target core_test engine_test threads_test
+	cmake --build build-sanitize --parallel $(JOBS) --target core_test engine_test threads_test
 	RIDGELINE_TEST_SCALE=0.25 ctest --preset sanitize --parallel $(JOBS) -L '^(core|engine|threads)$$'
 	cmake --preset races
 	cmake --build build-races --parallel $(JOBS) --target core_test threads_test
@@ -57,4 +57,4 @@ lint:
 	scripts/lint.sh
 
 clean:
-	rm -rf build build-sanitize
+	rm -rf build build-sanitize build-races
