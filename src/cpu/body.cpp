@@ -161,13 +161,9 @@ Value* BodyEmitter::emit_nonzero(const Instruction& check, const Step& step) {
 }
 
 void BodyEmitter::emit_prefetch(const Instruction& access, const Step& step, int ahead) {
-  const std::array read_into_second_level = {b_.getInt32(0), b_.getInt32(2), b_.getInt32(1)};
-  const auto [is_write, locality, is_data] = read_into_second_level;
   Value* const first = address(access.immediate, step.column);
   for (int at = 0; at < step.lanes * itemsize(access.dtype); at += plan::cache_line_bytes) {
-    b_.CreateIntrinsic(
-        llvm::Intrinsic::prefetch, {first->getType()},
-        {b_.CreatePtrAdd(first, frame_.constant(ahead + at)), is_write, locality, is_data});
+    frame_.prefetch(b_.CreatePtrAdd(first, frame_.constant(ahead + at)));
   }
 }
 

@@ -28,6 +28,7 @@ void emit_function(llvm::Module& module, llvm::StringRef name, const plan::CodeS
   if (spec.nest == plan::CodeSpec::Nest::reduce) emit_reduce(frame, spec, target);
   if (spec.nest == plan::CodeSpec::Nest::transpose) emit_transpose(frame, spec);
   if (spec.nest == plan::CodeSpec::Nest::interleave) emit_interleave(frame, spec);
+  if (spec.nest == plan::CodeSpec::Nest::pack) emit_pack(frame, spec);
   frame.builder.CreateRetVoid();
   codegen::verify(*frame.function);
 }

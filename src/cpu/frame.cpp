@@ -88,22 +88,40 @@ Value* Frame::load(llvm::Type* element, int lanes, Value* pointer, Stepping step
   if (stepping == Stepping::unit || lanes == 1) return dense_at(0);
   if (stepping == Stepping::reversed) return reverse(builder, dense_at(1 - lanes));
 
-  Value* result = llvm::PoisonValue::get(type);
   if (stepping == Stepping::any) {
+    Value* result = llvm::PoisonValue::get(type);
     for (int lane = 0; lane < lanes; ++lane, pointer = builder.CreatePtrAdd(pointer, stride)) {
       result = builder.CreateInsertElement(
           result, builder.CreateAlignedLoad(element, pointer, llvm::Align(1)), lane);
     }
     return result;
   }
-  // A small step: load whole vectors, the last drawn back to end on the last element, and pick.
   const int step = static_cast<int>(plan::elements_per_step(stepping));
-  const int span = (lanes - 1) * step + 1;
-  for (int covered = 0; covered < span; covered += lanes) {
-    const int start = std::min(covered, span - lanes);
-    result = shuffle(builder, result, dense_at(start), lanes, [&](int lane) {
-      if (lane * step < covered) return lane;
-      return lane * step < start + lanes ? lanes + lane * step - start : -1;
+  const int last = (lanes - 1) * step;
+  const int lowest = std::min(last, 0);
+  return pick(element, lanes,
+              builder.CreatePtrAdd(pointer, constant(std::int64_t{lowest} * byte_size(element))),
+              std::abs(last) + 1, [&](int lane) { return lane * step - lowest; });
+}
+
+Value* Frame::pick(llvm::Type* element, int lanes, Value* pointer, int span,
+                   const std::function<int(int)>& source) {
+  const int width = std::min(lanes, span);
+  Value* result = llvm::PoisonValue::get(vector_of(element, lanes));
+  int lowest = span;
+  int highest = 0;
+  for (int lane = 0; lane < lanes; ++lane) {
+    lowest = std::min(lowest, source(lane));
+    highest = std::max(highest, source(lane));
+  }
+  for (int covered = lowest; covered <= highest; covered += width) {
+    const int start = std::min(covered, span - width);
+    Value* const address =
+        builder.CreatePtrAdd(pointer, constant(std::int64_t{start} * byte_size(element)));
+    Value* const loaded = codegen::resize(builder, load(element, width, address), lanes);
+    result = shuffle(builder, result, loaded, lanes, [&](int lane) {
+      if (source(lane) < covered) return lane;
+      return source(lane) < start + width ? lanes + source(lane) - start : -1;
     });
   }
   return result;
@@ -118,12 +136,33 @@ void Frame::store(Value* value, Value* pointer, Stepping stepping, Value* stride
     }
     return;
   }
+  if (const auto step = static_cast<int>(plan::elements_per_step(stepping));
+      step > 1 && lanes > 1) {
+    for (int first = 0; first <= (lanes - 1) * step; first += lanes) {
+      llvm::SmallVector<llvm::Constant*, 64> mask;
+      for (int i = 0; i < lanes; ++i) mask.push_back(builder.getInt1((first + i) % step == 0));
+      builder.CreateMaskedStore(
+          shuffle(builder, value, nullptr, lanes, [&](int i) { return (first + i) / step; }),
+          builder.CreatePtrAdd(pointer,
+                               constant(std::int64_t{first} * byte_size(value->getType()))),
+          llvm::Align(1), llvm::ConstantVector::get(mask));
+    }
+    return;
+  }
   if (stepping == Stepping::reversed) {
     value = reverse(builder, value);
     pointer = builder.CreatePtrAdd(pointer,
                                    constant(std::int64_t{1 - lanes} * byte_size(value->getType())));
   }
   builder.CreateAlignedStore(value, pointer, llvm::Align(1));
+}
+
+void Frame::prefetch(Value* pointer) {
+  const std::array read_into_second_level = {builder.getInt32(0), builder.getInt32(2),
+                                             builder.getInt32(1)};
+  const auto [is_write, locality, is_data] = read_into_second_level;
+  builder.CreateIntrinsic(llvm::Intrinsic::prefetch, {pointer->getType()},
+                          {pointer, is_write, locality, is_data});
 }
 
 void Frame::stream(Value* value, Value* pointer, int alignment) {

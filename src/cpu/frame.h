@@ -45,6 +45,10 @@ struct Frame {
   /// none need be aligned. `stride` is in bytes, and counts only for Stepping::any.
   llvm::Value* load(llvm::Type* element, int lanes, llvm::Value* pointer,
                     plan::Stepping stepping = plan::Stepping::unit, llvm::Value* stride = nullptr);
+  /// Lane i is element `source(i)` of the `span` from `pointer` on, by way of whole vectors.
+  llvm::Value* pick(llvm::Type* element, int lanes, llvm::Value* pointer, int span,
+                    const std::function<int(int)>& source);
+  void prefetch(llvm::Value* pointer);
   void store(llvm::Value* value, llvm::Value* pointer,
              plan::Stepping stepping = plan::Stepping::unit, llvm::Value* stride = nullptr);
   /// A store that bypasses the caches. `pointer` must have the alignment.
@@ -62,6 +66,7 @@ struct Frame {
 void emit_rows(Frame& frame, const plan::CodeSpec& spec, const Target& target);
 void emit_reduce(Frame& frame, const plan::CodeSpec& spec, const Target& target);
 void emit_transpose(Frame& frame, const plan::CodeSpec& spec);
+void emit_pack(Frame& frame, const plan::CodeSpec& spec);
 void emit_interleave(Frame& frame, const plan::CodeSpec& spec);
 
 }  // namespace ridgeline::cpu

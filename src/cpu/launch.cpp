@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "cpu/code_cache.h"
+#include "ridgeline/factories.h"
 #include "ridgeline/threads.h"
 
 namespace ridgeline::cpu {
@@ -13,6 +14,8 @@ namespace {
 
 using graph::Dims;
 using Addresses = boost::container::small_vector<std::uintptr_t, 16>;
+
+constexpr std::int64_t most_stack_bytes = 96 << 10;
 
 std::int64_t trips(const plan::Pass::Loop& loop, const Dims& extents) {
   return loop.axis < 0 ? 1 : loop.scale * extents[loop.axis];
@@ -77,8 +80,10 @@ void Launch::run(const std::uintptr_t* addresses, std::uint64_t* numbers) const 
 void Launch::run_blocks(std::int64_t begin, std::int64_t end, const std::uintptr_t* addresses,
                         std::uint64_t* numbers) const {
   constexpr std::uintptr_t line = plan::cache_line_bytes;
-  const std::uintptr_t stage =
-      (reinterpret_cast<std::uintptr_t>(alloca(plan_.stage_bytes + line)) + line - 1) & -line;
+  const Tensor large_stage =
+      plan_.stage_bytes > most_stack_bytes ? empty({plan_.stage_bytes}, DType::uint8) : Tensor();
+  void* const room = large_stage.defined() ? large_stage.data() : alloca(plan_.stage_bytes + line);
+  const std::uintptr_t stage = (reinterpret_cast<std::uintptr_t>(room) + line - 1) & -line;
   Dims extents;
   for (const plan::Axis& axis : plan_.axes) extents.push_back(axis.size);
   Addresses corner;

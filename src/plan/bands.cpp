@@ -134,12 +134,13 @@ class BandPlanner {
               .rows = {sizes.back(), block, core::ceil_div(sizes.back(), block)}};
     const std::map<std::int32_t, std::int64_t> scratch = place_scratch(rows, band);
     if (footprint > hardware_.l2_bytes * hardware_.processors) add_prefetches(members, rows, block);
+    // A band mostly writes about as much as it reads.
+    const std::int64_t in_memory = footprint - band.scratch_bytes * band.block_count();
     std::int64_t work = 0;
     for (std::size_t g = 0; g < members.size(); ++g) {
       const auto rereads = [&](const Group& later) { return reads_from(later, members[g]); };
-      const bool streams =
-          outgrows_cache(footprint - band.scratch_bytes * band.block_count(), hardware_) &&
-          std::ranges::none_of(members.subspan(g + 1), rereads);
+      const bool streams = outgrows_cache(in_memory, in_memory / 2, hardware_) &&
+                           std::ranges::none_of(members.subspan(g + 1), rereads);
       add_member(band, members[g], rows.parts[g], scratch, streams);
       work += work_per_element(members[g], hardware_) * core::numel(members[g].sizes);
     }

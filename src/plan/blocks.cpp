@@ -67,6 +67,12 @@ std::vector<Axis> cut_blocks(Ints sizes, Dims start, std::span<const RunWish> wi
   return axes;
 }
 
+Axis cut_evenly(std::int64_t size, std::int64_t count) {
+  const std::int64_t block = std::max<std::int64_t>(1, (size / count + 32) / 64) * 64;
+  count = std::clamp<std::int64_t>((size + block / 2) / block, 1, core::ceil_div(size, block));
+  return {size, count == 1 ? size : block, count};
+}
+
 std::int64_t distinct_bytes(std::span<const Axis> axes, const Access& access) {
   std::int64_t bytes = access.counter ? 0 : itemsize(access.dtype);
   for (std::size_t d = 0; d < axes.size(); ++d) {

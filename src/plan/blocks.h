@@ -18,6 +18,9 @@ struct RunWish {
 std::vector<Axis> cut_blocks(Ints sizes, graph::Dims start, std::span<const RunWish> wishes,
                              std::int64_t preferred, std::int64_t most);
 
+/// About `count` blocks of one size, which start on round positions.
+Axis cut_evenly(std::int64_t size, std::int64_t count);
+
 /// The axes that have several blocks, fastest first. An axis along which a large operand is
 /// broadcast comes early, so that each of that operand's blocks is read from memory only once.
 graph::Dims order_blocks(std::span<const Axis> axes, std::span<const graph::Access> operands,

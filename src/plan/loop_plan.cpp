@@ -16,6 +16,7 @@ using graph::Primitive;
 
 /// A row this long loses little to the partial cache lines at its ends.
 constexpr std::int64_t long_row_bytes = 2048;
+constexpr int page_bytes = 4096;
 /// A short run costs the output more than an input, since the body runs along it.
 constexpr std::int64_t output_run_weight = 4;
 
@@ -36,9 +37,10 @@ class LoopPlanner {
 
   LoopPlan plan(std::optional<bool> streams) && {
     if (core::numel(sizes_) > std::int64_t{4} * lanes_) {
-      plan_.streaming = streams.value_or(outgrows_cache(footprint(), hardware_)) && can_stream();
+      plan_.streaming = streams.value_or(from_memory()) && can_stream();
       choose_run();
       choose_stages();
+      if (try_streaming_transpose()) return std::move(plan_);
       choose_blocks();
     }
     add_passes();
@@ -49,10 +51,16 @@ class LoopPlanner {
   std::span<const Access> writes() const { return {plan_.operands.data(), group_.write_count}; }
   std::size_t inner() const { return sizes_.size() - 1; }
 
-  std::int64_t footprint() const {
+  std::int64_t bytes_of(std::span<const Access> operands) const {
     std::int64_t bytes = 0;
-    for (const Access& access : plan_.operands) bytes += distinct_bytes(plan_.axes, access);
+    for (const Access& access : operands) bytes += distinct_bytes(plan_.axes, access);
     return bytes;
+  }
+  bool from_memory() const {
+    return outgrows_cache(bytes_of(plan_.operands), bytes_of(writes()), hardware_);
+  }
+  bool outgrows_cores() const {
+    return bytes_of(plan_.operands) > hardware_.l2_bytes * hardware_.processors;
   }
 
   bool can_stream() const {
@@ -64,9 +72,8 @@ class LoopPlanner {
   /// before them. A short one is only slowed by prefetches.
   int lookahead() const {
     constexpr int long_body = 4;
-    constexpr int page_bytes = 4096;
-    const bool waits = graph::cost(group_.body) >= long_body && plan_.stage_bytes == 0 &&
-                       footprint() > hardware_.l2_bytes * hardware_.processors;
+    const bool waits =
+        graph::cost(group_.body) >= long_body && plan_.stage_bytes == 0 && outgrows_cores();
     return waits ? page_bytes : 0;
   }
 
@@ -97,6 +104,10 @@ class LoopPlanner {
     });
   }
 
+  bool any_crosses() const {
+    return std::ranges::any_of(plan_.operands, [&](const Access& it) { return crosses(it); });
+  }
+
   bool can_transpose(const Access& access) const {
     const std::int64_t square = shuffle_bytes / itemsize(access.dtype);
     for (std::size_t d = 0; d < inner(); ++d) {
@@ -117,9 +128,21 @@ class LoopPlanner {
     }
   }
 
-  void choose_blocks() {
+  /// Each thread gets as many tasks. While the cores' own caches hold the work, that is one: a task
+  /// that another thread took over would have to bring its data along.
+  std::int64_t shared_evenly(std::int64_t tasks) const {
+    const std::int64_t threads = hardware_.processors;
+    if (tasks * work_per_task(hardware_) <= threads * hardware_.l2_bytes)
+      return std::min(tasks, threads);
+    return tasks / threads * threads;
+  }
+
+  /// A copy that is `unstaged` keeps nothing in the cache, so its tiles can be much wider.
+  void choose_blocks(bool unstaged = false) {
     std::int64_t work = work_per_element(group_, hardware_);
     std::int64_t cached_bytes = 0;  // for each element of a block, what must stay in the cache
+    // Main memory wants long runs from every operand, so there a tile is kept in the second level.
+    const bool large_tiles = any_crosses() && from_memory();
     std::vector<RunWish> wishes;
     for (std::size_t k = 0; k < plan_.operands.size(); ++k) {
       const Access& access = plan_.operands[k];
@@ -127,13 +150,19 @@ class LoopPlanner {
       const bool cached = staged_[k] || crosses(access);
       if (cached) work += 8;
       if (cached) cached_bytes += item;
-      if (k == 0 || crosses(access)) wishes.push_back({&access, k == 0 ? output_run_weight : 1});
+      if (k == 0 || crosses(access))
+        wishes.push_back({&access, k == 0 && (unstaged || (!large_tiles && !is_plain_copy()))
+                                       ? output_run_weight
+                                       : 1});
     }
     const std::int64_t task = std::max<std::int64_t>(lanes_, work_per_task(hardware_) / work);
     std::int64_t preferred = task;
     std::int64_t most = task;
     if (cached_bytes > 0) {
-      preferred = hardware_.l1_bytes / 2 / cached_bytes;
+      preferred = (large_tiles ? hardware_.l2_bytes / 4 : hardware_.l1_bytes / 2) / cached_bytes;
+      if (large_tiles && wishes.size() > 2)
+        preferred *= 2;  // Runs along three axes need more room.
+      if (unstaged) preferred *= 16;
       most = std::max(preferred, 2 * hardware_.l1_bytes / cached_bytes);
     } else if (core::numel(sizes_) < 2 * task) {
       return;
@@ -141,9 +170,14 @@ class LoopPlanner {
     Dims start(sizes_.size(), 1);
     std::copy(sizes_.begin() + run_start_ + 1, sizes_.end(), start.begin() + run_start_ + 1);
     plan_.axes = cut_blocks(sizes_, start, wishes, preferred, most);
+    std::int64_t tasks = std::max<std::int64_t>(1, core::numel(sizes_) / task);
+    if (sizes_.size() == 1) {
+      plan_.axes = {cut_evenly(sizes_[0], shared_evenly(tasks))};
+      tasks = plan_.axes[0].count;
+    }
     plan_.visit_order = order_blocks(plan_.axes, plan_.operands, hardware_.l2_bytes / 2);
+    plan_.block_count = 1;
     for (const Axis& axis : plan_.axes) plan_.block_count *= axis.count;
-    const std::int64_t tasks = std::max<std::int64_t>(1, core::numel(sizes_) / task);
     plan_.blocks_per_task = core::ceil_div(plan_.block_count, tasks);
   }
 
@@ -173,8 +207,51 @@ class LoopPlanner {
     return views[0];
   }
 
+  Pass move(const View& to, const View& from) const {
+    Pass pass = move_pass(to, from, plan_.axes, hardware_);
+    if (pass.code.nest == CodeSpec::Nest::transpose && outgrows_cores())
+      pass.code.lookahead = page_bytes;
+    return pass;
+  }
+
+  /// Of an input that is read once, and whose bits are the output's.
+  bool is_plain_copy() const {
+    const graph::Instruction& first = group_.body.front();
+    return group_.body.size() == 2 && first.primitive == Primitive::load &&
+           first.dtype != DType::bool_ && std::ranges::count(plan_.operands[1].strides, 0) == 0;
+  }
+
+  /// A transposed copy streams straight to its output, if it can do so by whole cache lines.
+  bool try_streaming_transpose() {
+    if (!plan_.streaming || !is_plain_copy() || !staged_[1]) return false;
+    choose_blocks(/*unstaged=*/true);
+    const std::vector<View> views = views_of(plan_.operands);
+    Hardware with_whole_lines = hardware_;
+    with_whole_lines.vector_bytes = cache_line_bytes;
+    Pass pass = move_pass(views[0], views[1], plan_.axes, with_whole_lines);
+    if (pass.code.nest != CodeSpec::Nest::transpose ||
+        pass.code.lanes * itemsize(views[0].dtype) != cache_line_bytes ||
+        pass.slots[0].strides[pass.loops.size() - 2] % cache_line_bytes != 0) {
+      return false;
+    }
+    pass.code.streaming = true;
+    pass.code.lookahead = page_bytes;
+    plan_.passes.push_back(std::move(pass));
+    return true;
+  }
+
+  /// Nor does a copy that stays in the cache need a stage, if it moves whole vectors.
+  bool try_direct_move(std::span<const View> views) {
+    if (plan_.streaming || !is_plain_copy() || !staged_[1] || from_memory()) return false;
+    Pass pass = move(views[0], views[1]);
+    if (pass.code.nest == CodeSpec::Nest::rows) return false;
+    plan_.passes.push_back(std::move(pass));
+    return true;
+  }
+
   void add_passes() {
     std::vector<View> views = views_of(plan_.operands);
+    if (try_direct_move(views)) return;
     graph::Body body = group_.body;
     for (graph::Instruction& instruction : body) {
       if (instruction.counts() && staged_[instruction.immediate]) {
@@ -187,10 +264,10 @@ class LoopPlanner {
       if (!staged_[k]) continue;
       const View stage = add_stage(views[k], axes_by_stride(views[0]), run_start_);
       if (k < group_.write_count) {
-        moves_out.push_back(move_pass(views[k], stage, plan_.axes, hardware_));
+        moves_out.push_back(move(views[k], stage));
         plan_.streaming = false;
       } else {
-        plan_.passes.push_back(move_pass(stage, views[k], plan_.axes, hardware_));
+        plan_.passes.push_back(move(stage, views[k]));
         plan_.passes.back().reusable = views[k].operand >= 0;
       }
       views[k] = stage;

@@ -5,6 +5,7 @@
 // a block at a time, to a stage in the first-level cache that is laid out like the output.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -33,12 +34,28 @@ inline constexpr int cache_line_bytes = 64;
 inline constexpr int shuffle_bytes = 16;
 
 /// How an operand moves from one column to the next.
-enum class Stepping : std::uint8_t { unit, fixed, reversed, by2, by3, by4, any };
+enum class Stepping : std::uint8_t {
+  unit,
+  fixed,
+  reversed,
+  by2,
+  by3,
+  by4,
+  by5,
+  by6,
+  by7,
+  by8,
+  back2,
+  back3,
+  back4,
+  any
+};
 
 /// For every stepping but `any`.
+inline constexpr std::array<std::int64_t, 13> steps_in_elements = {1, 0, -1, 2,  3,  4, 5,
+                                                                   6, 7, 8,  -2, -3, -4};
 constexpr std::int64_t elements_per_step(Stepping stepping) {
-  constexpr std::int64_t steps[] = {1, 0, -1, 2, 3, 4};
-  return steps[static_cast<std::size_t>(stepping)];
+  return steps_in_elements.at(static_cast<std::size_t>(stepping));
 }
 
 /// All that a piece of generated code depends on. It runs over rows and columns, whose counts and
@@ -49,6 +66,7 @@ struct CodeSpec {
     reduce,      ///< the same, where the first store is a reduction
     transpose,   ///< a copy from operand 1, dense along the rows, to 0, dense along the columns
     interleave,  ///< the same for `columns` columns, where operand 0's rows follow without a gap
+    pack,        ///< the same, from rows that are dense and start `row_step` elements apart
   };
   struct Operand {
     DType dtype;
@@ -57,10 +75,12 @@ struct CodeSpec {
   };
 
   Nest nest = Nest::rows;
-  int lanes = 1;           ///< elements in a vector
-  int unroll = 1;          ///< vectors in one turn of the main loop
-  int columns = 0;         ///< for `interleave`
-  int lookahead = 0;       ///< dense inputs are prefetched this many bytes ahead, unless it is 0
+  int lanes = 1;    ///< elements in a vector
+  int unroll = 1;   ///< vectors in one turn of the main loop
+  int columns = 0;  ///< for `interleave` and `pack`
+  int row_step = 0;
+  int lookahead = 0;       ///< dense inputs are prefetched this many bytes ahead, unless it is 0;
+                           ///< `transpose` then prefetches its next columns
   bool streaming = false;  ///< stores bypass the caches
   bool in_place = false;   ///< an element must not be computed twice
   std::vector<Operand> operands{};
@@ -119,9 +139,11 @@ struct LoopPlan {
 /// moves a good part of its second-level cache.
 constexpr std::int64_t work_per_task(const Hardware& hardware) { return hardware.l2_bytes / 4; }
 
-/// Outputs that will have left the cache before they are read may as well never enter it.
-constexpr bool outgrows_cache(std::int64_t footprint_bytes, const Hardware& hardware) {
-  return footprint_bytes > hardware.last_level_bytes / 4 * 3;
+/// Outputs that will have left the cache before they are read may as well never enter it. Written
+/// bytes count half: streaming them has a price too, and pays sooner if it keeps the inputs cached.
+constexpr bool outgrows_cache(std::int64_t footprint_bytes, std::int64_t written_bytes,
+                              const Hardware& hardware) {
+  return footprint_bytes - written_bytes / 2 > hardware.last_level_bytes / 16 * 9;
 }
 
 /// The work for each element of the group's domain.

@@ -63,16 +63,23 @@ void move_inwards(Levels& levels, const Levels::iterator& level, std::ptrdiff_t 
   std::rotate(level, level + 1, levels.end() - back);
 }
 
-Stepping stepping_of(std::int64_t stride, const View& view, bool written) {
+/// Stores with gaps need masks, which only the widest vectors have for every size of element.
+Stepping stepping_of(std::int64_t stride, const View& view, bool written,
+                     const Hardware& hardware) {
   if (stride == 1) return Stepping::unit;
   if (stride == 0) return Stepping::fixed;
   if (view.counter) return Stepping::any;
   if (stride == -1) return Stepping::reversed;
-  if (written || stride < 2 || stride > 4) return Stepping::any;
-  return std::array{Stepping::by2, Stepping::by3, Stepping::by4}[stride - 2];
+  if (written && (stride < 0 || hardware.vector_bytes < cache_line_bytes)) return Stepping::any;
+  // Whole vectors pay only while each holds a few of the elements.
+  if (std::abs(stride) > 4 && 4 * std::abs(stride) * itemsize(view.dtype) > hardware.vector_bytes)
+    return Stepping::any;
+  return static_cast<Stepping>(std::ranges::find(steps_in_elements, stride) -
+                               steps_in_elements.begin());
 }
 
-Pass make_pass(CodeSpec code, std::span<const View> views, const Levels& levels) {
+Pass make_pass(CodeSpec code, std::span<const View> views, const Levels& levels,
+               const Hardware& hardware) {
   Pass pass{std::move(code), {}, {}};
   const auto is_store = [](const graph::Instruction& it) {
     return it.primitive == Primitive::store;
@@ -90,7 +97,7 @@ Pass make_pass(CodeSpec code, std::span<const View> views, const Levels& levels)
     }
     pass.slots.push_back(slot);
     pass.code.operands.push_back(
-        {view.dtype, stepping_of(levels.back().strides[k], view, k < written)});
+        {view.dtype, stepping_of(levels.back().strides[k], view, k < written, hardware)});
   }
   return pass;
 }
@@ -138,7 +145,7 @@ Pass rows_pass(graph::Body body, std::span<const View> views, Levels levels,
   for (const Level& level : levels) elements *= level.least_trips;
 
   const int lanes = full_lanes(varying_part(body, levels.back()), hardware);
-  Pass pass = make_pass({.lanes = lanes, .body = std::move(body)}, views, levels);
+  Pass pass = make_pass({.lanes = lanes, .body = std::move(body)}, views, levels, hardware);
   if (columns < lanes && elements > few_elements) {
     pass.code.lanes = static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(columns)));
   } else {
@@ -206,7 +213,7 @@ Pass reduce_pass(const Group& group, std::span<const View> views, std::span<cons
                          .lanes = ways,
                          .body = group.body,
                          .reduction = group.reduction},
-                        views, levels);
+                        views, levels, hardware);
   if (ways > 1) {
     const int lanes = full_lanes(values, hardware) * unroll_for(group.body, pass.code.operands);
     if (levels.back().least_trips >= std::int64_t{2} * lanes)
@@ -240,9 +247,23 @@ Pass move_pass(const View& to, const View& from, std::span<const Axis> axes,
       next.strides[1] == 1 && next.least_trips >= lanes) {
     Pass pass = make_pass(
         {.nest = CodeSpec::Nest::interleave, .lanes = lanes, .columns = static_cast<int>(columns)},
-        views, levels);
+        views, levels, hardware);
     pass.code.operands[1].stepping = broadcast ? Stepping::fixed : Stepping::any;
     return pass;
+  }
+
+  // Short rows that lie close together, or are all the same one, are picked out of whole vectors.
+  constexpr std::int64_t farthest_rows = 16;
+  const std::int64_t row_step = next.strides[1];
+  if (inner.strides[0] == 1 && inner.strides[1] == 1 && inner.whole && next.strides[0] == columns &&
+      columns < lanes && next.least_trips >= lanes &&
+      (row_step == 0 ||
+       (row_step > columns && row_step <= farthest_rows && row_step <= 4 * columns))) {
+    return make_pass({.nest = CodeSpec::Nest::pack,
+                      .lanes = lanes,
+                      .columns = static_cast<int>(columns),
+                      .row_step = static_cast<int>(row_step)},
+                     views, levels, hardware);
   }
 
   const auto dense_in_source = std::ranges::find_if(
@@ -251,7 +272,8 @@ Pass move_pass(const View& to, const View& from, std::span<const Axis> axes,
       dense_in_source < levels.end() - 1) {
     move_inwards(levels, dense_in_source, 1);
     const auto fitting = static_cast<int>(std::bit_floor(std::min<std::uint64_t>(columns, lanes)));
-    Pass pass = make_pass({.nest = CodeSpec::Nest::transpose, .lanes = fitting}, views, levels);
+    Pass pass =
+        make_pass({.nest = CodeSpec::Nest::transpose, .lanes = fitting}, views, levels, hardware);
     pass.code.operands[1].stepping = Stepping::any;
     return pass;
   }

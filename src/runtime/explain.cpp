@@ -131,10 +131,10 @@ class Explainer {
       const std::int32_t operand = pass.slots[k].operand;
       return operand < 0 ? "a stage" : buffer_name(loops.operands[operand].buffer);
     };
-    const bool is_main = pass.slots.front().operand == 0;
+    const bool is_main = pass.slots.front().operand == 0 && code.nest <= CodeSpec::Nest::reduce;
     std::string action = code.reduction ? "reduce" : "compute";
     if (!is_main) {
-      constexpr std::string_view verbs[] = {"move", "reduce", "transpose", "interleave"};
+      constexpr std::string_view verbs[] = {"move", "reduce", "transpose", "interleave", "pack"};
       action = fmt::format("{} {} to {}", verbs[static_cast<int>(code.nest)], slot_name(1),
                            slot_name(0));
     }

@@ -160,6 +160,67 @@ TEST(EveryLength, StreamsRightFromEveryAlignment) {
   }
 }
 
+/// A view with these strides, in memory that ends with it.
+Viewed strided(const Sizes& sizes, const Sizes& strides, DType dtype, Random& random,
+               int slack = 0) {
+  const core::Extent reach = core::extent(sizes, strides);
+  const Tensor memory = guarded_vector(reach.end - reach.begin, dtype, random, slack);
+  void* const first = static_cast<char*>(memory.data()) - reach.begin * itemsize(dtype);
+  return {from_blob(first, sizes, dtype, {.strides = strides}), memory};
+}
+
+constexpr std::array one_of_each_size = {DType::int8, DType::float16, DType::int32, DType::float64};
+
+TEST(EveryStep, IsReadAndWrittenWithoutTouchingTheGaps) {
+  for (const DType dtype : one_of_each_size) {
+    const Kernel kernel = planned_for(operator_kernel("add_"), usual_caches(64));
+    for (std::int64_t step = -5; step <= 9; ++step) {
+      for (const std::int64_t length : {64, 203}) {
+        ASSERT_TRUE(matches_reference(kernel, length, [&](Random& random) {
+          return Inputs{{strided({length}, {std::max<std::int64_t>(step, 1)}, dtype, random),
+                         strided({length}, {step}, dtype, random)}};
+        })) << step;
+      }
+    }
+  }
+}
+
+TEST(EveryShortRow, IsPackedFromEveryDistance) {
+  int packed = 0;
+  for (const DType dtype : one_of_each_size) {
+    for (const auto& [columns, step] :
+         {std::pair(2, 0), {2, 3}, {2, 8}, {3, 0}, {3, 4}, {5, 16}, {7, 0}, {7, 9}}) {
+      const Kernel kernel = planned_for(operator_kernel(step % 2 == 0 ? "add_" : "copy_"),
+                                        usual_caches(columns == 3 ? 32 : 64));
+      const auto make = [&, sizes = Sizes{331, columns}, apart = step](Random& random) {
+        return Inputs{{strided(sizes, {sizes[1], 1}, dtype, random),
+                       strided(sizes, {apart, 1}, dtype, random)}};
+      };
+      ASSERT_TRUE(matches_reference(kernel, columns, make));
+      Random random(0);
+      packed += schedule_of(kernel, make(random).arguments()).loops.at(0).passes[0].code.nest ==
+                plan::CodeSpec::Nest::pack;
+    }
+  }
+  EXPECT_GE(packed, 28);
+}
+
+TEST(EveryTranspose, StreamsStraightToItsOutputFromEveryAlignment) {
+  for (const DType dtype : one_of_each_size) {
+    const Kernel kernel = planned_for(operator_kernel("copy_"), {64, 32 << 10, 64 << 10, 0});
+    for (const int slack : {0, 1, 8, 16, 56}) {
+      const auto make = [&](Random& random) {
+        return Inputs{{strided({70, 320}, {320, 1}, dtype, random, slack),
+                       strided({70, 320}, {1, 70}, dtype, random)}};
+      };
+      Random random(0);
+      const plan::LoopPlan loops = schedule_of(kernel, make(random).arguments()).loops.at(0);
+      ASSERT_TRUE(loops.passes.size() == 1 && loops.passes[0].code.streaming);
+      ASSERT_TRUE(matches_reference(kernel, slack, make));
+    }
+  }
+}
+
 TEST(EveryConversion, MatchesTheReference) {
   const Kernel kernel = operator_kernel("copy_");
   for (const DType to : all_dtypes) {
