@@ -56,11 +56,19 @@ def family(**axes: list[Any]) -> Callable[[Declare], Declare]:
     return lab.benchmark(lab.cross_product_configs(**axes), summary=summarise)
 
 
-@family(run=[1, 2, 3, 5, 7], kind=["sliced", "row", "column"], dtype=["int8", "float32"])
+@family(
+    run=[1, 2, 3, 5, 7], kind=["sliced", "reversed", "row", "column"], dtype=["int8", "float32"]
+)
 def short_runs(case: lab.Case, run: int, kind: str, dtype: str) -> None:
     rows = ELEMENTS // run
-    shapes = {"sliced": [rows, run + 1], "row": [1, run], "column": [rows, 1]}
-    enter_add(case, array([rows, run], dtype), array(shapes[kind], dtype)[:, :run])
+    shapes = {
+        "sliced": [rows, run + 1],
+        "reversed": [rows, run],
+        "row": [1, run],
+        "column": [rows, 1],
+    }
+    other = array(shapes[kind], dtype)[:, :run]
+    enter_add(case, array([rows, run], dtype), other[:, ::-1] if kind == "reversed" else other)
 
 
 @family(side=[500, 512, 1024, 4000, 4096], dtype=BY_SIZE)

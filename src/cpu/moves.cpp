@@ -111,11 +111,16 @@ void emit_transpose(Frame& frame, const plan::CodeSpec& spec) {
 
 void emit_pack(Frame& frame, const plan::CodeSpec& spec) {
   const std::int64_t item = itemsize(spec.operands[0].dtype);
-  const int span = (spec.lanes - 1) * spec.row_step + spec.columns;
+  const int last_row = (spec.lanes - 1) * spec.row_step;
+  const int last_column = (spec.columns - 1) * spec.column_step;
+  const int lowest = std::min(last_row, 0) + std::min(last_column, 0);
+  const int span = std::abs(last_row) + std::abs(last_column) + 1;
   const auto vector_at = [&](Value* source, int index) {
+    source = frame.builder.CreatePtrAdd(source, frame.constant(lowest * item));
     return frame.pick(frame.builder.getIntNTy(8 * item), spec.lanes, source, span, [&](int lane) {
       const int position = index * spec.lanes + lane;
-      return position / spec.columns * spec.row_step + position % spec.columns;
+      return position / spec.columns * spec.row_step + position % spec.columns * spec.column_step -
+             lowest;
     });
   };
   std::vector<Value*> repeated;

@@ -66,7 +66,7 @@ struct CodeSpec {
     reduce,      ///< the same, where the first store is a reduction
     transpose,   ///< a copy from operand 1, dense along the rows, to 0, dense along the columns
     interleave,  ///< the same for `columns` columns, where operand 0's rows follow without a gap
-    pack,        ///< the same, from rows that are dense and start `row_step` elements apart
+    pack,        ///< the same, from elements that lie `row_step` and `column_step` apart
   };
   struct Operand {
     DType dtype;
@@ -79,6 +79,7 @@ struct CodeSpec {
   int unroll = 1;   ///< vectors in one turn of the main loop
   int columns = 0;  ///< for `interleave` and `pack`
   int row_step = 0;
+  int column_step = 0;
   int lookahead = 0;       ///< dense inputs are prefetched this many bytes ahead, unless it is 0;
                            ///< `transpose` then prefetches its next columns
   bool streaming = false;  ///< stores bypass the caches

@@ -255,14 +255,15 @@ Pass move_pass(const View& to, const View& from, std::span<const Axis> axes,
   // Short rows that lie close together, or are all the same one, are picked out of whole vectors.
   constexpr std::int64_t farthest_rows = 16;
   const std::int64_t row_step = next.strides[1];
-  if (inner.strides[0] == 1 && inner.strides[1] == 1 && inner.whole && next.strides[0] == columns &&
-      columns < lanes && next.least_trips >= lanes &&
-      (row_step == 0 ||
-       (row_step > columns && row_step <= farthest_rows && row_step <= 4 * columns))) {
+  const std::int64_t column_step = inner.strides[1];
+  if (inner.strides[0] == 1 && inner.whole && next.strides[0] == columns && columns < lanes &&
+      next.least_trips >= lanes && std::abs(column_step) <= 4 &&
+      std::abs(row_step) <= std::min(farthest_rows, 4 * columns)) {
     return make_pass({.nest = CodeSpec::Nest::pack,
                       .lanes = lanes,
                       .columns = static_cast<int>(columns),
-                      .row_step = static_cast<int>(row_step)},
+                      .row_step = static_cast<int>(row_step),
+                      .column_step = static_cast<int>(column_step)},
                      views, levels, hardware);
   }
 

@@ -188,13 +188,23 @@ TEST(EveryStep, IsReadAndWrittenWithoutTouchingTheGaps) {
 TEST(EveryShortRow, IsPackedFromEveryDistance) {
   int packed = 0;
   for (const DType dtype : one_of_each_size) {
-    for (const auto& [columns, step] :
-         {std::pair(2, 0), {2, 3}, {2, 8}, {3, 0}, {3, 4}, {5, 16}, {7, 0}, {7, 9}}) {
+    for (const Sizes& row : std::vector<Sizes>{{2, 0, 1},
+                                               {2, 3, 1},
+                                               {2, 8, 4},
+                                               {3, 0, -2},
+                                               {3, 3, -1},
+                                               {3, -4, 1},
+                                               {5, 16, 3},
+                                               {7, 0, 1},
+                                               {7, -9, -1}}) {
+      const std::int64_t columns = row[0];
+      const std::int64_t step = row[1];
       const Kernel kernel = planned_for(operator_kernel(step % 2 == 0 ? "add_" : "copy_"),
                                         usual_caches(columns == 3 ? 32 : 64));
-      const auto make = [&, sizes = Sizes{331, columns}, apart = step](Random& random) {
+      const auto make = [&](Random& random) {
+        const Sizes sizes{331, columns};
         return Inputs{{strided(sizes, {sizes[1], 1}, dtype, random),
-                       strided(sizes, {apart, 1}, dtype, random)}};
+                       strided(sizes, {step, row[2]}, dtype, random)}};
       };
       ASSERT_TRUE(matches_reference(kernel, columns, make));
       Random random(0);
@@ -202,7 +212,7 @@ TEST(EveryShortRow, IsPackedFromEveryDistance) {
                 plan::CodeSpec::Nest::pack;
     }
   }
-  EXPECT_GE(packed, 28);
+  EXPECT_GE(packed, 30);
 }
 
 TEST(EveryTranspose, StreamsStraightToItsOutputFromEveryAlignment) {
