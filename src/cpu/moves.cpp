@@ -17,7 +17,7 @@ void for_tiles(Frame& frame, Value* count, int step, const std::function<void(Va
   frame.loop(frame.constant(0), count, step, [&](Value* at) { body(frame.min(at, last)); });
 }
 
-/// Transposes the squares that lie in each 16-byte part of the vectors, side by side. Interleaving
+/// Transposes the squares that lie side by side in the vectors, each within 16 bytes. Interleaving
 /// the first half of the vectors with the second, log2(n) times over, does that.
 void transpose_squares(codegen::Builder& builder, std::vector<Value*>& vectors) {
   const int side = static_cast<int>(vectors.size());
@@ -53,13 +53,14 @@ void transpose_strip(Frame& frame, const plan::CodeSpec& spec, Value* column, bo
   const Frame::Operand& from = frame.operands[1];
   const std::int64_t item = itemsize(spec.operands[0].dtype);
   llvm::Type* const element = frame.builder.getIntNTy(8 * item);
-  const auto side = static_cast<int>(plan::shuffle_bytes / item);
+  const int side = spec.columns;
 
   Value* const source = frame.advance(from.address, column, from.column_stride);
   Value* const target = frame.advance(to.address, column, frame.constant(item));
   for_tiles(frame, frame.rows, side, [&](Value* row) {
     Value* pointer = frame.advance(source, row, frame.constant(item));
-    if (spec.lookahead > 0) prefetch_next_columns(frame, spec.lanes, side, row, pointer);
+    if (spec.lookahead > 0 && side * item == plan::shuffle_bytes)
+      prefetch_next_columns(frame, spec.lanes, side, row, pointer);
     // Loads put each part where it belongs, so no shuffle has to cross between parts.
     std::vector<Value*> parts;
     for (int k = 0; k < spec.lanes; ++k) {

@@ -109,7 +109,7 @@ class LoopPlanner {
   }
 
   bool can_transpose(const Access& access) const {
-    const std::int64_t square = shuffle_bytes / itemsize(access.dtype);
+    const std::int64_t square = least_square(access.dtype);
     for (std::size_t d = 0; d < inner(); ++d) {
       if (access.strides[d] == 1 && sizes_[d] >= square) return sizes_.back() >= square;
     }

@@ -5,6 +5,7 @@
 // a block at a time, to a stage in the first-level cache that is laid out like the output.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -32,6 +33,11 @@ struct Hardware {
 inline constexpr int cache_line_bytes = 64;
 /// Shuffles are cheap within this many bytes of a vector, on every processor.
 inline constexpr int shuffle_bytes = 16;
+
+/// The side of the smallest square that is faster to transpose than to gather.
+constexpr std::int64_t least_square(DType dtype) {
+  return itemsize(dtype) == 1 ? 8 : std::min<std::int64_t>(4, shuffle_bytes / itemsize(dtype));
+}
 
 /// How an operand moves from one column to the next.
 enum class Stepping : std::uint8_t {
@@ -77,7 +83,7 @@ struct CodeSpec {
   Nest nest = Nest::rows;
   int lanes = 1;    ///< elements in a vector
   int unroll = 1;   ///< vectors in one turn of the main loop
-  int columns = 0;  ///< for `interleave` and `pack`
+  int columns = 0;  ///< for `interleave` and `pack`; for `transpose`, the side of a square
   int row_step = 0;
   int column_step = 0;
   int lookahead = 0;       ///< dense inputs are prefetched this many bytes ahead, unless it is 0;

@@ -267,14 +267,19 @@ Pass move_pass(const View& to, const View& from, std::span<const Axis> axes,
                      views, levels, hardware);
   }
 
-  const auto dense_in_source = std::ranges::find_if(
-      levels, [&](const Level& it) { return it.strides[1] == 1 && it.least_trips >= square; });
-  if (inner.strides[0] == 1 && !broadcast && columns >= square &&
+  const auto dense_in_source = std::ranges::find_if(levels, [&](const Level& it) {
+    return it.strides[1] == 1 && it.least_trips >= least_square(bits);
+  });
+  if (inner.strides[0] == 1 && !broadcast && columns >= least_square(bits) &&
       dense_in_source < levels.end() - 1) {
+    const auto fitting = [&](std::int64_t most) {
+      return static_cast<int>(std::bit_floor(std::min<std::uint64_t>(columns, most)));
+    };
+    const int side = fitting(std::min<std::int64_t>(dense_in_source->least_trips, square));
     move_inwards(levels, dense_in_source, 1);
-    const auto fitting = static_cast<int>(std::bit_floor(std::min<std::uint64_t>(columns, lanes)));
     Pass pass =
-        make_pass({.nest = CodeSpec::Nest::transpose, .lanes = fitting}, views, levels, hardware);
+        make_pass({.nest = CodeSpec::Nest::transpose, .lanes = fitting(lanes), .columns = side},
+                  views, levels, hardware);
     pass.code.operands[1].stepping = Stepping::any;
     return pass;
   }
