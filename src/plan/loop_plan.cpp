@@ -132,8 +132,7 @@ class LoopPlanner {
   /// that another thread took over would have to bring its data along.
   std::int64_t shared_evenly(std::int64_t tasks) const {
     const std::int64_t threads = hardware_.processors;
-    if (tasks * work_per_task(hardware_) <= threads * hardware_.l2_bytes)
-      return std::min(tasks, threads);
+    if (tasks <= threads || !outgrows_cores()) return std::min(tasks, threads);
     return tasks / threads * threads;
   }
 
@@ -155,6 +154,8 @@ class LoopPlanner {
                                        ? output_run_weight
                                        : 1});
     }
+    // One dense run costs a thread next to nothing to start on.
+    if (sizes_.size() == 1 && !outgrows_cores()) work += work / 2;
     const std::int64_t task = std::max<std::int64_t>(lanes_, work_per_task(hardware_) / work);
     std::int64_t preferred = task;
     std::int64_t most = task;
