@@ -9,7 +9,7 @@ PYTHON = PYTHONPATH=$(CURDIR)/build/python build/python-env/bin/python
 demo:
 	scripts/setup.sh build
 	test -f build/build.ninja || cmake --preset release -DRIDGELINE_TESTS=OFF
-	cmake --build build --parallel $(JOBS) --target ridgeline_command
+	cmake --build build --parallel $(JOBS) --target ridgeline_command ridgeline_lab_main
 	build/ridgeline bench
 
 test:

@@ -51,6 +51,7 @@ ridgeline_library(ridgeline ridgeline
   plan/overlap.cpp
   plan/passes.cpp
   plan/pieces.cpp
+  plan/reduction_plan.cpp
   codegen/accumulator.cpp
   codegen/control.cpp
   codegen/draws.cpp

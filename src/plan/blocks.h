@@ -7,6 +7,9 @@
 
 namespace ridgeline::plan {
 
+/// A row this long loses little to the partial cache lines at its ends.
+inline constexpr std::int64_t long_row_bytes = 2048;
+
 /// An operand whose runs of neighbouring elements a block should keep long.
 struct RunWish {
   const graph::Access* access;

@@ -8,14 +8,13 @@
 #include "plan/blocks.h"
 #include "plan/domain.h"
 #include "plan/passes.h"
+#include "plan/reduction_plan.h"
 
 namespace ridgeline::plan {
 namespace {
 
 using graph::Primitive;
 
-/// A row this long loses little to the partial cache lines at its ends.
-constexpr std::int64_t long_row_bytes = 2048;
 constexpr int page_bytes = 4096;
 /// A short run costs the output more than an input, since the body runs along it.
 constexpr std::int64_t output_run_weight = 4;
@@ -142,6 +141,7 @@ class LoopPlanner {
     std::int64_t cached_bytes = 0;  // for each element of a block, what must stay in the cache
     // Main memory wants long runs from every operand, so there a tile is kept in the second level.
     const bool large_tiles = any_crosses() && from_memory();
+    const bool favours_output = unstaged || (!large_tiles && !is_plain_copy());
     std::vector<RunWish> wishes;
     for (std::size_t k = 0; k < plan_.operands.size(); ++k) {
       const Access& access = plan_.operands[k];
@@ -150,9 +150,7 @@ class LoopPlanner {
       if (cached) work += 8;
       if (cached) cached_bytes += item;
       if (k == 0 || crosses(access))
-        wishes.push_back({&access, k == 0 && (unstaged || (!large_tiles && !is_plain_copy()))
-                                       ? output_run_weight
-                                       : 1});
+        wishes.push_back({&access, k == 0 && favours_output ? output_run_weight : 1});
     }
     // One dense run costs a thread next to nothing to start on.
     if (sizes_.size() == 1 && !outgrows_cores()) work += work / 2;
@@ -161,8 +159,8 @@ class LoopPlanner {
     std::int64_t most = task;
     if (cached_bytes > 0) {
       preferred = (large_tiles ? hardware_.l2_bytes / 4 : hardware_.l1_bytes / 2) / cached_bytes;
-      if (large_tiles && wishes.size() > 2)
-        preferred *= 2;  // Runs along three axes need more room.
+      // Runs along three axes need more room.
+      if (large_tiles && wishes.size() > 2) preferred *= 2;
       if (unstaged) preferred *= 16;
       most = std::max(preferred, 2 * hardware_.l1_bytes / cached_bytes);
     } else if (core::numel(sizes_) < 2 * task) {
@@ -295,36 +293,6 @@ class LoopPlanner {
   boost::container::small_vector<bool, 8> staged_;
   LoopPlan plan_;
 };
-
-/// Blocks divide the results and never the values of one, so threads cannot change the bits.
-LoopPlan plan_reduction(const Group& group, const Hardware& hardware) {
-  LoopPlan plan{.kind = LoopPlan::Kind::reduced, .operands = group.operands};
-  Dims kept = group.sizes;
-  simplify(kept, plan.operands, group.reduction);
-  const std::int64_t count = kept.back();
-  kept.pop_back();
-  if (kept.empty()) {
-    kept.push_back(1);
-    for (Access& access : plan.operands) access.strides.insert(access.strides.begin(), 1);
-  }
-  Dims start(kept.size(), 1);
-  if (group.reduction.ways == 1) start.back() = std::min(kept.back(), long_row_bytes);
-  const std::int64_t task = std::max<std::int64_t>(
-      1, work_per_task(hardware) / work_per_element(group, hardware) / count);
-  const std::array wishes{RunWish{&plan.operands.front(), 1}};
-  const std::int64_t most = core::numel(kept) < 2 * task ? 4 * task : task;
-  plan.axes = cut_blocks(kept, start, wishes, most, most);
-  for (std::int64_t d = std::ssize(kept) - 1; d >= 0; --d) {
-    if (plan.axes[d].count > 1) plan.visit_order.push_back(d);
-    plan.block_count *= plan.axes[d].count;
-  }
-  plan.axes.push_back({count, count, 1});
-  plan.passes.push_back(reduce_pass(group, views_of(plan.operands), plan.axes, hardware));
-  // A walk down columns has more streams than the processor follows.
-  if (group.reduction.ways == 1 && core::numel(group.sizes) > hardware.l2_bytes)
-    plan.passes.back().code.lookahead = long_row_bytes / 2;
-  return plan;
-}
 
 }  // namespace
 

@@ -30,8 +30,9 @@ _Test = TypeVar("_Test", bound=Callable[..., object])
 
 
 def get_backend_name() -> str:
-    """The device for inputs: "cuda" if Ridgeline can use one, or else "cpu"."""
-    return "cuda" if _lab.has_cuda() else "cpu"
+    """The device for inputs: "cuda" if Ridgeline and any loaded PyTorch can use one, or "cpu"."""
+    torch = _host.loaded_torch()
+    return "cuda" if _lab.has_cuda() and (not torch or torch.cuda.is_available()) else "cpu"
 
 
 class WorkloadBase(abc.ABC):
