@@ -157,7 +157,8 @@ TEST_F(DriverCalls, MemoryLentToAnUnknownStreamIsFreedOnlyAfterAllWork) {
   cuda::lend(x_ + x_, nullptr);
   EXPECT_THAT(calls(), Not(Contains("cuCtxSynchronize")));
   cuda::lend(x_ + x_, stream_number(16));
-  EXPECT_THAT(calls(), testing::AllOf(Contains("cuStreamWaitEvent@16"), Contains("cuCtxSynchronize")));
+  EXPECT_THAT(calls(),
+              testing::AllOf(Contains("cuStreamWaitEvent@16"), Contains("cuCtxSynchronize")));
 }
 
 TEST_F(DriverCalls, TheLegacyHandleIsTheDefaultStreamAndThePerThreadOneIsRefused) {
