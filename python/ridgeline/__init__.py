@@ -34,9 +34,9 @@ from ridgeline._C import reset_peak_memory as reset_peak_memory
 from ridgeline._C import set_memory_cache_limit as set_memory_cache_limit
 from ridgeline._C import set_num_threads as set_num_threads
 from ridgeline._C import uint8 as uint8
+from ridgeline._compile import compile as compile
 from ridgeline._factories import *  # noqa: F403
 from ridgeline._kernels import Fused as Fused
-from ridgeline._kernels import compile as compile
 from ridgeline._kernels import fuse as fuse
 from ridgeline._ops import *  # noqa: F403
 
