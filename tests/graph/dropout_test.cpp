@@ -92,6 +92,21 @@ TEST(Dropout, RatePassesABinomialTest) {
   }
 }
 
+TEST(Dropout, RefusesARateThatItsStepsWouldBias) {
+  const Tensor x = ones({1 << 10});
+  const auto keeping = [](double steps) { return 1 - steps / 65536; };
+  for (const double p : {0.999, keeping(1), keeping(49.6), keeping(20.1), 1.0}) {
+    EXPECT_EQ(kept(dropout(x, p, true, 1)), expected_mask(x.numel(), p, 1, 0)) << p;
+  }
+  EXPECT_ERROR(dropout(x, 0.9999), ValueError, "keep 7 in 65536 and bias the mean by +6.8%");
+  EXPECT_ERROR(dropout(x, keeping(20.3)), ValueError, "bias the mean by -1.5%");
+  EXPECT_ERROR(dropout(x, 1 - 1e-9), ValueError, "dropout: p is 0.999999999, too near 1");
+  EXPECT_TRUE(same_elements(dropout(x, 0.9999, false), x));
+
+  const Kernel with_mask = runtime::operator_kernel("native_dropout");
+  EXPECT_ERROR(with_mask.run(std::array<Argument, 3>{x, 0.9999, true}), ValueError, "too near 1");
+}
+
 TEST(Dropout, MasksAreUncorrelatedAcrossNeighboursCallsAndSeeds) {
   constexpr std::int64_t count = 1 << 17;
   const Tensor x = ones({count});

@@ -13,6 +13,9 @@ namespace ridgeline::graph {
 namespace {
 
 constexpr std::int64_t draw_count = 1 << 16;
+/// The most by which rounding p to a threshold may change the result's mean. Every p up to 0.999
+/// is within it.
+constexpr double max_bias = 0.01;
 
 /// The rates that PyTorch treats apart.
 enum Rate : std::uint8_t { drops_none, drops_some, drops_all };
@@ -29,14 +32,25 @@ Scalar classify(Scalar p, Scalar /*unused*/, DType /*unused*/) {
 /// The least draw that keeps an element. Ties round to even, as Python's `round` does.
 std::int64_t threshold(Scalar p) { return std::llrint(p.to_double() * draw_count); }
 
-// A threshold of 65536 does not fit in 16 bits. It keeps nothing, and so does a factor of 0.
+// The threshold of p = 1 does not fit in 16 bits. It keeps nothing, and so does a factor of 0.
 
 Scalar biased_threshold(Scalar p, Scalar /*unused*/, DType /*unused*/) {
   return std::min(threshold(p), draw_count - 1) - draw_count / 2;
 }
 
 Scalar kept_factor(Scalar p, Scalar /*unused*/, DType /*unused*/) {
-  return threshold(p) == draw_count ? 0.0 : 1 / (1 - p.to_double());
+  if (p.to_double() == 1) return 0.0;
+  const double factor = 1 / (1 - p.to_double());
+  const std::int64_t kept = draw_count - threshold(p);
+  const double bias = factor * kept / draw_count - 1;
+  if (std::abs(bias) > max_bias) {
+    core::fail<ValueError>(
+        "p is {}, too near 1 for a mask with steps of 2^-16: it would keep {} in 65536 and bias "
+        "the "
+        "mean by {:+.1f}%; use a p of at most 0.999, or a multiple of 2^-16",
+        to_string(p), kept, 100 * bias);
+  }
+  return factor;
 }
 
 Value dropout(Call& call) {
