@@ -58,15 +58,16 @@ graph::Value parse_list(std::string_view text) {
 }
 
 graph::Number parse_tensor(std::string_view text, const graph::Type& type) {
+  constexpr std::string_view remedy =
+      "pass it to the graph as an input, or in Python compile the function or module itself";
   if (text == "<Tensor>") {
-    fail<ValueError>("<Tensor> holds no data; pass this tensor to the graph as an input");
+    fail<ValueError>("<Tensor> holds no data; {}", remedy);
   }
   // PyTorch may print a large integer in floating notation, which has lost its last digits.
   const bool is_rounded =
       type.dtype && !is_floating_point(*type.dtype) && text.find("e+") != std::string_view::npos;
   if (is_rounded || !is_between(text, '{', '}') || (type.sizes && !type.sizes->empty())) {
-    fail<ValueError>(
-        "the text does not hold this tensor exactly; pass it to the graph as an input");
+    fail<ValueError>("the text does not hold this tensor exactly; {}", remedy);
   }
   if (!type.dtype) return parse_number(inside(text), kinds::number);
   const auto kind = static_cast<int>(core::kind_of(*type.dtype));

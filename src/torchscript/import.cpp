@@ -59,7 +59,8 @@ std::optional<std::int64_t> symbol_named(const Definition& definition) {
 
 class Importer {
  public:
-  explicit Importer(std::string_view source_name) : source_name_(source_name) {}
+  Importer(std::string_view source_name, const TensorConstants& constants)
+      : source_name_(source_name), constants_(constants) {}
 
   graph::Graph run(const BlockSyntax& syntax, bool dynamic) && {
     for (const Definition& parameter : syntax.parameters) add_input(parameter);
@@ -123,7 +124,9 @@ class Importer {
       import_constant(node);
     } else if (node.kind == "prim::GetAttr") {
       if (!is_module(only_result(node))) {
-        fail_at(node.position, "the text lacks the value of the attribute {}; pass it as an input",
+        fail_at(node.position,
+                "the graph lacks the value of the attribute {}; compile the module itself, or pass "
+                "it as an input",
                 attribute(node, "name"));
       }
       define(only_result(node), graph_.add_value());
@@ -159,6 +162,11 @@ class Importer {
 
   void import_constant(const NodeSyntax& node) {
     const Definition& result = only_result(node);
+    if (const auto given = constants_.find(result.name); given != constants_.end()) {
+      if (const auto* tensor = std::get_if<Tensor>(&given->second))
+        return define_captured(result, *tensor);
+      return define_constant(result, graph::Number{std::get<Scalar>(given->second)});
+    }
     const std::string_view text = attribute(node, "value");
     if (text.empty()) {
       define(result, graph_.add_constant({})).function = attribute(node, "name");
@@ -173,11 +181,17 @@ class Importer {
     if ((dtype != DType::float64 && dtype != DType::int64) ||
         (result.type.dtype && result.name.starts_with("%self."))) {
       const auto make = [&] { return full({}, value.number().value, dtype); };
-      // The tensor is new, so `add_captured` would search all the others for nothing.
-      graph_.captured.push_back(
-          {define(result, graph_.add_value()).id, core::in_context(label, make)});
-      return;
+      return define_captured(result, core::in_context(label, make));
     }
+    define_constant(result, value);
+  }
+
+  /// The tensor is new, so `add_captured` would search all the others for nothing.
+  void define_captured(const Definition& result, const Tensor& tensor) {
+    graph_.captured.push_back({define(result, graph_.add_value()).id, tensor});
+  }
+
+  void define_constant(const Definition& result, const graph::Value& value) {
     Binding& binding = define(result, graph_.add_constant(value));
     binding.holds_number = binding.is_number = result.type.kinds == kinds::tensor;
     const bool is_list = value.kind() == kinds::list;
@@ -360,6 +374,7 @@ class Importer {
   }
 
   std::string_view source_name_;
+  const TensorConstants& constants_;
   graph::Graph graph_;
   std::unordered_map<std::string_view, Binding> bindings_;
   std::vector<std::string_view> in_scope_;
@@ -369,8 +384,9 @@ class Importer {
 
 }  // namespace
 
-graph::Graph import(std::string_view text, std::string_view source_name, bool dynamic) {
-  return Importer(source_name).run(parse(text, source_name), dynamic);
+graph::Graph import(std::string_view text, std::string_view source_name, bool dynamic,
+                    const TensorConstants& constants) {
+  return Importer(source_name, constants).run(parse(text, source_name), dynamic);
 }
 
 }  // namespace ridgeline::torchscript

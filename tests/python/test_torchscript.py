@@ -163,10 +163,13 @@ def inputs_for(shapes, dtype):
     return [torch.randint(-100, 100, shape, generator=generator).to(dtype) for shape in shapes]
 
 
-def text_of(function, how, inputs):
+def made_of(function, how, inputs):
     with warnings.catch_warnings(action="ignore"):
-        made = torch.jit.script(function) if how == "script" else torch.jit.trace(function, inputs)
-    return str(made.inlined_graph)
+        return torch.jit.script(function) if how == "script" else torch.jit.trace(function, inputs)
+
+
+def text_of(function, how, inputs):
+    return str(made_of(function, how, inputs).inlined_graph)
 
 
 def assert_like_pytorch(kernel, function, inputs):
@@ -175,11 +178,13 @@ def assert_like_pytorch(kernel, function, inputs):
     assert_same(tuple(ours), inputs, exact=False)
 
 
+@pytest.mark.filterwarnings("ignore:.*may have been rounded")
+@pytest.mark.parametrize("source_of", [made_of, text_of], ids=["object", "text"])
 @pytest.mark.parametrize("how", ["script", "trace"])
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_text(name, how):
+def test_compile(name, how, source_of):
     function, shapes, dtype, _ = FUNCTIONS[name]
-    kernel = rl.compile(text_of(function, how, inputs_for(shapes, dtype)))
+    kernel = rl.compile(source_of(function, how, inputs_for(shapes, dtype)))
     assert_like_pytorch(kernel, function, inputs_for(shapes, dtype))
 
 

@@ -4,9 +4,12 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
+#include "arrays/arrays.h"
+#include "arrays/owner.h"
 #include "calls/frame.h"
 #include "calls/gil.h"
 #include "calls/vectorcall.h"
+#include "torchscript/import.h"
 #include "tracing/trace.h"
 
 namespace ridgeline::python {
@@ -79,10 +82,20 @@ std::string represent(nb::handle self) {
   return fmt::format("<ridgeline.Kernel({})>", fmt::join(names, ", "));
 }
 
-nb::object compile_text(std::string_view text, bool dynamic, std::string source_name) {
+/// `given` has numbers, and tensors that nobody else holds, under the names of their constants.
+nb::object compile_text(std::string_view text, bool dynamic, const std::string& source_name,
+                        const nb::dict& given) {
+  torchscript::TensorConstants constants;
+  for (const auto [name, value] : given) {
+    constants.emplace(utf8(name), is_tensor(value)
+                                      ? torchscript::TensorConstant(read_only_view(unwrap(value)))
+                                      : number_of(value));
+  }
   return wrap([&] {
     const WithoutGil compiling;
-    return compile(text, {dynamic, std::move(source_name)});
+    if (constants.empty()) return compile(text, {dynamic, source_name});
+    return KernelImpl::make(
+        std::make_shared<KernelImpl>(torchscript::import(text, source_name, dynamic, constants)));
   }());
 }
 
