@@ -9,6 +9,7 @@ ridgeline_library(ridgeline_lab lab
   cases/config.cpp
   cases/copies.cpp
   cases/elements.cpp
+  cases/poison.cpp
   cases/verifier.cpp
   commands/bench.cpp
   commands/command_line.cpp

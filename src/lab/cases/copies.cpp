@@ -13,6 +13,7 @@ namespace ridgeline::lab {
 namespace {
 
 constexpr std::int64_t line_bytes = 64;
+constexpr std::int64_t page_bytes = 4096;
 constexpr int margin_pattern = 0xDB;
 
 /// The memory of operands that overlap, and its place in a copy.
@@ -22,10 +23,9 @@ struct Region {
   std::int64_t offset = 0;
 };
 
-std::int64_t whole_lines(std::int64_t bytes) { return core::round_up(bytes, line_bytes); }
-
-std::int64_t misalignment(const void* address) {
-  return reinterpret_cast<std::uintptr_t>(address) % line_bytes;
+/// The first offset from `least` on that lies in its `period` as `address` does in its own.
+std::int64_t placed_like(const void* address, std::int64_t least, std::int64_t period) {
+  return least + ((reinterpret_cast<std::uintptr_t>(address) - least) % period);
 }
 
 std::int64_t distance(const void* from, const void* to) {
@@ -87,13 +87,16 @@ std::vector<std::int64_t> rotation_order(std::int64_t working_set_bytes, CacheSt
 OperandCopies copy_operands(Tensors operands, std::int64_t count, std::int64_t margin_bytes,
                             Device device) {
   std::vector<Region> regions = regions_of(operands);
-  std::int64_t copy_bytes = whole_lines(margin_bytes);
+  // Places in a page decide which loads wait for unrelated stores, so a lone copy keeps them. Many
+  // copies are packed more tightly.
+  const std::int64_t period = count == 1 ? page_bytes : line_bytes;
+  std::int64_t copy_bytes = core::round_up(margin_bytes, line_bytes);
   for (Region& region : regions) {
-    region.offset = copy_bytes + misalignment(region.source.begin);
-    copy_bytes = whole_lines(region.offset + region.source.bytes() + margin_bytes);
+    region.offset = placed_like(region.source.begin, copy_bytes, period);
+    copy_bytes = core::round_up(region.offset + region.source.bytes() + margin_bytes, line_bytes);
   }
 
-  OperandCopies result{aligned_bytes(count * copy_bytes, line_bytes, device), {}};
+  OperandCopies result{aligned_bytes(count * copy_bytes, period, device), {}};
   core::fill_bytes({result.memory}, margin_pattern, result.memory.numel());
   for (std::int64_t start = 0; count > 0; --count, start += copy_bytes) {
     for (const auto& [source, operand, offset] : regions) {

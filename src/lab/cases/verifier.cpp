@@ -2,37 +2,21 @@
 
 #include <algorithm>
 #include <cstring>
+#include <iterator>
 
 #include "core/fail.h"
 #include "core/plain.h"
 #include "core/transfer.h"
 #include "lab/cases/copies.h"
+#include "lab/cases/poison.h"
 #include "ridgeline/cuda.h"
+#include "ridgeline/factories.h"
 
 namespace ridgeline::lab {
 namespace {
 
 // Room for an unrolled vector loop that overruns its tail.
 constexpr std::int64_t margin_bytes = 1024;
-
-/// Floating-point elements become NaN. Integers have no such value, so they become the complement
-/// of what they hold: after a right answer, every element is then wrong.
-void poison(const Tensor& tensor) {
-  if (tensor.is_read_only()) return;
-  const std::int64_t width = itemsize(tensor.dtype());
-  const bool floating = is_floating_point(tensor.dtype());
-  const auto spoil = [&](std::byte* bytes, std::int64_t count) {
-    if (floating) {
-      std::memset(bytes, 0xFF, count);
-    } else {
-      std::transform(bytes, bytes + count, bytes, [](std::byte byte) { return ~byte; });
-    }
-  };
-  for_each_run(tensor, tensor, [&](const Run& run) {
-    if (run.a_step == width) return spoil(run.a, run.length * width);
-    for (std::int64_t i = 0; i < run.length; ++i) spoil(run.a + i * run.a_step, width);
-  });
-}
 
 bool overlaps_any(const Tensor& tensor, Tensors others) {
   return std::ranges::any_of(others, [&](const Tensor& other) {
@@ -66,7 +50,8 @@ OperandCopies fresh_operands(const CaseContents& contents) {
   return fresh;
 }
 
-/// Runs `function` on a GPU's copy of all of `used`, margins too, and brings back what it left.
+/// Runs `function` on a GPU's copy of all of `used`, margins too, and brings that back. Results in
+/// other memory stay on the GPU.
 std::vector<Tensor> call_on_gpu(const detail::Once& function, const OperandCopies& used,
                                 Device device) {
   const Tensor memory = core::on_device(used.memory, device);
@@ -85,16 +70,7 @@ std::vector<Tensor> call_on_gpu(const detail::Once& function, const OperandCopie
       core::fail<RuntimeError>("a result is on {}, not {}", name(result.device()), name(device));
     }
     results.push_back(overlaps_any(result, {&memory, 1}) ? same_view_of(result, memory, used.memory)
-                                                         : core::on_host(result));
-  }
-  // The next call will get this memory, and must not find its answer there.
-  for (const Tensor& result : returned) {
-    if (result.is_read_only()) continue;
-    const Tensor spoilt = core::on_host(result);
-    poison(spoilt);
-    const Footprint footprint = footprint_of(result);
-    const std::int64_t first = footprint.begin - static_cast<std::byte*>(result.data());
-    core::copy_bytes({result, first}, {spoilt, first}, footprint.bytes());
+                                                         : result);
   }
   return results;
 }
@@ -108,6 +84,62 @@ std::vector<Tensor> results_of(const detail::Once& function, const CaseContents&
     if (std::ranges::none_of(written, is_it)) results.push_back(returned);
   }
   return results;
+}
+
+std::vector<Tensor> call_once(const Implementation& implementation, const CaseContents& contents,
+                              const OperandCopies& used, Device device) {
+  const auto call = [&](Tensors operands) {
+    return device == Device{} ? implementation.once(operands)
+                              : call_on_gpu(implementation.once, used, device);
+  };
+  return results_of(call, contents, used.copies[0]);
+}
+
+std::vector<Tensor> on_host(Tensors tensors) {
+  std::vector<Tensor> all;
+  std::ranges::transform(tensors, std::back_inserter(all), core::on_host);
+  return all;
+}
+
+Tensor dense_copy(const Tensor& tensor) {
+  Tensor copy = empty(tensor.sizes(), tensor.dtype());
+  core::plain_copy(copy, core::on_host(tensor));
+  return copy;
+}
+
+/// Copies of the operands with their values halved, which keeps signs, order and most domains.
+/// Integers may be indices, so they change only if there are no floats, and none becomes zero.
+std::vector<Tensor> halved_operands(const CaseContents& contents) {
+  const auto is_floating = [](const Tensor& tensor) { return is_floating_point(tensor.dtype()); };
+  const std::vector<Tensor> read = all_but(Role::output, contents, contents.operands);
+  const bool has_floats = std::ranges::any_of(read, is_floating);
+  std::vector<Tensor> copies = copy_operands(contents.operands, 1, 0).copies[0];
+  for (std::size_t i = 0; i < copies.size(); ++i) {
+    if (is_floating(copies[i]) != has_floats) continue;
+    const DType dtype = copies[i].dtype();
+    for_each_run(copies[i], contents.operands[i], [&](const Run& run) {
+      for (std::int64_t k = 0; k < run.length; ++k) {
+        const Scalar value = core::load(dtype, run.b + k * run.b_step);
+        core::store(dtype, run.a + k * run.a_step,
+                    has_floats ? Scalar(value.to_double() / 2)
+                               : Scalar(value.to_int() - value.to_int() / 2));
+      }
+    });
+  }
+  return copies;
+}
+
+/// `now`, with `expected` in place of each element that has changed since `before`. All are dense.
+Tensor unchanged_or_expected(const Tensor& now, const Tensor& before, const Tensor& expected) {
+  const std::int64_t width = itemsize(now.dtype());
+  const auto element = [width](const Tensor& tensor, std::int64_t i) {
+    return static_cast<std::byte*>(tensor.data()) + i * width;
+  };
+  for (std::int64_t i = 0; i < now.numel(); ++i) {
+    if (std::memcmp(element(now, i), element(before, i), width) != 0)
+      std::memcpy(element(now, i), element(expected, i), width);
+  }
+  return now;
 }
 
 void check_inputs(const CaseContents& contents, Tensors operands) {
@@ -171,38 +203,88 @@ Work Verifier::verify(const Implementation& implementation) const {
   const OperandCopies used = fresh_operands(contents_);
   const Tensors operands = used.copies[0];
 
-  const auto call = [&](Tensors) {
-    return device_ == Device{} ? implementation.once(operands)
-                               : call_on_gpu(implementation.once, used, device_);
-  };
   const auto checked_call = [&] {
-    std::vector<Tensor> results = results_of(call, contents_, operands);
+    std::vector<Tensor> results = call_once(implementation, contents_, used, device_);
     check_inputs(contents_, operands);
-    check_results(results);
+    check_results(on_host(results));
     return results;
   };
-
-  std::vector<Tensor> results = checked_call();
-  const Work work = count_work(contents_, operands, results);
   const std::vector<Tensor> outputs = separate_outputs(contents_, operands);
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    if (contents_.uses[i].role != Role::input && !overlaps_any(operands[i], outputs))
-      core::plain_copy(operands[i], contents_.operands[i]);
-  }
-  // What the call returned is poisoned as it is freed, since the next call will get that memory.
-  for (const Tensor& result : results) {
-    if (!overlaps_any(result, operands)) poison(result);
-  }
-  results.clear();
-  for (const Tensor& output : outputs) poison(output);
+  const auto checked_call_again = [&] {
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      if (contents_.uses[i].role != Role::input && !overlaps_any(operands[i], outputs))
+        core::plain_copy(operands[i], contents_.operands[i]);
+    }
+    for (const Tensor& output : outputs) poison(output);
+    return checked_call();
+  };
+  const auto is_in_operands = [&](const Tensor& result) { return overlaps_any(result, operands); };
 
-  checked_call();
+  std::vector<Tensor> first = checked_call();
+  const Work work = count_work(contents_, operands, first);
+  std::vector<Tensor> second = checked_call_again();
+  if (checks_results() && !std::ranges::all_of(second, is_in_operands)) {
+    // The first results are still held, so memory that comes again is no new allocation. It is an
+    // array of the user's, which the lab must not write to.
+    const auto is_users = [&](const Tensor& result) {
+      return !is_in_operands(result) &&
+             (overlaps_any(result, first) || is_in_shared_mapping(result));
+    };
+    if (std::ranges::any_of(second, is_users)) check_rewritten(implementation, second);
+    // New memory is poisoned as it is freed, since the next call will get it.
+    for (std::size_t i = 0; i < std::min(first.size(), second.size()); ++i) {
+      if (is_in_operands(second[i]) || is_users(second[i])) continue;
+      if (!overlaps_any(first[i], second) && !is_in_shared_mapping(first[i])) poison(first[i]);
+      poison(second[i]);
+    }
+    first.clear();
+    second.clear();
+    checked_call_again();
+  }
   check_margins(contents_, used, clean);
   return work;
 }
 
+void Verifier::check_rewritten(const Implementation& implementation, Tensors results) const {
+  std::vector<Tensor> before;
+  std::ranges::transform(results, std::back_inserter(before), dense_copy);
+  CaseContents varied = contents_;
+  varied.operands = halved_operands(contents_);
+  std::vector<Tensor> now;
+  std::vector<Tensor> expected;
+  try {
+    std::ranges::transform(call_once(implementation, varied, fresh_operands(varied), device_),
+                           std::back_inserter(now), dense_copy);
+    std::ranges::transform(Verifier(varied).expected_, std::back_inserter(expected), dense_copy);
+  } catch (const std::exception&) {
+    now.clear();  // The case cannot take these values, which says nothing of the implementation.
+  }
+  // A reference may keep its results' memory too, and this puts the first answer back there.
+  const Verifier restored(contents_);
+
+  const auto have_one_shape = [](Tensors some, Tensors others) {
+    return std::ranges::equal(some, others, [](const Tensor& a, const Tensor& b) {
+      return a.sizes() == b.sizes() && a.dtype() == b.dtype();
+    });
+  };
+  const auto have_same_bits = [](const Tensor& a, const Tensor& b) {
+    return std::memcmp(a.data(), b.data(), a.numel() * itemsize(a.dtype())) == 0;
+  };
+  if (!have_one_shape(now, before)) return;
+  core::in_context("a result stays as it was when the inputs change", [&] {
+    if (contents_.checker && std::ranges::equal(now, before, have_same_bits))
+      contents_.checker(varied.operands, now);
+    if (!have_one_shape(now, expected)) return;
+    for (std::size_t i = 0; i < now.size(); ++i) {
+      check_close(unchanged_or_expected(now[i], before[i], expected[i]), expected[i],
+                  contents_.tolerance);
+    }
+  });
+}
+
 void Verifier::check_results(Tensors results) const {
-  if (contents_.checker) contents_.checker(contents_.operands, results);
+  if (contents_.checker)
+    contents_.checker(copy_operands(contents_.operands, 1, 0).copies[0], results);
   if (!contents_.reference) return;
   if (results.size() != expected_.size()) {
     core::fail<RuntimeError>("it has {} results, and the reference has {}", results.size(),

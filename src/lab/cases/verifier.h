@@ -22,12 +22,16 @@ class Verifier {
   /// Whether `verify` looks at the results at all.
   bool checks_results() const { return contents_.reference || contents_.checker; }
 
-  /// Calls the implementation twice, on copies of the operands and with poison where its results
-  /// will go. Throws if a result is wrong, or if it wrote to an input or beside an operand.
+  /// Calls the implementation two to four times, on copies of the operands and with poison where
+  /// its results will go. Throws if a result is wrong, or if it wrote to an input or beside an
+  /// operand.
   Work verify(const Implementation& implementation) const;
 
  private:
   void check_results(Tensors results) const;
+  /// For right `results` in memory that must not be poisoned. Calls the implementation on other
+  /// values, and throws if an element keeps its bits though the right answer has changed.
+  void check_rewritten(const Implementation& implementation, Tensors results) const;
 
   Device device_;          ///< where implementations run
   CaseContents contents_;  ///< with its operands on the CPU

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "lab/cases/copies.h"
 #include "lab/cases/verifier.h"
 #include "lab/running/measure.h"
 #include "lab/timing/threads.h"
@@ -59,7 +60,10 @@ void apply_layouts(const Trial& trial, CaseContents& contents) {
 
 Judgement judge_speed(const CaseContents& contents, const Implementation& implementation,
                       const std::vector<Tensor>& as_declared, const HuntOptions& options) {
-  std::array<detail::Rotation, 2> rotations = {{{{contents.operands}}, {{as_declared}}}};
+  const auto on_copies = [&](Tensors operands) {
+    return detail::Rotation{copy_operands(operands, 1, 0, contents.device()).copies};
+  };
+  std::array rotations = {on_copies(contents.operands), on_copies(as_declared)};
   std::vector<Timer> timers;
   timers.reserve(rotations.size());
   for (detail::Rotation& rotation : rotations) {

@@ -37,10 +37,12 @@ void mark_failed(Row& row, std::string message) {
   row.message = std::move(message);
 }
 
+/// Even a warm case gets a copy, since calls write to operands that are the user's.
 detail::Rotation rotation_for(const CaseContents& contents, Traffic traffic, CacheState cache) {
-  const std::vector<std::int64_t> order = rotation_order(traffic.working_set_bytes(), cache);
-  if (order.size() == 1 || is_on_gpu(contents)) return {.copies = {contents.operands}};
-  OperandCopies made = copy_operands(contents.operands, std::ssize(order), 0);
+  // A GPU's clock empties the cache itself.
+  const std::vector<std::int64_t> order =
+      rotation_order(traffic.working_set_bytes(), is_on_gpu(contents) ? CacheState::warm : cache);
+  OperandCopies made = copy_operands(contents.operands, std::ssize(order), 0, contents.device());
   detail::Rotation rotation;
   for (const std::int64_t i : order) rotation.copies.push_back(std::move(made.copies[i]));
   return rotation;

@@ -104,7 +104,64 @@ TEST_F(Measure, AnUnwrittenElementIsFoundThoughItHeldTheRightValue) {
 TEST_F(Measure, ReturningAnEarlierAnswerFails) {
   c.input("x", arange(length));
   c.reference([](Tensors t) { return copy_of(t[0]); });
-  expect_failure([cached = arange(length)](Tensors /*t*/) { return cached; }, "37 of 37");
+  Tensor cached = arange(length);
+  // Halving leaves 0 and 1 as they are.
+  expect_failure([&](Tensors /*t*/) { return cached; }, "when the inputs change: 35 of 37");
+  check_close(cached, arange(length));
+}
+
+TEST_F(Measure, AKeptResultPassesOnlyIfEachCallWritesAllOfIt) {
+  const Tensor kept = empty({length});
+  const auto copy_to = [](const Tensor& target, std::int64_t count) {
+    return [=](Tensors t) {
+      core::plain_copy(target.slice(0, 0, count), t[0].slice(0, 0, count));
+      return target;
+    };
+  };
+  c.input("x", arange(length, DType::float32));
+  c.reference(copy_to(empty({length}), length));
+  c.implementation("whole", copy_to(kept, length));
+  c.implementation("short", copy_to(kept, length - 1));
+  c.implementation("whole again", copy_to(kept, length));
+  const auto rows = run();
+  EXPECT_EQ(rows.at(0).status, Status::verified);
+  EXPECT_THAT(rows.at(1).message, HasSubstr("first at [36]: got 36.0, expected 18.0"));
+  EXPECT_EQ(rows.at(2).status, Status::verified);
+}
+
+TEST_F(Measure, ACheckerSeesThroughAnEarlierAnswer) {
+  c.input("x", arange(length));
+  c.checker([](Tensors t, Tensors results) { check_close(results[0], t[0]); });
+  expect_failure([cached = arange(length)](Tensors /*t*/) { return cached; }, "inputs change");
+}
+
+TEST_F(Measure, ANewResultThatIsPartlyUnwrittenFails) {
+  c.input("x", arange(length, DType::float32));
+  c.reference([](Tensors t) { return copy_of(t[0]); });
+  // It gets blocks that hold the right answer, as it might from an allocator.
+  std::vector<Tensor> unused = {arange(length, DType::float32), arange(length, DType::float32)};
+  const auto takes_a_block = [&](Tensors /*t*/) {
+    const Tensor block = unused.back();
+    unused.pop_back();
+    return from_blob(block.data(), {length}, DType::float32,
+                     {.release = [&unused, block] { unused.push_back(block); }});
+  };
+  expect_failure(takes_a_block, "37 of 37");
+}
+
+TEST_F(Measure, TheDeclaredOperandsAreNeverWritten) {
+  const std::array declared = {ones({length}), ones({length}), ones({length})};
+  c.input("x", declared[0]);
+  c.output("y", declared[1]);
+  c.updated("z", declared[2]);
+  const auto clear_all = [](Tensors t) {
+    for (const Tensor& operand : t) core::plain_fill(operand, 0);
+  };
+  c.checker([&](Tensors t, Tensors /*results*/) { clear_all(t); });
+  c.before_each_call(clear_all);
+  c.implementation("writes", [&](Tensors t) { clear_all(t.subspan(1)); });
+  EXPECT_EQ(run().at(0).status, Status::verified);
+  for (const Tensor& operand : declared) check_close(operand, ones({length}), exact);
 }
 
 TEST_F(Measure, ReturningTheReferencesMemoryFails) {

@@ -28,7 +28,7 @@ def test_right_ones_are_timed_and_each_wrong_one_is_reported(rows_in, capsys):
         x *= 2
         return x.copy()
 
-    def fails_later(x, calls=iter(range(2))):  # noqa: B008
+    def fails_later(x, calls=iter(range(3))):  # noqa: B008
         next(calls)
         return x * 2
 
