@@ -33,6 +33,7 @@ ridgeline_library(ridgeline_lab lab
   report/page.cpp
   report/plot.cpp
   results/csv.cpp
+  results/destination.cpp
   results/files.cpp
   results/google_benchmark.cpp
   results/json.cpp

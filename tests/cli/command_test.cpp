@@ -159,6 +159,18 @@ TEST_F(Command, FuzzesOperatorsGraphsAndSuites) {
   }
 }
 
+TEST_F(Command, NoOutputReplacesTheGraph) {
+  const std::string file = graph(traced);
+  std::filesystem::create_symlink(file, path("soft"));
+  std::filesystem::create_hard_link(file, path("hard"));
+  for (const std::string name : {"model.ir", "./model.ir", "soft", "hard"}) {
+    const Outcome refused = command({"bench", "fused", file, "--output-csv", path(name)});
+    EXPECT_EQ(refused.status, 2);
+    EXPECT_THAT(refused.output, StartsWith("ridgeline: " + path(name) + ": the output would"));
+    EXPECT_EQ(run_words("cat", {file}).output, traced);
+  }
+}
+
 TEST_F(Command, MistakesAreNamed) {
   const auto expect_refused = [](const Words& arguments, const std::string& message) {
     const Outcome refused = command(arguments);

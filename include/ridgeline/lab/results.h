@@ -129,8 +129,8 @@ enum class Format : std::uint8_t { json, csv, markdown, html };
 
 std::string render(const Results& results, Format format);
 
-/// Replaces the file in one step, so that a reader sees the old content or the new. Throws
-/// RuntimeError.
+/// Replaces the file in one step, so that a reader sees the old content or the new. A symbolic link
+/// stays, and a pipe, a device or /dev/stdout is written to. Throws RuntimeError.
 void write_results(const Results& results, const std::filesystem::path& path,
                    Format format = Format::json);
 

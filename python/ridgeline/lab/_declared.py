@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ridgeline import Tensor, _lab
-from ridgeline.lab._arrays import arrays_in, map_arrays
+from ridgeline.lab._arrays import arrays_in, copied
 
 Role = Literal["input", "output", "updated"]
 Value = bool | int | float | str | list[int]
@@ -92,13 +92,11 @@ def unchecked_case(
 
 def _copied(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     arrays = list(arrays_in(arguments))
-    families = [family for array in arrays if (family := _lab.family_of(array)) is not None]
-    if not arrays or len(families) < len(arrays):
+    if not arrays or any(_lab.family_of(array) is None for array in arrays):
         raise TypeError(
             "a cold cache needs arguments that are arrays of Ridgeline, PyTorch or NumPy"
         )
-    copies = map(_lab.to_family, _lab.copies([_lab.share(array) for array in arrays]), families)
-    return tuple(map_arrays(lambda _array: next(copies), arguments))
+    return tuple(copied(arguments))
 
 
 def traffic_of_total(total: float, observed: _lab.Traffic | None) -> _lab.Traffic:

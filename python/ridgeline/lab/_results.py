@@ -1,8 +1,10 @@
 """Writing the results file that `ridgeline compare` and `ridgeline report` read."""
 
 import collections
+import contextlib
 import os
-from collections.abc import Hashable, Iterable
+import sys
+from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
 
 from ridgeline import _lab
@@ -28,28 +30,52 @@ def write_results(measurements: Iterable[Measurement], path: AnyPath) -> None:
 
     A row of `Compare`'s tables becomes a case, and a column an implementation.
     """
-    write_rows(rows_of(measurements), outputs_at([path]))
+    Outputs([path]).finish(rows_of(measurements))
 
 
-def outputs_at(paths: Iterable[AnyPath], default: Format | None = None) -> dict[Format, Path]:
-    """Raises now if they could not be written later. `default` is for an unknown suffix."""
-    outputs: dict[Format, Path] = {}
-    for path in (Path(path).absolute() for path in paths):
-        kind = _FORMATS.get(path.suffix.lower(), default)
-        if kind is None:
-            raise ValueError(f"{path}: a results file ends in one of {', '.join(_FORMATS)}")
-        if outputs.setdefault(kind, path) != path:
-            raise ValueError(f"{path}: {outputs[kind]} has that format already")
-    _lab.check_writable(_encoded(outputs))
-    return outputs
+class Outputs:
+    """The results files of one run. Only a complete run replaces a file that was there before."""
+
+    def __init__(self, paths: Iterable[AnyPath], default: Format | None = None) -> None:
+        """Raises now if they could not be written later. `default` is for an unknown suffix."""
+        self.paths: dict[Format, Path] = {}
+        for path in (Path(path).absolute() for path in paths):
+            kind = _format_of(path, default)
+            if self.paths.setdefault(kind, path) != path:
+                raise ValueError(f"{path}: {self.paths[kind]} has that format already")
+        self._files = _lab.Outputs({kind: os.fsencode(path) for kind, path in self.paths.items()})
+
+    def save(self, rows: Callable[[], list[Row]]) -> None:
+        """Stores the rows so far, so that they outlive the process."""
+        self._files.save(lambda: arranged(rows()), _host.versions())
+
+    def finish(self, rows: list[Row], interrupted: bool = False) -> None:
+        """Writes all the files that it can, and then raises RuntimeError for the others."""
+        with contextlib.suppress(AttributeError, OSError, ValueError):  # It may be gone or closed.
+            sys.stdout.flush()  # An output may be the same stream.
+        self._files.finish(arranged(rows), _host.versions(), interrupted)
+
+    def discard(self) -> None:
+        """In place of `finish`, for a run that turns out to have no rows."""
+        self._files.discard()
+
+    def opening_notice(self) -> str:
+        """A run that is killed cannot say where its rows are. It is empty for streams."""
+        names = self._files.partial_names()
+        return f"Results are saved as they finish, in {names}" if names else ""
+
+    def interruption_notice(self) -> str:
+        names = self._files.partial_names()
+        return f"Interrupted: the finished cases are kept in {names}" if names else "Interrupted."
 
 
-def write_rows(rows: list[Row], outputs: dict[Format, Path], interrupted: bool = False) -> None:
-    _lab.write_results(arranged(rows), _host.versions(), _encoded(outputs), interrupted)
-
-
-def _encoded(outputs: dict[Format, Path]) -> dict[Format, bytes]:
-    return {kind: os.fsencode(path) for kind, path in outputs.items()}
+def _format_of(path: Path, default: Format | None) -> Format:
+    kind = _FORMATS.get(path.suffix.lower(), default)
+    if kind is not None:
+        return kind
+    if _lab.is_stream(os.fsencode(path)):
+        return Format.json
+    raise ValueError(f"{path}: a results file ends in one of {', '.join(_FORMATS)}")
 
 
 def arranged(rows: list[Row]) -> list[Row]:

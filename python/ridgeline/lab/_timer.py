@@ -1,13 +1,10 @@
 """Timing a statement or a callable."""
 
 import ast
-import atexit
 import contextlib
 import enum
 import functools
-import os
 import re
-import sys
 import textwrap
 import time
 import timeit
@@ -15,14 +12,13 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from ridgeline import _lab
-from ridgeline.lab import _host, _results
+from ridgeline.lab import _host
 from ridgeline.lab._arrays import arrays_in
 from ridgeline.lab._measurement import Bandwidth, Measurement, TaskSpec
-from ridgeline.lab._traffic import observe_traffic
+from ridgeline.lab._recording import recording
+from ridgeline.lab._traffic import observe_call, observe_traffic
 
 BlockCallback = Callable[[int, float], object]
-
-_OUTPUT_VARIABLE = "RIDGELINE_TIMER_OUTPUT"
 
 
 class Language(enum.Enum):
@@ -46,8 +42,8 @@ class Timer:
     `setup` runs, untimed, before each block, and both see `globals`. While it measures, Ridgeline
     and PyTorch have `num_threads` threads. The labels place a Measurement in `Compare`'s tables.
 
-    With `roof`, further untimed calls find the bytes that `stmt` reads and writes, and each
-    Measurement has `bytes_per_second` and `fraction_of_roof`.
+    With `roof`, further untimed calls on copies of its arrays find the bytes that `stmt` reads and
+    writes, and each Measurement has `bytes_per_second` and `fraction_of_roof`.
     """
 
     def __init__(
@@ -88,7 +84,7 @@ class Timer:
         if timer is _DEFAULT_TIMER and _host.synchronizer() is None:
             timer = time.perf_counter
         self._loop = timeit.Timer(self._stmt, self._task_spec.setup, timer, self._globals)
-        self._roof = _recorded() is not None or roof
+        self._roof = recording() is not None or roof
 
     def timeit(self, number: int = 1000000) -> Measurement:
         """Warms up, then measures one block of `number` calls."""
@@ -121,6 +117,15 @@ class Timer:
         raise NotImplementedError("Timer: counting instructions with Callgrind is not supported")
 
     def _measure(self, rule: Callable[..., _lab.Measurement], *arguments: object) -> Measurement:
+        recorder = recording()
+        if recorder is None:
+            return self._take(rule, *arguments)
+        with recorder.measuring():
+            measurement = self._take(rule, *arguments)
+            recorder.add(measurement)
+        return measurement
+
+    def _take(self, rule: Callable[..., _lab.Measurement], *arguments: object) -> Measurement:
         threads = self._task_spec.num_threads
         with _host.torch_threads(threads):
             traffic = self._traffic if self._roof else None
@@ -133,8 +138,6 @@ class Timer:
                 traffic.bytes_updated,
                 _lab.measure_roof(traffic, threads),
             )
-        if (recorded := _recorded()) is not None:
-            recorded.append(measurement)
         return measurement
 
     @functools.cached_property
@@ -142,7 +145,7 @@ class Timer:
         if isinstance(self._stmt, str):
             return _statement_traffic(self._stmt, self._task_spec.setup, self._globals)
         if isinstance(self._stmt, functools.partial):
-            return observe_traffic(self._stmt, (self._stmt.args, self._stmt.keywords))
+            return observe_call(self._stmt.func, self._stmt.args, self._stmt.keywords)
         return None
 
 
@@ -166,7 +169,7 @@ def _statement_traffic(stmt: str, setup: str, names: dict[str, Any]) -> _lab.Tra
         for node in ast.walk(tree)
         if isinstance(node, ast.AugAssign) or isinstance(getattr(node, "ctx", None), ast.Load)
     ]
-    inputs = {node.id: scope.get(node.id) for node in used if isinstance(node, ast.Name)}
+    inputs = {n.id: scope[n.id] for n in used if isinstance(n, ast.Name) and n.id in scope}
     if not any(True for _ in arrays_in(inputs)):
         return None
     last = tree.body[-1]
@@ -174,27 +177,13 @@ def _statement_traffic(stmt: str, setup: str, names: dict[str, Any]) -> _lab.Tra
         tree.body[-1] = ast.Assign([ast.Name("<value>", ast.Store())], last.value)
     code = compile(ast.fix_missing_locations(tree), "<stmt>", "exec")
 
-    def call() -> list[object] | None:
-        after = dict(scope)
-        exec(code, after)
-        return [value for name, value in after.items() if value is not scope.get(name)] or None
+    prepared = dict(scope)
+
+    def call(copies: dict[str, Any]) -> list[object] | None:
+        # The functions that `setup` has defined look up their globals in this very dict.
+        scope.clear()
+        scope.update(before := prepared | copies)
+        exec(code, scope)
+        return [value for name, value in scope.items() if value is not before.get(name)] or None
 
     return observe_traffic(call, inputs)
-
-
-@functools.cache
-def _recorded() -> list[Measurement] | None:
-    """The list that is written when the program ends, if the environment names a file."""
-    if not os.environ.get(_OUTPUT_VARIABLE):
-        return None
-    outputs = _results.outputs_at([os.environ[_OUTPUT_VARIABLE]])
-    measurements: list[Measurement] = []
-    process = os.getpid()
-
-    @atexit.register
-    def write() -> None:
-        if measurements and os.getpid() == process:
-            ended_by_error = hasattr(sys, "last_value") and not hasattr(sys, "ps1")
-            _results.write_rows(_results.rows_of(measurements), outputs, ended_by_error)
-
-    return measurements

@@ -4,6 +4,7 @@ A session that records nothing is left alone.
 """
 
 import shutil
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,6 @@ from ridgeline.lab import _results, _session
 
 _DEFAULT_FILES = ("profile_run.log", "profile_run.json")
 _WORKER_ROWS = "ridgeline_rows"
-_outputs = pytest.StashKey[dict[_lab.Format, Path]]()
-_summary = pytest.StashKey[str]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -46,46 +45,114 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "smoke: a benchmark's quick first case")
     config.addinivalue_line("markers", "full: a benchmark's other cases")
     _session.rows.clear()
+    plugin = _Worker() if hasattr(config, "workerinput") else _Writer(config)
+    config.pluginmanager.register(plugin)
     _session.settings = _session.Settings(
         min_run_time=config.getoption("lab_min_time"),
         cold=config.getoption("lab_cache") == "cold",
         roof=not config.getoption("lab_no_roof"),
+        on_record=plugin.on_record,
     )
-    if paths := config.getoption("lab_output"):
-        try:
-            config.stash[_outputs] = _results.outputs_at(paths)
-        except (RuntimeError, ValueError) as error:
-            raise pytest.UsageError(f"--lab-output: {error}") from error
 
 
-@pytest.hookimpl(optionalhook=True)
-def pytest_testnodedown(node: Any) -> None:
-    """Under pytest-xdist, gathers a worker's rows."""
-    if text := getattr(node, "workeroutput", {}).get(_WORKER_ROWS):
-        _session.rows += _lab.rows_from_json(text)
+class _Worker:
+    """Under pytest-xdist, sends a worker's rows to the controller with the report of their test."""
+
+    def __init__(self) -> None:
+        self._unsent: list[_lab.Row] = []
+
+    def on_record(self, row: _lab.Row) -> None:
+        self._unsent.append(row)
+
+    def _take_unsent(self) -> str:
+        rows, self._unsent = self._unsent, []
+        return _lab.rows_to_json(rows)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
+        outcome = yield
+        if self._unsent and outcome.excinfo is None:
+            setattr(outcome.get_result(), _WORKER_ROWS, self._take_unsent())
+
+    def pytest_sessionfinish(self, session: Any) -> None:
+        if self._unsent:
+            session.config.workeroutput[_WORKER_ROWS] = self._take_unsent()
 
 
-def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> None:
-    config = session.config
-    if not _session.rows:
-        return
-    if hasattr(config, "workeroutput"):
-        config.workeroutput[_WORKER_ROWS] = _lab.rows_to_json(_session.rows)
-        return
-    columns = shutil.get_terminal_size().columns
-    config.stash[_summary] = _lab.table_of(_results.arranged(_session.rows), columns)
-    try:
-        outputs = config.stash.get(_outputs, None) or _results.outputs_at(
-            config.invocation_params.dir / name for name in _DEFAULT_FILES
+class _Writer:
+    """Saves the session's rows as they come, and completes the files when it ends."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._has_announced = False
+        self._outputs: _results.Outputs | None = None
+        self._errors: list[str] = []
+        self._summary = ""
+        if paths := config.getoption("lab_output"):
+            try:
+                self._outputs = _results.Outputs(paths)
+            except (RuntimeError, ValueError) as error:
+                raise pytest.UsageError(f"--lab-output: {error}") from error
+
+    def on_record(self, _row: _lab.Row) -> None:
+        self._opened().save(lambda: _session.rows)
+
+    def _opened(self) -> _results.Outputs:
+        """The default files wait for the first row, and one that cannot be written is left out."""
+        if self._outputs is None:
+            usable: list[Path] = []
+            for path in (self._config.invocation_params.dir / name for name in _DEFAULT_FILES):
+                try:
+                    _results.Outputs([*usable, path])
+                    usable.append(path)
+                except (RuntimeError, ValueError) as error:
+                    self._errors.append(str(error))
+            self._outputs = _results.Outputs(usable)
+        return self._outputs
+
+    def _receive(self, text: str | None) -> None:
+        if text:
+            _session.rows += _lab.rows_from_json(text)
+            self._opened().save(lambda: _session.rows)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._receive(getattr(report, _WORKER_ROWS, None))
+        terminal = self._config.pluginmanager.get_plugin("terminalreporter")
+        if _session.rows and terminal and not self._has_announced:
+            self._has_announced = True
+            terminal.write_line(self._opened().opening_notice())
+            terminal.flush()
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        self._receive(getattr(node, "workeroutput", {}).get(_WORKER_ROWS))
+
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        if not _session.rows:
+            if self._outputs:  # They were recorded and saved, and then cleared.
+                self._outputs.discard()
+            return
+        # `shouldfail` is set when -x or --maxfail has left tests out.
+        interrupted = bool(session.shouldfail) or exitstatus in (
+            pytest.ExitCode.INTERRUPTED,
+            pytest.ExitCode.INTERNAL_ERROR,
         )
-        _results.write_rows(_session.rows, outputs, exitstatus == pytest.ExitCode.INTERRUPTED)
-        config.stash[_summary] += f"Written to {', '.join(map(str, outputs.values()))}\n"
-    except RuntimeError as error:
-        config.stash[_summary] += f"{error}\n"
-        session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
+        outputs = self._opened()
+        lines = []
+        try:
+            outputs.finish(_session.rows, interrupted)
+            written = f"Written to {', '.join(map(str, outputs.paths.values()))}"
+            if outputs.paths:
+                lines.append(outputs.interruption_notice() if interrupted else written)
+        except RuntimeError as error:
+            self._errors.append(str(error))
+        if self._errors:
+            session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
+        columns = shutil.get_terminal_size().columns
+        self._summary = _lab.table_of(_results.arranged(_session.rows), columns)
+        self._summary += "".join(f"{line}\n" for line in (*lines, *self._errors))
 
-
-def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
-    if _summary in config.stash:
-        terminalreporter.section("benchmarks")
-        terminalreporter.write(config.stash[_summary])
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._summary:
+            terminalreporter.section("benchmarks")
+            terminalreporter.write(self._summary)

@@ -2,7 +2,6 @@
 
 import abc
 import contextlib
-import functools
 import importlib
 import math
 import numbers
@@ -14,7 +13,7 @@ from ridgeline import _lab
 from ridgeline.lab import _host, _results, _session
 from ridgeline.lab._arrays import arrays_in
 from ridgeline.lab._declared import traffic_of_total, unchecked_case
-from ridgeline.lab._traffic import observe_traffic
+from ridgeline.lab._traffic import observe_call
 
 __all__ = [
     "BenchmarkBase",
@@ -71,10 +70,11 @@ class BenchmarkBase(abc.ABC, Generic[_Workload]):
         torch, settings = _host.loaded_torch(), _session.settings
         on_cpu = not any(getattr(array, "is_cuda", False) for array in arrays_in(inputs))
         with torch.no_grad() if torch else contextlib.nullcontext(), _host.threads_for_rounds():
-            call = functools.partial(functor, *inputs)
-            call()  # Its own exception, and an operator that learns its counts from a call
+            functor(
+                *inputs
+            )  # Its own exception, and an operator that learns its counts from a call
             flops, memory = self.calculate_flops(), self.calculate_memory()
-            traffic = observe_traffic(call, inputs)
+            traffic = observe_call(functor, inputs)
             if memory is not None:
                 traffic = traffic_of_total(memory, traffic)
             (row,) = _lab.measure(
@@ -131,12 +131,13 @@ class BenchmarkReport:
         row.name = "_".join([row.op, *parts])
         row.implementation = tag
         _session.rows.append(row)
+        _session.settings.on_record(row)
 
     @staticmethod
     def dump(path: _results.AnyPath) -> None:
         """Writes Markdown, unless the suffix is .json, .csv or .html. With no results, nothing."""
         if _session.rows:
-            _results.write_rows(_session.rows, _results.outputs_at([path], _lab.Format.markdown))
+            _results.Outputs([path], _lab.Format.markdown).finish(_session.rows)
 
     @staticmethod
     def clear() -> None:

@@ -53,7 +53,6 @@ void bind_arrays(nb::module_& module) {
       },
       "tensors"_a, "Copies with the same strides, alignment and overlaps.");
   module.def("same_bits", same_bits, "tensor"_a, "its_copy"_a);
-  module.def("restore", core::plain_copy, "tensor"_a, "its_copy"_a);
   module.def(
       "fill", [](const Tensor& tensor, std::int64_t value) { core::plain_fill(tensor, value); },
       "tensor"_a, "value"_a);

@@ -1,4 +1,5 @@
 // Rows, and the files and tables made of them.
+#include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -23,31 +24,56 @@ using lab::Row;
 namespace {
 
 /// A path is bytes, since it need not be text.
-using Outputs = std::map<Format, nb::bytes>;
+using Paths = std::map<Format, nb::bytes>;
 
-lab::OutputPaths paths_of(const Outputs& outputs) {
+std::string path_of(const nb::bytes& path) { return {path.c_str(), path.size()}; }
+
+lab::OutputPaths paths_of(const Paths& given) {
   lab::OutputPaths paths;
-  for (const auto& [format, path] : outputs) paths[format] = path.c_str();
+  for (const auto& [format, path] : given) paths[format] = path_of(path);
   return paths;
 }
 
-void write_results(std::vector<Row> rows, lab::Properties notes, const Outputs& outputs,
-                   bool interrupted) {
-  lab::Results results = lab::start_results();
-  results.notes = std::move(notes);
-  results.interrupted = interrupted;
-  int roof_threads = 0;
-  for (const Row& row : rows) {
-    if (row.roof_bytes_per_second > 0) roof_threads = std::max(roof_threads, row.threads);
+/// The files of a run whose rows are measured in Python.
+class RowOutputs {
+ public:
+  explicit RowOutputs(const Paths& paths)
+      : outputs_(paths_of(paths)),
+        is_drawn_(paths.contains(Format::json) || paths.contains(Format::html)) {}
+
+  void save(const std::function<std::vector<Row>()>& rows, const lab::Properties& notes) {
+    outputs_.save([&] { return results_of(rows(), notes); });
   }
-  results.rows = std::move(rows);
-  // The report draws the rows against the machine's curve.
-  const bool is_drawn = outputs.contains(Format::json) || outputs.contains(Format::html);
-  if (is_drawn && roof_threads > 0 && !interrupted) {
-    results.roofline = lab::measure_roofline(roof_threads, 0, /*factor=*/4);
+
+  void finish(std::vector<Row> rows, lab::Properties notes, bool interrupted) {
+    lab::Results results = results_of(std::move(rows), std::move(notes));
+    results.interrupted = interrupted;
+    int roof_threads = 0;
+    for (const Row& row : results.rows) {
+      if (row.roof_bytes_per_second > 0) roof_threads = std::max(roof_threads, row.threads);
+    }
+    // The report draws the rows against the machine's curve.
+    if (is_drawn_ && roof_threads > 0 && !interrupted) {
+      results.roofline = lab::measure_roofline(roof_threads, 0, /*factor=*/4);
+    }
+    outputs_.finish(results);
   }
-  lab::write_all(results, paths_of(outputs));
-}
+
+  void discard() const { outputs_.discard(); }
+  std::string partial_names() const { return outputs_.partial_names(); }
+
+ private:
+  lab::Results results_of(std::vector<Row> rows, lab::Properties notes) const {
+    lab::Results results = started_;
+    results.rows = std::move(rows);
+    results.notes = std::move(notes);
+    return results;
+  }
+
+  lab::Outputs outputs_;
+  bool is_drawn_;
+  lab::Results started_ = lab::start_results();
+};
 
 /// What `bench` prints. The rows of a suite, and of a case, must be together.
 std::string table_of(const std::vector<Row>& rows, int columns) {
@@ -106,10 +132,14 @@ void bind_results(nb::module_& module) {
       .value("csv", Format::csv)
       .value("markdown", Format::markdown)
       .value("html", Format::html);
+  nb::class_<RowOutputs>(module, "Outputs")
+      .def(nb::init<const Paths&>(), "paths"_a)
+      .def("save", &RowOutputs::save, "rows"_a, "notes"_a)
+      .def("finish", &RowOutputs::finish, "rows"_a, "notes"_a, "interrupted"_a)
+      .def("discard", &RowOutputs::discard)
+      .def("partial_names", &RowOutputs::partial_names);
   module.def(
-      "check_writable", [](const Outputs& outputs) { lab::check_writable(paths_of(outputs)); },
-      "outputs"_a);
-  module.def("write_results", write_results, "rows"_a, "notes"_a, "outputs"_a, "interrupted"_a);
+      "is_stream", [](const nb::bytes& path) { return lab::is_stream(path_of(path)); }, "path"_a);
   module.def("table_of", table_of, "rows"_a, "columns"_a);
   module.def(
       "rows_to_json",

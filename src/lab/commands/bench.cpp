@@ -69,21 +69,29 @@ void print_roofline(std::span<const RoofPoint> points, std::ostream& out) {
   out.flush();
 }
 
+/// A run that is killed cannot say where its rows are, so it says that first.
+void announce(const Outputs& outputs, std::ostream& err) {
+  if (const std::string names = outputs.partial_names(); !names.empty())
+    err << "Results are saved as they finish, in " << names << "\n" << std::flush;
+}
+
 }  // namespace
 
 int run_bench(std::span<const Benchmark> benchmarks, const BenchRequest& request,
-              std::ostream& out) {
+              CommandContext& context) {
+  std::ostream& out = context.out;
   const std::vector<SelectedCase> cases = select_cases(benchmarks, request.filter);
   if (request.list_operators || request.list_cases) {
     list(cases, request.list_operators, out);
     return 0;
   }
   Sweep sweep(cases, request.sweep);
-  check_writable(request.outputs);
+  Outputs outputs(request.outputs, request.inputs);
   Results results = start_results();
   results.shard = request.filter.shard;
   results.notes.emplace_back("Command", request.command_line);
   results.notes.insert(results.notes.end(), request.notes.begin(), request.notes.end());
+  announce(outputs, context.err);
   print_heading(results, request.sweep, out);
 
   const InterruptScope interruptible;
@@ -91,10 +99,15 @@ int run_bench(std::span<const Benchmark> benchmarks, const BenchRequest& request
                       request.sweep.caches.size() * request.sweep.thread_counts.size() > 1,
                       terminal_columns(STDOUT_FILENO));
   Progress progress;
+  const auto so_far = [&] {
+    results.rows = sweep.rows();
+    return results;
+  };
   std::exception_ptr failure;
   try {
     sweep.run({.starting = [&](const SelectedCase& one, int step,
                                int steps) { progress.show(step, steps, one.name); },
+               .measured = [&] { outputs.save(so_far); },
                .finished =
                    [&](const SelectedCase& one, std::span<const Row> rows) {
                      progress.clear();
@@ -114,18 +127,28 @@ int run_bench(std::span<const Benchmark> benchmarks, const BenchRequest& request
   }
   progress.clear();
   results.rows = sweep.rows();
-  write_all(results, request.outputs);
-  table.finish();
-  if (failure) std::rethrow_exception(failure);
-  if (results.interrupted) {
-    out << "Interrupted: the finished cases are kept.\n";
-    return 128 + interrupting_signal();
+  // The table ends first, since an output may be the same stream. Its summaries are users' code.
+  try {
+    table.finish();
+    out.flush();
+  } catch (...) {
+    if (!failure) failure = std::current_exception();
   }
+  outputs.finish(results);
+  if (results.interrupted) {
+    const std::string names = results.rows.empty() ? "" : outputs.partial_names();
+    context.err << (names.empty() ? "Interrupted.\n"
+                                  : "Interrupted: the finished cases are kept in " + names + "\n");
+  }
+  if (failure) std::rethrow_exception(failure);
+  if (results.interrupted) return 128 + interrupting_signal();
   return std::ranges::count(results.rows, Status::failed, &Row::status) > 0 ? 1 : 0;
 }
 
-void run_roofline(const RooflineRequest& request, std::ostream& out) {
-  check_writable(request.outputs);
+void run_roofline(const RooflineRequest& request, CommandContext& context) {
+  std::ostream& out = context.out;
+  Outputs outputs(request.outputs, request.inputs);
+  announce(outputs, context.err);
   Results results = start_results();
   out << machine_text(results) << "\n";
   std::set<int> thread_counts(request.thread_counts.begin(), request.thread_counts.end());
@@ -136,10 +159,11 @@ void run_roofline(const RooflineRequest& request, std::ostream& out) {
     progress.show(++step, thread_counts.size(), fmt::format("threads: {}", threads));
     const std::vector<RoofPoint> points = measure_roofline(threads, request.max_bytes);
     progress.clear();
-    print_roofline(points, out);
     results.roofline.insert(results.roofline.end(), points.begin(), points.end());
+    outputs.save([&] { return results; });
+    print_roofline(points, out);
   }
-  write_all(results, request.outputs);
+  outputs.finish(results);
 }
 
 }  // namespace ridgeline::lab

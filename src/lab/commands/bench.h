@@ -6,6 +6,7 @@
 #include <string>
 
 #include "lab/commands/outputs.h"
+#include "lab/commands/result_commands.h"
 #include "lab/running/sweep.h"
 
 namespace ridgeline::lab {
@@ -14,6 +15,7 @@ struct BenchRequest {
   Filter filter{};
   SweepOptions sweep{};
   OutputPaths outputs{};
+  std::vector<std::string> inputs{};  ///< files that no output may replace
   bool list_operators = false;
   bool list_cases = false;
   std::string command_line{};
@@ -24,14 +26,15 @@ struct BenchRequest {
 
 /// Returns the exit status.
 int run_bench(std::span<const Benchmark> benchmarks, const BenchRequest& request,
-              std::ostream& out);
+              CommandContext& context);
 
 struct RooflineRequest {
   std::vector<int> thread_counts{};  ///< if empty, one and all
   std::int64_t max_bytes = 0;
   OutputPaths outputs{};
+  std::vector<std::string> inputs{};
 };
 
-void run_roofline(const RooflineRequest& request, std::ostream& out);
+void run_roofline(const RooflineRequest& request, CommandContext& context);
 
 }  // namespace ridgeline::lab

@@ -116,9 +116,11 @@ void add_timing_flags(CLI::App& bench, SweepOptions& sweep) {
 class Commands {
  public:
   Commands(CLI::App& app, const Program& program, const Extension& extension,
-           CommandContext& context, const std::string& command_line)
+           CommandContext& context, std::span<const std::string> words)
       : program_(program), extension_(extension), context_(context) {
-    bench_.command_line = fuzz_.command_line = command_line;
+    bench_.command_line = fuzz_.command_line = shell_command(words);
+    // The program is an input too. For a script, that is both the script and its interpreter.
+    bench_.inputs = roofline_.inputs = {words[0], "/proc/self/exe"};
     bench_.sweep.measure.clock = fuzz_.hunt.clock = program.clock;
     add_bench(app);
     add_fuzz(app);
@@ -145,10 +147,12 @@ class Commands {
       std::vector<Benchmark> benchmarks = program_.benchmarks;
       for (std::string& suite : bench_.filter.suites) {
         auto made = extension_.bench_target ? extension_.bench_target(suite) : std::nullopt;
-        if (made) suite = suite_of(benchmarks.emplace_back(std::move(*made)));
+        if (!made) continue;
+        bench_.inputs.push_back(suite);
+        suite = suite_of(benchmarks.emplace_back(std::move(*made)));
       }
       if (extension_.before_bench) extension_.before_bench(bench_, benchmarks);
-      context_.exit_status = run_bench(benchmarks, bench_, context_.out);
+      context_.exit_status = run_bench(benchmarks, bench_, context_);
     });
   }
 
@@ -193,7 +197,7 @@ class Commands {
         ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
         ->type_name("SIZE");
     add_output_flags(roofline, roofline_.outputs);
-    roofline.callback([this] { run_roofline(roofline_, context_.out); });
+    roofline.callback([this] { run_roofline(roofline_, context_); });
   }
 
   const Program& program_;
@@ -252,7 +256,7 @@ int run_command_line(std::vector<std::string> words, const Program& program,
   CLI::App app("Benchmarks that are checked, then timed beside this machine's memory bandwidth",
                name);
   app.require_subcommand(0, 1);
-  Commands commands(app, program, extension, context, shell_command(words));
+  Commands commands(app, program, extension, context, words);
   if (extension.add_commands) extension.add_commands(app, context);
   add_compare_command(app, context);
   add_merge_command(app, context);

@@ -6,6 +6,7 @@
 #include <ostream>
 
 #include "core/fail.h"
+#include "lab/commands/outputs.h"
 #include "lab/compare/comparison.h"
 #include "lab/results/merge.h"
 #include "lab/results/text.h"
@@ -17,13 +18,6 @@ using core::fail;
 
 void warn(CommandContext& context, const std::vector<std::string>& warnings) {
   for (const std::string& warning : warnings) context.err << "warning: " << warning << '\n';
-}
-
-void check_not_input(const std::string& output, const std::string& input) {
-  std::error_code absent;
-  if (std::filesystem::equivalent(output, input, absent)) {
-    fail<ValueError>("{}: the output would replace an input", printable(output));
-  }
 }
 
 double fraction_from_percent(const char* flag, double percent) {
@@ -70,11 +64,11 @@ struct MergeRequest {
 };
 
 void run_merge(const MergeRequest& request, CommandContext& context) {
+  check_writable({{Format::json, request.output}}, request.inputs);
   std::vector<ShardFile> shards;
-  for (const std::string& path : request.inputs) {
-    check_not_input(request.output, path);
+  shards.reserve(request.inputs.size());
+  for (const std::string& path : request.inputs)
     shards.push_back({printable(path), read_results(path)});
-  }
   const Merged merged = merge_shards(std::move(shards), request.allow_missing);
   warn(context, merged.warnings);
   write_results(merged.results, request.output);
@@ -90,13 +84,15 @@ void run_report(const ReportRequest& request, CommandContext& context) {
       {".html", Format::html}, {".md", Format::markdown}, {".csv", Format::csv}};
   std::filesystem::path output = request.output;
   if (output.empty()) output = std::filesystem::path(request.input).replace_extension(".html");
-  const auto format = formats.find(output.extension());
-  if (format == formats.end()) {
+  const auto named = formats.find(output.extension());
+  if (named == formats.end() && !is_stream(output)) {
     fail<ValueError>("{}: a report's name ends in .html, .md or .csv", printable(output.native()));
   }
-  check_not_input(output, request.input);
-  write_results(read_results(request.input), output, format->second);
-  context.out << "Wrote " << printable(output.native()) << '\n';
+  const Format format = named == formats.end() ? Format::html : named->second;
+  const Results results = read_results(request.input);
+  check_writable({{format, output}}, {&request.input, 1});
+  write_results(results, output, format);
+  if (!is_stream(output)) context.out << "Wrote " << printable(output.native()) << '\n';
 }
 
 }  // namespace

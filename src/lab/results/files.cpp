@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <array>
@@ -7,6 +8,7 @@
 #include <random>
 
 #include "core/fail.h"
+#include "lab/results/destination.h"
 #include "lab/results/formats.h"
 #include "lab/results/json_text.h"
 #include "lab/results/text.h"
@@ -20,25 +22,29 @@ void check(bool succeeded) {
   if (!succeeded) throw std::system_error(errno, std::generic_category());
 }
 
-auto open_file(const fs::path& path, const char* mode) {
+auto owned(std::FILE* opened) {
+  check(opened != nullptr);
   const auto close = [](std::FILE* file) { std::fclose(file); };
-  std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), mode));
-  check(file != nullptr);
-  return file;
+  return std::unique_ptr<std::FILE, decltype(close)>(opened);
+}
+
+auto open_file(const fs::path& path, const char* mode) {
+  return owned(std::fopen(path.c_str(), mode));
 }
 
 void write_text(std::FILE* file, std::string_view text) {
   check(std::fwrite(text.data(), 1, text.size(), file) == text.size() && std::fflush(file) == 0);
 }
 
-void replace_file(fs::path path, std::string_view text) {
-  const fs::file_status old = fs::status(path);
-  if (fs::is_other(old)) {  // A pipe or a device must stay what it is.
-    write_text(open_file(path, "we").get(), text);
-    return;
-  }
-  while (fs::is_symlink(path)) path = path.parent_path() / fs::read_symlink(path);
+/// A duplicate shares the descriptor's position, so the text follows what has been printed there.
+void write_to_stream(const Destination& stream, std::string_view text) {
+  if (!stream.descriptor) return write_text(open_file(stream.path, "ae").get(), text);
+  std::fflush(stdout);
+  write_text(owned(fdopen(fcntl(*stream.descriptor, F_DUPFD_CLOEXEC, 0), "w")).get(), text);
+}
 
+void replace_file(const fs::path& path, std::string_view text) {
+  const fs::file_status old = fs::status(path);
   const fs::path temporary =
       path.parent_path() / fmt::format(".ridgeline-{}-{:x}", getpid(), std::random_device()());
   const auto file = open_file(temporary, "wxe");
@@ -84,10 +90,11 @@ std::string render(const Results& results, Format format) {
 
 void write_results(const Results& results, const fs::path& path, Format format) {
   try {
-    replace_file(path, render(results, format));
+    const Destination destination = destination_of(path);
+    if (destination.is_stream) return write_to_stream(destination, render(results, format));
+    replace_file(destination.path, render(results, format));
   } catch (const std::system_error& error) {
-    core::fail<RuntimeError>("{}: cannot write: {}", printable(path.native()),
-                             error.code().message());
+    fail_to_write(path, error.code());
   }
 }
 

@@ -124,6 +124,7 @@ void Sweep::run(const Observer& observer) {
         observer.starting(cases_[index], ++step, options_.runs * cases_.size());
         for (std::size_t setting = 0; setting < settings; ++setting) {
           pool(rows_[index], run_setting(index, setting));
+          observer.measured();
         }
         if (run == options_.runs) report_next();
       }

@@ -29,6 +29,8 @@ class Sweep {
 
   struct Observer {
     std::function<void(const SelectedCase&, int step, int steps)> starting;
+    /// Whenever `rows` has gained something.
+    std::function<void()> measured;
     /// After the case's last run, or its last before an interruption.
     std::function<void(const SelectedCase&, std::span<const Row>)> finished;
   };

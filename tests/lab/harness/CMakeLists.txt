@@ -8,6 +8,7 @@ target_link_libraries(lab_subjects PRIVATE ridgeline::lab)
 ridgeline_test(lab_harness LIBRARIES ridgeline::lab hwy::hwy SOURCES
   case_test.cpp
   measurement_test.cpp
+  outputs_test.cpp
   program_test.cpp
   roof_test.cpp
   selection_test.cpp

@@ -53,14 +53,16 @@ void declare_hang(Case& c) {
   c.implementation("faulty", [](Tensors /*t*/) { pause(); });
 }
 
-/// The third case gives the program that started this one a Ctrl-C, twice as `timeout` does, and
+/// The third case sends the program that started this one a signal, twice as `timeout` does, and
 /// waits to be ended.
-void declare_interrupted(Case& c) {
+template <int signal>
+void declare_stopped(Case& c) {
   declare_copy(c, {8});
   if (c.integer("N") != 3) return;
-  kill(getppid(), SIGINT);
+  const pid_t parent = getppid();  // After a SIGKILL, this process would have another.
+  kill(parent, signal);
   usleep(1000);
-  kill(getppid(), SIGINT);
+  kill(parent, signal);
   pause();
 }
 
@@ -90,6 +92,7 @@ void declare_layout_faults(Case& c) {
 
 std::vector<Benchmark> subjects() {
   const auto sized = [](Case& c) { declare_copy(c, {c.integer("N")}); };
+  const auto four = cross_product_configs({{"N", {1, 2, 3, 4}}});
   return {
       {.operators = {"copy"},
        .configs = cross_product_configs({{"N", {8, 9, 10}}, {"device", {"cpu", "cuda:7"}}}),
@@ -100,9 +103,9 @@ std::vector<Benchmark> subjects() {
                      "set_up_crashes", "set_up_throws", "sound"},
        .declare = declare_fault},
       {.operators = {"hangs"}, .declare = declare_hang},
-      {.operators = {"interrupted"},
-       .configs = cross_product_configs({{"N", {1, 2, 3, 4}}}),
-       .declare = declare_interrupted},
+      {.operators = {"interrupted"}, .configs = four, .declare = declare_stopped<SIGINT>},
+      {.operators = {"terminated"}, .configs = four, .declare = declare_stopped<SIGTERM>},
+      {.operators = {"killed"}, .configs = four, .declare = declare_stopped<SIGKILL>},
       {.operators = {"tail"},
        .configs = cross_product_configs({{"shape", {Sizes{8}, Sizes{8, 8}, Sizes{8, 8, 8}}},
                                          {"dtype", {DType::float32, DType::int16}}}),

@@ -12,7 +12,7 @@ from ridgeline import _lab
 from ridgeline.lab import _host
 from ridgeline.lab._configs import stable_text
 from ridgeline.lab._declared import DeclaredCase, traffic_of_total, unchecked_case
-from ridgeline.lab._traffic import observe_traffic
+from ridgeline.lab._traffic import observe_call
 from ridgeline.lab.operator_benchmark._base import TorchBenchmarkBase
 from ridgeline.lab.operator_benchmark._registry import Family, families
 
@@ -45,7 +45,7 @@ class OperatorCase:
             backward = functools.partial(forward(*inputs).mean().backward, retain_graph=True)
             return unchecked_case(mode.lower(), (backward, ()), None)
         on_cpu = _device_type(self.attributes) == "cpu"
-        traffic = _traffic_of(instance, functools.partial(forward, *inputs)) if on_cpu else None
+        traffic = _traffic_of(instance, forward) if on_cpu else None
         return unchecked_case(mode.lower(), (forward, inputs), traffic)
 
 
@@ -135,9 +135,9 @@ def _forward_of(instance: Any, mode: Mode) -> Callable[..., Any]:
     return forward
 
 
-def _traffic_of(instance: Any, call: Callable[[], object]) -> _lab.Traffic | None:
+def _traffic_of(instance: Any, forward: Callable[..., object]) -> _lab.Traffic | None:
     parameters = list(instance.parameters()) if hasattr(instance, "parameters") else []
-    observed = observe_traffic(call, (instance.get_inputs(), parameters))
+    observed = observe_call(forward, instance.get_inputs(), held=parameters)
     if type(instance).get_memory_traffic_bytes is TorchBenchmarkBase.get_memory_traffic_bytes:
         return observed
     total = instance.get_memory_traffic_bytes()
