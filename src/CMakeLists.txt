@@ -28,6 +28,8 @@ ridgeline_library(ridgeline ridgeline
   graph/operators/loss.cpp
   graph/operators/math.cpp
   graph/operators/normalisation.cpp
+  graph/operators/numpy.cpp
+  graph/operators/python_numbers.cpp
   graph/operators/reduction.cpp
   graph/operators/script.cpp
   graph/operators/selection.cpp

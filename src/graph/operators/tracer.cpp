@@ -1,4 +1,9 @@
-// Rows by which Python's tracer checks, on each call, what it assumed. Pickles hold their names.
+// Rows by which Python's tracer checks, on each call, what it assumed.
+
+#include "graph/operators/tracer.h"
+
+#include <algorithm>
+#include <iterator>
 
 #include "core/fail.h"
 #include "core/plain.h"
@@ -22,6 +27,17 @@ Value expect(Call& call) {
   return input;
 }
 
+/// A plan then serves only calls in which the number has this value.
+Value guard(Call& call) {
+  const Scalar value = call.numbers().pin(call.number(0));
+  if (!value.identical(call.number(1).value)) {
+    fail<ValueError>(
+        "the function relies on a number being {}, as when it was traced, but it is {}",
+        to_string(call.number(1).value), to_string(value));
+  }
+  return call[1];
+}
+
 Scalar exactly(Scalar value, Scalar /*unused*/, DType dtype) {
   if (core::convert(dtype, value).to_int() != value.to_int()) {
     fail<ValueError>("{} is out of range for {}", to_string(value), name(dtype));
@@ -36,10 +52,15 @@ Value fit(Call& call) {
 }  // namespace
 
 std::vector<Row> tracer_rows() {
-  return {
+  std::vector<Row> rows{
+      {"tracer::guard(Number value, Number expected)", "", script_only, guard},
       {"tracer::expect(Tensor input, DType dtype, Int rank)", "", script_only, expect},
       {"tracer::fit(Int value, DType dtype)", "", script_only, fit},
   };
+  for (const auto part : {python_number_rows, numpy_rows}) {
+    std::ranges::copy(part(), std::back_inserter(rows));
+  }
+  return rows;
 }
 
 }  // namespace ridgeline::graph
