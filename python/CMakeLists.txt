@@ -42,6 +42,7 @@ ridgeline_extension(_C
     src/arrays/numpy.cpp
     src/arrays/owner.cpp
     src/arrays/torch.cpp
+    src/arrays/torch_modes.cpp
     src/arrays/torch_threads.cpp
     src/calls/eager.cpp
     src/calls/frame.cpp

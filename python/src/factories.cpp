@@ -5,6 +5,7 @@
 #include <random>
 #include <vector>
 
+#include "calls/frame.h"
 #include "calls/gil.h"
 #include "calls/kernel.h"
 #include "constants.h"
@@ -84,10 +85,9 @@ class Nested {
 
 Tensor copy_of_array(nb::handle array, const Options& options) {
   const Family family = *family_of(array);
-  const Tensor source = [&] {
-    if (family == Family::ridgeline) return unwrap(array);
-    return core::in_context("tensor", [&] { return Borrowed(array, family).tensor(); });
-  }();
+  Frame frame(1);
+  core::in_context("tensor", [&] { frame.add(array, kinds::tensor); });
+  const Tensor source = frame.arguments().front().tensor();
   std::optional<cuda::StreamScope> stream;
   if (family == Family::torch && source.device() != Device{}) {
     stream.emplace(source.device(), torch::current_stream(source.device()));

@@ -1,12 +1,26 @@
 #include "arrays/arrays.h"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "arrays/dlpack.h"
+#include "arrays/torch_modes.h"
 #include "core/gpu/context.h"
 #include "errors.h"
 
 namespace ridgeline::python {
+namespace {
+
+constexpr std::array<std::string_view, 3> family_names{"ridgeline", "numpy", "torch"};
+
+}  // namespace
+
+std::string_view name(Family family) { return family_names[static_cast<std::size_t>(family)]; }
+
+Family family_named(std::string_view name) {
+  return static_cast<Family>(std::ranges::find(family_names, name) - family_names.begin());
+}
 
 std::optional<Family> family_of(nb::handle object) {
   if (const std::optional<Family> family = known_family(object)) return family;
@@ -17,7 +31,6 @@ std::optional<Family> family_of(nb::handle object) {
 
 Borrowed::Borrowed(nb::handle array, Family family) : array_(array), family_(family) {
   if (family == Family::torch) {
-    torch::check_no_grad_is_lost(array);
     tensor_ = torch::borrow(array);
     return;
   }
@@ -40,11 +53,12 @@ void Borrowed::keep() {
 Tensor share(nb::handle object) {
   const std::optional<Family> family = family_of(object);
   if (!family) return dlpack::consume(object);
-  if (family == Family::ridgeline) return unwrap(object);
+  if (family == Family::ridgeline) return with_elements(object);
   if (family == Family::torch && torch::requires_grad(object)) {
     fail<RuntimeError>(
         "the tensor requires grad, and no gradient would reach it; pass tensor.detach()");
   }
+  if (family == Family::torch) torch::Modes().check(object);
   if (family == Family::numpy && !numpy::borrow(object).defined()) {
     fail<ValueError>(
         "the array has swapped bytes, or strides that are no whole number of elements, so it "

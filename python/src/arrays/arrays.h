@@ -22,6 +22,19 @@ inline std::optional<Family> known_family(nb::handle object) {
 /// Absent for anything but an array.
 std::optional<Family> family_of(nb::handle object);
 
+/// The name of the family's module.
+std::string_view name(Family family);
+Family family_named(std::string_view name);
+
+/// A `ridgeline.Tensor` whose elements are about to be used. PyTorch may have moved them.
+inline Tensor& with_elements(nb::handle object) {
+  Tensor& tensor = unwrap(object);
+  if (core::TensorImpl::of(tensor)->owner().holds == core::TensorImpl::Holds::foreign_memory) {
+    follow_storage(tensor);
+  }
+  return tensor;
+}
+
 /// A NumPy array or a PyTorch tensor as an operand. It takes no reference to the array, which must
 /// outlive it, until `settle`.
 class Borrowed {
@@ -29,6 +42,7 @@ class Borrowed {
   Borrowed(nb::handle array, Family family);
 
   const Tensor& tensor() const { return tensor_; }
+  Family family() const { return family_; }
   /// True at once for an array that had to be copied.
   bool has_owner() const { return !array_; }
 

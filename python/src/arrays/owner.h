@@ -21,6 +21,11 @@ void set_owner(const Tensor& borrowed, nb::object owner, Family family);
 /// The PyTorch tensor whose memory this is, if any.
 nb::handle torch_owner(const Tensor& tensor);
 
+/// PyTorch frees a storage's memory when `resize_` or `share_memory_` gives it other memory. If
+/// that has happened under `tensor`, this points it at the same elements in their new place. Throws
+/// RuntimeError if the storage no longer has them.
+void follow_storage(Tensor& tensor);
+
 Tensor read_only_view(const Tensor& tensor);
 
 /// Runs `release` with the GIL, from any thread. Once Python has ended there is nothing to release.

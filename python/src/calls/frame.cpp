@@ -14,12 +14,26 @@ void Frame::reserve(std::size_t capacity) {
   lists_.reserve(capacity);
 }
 
+void Frame::rewind(const Mark& mark) {
+  const auto shorten = [](auto& list, std::size_t size) {
+    list.erase(list.begin() + static_cast<std::ptrdiff_t>(size), list.end());
+  };
+  shorten(arguments_, mark.arguments);
+  shorten(objects_, mark.arguments);
+  shorten(borrowed_, mark.borrowed);
+  torch_gpu_ = mark.torch_gpu;
+}
+
 Argument Frame::convert(nb::handle object, Kinds kind, Overflow overflow) {
   switch (kind) {
     case kinds::tensor: {
       const std::optional<Family> family = family_of(object);
       if (!family) fail<TypeError>("needs an array, but was given {}", class_name(object));
       if (!family_) family_ = family;
+      if (*family == Family::torch) {
+        if (!torch_modes_) torch_modes_.emplace();
+        torch_modes_->check(object);
+      }
       const Borrowed& borrowed = borrowed_.emplace_back(object, *family);
       if (borrowed.has_owner()) objects_.back() = nullptr;
       if (*family == Family::torch && borrowed.tensor().device() != Device{}) {

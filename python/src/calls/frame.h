@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "arrays/torch_modes.h"
 #include "calls/kinds.h"
 #include "runtime/dispatch.h"
 #include "runtime/executable.h"
@@ -23,23 +24,57 @@ class Frame {
 
   /// `kind` is one of those that `kinds_of` gives for the object.
   void add(nb::handle object, Kinds kind, Overflow overflow = Overflow::refused) {
+    add_captured(object, kind, overflow);
+    if (kind == kinds::tensor && !is_tensor(object) && borrowed_.back().family() == Family::torch) {
+      torch::check_no_grad_is_lost(object);
+    }
+  }
+
+  /// The same, but a tensor may require grad. The tracer has seen how the function uses it.
+  void add_captured(nb::handle object, Kinds kind, Overflow overflow = Overflow::refused) {
     objects_.push_back(object.ptr());
     if (is_tensor(object)) [[likely]] {
-      arguments_.emplace_back(unwrap(object));
+      arguments_.emplace_back(with_elements(object));
       if (!family_) family_ = Family::ridgeline;
     } else {
       arguments_.push_back(convert(object, kind, overflow));
     }
   }
 
+  /// Both the argument at `position` and `number` are plain numbers.
+  void replace(std::size_t position, nb::handle number) {
+    arguments_[position] = number_of(number);
+  }
+
+  /// How much has been added, so that later arrays and numbers can be taken back.
+  struct Mark {
+    std::size_t arguments;
+    std::size_t borrowed;
+    std::optional<Device> torch_gpu;
+  };
+  Mark mark() const { return {arguments_.size(), borrowed_.size(), torch_gpu_}; }
+  void rewind(const Mark& mark);
+
+  /// Makes the results this family's, in place of the first array's.
+  void set_family(Family family) { family_ = family; }
+
   std::span<const Argument> arguments() const { return {arguments_.data(), arguments_.size()}; }
+
+  /// Makes this thread's plan for the call.
+  runtime::Executable& prepare(const runtime::KernelImpl& kernel) const;
 
   /// Gives None, one array or a tuple, by the number of outputs. They are of the first array
   /// argument's family, and an output that is an argument is that very object.
   nb::object run(const runtime::KernelImpl& kernel, Generator* generator = nullptr) {
-    runtime::Executable* const plan = runtime::find_executable(kernel, arguments());
+    return run(kernel, generator, runtime::find_executable(kernel, arguments()));
+  }
+
+  /// The same, given what `find_executable` has just returned.
+  nb::object run(const runtime::KernelImpl& kernel, Generator* generator,
+                 runtime::Executable* plan) {
     if (plan == nullptr || !plan->is_direct() || plan->effects().is_long ||
-        !plan->effects().written_arguments.empty() || !borrowed_.empty()) {
+        !plan->effects().written_arguments.empty() || !borrowed_.empty() ||
+        family_.value_or(Family::ridgeline) != Family::ridgeline) {
       return run_in_general(kernel, generator, plan);
     }
     return wrap(plan->run_direct(arguments()));
@@ -54,7 +89,6 @@ class Frame {
   Argument convert(nb::handle object, Kinds kind, Overflow overflow);
   nb::object run_in_general(const runtime::KernelImpl& kernel, Generator* generator,
                             runtime::Executable* plan);
-  runtime::Executable& prepare(const runtime::KernelImpl& kernel) const;
   List<nb::handle> written_torch_tensors(const runtime::Executable& plan) const;
   nb::object result(Tensor output);
 
@@ -63,6 +97,7 @@ class Frame {
   List<Borrowed> borrowed_;
   List<core::Dims> lists_;
   std::optional<Family> family_;
+  std::optional<torch::Modes> torch_modes_;
   std::optional<Device> torch_gpu_;  ///< of any torch.Tensor, whose stream the call then follows
 };
 

@@ -33,7 +33,7 @@ nb::object device_of_tensor(nb::handle self) { return device_object(unwrap(self)
 nb::object rank_of(nb::handle self) { return nb::int_(unwrap(self).dim()); }
 
 Scalar only_element(PyObject* self) {
-  const Tensor& tensor = unwrap(self);
+  const Tensor& tensor = with_elements(self);
   if (tensor.numel() != 1) {
     fail<ValueError>(
         "only a tensor of one element is a number or a truth value, not one of shape {}",
@@ -88,9 +88,10 @@ void lend_to(std::optional<std::int64_t> stream, const Tensor& tensor) {
   cuda::lend(tensor, to_stream(stream.value_or(1) == 1 ? 0 : *stream));
 }
 
-nb::object to_dlpack(const Tensor& self, std::optional<std::int64_t> stream,
+nb::object to_dlpack(nb::handle object, std::optional<std::int64_t> stream,
                      std::optional<Pair> max_version, std::optional<Pair> device,
                      std::optional<bool> copy) {
+  const Tensor self = share(object);
   const bool moves = device && *device != dlpack_device(self);
   if (moves && (*device != Pair(nb::device::cpu::value, 0) || copy == false)) {
     throw nb::buffer_error("the tensor is on another device");
@@ -128,26 +129,29 @@ void bind_layout() {
       },
       "memory_format"_a = nb::none(), "Whether the elements are dense, and in that order.");
   method(
-      "data_ptr", [](const Tensor& self) { return reinterpret_cast<std::uintptr_t>(self.data()); },
+      "data_ptr",
+      [](nb::handle self) { return reinterpret_cast<std::uintptr_t>(share(self).data()); },
       "The address of the first element.");
 }
 
+/// These call `share` themselves, since a parameter's conversion would hide its error.
 void bind_elements() {
   method(
-      "item", [](const Tensor& self) { return to_python(self.item()); },
+      "item", [](nb::handle self) { return to_python(share(self).item()); },
       "The only element, as a Python number.");
   method(
       "tolist",
-      [](const Tensor& self) {
+      [](nb::handle object) {
+        const Tensor self = share(object);
         const Tensor readable = core::on_host(self);
         return to_list(self.dtype(), static_cast<const char*>(readable.data()), self.sizes(),
                        self.strides());
       },
       "The elements, as nested lists.");
   method(
-      "numpy", [](const Tensor& self) { return numpy::to_array(self); },
+      "numpy", [](nb::handle self) { return numpy::to_array(share(self)); },
       "A NumPy array that shares this tensor's memory.");
-  method("__repr__", [](const Tensor& self) { return to_string(self); });
+  method("__repr__", [](nb::handle self) { return to_string(share(self)); });
   method("__dlpack__", to_dlpack, nb::kw_only(), "stream"_a = nb::none(),
          "max_version"_a = nb::none(), "dl_device"_a = nb::none(), "copy"_a = nb::none());
   method("__dlpack_device__", dlpack_device);

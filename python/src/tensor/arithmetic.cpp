@@ -50,8 +50,8 @@ std::array<const Callable*, comparisons.size()> comparison_operators;
 PyObject* apply(const Callable* op, PyObject* left, PyObject* right) {
   return guarded([&] {
     const nb::handle other = is_tensor(left) ? right : left;
-    const bool is_operand = (kinds_of(other) & (kinds::tensor | kinds::number)) != 0 ||
-                            (is_tracing() && nb::hasattr(other, "_traced"));
+    const bool is_operand = (is_tracing() && nb::hasattr(other.type(), "_traced")) ||
+                            (kinds_of(other) & (kinds::tensor | kinds::number)) != 0;
     if (op == nullptr || !is_operand) return Py_NewRef(Py_NotImplemented);
     const std::array objects{left, right};
     return call_operator(*op, {objects.data(), objects.size()}).release().ptr();

@@ -1,0 +1,84 @@
+#include "arrays/torch_modes.h"
+
+#include "errors.h"
+
+namespace ridgeline::python::torch {
+namespace {
+
+/// A module's variable, read with one lookup in a dict.
+class Variable {
+ public:
+  Variable(const char* module, const char* name)
+      : variables_(nb::getattr(nb::module_::import_(module), "__dict__").release()),
+        name_(PyUnicode_InternFromString(name)) {
+    if (!get()) fail<RuntimeError>("this version of PyTorch has no {}.{}", module, name);
+  }
+
+  nb::handle get() const { return PyDict_GetItem(variables_.ptr(), name_.ptr()); }
+
+ private:
+  nb::handle variables_;
+  nb::handle name_;
+};
+
+nb::handle compiled_function(const char* name) {
+  return nb::getattr(nb::module_::import_("torch._C"), name).release();
+}
+
+bool says_yes(nb::handle function) {
+  return checked(PyObject_CallNoArgs(function.ptr())).ptr() == Py_True;
+}
+
+/// Every call asks these, so they are cheap. The variables hold for the whole process, and only say
+/// when the exact, slower question is worth asking.
+struct Signs {
+  nb::handle is_jit_tracing = compiled_function("_is_tracing");
+  nb::handle are_transforms_active = compiled_function("_are_functorch_transforms_active");
+  Variable is_in_dispatch_mode{"torch.utils._python_dispatch", "_is_in_torch_dispatch_mode"};
+  Variable dual_level{"torch.autograd.forward_ad", "_current_level"};
+};
+
+const Signs& signs() {
+  // The GIL guards it. A static's own lock could deadlock with an import.
+  static const Signs* known = nullptr;
+  if (known == nullptr) [[unlikely]]
+    known = new Signs;
+  return *known;
+}
+
+[[noreturn]] void refuse_recording(std::string_view recorder) {
+  fail<RuntimeError>(
+      "{} cannot see Ridgeline's operators, and would record their result as a constant; give it "
+      "the undecorated function, in PyTorch's spelling",
+      recorder);
+}
+
+}  // namespace
+
+Modes::Modes()
+    : has_dual_level_(PyLong_AsLong(signs().dual_level.get().ptr()) >= 0),
+      has_transforms_(says_yes(signs().are_transforms_active)) {
+  if (says_yes(signs().is_jit_tracing)) refuse_recording("torch.jit.trace");
+  if (signs().is_in_dispatch_mode.get().ptr() == Py_False) [[likely]]
+    return;
+  const nb::module_ proxies = nb::module_::import_("torch.fx.experimental.proxy_tensor");
+  if (!proxies.attr("get_proxy_mode")().is_none()) refuse_recording("make_fx");
+}
+
+void Modes::check_closely(nb::handle tensor) const {
+  const nb::module_ functorch = nb::module_::import_("torch._C._functorch");
+  if (has_transforms_ && nb::cast<bool>(functorch.attr("is_functorch_wrapped_tensor")(tensor))) {
+    fail<RuntimeError>(
+        "a tensor belongs to a transform of torch.func, such as vmap or grad, which cannot see "
+        "Ridgeline's operators");
+  }
+  const nb::object dual =
+      nb::module_::import_("torch.autograd.forward_ad").attr("unpack_dual")(tensor);
+  if (!dual.attr("tangent").is_none()) {
+    fail<RuntimeError>(
+        "a tensor has a forward-mode tangent, which would not reach the result; pass "
+        "tensor.detach()");
+  }
+}
+
+}  // namespace ridgeline::python::torch
