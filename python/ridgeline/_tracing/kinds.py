@@ -1,0 +1,168 @@
+"""Which of Python's objects cannot change, which can be followed, and whose code can be trusted."""
+
+import enum
+import sys
+import types
+from typing import Any
+
+from ridgeline import _C
+
+# Their functions depend on nothing but their arguments, apart from those that `libraries.py` lists.
+LIBRARIES = {
+    *("ridgeline", "numpy", "torch", "scipy", "ml_dtypes"),
+    *("builtins", "math", "cmath", "operator", "itertools", "functools", "collections", "copy"),
+    *("numbers", "fractions", "decimal", "statistics", "bisect", "heapq", "string", "re"),
+    *("typing", "types", "abc", "enum", "dataclasses", "contextlib", "struct"),
+}
+# The parts of those libraries that draw random numbers, or reach files or other processes.
+IMPURE_PARTS = (
+    *("numpy.random", "scipy.io", "scipy.datasets", "ridgeline.cuda", "ridgeline.lab"),
+    *("torch.random", "torch.cuda", "torch.nn.init", "torch.distributed", "torch.serialization"),
+)
+# They only report, and nothing comes back from them.
+REPORTERS = {"logging", "warnings", "pprint"}
+
+# By the name of the class, so that no library is imported only to recognise it.
+CONSTANT_CLASSES = {
+    *("NoneType", "bool", "int", "float", "complex", "str", "bytes", "range", "ellipsis"),
+    *("NotImplementedType", "fractions.Fraction", "decimal.Decimal", "re.Pattern"),
+    *("datetime.timedelta", "datetime.date", "datetime.datetime", "types.UnionType"),
+    *("torch.dtype", "torch.device", "torch.layout", "torch.memory_format", "torch.finfo"),
+    *("torch.iinfo", "numpy.finfo", "numpy.iinfo"),
+}
+COMPILED_FUNCTION_CLASSES = {
+    *("builtin_function_or_method", "builtin_method", "method", "method-wrapper"),
+    *("method_descriptor", "wrapper_descriptor", "cython_function_or_method", "nb_func"),
+    *("ufunc", "_ArrayFunctionDispatcher", "Method"),
+}
+GENERATED_METHODS = {
+    *("__init__", "__repr__", "__hash__", "__setattr__", "__delattr__"),
+    *("__eq__", "__lt__", "__le__", "__gt__", "__ge__"),
+}
+
+
+class Home(enum.Enum):
+    """Where a function or a class comes from."""
+
+    USER = enum.auto()  # Its Python code is followed. Any other package's counts too.
+    LIBRARY = enum.auto()
+    REPORTER = enum.auto()
+    OPAQUE = enum.auto()  # It may depend on, or change, what no guard can see.
+
+
+def home_of_module(name: str) -> Home:
+    package = name.partition(".")[0].lstrip("_")
+    if any(name == part or name.startswith(f"{part}.") for part in IMPURE_PARTS):
+        return Home.OPAQUE
+    if package in LIBRARIES:
+        return Home.LIBRARY
+    if package in REPORTERS:
+        return Home.REPORTER
+    return Home.OPAQUE if name.partition(".")[0] in sys.stdlib_module_names else Home.USER
+
+
+def module_of(definition: Any) -> str:
+    """The name of the module that a function or a class comes from."""
+    owner = getattr(definition, "__objclass__", definition)
+    receiver = getattr(definition, "__self__", None)
+    fallback = receiver if isinstance(receiver, type) else type(definition)
+    return getattr(owner, "__module__", None) or fallback.__module__
+
+
+def home_of(definition: Any) -> Home:
+    if isinstance(definition, types.FunctionType) and not definition.__module__:
+        return Home.USER
+    home = home_of_module(module_of(definition))
+    is_compiled = not isinstance(definition, types.FunctionType | type)
+    return Home.OPAQUE if home is Home.USER and is_compiled else home
+
+
+def _class_name(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__name__}".removeprefix("builtins.")
+
+
+def _is_numpy(kind: type, *bases: str) -> bool:
+    numpy = sys.modules.get("numpy")
+    return numpy is not None and issubclass(kind, tuple(getattr(numpy, it) for it in bases))
+
+
+def is_constant(value: Any) -> bool:
+    """Whether it never changes, so that an equal object of its type will do as well."""
+    kind = type(value)
+    if kind is slice:
+        return all(map(is_constant, (value.start, value.stop, value.step)))
+    if issubclass(kind, tuple | frozenset):
+        return all(map(is_constant, value))
+    return (
+        _class_name(kind) in CONSTANT_CLASSES
+        or issubclass(kind, (enum.Enum, int, float, str, _C.dtype, _C.device, _C.memory_format))
+        or _is_numpy(kind, "dtype", "number", "bool_")
+        or kind.__module__ in ("typing", "numpy.lib._index_tricks_impl")
+    )
+
+
+def is_plain_array(value: Any) -> bool:
+    """Subclasses have a meaning of their own, apart from the two that operators take."""
+    names = ("numpy.ndarray", "numpy.memmap", "torch.Tensor", "torch.nn.parameter.Parameter")
+    return type(value) is _C.Tensor or _class_name(type(value)) in names
+
+
+def is_python_class(kind: type) -> bool:
+    """Whether Python code can reach all of an instance's state."""
+    immutable_type = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE, which compiled classes have.
+    return all(
+        not base.__flags__ & immutable_type
+        and not isinstance(vars(base).get("__new__"), types.BuiltinFunctionType)
+        for base in kind.__mro__[:-1]
+    )
+
+
+def has_followed_instances(kind: type) -> bool:
+    """PyTorch's modules and gradient modes are written in plain Python, as its users' are."""
+    if _class_name(kind) in ("object", "types.SimpleNamespace", "argparse.Namespace"):
+        return True
+    is_torchs = kind.__module__.startswith(("torch.nn.", "torch.autograd.grad_mode"))
+    return (is_torchs or home_of(kind) is Home.USER) and is_python_class(kind)
+
+
+def is_compiled_function(value: Any) -> bool:
+    """Whether it is a function, or a bound method, whose code cannot be followed."""
+    return type(value).__name__ in COMPILED_FUNCTION_CLASSES or is_cached_function(value)
+
+
+def is_cached_function(value: Any) -> bool:
+    return type(value).__name__ == "_lru_cache_wrapper"
+
+
+def is_namespace(receiver: Any) -> bool:
+    """Whether a compiled function's `__self__` is only where it was defined."""
+    is_binding = "pybind11" in type(receiver).__name__ or type(receiver).__name__ == "PyCapsule"
+    return is_binding or isinstance(receiver, types.ModuleType | type)
+
+
+def is_trusted_class(kind: type) -> bool:
+    """Whether the function can have the class itself. `except` and `match` take no other."""
+    is_record = issubclass(kind, enum.Enum | BaseException) or (
+        issubclass(kind, tuple) and not has_own_methods(kind)
+    )
+    return is_record or home_of(kind) in (Home.LIBRARY, Home.REPORTER)
+
+
+def has_own_methods(kind: type) -> bool:
+    """Whether any method is written by hand, and not generated as those of dataclasses are."""
+    members = (
+        it for base in kind.__mro__ if home_of(base) is Home.USER for it in vars(base).values()
+    )
+    for member in members:
+        function = (
+            member.fget if isinstance(member, property) else getattr(member, "__func__", member)
+        )
+        if isinstance(function, types.FunctionType):
+            module = function.__globals__.get("__name__", "")
+            is_generated = module.startswith("namedtuple_") or (
+                function.__name__ in GENERATED_METHODS
+                and function.__code__.co_filename == "<string>"
+            )
+            if not is_generated and home_of_module(module) is Home.USER:
+                return True
+    return False
