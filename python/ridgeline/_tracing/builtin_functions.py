@@ -1,0 +1,93 @@
+"""The built-in functions that would see through a stand-in, or that reach outside the trace."""
+
+import builtins
+import sys
+from typing import TYPE_CHECKING, Any
+
+from ridgeline._tracing.objects import ObjectView
+from ridgeline._tracing.proxies import real_of
+from ridgeline._tracing.symbols import Symbol, view_of
+
+if TYPE_CHECKING:
+    from ridgeline._tracing.captures import Captures
+
+
+def _is_symbol(value: Any) -> bool:
+    return issubclass(type(value), Symbol)
+
+
+def _lacks(value: Any, name: str) -> bool:
+    """Placeholders have some attributes that the real arrays lack."""
+    return _is_symbol(value) and not hasattr(value._real_type(), name)
+
+
+def _hasattr(value: Any, name: str) -> bool:
+    return not _lacks(value, name) if _is_symbol(value) else hasattr(value, name)
+
+
+def _getattr(value: Any, name: str, *default: Any) -> Any:
+    return default[0] if default and _lacks(value, name) else getattr(value, name, *default)
+
+
+class Super:
+    """`super` for a proxy. The real one would bind the parent's methods without following them."""
+
+    def __init__(self, view: ObjectView, after: type) -> None:
+        self.look_up = lambda name: view.inherited(after, name)
+
+    def __getattribute__(self, name: str) -> Any:
+        return object.__getattribute__(self, "look_up")(name)
+
+
+def _super(*args: Any) -> Any:
+    if not args:
+        frame = sys._getframe(1)
+        args = frame.f_locals["__class__"], frame.f_locals[frame.f_code.co_varnames[0]]
+    kind, *rest = real_of(args[0]), *args[1:]
+    view = view_of(rest[0]) if rest else None
+    return Super(view, kind) if isinstance(view, ObjectView) else super(kind, *rest)
+
+
+class TypeFunction:
+    """Stands for `type`, both when it is called and when `isinstance` is given it."""
+
+    def __init__(self, captures: "Captures") -> None:
+        self._captures = captures
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if len(args) != 1:
+            return type(*args, **kwargs)
+        (value,) = args
+        kind = value._real_type() if _is_symbol(value) else type(real_of(value))
+        if issubclass(kind, tuple):
+            kind = value.__class__  # A shape holds Numbers, and says that it is a torch.Size.
+        return self if kind is type else self._captures.adopt_fixed(kind)
+
+    def __instancecheck__(self, value: Any) -> bool:
+        return isinstance(value, type)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(type, name)
+
+
+def replacements(captures: "Captures") -> dict[str, Any]:
+    def opaque(name: str) -> Any:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            captures.opaque(None, f"it calls {name}")
+            return getattr(builtins, name)(*args, **kwargs)
+
+        return call
+
+    def identity(value: Any) -> int:
+        captures.tracer.serve_once("it takes an object's id")
+        example = getattr(value, "_example", None) if _is_symbol(value) else None
+        return id(real_of(value) if example is None else example)
+
+    return {
+        "type": TypeFunction(captures),
+        "super": _super,
+        "hasattr": _hasattr,
+        "getattr": _getattr,
+        "id": identity,
+        **{name: opaque(name) for name in ("open", "input")},
+    }

@@ -1,0 +1,155 @@
+"""Following Python functions: each runs as a copy whose globals and closure hold stand-ins.
+
+The code is the function's own, so its frames, tracebacks and debuggers are as usual, and nothing
+here depends on the bytecode of one Python version.
+"""
+
+import builtins
+import functools
+import types
+from typing import TYPE_CHECKING, Any
+
+from ridgeline._tracing.builtin_functions import replacements
+from ridgeline._tracing.guards import Load, Place
+from ridgeline._tracing.symbols import MISSING, FollowedGlobals, assign_item
+
+if TYPE_CHECKING:
+    from ridgeline._tracing.captures import Captures
+
+# Python reads or writes these straight in the dict of globals.
+MODULE_DETAILS = ("__name__", "__package__", "__spec__", "__loader__", "__file__")
+OWN_ENTRIES = (*MODULE_DETAILS, "__builtins__", "__warningregistry__")
+
+
+class Globals(FollowedGlobals):
+    """A module's variables. It holds only those that the function has assigned, so Python asks
+    `__missing__` for each other one."""
+
+    def __init__(self, real: dict[str, Any], captures: "Captures") -> None:
+        super().__init__({name: real[name] for name in MODULE_DETAILS if name in real})
+        self["__builtins__"] = {**vars(builtins), "__import__": self._import}
+        self._real = real
+        self._captures = captures
+
+    def _place(self, name: str) -> Place:
+        return self._captures.guards.constant(self._real).reach(Load.ITEM, name)
+
+    def variable(self, name: str) -> Any:
+        """MISSING if the module has none of this name."""
+        if name in self:
+            return self[name]
+        return self._captures.adopt(self._real.get(name, MISSING), self._place(name), name)
+
+    def __missing__(self, name: str) -> Any:
+        if (value := self.variable(name)) is not MISSING:
+            return value
+        if name == "globals":
+            return lambda: self._captures.adopt_fixed(self._real)
+        return self._captures.functions.builtins[name]
+
+    def _import(self, *args: Any) -> Any:
+        return self._captures.adopt_fixed(builtins.__import__(*args))
+
+    def write_back(self) -> None:
+        for name, value in self.items():
+            if name not in OWN_ENTRIES:
+                assign = functools.partial(assign_item, self._real, name)
+                self._captures.store(
+                    self._real.get(name, MISSING), self._place(name), value, assign
+                )
+
+
+def _contents(cell: types.CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return MISSING
+
+
+def _fill(cell: types.CellType, value: Any) -> None:
+    if value is MISSING:
+        del cell.cell_contents
+    else:
+        cell.cell_contents = value
+
+
+class Functions:
+    def __init__(self, captures: "Captures") -> None:
+        self._captures = captures
+        self.builtins = {**vars(builtins), **replacements(captures)}
+        self._copies: dict[types.FunctionType, types.FunctionType] = {}
+        self._attributes: dict[types.FunctionType, dict[str, Any]] = {}  # of each copy, at first
+        self._globals: dict[int, Globals] = {}
+        # By the real cell's id: that cell, its copy, and what the copy held at first.
+        self._cells: dict[int, tuple[types.CellType, types.CellType, Any]] = {}
+
+    def globals_for(self, real: dict[str, Any]) -> Globals:
+        if id(real) not in self._globals:
+            self._globals[id(real)] = Globals(real, self._captures)
+        return self._globals[id(real)]
+
+    def follow(self, function: types.FunctionType) -> types.FunctionType:
+        if function in self._copies:
+            return self._copies[function]
+        cells = function.__closure__ or ()
+        new_cells = [it for it in cells if id(it) not in self._cells]
+        self._cells |= {id(it): (it, types.CellType(), MISSING) for it in new_cells}
+        closure = tuple(self._cells[id(it)][1] for it in cells)
+        variables = self.globals_for(function.__globals__)
+        copy = types.FunctionType(function.__code__, variables, function.__name__, None, closure)
+        copy.__qualname__, copy.__module__ = function.__qualname__, function.__module__
+        # Before the cells are filled, since one of them may hold this very function.
+        self._copies[function] = copy
+        for cell in new_cells:
+            name = function.__code__.co_freevars[[*map(id, cells)].index(id(cell))]
+            stand_in = self._captures.adopt(_contents(cell), self._place(cell), name)
+            self._cells[id(cell)] = cell, self._cells[id(cell)][1], stand_in
+            if stand_in is not MISSING:
+                _fill(self._cells[id(cell)][1], stand_in)
+        self._copy_attributes(function, copy)
+        return copy
+
+    def _copy_attributes(self, function: types.FunctionType, copy: types.FunctionType) -> None:
+        place, adopt = self._captures.guards.constant(function), self._captures.adopt
+        if function.__defaults__:
+            copy.__defaults__ = adopt(
+                function.__defaults__, place.reach(Load.ATTRIBUTE, "__defaults__")
+            )
+        if function.__kwdefaults__:
+            keywords = place.reach(Load.ATTRIBUTE, "__kwdefaults__")
+            copy.__kwdefaults__ = dict(adopt(function.__kwdefaults__, keywords))
+        variables = place.reach(Load.ATTRIBUTE, "__dict__")
+        for name, value in vars(function).items():
+            is_pythons = name.startswith("__")
+            vars(copy)[name] = (
+                value if is_pythons else adopt(value, variables.reach(Load.ITEM, name))
+            )
+        self._attributes[copy] = dict(vars(copy))
+
+    def _place(self, cell: types.CellType) -> Place:
+        return self._captures.guards.constant(cell).reach(Load.ATTRIBUTE, "cell_contents")
+
+    def original(self, value: Any) -> Any:
+        if type(value) is not types.FunctionType:
+            return value
+        return next((real for real, copy in self._copies.items() if copy is value), value)
+
+    def write_back(self) -> None:
+        """Makes the assignments to globals, closures and functions' attributes in the real ones."""
+        store = self._captures.store
+        for variables in list(self._globals.values()):
+            variables.write_back()
+        for cell, copy, first in list(self._cells.values()):
+            if _contents(copy) is not first:
+                assign = functools.partial(_fill, cell)
+                store(_contents(cell), self._place(cell), _contents(copy), assign)
+        for function, followed in list(self._copies.items()):
+            for name, value in vars(followed).items():
+                if value is not self._attributes[followed].get(name, MISSING):
+                    place = self._captures.guards.constant(function).reach(Load.ATTRIBUTE, name)
+                    assign = functools.partial(assign_item, vars(function), name)
+                    store(vars(function).get(name, MISSING), place, value, assign)
+
+    def close(self) -> None:
+        for held in (self._copies, self._attributes, self._globals, self._cells):
+            held.clear()

@@ -1,0 +1,174 @@
+"""Captured modules, and calls of the functions that are not followed."""
+
+import ctypes
+import functools
+import pickle
+import re
+import sys
+import types
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from ridgeline import _C, _factories
+from ridgeline._tracing import factories, kinds
+from ridgeline._tracing.guards import TRUSTED, Load
+from ridgeline._tracing.kinds import Home
+from ridgeline._tracing.symbols import (
+    MISSING,
+    View,
+    attempt,
+    call_library,
+    expose,
+    has_arrays,
+    read,
+    symbols_in,
+)
+
+if TYPE_CHECKING:
+    from ridgeline._tracing.captures import Captures
+
+ARRAY_LIBRARIES = ("ridgeline", "numpy", "torch", "scipy")
+# Their functions that draw random numbers, change a setting or use a file.
+IMPURE_NAMES = re.compile(
+    r"rand(n|int|perm)?(_like)?|normal|bernoulli|multinomial|poisson|(manual_)?seed|_?set_.*|seterr"
+    r"|load(txt)?|save(z|z_compressed|txt)?|genfromtxt|fromfile|fromregex"
+)
+# Their functions that report a setting.
+SETTING_NAMES = re.compile(r"_?(is|get)_.*|geterr")
+# These look at their arguments' types alone, so a Number need not be read.
+TYPE_TESTS = ("isscalar", "is_tensor", "iterable")
+
+
+class ModuleView(View):
+    def __init__(self, real: types.ModuleType, captures: "Captures") -> None:
+        super().__init__(real)
+        self._captures = captures
+
+    def special(self, name: str) -> Any:
+        return getattr(self.real, name)
+
+    def attribute(self, name: str) -> Any:
+        captures, real = self._captures, self.real
+        if name == "__class__":
+            return type(real)
+        if kinds.home_of_module(real.__name__) is Home.LIBRARY:
+            value = getattr(real, name)
+            is_fixed = callable(value) or isinstance(value, types.ModuleType)
+            if is_fixed or (name in vars(real) and kinds.is_constant(value)):
+                return captures.adopt(value, TRUSTED)
+        elif (value := captures.functions.globals_for(vars(real)).variable(name)) is not MISSING:
+            return value
+        place = captures.guards.constant(real).reach(Load.ATTRIBUTE, name)
+        value = captures.adopt(getattr(real, name, MISSING), place)
+        return getattr(real, name) if value is MISSING else value
+
+    def store(self, name: str, value: Any) -> None:
+        self._captures.functions.globals_for(vars(self.real))[name] = value
+
+
+def _translation(function: Any, package: str) -> Callable[..., Any] | None:
+    """What records the function. Its library need not find the placeholders among the arguments."""
+    if package == "torch":
+        from ridgeline._tracing import torch_spelling
+
+        return torch_spelling.translate(function)
+    if package == "numpy":
+        from ridgeline._tracing import numpy_spelling
+
+        return numpy_spelling.translate(function)
+    name = getattr(function, "__name__", "")
+    if name in factories.BY_NAME and function is getattr(_factories, name):
+        return functools.partial(factories.BY_NAME[name], "ridgeline", _C.float32)
+    return None
+
+
+class CompiledFunctionView(View):
+    """A function that is compiled, or is a library's."""
+
+    def __init__(self, real: Any, captures: "Captures") -> None:
+        super().__init__(real)
+        self._captures = captures
+        self._name = getattr(real, "__name__", type(real).__name__)
+        self._package = kinds.module_of(real).partition(".")[0]
+        self._home = kinds.home_of(real)
+        if self._package in ARRAY_LIBRARIES and IMPURE_NAMES.fullmatch(self._name):
+            self._home = Home.OPAQUE
+
+    def special(self, name: str) -> Any:
+        if name == "__call__":
+            return self._call
+        return lambda *args: getattr(self.real, name)(*self._captures.release(args))
+
+    def attribute(self, name: str) -> Any:
+        return getattr(self.real, name)
+
+    def exposed(self) -> Any:
+        return self.real if self._home is Home.LIBRARY else MISSING
+
+    def _call(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._home is Home.REPORTER:
+            return self.real(*args, **kwargs)
+        if kinds.is_cached_function(self.real):
+            return self._call_cached(args, kwargs)
+        args, kwargs = expose((args, kwargs))
+        is_setting = self._package in ARRAY_LIBRARIES and SETTING_NAMES.fullmatch(self._name)
+        if is_setting and not kwargs and kinds.is_constant(args):
+            return self._setting(args)
+        if self._home is Home.OPAQUE:
+            self._captures.opaque(None, f"it calls {self._name}")
+            args, kwargs = read((args, kwargs))
+        elif self._package in ARRAY_LIBRARIES:
+            return self._call_array_library(args, kwargs)
+        return self._call_as_given(args, kwargs)
+
+    def _call_as_given(self, args: Any, kwargs: dict[str, Any]) -> Any:
+        if has_arrays((args, kwargs)):
+            return attempt(self.real, *args, **kwargs)
+        return self.real(*args, **kwargs)
+
+    def _call_array_library(self, args: Any, kwargs: dict[str, Any]) -> Any:
+        if self._package == "torch" and not symbols_in((args, kwargs)):
+            from ridgeline._tracing import torch_spelling
+
+            torch_spelling.default_dtype(), torch_spelling.default_device()
+        is_factory = self._name in factories.BY_NAME
+        ours = _translation(self.real, self._package)
+        if ours is not None and (is_factory or symbols_in((args, kwargs))):
+            return call_library(self.real, ours, args, kwargs)
+        takes_numbers = type(self.real).__name__ == "ufunc" or self._name in TYPE_TESTS
+        if not takes_numbers and self.real is not _C.functions.get(self._name):
+            args, kwargs = read((args, kwargs))
+        return self._call_as_given(args, kwargs)
+
+    def _setting(self, args: tuple[Any, ...]) -> Any:
+        value = self._captures.guards.setting(self.real, *args)
+        return (
+            value
+            if kinds.is_constant(value)
+            else self._captures.opaque(value, f"it calls {self._name}")
+        )
+
+    def _call_cached(self, args: Any, kwargs: dict[str, Any]) -> Any:
+        """`functools.cache` gives the same object again, so each call asks it for that."""
+        captures = self._captures
+        if has_arrays((args, kwargs)):
+            return captures.adopt_fixed(self.real.__wrapped__)(*args, **kwargs)
+        args, kwargs = captures.release((args, kwargs))
+        if kwargs or not kinds.is_constant(args):
+            captures.opaque(None, f"it calls {self._name}")
+        with captures.tracer.paused():
+            value = self.real(*args, **kwargs)
+        return captures.adopt(value, captures.guards.result_of(self.real, *args))
+
+
+def random_states() -> list[Any]:
+    """Of NumPy's and PyTorch's global generators, which any of their functions may draw from."""
+    states: list[Any] = []
+    if (numpy := sys.modules.get("numpy.random")) is not None:
+        states.append(pickle.dumps(numpy.get_state(legacy=False)))
+    if (torch := sys.modules.get("torch")) is not None:
+        # No operator reads the state, since one of PyTorch's recorders or transforms may be on.
+        with torch._C._DisableFuncTorch():
+            state = torch.default_generator.get_state()
+        states.append(ctypes.string_at(state.data_ptr(), state.nbytes))
+    return states

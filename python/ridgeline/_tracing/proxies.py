@@ -1,0 +1,72 @@
+"""Proxies: objects that hand every operation on them to a View."""
+
+import collections.abc
+import dis
+import sys
+import weakref
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from ridgeline._tracing.symbols import MISSING, Proxy, View, view_of
+
+# The proxy's own class answers these. It forwards every other special method of the real class.
+OWN_METHODS = {
+    *("__new__", "__init__", "__del__", "__init_subclass__", "__subclasshook__"),
+    *("__getattribute__", "__getattr__", "__setattr__", "__delattr__"),
+    *("__class__", "__class_getitem__", "__prepare__", "__get__", "__set__", "__delete__"),
+}
+
+_classes: weakref.WeakKeyDictionary[type, type] = weakref.WeakKeyDictionary()
+
+
+def _is_loading_attribute(frame: FrameType) -> bool:
+    return dis.opname[frame.f_code.co_code[frame.f_lasti]] in ("LOAD_ATTR", "LOAD_METHOD")
+
+
+def _get_attribute(proxy: Proxy, name: str) -> Any:
+    view: View = object.__getattribute__(proxy, "_view")
+    # `isinstance` and `match` need the real class. Code that names `__class__` gets its proxy.
+    if name == "__class__" and not _is_loading_attribute(sys._getframe(1)):
+        return type(view.real)
+    return view.attribute(name)
+
+
+def _store(proxy: Proxy, name: str, value: Any = MISSING) -> None:
+    object.__getattribute__(proxy, "_view").store(name, value)
+
+
+def _forward(name: str) -> Callable[..., Any]:
+    return lambda proxy, /, *args, **kwargs: view_of(proxy).special(name)(*args, **kwargs)  # type: ignore[union-attr]
+
+
+def _class_for(real: type) -> type:
+    """It has only the special methods that `real` has, so `callable` and its kin are right."""
+    if real not in _classes:
+        members: dict[str, Any] = {
+            name: member and _forward(name)
+            for base in reversed(real.__mro__[:-1])
+            for name, member in vars(base).items()
+            if name.startswith("__") and name not in OWN_METHODS
+            if callable(member) or name == "__hash__"
+        }
+        members.setdefault("__hash__", object.__hash__)
+        members.setdefault("__repr__", lambda proxy: object.__repr__(view_of(proxy).real))  # type: ignore[union-attr]
+        own = {"__getattribute__": _get_attribute, "__setattr__": _store, "__delattr__": _store}
+        made = _classes[real] = type(real.__name__, (Proxy,), {**members, **own, "__slots__": ()})
+        # `match` goes by these.
+        for protocol in (collections.abc.Sequence, collections.abc.Mapping):
+            if issubclass(real, protocol):
+                protocol.register(made)
+    return _classes[real]
+
+
+def proxy_for(view: View) -> Any:
+    proxy: Proxy = object.__new__(_class_for(type(view.real)))
+    object.__setattr__(proxy, "_view", view)
+    return proxy
+
+
+def real_of(value: Any) -> Any:
+    view = view_of(value)
+    return value if view is None else view.real

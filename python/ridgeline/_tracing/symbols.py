@@ -1,0 +1,209 @@
+"""The two sorts of stand-in, the graph's values and proxies of objects, and how they record."""
+
+import sys
+import traceback
+from collections.abc import Callable, Hashable, Iterator
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+from ridgeline import _C
+from ridgeline._C import Style
+
+if TYPE_CHECKING:
+    from ridgeline._tracing.tracer import Tracer
+
+# The places and lines that an array's data come from, if none of the data are the arguments'.
+Sources = frozenset[Hashable] | None
+
+
+class FollowedGlobals(dict[str, Any]):
+    """The globals of every function that is followed, by which its frames are told from ours."""
+
+
+def followed_frames() -> Iterator[FrameType]:
+    """From the innermost outwards."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    return (it for it in frames if isinstance(it.f_globals, FollowedGlobals))
+
+
+def users_line() -> str:
+    """A note to end a message with."""
+    frames = (
+        it for it in followed_frames() if not it.f_globals.get("__name__", "").startswith("torch.")
+    )
+    frame = next(frames, None)
+    return f" ({frame.f_code.co_filename}, line {frame.f_lineno})" if frame else ""
+
+
+def current() -> "Tracer":
+    tracer: Tracer | None = _C.current_tracer()
+    if tracer is None:
+        raise RuntimeError("a placeholder is used outside the fused function that it was made for")
+    return tracer
+
+
+def record(
+    name: str,
+    /,
+    *args: Any,
+    style: Style = Style.function,
+    family: str | None = None,
+    **kwargs: Any,
+) -> Any:
+    """Adds an operator to this thread's trace."""
+    return current().record(name, args, kwargs, style, family)
+
+
+class Symbol:
+    """A value of the graph."""
+
+    _traced: _C.Traced = None  # type: ignore[assignment]
+    _is_array = False
+    _sources: Sources = frozenset()
+
+    def _real_type(self) -> type:
+        """The type that the function would see here if it were not fused."""
+        raise NotImplementedError
+
+    def _read(self) -> Any:
+        """The value in this call, which then guards the trace."""
+        raise NotImplementedError
+
+    def __array_ufunc__(self, ufunc: Any, method: str, /, *operands: Any, **kwargs: Any) -> Any:
+        from ridgeline._tracing import numpy_ufuncs
+
+        return numpy_ufuncs.intercept(ufunc, method, operands, kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        from ridgeline._tracing import numpy_spelling
+
+        return numpy_spelling.intercept(function, args, kwargs)
+
+    @classmethod
+    def __torch_function__(
+        cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        from ridgeline._tracing import torch_spelling
+
+        return torch_spelling.intercept(function, args, kwargs or {})
+
+
+class View:
+    """What a proxy does for the object that it stands for."""
+
+    def __init__(self, real: Any) -> None:
+        self.real = real
+
+    def attribute(self, name: str) -> Any:
+        raise NotImplementedError
+
+    def store(self, name: str, value: Any) -> None:
+        """Sets the attribute, or deletes it if `value` is MISSING."""
+        raise NotImplementedError
+
+    def special(self, name: str) -> Any:
+        """The bound special method, which Python looks for in the object's class alone."""
+        return self.attribute(name)
+
+    def exposed(self) -> Any:
+        """What a library's function gets in the proxy's place, or MISSING for the proxy itself."""
+        return MISSING
+
+
+MISSING: Any = object()
+
+
+def assign_item(container: Any, key: Any, value: Any) -> None:
+    """MISSING deletes the item."""
+    if value is MISSING:
+        del container[key]
+    else:
+        container[key] = value
+
+
+class Proxy:
+    """Stands for an object that existed before the call. `proxies.py` makes them."""
+
+    __slots__ = ("_view",)
+
+
+def view_of(value: Any) -> View | None:
+    return object.__getattribute__(value, "_view") if issubclass(type(value), Proxy) else None
+
+
+def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
+    """Goes through tuples, lists, dicts and slices. One whose leaves all stay is not copied."""
+    kind = type(value)
+    if kind is dict:
+        old = list(value.values())
+    elif kind is slice:
+        old = [value.start, value.stop, value.step]
+    elif kind is list or issubclass(kind, tuple):
+        old = value
+    else:
+        return function(value)
+    new = [map_leaves(function, item) for item in old]
+    if all(a is b for a, b in zip(old, new, strict=True)):
+        return value
+    if kind is dict:
+        return dict(zip(value, new, strict=True))
+    return slice(*new) if kind is slice else getattr(kind, "_make", kind)(new)
+
+
+def leaves_of(value: Any) -> list[Any]:
+    leaves: list[Any] = []
+    map_leaves(lambda it: (leaves.append(it), it)[1], value)  # type: ignore[func-returns-value]
+    return leaves
+
+
+def symbols_in(value: Any) -> list[Symbol]:
+    return [it for it in leaves_of(value) if issubclass(type(it), Symbol)]
+
+
+def has_arrays(value: Any) -> bool:
+    """Whether it is, or holds, the placeholder of an array."""
+    return any(symbol._is_array for symbol in symbols_in(value))
+
+
+def _expose(leaf: Any) -> Any:
+    view = view_of(leaf)
+    exposed = MISSING if view is None else view.exposed()
+    return leaf if exposed is MISSING else expose(exposed)
+
+
+def expose(value: Any) -> Any:
+    """With real lists, dicts and functions in place of their proxies, as compiled code needs."""
+    return map_leaves(_expose, value)
+
+
+def read(value: Any) -> Any:
+    """With each number's value in place of its placeholder. The values then guard the trace."""
+    return map_leaves(
+        lambda it: it._read() if issubclass(type(it), Symbol) and not it._is_array else it, value
+    )
+
+
+def attempt(action: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Does what the user's code asked for. An error ends the trace, even if that catches it."""
+    args, kwargs = expose((args, kwargs))
+    try:
+        return action(*args, **kwargs)
+    except Exception as error:
+        current().fail(error, (args, kwargs))
+        raise
+
+
+def call_library(
+    real: Callable[..., Any], ours: Callable[..., Any], args: Any, kwargs: dict[str, Any]
+) -> Any:
+    """Records `ours` for a call of `real`. Without an array to wait for, `real` itself may run."""
+    args, kwargs = expose((args, kwargs))
+    if has_arrays((args, kwargs)):
+        return attempt(ours, *args, **kwargs)
+    if not current().needs_data_here():
+        try:
+            return ours(*args, **kwargs)
+        except (TypeError, ValueError, IndexError, OverflowError, RuntimeError):
+            pass  # The library has more than we do, and its own errors.
+    args, kwargs = read((args, kwargs))
+    return real(*args, **kwargs)
