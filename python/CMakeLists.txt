@@ -61,6 +61,7 @@ ridgeline_extension(_C
     src/tensor/indexing.cpp
     src/tensor/object.cpp
     src/tracing/dispatcher.cpp
+    src/tracing/guards.cpp
     src/tracing/trace.cpp
     src/values.cpp
   LIBRARIES ridgeline::ridgeline Python::NumPy)

@@ -1,15 +1,30 @@
 """`fuse`. Pickles name this module."""
 
+import copy
 import functools
 import pickle
 import sys
+import traceback
+import types
+import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from ridgeline import _C, _pickle
-from ridgeline._tracing import results, signature, trace
+from ridgeline import _C, _pickle, _stored_traces
+from ridgeline._tracing import kinds, trace
+from ridgeline._tracing.tracer import Hints
 
 Result = TypeVar("Result")
+
+PICKLE_VERSION = 2
+# Fewer would warn of a function that only has many modes; more would hide a slow one for longer.
+TRACES_BEFORE_WARNING = 32
+
+
+def _levels_to_caller() -> int:
+    """The `stacklevel` at which a warning blames the line that called the fused function."""
+    names = [frame.f_code.co_name for frame, _ in traceback.walk_stack(sys._getframe(1))]
+    return names.index("_trace") + 2
 
 
 class Fused(_C.Dispatcher, Generic[Result]):
@@ -17,50 +32,107 @@ class Fused(_C.Dispatcher, Generic[Result]):
 
     __name__: str
     __wrapped__: Callable[..., Result]
-    _traces: dict[signature.Signature, tuple[_C.Kernel, results.Structure]]
-    # For one that was unpickled: the Python that pickled its function, and that pickle.
+    _is_method = False  # whether it binds to an instance, as a class's attribute
+    # For one that was unpickled: the Python that pickled its function, that pickle, and its traces.
     _pickled_function: tuple[str, bytes] | None = None
+    _stored: list[_stored_traces.Stored]
 
     def __init__(self, function: Callable[..., Result]) -> None:
         if not callable(function):
             raise TypeError(f"fuse: needs a function, but was given {type(function).__name__}")
-        self.__name__ = type(function).__name__
+        self._begin(type(function).__name__, [])
         functools.update_wrapper(self, function, updated=())
-        self._traces = {}
+        self._is_method = isinstance(function, types.FunctionType) or (
+            isinstance(function, Fused) and function._is_method
+        )
+
+    def _begin(self, name: str, stored: list[_stored_traces.Stored]) -> None:
+        self.__name__ = name
+        self._stored = stored
+        self._hints = Hints()
+        self._trace_counts: dict[Any, int] = {}
+        self._has_warned = False
 
     if TYPE_CHECKING:
 
         def __call__(self, *args: Any, **kwargs: Any) -> Result: ...
 
     def explain(self, /, *args: Any, assembly: bool = False, **kwargs: Any) -> str:
-        """The fusion groups and loop plans that these arguments get. Runs nothing."""
-        kernel, _ = self._kernel_for(*args, **kwargs)
-        variable = filter(signature.is_variable, (*args, *kwargs.values()))
-        return kernel.explain(*variable, assembly=assembly)
+        """The fusion groups and loop plans that these arguments get. Runs no kernel."""
+        if (traced := _stored_traces.find(self._stored, args, kwargs)) is None:
+            traced = trace.trace(self.__wrapped__, args, kwargs, self._hints, is_rehearsal=True)
+        captured = (it.detach() if hasattr(it, "detach") else it for it in traced.captured)
+        own = filter(_C.is_input, (*args, *kwargs.values()))
+        return traced.trace.kernel.explain(*own, *captured, assembly=assembly)
 
-    def _kernel_for(self, /, *args: Any, **kwargs: Any) -> tuple[_C.Kernel, results.Rebuild | None]:
-        """Called by the base class for kinds of argument that it has not met."""
-        if isinstance(kwargs.get("generator"), _C.Generator):
-            del kwargs["generator"]
-        key = signature.of_call(self.__name__, args, kwargs)
-        if key not in self._traces:
-            self._traces[key] = trace.trace(self.__wrapped__, args, kwargs)
-        kernel, structure = self._traces[key]
-        return kernel, results.rebuilder(structure)
+    def _trace(self, /, *args: Any, **kwargs: Any) -> trace.Traced:
+        """The base class calls this when none of its traces serves a call."""
+        if "torch._dynamo" not in sys.modules:
+            return self._find_or_make_trace(args, kwargs)
+        # Inside `torch.compile`, Dynamo would otherwise try to compile the tracer itself.
+        uncompiled = sys.modules["torch"].compiler.disable(Fused._find_or_make_trace)
+        return uncompiled(self, args, kwargs)  # type: ignore[no-any-return]
+
+    def _find_or_make_trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> trace.Traced:
+        if (found := _stored_traces.find(self._stored, args, kwargs)) is not None:
+            return found
+        traced = trace.trace(self.__wrapped__, args, kwargs, self._hints)
+        self._count(traced, (*args, *kwargs.values()))
+        if traced.writes_captured:
+            return traced
+        description = _stored_traces.describe(traced, args, kwargs)
+        return traced._replace(trace=traced.trace._replace(description=description))
+
+    def _count(self, traced: trace.Traced, values: tuple[Any, ...]) -> None:
+        """New dtypes and ranks need new traces, so only those for the same ones count."""
+        if self._has_warned:
+            return
+        key = tuple((str(it.dtype), it.ndim) if kinds.is_plain_array(it) else None for it in values)
+        count = self._trace_counts[key] = self._trace_counts.get(key, 0) + 1
+        if count == TRACES_BEFORE_WARNING:
+            self._has_warned = True
+            cause = traced.cause or "its other arguments, or what it captures, keep changing"
+            warnings.warn(
+                f"{self.__name__} has been traced {count} times, which is slow, because {cause}",
+                RuntimeWarning,
+                stacklevel=_levels_to_caller(),
+            )
 
     def __repr__(self) -> str:
         return f"<fused function {self.__name__}>"
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Fused[Result]":
+        """A copy of a module's fused method belongs to the module's copy."""
+        if self._pickled_function is not None:
+            return self
+        twin: Fused[Result] = Fused.__new__(Fused)
+        memo[id(self)] = twin
+        twin.__init__(copy.deepcopy(self.__wrapped__, memo))  # type: ignore[misc]
+        return twin
+
+    def _is_part_of_an_object(self) -> bool:
+        """Whether the function must go into the same pickle as that object, to stay tied to it."""
+        receiver = getattr(self.__wrapped__, "__self__", self.__wrapped__)
+        if not kinds.has_followed_instances(type(receiver)):
+            return False
+        holds_this = any(it is self for it in getattr(receiver, "__dict__", {}).values())
+        return holds_this or "<locals>" not in type(receiver).__qualname__
+
     def __reduce__(self) -> tuple[Any, ...]:
         import cloudpickle  # type: ignore[import-untyped]
 
-        python, function = self._pickled_function or (
+        if self._pickled_function is None and self._is_part_of_an_object():
+            function = self.__wrapped__
+            if not isinstance(function, types.MethodType):
+                return load_fused_object, (PICKLE_VERSION, function, None)
+            return load_fused_object, (PICKLE_VERSION, function.__self__, function.__name__)
+        python, pickled = self._pickled_function or (
             sys.implementation.cache_tag,
             cloudpickle.dumps(self.__wrapped__),
         )
-        traces = dict(self._traces)
-        state = {"name": self.__name__, "traces": traces, "python": python, "function": function}
-        return load_fused, (_pickle.VERSION, state)
+        traces = [*self._stored, *filter(None, map(_stored_traces.store, self._kept_traces()))]
+        state = {"name": self.__name__, "traces": traces, "python": python, "function": pickled}
+        return load_fused, (PICKLE_VERSION, state | {"is_method": self._is_method})
 
     if not TYPE_CHECKING:
 
@@ -80,19 +152,28 @@ class Fused(_C.Dispatcher, Generic[Result]):
 
 def load_fused(version: int, state: dict[str, Any]) -> Fused[Any]:
     """Pickles name this function."""
-    _pickle.check_version(version)
+    _pickle.check_version(version, PICKLE_VERSION)
     fused: Fused[Any] = Fused.__new__(Fused)
-    fused.__name__ = state["name"]
-    fused._traces = state["traces"]
+    traces = state["traces"]
+    fused._begin(state["name"], _stored_traces.from_version_1(traces) if version == 1 else traces)
+    fused._is_method = version > 1 and state["is_method"]
     fused._pickled_function = state["python"], state["function"]
     return fused
 
 
-def fuse(function: Callable[..., Result]) -> Fused[Result]:
-    """Makes a function of arrays and numbers run as one kernel, with the same bits.
+def load_fused_object(version: int, receiver: Any, method: str | None) -> Fused[Any]:
+    """Pickles name this function. The receiver may not have its attributes yet."""
+    _pickle.check_version(version, PICKLE_VERSION)
+    if method is None:
+        return Fused(receiver)
+    return Fused(types.MethodType(getattr(type(receiver), method), receiver))
 
-    The function is traced once for each combination of its arguments' kinds, dtypes and ranks.
-    New sizes, ints and floats need no new trace, so it cannot branch on them, nor on data. It may
-    branch on the other arguments: None, bools, strings, dtypes, enums and tuples of ints.
+
+def fuse(function: Callable[..., Result]) -> Fused[Result]:
+    """Makes a function, a method or a module run as one kernel, with the same bits.
+
+    Python runs once for each trace, on placeholders. A later call reuses the trace if all that
+    Python looked at is still the same: dtypes, ranks, the sizes and numbers that it read, globals
+    and attributes. It cannot branch on the data of its arguments.
     """
     return Fused(function)

@@ -10,11 +10,11 @@ from ridgeline import _C
 VERSION = 1
 
 
-def check_version(version: int) -> None:
-    if version > VERSION:
+def check_version(version: int, latest: int = VERSION) -> None:
+    if version > latest:
         raise ValueError(
             f"the pickle has format {version}, and Ridgeline {_C.__version__} reads only up to "
-            f"{VERSION}; upgrade Ridgeline"
+            f"{latest}; upgrade Ridgeline"
         )
 
 

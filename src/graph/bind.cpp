@@ -162,6 +162,11 @@ std::vector<Value> bind(const Graph& graph, std::span<const Argument> arguments,
   return values;
 }
 
+Value bind_input(const Graph& graph, std::size_t position, const Argument& argument, Trace& trace) {
+  const Input& input = graph.inputs[position];
+  return about(input, [&] { return Binder(trace).bind(input, position, argument); });
+}
+
 TensorValue bind_captured(const Graph& graph, std::size_t index, Trace& trace) {
   return add_external(trace, Buffer::Kind::captured, index, graph.captured[index].value);
 }

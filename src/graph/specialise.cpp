@@ -197,10 +197,17 @@ struct Preview::State {
   std::size_t captured = 0;
 };
 
-Preview::Preview(const Graph& graph, std::span<const Argument> arguments)
-    : state_(new State{Interpreter(graph, arguments)}) {}
+Preview::Preview(const Graph& graph) : state_(new State{Interpreter(graph, {})}) {}
 
 Preview::~Preview() = default;
+
+void Preview::bind_last_input(const Argument& argument) {
+  Interpreter& interpreter = state_->interpreter;
+  const Graph& graph = interpreter.graph_;
+  interpreter.values_.resize(graph.value_count);
+  interpreter.values_[graph.inputs.back().value] =
+      bind_input(graph, graph.inputs.size() - 1, argument, interpreter.trace_);
+}
 
 void Preview::run(const Node& node) {
   Interpreter& interpreter = state_->interpreter;

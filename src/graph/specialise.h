@@ -14,12 +14,14 @@ namespace ridgeline::graph {
 Trace specialise(const Graph& graph, std::span<const Argument> arguments);
 
 /// Specialises a graph while it grows, so that a tracer knows each value's dtype and rank, and
-/// meets each error at the line that causes it. The graph has its inputs and nothing else at first.
+/// meets each error at the line that causes it. The graph is empty at first.
 class Preview {
  public:
-  Preview(const Graph& graph, std::span<const Argument> arguments);
+  explicit Preview(const Graph& graph);
   ~Preview();
 
+  /// Gives the input that was last added to the graph its argument.
+  void bind_last_input(const Argument& argument);
   /// Runs `node`, which is about to be added to the graph's body. Throws if it cannot run.
   void run(const Node& node);
   /// An input, or the result of a node that has run.

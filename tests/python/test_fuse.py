@@ -1,22 +1,17 @@
-"""`@fuse` on our tensors and PyTorch's. test_fuse_numpy.py has NumPy's spelling."""
+"""`@fuse` on our tensors and PyTorch's. The other test_fuse_ files each take one side of it."""
 
 import collections
 import inspect
-import math
+import queue
 
 import numpy as np
 import pytest
 import torch
+from fusing import counting
 
 import ridgeline as rl
 
 Pair = collections.namedtuple("Pair", "first second")
-
-
-def counting(function):
-    """The fused function, and a list that grows with each trace."""
-    traces = []
-    return rl.fuse(lambda *args, **kwargs: traces.append(1) or function(*args, **kwargs)), traces
 
 
 def test_fused_has_eagers_bits_in_one_pass():
@@ -55,13 +50,6 @@ def test_more_kinds_of_call_than_are_cached():
     assert [fused(rl.ones(0), (n, 1)).shape[0] for n in [*range(70), 0]] == [*range(70), 0]
 
 
-def test_a_rank_that_follows_the_sizes_is_checked_on_each_call():
-    fused = rl.fuse(lambda x: x * x.squeeze().ndim)
-    assert fused(rl.ones(1, 2)).tolist() == [[1, 1]]
-    with pytest.raises(ValueError, match="relies on a value being float32 with 1 dimensions"):
-        fused(rl.ones(2, 2))
-
-
 @pytest.mark.parametrize(
     "shape",
     [
@@ -69,6 +57,7 @@ def test_a_rank_that_follows_the_sizes_is_checked_on_each_call():
         lambda a, b: (a,),
         lambda a, b: (a, b),
         lambda a, b: [a, None, b],
+        lambda a, b: (a, "done", 2.5, a.numel() / 2, b.ndim),
         lambda a, b: {"x": Pair(a, (b, [])), "y": a},
     ],
 )
@@ -129,18 +118,6 @@ def test_a_tensor_made_inside_is_new_in_each_call():
     assert [accumulate(rl.ones(2)).tolist() for _ in range(2)] == [[1, 1]] * 2
 
 
-@pytest.mark.parametrize("state", [rl.zeros(2), np.zeros(2), torch.zeros(2)], ids=type)
-def test_captured_arrays_cannot_be_written(state):
-    @rl.fuse
-    def accumulate(x):
-        alias = state
-        alias += x
-
-    with pytest.raises(RuntimeError, match="only the arguments and what is computed from them"):
-        accumulate(rl.ones(2))
-    assert state.tolist() == [0, 0]
-
-
 def test_fused_functions_call_each_other():
     double = rl.fuse(lambda x: x * 2)
     assert rl.fuse(lambda x: double(double(x)))(rl.ones(1)).item() == 4
@@ -162,17 +139,12 @@ def test_it_looks_like_its_function():
     [
         (lambda x, n: x if x else -x, RuntimeError, "cannot branch on it"),
         (lambda x, n: x.item(), RuntimeError, "no data yet"),
-        (lambda x, n: np.asarray(x), RuntimeError, "no data yet"),
-        (lambda x, n: x if n > 1 else -x, RuntimeError, "cannot branch on them"),
-        (lambda x, n: x if x.shape[0] == 2 else -x, RuntimeError, "cannot branch on them"),
-        (lambda x, n: x * math.sqrt(n), RuntimeError, r"n \*\* 0.5"),
-        (lambda x, n: x / len(x), RuntimeError, r"x.shape\[0\]"),
-        (lambda x, n: sum(x), RuntimeError, "no loop"),
+        (lambda x, n: np.asarray(x), TypeError, "conversion to an array"),
         (lambda x, n: x + rl.rand(2), RuntimeError, "the same numbers"),
         (lambda x, n: x + rl.ones(3), ValueError, "do not broadcast"),
         (lambda x, n: x.matmul(x), AttributeError, "matmul is not supported"),
         (lambda x, n: torch.matmul(x, x), RuntimeError, "matmul is not supported"),
-        (lambda x, n: "done", TypeError, "cannot return str"),
+        (lambda x, n: {x}, TypeError, "cannot return set"),
     ],
 )
 def test_what_cannot_be_traced_is_refused(function, error, message):
@@ -181,18 +153,51 @@ def test_what_cannot_be_traced_is_refused(function, error, message):
     assert (rl.ones(1) + 1).item() == 2  # The trace has ended.
 
 
-@pytest.mark.parametrize("argument", [[1], {}, object(), (np.ones(2),), (0.0,)])
-def test_arguments_that_could_change_unnoticed_are_refused(argument):
-    fused = rl.fuse(lambda x, other: x)
-    fused(rl.ones(1), (0,))
-    with pytest.raises(TypeError, match="a fused function cannot take"):
-        fused(rl.ones(1), argument)
+def test_a_refusal_names_the_line_and_cannot_be_caught():
+    def careful(x):
+        try:
+            return x.cumsum(0)
+        except Exception:
+            return x
+
+    line = careful.__code__.co_firstlineno + 2
+    for x in (torch.ones(2), np.ones(2)):
+        with pytest.raises(Exception, match=rf"cumsum is not supported.*test_fuse.py, line {line}"):
+            rl.fuse(careful)(x)
+
+
+def test_an_error_on_a_later_call_names_the_line_and_writes_nothing():
+    @rl.fuse
+    def step(a, b):
+        a += 1
+        return a + b
+
+    a = np.zeros(2)
+    step(a, np.ones(2))
+    with pytest.raises(ValueError, match=r"do not broadcast.*test_fuse.py, line"):
+        step(a, np.ones(3))
+    assert a.tolist() == [1, 1]
 
 
 def test_a_placeholder_cannot_outlive_its_trace():
-    kept = []
-    rl.fuse(kept.append)(rl.ones(1))
+    kept = queue.SimpleQueue()
+    rl.fuse(lambda x: kept.put(x))(rl.ones(1))
+    placeholder = kept.get()
     with pytest.raises(RuntimeError, match="outside the fused function"):
-        kept[0] + 1
+        placeholder + 1
+    kept.put(placeholder)
     with pytest.raises(RuntimeError, match="another trace"):
-        rl.fuse(lambda x: x + kept[0])(rl.ones(1))
+        rl.fuse(lambda x: x + kept.get())(rl.ones(1))
+
+
+def test_explain_changes_nothing():
+    state = {"calls": 0}
+
+    @rl.fuse
+    def count(x):
+        state["calls"] += 1
+        x += state["calls"]
+
+    x = rl.zeros(1)
+    assert count.explain(x).startswith("1 fusion group")
+    assert (state["calls"], x.item()) == (0, 0)

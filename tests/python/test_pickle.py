@@ -1,4 +1,4 @@
-"""Pickles. Those in data/ were written by the release in their name, and must open for ever."""
+"""Pickles. Those in data/ are named after their release or format, and must open for ever."""
 
 import copy
 import pickle
@@ -72,6 +72,55 @@ def test_stored_pickles_open(name):
     check_samples(**pickle.loads((Path(__file__).parent / "data" / f"{name}.pickle").read_bytes()))
 
 
+def guarded_sample():
+    """A fused function with each thing that format 2 added."""
+    weight = torch.ones(2)
+
+    @rl.fuse
+    def function(x, t):
+        y = x * weight / weight.sum() + torch.arange(x.shape[0]) / 1
+        return (y if t > 1 else -y), torch.nn.functional.dropout(x, 0.5), t * 2, "done"
+
+    function(torch.ones(2), 0.5), function(torch.ones(2), 2.0)
+    weight[1] = 3
+    return function
+
+
+def check_guarded_sample(fused):
+    fused._pickled_function = "cpython-27", b""  # Only the stored traces can serve.
+    masks = []
+    for t, sign in ((3.0, 1), (0.25, -1)):
+        torch.manual_seed(0)
+        y, mask, *rest = fused(torch.full((2,), 4.0), t)
+        assert (y.tolist(), rest) == ([sign, 4 * sign], [2 * t, "done"])
+        masks.append(mask.tolist())
+    assert masks[0] == masks[1]
+    torch.set_default_dtype(torch.float64)
+    try:
+        with pytest.raises(RuntimeError, match="pickled by cpython-27"):
+            fused(torch.ones(2, dtype=torch.float32), 3.0)
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def test_guards_and_captured_arrays_are_stored_as_they_are_now():
+    check_guarded_sample(pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(guarded_sample())))))
+    check_guarded_sample(
+        pickle.loads((Path(__file__).parent / "data/fused_v2.pickle").read_bytes())
+    )
+
+
+def test_a_trace_that_is_out_of_date_is_not_stored():
+    negates, total = False, np.zeros(1)
+    fused = rl.fuse(lambda x: -x if negates else x + 0)
+    accumulate = rl.fuse(lambda x: np.add(total, x, out=total))
+    fused(np.ones(1)), accumulate(np.ones(1))
+    negates = True
+    fused, accumulate = pickle.loads(pickle.dumps((fused, accumulate)))
+    assert fused(np.ones(1)).tolist() == [-1]
+    assert [accumulate(it).item() for it in (np.ones(1), 1.0, np.ones(1))] == [2, 3, 4]
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_tensors_keep_their_elements_and_their_order_in_memory(dtype):
     whole = torch.arange(24).view(2, 3, 4).to(dtype)
@@ -93,7 +142,7 @@ def test_a_kernel_is_pickled_by_names():
 def test_an_unpickled_function_traces_again_only_in_the_python_that_pickled_it():
     load, (version, state) = samples()["fused"].__reduce__()
     x = np.zeros(2)
-    assert load(version, {**state, "traces": {}})(x, 1, "keep")["y"].tolist() == [21, 11]
+    assert load(version, {**state, "traces": []})(x, 1, "keep")["y"].tolist() == [21, 11]
     elsewhere = load(version, {**state, "python": "cpython-27"})
     assert elsewhere(np.zeros(2, np.int32), 2, "halve")["y"].tolist() == [11, 6]
     with pytest.raises(RuntimeError, match="pickled by cpython-27"):

@@ -1,1 +1,10 @@
-"""Turning a Python function into a graph, by calling it on placeholders."""
+"""Turning a Python function into a graph, by calling it on placeholders.
+
+`trace.py` is the way in. Three parts serve it:
+
+- `tracer` records operators. `symbols`, `numbers` and `placeholders` stand in for the values, and
+  the `numpy_` and `torch_` modules give them each library's meaning.
+- `captures` hands the function a stand-in for each object that existed before the call, made by
+  `functions`, `objects`, `containers` and `libraries`, so that every read of one is seen.
+- `guards` turns those reads into checks that each later call repeats.
+"""

@@ -2,56 +2,111 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 
 from ridgeline import _C
-from ridgeline._tracing.numpy_ufuncs import as_result, convert, type_of, unsupported
-from ridgeline._tracing.placeholders import Placeholder, family_among, record
+from ridgeline._tracing import factories, numpy_ufuncs
+from ridgeline._tracing.factories import loose
+from ridgeline._tracing.numpy_types import (
+    as_result,
+    astype,
+    common_type,
+    convert,
+    in_order,
+    to_operand,
+    type_of,
+    unsupported,
+)
+from ridgeline._tracing.placeholders import Placeholder, as_number, family_among, is_array
+from ridgeline._tracing.symbols import attempt, call_library, current, map_leaves, record
 
 
-def to_scalar(number: Any, dtype: Any) -> Any:
+def to_scalar(number: Any, dtype: Any, source: Hashable) -> Any:
     """A Number as one of NumPy's scalars, whose dtype counts in promotion."""
-    return as_result(convert(number, dtype, to_array=True), "scalar", dtype)
+    if source in current().hints.needs_data or not _is_supported(dtype):
+        return dtype.type(number._read())
+    scalar = as_result(convert(number, dtype, to_array=True), "scalar", dtype)
+    scalar._number, scalar._sources = number, frozenset([source])
+    return scalar
 
 
-def _loose(items: tuple[Any, ...]) -> Any:
-    return items[0] if len(items) == 1 and isinstance(items[0], tuple | list | None) else items
+def _is_supported(dtype: Any) -> bool:
+    return isinstance(getattr(_C, dtype.name, None), _C.dtype)
+
+
+def _is_scalar(a: Any) -> bool:
+    return not is_array(a) or getattr(a, "_is_scalar", False)
+
+
+def _as_array(a: Any, dtype: Any = None) -> Any:
+    """An array itself, or a new one that holds a scalar or a number."""
+    a = to_operand(a)
+    dtype = common_type(a) if dtype is None else np.dtype(dtype)
+    array = convert(a, dtype, to_array=True)
+    return astype(array, dtype) if _is_scalar(a) and array is a else array
+
+
+def _like_input(a: Any, result: Any) -> Any:
+    """A scalar's methods give a scalar wherever they can."""
+    return as_result(result, "method", result.dtype) if _is_scalar(a) else result
+
+
+def _ints(items: Any) -> Any:
+    return map_leaves(as_number, items)
 
 
 def reshape(a: Any, shape: Any) -> Any:
-    return record("reshape", a, _loose((shape,)))
+    return _like_input(a, record("reshape", _as_array(a), _ints(loose((shape,)))))
 
 
 def transpose(a: Any, axes: Any = None) -> Any:
-    return record("permute", a, tuple(range(a.ndim))[::-1] if axes in (None, ()) else axes)
+    array = _as_array(a)
+    order = tuple(range(array.ndim))[::-1] if axes is None or len(axes) == 0 else _ints(axes)
+    return _like_input(a, record("permute", array, order))
 
 
 def where(condition: Any, x: Any, y: Any) -> Any:
-    dtype = np.result_type(
-        *(it if isinstance(it, np.dtype) else it() for it in map(type_of, (x, y)))
-    )
-    choices = (convert(it, dtype, to_array=True) for it in (x, y))
+    operands = condition, x, y = tuple(map(to_operand, (condition, x, y)))
+    choices = (convert(it, common_type(x, y), to_array=True) for it in (x, y))
     mask = convert(condition, np.dtype(bool), to_array=True)
-    return record("where", mask, *choices, family=family_among((condition, x, y)) or "numpy")
+    result = record("where", mask, *choices, family=family_among(operands) or "numpy")
+    return in_order(result, operands)
 
 
-def clip(a: Any, a_min: Any, a_max: Any) -> Any:
-    if a_min is None and a_max is None:
-        return record("clone", a)
-    a = a if a_min is None else np.maximum(a, a_min)
-    return a if a_max is None else np.minimum(a, a_max)
+def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    a = _as_array(a)
+    low = to_operand(min if a_min is None else a_min)
+    high = to_operand(max if a_max is None else a_max)
+    if type_of(a).kind in "iu":
+        # A Python int beyond the dtype's range bounds nothing, and takes no part in promotion.
+        limits = np.iinfo(type_of(a))
+        low = None if low.__class__ is int and low <= limits.min else low
+        high = None if high.__class__ is int and high >= limits.max else high
+    if low is None and high is None:
+        return numpy_ufuncs.apply(np.positive, (a,))
+    if low is None or high is None:
+        return numpy_ufuncs.apply(
+            *((np.minimum, (a, high)) if low is None else (np.maximum, (a, low)))
+        )
+    dtype = common_type(a, low, high)
+    values, low_values, high_values = (convert(it, dtype, to_array=True) for it in (a, low, high))
+    result = record("minimum", record("maximum", values, low_values), high_values)
+    return as_result(in_order(result, (a, low, high)), "clip", dtype)
 
 
 def _reduce(function: Any, name: str, a: Any, axis: Any, keepdims: Any, **options: Any) -> Any:
     if isinstance(axis, tuple) and not axis:
         raise unsupported(f"{function.__name__} over no axis")
+    a = _as_array(a)
     dtype = function(np.ones(1, type_of(a))).dtype
-    dims = tuple(range(a.ndim)) if axis is None else _loose((axis,))
-    result = record(name, convert(a, dtype), dims, keepdim=keepdims, **options)
-    return as_result(result, function.__name__, dtype)
+    dims = tuple(range(a.ndim)) if axis is None else _ints(loose((axis,)))
+    result = in_order(record(name, convert(a, dtype), dims, keepdim=True, **options), (a,))
+    return as_result(
+        result if keepdims else record("squeeze", result, dims), function.__name__, dtype
+    )
 
 
 def _reduction(function: Any, name: str) -> Callable[..., Any]:
@@ -60,8 +115,49 @@ def _reduction(function: Any, name: str) -> Callable[..., Any]:
 
 def _spread(function: Any, name: str) -> Callable[..., Any]:
     return lambda a, axis=None, *, ddof=0, keepdims=False: _reduce(
-        function, name, a, axis, keepdims, correction=ddof
+        function, name, a, axis, keepdims, correction=as_number(ddof)
     )
+
+
+def full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
+    dtype = common_type(fill_value) if dtype is None else np.dtype(dtype)
+    result = factories.full("numpy", loose((shape,)), 0, dtype, None)
+    result[...] = fill_value
+    return result
+
+
+def full_like(a: Any, fill_value: Any, dtype: Any = None) -> Any:
+    a = _as_array(a)
+    result = astype(a, type_of(a) if dtype is None else np.dtype(dtype))
+    result[...] = fill_value
+    return result
+
+
+def _filled_with(value: int) -> Callable[..., Any]:
+    return lambda shape, dtype=float: full(shape, value, np.dtype(dtype))
+
+
+def _filled_like(value: int) -> Callable[..., Any]:
+    return lambda a, dtype=None: full_like(a, value, dtype)
+
+
+def _arange(*bounds: Any, dtype: Any = None) -> Any:
+    if any(type_of(it) is not int for it in bounds) or np.dtype(dtype or int).itemsize < 4:
+        raise unsupported("arange with these dtypes")
+    return factories.arange("numpy", bounds, dtype and np.dtype(dtype), None)
+
+
+def _asarray(a: Any, dtype: Any = None, *, copy: Any = None) -> Any:
+    if not isinstance(a, NumpyPlaceholder) or copy is False:
+        raise unsupported("conversion to an array")
+    array = _as_array(a, dtype)
+    return astype(array, array.dtype) if copy and array is a else array
+
+
+def _astype(a: Any, dtype: Any, *, copy: Any = True) -> Any:
+    if not copy and np.dtype(dtype) == a.dtype:
+        return a
+    return _like_input(a, astype(a, np.dtype(dtype)))
 
 
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
@@ -77,7 +173,30 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.amin: _reduction(np.min, "amin"),
     np.var: _spread(np.var, "var"),
     np.std: _spread(np.std, "std"),
+    np.zeros: _filled_with(0),
+    np.empty: _filled_with(0),
+    np.ones: _filled_with(1),
+    np.full: full,
+    np.zeros_like: _filled_like(0),
+    np.empty_like: _filled_like(0),
+    np.ones_like: _filled_like(1),
+    np.full_like: full_like,
+    np.arange: _arange,
+    np.asarray: _asarray,
+    np.asanyarray: _asarray,
+    np.array: lambda object, dtype=None, *, copy=True: _asarray(object, dtype, copy=copy),
+    np.copy: lambda a: _asarray(a, copy=True),
+    np.ndim: lambda a: _as_array(a).ndim,
+    np.shape: lambda a: _as_array(a).shape,
+    np.size: lambda a: _as_array(a).size,
+    np.result_type: lambda *items: np.result_type(*map(_example_of_type, items)),
 }
+
+
+def _example_of_type(item: Any) -> Any:
+    if isinstance(item, Placeholder):
+        return type_of(item)
+    return item.__class__() if item.__class__ in (int, float) else item
 
 
 def _call(name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -88,17 +207,28 @@ def _call(name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any)
     return function(*args, **kwargs)
 
 
+def _refuse(name: str, /, *args: Any, **kwargs: Any) -> Any:
+    raise unsupported(name)
+
+
+def translate(function: Any) -> Callable[..., Any] | None:
+    """What to record in place of a call of NumPy's function."""
+    if isinstance(function, np.ufunc):
+        return None
+    ours = FUNCTIONS.get(function)
+    return ours and functools.partial(_call, function.__name__, ours)
+
+
 def intercept(function: Any, args: Any, kwargs: Any) -> Any:
-    if function not in FUNCTIONS:
-        raise unsupported(function.__name__)
-    return _call(function.__name__, FUNCTIONS[function], *args, **kwargs)
+    ours = translate(function) or functools.partial(_refuse, function.__name__)
+    return call_library(function, ours, args, kwargs)
 
 
 METHODS: dict[str, Callable[..., Any]] = {
-    "astype": lambda a, dtype: record("to", a, np.dtype(dtype), copy=True),
-    "copy": lambda a: record("clone", a, memory_format=_C.contiguous_format),
-    "reshape": lambda a, *shape: reshape(a, _loose(shape)),
-    "transpose": lambda a, *axes: transpose(a, _loose(axes)),
+    "astype": _astype,
+    "copy": lambda a: _like_input(a, record("clone", a, memory_format=_C.contiguous_format)),
+    "reshape": lambda a, *shape: reshape(a, loose(shape)),
+    "transpose": lambda a, *axes: transpose(a, loose(axes)),
     "clip": lambda a, min=None, max=None: clip(a, min, max),
     **{name: FUNCTIONS[getattr(np, name)] for name in ("sum", "mean", "max", "min", "var", "std")},
 }
@@ -107,23 +237,50 @@ METHODS: dict[str, Callable[..., Any]] = {
 class NumpyPlaceholder(Placeholder):
     """Our methods remain where NumPy's arrays have none of that name."""
 
+    _family = "numpy"
     dtype = property(type_of)
     size = property(Placeholder.numel)
+    itemsize = property(lambda self: self.dtype.itemsize)
+    nbytes = property(lambda self: self.size * self.itemsize)
+    T = property(transpose)
     device = "cpu"
+
+    def _real_type(self) -> type:
+        if self._is_scalar:
+            return self.dtype.type  # type: ignore[no-any-return]
+        return np.ndarray if self._example is None else type(self._example)
+
+    def _unsupported(self, name: str) -> str:
+        return str(unsupported(f"ndarray.{name}"))
+
+    def __hash__(self) -> int:
+        if not self._is_scalar:
+            raise TypeError("unhashable type: 'numpy.ndarray'")
+        return self._read()  # type: ignore[no-any-return]
+
+    def __repr__(self) -> str:
+        return self._read() if self._is_scalar and self._sources else super().__repr__()
 
     def __getattr__(self, name: str) -> Any:
         if name in METHODS:
-            return functools.partial(_call, f"ndarray.{name}", METHODS[name], self)
-        if hasattr(np.ndarray, name):
-            raise AttributeError(*unsupported(f"ndarray.{name}").args)
-        return super().__getattr__(name)
+            return functools.partial(attempt, _call, f"ndarray.{name}", METHODS[name], self)
+        return self._missing(name) if hasattr(np.ndarray, name) else super().__getattr__(name)
 
-    def __getitem__(self, index: Any) -> Any:
-        view = self._view_at(index)
+    def __deepcopy__(self, memo: Any = None) -> Any:
+        return _astype(self, self.dtype)
+
+    __copy__ = __deepcopy__
+
+    def _get(self, index: Any) -> Any:
+        view = _as_array(self)._view_at(index)
         items = index if type(index) is tuple else (index,)
         if view.ndim > 0 or any(item is ... for item in items):
             return view
         return as_result(record("clone", view), "indexing", view.dtype)  # An element is a copy.
 
-    def __setitem__(self, index: Any, value: Any) -> None:
-        super().__setitem__(index, convert(value, self.dtype))
+    def _set(self, index: Any, value: Any) -> None:
+        if self._is_scalar:
+            raise TypeError(f"'{self._real_type().__name__}' object does not support assignment")
+        value = convert(to_operand(value), self.dtype)
+        # As a 0-dim array, a number that is too large becomes infinity, as it does in NumPy.
+        super()._set(index, convert(value, self.dtype, to_array=True))

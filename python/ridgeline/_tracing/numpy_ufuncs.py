@@ -1,13 +1,23 @@
 """NumPy's ufuncs on placeholders. NumPy itself chooses the dtypes, so they keep its meaning."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ridgeline import _C
-from ridgeline._C import Style
 from ridgeline._tracing import placeholders
-from ridgeline._tracing.placeholders import Number, Placeholder, family_among, record
+from ridgeline._tracing.numpy_types import (
+    as_result,
+    convert,
+    in_order,
+    to_operand,
+    type_of,
+    unsupported,
+)
+from ridgeline._tracing.placeholders import as_number, family_among, is_array
+from ridgeline._tracing.symbols import call_library, record
 
 # Only those that agree with our operator on every input. `sign`, for one, differs on NaN.
 SAME_NAMES = """
@@ -42,56 +52,8 @@ OPERATORS = {name: name for name in SAME_NAMES.split()} | {
     "arctanh": "atanh",
 }
 UFUNCS = {operator: ufunc for ufunc, operator in OPERATORS.items()}
-SYNTAX = {name for _, name in (*_C.binary_syntax, *_C.comparison_syntax)}
-
-
-def unsupported(what: str) -> TypeError:
-    return TypeError(
-        f"NumPy's {what} is not supported inside fuse; ridgeline's functions take NumPy's arrays "
-        "too, with PyTorch's meaning"
-    )
-
-
-def to_numpy_dtype(dtype: object) -> Any:
-    return np.dtype(str(dtype).rpartition(".")[2])
-
-
-def type_of(operand: Any) -> Any:
-    """A dtype, or `int` or `float` for a Python number, which takes the other operands' dtype."""
-    if isinstance(operand, Placeholder):
-        return to_numpy_dtype(operand._known().dtype)
-    if isinstance(operand, np.generic | np.ndarray):
-        return operand.dtype
-    if _C.family_of(operand):
-        return to_numpy_dtype(operand.dtype)
-    kind = operand._traced.kind if isinstance(operand, Number) else "".join(_C.kind_names(operand))
-    if kind not in ("bool", "int", "float"):
-        raise unsupported(f"conversion of a {type(operand).__name__} to an array")
-    return {"bool": np.dtype(bool), "int": int, "float": float}[kind]
-
-
-def convert(operand: Any, dtype: Any, *, to_array: bool = False) -> Any:
-    """The operand with NumPy's value for it in `dtype`. Numbers stay numbers where they can."""
-    if placeholders.is_array(operand):
-        return operand if type_of(operand) == dtype else record("to", operand, dtype)
-    if not isinstance(operand, Number):
-        operand = dtype.type(operand).item()
-    elif dtype.kind in "iu":
-        if operand._traced.kind == "int":
-            operand = record("tracer::fit", operand, dtype, style=Style.internal)
-    elif dtype.itemsize < 4:
-        to_array = True  # Some operators would keep more of its precision.
-    if not to_array:
-        return operand
-    array = record("prim::NumToTensor", operand, style=Style.internal, family="numpy")
-    return record("to", array, dtype)
-
-
-def as_result(result: Placeholder, what: str, dtype: Any) -> Any:
-    if type_of(result) != dtype:
-        raise unsupported(f"{what} with a result of dtype {dtype}")
-    result._is_scalar = result._family == "numpy" and result.ndim == 0
-    return result
+STEMS = {name: stem for stem, name in (*_C.binary_syntax, *_C.comparison_syntax)}
+COMPARISONS = {name for _, name in _C.comparison_syntax}
 
 
 def _takes_number(name: str, position: int) -> bool:
@@ -99,32 +61,118 @@ def _takes_number(name: str, position: int) -> bool:
     return any(position < len(row) and "float" in row[position]["accepts"] for row in rows)
 
 
+def _call(name: str, *operands: Any) -> Any:
+    return record(name, *operands, family=family_among(operands) or "numpy")
+
+
+def _divide_whole(name: str, dtype: Any, dividend: Any, divisor: Any) -> Any:
+    if dtype.kind == "f":
+        result = _call(name, dividend, divisor)
+        # A remainder has the divisor's sign, and in NumPy so does one that is zero.
+        return _call("copysign", result, divisor) if name == "remainder" else result
+    if not is_array(divisor) and divisor != 0:
+        return _call(name, dividend, divisor)
+    # NumPy gives 0 for a zero divisor, where our operators raise.
+    divisor = convert(divisor, dtype, to_array=True)
+    is_zero = _call("eq", divisor, 0)
+    return _call("where", is_zero, 0, _call(name, dividend, _call("where", is_zero, 1, divisor)))
+
+
+def _power(name: str, dtype: Any, base: Any, exponent: Any) -> Any:
+    if dtype.kind == "i" and is_array(exponent):
+        # NumPy raises where an exponent is negative, and our operator does not.
+        raise unsupported("power with an array of signed integers as the exponent")
+    if dtype.kind == "i" and exponent < 0:
+        raise ValueError("integers cannot be raised to a negative power")
+    # Our operator has formulas for these, which differ from C's `pow` at zeros and infinities.
+    # NumPy has the square root too, but for arrays of float32 and float64 alone.
+    takes_root = dtype.itemsize > 2 and is_array(base) and not getattr(base, "_is_scalar", False)
+    if not is_array(exponent) and exponent in (-0.5, -2, *(() if takes_root else (0.5,))):
+        exponent = convert(exponent, dtype, to_array=True)
+    return _call(name, base, exponent)
+
+
+def _reciprocal(name: str, dtype: Any, operand: Any) -> Any:
+    if dtype.kind != "f":
+        raise unsupported("reciprocal of integers")
+    return _call(name, operand)
+
+
+def _copy(name: str, dtype: Any, operand: Any) -> Any:
+    return _call("clone", operand)
+
+
+def _unchanged_unless_floating(name: str, dtype: Any, operand: Any) -> Any:
+    return _call(name if dtype.kind == "f" else "clone", operand)
+
+
+# The operators that have NumPy's meaning only with some help. Each takes converted operands.
+ADAPTED: dict[str, Callable[..., Any]] = {
+    **dict.fromkeys(("floor_divide", "remainder", "fmod"), _divide_whole),
+    **dict.fromkeys(("ceil", "floor", "trunc"), _unchanged_unless_floating),
+    "abs": lambda name, dtype, operand: _call("clone" if dtype.kind == "b" else name, operand),
+    "pow": _power,
+    "reciprocal": _reciprocal,
+    "positive": _copy,
+}
+
+
+def _within_range(operands: tuple[Any, ...], types: list[Any]) -> tuple[tuple[Any, ...], list[Any]]:
+    """NumPy compares a Python int by its value, even if the array's dtype cannot hold it. Such an
+    int compares with each element as the infinity of its sign does."""
+    for position, (operand, dtype) in enumerate(zip(operands, types, strict=True)):
+        if type_of(operand) is not int or dtype.kind not in "iu":
+            continue
+        if not np.iinfo(dtype).min <= operand <= np.iinfo(dtype).max:
+            infinity = np.inf if operand > 0 else -np.inf
+            operands = (*operands[:position], infinity, *operands[position + 1 :])
+            return operands, [np.dtype(np.float32)] * 2
+    return operands, types
+
+
 def apply(ufunc: Any, operands: tuple[Any, ...], out: Any = None) -> Any:
     name = OPERATORS.get(ufunc.__name__, "")
     if name not in _C.functions or getattr(np, ufunc.__name__) is not ufunc:
         raise unsupported(ufunc.__name__)
+    operands = tuple(map(to_operand, operands))
     out_type = None if out is None else type_of(out)
     *types, result_type = ufunc.resolve_dtypes((*map(type_of, operands), out_type))
-    has_array = any(map(placeholders.is_array, operands))
+    if name == "pow":  # As a number, the exponent lets our operator choose a formula.
+        operands = operands[0], as_number(operands[1])
+    elif name in COMPARISONS and not any(type_of(it) == np.dtype(bool) for it in operands):
+        operands, types = _within_range(operands, types)
+    has_array = any(map(is_array, operands))
     converted = [
         convert(operand, dtype, to_array=not (has_array and _takes_number(name, position)))
         for position, (operand, dtype) in enumerate(zip(operands, types, strict=True))
     ]
-    if name == "pow" and result_type.kind == "i" and placeholders.is_array(converted[1]):
-        # NumPy raises where an exponent is negative, and our operator does not.
-        raise unsupported("power with an array of signed integers as the exponent")
-    result = record(name, *converted, family=family_among(operands) or "numpy")
-    result = as_result(result, ufunc.__name__, result_type)
-    return result if out is None else record("copy_", out, result)
+    if name in ADAPTED:
+        result = ADAPTED[name](name, types[0], *converted)
+    else:
+        result = _call(name, *converted)
+    if out is None:
+        return as_result(in_order(result, operands), ufunc.__name__, result_type)
+    if not is_array(out) or getattr(out, "_is_scalar", False):
+        raise TypeError("out must be an array")
+    record("copy_", out, convert(as_result(result, ufunc.__name__, result_type), out_type))
+    return out
 
 
 def apply_syntax(name: str, operands: tuple[Any, ...], in_place: bool) -> Any:
+    first = operands[0]
     # NumPy's scalars cannot change, so `+=` on one makes another.
-    out = operands[0] if in_place and not operands[0]._is_scalar else None
+    out = first if in_place and not first._is_scalar else None
+    if name == "pow" and is_array(first) and not getattr(first, "_is_scalar", False):
+        # NumPy's `**` calls other ufuncs for these, with other dtypes and corner cases.
+        exponent = operands[1]
+        if type_of(first).kind == "b" and exponent.__class__ is int and exponent == 2:
+            return apply(np.square, (first,), out)
+        if type_of(first) == np.float16 and exponent.__class__ is float and exponent == 0.5:
+            return apply(np.sqrt, (first,), out)
     return apply(getattr(np, UFUNCS[name]), operands, out)
 
 
-def intercept(ufunc: Any, method: str, operands: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _apply_method(ufunc: Any, method: str, /, *operands: Any, **kwargs: Any) -> Any:
     (out, *_) = kwargs.pop("out", (None,))
     if method != "__call__":
         raise unsupported(f"{ufunc.__name__}.{method}")
@@ -133,6 +181,11 @@ def intercept(ufunc: Any, method: str, operands: tuple[Any, ...], kwargs: dict[s
     name = OPERATORS.get(ufunc.__name__, "")
     # `np.sqrt(2) * tensor` comes here, although outside fuse NumPy leaves it to the tensor.
     is_scalar_first = isinstance(operands[0], np.generic) and out is None
-    if name in SYNTAX and is_scalar_first and family_among(operands) != "numpy":
-        return placeholders.apply_syntax(name, *operands)
+    if name in STEMS and is_scalar_first and family_among(operands) != "numpy":
+        return placeholders.apply_syntax(STEMS[name], *operands)
     return apply(ufunc, operands, out)
+
+
+def intercept(ufunc: Any, method: str, operands: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    ours = functools.partial(_apply_method, ufunc, method)
+    return call_library(getattr(ufunc, method), ours, operands, kwargs)

@@ -1,118 +1,116 @@
-"""What a function sees in place of its arrays and numbers while it is traced."""
+"""What a function sees in place of its arrays while it is traced."""
 
 import functools
 import math
+import numbers
+import operator
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn
 
 from ridgeline import _C
 from ridgeline._C import Style
 from ridgeline._methods import Shorthands
-from ridgeline._tracing import torch_spelling
-from ridgeline._tracing.signature import is_numpy_scalar
+from ridgeline._tracing.guards import Place
+from ridgeline._tracing.symbols import (
+    Sources,
+    Symbol,
+    attempt,
+    call_library,
+    current,
+    expose,
+    record,
+)
+
+# From the stem of a special method's name to its operator.
+SYNTAX = dict((*_C.binary_syntax, *_C.unary_syntax, *_C.comparison_syntax))
 
 
-def record(
-    name: str,
-    /,
-    *args: Any,
-    style: Style = Style.function,
-    family: str | None = None,
-    **kwargs: Any,
-) -> Any:
-    """Adds an operator to this thread's trace."""
-    tracer = _C.current_tracer()
-    if tracer is None:
-        raise RuntimeError("a placeholder is used outside the fused function that it was made for")
-    return tracer.call(name, args, kwargs, style, family)
+def is_numpy_scalar(value: object) -> bool:
+    numpy = sys.modules.get("numpy")
+    return numpy is not None and issubclass(type(value), numpy.generic)
+
+
+def family_of(value: Any) -> str | None:
+    """The library of an array, real or not."""
+    if issubclass(type(value), Symbol):
+        return value._family if value._is_array else None
+    return _C.family_of(value)
+
+
+def is_array(value: Any) -> bool:
+    return family_of(value) is not None
+
+
+def is_operand(value: Any) -> bool:
+    kinds = (["tensor"], ["bool"], ["int"], ["float"])
+    return issubclass(type(value), Symbol) or _C.kind_names(value) in kinds
 
 
 def family_among(operands: Iterable[Any]) -> str | None:
     """The first array's library, or else NumPy if one of its scalars is there."""
     fallback = None
     for operand in operands:
-        if isinstance(operand, Placeholder):
-            if not operand._is_scalar:
-                return operand._family
-            fallback = "numpy"
-        elif is_numpy_scalar(operand):
+        if is_numpy_scalar(operand) or (isinstance(operand, Placeholder) and operand._is_scalar):
             fallback = "numpy"
         elif type(operand) in (tuple, list):
             if family := family_among(filter(is_array, operand)):
                 return family
-        elif family := _C.family_of(operand):
+        elif family := family_of(operand):
             return family
     return fallback
 
 
-class Symbol:
-    """A value of the graph, which has no contents yet."""
-
-    _what: str
-
-    def __init__(self, traced: _C.Traced) -> None:
-        self._traced = traced
-
-    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise RuntimeError(self._what)
-
-    __bool__ = __int__ = __float__ = __index__ = __complex__ = __array__ = _refuse
-    __hash__ = object.__hash__
-
-    def __array_ufunc__(self, ufunc: Any, method: str, /, *operands: Any, **kwargs: Any) -> Any:
-        from ridgeline._tracing import numpy_ufuncs
-
-        return numpy_ufuncs.intercept(ufunc, method, operands, kwargs)
-
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        from ridgeline._tracing import numpy_spelling
-
-        return numpy_spelling.intercept(function, args, kwargs)
-
-    @classmethod
-    def __torch_function__(
-        cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        call = torch_spelling.translate(function, kwargs or {})
-        if call is None:
-            return NotImplemented
-        name, style, keywords = call
-        return record(name, *args, style=style, **keywords)
-
-
-class Number(Symbol):
-    """An int or a float argument, a size, or arithmetic on them."""
-
-    _what = (
-        "inside fuse, sizes and int and float arguments change from call to call, so Python cannot "
-        "branch on them or read their values; use operators, such as n ** 0.5, or pass a bool"
-    )
-
-    def __repr__(self) -> str:
-        return f"<placeholder for a {self._traced.kind}>"
-
-
-class Placeholder(Symbol, Shorthands):
-    """An array. Its dtype and rank are known, and its sizes are Numbers."""
-
-    _what = (
+def _no_data(array: Any, *args: Any) -> NoReturn:
+    raise RuntimeError(
         "inside fuse, an array has no data yet, so Python cannot branch on it or read it; "
         "choose elements with where(condition, a, b)"
     )
-    _is_scalar = False
-    item = tolist = numpy = data_ptr = Symbol._refuse
 
-    def __init__(self, traced: _C.Traced, family: str) -> None:
-        super().__init__(traced)
-        self._family = family
+
+def _no_such(array: "Placeholder", name: str) -> NoReturn:
+    raise AttributeError(array._unsupported(name))
+
+
+class Placeholder(Symbol, Shorthands):
+    """One of our own tensors. Its dtype and rank are known, and its sizes are Numbers."""
+
+    _family = "ridgeline"
+    _is_array = True
+    _is_scalar = False  # one of NumPy's scalars, which cannot be written
+    _number: Any = None  # the Number that such a scalar was made from
+    _requires_grad = False
+    # For an input, the array in this call and where later calls have theirs.
+    _example: Any = None
+    _place: Place | None = None
+
+    def __init__(self, traced: _C.Traced, sources: Sources) -> None:
+        self._traced = traced
+        self._sources = sources
         self._expected: _C.Traced | None = None
 
+    def _real_type(self) -> type:
+        return _C.Tensor
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return self._real_type()
+
+    def _unsupported(self, name: str) -> str:
+        return f'{name} is not supported inside fuse; see "ridgeline ops"'
+
+    def _read(self, *args: Any, **kwargs: Any) -> Any:
+        return attempt(_no_data, self)
+
+    __bool__ = __int__ = __float__ = __index__ = __complex__ = __contains__ = __round__ = _read
+    __array__ = __dlpack__ = __reduce_ex__ = item = tolist = numpy = data_ptr = _read
+    __hash__ = object.__hash__
+
     def _known(self) -> _C.Traced:
-        """The dtype and rank, which each call then checks: `squeeze` lets them follow the sizes."""
+        """The dtype and rank, which then guard the trace: `squeeze` lets them follow the sizes."""
         traced = self._traced
-        if self._expected is not traced:
-            record("tracer::expect", self, traced.dtype, traced.rank, style=Style.internal)
+        if self._expected is not traced and self._example is None:
+            current().ask("tracer::expect", self, traced.dtype, traced.rank)
             self._expected = traced
         return traced
 
@@ -132,96 +130,134 @@ class Placeholder(Symbol, Shorthands):
     @property
     def shape(self) -> Any:
         self._known()
-        return record("size", self, style=Style.internal)
+        return current().ask("size", self)
 
     def size(self, dim: Any = None) -> Any:
-        return self.shape if dim is None else record("size", self, dim, style=Style.internal)
+        return self.shape if dim is None else attempt(current().ask, "size", self, dim)
 
     def numel(self) -> Any:
         return math.prod(self.shape)
 
-    def __len__(self) -> NoReturn:
-        raise RuntimeError(
-            "inside fuse, sizes change from call to call; use x.shape[0], not len(x)"
-        )
+    def __len__(self) -> int:
+        if self.ndim == 0:
+            raise TypeError("an array with no dimensions has no length, and no items")
+        return operator.index(self.shape[0])
 
-    def __iter__(self) -> NoReturn:
-        raise RuntimeError("inside fuse, sizes change from call to call, so no loop can follow one")
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
 
     def __getattr__(self, name: str) -> Any:
-        if name not in _C.functions:
-            raise AttributeError(f'{name} is not supported inside fuse; see "ridgeline ops"')
-        return functools.partial(record, name, self, style=Style.method)
+        if name in _C.functions:
+            return lambda *args, **kwargs: current().call(name, (self, *args), kwargs, Style.method)
+        return self._missing(name)
+
+    def _missing(self, name: str) -> Any:
+        """Code that catches this error is right only if the real array would raise it too."""
+        if name.startswith("_") or not hasattr(self._real_type(), name):
+            raise AttributeError(self._unsupported(name))
+        return attempt(_no_such, self, name)
+
+    def __deepcopy__(self, memo: Any = None) -> Any:
+        return record("clone", self)
+
+    __copy__ = __deepcopy__
 
     def _view_at(self, index: Any) -> Any:
         items = index if type(index) is tuple else (index,)
         view: Any = self
-        plain = tuple(it._traced if isinstance(it, Symbol) else it for it in items)
-        for dim, item in _C.index_steps(plain, self.ndim):
+        for dim, item in _C.index_steps(tuple(map(_as_index, items)), self.ndim):
             if item is None:
                 view = record("unsqueeze", view, dim)
             elif isinstance(item, slice):
                 step = 1 if item.step is None else item.step
-                view = record("slice", view, dim, item.start, item.stop, step)
+                view = record("slice", view, dim, *map(_as_index, (item.start, item.stop, step)))
             else:
                 view = record("select", view, dim, item)
-        return view
+        # With no steps, this still gives another object than `self`.
+        return record("alias", self, style=Style.internal) if view is self else view
 
-    def __getitem__(self, index: Any) -> Any:
+    def _get(self, index: Any) -> Any:
         return self._view_at(index)
 
+    def _set(self, index: Any, value: Any) -> None:
+        target = self._view_at(index)
+        if not is_array(value):
+            record("fill_", target, value)
+            return
+        # The value may have extra dimensions of size 1 in front.
+        for _ in range(value.ndim - target.ndim):
+            target = record("unsqueeze", target, 0)
+        record("copy_", target, value)
+
+    def __getitem__(self, index: Any) -> Any:
+        return attempt(type(self)._get, self, index)
+
     def __setitem__(self, index: Any, value: Any) -> None:
-        record("copy_" if is_array(value) else "fill_", self._view_at(index), value)
+        attempt(type(self)._set, self, index, value)
 
     def __repr__(self) -> str:
         return f"<placeholder for {self._traced.dtype} with {self._traced.rank} dimensions>"
 
-
-def is_operand(value: Any) -> bool:
-    return isinstance(value, Symbol) or _C.kind_names(value) in (
-        ["tensor"],
-        ["bool"],
-        ["int"],
-        ["float"],
-    )
+    def __format__(self, spec: str) -> str:
+        return self._read() if spec else repr(self)
 
 
-def is_array(value: Any) -> bool:
-    return isinstance(value, Placeholder) or _C.family_of(value) is not None
+def as_number(value: Any) -> Any:
+    """One of NumPy's scalars as the plain number that it is to our operators and PyTorch's."""
+    is_scalar = isinstance(value, Placeholder) and value._number is not None
+    return value._number if is_scalar else value
 
 
-def apply_syntax(name: str, *operands: Any, in_place: bool = False) -> Any:
-    """What Python's syntax for an operator means on these operands."""
-    if not all(map(is_operand, operands)):
-        return NotImplemented
+def _as_index(item: Any) -> Any:
+    item = as_number(item)
+    return item._traced if issubclass(type(item), Symbol) else item
+
+
+def _record_syntax(name: str, in_place: bool, *operands: Any) -> Any:
     family = family_among(operands)
     if family == "numpy":
         from ridgeline._tracing import numpy_ufuncs
 
         return numpy_ufuncs.apply_syntax(name, operands, in_place)
-    if family is None:
-        result = record(name, *operands, style=Style.internal)
-        if not isinstance(result, Number):
-            raise TypeError(f"{name} of plain numbers is not supported inside fuse")
-        return result
+    if family == "torch":
+        from ridgeline._tracing import torch_spelling
+
+        return torch_spelling.apply(name + "_" * in_place, Style.function, *operands)
     return record(name + "_" * in_place, *operands)
 
 
-def _define(cls: type, stem: str, method: Callable[..., Any]) -> None:
-    setattr(cls, f"__{stem}__", method)
+def apply_syntax(stem: str, *operands: Any, in_place: bool = False) -> Any:
+    """What Python's syntax for an operator means on these operands, of which one is an array."""
+    operands = expose(operands)
+    # NumPy makes an array of anything, where the others leave the operation to the other object.
+    if family_among(operands) != "numpy" and not all(
+        is_operand(it) or isinstance(it, numbers.Number) for it in operands
+    ):
+        return NotImplemented
+    real = getattr(operator, f"__{'i' * in_place}{stem}__")
+    return call_library(
+        real, functools.partial(_record_syntax, SYNTAX[stem], in_place), operands, {}
+    )
 
 
-def _define_syntax(stem: str, name: str, *, is_binary: bool) -> None:
-    _define(Symbol, stem, lambda *operands: apply_syntax(name, *operands))
+def _matmul(a: Any, b: Any) -> Any:
+    raise RuntimeError('the matrix product is not supported inside fuse; see "ridgeline ops"')
+
+
+def _define(stem: str, method: Callable[..., Any]) -> None:
+    setattr(Placeholder, f"__{stem}__", method)
+
+
+def _define_syntax(stem: str, *, is_binary: bool) -> None:
+    _define(stem, lambda *operands: apply_syntax(stem, *operands))
     if is_binary:
-        _define(Symbol, f"r{stem}", lambda self, other: apply_syntax(name, other, self))
-        _define(Placeholder, f"i{stem}", lambda *both: apply_syntax(name, *both, in_place=True))
+        _define(f"r{stem}", lambda self, other: apply_syntax(stem, other, self))
+        _define(f"i{stem}", lambda *both: apply_syntax(stem, *both, in_place=True))
 
 
-for _stem, _name in _C.binary_syntax:
-    _define_syntax(_stem, _name, is_binary=True)
-for _stem, _name in _C.unary_syntax:
-    _define_syntax(_stem, _name, is_binary=False)
-# All six, since Python would answer for a missing == by itself.
-for _name in ("lt", "le", "eq", "ne", "gt", "ge"):
-    _define_syntax(_name, _name, is_binary=False)
+for _stem in SYNTAX:
+    _define_syntax(_stem, is_binary=_stem in dict(_C.binary_syntax))
+for _stem in ("matmul", "rmatmul", "imatmul"):
+    _define(_stem, lambda a, b: attempt(_matmul, a, b))
+_define("divmod", lambda a, b: (a // b, a % b))
+_define("rdivmod", lambda b, a: (a // b, a % b))

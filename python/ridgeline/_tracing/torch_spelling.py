@@ -1,20 +1,52 @@
-"""PyTorch's functions, called on placeholders, as our operators of the same names."""
+"""PyTorch's functions and methods on placeholders, as our operators with PyTorch's state."""
 
 import functools
-import sys
+import math
+from collections.abc import Callable
 from typing import Any
 
+import torch
+
 from ridgeline import _C
+from ridgeline._C import Style
+from ridgeline._tracing import factories
+from ridgeline._tracing.guards import Check, Load
+from ridgeline._tracing.placeholders import (
+    Placeholder,
+    as_number,
+    family_of,
+    is_array,
+    is_numpy_scalar,
+)
+from ridgeline._tracing.symbols import (
+    Sources,
+    attempt,
+    call_library,
+    current,
+    leaves_of,
+    map_leaves,
+    record,
+)
 
 RENAMED_KEYWORDS = {"train": "training"}
 IGNORED_KEYWORDS = {"_stacklevel"}
 RENAMED_FUNCTIONS = {"expit": "sigmoid", "gammaln": "lgamma"}
+COMPARISONS = "eq ne lt le gt ge not_equal less less_equal greater greater_equal".split()  # noqa: SIM905
+ARITHMETIC = ("add", "sub", "mul", "div")
+# The operators of ours that autocast runs in float32, by the type of device.
+WIDENED_BY_AUTOCAST = {
+    "cpu": {"prod"},
+    "cuda": {
+        *("acos", "asin", "cosh", "erfinv", "exp", "expm1", "group_norm", "layer_norm", "log"),
+        *("log10", "log1p", "log2", "log_softmax", "logsumexp", "norm", "pow", "prod"),
+        *("reciprocal", "rms_norm", "rsqrt", "sinh", "softmax", "softplus", "sum", "tan"),
+    },
+}
 
 
 @functools.cache
 def _operator_names() -> dict[Any, str]:
     """By identity, since a function's own name may be another, such as `special_erf`."""
-    torch = sys.modules["torch"]
     homes = (torch, torch.nn.functional, torch.Tensor, torch.special, torch.linalg)
     spellings = {name: name for name in _C.functions} | RENAMED_FUNCTIONS
     return {
@@ -26,18 +58,89 @@ def _operator_names() -> dict[Any, str]:
     }
 
 
-def translate(function: Any, kwargs: dict[str, Any]) -> tuple[str, _C.Style, dict[str, Any]] | None:
-    """The operator, its style and its keywords. None leaves Python's syntax to the placeholder."""
-    name = _operator_names().get(function)
-    if name is None:
-        spelling = getattr(function, "__name__", str(function))
-        if spelling.startswith("__") and not spelling.startswith(("__i", "__set")):
-            return None
-        # Not a TypeError, which PyTorch's `+=` and its kin would swallow.
-        raise RuntimeError(
-            f'PyTorch\'s {spelling} is not supported inside fuse; see "ridgeline ops"'
-        )
-    is_method = getattr(sys.modules["torch"].Tensor, name, None) is function
+def draw_seed() -> int:
+    """A seed from PyTorch's generator, which this advances."""
+    return int(torch.empty((), dtype=torch.int64, device="cpu").random_())
+
+
+def default_dtype() -> Any:
+    return current().guards.setting(torch.get_default_dtype)
+
+
+def default_device() -> Any:
+    # `get_default_device` is slow, and can say nothing new unless a mode is on this stack.
+    has_modes = current().guards.setting(torch._C._len_torch_function_stack)
+    return current().guards.setting(torch.get_default_device) if has_modes else None
+
+
+def _dropout(
+    name: str, input: Any, p: Any = 0.5, training: Any = True, inplace: Any = False
+) -> Any:
+    """All the dropouts of a call share one seed, and each starts where the last one ended."""
+    tracer, name = current(), "dropout_" if inplace else name
+    if tracer.has_generator or not training or p == 0:
+        return record(name, input, p, training)
+    if tracer.torch_seed is None:
+        tracer.add_torch_seed()
+    offset = tracer.torch_draws
+    tracer.torch_draws = offset + input.numel()
+    return record(name, input, p, training, seed=tracer.torch_seed, offset=offset)
+
+
+def _is_floating(array: Any) -> bool:
+    return "float" in str(array.dtype)
+
+
+def _check_autocast(name: str, array: Any) -> None:
+    device = getattr(array.device, "type", "cpu")
+    is_widened = name in WIDENED_BY_AUTOCAST[device] and str(array.dtype).endswith("float16")
+    if is_widened and current().guards.setting(torch.is_autocast_enabled, device):
+        raise RuntimeError(f"under autocast, {name} would run in float32; convert its input first")
+
+
+def _with_default_dtype(name: str, style: Style, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Our operators give float32 where PyTorch's give its default dtype: when no operand has a
+    floating dtype, and the result or the comparison needs one."""
+    result = record(name, *args, style=style, **kwargs)
+    leaves = leaves_of((args, {key: it for key, it in kwargs.items() if key != "out"}))
+    names_dtype = any(isinstance(it, torch.dtype | _C.dtype) for it in leaves)
+    if names_dtype or name == "type_as" or any(_is_floating(it) for it in leaves if is_array(it)):
+        return result
+    if name.rstrip("_") in COMPARISONS:
+        needs_float = any(isinstance(it, float) for it in leaves)
+    else:
+        needs_float = isinstance(result, Placeholder) and _is_floating(result) and name != "copy_"
+    if not needs_float or (dtype := default_dtype()) == torch.float32:
+        return result
+    if name.endswith("_") or "out" in kwargs:
+        raise RuntimeError(f"inside fuse, {name} of integers cannot write a result in {dtype}")
+    # One operand of the default dtype makes all the others promote to it.
+    first = 1 if name == "where" and style is Style.function else 0
+    position = next((i for i in range(first, len(args)) if is_array(args[i])), first)
+    if is_array(args[position]):
+        converted = record("to", args[position], dtype)
+    else:
+        converted = factories.full("torch", (), args[position], dtype, None)
+    return record(name, *args[:position], converted, *args[position + 1 :], style=style, **kwargs)
+
+
+def _without_numpy_scalars(name: str, args: Any) -> Any:
+    """PyTorch takes NumPy's scalars for plain numbers. One that was computed is an array with no
+    dimensions here, which promotes as a number does only beside a floating array with some."""
+    args = map_leaves(as_number, args)
+    leaves = leaves_of(args)
+    scalars = [it for it in leaves if isinstance(it, Placeholder) and it._is_scalar]
+    if scalars and not (
+        name.rstrip("_") in ARITHMETIC
+        and any(family_of(it) == "torch" and it.ndim > 0 and _is_floating(it) for it in leaves)
+    ):
+        scalars[0]._read()
+    return map_leaves(lambda it: it.item() if is_numpy_scalar(it) else it, args)
+
+
+def apply(name: str, style: Style, /, *args: Any, **kwargs: Any) -> Any:
+    """Records our operator for PyTorch's of the same name."""
+    args, kwargs = _without_numpy_scalars(name, (args, kwargs))
     keywords = {
         RENAMED_KEYWORDS.get(key, key): value
         for key, value in kwargs.items()
@@ -45,4 +148,150 @@ def translate(function: Any, kwargs: dict[str, Any]) -> tuple[str, _C.Style, dic
     }
     if keywords.pop("inplace", False):
         name += "_"
-    return name, _C.Style.method if is_method else _C.Style.function, keywords
+    if name in ("dropout", "dropout_") and style is Style.function:
+        return _dropout(name, *args, **keywords)
+    if name == "native_dropout" and not current().has_generator:
+        raise RuntimeError("inside fuse, native_dropout cannot follow PyTorch's generator")
+    if not args or not is_array(first := args[0]):
+        return _with_default_dtype(name, style, args, keywords)
+    _check_autocast(name, first)
+    result = _with_default_dtype(name, style, args, keywords)
+    is_plain_conversion = name in ("to", "type_as") and len(args) + len(keywords) == 2
+    if is_plain_conversion and not {"copy", "memory_format"} & keywords.keys():
+        return first if (result.dtype, result.device) == (first.dtype, first.device) else result
+    return result
+
+
+def _factory(make: Callable[..., Any]) -> Callable[..., Any]:
+    def with_defaults(*args: Any, device: Any = None, **kwargs: Any) -> Any:
+        return make("torch", default_dtype(), *args, device=device or default_device(), **kwargs)
+
+    return with_defaults
+
+
+def _new(fill_value: Any) -> Callable[..., Any]:
+    return lambda like, *size, **options: _new_full(
+        like, factories.loose(size), fill_value, **options
+    )
+
+
+def _new_full(like: Any, size: Any, fill_value: Any, dtype: Any = None, device: Any = None) -> Any:
+    return factories.full("torch", size, fill_value, dtype or like.dtype, device or like.device)
+
+
+def _as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Any:
+    if family_of(data) != "torch":
+        raise TypeError("inside fuse, as_tensor takes only PyTorch's tensors")
+    return data.to(device or data.device).to(dtype or data.dtype)
+
+
+# The functions that are no operator of ours.
+FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    **{getattr(torch, name): _factory(make) for name, make in factories.BY_NAME.items()},
+    torch.empty_like: functools.partial(apply, "zeros_like", Style.function),
+    torch.as_tensor: _as_tensor,
+    torch.numel: lambda input: input.numel(),
+    torch.is_floating_point: _is_floating,
+    torch.is_complex: lambda input: False,
+}
+METHODS: dict[str, Callable[..., Any]] = {
+    "new_zeros": _new(0),
+    "new_empty": _new(0),
+    "new_ones": _new(1),
+    "new_full": _new_full,
+    "is_complex": lambda input: False,
+}
+
+
+def _unsupported(function: Any, *args: Any, **kwargs: Any) -> Any:
+    name = getattr(function, "__name__", str(function))
+    if name in ("__get__", "__set__"):
+        name = function.__self__.__name__
+    # Not a TypeError, which PyTorch's `+=` and its kin would swallow.
+    raise RuntimeError(f'PyTorch\'s {name} is not supported inside fuse; see "ridgeline ops"')
+
+
+def translate(function: Any) -> Callable[..., Any] | None:
+    """What to record in place of a call of PyTorch's function."""
+    if (name := _operator_names().get(function)) is None:
+        return FUNCTIONS.get(function)
+    is_method = getattr(torch.Tensor, name, None) is function
+    return functools.partial(apply, name, Style.method if is_method else Style.function)
+
+
+def intercept(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    spelling = getattr(function, "__name__", "")
+    is_syntax = spelling.startswith("__") and not spelling.startswith(("__i", "__set", "__get"))
+    if (ours := translate(function)) is None and is_syntax:
+        return NotImplemented  # Python then gives the placeholder its turn.
+    return call_library(function, ours or functools.partial(_unsupported, function), args, kwargs)
+
+
+class Size(tuple[Any, ...]):
+    """A `torch.Size` that can hold Numbers."""
+
+    __class__ = torch.Size  # type: ignore[assignment]
+
+    def numel(self) -> Any:
+        return math.prod(self)
+
+    def __getitem__(self, index: Any) -> Any:
+        item = super().__getitem__(index)
+        return Size(item) if isinstance(index, slice) else item
+
+    def __repr__(self) -> str:
+        return f"torch.Size({list(self)})"
+
+
+class TorchPlaceholder(Placeholder, torch.Tensor):  # type: ignore[misc, override]
+    """A real subclass, of a tensor that has no memory. PyTorch's compiled code would take any
+    object that claims to be a tensor for one, and read it as such."""
+
+    _family = "torch"
+    layout = torch.strided
+    is_sparse = is_nested = is_quantized = is_meta = False
+    grad_fn = None
+
+    def __new__(cls, traced: _C.Traced, sources: Sources) -> "TorchPlaceholder":
+        return torch.Tensor._make_subclass(cls, torch.empty(0, device="meta"))
+
+    def _real_type(self) -> type:
+        return torch.Tensor if self._example is None else type(self._example)
+
+    @property
+    def shape(self) -> Any:  # type: ignore[override]
+        return Size(super().shape)
+
+    @property
+    def requires_grad(self) -> bool:  # type: ignore[override]
+        if self._place is None:
+            return False
+        answer: bool = self._example.requires_grad
+        self._place.reach(Load.ATTRIBUTE, "requires_grad").check(Check.IDENTICAL, answer)
+        return answer
+
+    def _note_gradients(self) -> None:
+        """Call for an input. The dispatcher itself checks whether the call's own require grad."""
+        assert self._place is not None
+        self._requires_grad = self._place.load is not Load.ARGUMENT and self.requires_grad
+        self._is_param = isinstance(self._example, torch.nn.Parameter)  # Parameter's own mark.
+
+    def detach(self) -> Any:
+        return current().ask("alias", self, sources=self._sources)
+
+    data = property(detach)
+
+    def __copy__(self, memo: Any = None) -> Any:
+        return self[...]
+
+
+def _define_method(name: str, method: Callable[..., Any]) -> None:
+    """PyTorch's own would check the arguments first, and so read every Number among them."""
+    setattr(TorchPlaceholder, name, lambda *args, **kwargs: attempt(method, *args, **kwargs))
+
+
+for _name in _C.functions:
+    if hasattr(torch.Tensor, _name):
+        _define_method(_name, functools.partial(apply, _name, Style.method))
+for _name, _method in METHODS.items():
+    _define_method(_name, _method)

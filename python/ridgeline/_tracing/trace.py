@@ -1,61 +1,47 @@
 """One trace of a function."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from ridgeline import _C
-from ridgeline._tracing import results, signature
-from ridgeline._tracing.placeholders import Number, Placeholder, Symbol, family_among, is_operand
-
-WRITE_NOTE = (
-    "Inside fuse, only the arguments and what is computed from them can be written. "
-    "Pass this array in, or clone it."
-)
-
-
-def _unwrap(value: Any) -> Any:
-    if type(value) in (tuple, list):
-        return tuple(_unwrap(item) for item in value)
-    return value._traced if isinstance(value, Symbol) else value
+from ridgeline._tracing import contents, kinds, libraries, results
+from ridgeline._tracing.captures import Captures
+from ridgeline._tracing.guards import Step
+from ridgeline._tracing.placeholders import family_of, is_array
+from ridgeline._tracing.symbols import Symbol, expose, record
+from ridgeline._tracing.tracer import Hints, Restart, Tracer
 
 
-def _wrap(value: Any, family: str) -> Any:
-    if isinstance(value, tuple):
-        return getattr(value, "_make", tuple)(_wrap(item, family) for item in value)
-    if value.kind != "tensor":
-        return Number(value)
-    if family == "numpy":
-        from ridgeline._tracing.numpy_spelling import NumpyPlaceholder
+class Trace(NamedTuple):
+    """A kernel, and the calls that it serves. The dispatcher reads the fields by name."""
 
-        return NumpyPlaceholder(value, family)
-    return Placeholder(value, family)
+    kernel: _C.Kernel
+    steps: tuple[Step, ...]  # its guards on Python's objects
+    structure: results.Structure
+    rebuild: results.Rebuild | None
+    family: str  # of the results
+    seed_position: int | None  # among the captured inputs, if dropouts follow PyTorch's generator
+    is_reusable: bool = True
+    # For pickles: what the call's arguments and the captured inputs were like, if that is all the
+    # trace depends on.
+    description: Any = None
+
+    @property
+    def draw_seed(self) -> Callable[[], int] | None:
+        if self.seed_position is None:
+            return None
+        from ridgeline._tracing import torch_spelling
+
+        return torch_spelling.draw_seed
 
 
-class Tracer:
-    """While it is this thread's, every call of an operator comes to `call`."""
-
-    def __init__(self, graph: _C.Trace) -> None:
-        self._graph = graph
-
-    def call(
-        self,
-        name: str,
-        args: Sequence[Any],
-        kwargs: Mapping[str, Any],
-        style: _C.Style,
-        family: str | None = None,
-    ) -> Any:
-        operands = (*args, *kwargs.values())
-        try:
-            result = self._graph.record(name, style, _unwrap(operands), tuple(kwargs))
-        except RuntimeError as error:
-            if "read-only" in str(error):
-                error.add_note(WRITE_NOTE)
-            raise
-        if isinstance(out := kwargs.get("out"), Placeholder):
-            out._traced = result  # It may have had no elements.
-        return _wrap(result, family or family_among(operands) or "ridgeline")
+class Traced(NamedTuple):
+    trace: Trace
+    captured: list[Any]  # the kernel's last inputs in this call
+    # What may make the next call need another trace.
+    cause: str | None = None
+    writes_captured: bool = False
 
 
 def _positional_names(function: Callable[..., Any], count: int) -> list[str]:
@@ -64,39 +50,116 @@ def _positional_names(function: Callable[..., Any], count: int) -> list[str]:
     return [names[i] if i < len(names) else str(i) for i in range(count)]
 
 
-def _stand_in(argument: Any, traced: _C.Traced, call_family: str | None) -> Any:
-    symbol = _wrap(traced, _C.family_of(argument) or "")
-    if call_family == "numpy" and signature.is_numpy_scalar(argument):
-        from ridgeline._tracing.numpy_spelling import to_scalar
+class Attempt:
+    """One run of the function on stand-ins."""
 
-        return to_scalar(symbol, argument.dtype)
-    return symbol
+    def __init__(self, hints: Hints, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self._args, self._kwargs = args, kwargs
+        has_generator = isinstance(kwargs.get("generator"), _C.Generator)
+        self.tracer = Tracer(hints, has_generator=has_generator)
+        self.captures = Captures(self.tracer)
+        self._outputs: list[Any] = []
+        self._copies: dict[int, tuple[Any, Any]] = {}
+
+    def run(self, function: Callable[..., Any]) -> Traced:
+        tracer = self.tracer
+        states = libraries.random_states()
+        enclosing = _C.set_tracer(tracer)
+        try:
+            args, kwargs = self._stand_ins(function)
+            result = self.captures.adopt_fixed(function)(*args, **kwargs)
+            structure = results.flatten(expose(result), self._add_output)
+            self.captures.commit()
+        except Exception:
+            if tracer.refusal is None:
+                raise
+        finally:
+            _C.set_tracer(enclosing)
+        # The function may have caught it, and gone on as it never would with real arrays.
+        if tracer.refusal is not None:
+            raise tracer.refusal
+        if libraries.random_states() != states:
+            tracer.serve_once("it draws random numbers")
+        return self._finish(structure)
+
+    def _stand_ins(self, function: Callable[..., Any]) -> tuple[list[Any], dict[str, Any]]:
+        names = [*_positional_names(function, len(self._args)), *self._kwargs]
+        values = [*self._args, *self._kwargs.values()]
+        count = len(self._args)
+        positions = [
+            i
+            for i in range(len(values))
+            if not (self.tracer.has_generator and i >= count and names[i] == "generator")
+        ]
+        # The kernel takes the call's own arrays and numbers first.
+        for i in sorted(positions, key=lambda i: not _C.is_input(values[i])):
+            values[i] = self.captures.adopt(values[i], self.tracer.guards.argument(i), names[i])
+        return values[:count], {names[i]: values[i] for i in positions if i >= count}
+
+    def _add_output(self, value: Any) -> results.Structure:
+        if issubclass(type(value), Symbol):
+            self._outputs.append(value)
+            if not value._is_array:
+                return results.NUMBER
+            return results.SCALAR if value._is_scalar else results.ARRAY
+        if kinds.is_constant(value):
+            return results.constant(value)
+        if not kinds.is_plain_array(value):
+            raise TypeError(f"a fused function cannot return {value.__class__.__name__}")
+        output = self.captures.input_for(value)
+        self._outputs.append(self._copy_of(value) if output is None else output)
+        return results.ARRAY
+
+    def _copy_of(self, array: Any) -> Any:
+        """Each call gets its own copy of a real array that the function made."""
+        if id(array) not in self._copies:
+            others = *self.captures.real_arrays(), *(it for it, _ in self._copies.values())
+            if any(contents.overlap(array, it) for it in others):
+                raise RuntimeError(
+                    "a fused function cannot return a view of an array whose elements Python "
+                    "reads; return a copy"
+                )
+            self._copies[id(array)] = array, record("clone", array)
+        return self._copies[id(array)][1]
+
+    def _finish(self, structure: results.Structure) -> Traced:
+        tracer = self.tracer
+        tracer.guards.finish()
+        arrays = filter(is_array, (*self._args, *self._kwargs.values(), *self._outputs))
+        trace = Trace(
+            kernel=tracer.graph.finish([it._traced for it in self._outputs]),
+            steps=tuple(tracer.guards.steps),
+            structure=structure,
+            rebuild=results.rebuilder(structure),
+            family=next(map(family_of, arrays), None) or "ridgeline",
+            seed_position=tracer.seed_position,
+            is_reusable=tracer.single_use is None,
+        )
+        read = tracer.last_read and f"Python reads a size or a number{tracer.last_read}"
+        cause = tracer.single_use or read or None
+        return Traced(trace, list(tracer.captured), cause, tracer.writes_captured)
 
 
 def trace(
-    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> tuple[_C.Kernel, results.Structure]:
-    """The kernel takes the variable arguments, in the order of this call."""
-    names = [*_positional_names(function, len(args)), *kwargs]
-    values = [*args, *kwargs.values()]
-    variable = [i for i, value in enumerate(values) if signature.is_variable(value)]
-    graph = _C.Trace([names[i] for i in variable], tuple(values[i] for i in variable))
-    family = family_among(values)
-
-    tracer = Tracer(graph)
-    enclosing = _C.set_tracer(tracer)
-    try:
-        for i, traced in zip(variable, graph.inputs(), strict=True):
-            values[i] = _stand_in(values[i], traced, family)
-        result = function(
-            *values[: len(args)], **dict(zip(kwargs, values[len(args) :], strict=True))
-        )
-    finally:
-        _C.set_tracer(enclosing)
-
-    outputs: list[Any] = []
-    structure = results.flatten(result, outputs)
-    for output in outputs:
-        if not is_operand(output):
-            raise TypeError(f"a fused function cannot return {type(output).__name__}")
-    return graph.finish([_unwrap(output) for output in outputs]), structure
+    function: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    hints: Hints,
+    *,
+    is_rehearsal: bool = False,
+) -> Traced:
+    """The function's changes to Python's objects are taken back if it fails, or in a rehearsal."""
+    needs_data = hints.needs_data
+    while True:
+        attempt = Attempt(Hints(needs_data, hints.numbers), args, kwargs)
+        keeps_changes = False
+        try:
+            traced = attempt.run(function)
+            keeps_changes = not is_rehearsal
+        except Restart as restart:
+            needs_data |= restart.sources
+        else:
+            hints.keep(needs_data)
+            return traced
+        finally:
+            attempt.captures.close(keeps_changes=keeps_changes)

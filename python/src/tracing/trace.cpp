@@ -33,16 +33,20 @@ class Trace {
   Trace(const std::vector<std::string>& names, const nb::tuple& examples) {
     static std::uint64_t count = 0;
     id_ = ++count;
-    Frame frame(examples.size());
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      const nb::object example = examples[i];
-      const Kinds kind = kinds_of(example);
-      graph_.inputs.push_back({names[i], graph_.add_value(), {kind}});
-      core::in_context("input " + names[i], [&] { frame.add(example, kind); });
-    }
-    preview_.emplace(graph_, frame.arguments());
+    preview_.emplace(graph_);
+    for (std::size_t i = 0; i < names.size(); ++i) add_input(names[i], examples[i]);
   }
   Trace(const Trace&) = delete;
+
+  nb::object add_input(const std::string& name, nb::handle example) {
+    check_is_open();
+    const Kinds kind = kinds_of(example);
+    Frame frame(1);
+    core::in_context("input " + name, [&] { frame.add_captured(example, kind); });
+    graph_.inputs.push_back({name, graph_.add_value(), {kind}});
+    preview_->bind_last_input(frame.arguments().front());
+    return result(graph_.inputs.back().value);
+  }
 
   nb::list inputs() {
     check_is_open();
@@ -132,14 +136,10 @@ class Trace {
     return add_node(std::move(node), 1).front();
   }
 
-  /// It is read-only: an array that the function made itself would keep each call's writes.
+  /// An array that is no input is a constant. It is copied, since Python may write to it later, and
+  /// read-only, since it would keep each call's writes.
   graph::ValueId capture(nb::handle array) {
-    const nb::int_ identity(reinterpret_cast<std::uintptr_t>(array.ptr()));
-    if (!captured_.contains(identity)) {
-      captured_[identity] =
-          nb::make_tuple(graph_.add_captured(read_only_view(share(array))), array);
-    }
-    return nb::cast<graph::ValueId>(captured_[identity][0]);
+    return graph_.add_captured(read_only_view(share(array).clone()));
   }
 
   nb::object result(graph::ValueId id) {
@@ -148,7 +148,13 @@ class Trace {
       return nb::cast(Traced{id_, id, kinds::tensor, value.tensor().dtype,
                              value.tensor().layout.rank(), preview_->device(value.tensor())});
     }
-    if (value.kind() != kinds::list) return nb::cast(Traced{id_, id, value.kind()});
+    if (value.kind() != kinds::list) {
+      const bool is_number = (value.kind() & kinds::number) != 0;
+      return nb::cast(Traced{.trace = id_,
+                             .id = id,
+                             .kind = value.kind(),
+                             .value = is_number ? value.number().value : Scalar()});
+    }
     graph::Node unpack{graph::find_operator("prim::ListUnpack"), {id}, {}};
     unpack.label = graph_.nodes.back().label + " gave another number of results when it was traced";
     nb::list items;
@@ -161,7 +167,6 @@ class Trace {
   std::uint64_t id_;
   graph::Graph graph_;
   std::optional<graph::Preview> preview_;
-  nb::dict captured_;  ///< by address: the value, and the array, which keeps the address its own
 };
 
 }  // namespace
@@ -187,9 +192,11 @@ void bind_trace(nb::module_& module) {
       .def_prop_ro("kind", [](const Traced& self) { return kind_names(self.kind).front(); })
       .def_prop_ro("dtype", [](const Traced& self) { return dtype_object(self.dtype); })
       .def_prop_ro("device", [](const Traced& self) { return device_object(self.device); })
+      .def_prop_ro("value", [](const Traced& self) { return to_python(self.value); })
       .def_ro("rank", &Traced::rank);
   nb::class_<Trace>(module, "Trace")
       .def(nb::init<const std::vector<std::string>&, const nb::tuple&>())
+      .def("add_input", &Trace::add_input)
       .def("inputs", &Trace::inputs)
       .def("record", &Trace::record)
       .def("finish", &Trace::finish);
@@ -199,11 +206,17 @@ void bind_trace(nb::module_& module) {
       "kind_names", [](nb::handle object) { return kind_names(kinds_of(object)); },
       nb::arg().none());
   module.def(
+      "is_input", [](nb::handle object) { return input_kind(object) != 0; }, nb::arg().none());
+  module.def("check_call", [](nb::handle kernel, const nb::tuple& objects) {
+    Frame frame(objects.size());
+    for (const nb::handle object : objects) frame.add_captured(object, kinds_of(object));
+    frame.prepare(runtime::KernelImpl::of(kernel_of(kernel)));
+  });
+  module.def(
       "family_of",
       [](nb::handle object) {
-        constexpr const char* names[] = {"ridgeline", "numpy", "torch"};
         const std::optional<Family> family = family_of(object);
-        return family ? nb::cast(names[static_cast<int>(*family)]) : nb::none();
+        return family ? nb::cast(name(*family)) : nb::none();
       },
       nb::arg().none());
 }

@@ -1,0 +1,267 @@
+"""The objects that existed before the call: arguments, globals, and all that those lead to.
+
+The function gets a stand-in for each, and guards make sure that a later call would find the same.
+What cannot be guarded is handed over as it is, and the trace then serves only this call.
+"""
+
+import collections
+import functools
+import sys
+import types
+from collections.abc import Callable
+from typing import Any
+
+from ridgeline import _C
+from ridgeline._tracing import contents, kinds
+from ridgeline._tracing.containers import ContainerView
+from ridgeline._tracing.functions import Functions
+from ridgeline._tracing.guards import TRUSTED, Check, Load, Place
+from ridgeline._tracing.kinds import Home
+from ridgeline._tracing.libraries import CompiledFunctionView, ModuleView
+from ridgeline._tracing.objects import ClassView, InstanceView
+from ridgeline._tracing.proxies import proxy_for, real_of
+from ridgeline._tracing.symbols import MISSING, Symbol, attempt, map_leaves
+from ridgeline._tracing.tracer import Tracer
+
+CONTAINERS = (list, dict, set, collections.OrderedDict, collections.defaultdict)
+
+
+def _outlives(array: Symbol) -> None:
+    raise RuntimeError(
+        "a fused function cannot keep an array in an object that outlives the call; return it, or "
+        "write it into an array with x[...] = y"
+    )
+
+
+class Captures:
+    def __init__(self, tracer: Tracer) -> None:
+        self.tracer = tracer
+        self.guards = tracer.guards
+        self.functions = Functions(self)
+        self._is_over = False
+        # By each object's id: the object, which keeps the id its own, its place and its stand-in.
+        self._known: dict[int, tuple[Any, Place, Any]] = {}
+        self._array_places: set[Any] = set()
+        self._inputs: dict[int, Any] = {}  # by the array's id
+        self._contents: list[contents.Contents] = []
+        self._placeholders: list[Any] = []
+        self._stored: list[Any] = []
+        self._undo: list[Callable[[], Any]] = []
+
+    def adopt(self, value: Any, place: Place, name: str = "captured") -> Any:
+        """The stand-in for `value`, which later calls will look for at `place`."""
+        if self._is_over:
+            return value
+        if value is MISSING:
+            place.check(Check.MISSING)
+            return value
+        if kinds.is_plain_array(value):
+            return self._adopt_array(value, place, name)
+        if kinds.is_constant(value):
+            return self._adopt_constant(value, place, name)
+        if id(value) not in self._known:
+            self.remember(value, place, self._stand_in(value, place))
+        _, first, stand_in = self._known[id(value)]
+        if first.path != place.path and place.guards is not None:
+            if first.guards is None:
+                place.check(Check.IDENTICAL, value)
+            else:
+                place.check(Check.SAME_AS_STEP, self.guards.step_of(first))
+        return stand_in
+
+    def adopt_fixed(self, value: Any) -> Any:
+        """For an object that a guard on another one already fixes."""
+        return self.adopt(value, self.guards.constant(value))
+
+    def remember(self, value: Any, place: Place, stand_in: Any) -> None:
+        self._known[id(value)] = value, place, stand_in
+
+    def opaque(self, value: Any, reason: str) -> Any:
+        self.tracer.serve_once(reason)
+        self.tracer.is_irreversible = True
+        return value
+
+    def _adopt_constant(self, value: Any, place: Place, name: str) -> Any:
+        is_tuple = type(value) is tuple or hasattr(type(value), "_make")
+        if is_tuple and not all(type(it) in (int, str, types.NoneType) for it in value):
+            return self._adopt_tuple(value, place)
+        if place.guards is not None and _C.is_input(value):
+            first = self.tracer.hints.numbers.setdefault(place.path, value)
+            if place.is_argument or first is None or first != value:
+                self.tracer.hints.numbers[place.path] = None
+                return self.tracer.add_input(name, value, place, None)
+        place.check(Check.EQUAL, value)
+        return value
+
+    def _adopt_tuple(self, value: tuple[Any, ...], place: Place) -> Any:
+        place.check(Check.TYPE, type(value))
+        place.check(Check.LENGTH, len(value))
+        items = [self.adopt(it, place.reach(Load.ELEMENT, i)) for i, it in enumerate(value)]
+        return getattr(type(value), "_make", tuple)(items)
+
+    def _adopt_array(self, array: Any, place: Place, name: str) -> Any:
+        """Each place is an input, even if two hold one array: the dispatcher checks that."""
+        known = self._known.get(id(array))
+        if known is not None and (known[1] is TRUSTED or place.path in self._array_places):
+            return known[2]
+        self._array_places.add(place.path)
+        placeholder = self._add_input(array, place, name)
+        if known is None:
+            is_real = placeholder is None or place.path in self.tracer.hints.needs_data
+            self.remember(array, place, array if is_real else placeholder)
+            self._inputs[id(array)] = placeholder
+        stand_in = self._known[id(array)][2]
+        if stand_in is array:
+            self._guard_contents(array, place)
+        return stand_in
+
+    def _add_input(self, array: Any, place: Place, name: str) -> Any:
+        """None if kernels cannot take the array. Its library may still make one that they can."""
+        sources = None if place.is_argument else frozenset([place.path])
+        if not contents.can_guard(array):
+            return None
+        try:
+            placeholder = self.tracer.add_input(name, array, place, sources)
+        except TypeError:
+            return None
+        if placeholder._family == "torch":
+            placeholder._note_gradients()
+        self._placeholders.append(placeholder)
+        return placeholder
+
+    def _guard_contents(self, array: Any, place: Place) -> None:
+        if not contents.can_guard(array):
+            self.opaque(None, "it uses an array that is not dense, or holds objects")
+            return
+        if _C.family_of(array) == "torch":
+            # What PyTorch computes from it depends on these.
+            self.guards.setting(sys.modules["torch"].get_default_dtype)
+            self.guards.setting(sys.modules["torch"].is_grad_enabled)
+            self.guards.setting(sys.modules["torch"].is_autocast_enabled, array.device.type)
+        self._contents.append(guarded := contents.Contents(array, place))
+        self._undo.append(guarded.restore)
+
+    def input_for(self, array: Any) -> Any:
+        """The placeholder of a real array that was captured, or None for one made in this call."""
+        return self._inputs.get(id(array))
+
+    def real_arrays(self) -> list[Any]:
+        return [it.array for it in self._contents]
+
+    def _stand_in(self, value: Any, place: Place) -> Any:
+        kind = type(value)
+        if kind is tuple or (issubclass(kind, tuple) and hasattr(kind, "_make")):
+            return self._adopt_tuple(value, place)
+        if kind in CONTAINERS:
+            place.check(Check.TYPE, kind)
+            return proxy_for(ContainerView(value, place, self))
+        if callable(value) and (made := self._stand_in_for_callable(value, place)) is not None:
+            return made
+        if issubclass(kind, types.ModuleType):
+            place.check(Check.IDENTICAL, value)
+            return proxy_for(ModuleView(value, self))
+        if kinds.has_followed_instances(kind):
+            place.check(Check.INSTANCE, kind)
+            return proxy_for(InstanceView(value, place, self))
+        if kinds.home_of(kind) is Home.REPORTER:
+            place.check(Check.IDENTICAL, value)
+            return value
+        return self.opaque(value, f"it uses a {kind.__name__}, whose changes cannot be seen")
+
+    def _stand_in_for_callable(self, value: Any, place: Place) -> Any:
+        def part(name: str) -> Any:
+            place.check(Check.TYPE, type(value))
+            return self.adopt(getattr(value, name), place.reach(Load.ATTRIBUTE, name))
+
+        if isinstance(value, functools.partial):
+            return functools.partial(part("func"), *part("args"), **part("keywords"))
+        if isinstance(value, types.MethodType) and isinstance(value.__func__, types.FunctionType):
+            receiver = part("__self__")
+            place.reach(Load.ATTRIBUTE, "__func__").check(Check.IDENTICAL, value.__func__)
+            is_followed = real_of(receiver) is not receiver
+            return (
+                types.MethodType(self.functions.follow(value.__func__), receiver)
+                if is_followed
+                else value
+            )
+        receiver = getattr(value, "__self__", None) if kinds.is_compiled_function(value) else None
+        if receiver is not None and not kinds.is_namespace(receiver):
+            place.reach(Load.ATTRIBUTE, "__name__").check(Check.EQUAL, value.__name__)
+            return getattr(part("__self__"), value.__name__)
+        if isinstance(value, _C.Dispatcher):
+            place.check(Check.IDENTICAL, value)
+            return self.adopt_fixed(value.__wrapped__)  # type: ignore[attr-defined]
+        if isinstance(value, type):
+            place.check(Check.IDENTICAL, value)
+            return value if kinds.is_trusted_class(value) else proxy_for(ClassView(value, self))
+        if isinstance(value, types.FunctionType) or kinds.is_compiled_function(value):
+            place.check(Check.IDENTICAL, value)
+            if kinds.home_of(value) is Home.USER:
+                return self.functions.follow(value)
+            return proxy_for(CompiledFunctionView(value, self))
+        return None
+
+    def release(self, value: Any) -> Any:
+        """The real objects in place of their stand-ins, for what outlives the call."""
+        return map_leaves(self._release_leaf, value)
+
+    def _release_leaf(self, leaf: Any) -> Any:
+        if not issubclass(type(leaf), Symbol):
+            return self.functions.original(real_of(leaf))
+        if not leaf._is_array:
+            return leaf._read()
+        return attempt(_outlives, leaf) if leaf._example is None else leaf._example
+
+    def store(self, old: Any, place: Place, new: Any, assign: Callable[[Any], Any]) -> None:
+        """An assignment to `place`, which holds `old`. `assign` makes it, and MISSING deletes."""
+        if self._is_over:
+            assign(new)
+            return
+        real = self.release(new)
+        if real is old or (kinds.is_constant(old) and repr(real) == repr(old)):
+            # Nothing changes, now or in any later call that finds the same there.
+            if kinds.is_constant(old):
+                place.check(Check.EQUAL, old)
+            else:
+                self.adopt(old, place)
+            return
+        self.change("it assigns to something outside it", lambda: assign(old), real)
+        assign(real)
+
+    def change(self, reason: str | None, undo: Callable[[], Any], added: Any) -> None:
+        """Notes a change to an object outside, which the caller then makes."""
+        if reason is not None:
+            self.tracer.serve_once(reason)
+        self._undo.append(undo)
+        self._stored.append(added)
+        # If the function finds it again out there, it must be the very object that it still holds.
+        if id(added) not in self._known and added is not MISSING and not kinds.is_constant(added):
+            self.remember(added, TRUSTED, added)
+
+    def commit(self) -> None:
+        """Call when the function has returned."""
+        self.functions.write_back()
+        for guarded in self._contents:
+            if has_changed := guarded.has_changed():
+                self.tracer.serve_once("Python writes to a captured array")
+            if has_changed or self.tracer.has_writes:
+                for other in self._placeholders:
+                    if self._known[id(other._example)][2] is not other._example:
+                        guarded.keep_apart_from(other._example, other._place)
+        for value in self._stored:
+            if self.release(value) is not value:
+                raise RuntimeError(
+                    "a fused function cannot keep its sizes or arrays in an object that outlives it"
+                )
+
+    def close(self, *, keeps_changes: bool) -> None:
+        """The stand-ins form cycles, which must not keep the call's arrays until a collection."""
+        self._is_over = True
+        while self._undo and not keeps_changes:
+            self._undo.pop()()
+        for placeholder in self._placeholders:
+            placeholder._example = placeholder._place = None
+        for held in (self._known, self._inputs, self._contents, self._stored, self._undo):
+            held.clear()
+        self.tracer.captured.clear()
+        self.functions.close()

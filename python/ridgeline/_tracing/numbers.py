@@ -1,0 +1,111 @@
+"""The placeholder of an int or a float: an argument, a size, or arithmetic on them.
+
+Python computes each result for this call, and the graph repeats the arithmetic for later ones.
+Whatever else needs the value reads it, and the trace then serves only calls that have the same.
+"""
+
+import contextlib
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from ridgeline import _C
+from ridgeline._C import Style
+from ridgeline._tracing import placeholders
+from ridgeline._tracing.symbols import Symbol, current, read, record
+
+
+class Number(Symbol):
+    def __init__(self, traced: _C.Traced) -> None:
+        self._traced = traced
+        self._value = traced.value
+        self._is_read = False
+
+    def _real_type(self) -> type:
+        return type(self._value)
+
+    __class__ = property(_real_type)
+
+    def _read(self) -> Any:
+        if not self._is_read:
+            record("tracer::guard", self, self._value, style=Style.internal)
+            current().note_read()
+            self._is_read = True
+        return self._value
+
+    def __bool__(self) -> bool:
+        return bool(operator.ne(self, 0))
+
+    def __pos__(self) -> "Number":
+        return self
+
+    def __copy__(self, memo: Any = None) -> "Number":
+        return self
+
+    __deepcopy__ = __copy__
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        import numpy as np
+
+        return np.array(self._read(), dtype)
+
+    def __getattr__(self, name: str) -> Any:
+        if not hasattr(self._value, name):
+            return getattr(self._value, name)  # Raises as the real number does.
+        return getattr(self._read(), name)
+
+
+def _value_of(operand: Any) -> Any:
+    return operand._value if type(operand) is Number else operand
+
+
+def _arithmetic(name: str, function: Callable[..., Any], *operands: Any) -> Any:
+    if any(map(placeholders.is_array, operands)) or any(map(_is_numpy_number, operands)):
+        return placeholders.apply_syntax(name, *operands)
+    if all(type(it) in (Number, int, float, bool) for it in operands):
+        is_float_power = name == "pow" and (
+            float in map(type, map(_value_of, operands)) or operands[1] < 0
+        )
+        # The graph refuses what it cannot do exactly as Python does, errors included.
+        with contextlib.suppress(ValueError):
+            operation = "float_pow" if is_float_power else name
+            result = record("tracer::arithmetic", operation, *operands, style=Style.internal)
+            # Only a real bool is `True`, and there are just two of them to trace for.
+            return result._read() if result._traced.kind == "bool" else result
+    return function(*read(operands))
+
+
+def _is_numpy_number(operand: Any) -> bool:
+    return placeholders.is_numpy_scalar(operand) and placeholders.is_operand(operand)
+
+
+def _define_arithmetic(name: str, *, is_reflected: bool) -> None:
+    function = pow if name == "pow" else getattr(operator, f"__{name}__")
+
+    def forward(*operands: Any) -> Any:
+        if len(operands) > 2:
+            return function(*read(operands))
+        return _arithmetic(name, function, *operands)
+
+    setattr(Number, f"__{name}__", forward)
+    if is_reflected:
+        setattr(Number, f"__r{name}__", lambda self, other: forward(other, self))
+
+
+def _define_read(stem: str, function: Callable[..., Any]) -> None:
+    setattr(Number, f"__{stem}__", lambda *operands: function(*read(operands)))
+
+
+for _name, _ in _C.binary_syntax:
+    _define_arithmetic(_name, is_reflected=True)
+for _name in ("neg", "abs", "lt", "le", "eq", "ne", "gt", "ge"):
+    _define_arithmetic(_name, is_reflected=False)
+_READERS: tuple[Callable[..., Any], ...] = (
+    *(int, float, complex, hash, repr, str, format, round, divmod),
+    *(operator.index, operator.invert, math.floor, math.ceil, math.trunc),
+)
+for _function in _READERS:
+    _define_read(_function.__name__, _function)
+_define_read("rdivmod", lambda a, b: divmod(b, a))
+_define_read("reduce_ex", lambda value, protocol: (type(value), (value,)))

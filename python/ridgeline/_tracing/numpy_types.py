@@ -1,0 +1,90 @@
+"""NumPy's dtypes, scalars and order in memory, for the operands and results of its operations."""
+
+from typing import Any
+
+import numpy as np
+
+from ridgeline._C import Style
+from ridgeline._tracing.numbers import Number
+from ridgeline._tracing.placeholders import Placeholder, is_array
+from ridgeline._tracing.symbols import read, record
+
+
+def unsupported(what: str) -> TypeError:
+    return TypeError(
+        f"NumPy's {what} is not supported inside fuse; ridgeline's functions take NumPy's arrays "
+        "too, with PyTorch's meaning"
+    )
+
+
+def _to_numpy_dtype(dtype: object) -> Any:
+    return np.dtype(str(dtype).rpartition(".")[2])
+
+
+def to_operand(value: Any) -> Any:
+    """A list or a tuple as the array that NumPy makes of it."""
+    return np.asarray(read(value)) if isinstance(value, list | tuple | range) else value
+
+
+def type_of(operand: Any) -> Any:
+    """A dtype, or `int` or `float` for a Python number, which takes the other operands' dtype."""
+    if isinstance(operand, Placeholder):
+        return _to_numpy_dtype(operand._known().dtype)
+    if isinstance(operand, np.generic | np.ndarray):
+        return operand.dtype
+    if is_array(operand):
+        return _to_numpy_dtype(operand.dtype)
+    if operand.__class__ in (int, float):
+        return operand.__class__
+    if isinstance(operand, int | float):
+        return np.asarray(
+            operand
+        ).dtype  # A bool, or a subclass, which is no plain number to NumPy.
+    raise unsupported(f"conversion of a {type(operand).__name__} to an array")
+
+
+def common_type(*operands: Any) -> Any:
+    types = map(type_of, operands)
+    return np.result_type(*(it if isinstance(it, np.dtype) else it() for it in types))
+
+
+def astype(array: Any, dtype: Any) -> Any:
+    """Always a copy."""
+    return record("numpy::astype", array, dtype, style=Style.internal)
+
+
+def convert(operand: Any, dtype: Any, *, to_array: bool = False) -> Any:
+    """The operand with NumPy's value for it in `dtype`. Numbers stay numbers where they can."""
+    if is_array(operand):
+        return operand if type_of(operand) == dtype else astype(operand, dtype)
+    if type(operand) is not Number:
+        if dtype.kind == "b" and type(operand) is int:
+            operand = np.int64(operand)  # NumPy goes by way of this, so a larger int is an error.
+        operand = dtype.type(operand).item()
+    elif dtype.kind in "iu":
+        if isinstance(operand, float):
+            return convert(int(operand), dtype, to_array=to_array)
+        dtype.type(operand._value)  # NumPy's own error, if it does not fit.
+        operand = record("tracer::fit", operand, dtype, style=Style.internal)
+    elif dtype.itemsize < 4:
+        to_array = True  # Some operators would keep more of its precision.
+    if not to_array:
+        return operand
+    array = record("prim::NumToTensor", operand, style=Style.internal, family="numpy")
+    return convert(array, dtype)
+
+
+def in_order(result: Any, operands: tuple[Any, ...]) -> Any:
+    """A new result, in the order in memory that NumPy would choose for it from these operands."""
+    if result.ndim < 2:
+        return result
+    arrays = [it for it in operands if is_array(it) and it.ndim > 1]
+    return record("numpy::ordered", arrays, result, style=Style.internal, family=result._family)
+
+
+def as_result(result: Placeholder, what: str, dtype: Any) -> Any:
+    """NumPy's operations give a scalar in place of an array with no dimensions."""
+    if type_of(result) != dtype:
+        raise unsupported(f"{what} with a result of dtype {dtype}")
+    result._is_scalar = result._family == "numpy" and result.ndim == 0
+    return result

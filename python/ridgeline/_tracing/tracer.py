@@ -1,0 +1,219 @@
+"""The graph of one trace, and what the tracer learns while it grows."""
+
+import contextlib
+import dataclasses
+import sys
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any
+
+from ridgeline import _C
+from ridgeline._C import Style
+from ridgeline._tracing.guards import Check, Guards, Load, Place
+from ridgeline._tracing.numbers import Number
+from ridgeline._tracing.placeholders import Placeholder, as_number, family_among, is_numpy_scalar
+from ridgeline._tracing.symbols import (
+    Sources,
+    Symbol,
+    attempt,
+    followed_frames,
+    symbols_in,
+    users_line,
+)
+
+# Each new closure that a function is given has new places. Forgetting them only costs a trace.
+MAX_HINTS = 4096
+
+WRITE_NOTE = (
+    "Inside fuse, an array that NumPy or PyTorch computed by itself cannot take values that depend "
+    "on the arguments. Make it with zeros, ones, empty or full."
+)
+
+
+@dataclasses.dataclass
+class Hints:
+    """What one trace of a function tells the next."""
+
+    # The sources whose data Python reads. Those stay real arrays, guarded by their contents.
+    needs_data: frozenset[Hashable] = frozenset()
+    # The first value seen at each place that held a number. One that changes becomes an input.
+    numbers: dict[Hashable, Any] = dataclasses.field(default_factory=dict)
+
+    def keep(self, needs_data: frozenset[Hashable]) -> None:
+        """Call after a trace that succeeded."""
+        self.needs_data = needs_data if len(needs_data) <= MAX_HINTS else frozenset()
+        if len(self.numbers) > MAX_HINTS:
+            self.numbers.clear()
+
+
+class Restart(BaseException):
+    """Python needs data that do not depend on the arguments, so the trace must begin again."""
+
+    def __init__(self, sources: frozenset[Hashable]) -> None:
+        self.sources = sources
+
+
+def _placeholder_type(family: str) -> type[Placeholder]:
+    if family == "numpy":
+        from ridgeline._tracing.numpy_spelling import NumpyPlaceholder
+
+        return NumpyPlaceholder
+    if family == "torch":
+        from ridgeline._tracing.torch_spelling import TorchPlaceholder
+
+        return TorchPlaceholder
+    return Placeholder
+
+
+def _wrap(value: Any, family: str, sources: Sources) -> Any:
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(_wrap(item, family, sources) for item in value)
+    return _placeholder_type(family)(value, sources) if value.kind == "tensor" else Number(value)
+
+
+def _site() -> Hashable:
+    """The instruction of the user's code that is running."""
+    frame = next(followed_frames(), None)
+    return frame and (frame.f_code, frame.f_lasti)
+
+
+class Tracer:
+    """While it is this thread's, every call of an operator comes to `call`."""
+
+    def __init__(self, hints: Hints, *, has_generator: bool) -> None:
+        self.graph = _C.Trace([], ())
+        self.guards = Guards()
+        self.hints = hints
+        self.has_generator = has_generator
+        # Why the trace serves this call alone, if it does.
+        self.single_use: str | None = None
+        # Whether the function has done something that cannot be taken back, or done twice.
+        self.is_irreversible = False
+        self.refusal: Exception | None = None
+        self.last_read = ""
+        self.has_writes = self.writes_captured = False
+        # The seed of the dropouts that follow PyTorch's generator, and the elements drawn so far.
+        self.torch_seed: Any = None
+        self.torch_draws: Any = 0
+        self.seed_position: int | None = None  # among the captured inputs
+        self.captured: list[Any] = []  # the inputs after the call's own, as they are in this call
+
+    def add_input(self, name: str, example: Any, place: Place, sources: Sources) -> Any:
+        """The stand-in for an array or a number that each call passes to the kernel."""
+        traced = self.graph.add_input(name, example)
+        if place.load is not Load.ARGUMENT:
+            place.check(Check.INPUT, type(example))
+            self.captured.append(example)
+        symbol = _wrap(traced, _C.family_of(example) or "", sources)
+        if is_numpy_scalar(example):
+            from ridgeline._tracing.numpy_spelling import to_scalar
+
+            return to_scalar(symbol, example.dtype, place.path)
+        if traced.kind == "tensor":
+            symbol._example, symbol._place = example, place
+        return symbol
+
+    def add_torch_seed(self) -> None:
+        """An input that is 0 until the trace has been chosen, and only then is drawn."""
+        self.seed_position = len(self.captured)
+        self.torch_seed = self.add_input("seed", 0, self.guards.constant(0), None)
+
+    def call(self, name: str, args: Sequence[Any], kwargs: dict[str, Any], style: Style) -> Any:
+        """One of our own functions, called by the user's code."""
+        return attempt(self._call, name, style, args, kwargs)
+
+    def _call(self, name: str, style: Style, args: Any, kwargs: dict[str, Any]) -> Any:
+        keywords = {key: as_number(value) for key, value in kwargs.items()}
+        return self.record(name, [*map(as_number, args)], keywords, style)
+
+    def ask(self, name: str, array: Placeholder, *args: Any, sources: Sources = None) -> Any:
+        """Records a row that looks at an array's layout, and at none of its elements."""
+        operands = (array._traced, *map(self._unwrap, map(as_number, args)))
+        return _wrap(self.graph.record(name, Style.internal, operands, ()), array._family, sources)
+
+    def record(
+        self,
+        name: str,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        style: Style,
+        family: str | None = None,
+    ) -> Any:
+        operands = (*args, *kwargs.values())
+        target = args[0] if name.endswith("_") and args else kwargs.get("out")
+        try:
+            traced = self.graph.record(name, style, self._unwrap(operands), tuple(kwargs))
+        except RuntimeError as error:
+            if "read-only" in str(error) and not isinstance(target, Placeholder):
+                error.add_note(WRITE_NOTE)
+            raise
+        sources = self._sources_of(operands)
+        result = _wrap(traced, family or family_among(operands) or "ridgeline", sources)
+        if not isinstance(target, Placeholder):
+            return result
+        if "out" in kwargs:
+            self._finish_out(target, result)
+        self.has_writes = True
+        self.writes_captured |= bool(target._sources)
+        target._sources = sources
+        return target
+
+    def _unwrap(self, value: Any) -> Any:
+        if isinstance(value, tuple | list):
+            return tuple(map(self._unwrap, value))
+        is_symbol = issubclass(type(value), Symbol)
+        if is_symbol:
+            requires_grad = value._is_array and value._requires_grad
+        else:
+            requires_grad = _C.family_of(value) == "torch" and value.requires_grad
+        if requires_grad and self.guards.setting(sys.modules["torch"].is_grad_enabled):
+            raise RuntimeError(
+                "a tensor requires grad, and no gradient would reach it; use tensor.detach(), or "
+                "call under torch.no_grad()"
+            )
+        return value._traced if is_symbol else value.detach() if requires_grad else value
+
+    @staticmethod
+    def _sources_of(operands: Any) -> Sources:
+        of_each = [it._sources for it in symbols_in(operands) if it._is_array]
+        if None in of_each:
+            return None
+        return frozenset().union(*of_each) if of_each else frozenset([_site()])  # type: ignore[arg-type]
+
+    @staticmethod
+    def _finish_out(out: Placeholder, result: Placeholder) -> None:
+        """An `out` with no elements gets the result's shape, which only its placeholder can."""
+        if out.shape == result.shape:
+            return
+        if out._example is not None or out._sources is None:
+            raise ValueError("out has no elements, and a fused function cannot resize it")
+        out._traced = result._traced
+
+    def needs_data_here(self) -> bool:
+        """Whether an array that the running instruction makes from numbers must be a real one."""
+        return bool(self.hints.needs_data) and _site() in self.hints.needs_data
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Lets our operators run for real."""
+        _C.set_tracer(None)
+        try:
+            yield
+        finally:
+            _C.set_tracer(self)
+
+    def note_read(self) -> None:
+        self.last_read = users_line()
+
+    def serve_once(self, reason: str) -> None:
+        """The function does something that no guard can follow, so it must run on every call."""
+        self.single_use = self.single_use or reason + users_line()
+
+    def fail(self, error: Exception, operands: Any) -> None:
+        """An operation failed. It may work on real arrays; otherwise the whole call is refused."""
+        sources = frozenset().union(*(it._sources or () for it in symbols_in(operands)))
+        if not sources <= self.hints.needs_data and not self.is_irreversible:
+            raise Restart(sources)
+        if self.refusal is None:
+            self.refusal = error
+            if len(error.args) == 1 and isinstance(error.args[0], str):
+                error.args = (error.args[0] + users_line(),)
