@@ -1,0 +1,448 @@
+"""A fused function follows all that it reads from outside itself."""
+
+import collections
+import contextlib
+import copy
+import dataclasses
+import functools
+import io
+import logging
+import os
+import pickle
+import random
+import sys
+import time
+import types
+
+import numpy as np
+import pytest
+import torch
+from fusing import assert_alike, assert_same_calls, counting
+
+import ridgeline as rl
+
+X = np.array([1.0, -2.0, 3.0])
+RATE = 1.0
+COUNT = 0
+this_module = sys.modules[__name__]
+
+
+def rate():
+    return RATE
+
+
+@contextlib.contextmanager
+def rate_in_context():
+    yield RATE
+
+
+def passing_through(function):
+    return functools.wraps(function)(lambda *args: function(*args))
+
+
+class Base:
+    shared = 1.0
+
+    def rate(self):
+        return RATE
+
+
+class Settings(Base):
+    __slots__ = ("slot",)
+    as_property = property(lambda self: self.slot)
+    from_class = classmethod(lambda cls: cls.shared)
+
+    def rate(self):
+        return super().rate()
+
+    def __getitem__(self, key):
+        return RATE
+
+    def __getattr__(self, name):
+        return self.table[name]
+
+
+class Made:
+    def __init__(self):
+        self.value = RATE
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    value: object
+
+
+def readers(settings, table, items, namespace):
+    def in_context():
+        with rate_in_context() as value:
+            return value
+
+    def imported():
+        from test_fuse_captures import RATE
+
+        return RATE
+
+    return {
+        "global": lambda: RATE,
+        "helper": rate,
+        "decorated": passing_through(rate),
+        "fused": rl.fuse(rate),
+        "callback": lambda: next(map(lambda _: rate(), [0])),
+        "context": in_context,
+        "module": lambda: this_module.RATE,
+        "import": imported,
+        "globals": lambda: globals().get("RATE"),
+        "class": lambda: Base.shared,
+        "class of instance": lambda: settings.__class__.shared,
+        "type of instance": lambda: type(settings).from_class(),
+        "inherited": lambda: settings.shared,
+        "attribute": lambda: settings.plain,
+        "by name": lambda: getattr(settings, "pl" + "ain"),
+        "vars": lambda: vars(settings)["plain"],
+        "slot": lambda: settings.slot,
+        "property": lambda: settings.as_property,
+        "super": settings.rate,
+        "getitem": lambda: settings[0],
+        "getattr": lambda: settings.key,
+        "item": lambda: table["key"],
+        "values": lambda: sum(table.values()),
+        "keywords": lambda: (lambda key: key)(**table),
+        "bound get": functools.partial(table.get, "key"),
+        "element": lambda: items[0],
+        "last": lambda: items[-1],
+        "unpacked": lambda: [*items].pop(),
+        "namespace": lambda: namespace.inner[0].value,
+        "record made inside": lambda: Record(RATE).value,
+    }
+
+
+def set_everywhere(value, monkeypatch, settings, table, items, namespace):
+    monkeypatch.setattr(this_module, "RATE", value)
+    monkeypatch.setattr(Base, "shared", value)
+    settings.plain = settings.slot = table["key"] = items[0] = value
+    settings.table, namespace.inner = table, (Record(value),)
+
+
+@pytest.mark.parametrize("name", readers(Settings(), {}, [], None))
+@pytest.mark.parametrize("kind", ["number", "array"])
+def test_whatever_is_rebound_is_followed(name, kind, monkeypatch):
+    holders = Settings(), {}, [None], types.SimpleNamespace()
+    read = readers(*holders)[name]
+    fused, traces = counting(lambda x: x * (read() + 1))
+    for step in range(6):
+        value = step + 0.5 if kind == "number" else X * step
+        set_everywhere(value, monkeypatch, *holders)
+        assert_alike(fused(X), X * (value + 1))
+    # A number is built into the first trace, and is an input once it has been seen to change.
+    assert len(traces) == (2 if kind == "number" else 1)
+
+
+def test_closures_defaults_and_functions_are_followed():
+    def function(x, weight=np.ones(3), *, bias=np.zeros(3)):  # noqa: B008
+        return activation(x * weight.sum() + bias) + shift
+
+    fused = rl.fuse(function)
+    for activation, shift in ((np.abs, 1), (np.negative, 1), (np.abs, 1.0), (lambda x: x, X)):  # noqa: B007
+        function.__defaults__[0][:] += 1
+        function.__kwdefaults__["bias"] = X * 2
+        assert_alike(fused(X), function(X))
+
+
+def test_what_appears_later_is_followed(monkeypatch):
+    settings, table, items = Base(), {}, []
+
+    def function(x):
+        extra = getattr(settings, "extra", 0) + table.get("extra", 0) + ("flag" in table)
+        return abs(x) + settings.shared + extra + len(items)
+
+    fused = rl.fuse(function)
+    for change in (
+        lambda: setattr(settings, "extra", 5),
+        lambda: setattr(settings, "shared", 7),
+        lambda: table.update(extra=2),
+        lambda: table.update(flag=None),
+        lambda: items.append(None),
+        lambda: monkeypatch.setattr(this_module, "abs", np.negative, raising=False),
+        table.clear,
+    ):
+        fused(X), change()
+        assert_alike(fused(X), function(X))
+
+
+@pytest.mark.parametrize("make", [np.array, torch.tensor, rl.tensor])
+def test_values_derived_from_a_captured_array_need_no_new_trace(make):
+    w = make([1.0, 2.0, 4.0])
+    function = lambda x: x * (w / w.sum())[None] + w[1:].mean()  # noqa: E731
+    (fused, traces), x = counting(function), make([1.0, 2.0, 3.0])
+    for _ in range(3):
+        w += 1
+        assert_alike(fused(x), function(x))
+    assert len(traces) == 1
+
+
+@pytest.mark.parametrize("library", [np, torch])
+@pytest.mark.parametrize(
+    "derive",
+    [
+        lambda library, w: w.cumsum(0),
+        lambda library, w: w @ w,
+        lambda library, w: library.linalg.norm(w * 2),
+        lambda library, w: w[[2, 0, 1]],
+        lambda library, w: float(w[0]),
+        lambda library, w: 2 if w.sum() > 9 else 3,
+        lambda library, w: sum(w.tolist()),
+        lambda library, w: library.fft.fft(w).real,
+    ],
+)
+def test_a_captured_array_that_python_reads_guards_by_its_contents(library, derive):
+    w, x = library.asarray([1.0, 2.0, 4.0]), library.asarray([1.0, 2.0, 3.0])
+    function = lambda x: x * derive(library, w) + w  # noqa: E731
+    fused, traces = counting(function)
+    for _ in range(3):
+        w += 1
+        assert_alike([fused(x), fused(x)], [function(x)] * 2)
+    assert len(traces) == 3
+
+
+def test_captured_arrays_of_dtypes_that_we_lack():
+    w = np.array([3 + 4j, 1j, 2])
+    fused = rl.fuse(lambda x: x * abs(w))
+    for _ in range(2):
+        w *= 2
+        assert_alike(fused(X), X * abs(w))
+
+
+@pytest.mark.parametrize("make", [np.zeros, torch.zeros, rl.zeros])
+def test_a_write_to_a_captured_array_is_made_on_each_call(make):
+    state = types.SimpleNamespace(total=make(2))
+
+    def accumulate(x):
+        state.total += x
+        return state.total
+
+    fused, traces = counting(accumulate)
+    for step in (1, 2, 3):
+        assert fused(make(2) + 1) is state.total and state.total.tolist() == [step] * 2
+    assert len(traces) == 1
+
+
+def test_a_write_that_only_numpy_can_make_is_made_once_on_each_call():
+    counts = np.zeros(3)
+
+    @rl.fuse
+    def function(x):
+        counts[[0, 2]] += 1
+        return x * counts + np.cumsum(np.ones(3))
+
+    for step in (1, 2, 3):
+        assert_alike(function(X), X * [step, 0, step] + [1, 2, 3])
+
+
+def test_a_captured_array_that_python_reads_may_not_overlap_an_argument_that_is_written():
+    w = np.ones(3)
+
+    @rl.fuse
+    def function(x):
+        x += 1
+        return x * np.cumsum(w)
+
+    function(np.ones(3))
+    for x in (w[:], w):
+        with pytest.raises((RuntimeError, TypeError), match=r"shares memory|cumsum"):
+            function(x)
+    assert w.tolist() == [1, 1, 1]
+
+
+def scratch_between_uses(x):
+    total, w = np.zeros(x.shape), np.array([0.0, 0.0, 0.0])
+    for k in range(3):
+        w[k] = k + 1
+        total += x * w
+    return total, w
+
+
+def half_symbolic(x):
+    total, identity = np.zeros_like(x), np.zeros((3, 3))
+    np.fill_diagonal(identity, 2)
+    total += x * np.linalg.det(identity)
+    return total
+
+
+@pytest.mark.parametrize("function", [scratch_between_uses, half_symbolic])
+def test_arrays_made_inside(function):
+    assert assert_same_calls(function, (X,), (X + 1,)) == 1
+
+
+def test_a_constant_result_is_new_on_each_call():
+    fused = rl.fuse(lambda: np.array([1.0]))
+    fused()[0] = 5
+    assert fused().tolist() == [1]
+
+
+def test_a_returned_view_shares_memory_or_is_refused():
+    w = np.ones(3)
+    assert np.shares_memory(rl.fuse(lambda: w[1:])(), w)
+    with pytest.raises(RuntimeError, match="return a copy"):
+        rl.fuse(lambda: w[w.argmax() :])()
+
+
+def test_assignments_outside_are_made_on_each_call(monkeypatch):
+    monkeypatch.setattr(this_module, "COUNT", 0)
+    state, table, history, count = Base(), collections.defaultdict(int), [], 0
+
+    @rl.fuse
+    def function(x):
+        global COUNT
+        nonlocal count
+        COUNT, count = COUNT + 1, count + 1
+        state.shared += 1
+        state.size = x.shape[0]
+        table["calls"] += 1
+        history.append(0)
+        return x * (COUNT + count + state.shared + table["calls"] + len(history))
+
+    for step in (1, 2, 3):
+        assert_alike(function(X), X * (5 * step + 1))
+    assert (COUNT, count, state.shared, table, history) == (3, 3, 4, {"calls": 3}, [0] * 3)
+    assert type(state.size) is int
+
+
+def test_caches_that_fill_on_the_first_call():
+    class Model:
+        table = None
+        squares = functools.cached_property(lambda self: np.arange(3.0) ** 2)
+
+    cached = functools.cache(lambda n: np.arange(n))
+    model = Model()
+
+    def function(x):
+        if model.table is None:
+            model.table = np.zeros(3)
+        return x + model.table + cached(3)
+
+    fused, traces = counting(function)
+    fused(X), fused(X)
+    model.table += 1
+    cached(3)[0] = 7
+    assert_alike(fused(X), function(X))
+    assert len(traces) == 2
+    assert_alike(rl.fuse(lambda x: x * model.squares)(X), X * [0, 1, 4])
+
+
+def test_keeping_a_result_outside_is_refused_and_changes_nothing():
+    state = types.SimpleNamespace(average=X, steps=0, log=None)
+
+    def update(x):
+        state.steps += 1
+        state.average = 0.5 * state.average + x
+
+    def log(x):
+        state.log = entries = []
+        entries.append(x + 1)
+
+    for function in (update, log):
+        with pytest.raises(RuntimeError, match="cannot keep"):
+            rl.fuse(function)(X)
+    assert state.average is X and (state.steps, state.log) == (0, None)
+
+
+def draws():
+    rng, generator, stream = np.random.default_rng(), torch.Generator(), iter(range(100))
+    return [
+        *(lambda: random.random(), lambda: np.random.rand(3), lambda: rng.normal(size=3)),
+        *(rng.random, lambda: np.random.default_rng().random(), random.Random().random),
+        *(lambda: torch.randn(3).numpy(), lambda: torch.empty(3).uniform_().numpy()),
+        lambda: torch.rand(3, generator=generator).numpy(),
+        lambda: torch.distributions.Normal(0.0, 1.0).sample().item(),
+        lambda: float(int.from_bytes(os.urandom(6))),
+        *(lambda: time.perf_counter_ns(), lambda: next(stream)),
+    ]
+
+
+@pytest.mark.parametrize("draw", draws())
+def test_draws_clocks_and_iterators_are_fresh_on_each_call(draw):
+    fused = rl.fuse(lambda x: x + draw())
+    assert len({tuple(fused(X)) for _ in range(4)}) == 4
+
+
+def test_a_seeded_draw_is_the_undecorated_one():
+    function = lambda x: x + np.random.rand(*x.shape) + torch.rand(()).item()  # noqa: E731
+    results = []
+    for call in (rl.fuse(function), function):
+        np.random.seed(1), torch.manual_seed(1)
+        results.append([call(X), call(X)])
+    assert_alike(*results)
+
+
+def test_what_cannot_be_followed_runs_on_each_call_and_the_warning_says_why(monkeypatch):
+    fused = rl.fuse(lambda x: x * Made().value)
+    with pytest.warns(RuntimeWarning, match=r"makes a Made.*test_fuse_captures.py, line"):
+        for step in range(40):
+            monkeypatch.setattr(this_module, "RATE", step)
+            assert_alike(fused(X), X * step)
+
+
+def test_reports_are_made_once_for_each_trace(capsys):
+    log, logger = [], logging.getLogger(__name__)
+
+    def function(x):
+        print("traced")
+        logger.debug("traced")
+        log.append("traced")
+        return -x
+
+    fused = rl.fuse(function)
+    fused(X), fused(X)
+    assert capsys.readouterr().out.split() == log == ["traced"]
+
+
+class Block(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = torch.nn.ModuleList([torch.nn.LayerNorm(4), torch.nn.Dropout(1.0)])
+        self.register_buffer("shift", torch.ones(4))
+
+    @torch.no_grad()
+    def forward(self, x):
+        for layer in self.layers:
+            x = layer(x)
+        return x + self.shift
+
+
+def test_a_module_is_followed_through_all_its_changes():
+    block, x = Block(), torch.randn(2, 4)
+    fused, norm = rl.fuse(block), block.layers[0]
+    for change in (
+        block.eval,
+        lambda: setattr(norm.weight, "data", torch.full((4,), 3.0)),
+        lambda: setattr(norm, "bias", torch.nn.Parameter(torch.ones(4))),
+        lambda: block.load_state_dict(Block().state_dict()),
+        lambda: block.share_memory().shift.add_(1),
+        lambda: setattr(norm, "eps", 0.5),
+        lambda: block.layers.append(torch.nn.ReLU()),
+        lambda: norm.register_forward_hook(lambda module, args, result: -result),
+        block.double,
+        block.train,
+    ):
+        fused(x.to(block.shift.dtype)), change()
+        x = x.to(block.shift.dtype)
+        torch.testing.assert_close(fused(x), block(x))
+
+
+def save_and_load(module):
+    torch.save(module, file := io.BytesIO())
+    return torch.load(io.BytesIO(file.getvalue()), weights_only=False)
+
+
+@pytest.mark.parametrize(
+    "duplicate", [copy.deepcopy, save_and_load, lambda it: pickle.loads(pickle.dumps(it))]
+)
+def test_the_fused_parts_of_a_modules_copy_belong_to_the_copy(duplicate):
+    block, x = Block().eval(), torch.randn(2, 4)
+    block.forward, block.norm = rl.fuse(block.forward), rl.fuse(block.layers[0])
+    block.requires_grad_(False)
+    before = block(x), block.norm(x)
+    twin = duplicate(block)
+    twin.layers[0].bias += 5
+    torch.testing.assert_close((twin(x) - 5, twin.norm(x) - 5), before)
+    assert_alike((block(x), block.norm(x)), before)
