@@ -1,0 +1,236 @@
+"""PyTorch's generator, default dtype, gradients and recorders, beside our calls."""
+
+import contextlib
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from fusing import assert_alike, assert_same_calls, counting
+from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.utils.checkpoint import checkpoint
+from torch.utils.flop_counter import FlopCounterMode
+
+import ridgeline as rl
+
+drop = rl.fuse(lambda x: F.dropout(x, 0.5))
+
+
+def test_dropout_follows_pytorchs_generator_and_leaves_ours_alone():
+    fused, x = rl.fuse(lambda x: (F.dropout(x), torch.dropout(x, 0.5, True))), torch.ones(200)
+    offset = rl.default_generator.get_offset()
+    runs = []
+    for _ in range(2):  # The first call also traces, and must draw no more than the others.
+        torch.manual_seed(5)
+        runs.append([*fused(x), *fused(x), torch.rand(1)])
+    assert_alike(*runs)
+    assert len({tuple(it.tolist()) for it in runs[0]}) == 5
+    assert rl.default_generator.get_offset() == offset
+
+
+def test_our_dropout_keeps_our_generator_beside_pytorchs():
+    rl.manual_seed(3)
+    ours, _ = rl.fuse(lambda x: (rl.dropout(x, 0.5), F.dropout(x)))(torch.ones(50))
+    assert_alike(ours, rl.dropout(torch.ones(50), 0.5, seed=3))
+
+
+def test_only_the_trace_that_runs_draws():
+    fused, x = rl.fuse(lambda x, p: F.dropout(x, p) if len(x) > 2 else x), torch.ones(2)
+    fused(x, 0.5), fused(torch.ones(3), 0.0), fused(torch.ones(3), 0.5)
+    state = torch.get_rng_state()
+    fused(x, 0.5), fused(torch.ones(3), 0.0), fused.explain(torch.ones(3), 0.5)
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+class Masks(torch.utils.data.Dataset):
+    def __len__(self):
+        return 4
+
+    def __getitem__(self, index):
+        return drop(torch.ones(100))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork", "ignore:This DataLoader")
+def test_data_loader_workers_differ_and_repeat_with_the_seed():
+    def epochs():
+        torch.manual_seed(0)
+        loader = torch.utils.data.DataLoader(Masks(), batch_size=None, num_workers=2)
+        return [tuple(mask.tolist()) for _ in range(2) for mask in loader]
+
+    masks = epochs()
+    assert len(set(masks)) == 8 and masks == epochs()
+
+
+@pytest.mark.parametrize("use_reentrant", [False, True])
+def test_checkpointing_draws_the_same_mask_again(use_reentrant):
+    weight = torch.ones(100, requires_grad=True)
+    result = checkpoint(lambda w: w * drop(torch.ones(100)), weight, use_reentrant=use_reentrant)
+    result.sum().backward()
+    assert torch.equal(weight.grad, result)
+
+
+@contextlib.contextmanager
+def default_dtype(dtype):
+    torch.set_default_dtype(dtype)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda t: (t / 3, t / t, torch.div(2, t), t * 0.1, 0.1 + t, t**0.5, t.sqrt()),
+        lambda t: (t > 16777217.5, torch.eq(t, 16777217.0), t.clamp(max=2.5), t // 1.5),
+        lambda t: (torch.where(t > 3, 0.1, 2), torch.where(t > 3, t, 0.1), t.where(t > 3, 0.1)),
+        lambda t: (t.float(), t.sum(dtype=torch.float32), t.to(torch.float32) / 3, t + 1),
+        lambda t: (torch.zeros(t.shape), torch.full(t.shape, 0.1), torch.tensor([0.1]) * 1),
+        lambda t: (torch.arange(t.shape[0]) / 3, torch.arange(0, 1, 0.5) + t[0]),
+    ],
+)
+def test_the_default_dtype_is_followed(function):
+    fused, t = rl.fuse(function), torch.tensor([4, 16777216, 1])
+    for dtype in (torch.float32, torch.float64, torch.float32, torch.float64):
+        with default_dtype(dtype):
+            assert_alike(fused(t), function(t), rtol=torch.finfo(dtype).eps)
+
+
+def test_factories_take_sizes_and_need_no_new_trace():
+    def function(x):
+        total = torch.zeros(x.shape[0], 1, dtype=x.dtype) + x.new_ones(x.shape) + rl.ones(x.shape)
+        total += torch.arange(1, x.size(-1) + 1, dtype=x.dtype) + x.new_full((1,), x.numel())
+        return total, torch.full(x.shape[:1], x.shape[1]), torch.as_tensor(x, dtype=torch.int8)
+
+    assert assert_same_calls(function, (torch.ones(2, 3),), (torch.ones(4, 5),)) == 1
+
+
+def test_a_captured_parameter_may_not_lose_its_gradient():
+    weight, x = torch.nn.Parameter(torch.ones(2)), torch.ones(2)
+    uses = rl.fuse(lambda x: x * weight), rl.fuse(lambda x: x * weight.cumsum(0))
+    detached, traces = counting(lambda x: x * weight.detach() + weight.data + weight.shape[0])
+    for _ in range(2):
+        with torch.no_grad():
+            weight += 1
+            assert_alike([it(x) for it in uses], [x * weight, x * weight.cumsum(0)])
+        assert_alike(detached(x), 2 * weight.detach() + 2)
+        for fused in uses:
+            with pytest.raises(RuntimeError, match="requires grad"):
+                fused(x)
+    assert len(traces) == 1
+
+
+def test_a_tensor_in_a_list_may_not_lose_its_gradient():
+    fused = rl.fuse(lambda tensors: tensors[0] * 2)
+    fused([torch.ones(1)])
+    with pytest.raises(RuntimeError, match="requires grad"):
+        fused([torch.ones(1, requires_grad=True)])
+
+
+def test_what_autocast_would_widen_is_refused():
+    fused, x = rl.fuse(lambda x: x.prod()), torch.ones(2, dtype=torch.bfloat16)
+    assert fused(x).dtype == torch.bfloat16
+    with torch.autocast("cpu"), pytest.raises(RuntimeError, match="under autocast"):
+        fused(x)
+
+
+def calls_of(kind):
+    """Ways to double a tensor. Each has been called, so that its warm path is the one tried."""
+    held = [torch.ones(2)]
+    captured = rl.fuse(lambda: held[0] * 2)
+    call = {
+        "operator": lambda x: rl.mul(x, 2),
+        "fused": rl.fuse(lambda x: x * 2),
+        "captured": lambda x: (held.__setitem__(0, x), captured())[1],
+        "shared": lambda x: torch.from_dlpack(rl.from_dlpack(x) * 2),
+        "copied": lambda x: torch.from_dlpack(rl.tensor(x) * 2),
+    }[kind]
+    call(torch.ones(2))
+    return call
+
+
+KINDS = ["operator", "fused", "captured", "shared", "copied"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_tangent_is_not_dropped(kind):
+    double, x = calls_of(kind), torch.ones(2)
+    with forward_ad.dual_level():
+        assert double(x).tolist() == [2, 2]
+        with pytest.raises(RuntimeError, match="tangent"):
+            double(forward_ad.make_dual(x, x))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("record", "message"),
+    [
+        (lambda f, x: make_fx(f)(x), "make_fx cannot see"),
+        (lambda f, x: make_fx(f, pre_dispatch=True)(x), "make_fx cannot see"),
+        (lambda f, x: torch.jit.trace(f, x), "torch.jit.trace cannot see"),
+        (lambda f, x: torch.func.jvp(f, (x,), (x,)), "torch.func"),
+        (lambda f, x: torch.func.vmap(f)(x), "torch.func"),
+        (lambda f, x: torch.func.functionalize(f)(x), "torch.func"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore")
+def test_recorders_and_transforms_are_refused(kind, record, message):
+    double = calls_of(kind)
+    with pytest.raises(RuntimeError, match=message):
+        record(lambda x: double(x) + 1, torch.ones(2))
+
+
+def test_modes_that_only_watch_are_no_obstacle():
+    with FlopCounterMode(display=False):
+        assert calls_of("fused")(torch.ones(1)).item() == 2
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_dynamo_calls_a_fused_function_as_it_is():
+    scale = np.float32(2)
+    fused, traces = counting(lambda x: x * scale + len(x))
+    compiled = torch.compile(lambda x: fused(x + 1) + 1, backend="eager")
+    for value in (1.0, 2.0):
+        assert compiled(torch.full((2,), value)).tolist() == [2 * value + 5] * 2
+    assert len(traces) == 1
+
+
+MOVES = [
+    lambda t: t.share_memory_(),
+    lambda t: t.resize_(1 << 20),
+    lambda t: (t.untyped_storage().resize_(0), t.untyped_storage().resize_(4 << 16)),
+]
+
+
+@pytest.mark.parametrize("move", MOVES)
+def test_our_tensors_follow_a_storage_that_pytorch_moves(move):
+    tensor = torch.zeros(1 << 16)
+    fused = rl.fuse(lambda: tensor[:3] * 1)
+    views = [rl.from_dlpack(tensor)[2::-1] for _ in range(6)]
+    fused(), move(tensor)
+    tensor[:3] = torch.tensor([3.0, 2.0, 1.0])
+    assert fused().tolist() == [3, 2, 1]
+    readers = (
+        rl.Tensor.tolist,
+        np.asarray,
+        np.from_dlpack,
+        rl.tensor,
+        rl.abs,
+        lambda it: map(float, it),
+    )
+    assert [[*map(float, read(it))] for read, it in zip(readers, views, strict=True)] == [
+        [1, 2, 3]
+    ] * 6
+    views[0] += 1
+    assert tensor[:3].tolist() == [4, 3, 2]
+
+
+def test_a_storage_that_pytorch_has_shrunk_is_an_error():
+    tensor = torch.zeros(100)
+    ours = rl.from_dlpack(tensor)
+    tensor.untyped_storage().resize_(8)
+    assert ours[:2].tolist() == [0, 0]
+    for use in (rl.neg, rl.Tensor.tolist, repr, lambda it: it[50].item()):
+        with pytest.raises(RuntimeError, match="shrunk to 8 bytes"):
+            use(ours)
