@@ -1,4 +1,5 @@
 ridgeline_library(ridgeline_core core
+  affinity.cpp
   factories.cpp
   fail.cpp
   gpu/blocks.cpp

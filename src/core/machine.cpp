@@ -1,6 +1,5 @@
 #include "core/machine.h"
 
-#include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -9,6 +8,7 @@
 #include <fstream>
 #include <string>
 
+#include "core/affinity.h"
 #include "core/fail.h"
 #include "core/layout.h"
 #include "ridgeline/lazy.h"
@@ -70,8 +70,7 @@ void read_caches(Machine& result) {
 
 Machine read_machine() {
   std::int64_t processors = sysconf(_SC_NPROCESSORS_ONLN);
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) processors = CPU_COUNT(&allowed);
+  if (const std::optional<cpu_set_t> usable = usable_processors()) processors = CPU_COUNT(&*usable);
 
   std::int64_t memory_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   rlimit address_space{};

@@ -17,11 +17,14 @@
 #include <cstring>
 #include <exception>
 #include <memory>
+#include <optional>
+#include <string_view>
 #include <system_error>
 #include <thread>
 #include <type_traits>
 #include <utility>
 
+#include "core/affinity.h"
 #include "core/fail.h"
 #include "core/layout.h"
 #include "core/machine.h"
@@ -131,7 +134,14 @@ class Pool {
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &previous);
     try {
-      for (; started_ < threads; ++started_) std::thread(&Pool::serve, this, started_).detach();
+      // They would also inherit the caller's affinity, which OpenMP may have cut to one core.
+      const std::optional<cpu_set_t> processors = usable_processors();
+      for (; started_ < threads; ++started_) {
+        std::thread worker(&Pool::serve, this, started_);
+        if (processors)
+          pthread_setaffinity_np(worker.native_handle(), sizeof *processors, &*processors);
+        worker.detach();
+      }
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): fewer threads will do.
     }
     pthread_sigmask(SIG_SETMASK, &previous, nullptr);
@@ -189,16 +199,39 @@ class Pool {
 static_assert(std::is_trivially_destructible_v<Pool>, "its workers never stop");
 constinit Pool pool;
 
-int default_thread_count() {
-  const char* const text = std::getenv("RIDGELINE_NUM_THREADS");
-  if (text == nullptr || *text == '\0') return std::min(machine().processors, max_threads);
+/// Empty if the variable is not set.
+std::string_view environment(const char* name) {
+  const char* const text = std::getenv(name);
+  return text != nullptr ? text : "";
+}
+
+/// Absent unless all of `text` is a positive number.
+std::optional<int> parse_count(std::string_view text) {
   int count = 0;
-  const auto [stop, error] = std::from_chars(text, text + std::strlen(text), count);
-  if (error != std::errc() || *stop != '\0' || count < 1 || count > max_threads) {
+  const auto [stop, error] = std::from_chars(text.begin(), text.end(), count);
+  if (error != std::errc() || stop != text.end() || count < 1) return std::nullopt;
+  return count;
+}
+
+/// OMP_NUM_THREADS lists a count for each level of nesting, of which the first is ours. OpenMP
+/// runtimes carry on without a value that they cannot read, and so do we.
+std::optional<int> openmp_thread_count() {
+  std::string_view list = environment("OMP_NUM_THREADS");
+  list.remove_prefix(std::min(list.find_first_not_of(" \t+"), list.size()));
+  return parse_count(list.substr(0, list.find_first_of(", \t")));
+}
+
+int default_thread_count() {
+  const std::string_view text = environment("RIDGELINE_NUM_THREADS");
+  if (text.empty()) {
+    return std::min(openmp_thread_count().value_or(machine().processors), max_threads);
+  }
+  const std::optional<int> count = parse_count(text);
+  if (!count || *count > max_threads) {
     fail<ValueError>("RIDGELINE_NUM_THREADS is \"{}\", not a number from 1 to {}", text,
                      max_threads);
   }
-  return count;
+  return *count;
 }
 
 std::atomic<int> thread_count = 0;
