@@ -5,6 +5,7 @@ ridgeline_library(ridgeline_core core
   gpu/blocks.cpp
   gpu/context.cpp
   gpu/driver.cpp
+  interrupts.cpp
   large_blocks.cpp
   layout.cpp
   machine.cpp

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/interrupts.h"
 #include "core/plain.h"
 #include "core/promotion.h"
 #include "core/recorder.h"
@@ -52,9 +53,12 @@ Tensor make_vector(std::int64_t count, DType dtype, Device device, const ValueAt
   core::check_available(device);
   const Tensor result = allocate({count}, {}, dtype, {});
   auto* const data = static_cast<char*>(result.data());
-  for (std::int64_t i = 0; i < count; ++i) {
-    core::store(dtype, data + i * itemsize(dtype), value_at(i));
-  }
+  const auto fill = [&](std::int64_t begin, std::int64_t end) {
+    for (std::int64_t i = begin; i < end; ++i) {
+      core::store(dtype, data + i * itemsize(dtype), value_at(i));
+    }
+  };
+  core::interruptible_for(count, /*grain=*/1 << 14, /*instructions_each=*/32, fill);
   return new_in_each_call(core::on_device(result, device));
 }
 

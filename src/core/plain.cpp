@@ -9,6 +9,7 @@
 
 #include "core/fail.h"
 #include "core/half.h"
+#include "core/interrupts.h"
 #include "core/walk.h"
 #include "ridgeline/threads.h"
 
@@ -197,7 +198,7 @@ void plain_fill(const Tensor& target, Scalar value) {
     for (; begin + period <= end; begin += period) std::memcpy(data + begin, &pattern, period);
     std::memcpy(data + begin, &pattern, end - begin);
   };
-  ridgeline::parallel_for(target.numel() * size, 1024 * period, fill);
+  interruptible_for(target.numel() * size, 1024 * period, /*instructions_each=*/1, fill);
 }
 
 }  // namespace ridgeline::core

@@ -1,4 +1,4 @@
-// Random tensors and the default generator.
+// Random tensors.
 
 #include <cmath>
 #include <limits>
@@ -6,6 +6,7 @@
 #include <random>
 
 #include "core/fail.h"
+#include "core/interrupts.h"
 #include "core/philox.h"
 #include "core/plain.h"
 #include "core/recorder.h"
@@ -13,7 +14,6 @@
 #include "core/transfer.h"
 #include "ridgeline/factories.h"
 #include "ridgeline/lazy.h"
-#include "ridgeline/threads.h"
 
 namespace ridgeline {
 namespace {
@@ -22,6 +22,8 @@ using core::fail;
 
 /// Apart from dropout's stream, so that values and masks from one seed are independent.
 constexpr std::uint32_t factory_stream = 1;
+/// Roughly, for Philox's rounds and a transform of their result.
+constexpr double instructions_per_value = 128;
 
 /// Element i is `value_of` the 128 random bits at the generator's offset plus i.
 template <class ValueOf>
@@ -35,14 +37,15 @@ Tensor random_tensor(Ints sizes, DType dtype, Device device, Generator& generato
   auto* const data = static_cast<char*>(result.data());
   const std::uint64_t seed = generator.seed();
   const std::uint64_t first = generator.advance(result.numel());
-  parallel_for(result.numel(), 1 << 12, [&](std::int64_t begin, std::int64_t end) {
-    for (std::int64_t i = begin; i < end; ++i) {
-      const auto words = core::philox(seed, first + i, factory_stream);
-      const std::uint64_t a = std::uint64_t{words[1]} << 32 | words[0];
-      const std::uint64_t b = std::uint64_t{words[3]} << 32 | words[2];
-      core::store(dtype, data + i * itemsize(dtype), value_of(a, b));
-    }
-  });
+  core::interruptible_for(result.numel(), 1 << 12, instructions_per_value,
+                          [&](std::int64_t begin, std::int64_t end) {
+                            for (std::int64_t i = begin; i < end; ++i) {
+                              const auto words = core::philox(seed, first + i, factory_stream);
+                              const std::uint64_t a = std::uint64_t{words[1]} << 32 | words[0];
+                              const std::uint64_t b = std::uint64_t{words[3]} << 32 | words[2];
+                              core::store(dtype, data + i * itemsize(dtype), value_of(a, b));
+                            }
+                          });
   return core::on_device(result, device);
 }
 

@@ -13,6 +13,9 @@ namespace {
 using graph::Access;
 
 constexpr std::size_t max_members = 24;
+/// A block cannot be interrupted, and this many tasks take some tens of milliseconds. Only rows
+/// that broadcast have so much work in so few bytes, and they do not wait for memory anyway.
+constexpr std::int64_t max_tasks_per_block = 4096;
 
 bool reads_from(const Group& reader, const Group& writer) {
   return std::ranges::any_of(
@@ -91,6 +94,15 @@ class BandPlanner {
             core::numel(rows->sizes) >= std::int64_t{4} * hardware_.processors);
   }
 
+  /// How many tasks the groups' work would fill, and at least one.
+  std::int64_t tasks_in(std::span<const Group> members) const {
+    std::int64_t work = 0;
+    for (const Group& member : members) {
+      work += work_per_element(member, hardware_) * core::numel(member.sizes);
+    }
+    return std::max<std::int64_t>(1, work / work_per_task(hardware_));
+  }
+
   /// The next groups that share their rows. Others that are in the way get planned first.
   std::span<Group> gather() {
     std::size_t count = 1;
@@ -114,7 +126,7 @@ class BandPlanner {
     return next(count);
   }
 
-  /// False if all rows fit in one block or two, and then the groups need no band.
+  /// False if the groups need no band: all rows fit in one block or two, or a block would be long.
   bool add_band(std::span<Group> members) {
     CommonRows rows = finest_rows(members).value();
     const std::int64_t row_bytes = std::max<std::int64_t>(1, rows.bytes_per_row());
@@ -132,20 +144,18 @@ class BandPlanner {
     Band band{.first_group = passes_.loops.size(),
               .outer_sizes = {sizes.begin(), sizes.end() - 1},
               .rows = {sizes.back(), block, core::ceil_div(sizes.back(), block)}};
+    if (tasks_in(members) / band.block_count() > max_tasks_per_block) return false;
     const std::map<std::int32_t, std::int64_t> scratch = place_scratch(rows, band);
     if (footprint > hardware_.l2_bytes * hardware_.processors) add_prefetches(members, rows, block);
     // A band mostly writes about as much as it reads.
     const std::int64_t in_memory = footprint - band.scratch_bytes * band.block_count();
-    std::int64_t work = 0;
     for (std::size_t g = 0; g < members.size(); ++g) {
       const auto rereads = [&](const Group& later) { return reads_from(later, members[g]); };
       const bool streams = outgrows_cache(in_memory, in_memory / 2, hardware_) &&
                            std::ranges::none_of(members.subspan(g + 1), rereads);
       add_member(band, members[g], rows.parts[g], scratch, streams);
-      work += work_per_element(members[g], hardware_) * core::numel(members[g].sizes);
     }
-    band.blocks_per_task = core::ceil_div(
-        band.block_count(), std::max<std::int64_t>(1, work / work_per_task(hardware_)));
+    band.blocks_per_task = core::ceil_div(band.block_count(), tasks_in(members));
     passes_.bands.push_back(std::move(band));
     return true;
   }
