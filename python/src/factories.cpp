@@ -160,7 +160,11 @@ void bind_generator(nb::module_& module) {
       .def(
           "manual_seed",
           [](nb::handle_t<Generator> self, nb::handle seed, nb::handle offset) {
-            generator_of(self)->manual_seed(unsigned_of(seed), unsigned_of(offset));
+            Generator* const generator = generator_of(self);
+            const std::uint64_t start = unsigned_of(offset);
+            // This also numbers forked children afresh.
+            if (generator == &default_generator()) manual_seed(unsigned_of(seed));
+            generator->manual_seed(unsigned_of(seed), start);
             return nb::borrow(self);
           },
           "seed"_a, "offset"_a = 0, "Sets the seed and the offset, and returns this generator.")

@@ -1,5 +1,6 @@
 ridgeline_library(ridgeline_core core
   affinity.cpp
+  default_generator.cpp
   factories.cpp
   fail.cpp
   gpu/blocks.cpp

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
-#include <random>
 
 #include "core/fail.h"
 #include "core/interrupts.h"
@@ -13,7 +12,6 @@
 #include "core/tensor_impl.h"
 #include "core/transfer.h"
 #include "ridgeline/factories.h"
-#include "ridgeline/lazy.h"
 
 namespace ridgeline {
 namespace {
@@ -63,15 +61,6 @@ double unit_interval(std::uint64_t word, int bits) {
 }
 
 }  // namespace
-
-Generator& default_generator() {
-  return core::lazy([] {
-    std::random_device entropy;
-    return Generator(std::uniform_int_distribution<std::uint64_t>()(entropy));
-  });
-}
-
-void manual_seed(std::uint64_t seed) { default_generator().manual_seed(seed); }
 
 Tensor rand(Ints sizes, DType dtype, Device device, Generator& generator) {
   return core::in_context("rand", [&] {
