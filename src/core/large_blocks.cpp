@@ -13,6 +13,7 @@
 #include "core/fork_safe.h"
 #include "core/gpu/blocks.h"
 #include "core/machine.h"
+#include "core/pages.h"
 #include "ridgeline/memory.h"
 
 namespace ridgeline::core {
@@ -21,6 +22,22 @@ namespace {
 constexpr int steps_per_doubling = 8;
 constexpr int class_count = 64 * steps_per_doubling;
 constexpr std::int64_t huge_page = 2 << 20;
+/// A cached block also serves this many classes below its own, so up to a third of it may lie idle.
+/// With none, sizes that keep changing would leave blocks in every class that they pass through.
+constexpr int class_reach = 4;
+
+/// The class of the smallest block that holds `bytes`.
+int class_of(std::int64_t bytes) {
+  const auto last = static_cast<std::uint64_t>(bytes - 1);
+  const int shift = static_cast<int>(std::bit_width(last / steps_per_doubling)) - 1;
+  return shift * steps_per_doubling + static_cast<int>((last >> shift) % steps_per_doubling);
+}
+
+/// What `LargeBlock::size_code` holds.
+struct Classes {
+  std::uint16_t wanted : 12;
+  std::uint16_t extra : 4;  ///< how many classes larger the block is
+};
 
 constexpr std::int64_t class_bytes(int size_class) {
   const std::int64_t steps = steps_per_doubling + size_class % steps_per_doubling + 1;
@@ -29,15 +46,9 @@ constexpr std::int64_t class_bytes(int size_class) {
 
 void* from_system(std::int64_t bytes) {
   if (bytes < huge_page) return std::aligned_alloc(64, bytes);
-  // Only aligned memory gets huge pages, so map one too many and trim both ends.
-  void* const mapping =
-      mmap(nullptr, bytes + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) return nullptr;
-  const std::size_t lead = -reinterpret_cast<std::uintptr_t>(mapping) % huge_page;
-  char* const block = static_cast<char*>(mapping) + lead;
-  if (lead != 0) munmap(mapping, lead);
-  munmap(block + bytes, huge_page - lead);
-  madvise(block, bytes, MADV_HUGEPAGE);
+  // Only aligned memory gets huge pages.
+  void* const block = map_pages(bytes, huge_page);
+  if (block != nullptr) madvise(block, bytes, MADV_HUGEPAGE);
   return block;
 }
 
@@ -71,6 +82,14 @@ class BlockCache {
   void* take(int size_class) {
     auto& blocks = by_class_[size_class];
     return blocks.empty() ? nullptr : unlink(blocks.back());
+  }
+
+  /// Frees one block that a new one of this class can stand in for, once that is cached.
+  void drop_outgrown(int size_class) {
+    if (class_bytes(size_class) > stats.cache_limit_bytes) return;
+    for (int smaller = size_class - class_reach; smaller < size_class; ++smaller) {
+      if (void* const block = take(smaller)) return to_system(block, class_bytes(smaller));
+    }
   }
 
   void put(void* memory, int size_class) {
@@ -107,18 +126,18 @@ class BlockCache {
 
 }  // namespace
 
-std::uint16_t large_class(std::int64_t bytes) {
-  const auto last = static_cast<std::uint64_t>(bytes - 1);
-  const int shift = static_cast<int>(std::bit_width(last / steps_per_doubling)) - 1;
-  return shift * steps_per_doubling + static_cast<int>((last >> shift) % steps_per_doubling);
-}
-
-void* allocate_large(std::uint16_t size_class) {
-  const std::int64_t bytes = class_bytes(size_class);
+LargeBlock allocate_large(std::int64_t wanted_bytes) {
+  Classes classes{static_cast<std::uint16_t>(class_of(wanted_bytes)), 0};
+  const std::int64_t bytes = class_bytes(classes.wanted);
   const Locked<BlockCache> cache;
   MemoryStats& stats = cache->stats;
-  void* block = cache->take(size_class);
+  void* block = nullptr;
+  for (int extra = 0; block == nullptr && extra <= class_reach; ++extra) {
+    block = cache->take(classes.wanted + extra);
+    if (block != nullptr) classes.extra = extra;
+  }
   if (block == nullptr) {
+    cache->drop_outgrown(classes.wanted);
     // The system overcommits: it would grant memory that it lacks, and kill us when we touch it.
     cache->shrink_to(std::max<std::int64_t>(
         0, machine().memory_bytes - machine().memory_bytes / 4 - stats.allocated_bytes - bytes));
@@ -134,13 +153,14 @@ void* allocate_large(std::uint16_t size_class) {
   }
   stats.allocated_bytes += bytes;
   stats.peak_allocated_bytes = std::max(stats.peak_allocated_bytes, stats.allocated_bytes);
-  return block;
+  return {block, std::bit_cast<std::uint16_t>(classes)};
 }
 
-void free_large(void* block, std::uint16_t size_class) noexcept {
+void free_large(LargeBlock block) noexcept {
+  const auto classes = std::bit_cast<Classes>(block.size_code);
   const Locked<BlockCache> cache;
-  cache->stats.allocated_bytes -= class_bytes(size_class);
-  cache->put(block, size_class);
+  cache->stats.allocated_bytes -= class_bytes(classes.wanted);
+  cache->put(block.data, classes.wanted + classes.extra);
 }
 
 }  // namespace ridgeline::core

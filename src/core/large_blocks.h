@@ -6,12 +6,14 @@
 
 namespace ridgeline::core {
 
-/// The class of the smallest block that holds `bytes`. There are eight classes to a doubling.
-std::uint16_t large_class(std::int64_t bytes);
+struct LargeBlock {
+  void* data;
+  std::uint16_t size_code;  ///< the size that was asked for, and the block's own
+};
 
 /// Aligned to a cache line at least. Throws MemoryError.
-void* allocate_large(std::uint16_t size_class);
+LargeBlock allocate_large(std::int64_t bytes);
 
-void free_large(void* block, std::uint16_t size_class) noexcept;
+void free_large(LargeBlock block) noexcept;
 
 }  // namespace ridgeline::core

@@ -23,7 +23,7 @@ namespace {
 
 [[gnu::noinline]] void destroy_with_held(TensorImpl* impl) noexcept {
   if (impl->holds == TensorImpl::Holds::large_block) {
-    core::free_large(impl->held, impl->data_class);
+    core::free_large({impl->held, impl->data_class});
   } else if (impl->holds == TensorImpl::Holds::gpu_block) {
     cuda::release(static_cast<cuda::Block*>(impl->held));
   } else if (impl->holds == TensorImpl::Holds::base_tensor) {

@@ -42,8 +42,9 @@ Blueprint::Blueprint(Signature signature, const Layout& layout, std::int64_t byt
 
 void Blueprint::allocate_apart(TensorImpl& impl) const {
   if (signature_.device == Device{}) {
-    impl.data_class = large_class(bytes_);
-    impl.held = allocate_large(impl.data_class);
+    const LargeBlock block = allocate_large(bytes_);
+    impl.held = block.data;
+    impl.data_class = block.size_code;
     impl.holds = TensorImpl::Holds::large_block;
     impl.data = static_cast<char*>(impl.held) + byte_offset_;
   } else if (bytes_ > 0) {

@@ -56,6 +56,40 @@ TEST_F(Allocator, GivesAlignedBlocksAndKeepsItsCacheWithinTheBound) {
   EXPECT_ERROR(set_memory_cache_limit(-1), ValueError, "negative");
 }
 
+TEST_F(Allocator, SizesThatKeepChangingLeaveFewBlocksBehind) {
+  constexpr std::int64_t largest = 64 * mebibyte;
+  Tensor kept;
+  for (std::int64_t count = mebibyte / 16; count <= largest; count += count / 50) {
+    kept = bytes(count);
+    ASSERT_LE(memory_stats().cached_bytes, count + count / 8);
+  }
+  kept = {};
+  Random random(0);
+  for (int i = 0; i < 1000; ++i) bytes(random.between(1, largest));
+  // A block in each class would take twelve times the largest.
+  EXPECT_LE(memory_stats().cached_bytes, 5 * largest);
+  EXPECT_EQ(allocated(), 0);
+}
+
+TEST_F(Allocator, ACycleOfSizesSoonNeedsNoNewBlock) {
+  const auto cycle = [] {
+    int misses = 0;
+    std::array<Tensor, 3> live;
+    Random random(1);
+    for (int i = 0; i < 60; ++i) {
+      Tensor& slot = live[random.between(0, 2)];
+      const std::int64_t cached = memory_stats().cached_bytes;
+      Tensor next = bytes(random.between(mebibyte, 8 * mebibyte));
+      if (cached - memory_stats().cached_bytes < next.numel()) ++misses;
+      slot = std::move(next);
+    }
+    return misses;
+  };
+  EXPECT_GT(cycle(), 0);
+  for (int i = 0; i < 3; ++i) cycle();
+  EXPECT_EQ(cycle(), 0);
+}
+
 TEST_F(Allocator, AnImpossibleRequestIsAMemoryError) {
   EXPECT_ERROR(empty({1LL << 55}), MemoryError, "empty: cannot allocate 144115188075855872 bytes");
   EXPECT_EQ(allocated(), 0);
