@@ -26,6 +26,10 @@ struct Ours<CUjit_option*> : std::enable_if<sizeof(CUjit_option) == sizeof(int)>
   using Type = int*;
 };
 template <>
+struct Ours<CUstreamCaptureStatus*> : std::enable_if<sizeof(CUstreamCaptureStatus) == sizeof(int)> {
+  using Type = int*;
+};
+template <>
 struct Ours<const CUmemPoolProps*> {
   using Type = const PoolProperties*;
 };
@@ -42,6 +46,8 @@ static_assert(std::is_same_v<Stream, CUstream> && std::is_same_v<Address, CUdevi
 static_assert(success == CUDA_SUCCESS);
 static_assert(error_out_of_memory == CUDA_ERROR_OUT_OF_MEMORY);
 static_assert(error_not_ready == CUDA_ERROR_NOT_READY);
+static_assert(error_capture_implicit == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+static_assert(capture_status_none == CU_STREAM_CAPTURE_STATUS_NONE);
 static_assert(attribute_l2_bytes == CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
 static_assert(attribute_capability_major == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 static_assert(attribute_capability_minor == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);

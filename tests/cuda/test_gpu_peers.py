@@ -37,6 +37,17 @@ def test_calls_follow_torchs_current_stream():
         assert rl.from_dlpack(x).amin().item() == 7
 
 
+def test_capture_into_a_graph_is_refused_and_the_capture_goes_on():
+    x, graph = torch.zeros(8, device="cuda"), torch.cuda.CUDAGraph()
+    rl.add(x, 1)
+    with torch.cuda.graph(graph):
+        with pytest.raises(RuntimeError, match="captured into a CUDA graph"):
+            rl.add(x, 1)
+        x.add_(2)
+    graph.replay()
+    assert rl.add(x, 1).tolist() == [3] * 8
+
+
 def test_cupy_shares_memory_across_streams():
     cupy = pytest.importorskip("cupy")
     with cupy.cuda.Stream(non_blocking=True) as stream:

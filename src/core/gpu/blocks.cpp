@@ -1,11 +1,15 @@
 #include "core/gpu/blocks.h"
 
 #include <algorithm>
+#include <atomic>
 #include <boost/container/small_vector.hpp>
 #include <memory>
 #include <mutex>
+#include <utility>
+#include <vector>
 
 #include "core/fail.h"
+#include "core/fork_safe.h"
 #include "core/gpu/context.h"
 #include "core/tensor_impl.h"
 
@@ -28,7 +32,18 @@ Block* block_of(const Tensor& tensor) {
                                                            : nullptr;
 }
 
+/// Blocks that were dropped during a capture, which would have taken their freeing for its own.
+struct Postponed : std::vector<Block*> {};
+constinit std::atomic<bool> any_postponed = false;
+
+void release_postponed() {
+  if (!any_postponed.load(std::memory_order_relaxed) || !any_postponed.exchange(false)) return;
+  const Postponed blocks = std::exchange(*core::Locked<Postponed>(), {});
+  for (Block* const block : blocks) release(block);
+}
+
 void release_pool(const Context& context) {
+  release_postponed();
   driver().cuCtxSynchronize();
   driver().cuMemPoolTrimTo(context.gpu.pool, 0);
 }
@@ -37,6 +52,7 @@ void release_pool(const Context& context) {
 
 Allocation allocate(Device device, std::int64_t bytes) {
   const Context context(device);
+  release_postponed();
   std::unique_ptr<Block> block(new Block{.device = device, .streams = {context.stream}});
   const auto& from_pool = driver().cuMemAllocFromPoolAsync;
   const auto attempt = [&] {
@@ -56,9 +72,15 @@ Allocation allocate(Device device, std::int64_t bytes) {
 }
 
 void release(Block* block) noexcept {
-  const std::unique_ptr<Block> owned(block);
+  std::unique_ptr<Block> owned(block);
   try {
-    const Context context(block->device);
+    const PushedContext context(block->device);
+    if (std::ranges::any_of(block->streams, is_capturing) ||
+        (block->lent && is_capturing(current_stream(block->device)))) {
+      core::Locked<Postponed>()->push_back(owned.release());
+      any_postponed = true;
+      return;
+    }
     if (block->lent) driver().cuCtxSynchronize();
     for (const Stream stream : block->streams) context.order(block->streams.back(), stream);
     driver().cuMemFreeAsync(block->address, block->streams.back());

@@ -19,6 +19,7 @@ struct Allocation {
 
 /// On the current stream. Throws MemoryError, after it has released the pool and tried again.
 Allocation allocate(Device device, std::int64_t bytes);
+/// If one of the block's streams is being captured, it is freed at a later allocation.
 void release(Block* block) noexcept;
 
 /// Call before queuing work on a tensor of the context's GPU. Memory that others own is theirs to

@@ -28,7 +28,15 @@ void pop_context() {
   driver().cuCtxPopCurrent_v2.unchecked(&ours);
 }
 
-std::unique_ptr<Gpu> start(int ordinal) {
+void refuse_capture(Stream stream) {
+  if (is_capturing(stream)) {
+    core::fail<RuntimeError>(
+        "a stream is being captured into a CUDA graph, which Ridgeline does not support; make this "
+        "call outside the capture");
+  }
+}
+
+std::unique_ptr<Gpu> start(int ordinal, Stream stream) {
   const Driver& api = driver();
   auto gpu = std::make_unique<Gpu>();
   int device = 0;
@@ -45,6 +53,7 @@ std::unique_ptr<Gpu> start(int ordinal) {
   api.cuDevicePrimaryCtxRetain(&gpu->context, device);
   api.cuCtxPushCurrent_v2(gpu->context);
   const std::unique_ptr<Gpu, void (*)(Gpu*)> pops(gpu.get(), [](Gpu*) { pop_context(); });
+  refuse_capture(stream);  // The allocations below would break it.
   // A pool of our own, so that its settings do not reach other libraries.
   const PoolProperties properties{.device = ordinal};
   api.cuMemPoolCreate(&gpu->pool, &properties);
@@ -61,7 +70,7 @@ const Gpu& gpu_of(Device device) {
   std::atomic<const Gpu*>& slot = started[device.index];
   if (slot == nullptr) [[unlikely]] {
     const core::Locked<StartingGpu> only_thread;
-    if (slot == nullptr) slot = start(device.index).release();
+    if (slot == nullptr) slot = start(device.index, current_stream(device)).release();
   }
   return *slot;
 }
@@ -76,22 +85,38 @@ void raise_fault(const Gpu& gpu) {
 
 }  // namespace
 
-Context::Context(Device device) : gpu(gpu_of(device)), stream(current_stream(device)) {
+PushedContext::PushedContext(Device device) : gpu(gpu_of(device)) {
   driver().cuCtxPushCurrent_v2(gpu.context);
 }
 
-Context::~Context() { pop_context(); }
+PushedContext::~PushedContext() { pop_context(); }
+
+void PushedContext::order(Stream waiter, Stream other) const {
+  if (waiter == other) return;
+  refuse_capture(waiter);
+  refuse_capture(other);
+  const Event reached(event_without_timing);
+  reached.record(other);
+  driver().cuStreamWaitEvent(waiter, reached.handle(), 0);
+}
+
+Context::Context(Device device) : PushedContext(device), stream(current_stream(device)) {
+  refuse_capture(stream);
+}
 
 void Context::finish() const {
   driver().cuStreamSynchronize(stream);
   raise_fault(gpu);
 }
 
-void Context::order(Stream waiter, Stream other) const {
-  if (waiter == other) return;
-  const Event reached(event_without_timing);
-  reached.record(other);
-  driver().cuStreamWaitEvent(waiter, reached.handle(), 0);
+bool is_capturing(Stream stream) {
+  const auto& ask = driver().cuStreamIsCapturing;
+  int capture = capture_status_none;
+  const int status = ask.unchecked(stream, &capture);
+  // The legacy stream waits for all blocking streams, so it is refused while any is captured.
+  if (status == error_capture_implicit) return true;
+  if (status != success) fail_driver_call(ask.name, status);
+  return capture != capture_status_none;
 }
 
 bool is_started(Device device) { return started[device.index] != nullptr && is_usable(device); }

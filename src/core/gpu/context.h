@@ -18,21 +18,35 @@ struct Gpu {
 };
 
 /// Makes a GPU's context current while it lives, and then puts the caller's back.
-class Context {
+class PushedContext {
  public:
   /// Throws RuntimeError if the device is not available.
-  explicit Context(Device device);
-  Context(const Context&) = delete;
-  ~Context();
+  explicit PushedContext(Device device);
+  PushedContext(const PushedContext&) = delete;
+  ~PushedContext();
 
   const Gpu& gpu;
-  const Stream stream;  ///< this thread's current one
+
+  /// Makes later work on `waiter` wait for what `other` has been given so far. Throws RuntimeError
+  /// if either is being captured.
+  void order(Stream waiter, Stream other) const;
+};
+
+/// The same, for work on this thread's current stream.
+class Context : public PushedContext {
+ public:
+  /// Also throws RuntimeError if the stream is being captured into a CUDA graph. A replay would
+  /// repeat the call's random draws, and use memory that has been freed since.
+  explicit Context(Device device);
+
+  const Stream stream;
 
   /// Waits for `stream`. Throws RuntimeError for a fault of any kernel that has ended.
   void finish() const;
-  /// Makes later work on `waiter` wait for what `other` has been given so far.
-  void order(Stream waiter, Stream other) const;
 };
+
+/// Whether work on the stream would join a CUDA graph's capture, or break one. Needs a context.
+bool is_capturing(Stream stream);
 
 /// Whether this process has used the device.
 bool is_started(Device device);

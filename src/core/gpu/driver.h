@@ -22,6 +22,8 @@ using Pool = CUmemPoolHandle_st*;
 inline constexpr int success = 0;
 inline constexpr int error_out_of_memory = 2;
 inline constexpr int error_not_ready = 600;
+inline constexpr int error_capture_implicit = 906;
+inline constexpr int capture_status_none = 0;
 inline constexpr int attribute_l2_bytes = 38;
 inline constexpr int attribute_capability_major = 75;
 inline constexpr int attribute_capability_minor = 76;
@@ -65,6 +67,7 @@ struct PoolProperties {
   X(cuMemcpyDtoHAsync_v2, void*, Address, std::size_t, Stream)                              \
   X(cuMemcpyDtoDAsync_v2, Address, Address, std::size_t, Stream)                            \
   X(cuMemsetD8Async, Address, unsigned char, std::size_t, Stream)                           \
+  X(cuStreamIsCapturing, Stream, int*)                                                      \
   X(cuStreamSynchronize, Stream)                                                            \
   X(cuStreamWaitEvent, Stream, CUevent_st*, unsigned)                                       \
   X(cuEventCreate, CUevent_st**, unsigned)                                                  \

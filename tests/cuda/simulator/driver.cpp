@@ -7,6 +7,7 @@
 #include <deque>
 #include <functional>
 #include <mutex>
+#include <set>
 #include <utility>
 
 #include "cuda/code_cache.h"
@@ -39,6 +40,7 @@ using namespace ridgeline::simulator;
 struct CUctx_st {
   int device;
   std::map<CUstream, Queue> queues{};
+  std::set<CUstream> captured{};
 };
 struct CUmemPoolHandle_st {
   int device;
@@ -113,7 +115,14 @@ CUresult enter(const char* name, const Body& body, CUstream stream = nullptr) {
   }
 }
 
+/// Every stream counts as a blocking one, so a capture also puts the legacy stream out of use.
+void require_no_capture(CUstream stream) {
+  require(stream == nullptr ? current().captured.empty() : !current().captured.contains(stream),
+          "a call that joins or breaks a capture");
+}
+
 Queue& enqueue(CUstream stream, double seconds, std::function<void()> work) {
+  require_no_capture(stream);
   Queue& queue = current().queues[stream];
   queue.work.push_back(std::move(work));
   queue.seconds += seconds;
@@ -131,6 +140,7 @@ CUresult queue_move(const char* name, CUstream stream, std::size_t bytes, const 
 }
 
 void finish_context() {
+  require_no_capture(nullptr);
   for (auto& [stream, queue] : current().queues) queue.run_until(queue.given());
 }
 
@@ -212,6 +222,7 @@ CUresult cuCtxSynchronize() { return enter(__func__, finish_context); }
 
 CUresult cuMemHostAlloc(void** data, std::size_t bytes, unsigned flags) {
   return enter(__func__, [&] {
+    require_no_capture(nullptr);
     *data = operator new(bytes);
     if ((flags & CU_MEMHOSTALLOC_DEVICEMAP) != 0) state.memory.map(current().device, *data, bytes);
   });
@@ -241,6 +252,7 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, std::size_t bytes, CUmemo
                                  CUstream stream) {
   const auto allocate = [&] {
     require(pool->device == current().device, "another GPU's pool");
+    require_no_capture(stream);
     *address = state.memory.allocate(pool->device, bytes);
     return *address != 0 ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
   };
@@ -277,8 +289,27 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, std::size_t bytes,
   });
 }
 
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
+  return enter(__func__, [&] { current().captured.insert(stream); });
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  *graph = nullptr;
+  return enter(__func__, [&] { current().captured.erase(stream); });
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  return enter(__func__, [&] {
+    if (stream == nullptr && !current().captured.empty()) return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+    *status = current().captured.contains(stream) ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                                  : CU_STREAM_CAPTURE_STATUS_NONE;
+    return CUDA_SUCCESS;
+  });
+}
+
 CUresult cuStreamSynchronize(CUstream stream) {
   const auto finish = [&] {
+    require_no_capture(stream);
     Queue& queue = current().queues[stream];
     queue.run_until(queue.given());
   };
