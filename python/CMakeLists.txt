@@ -84,7 +84,7 @@ file(MAKE_DIRECTORY ${package}/bin)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/ridgeline ${package}/bin/ridgeline SYMBOLIC)
 add_dependencies(python_package python_stubs ridgeline_command)
 
-# The wheel has our libraries, and all that they need but what every Linux with Python has.
+# The wheel has our libraries, and all that they need but the runtimes of C and C++.
 target_link_options(ridgeline_command PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(ridgeline_command PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
 install(TARGETS ridgeline_command RUNTIME_DEPENDENCY_SET needed
@@ -93,5 +93,10 @@ install(TARGETS ridgeline_core ridgeline ridgeline_lab ridgeline_cli RUNTIME_DEP
   LIBRARY DESTINATION ridgeline/lib COMPONENT python EXCLUDE_FROM_ALL)
 install(PROGRAMS ${RIDGELINE_SLEEF_COPY} DESTINATION ridgeline/lib COMPONENT python EXCLUDE_FROM_ALL)
 install(RUNTIME_DEPENDENCY_SET needed
-  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|gcc_s|m|pthread|rt|stdc\\+\\+|z)\\.so"
+  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|gcc_s|m|pthread|rt|stdc\\+\\+)\\.so"
   LIBRARY DESTINATION ridgeline/lib COMPONENT python EXCLUDE_FROM_ALL)
+install(CODE "
+    set(package \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/ridgeline\")
+    set(patchelf \"${RIDGELINE_PATCHELF}\")
+    include(\"${PROJECT_SOURCE_DIR}/cmake/RenameBundled.cmake\")"
+  COMPONENT python EXCLUDE_FROM_ALL)

@@ -12,6 +12,7 @@ export SKBUILD_BUILD_DIR=build
 # Checks the package in the environment $1, which has nothing else yet.
 check() {
   "$1/bin/python" "$repository/tests/python/check_installed.py"
+  "$1/bin/python" "$repository/tests/python/check_bundled.py"
   "$1/bin/ridgeline" fuzz add --cases 5
 }
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import ridgeline as rl
 
-SYSTEM_LIBRARY = re.compile(r"ld-linux.*|lib(c|dl|gcc_s|m|pthread|rt|stdc\+\+|z)\.so.*")
+SYSTEM_LIBRARY = re.compile(r"ld-linux.*|lib(c|dl|gcc_s|m|pthread|rt|stdc\+\+)\.so.*")
 
 
 def libraries_of(binary):
