@@ -92,6 +92,7 @@ ridgeline_library(ridgeline ridgeline
   runtime/kernel.cpp
   runtime/named_operator.cpp
   runtime/ops.cpp
+  runtime/plan_cache.cpp
   runtime/recording.cpp
   runtime/schedule.cpp
 )

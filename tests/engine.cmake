@@ -20,6 +20,7 @@ ridgeline_test(engine
     plan/schedule_test.cpp
     runtime/fork_test.cpp
     runtime/kernel_test.cpp
+    runtime/plan_cache_test.cpp
     runtime/process_test.cpp
     runtime/property_test.cpp
     runtime/random_graph_test.cpp

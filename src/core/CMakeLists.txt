@@ -1,5 +1,6 @@
 ridgeline_library(ridgeline_core core
   affinity.cpp
+  arena.cpp
   default_generator.cpp
   factories.cpp
   fail.cpp

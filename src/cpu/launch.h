@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/arena.h"
 #include "cpu/compiler.h"
 
 namespace ridgeline::cpu {
@@ -17,6 +18,7 @@ inline void finish_streaming() {
 #endif
 }
 
+/// Keeps only what running needs of its plan, and that in an arena.
 class Launch {
  public:
   /// A whole plan that is one call of generated code on the plan's own operands.
@@ -28,9 +30,11 @@ class Launch {
   };
 
   /// Compiles what the code cache lacks.
-  explicit Launch(plan::LoopPlan plan);
+  Launch(const plan::LoopPlan& plan, core::ArenaAllocator allocator);
 
-  const plan::LoopPlan& plan() const { return plan_; }
+  bool is_streaming() const { return streaming_; }
+  /// An estimate for one run, counted for each element and not each vector.
+  double instructions() const { return instructions_; }
   const std::optional<SingleCall>& single_call() const { return single_call_; }
 
   /// `addresses` has the first element of each of the plan's operands, its offset included.
@@ -38,23 +42,45 @@ class Launch {
 
   /// The same on this thread alone. If the plan streams, `finish_streaming` must follow.
   void run_here(const std::uintptr_t* addresses, std::uint64_t* numbers) const {
-    if (!single_call_) return run_blocks(0, plan_.block_count, addresses, numbers);
+    if (!single_call_) return run_blocks(0, block_count_, addresses, numbers);
     const auto& [function, strides, rows, columns] = *single_call_;
     function(addresses, strides, numbers, rows, columns);
   }
 
  private:
-  struct CompiledPass {
+  struct Pass {
+    /// One of the code's operands: one of the plan's, or else a place in the stage.
+    struct Slot {
+      std::int32_t operand;
+      std::int64_t stage_offset;
+    };
+
+    Pass(const plan::Pass& pass, core::ArenaAllocator allocator);
+
     std::shared_ptr<const Code> code;
-    std::vector<std::int64_t> strides;
+    bool reusable;
+    std::pmr::vector<plan::Pass::Loop> loops;
+    std::pmr::vector<Slot> slots;
+    std::pmr::vector<std::int64_t> outer_strides;  ///< for each loop around the code, each slot's
+    std::pmr::vector<std::int64_t> code_strides;   ///< as `LoopFunction` takes them
   };
+  struct PassRun;
 
   void run_blocks(std::int64_t begin, std::int64_t end, const std::uintptr_t* addresses,
                   std::uint64_t* numbers) const;
 
-  plan::LoopPlan plan_;
-  std::vector<CompiledPass> passes_;
   std::optional<SingleCall> single_call_;
+  std::pmr::vector<Pass> passes_;
+  std::pmr::vector<plan::Axis> axes_;
+  std::pmr::vector<std::int64_t> visit_order_;
+  /// For each axis of `visit_order_`, how far each operand moves from one block to the next.
+  std::pmr::vector<std::int64_t> block_strides_;
+  std::size_t operand_count_;
+  std::int64_t stage_bytes_;
+  std::int64_t block_count_;
+  std::int64_t blocks_per_task_;
+  double instructions_ = 0;
+  bool streaming_;
 };
 
 }  // namespace ridgeline::cpu

@@ -19,6 +19,15 @@ Launch::Launch(Device device, plan::Group group, const plan::GridLimits& limits,
   variant_for(offsets.data());
 }
 
+std::int64_t Launch::bytes() const {
+  // The group and each grid plan have a copy of the body and of the operands.
+  const std::size_t each = group_.body.size() * sizeof(graph::Instruction) +
+                           group_.operands.size() * sizeof(graph::Access) +
+                           widest_.parameters.size() * sizeof(std::uint64_t);
+  return static_cast<std::int64_t>(sizeof(Launch) + 2 * each +
+                                   variants_.size() * (sizeof(Variant) + each));
+}
+
 Launch::Variant& Launch::variant_for(const std::uintptr_t* addresses) {
   int lanes = widest_.spec.lanes;
   for (std::size_t k = 0; k < operands().size(); ++k) {

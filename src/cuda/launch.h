@@ -25,6 +25,9 @@ class Launch {
 
   const std::vector<graph::Access>& operands() const { return widest_.operands; }
 
+  /// About how much memory it holds, itself included.
+  std::int64_t bytes() const;
+
   /// `addresses` has the first element of each operand, its offset included.
   void run(const Context& context, const std::uintptr_t* addresses, const std::uint64_t* numbers);
 

@@ -1,8 +1,8 @@
 // Plain numbers that change from call to call, and the arithmetic on them that each call repeats.
 #pragma once
 
-#include <boost/container/small_vector.hpp>
 #include <cstdint>
+#include <memory_resource>
 #include <optional>
 #include <span>
 #include <vector>
@@ -22,7 +22,7 @@ struct Number {
 /// Pure. It may ignore `b` and `dtype`, and may throw.
 using NumberFunction = Scalar (*)(Scalar a, Scalar b, DType dtype);
 
-using NumberSlots = boost::container::small_vector<Scalar, 16>;
+using NumberSlots = std::pmr::vector<Scalar>;
 
 /// Computes the numbers that a plan's kernels take, and checks those that shaped the plan.
 class NumberProgram {
@@ -30,6 +30,13 @@ class NumberProgram {
   /// The slots that the caller fills from the call's generator.
   static constexpr std::int32_t seed_slot = 0;
   static constexpr std::int32_t offset_slot = 1;
+
+  NumberProgram() = default;
+  /// A copy in memory from `allocator`.
+  NumberProgram(const NumberProgram& other, std::pmr::polymorphic_allocator<> allocator)
+      : traced_(other.traced_, allocator),
+        arguments_(other.arguments_, allocator),
+        steps_(other.steps_, allocator) {}
 
   Number argument(std::size_t position, Scalar value);
   Number apply(NumberFunction function, Number a, Number b = {}, DType dtype = {});
@@ -70,8 +77,8 @@ class NumberProgram {
   std::int32_t add_slot(Scalar value);
 
   NumberSlots traced_ = NumberSlots(2);
-  std::vector<Binding> arguments_;
-  std::vector<Step> steps_;
+  std::pmr::vector<Binding> arguments_;
+  std::pmr::vector<Step> steps_;
 };
 
 }  // namespace ridgeline::graph

@@ -33,11 +33,12 @@ std::shared_ptr<const KernelImpl> kernel_for_long_list(graph::Overload overload,
     core::fail<ValueError>("{}: a list has more than {} items", overload.name(),
                            graph::max_outputs);
   }
+  Kept dropped;  // Destroyed after the lock is released.
   const core::Locked<Kept> kept;
   const Key key{overload.op, overload.form, length};
   if (const auto found = kept->kernels.find(key); found != kept->kernels.end())
     return found->second;
-  if (kept->items + length > max_kept_items) *kept = {};
+  if (kept->items + length > max_kept_items) std::swap(*kept, dropped);
   auto kernel = std::make_shared<const KernelImpl>(graph::single_operator(overload, length));
   kept->items += length;
   return kept->kernels[key] = std::move(kernel);

@@ -3,57 +3,60 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/interrupts.h"
 #include "core/plain.h"
 
 namespace ridgeline::runtime {
 
 using Kind = graph::Buffer::Kind;
 
-Executable::Executable(const graph::Graph& graph, Schedule schedule)
+Executable::Step::Step(core::ArenaAllocator allocator)
+    : operands(allocator),
+      checks(allocator),
+      number_uses(allocator),
+      number_bits(allocator),
+      allocate_before(allocator),
+      free_after(allocator) {}
+
+Executable::Executable(const graph::Graph& graph, const Schedule& schedule,
+                       core::ArenaAllocator allocator)
     : device_(schedule.device),
-      number_program_(std::move(schedule.trace.numbers)),
-      numbers_(number_program_.traced_values()),
+      number_program_(schedule.trace.numbers, allocator),
+      numbers_(number_program_.traced_values(), allocator),
       generator_draws_(schedule.trace.generator_draws),
-      alias_guards_(std::move(schedule.alias_guards)) {
-  effects_ = effects_of(schedule);
+      alias_guards_(schedule.alias_guards.begin(), schedule.alias_guards.end(), allocator),
+      storages_(allocator),
+      steps_(allocator),
+      outputs_(allocator),
+      effects_(effects_of(schedule, allocator)) {
   const std::vector<graph::Buffer>& buffers = schedule.trace.buffers;
   std::vector<std::int32_t> storage_by_buffer(buffers.size(), -1);
+  std::vector<const graph::Buffer*> stored;
   const auto storage_of = [&](std::int32_t index) {
     if (storage_by_buffer[index] < 0) {
-      const graph::Buffer& buffer = buffers[index];
-      storage_by_buffer[index] = static_cast<std::int32_t>(storages_.size());
-      storages_.push_back({buffer.kind, buffer.source, buffer.device});
-      if (buffer.kind == Kind::result) {
-        storages_.back().blueprint.emplace(
-            core::Signature{buffer.dtype, device_}, buffer.layout,
-            core::numel(buffer.layout.sizes) * itemsize(buffer.dtype));
-      }
+      storage_by_buffer[index] = static_cast<std::int32_t>(stored.size());
+      stored.push_back(&buffers[index]);
     }
     return storage_by_buffer[index];
   };
 
-  steps_.reserve(schedule.groups.size());
+  std::size_t step_count = schedule.groups.size();
+  for (const plan::Band& band : schedule.bands) step_count -= band.members.size() - 1;
+  steps_.reserve(step_count);
   auto band = schedule.bands.begin();
   for (std::size_t i = 0; i < schedule.groups.size();) {
-    if (band == schedule.bands.end() || band->first_group != i) {
-      Step& step = steps_.emplace_back(plan_group(graph, schedule, i++));
-      for (Place& operand : step.operands) operand.storage = storage_of(operand.storage);
-      continue;
+    core::poll_if_due();  // Each step may compile.
+    if (band != schedule.bands.end() && band->first_group == i) {
+      steps_.push_back(plan_band(schedule, *band));
+      i += (band++)->members.size();
+    } else {
+      steps_.push_back(plan_group(graph, schedule, i++));
     }
-    const std::size_t count = band->members.size();
-    Step& step =
-        steps_.emplace_back(Step{cpu::BandLaunch(*band, std::span(schedule.loops).subspan(i, count),
-                                                 std::span(schedule.groups).subspan(i, count))});
-    for (const plan::Band::Member& member : (band++)->members) {
-      const plan::Group& group = schedule.groups[i++];
-      for (std::size_t k = 0; k < group.operands.size(); ++k) {
-        const bool in_scratch = member.operands[k].scratch_offset.has_value();
-        step.operands.push_back(
-            {in_scratch ? Place::scratch : storage_of(group.operands[k].buffer), 0});
-      }
-      add_numbers(step, group, schedule.trace);
+    for (Place& operand : steps_.back().operands) {
+      if (operand.storage != Place::scratch) operand.storage = storage_of(operand.storage);
     }
   }
+  outputs_.reserve(schedule.trace.outputs.size());
   for (const auto& [index, dtype, layout] : schedule.trace.outputs) {
     const graph::Buffer& buffer = buffers[index];
     outputs_.push_back({storage_of(index), std::nullopt});
@@ -68,47 +71,90 @@ Executable::Executable(const graph::Graph& graph, Schedule schedule)
     guard.first = storage_of(guard.first);
     guard.second = storage_of(guard.second);
   }
+  storages_.reserve(stored.size());
+  for (const graph::Buffer* buffer : stored) {
+    storages_.push_back({buffer->kind, buffer->source, buffer->device});
+    if (buffer->kind != Kind::result) continue;
+    storages_.back().blueprint.emplace(core::Signature{buffer->dtype, device_}, buffer->layout,
+                                       core::numel(buffer->layout.sizes) * itemsize(buffer->dtype));
+  }
   plan_lifetimes();
   direct_ = find_direct();
 }
 
+std::int64_t Executable::heap_bytes() const {
+  std::int64_t bytes = 0;
+  for (const Step& step : steps_) {
+    if (const auto* const launch = std::get_if<GpuLaunch>(&step.launch))
+      bytes += (*launch)->bytes();
+  }
+  return bytes;
+}
+
 /// The step's places name buffers, and not yet storages.
-Executable::Step Executable::plan_group(const graph::Graph& graph, Schedule& schedule,
+Executable::Step Executable::plan_group(const graph::Graph& graph, const Schedule& schedule,
                                         std::size_t index) const {
   const plan::Group& group = schedule.groups[index];
-  Step step{Transfer{}};
-  add_numbers(step, group, schedule.trace);
+  Step step(steps_.get_allocator());
+  add_numbers(step, {&group, 1}, schedule.trace);
   std::span<const graph::Access> operands;
   if (const std::optional<Transfer> transfer = as_transfer(schedule, group)) {
     operands = step.launch.emplace<Transfer>(*transfer).operands;
   } else if (device_ == Device{}) {
-    operands = step.launch.emplace<cpu::Launch>(std::move(schedule.loops[index])).plan().operands;
+    step.launch.emplace<cpu::Launch>(schedule.loops[index], steps_.get_allocator());
+    operands = schedule.loops[index].operands;
   } else {
     std::vector<cuda::Launch::Check> checks;
-    for (const auto& [number, node] : std::exchange(step.checks, {})) {
+    for (const auto& [number, node] : step.checks) {
       checks.push_back(
           {number, cuda::fault_code(graph::zero_divisor_error(graph.nodes[node].label).what())});
     }
-    operands =
-        step.launch.emplace<cuda::Launch>(device_, group, schedule.grid_limits, checks).operands();
+    step.checks.clear();
+    auto launch = std::make_unique<cuda::Launch>(device_, group, schedule.grid_limits, checks);
+    operands = launch->operands();
+    step.launch = std::move(launch);
   }
+  step.operands.reserve(operands.size());
   for (const graph::Access& operand : operands)
     step.operands.push_back({operand.buffer, operand.offset});
   return step;
 }
 
-void Executable::add_numbers(Step& step, const plan::Group& group,
-                             const graph::Trace& trace) const {
-  for (const plan::Group::NumberUse& use : group.numbers) {
-    // Slots are given out in rising order.
-    const auto check =
-        std::ranges::lower_bound(trace.checks, use.slot, {}, &graph::Trace::Check::slot);
-    if (check != trace.checks.end() && check->slot == use.slot) {
-      step.checks.push_back({step.number_uses.size(), check->node});
+/// Here too, the step's places name buffers.
+Executable::Step Executable::plan_band(const Schedule& schedule, const plan::Band& band) const {
+  const auto groups = std::span(schedule.groups).subspan(band.first_group, band.members.size());
+  const auto loops = std::span(schedule.loops).subspan(band.first_group, band.members.size());
+  Step step(steps_.get_allocator());
+  add_numbers(step, groups, schedule.trace);
+  step.launch.emplace<cpu::BandLaunch>(band, loops, groups, steps_.get_allocator());
+  std::vector<Place> operands;
+  for (std::size_t g = 0; g < groups.size(); ++g) {
+    for (std::size_t k = 0; k < groups[g].operands.size(); ++k) {
+      const bool in_scratch = band.members[g].operands[k].scratch_offset.has_value();
+      operands.push_back({in_scratch ? Place::scratch : groups[g].operands[k].buffer, 0});
     }
-    step.number_uses.push_back(use);
   }
-  step.number_bits.resize(step.number_uses.size());
+  step.operands.assign(operands.begin(), operands.end());
+  return step;
+}
+
+void Executable::add_numbers(Step& step, std::span<const plan::Group> groups,
+                             const graph::Trace& trace) const {
+  std::size_t count = 0;
+  for (const plan::Group& group : groups) count += group.numbers.size();
+  step.number_uses.reserve(count);
+  for (const plan::Group& group : groups) {
+    for (const plan::Group::NumberUse& use : group.numbers) {
+      // Slots are given out in rising order.
+      const auto check =
+          std::ranges::lower_bound(trace.checks, use.slot, {}, &graph::Trace::Check::slot);
+      if (check != trace.checks.end() && check->slot == use.slot) {
+        step.checks.push_back({step.number_uses.size(), check->node});
+      }
+      step.number_uses.push_back(use);
+    }
+  }
+  step.number_bits.resize(count);
   convert_numbers(step);
 }
 
@@ -144,7 +190,7 @@ std::optional<Executable::Direct> Executable::find_direct() {
   }
   Step& step = steps_.front();
   const cpu::Launch* const launch = std::get_if<cpu::Launch>(&step.launch);
-  if (launch == nullptr || !launch->single_call() || launch->plan().streaming ||
+  if (launch == nullptr || !launch->single_call() || launch->is_streaming() ||
       !step.checks.empty()) {
     return std::nullopt;
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <span>
 #include <variant>
@@ -17,7 +18,8 @@ namespace ridgeline::runtime {
 /// Belongs to one thread.
 class Executable {
  public:
-  Executable(const graph::Graph& graph, Schedule schedule);
+  /// All that it keeps for the CPU comes from `allocator`.
+  Executable(const graph::Graph& graph, const Schedule& schedule, core::ArenaAllocator allocator);
   Executable(const Executable&) = delete;
 
   /// Whether the call's numbers and aliasing also suit this plan. `run` must follow directly.
@@ -29,6 +31,8 @@ class Executable {
 
   std::size_t output_count() const { return outputs_.size(); }
   const Effects& effects() const { return effects_; }
+  /// About how much it holds that did not come from its allocator.
+  std::int64_t heap_bytes() const;
 
   /// Fills `outputs`. A null generator means the default one.
   void run(const graph::Graph& graph, std::span<const Argument> arguments, Generator* generator,
@@ -72,15 +76,19 @@ class Executable {
     std::size_t number;
     std::int32_t node;
   };
+  /// Several times the size of the other launches, so it is held apart.
+  using GpuLaunch = std::unique_ptr<cuda::Launch>;
   /// A group, or a band of them.
   struct Step {
-    std::variant<cpu::Launch, cpu::BandLaunch, cuda::Launch, Transfer> launch;
-    std::vector<Place> operands{};
-    std::vector<Check> checks{};
-    std::vector<plan::Group::NumberUse> number_uses{};
-    std::vector<std::uint64_t> number_bits{};
-    std::vector<std::int32_t> allocate_before{};
-    std::vector<std::int32_t> free_after{};
+    explicit Step(core::ArenaAllocator allocator);
+
+    std::variant<Transfer, cpu::Launch, cpu::BandLaunch, GpuLaunch> launch;
+    std::pmr::vector<Place> operands;
+    std::pmr::vector<Check> checks;
+    std::pmr::vector<plan::Group::NumberUse> number_uses;
+    std::pmr::vector<std::uint64_t> number_bits;
+    std::pmr::vector<std::int32_t> allocate_before;
+    std::pmr::vector<std::int32_t> free_after;
   };
   struct Output {
     std::int32_t storage;
@@ -102,11 +110,13 @@ class Executable {
 
   class Run;
 
-  Step plan_group(const graph::Graph& graph, Schedule& schedule, std::size_t index) const;
+  Step plan_group(const graph::Graph& graph, const Schedule& schedule, std::size_t index) const;
+  Step plan_band(const Schedule& schedule, const plan::Band& band) const;
   bool aliases_agree(const graph::Graph& graph, std::span<const Argument> arguments) const;
   bool take_numbers(std::span<const Argument> arguments);
   void convert_numbers(Step& step) const;
-  void add_numbers(Step& step, const plan::Group& group, const graph::Trace& trace) const;
+  void add_numbers(Step& step, std::span<const plan::Group> groups,
+                   const graph::Trace& trace) const;
   void plan_lifetimes();
   std::optional<Direct> find_direct();
 
@@ -116,10 +126,10 @@ class Executable {
   graph::NumberProgram number_program_;
   graph::NumberSlots numbers_;
   std::uint64_t generator_draws_;
-  std::vector<plan::AliasGuard> alias_guards_;  ///< between storages
-  std::vector<Storage> storages_;
-  std::vector<Step> steps_;
-  std::vector<Output> outputs_;
+  std::pmr::vector<plan::AliasGuard> alias_guards_;  ///< between storages
+  std::pmr::vector<Storage> storages_;
+  std::pmr::vector<Step> steps_;
+  std::pmr::vector<Output> outputs_;
   Effects effects_;
 };
 

@@ -1,6 +1,7 @@
 // Running an Executable's steps: allocating, launching, and handing over the outputs.
 
 #include "core/gpu/blocks.h"
+#include "core/interrupts.h"
 #include "core/transfer.h"
 #include "runtime/executable.h"
 
@@ -24,10 +25,11 @@ class Executable::Run {
     addresses_.clear();
     for (const auto& [index, offset] : step.operands)
       addresses_.push_back(start_of(index) + offset);
+    // The last call may have set one, and then failed or been interrupted.
+    for (const Check& check : step.checks) step.number_bits[check.number] = 0;
     std::visit([&](auto& launch) { start(launch, step); }, step.launch);
     for (const Check& check : step.checks) {
       if (step.number_bits[check.number] == 0) continue;
-      plan_.convert_numbers(step);
       throw graph::zero_divisor_error(graph_.nodes[check.node].label);
     }
     for (const std::int32_t i : step.free_after) owned_[i] = Tensor();
@@ -68,7 +70,7 @@ class Executable::Run {
     launch.run(addresses_.data(), step.number_bits.data());
   }
 
-  void start(cuda::Launch& launch, Step& step) {
+  void start(GpuLaunch& launch, Step& step) {
     const cuda::Context context(plan_.device_);
     // Any of the caller's tensors may be reached through another that it overlaps.
     for (const plan::AliasGuard& guard : plan_.alias_guards_) {
@@ -79,7 +81,7 @@ class Executable::Run {
     for (const auto& [index, offset] : step.operands) {
       if (plan_.storages_[index].kind != Kind::counter) cuda::use(context, tensor_of(index));
     }
-    launch.run(context, addresses_.data(), step.number_bits.data());
+    launch->run(context, addresses_.data(), step.number_bits.data());
   }
 
   void start(Transfer& transfer, Step& step) {
@@ -105,7 +107,10 @@ void Executable::run(const graph::Graph& graph, std::span<const Argument> argume
     for (Step& step : steps_) convert_numbers(step);
   }
   Run run(*this, graph, arguments);
-  for (Step& step : steps_) run.take(step);
+  for (Step& step : steps_) {
+    if (effects_.is_long && steps_.size() > 1) core::poll_if_due();
+    run.take(step);
+  }
   for (const Output& output : outputs_) *outputs++ = run.deliver(output);
 }
 

@@ -7,6 +7,7 @@
 #include "ridgeline/factories.h"
 #include "runtime/dispatch.h"
 #include "runtime/explain.h"
+#include "runtime/plan_cache.h"
 #include "torchscript/import.h"
 
 namespace ridgeline {
@@ -17,6 +18,8 @@ runtime::KernelImpl::KernelImpl(graph::Graph graph, plan::Fusion fusion,
   static std::atomic<std::uint64_t> count = 0;
   id = core::mix(0, ++count);  // Spread over all bits, since it also starts the plans' hash.
 }
+
+runtime::KernelImpl::~KernelImpl() { PlanCache::drop_everywhere(*this); }
 
 Tensor Kernel::run_single(std::span<const Argument> arguments) const {
   return runtime::call_single(*impl_, arguments);

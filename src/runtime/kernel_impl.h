@@ -16,11 +16,14 @@ struct KernelImpl {
   /// `hardware` stands in for the host's, which lets tests reach every plan with small tensors.
   explicit KernelImpl(graph::Graph graph, plan::Fusion fusion = plan::Fusion::across_operators,
                       std::optional<plan::Hardware> hardware = {});
+  KernelImpl(const KernelImpl&) = delete;
+  /// Frees its plans on every thread. That takes a `core::Locked`, so the caller must hold none.
+  ~KernelImpl();
 
   static Kernel make(std::shared_ptr<const KernelImpl> impl) { return Kernel(std::move(impl)); }
   static const KernelImpl& of(const Kernel& kernel) { return *kernel.impl_; }
 
-  /// Never used twice, so that a cached plan cannot outlive its kernel and serve another.
+  /// Never used twice, so that what a cache still has of a dead kernel matches no other.
   std::uint64_t id;
   graph::Graph graph;
   plan::Fusion fusion;

@@ -46,9 +46,9 @@ std::optional<Transfer> as_transfer(const Schedule& schedule, const plan::Group&
   return transfer;
 }
 
-Effects effects_of(const Schedule& schedule) {
+Effects effects_of(const Schedule& schedule, core::ArenaAllocator allocator) {
   constexpr double long_instruction_count = 1 << 18;
-  Effects effects;
+  Effects effects{std::pmr::vector<std::int32_t>(allocator)};
   for (const graph::Buffer& buffer : schedule.trace.buffers) {
     if (buffer.kind == graph::Buffer::Kind::argument && buffer.written) {
       effects.written_arguments.push_back(buffer.source);

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "core/arena.h"
 #include "plan/bands.h"
 #include "plan/overlap.h"
 #include "runtime/kernel_impl.h"
@@ -34,11 +35,11 @@ std::optional<Transfer> as_transfer(const Schedule& schedule, const plan::Group&
 
 /// What a front end may have to act on around a call.
 struct Effects {
-  std::vector<std::int32_t> written_arguments;
+  std::pmr::vector<std::int32_t> written_arguments;
   /// The call takes some microseconds or more, which pays for giving up a lock such as Python's.
   bool is_long = false;
 };
 
-Effects effects_of(const Schedule& schedule);
+Effects effects_of(const Schedule& schedule, core::ArenaAllocator allocator);
 
 }  // namespace ridgeline::runtime

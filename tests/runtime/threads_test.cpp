@@ -100,6 +100,22 @@ TEST(KernelThreads, CompileAndCallOneKernelAtOnce) {
   });
 }
 
+TEST(KernelThreads, KernelsDieOnOneThreadWhileOthersThatCalledThemGoOn) {
+  constexpr int count = 600;  // Enough to share their slots in a cache.
+  const Tensor x = tensor({1, 2});
+  std::vector<Kernel> made;
+  made.reserve(count);
+  for (int k = 0; k < count; ++k) made.push_back(fuse([&](auto& a) { return a + k; }));
+  // Whichever thread is the last to call a kernel destroys it.
+  std::vector<std::vector<Kernel>> copies(4, made);
+  made.clear();
+  on_threads(4, [&](int i) {
+    for (int k = count; k-- > 0; copies[i].pop_back()) {
+      ASSERT_TRUE(holds(copies[i].back()(x) + x, DType::int64, {k + 2, k + 4}));
+    }
+  });
+}
+
 TEST(KernelThreads, ShareAGeneratorWithoutSharingDraws) {
   constexpr std::int64_t calls = 50;
   const Kernel kernel = fuse([](auto& x) { return dropout(x); });
