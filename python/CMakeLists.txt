@@ -46,6 +46,7 @@ ridgeline_extension(_C
     src/arrays/torch_threads.cpp
     src/calls/eager.cpp
     src/calls/frame.cpp
+    src/calls/gil.cpp
     src/calls/kernel.cpp
     src/calls/kinds.cpp
     src/calls/operators.cpp

@@ -19,6 +19,7 @@ ridgeline_test(engine
     plan/bands_test.cpp
     plan/schedule_test.cpp
     runtime/fork_test.cpp
+    runtime/interrupt_test.cpp
     runtime/kernel_test.cpp
     runtime/plan_cache_test.cpp
     runtime/process_test.cpp

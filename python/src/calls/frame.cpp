@@ -117,7 +117,7 @@ nb::object Frame::run_in_general(const runtime::KernelImpl& kernel, Generator* g
     std::optional<WithoutGil> running;
     if (plan.effects().is_long) running.emplace();
     plan.run(kernel.graph, arguments(), generator, outputs.data());
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     bump_versions();  // Some elements may have been written.
     throw;
   }

@@ -1,11 +1,18 @@
-// Letting other Python threads run.
+// Letting other Python threads, and Python's signal handlers, run during a long call.
 #pragma once
 
 #include <Python.h>
 #include <unistd.h>
 
+#include "core/interrupts.h"
+
 namespace ridgeline::python {
 
+/// Takes the GIL to run the handlers of any signals that have come. Throws what a handler raises,
+/// such as KeyboardInterrupt.
+void run_signal_handlers();
+
+/// Long work in its scope calls `run_signal_handlers` now and then.
 class WithoutGil {
  public:
   WithoutGil() : state_(PyEval_SaveThread()) {}
@@ -23,6 +30,7 @@ class WithoutGil {
 
  private:
   PyThreadState* state_;
+  core::InterruptPolling polling_{run_signal_handlers};
 };
 
 }  // namespace ridgeline::python
