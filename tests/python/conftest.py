@@ -22,9 +22,10 @@ settings.load_profile("ridgeline")
 def run_python():
     """Runs code in a new interpreter, requires a clean exit, and gives what it printed."""
 
-    def run(code):
+    def run(code, **environment):
         command = [sys.executable, "-c", textwrap.dedent(code)]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+        variables = os.environ | environment
+        done = subprocess.run(command, capture_output=True, text=True, timeout=120, env=variables)
         assert (done.returncode, done.stderr) == (0, "")
         return done.stdout.strip()
 
