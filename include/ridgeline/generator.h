@@ -30,10 +30,10 @@ class Generator {
   std::atomic<std::uint64_t> offset_;
 };
 
-/// Used where no generator is given. Until `manual_seed`, its seed differs in each process.
+/// Used where no generator is given. Its seed starts at random, and differs in each forked child.
 Generator& default_generator();
 
-/// Seeds the default generator and sets its offset to zero.
+/// Seeds the default generator, at offset zero. Later children's seeds follow from this one.
 void manual_seed(std::uint64_t seed);
 
 }  // namespace ridgeline

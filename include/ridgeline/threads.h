@@ -6,7 +6,7 @@
 
 namespace ridgeline {
 
-/// The default is RIDGELINE_NUM_THREADS, or else the processors that this process may use.
+/// The default is RIDGELINE_NUM_THREADS, else OMP_NUM_THREADS, else the processors we may use.
 int get_num_threads();
 /// Takes 1 to 1024. Results do not depend on it.
 void set_num_threads(int count);
