@@ -65,8 +65,9 @@ std::int64_t chunk_length(const Layout& layout, const Run& run) {
   constexpr std::int64_t chunk_elements = 8192;
   constexpr std::int64_t fewest_rows = 32;
   constexpr std::int64_t many_results = 256;
-  // A row that is not cut cannot be interrupted. This many elements take some milliseconds.
-  constexpr std::int64_t longest_whole_row = 1 << 22;
+  // A row that is not cut cannot be interrupted. This many elements take under a second with the
+  // costliest body, and hold the largest vocabularies.
+  constexpr std::int64_t longest_whole_row = 1 << 18;
   const std::int64_t wanted = std::max(fewest_rows, chunk_elements / run.inside);
   const bool has_many_rows = run.is_row() && core::numel(layout.sizes) / run.size >= many_results;
   if (run.size <= 2 * wanted || (has_many_rows && run.size <= longest_whole_row)) return run.size;

@@ -45,7 +45,7 @@ TEST_P(Interrupt, EndsAReductionOfRowsThatAreEachLong) {
   const Kernel rows = fuse([](auto& x) { return sum(sin(x), -1); });
   const Tensor x = ones({1}).expand({256, 1LL << 32});
   for (const plan::LoopPlan& loop : schedule_of(rows, {x}).loops) {
-    EXPECT_LE(loop.axes.back().size, 1 << 22);
+    EXPECT_LE(loop.axes.back().size, 1 << 18);
   }
   const core::InterruptPolling polling(stop);
   EXPECT_THROW(rows(x), Stopped);
