@@ -4,13 +4,19 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import ridgeline.torch_backend._version  # noqa: F401
+
+# isort: split
 import torch
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch._guards import TracingContext
+from torch._inductor import list_mode_options
 
 from ridgeline.torch_backend._decompositions import decompositions
 from ridgeline.torch_backend._dropout import seed_dropouts
+from ridgeline.torch_backend._norms import expose_overflows
+from ridgeline.torch_backend._partition import partition
 from ridgeline.torch_backend._program import Program
 
 __all__ = ["backend"]
@@ -18,14 +24,30 @@ __all__ = ["backend"]
 Report = Callable[[str], object]
 
 
-def _partition(joint: fx.GraphModule, inputs: Any, **options: Any) -> Any:
-    seed_dropouts(joint)
-    return min_cut_rematerialization_partition(joint, inputs, **options)
+def _rewrite(module: fx.GraphModule) -> None:
+    seed_dropouts(module)
+    expose_overflows(module)
+
+
+def _rewrite_and_partition(joint: fx.GraphModule, inputs: Any, **options: Any) -> Any:
+    _rewrite(joint)
+    return partition(joint, inputs, **options)
+
+
+def _decline_donated_buffers() -> None:
+    """AOTAutograd offers the backward pass its saved tensors to write over, and then refuses
+    `retain_graph=True`. We write over none of a graph's inputs."""
+    metadata = TracingContext.get().fw_metadata
+    if metadata is not None and metadata.bw_donated_idxs:
+        # In place, since a graph with tensor subclasses has a second record that shares the list.
+        metadata.bw_donated_idxs.clear()
 
 
 def _compile(title: str, report: Report | None, module: fx.GraphModule, _inputs: Any) -> Any:
     if title == "inference":
-        seed_dropouts(module)
+        _rewrite(module)
+    elif title == "forward":
+        _decline_donated_buffers()
     program = Program(module)
     if report is not None:
         report(program.describe(title))
@@ -33,13 +55,21 @@ def _compile(title: str, report: Report | None, module: fx.GraphModule, _inputs:
 
 
 def backend(
-    module: fx.GraphModule, inputs: Sequence[Any], *, options: Mapping[str, Any] | None = None
+    module: fx.GraphModule,
+    inputs: Sequence[Any],
+    *,
+    mode: str | None = None,
+    options: Mapping[str, Any] | None = None,
 ) -> Callable[..., Any]:
     """Fuses what Ridgeline can of a graph and of its backward pass. PyTorch runs the rest.
 
     The option "report" is a function, such as `print`. It is given a text for each graph, which
     says what was fused, what stayed with PyTorch, and why.
+
+    `mode` may be any of Inductor's. They choose CUDA graphs and tuning, and change nothing here.
     """
+    if mode is not None and mode not in (modes := list(list_mode_options())):
+        raise ValueError(f'torch.compile has no mode "{mode}"; its modes are {", ".join(modes)}')
     unknown = dict(options or {})
     report = unknown.pop("report", None)
     if unknown:
@@ -55,7 +85,7 @@ def backend(
         inference_compiler=functools.partial(_compile, "inference", report),
         fw_compiler=functools.partial(_compile, "forward", report),
         bw_compiler=functools.partial(_compile, "backward", report),
-        partition_fn=_partition,
+        partition_fn=_rewrite_and_partition,
         decompositions=decompositions(),
         keep_inference_input_mutations=True,
     )

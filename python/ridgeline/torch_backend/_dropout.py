@@ -46,13 +46,24 @@ def _erase_with_users(node: fx.Node) -> None:
     node.graph.erase_node(node)
 
 
+def _is_our_rate(p: Any) -> bool:
+    """Our operator refuses a rate so near 1 that the steps of its mask would bias the mean."""
+    if not (type(p) is float and 0 < p < 1):
+        return False
+    try:
+        rl.dropout(rl.ones(1), p, seed=0)
+    except ValueError:
+        return False
+    return True
+
+
 def seed_dropouts(module: fx.GraphModule) -> None:
     """Replaces each dropout, and its gradient, unless the mask has another use."""
     graph = module.graph
     for node in graph.find_nodes(op="call_function", target=aten.native_dropout.default):
         x, p, training = node.args
         value = node.meta["val"][0]
-        if not (type(p) is float and 0 < p < 1 and training is not False):
+        if training is False or not _is_our_rate(p):
             continue
         if not value.is_floating_point() or any(it.target != operator.getitem for it in node.users):
             continue
@@ -62,9 +73,11 @@ def seed_dropouts(module: fx.GraphModule) -> None:
             continue
 
         # PyTorch's generator gives the seed. It lacks the mark of checkpointing, and so is kept.
+        # It has the dropout's other marks, such as the memory budget of its region.
         with graph.inserting_before(node):
             options = {"device": value.device}
             seed = graph.call_function(aten.randint.default, (SEED_LIMIT, []), options)
+        seed.meta["custom"] = node.meta.get("custom", {})
         with value.fake_mode:
             seed.meta["val"] = torch.empty((), dtype=torch.int64)
         for result in results:
