@@ -3,6 +3,8 @@
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 900
 PYTHON = PYTHONPATH=$(CURDIR)/build/python build/python-env/bin/python
+# The oldest PyTorch that the torch.compile back end supports.
+OLDEST_TORCH = 2.10.0
 
 .PHONY: demo test sanitize fuzz test-full lint clean
 
@@ -44,6 +46,10 @@ test-full: test sanitize fuzz
 	scripts/python-env.sh models
 	$(PYTHON) -m pytest --quiet --numprocesses $(JOBS) -m slow
 	$(PYTHON) benchmarks/accuracy.py --exhaustive exp log tanh erf sigmoid
+	scripts/make-env.sh build/oldest-torch-env $(OLDEST_TORCH) cloudpickle hypothesis numpy pytest \
+		pytest-xdist
+	PYTHONPATH=$(CURDIR)/build/python build/oldest-torch-env/bin/python -m pytest --quiet \
+		--numprocesses $(JOBS) $(filter-out %_op_db.py,$(wildcard tests/python/test_backend*.py))
 	scripts/test-wheel.sh
 	cmake --build build --parallel $(JOBS) --target heavy_test emulated_test
 	build/tests/heavy_test
