@@ -14,6 +14,9 @@ namespace {
 
 using core::fail;
 
+constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
 TensorValue row_major_like(Call& call, const TensorValue& input) {
   return call.allocate(core::contiguous_layout(input.layout.sizes), input.dtype);
 }
@@ -66,15 +69,10 @@ DimSet normalised_dims(Call& call, std::size_t weights) {
   return DimSet().set() << (sizes.size() - shape.size());
 }
 
-/// 1 / sqrt(mean(squares) + eps)
-TensorValue inverse_root_mean(Call& call, Reducer& reducer, const TensorValue& squares,
-                              Number eps) {
-  const TensorValue sum = reducer.sum(squares, squares.dtype);
-  const auto invert = [&](Element total, Element count, Element floor) {
-    return 1 / sqrt((total / count + floor).to(squares.dtype));
-  };
-  return compute(call, reducer.per_result(squares.dtype), sum.dtype, invert, sum,
-                 reducer.real_count(), eps);
+/// 1 / sqrt(variance), but NaN where the variance has overflowed. The factor would be 0 there,
+/// and a row of zeros looks like a result.
+Element inverse_deviation(Element variance) {
+  return select(equal(variance, infinity), not_a_number, 1 / sqrt(variance));
 }
 
 Value layer_norm(Call& call) {
@@ -98,7 +96,12 @@ Value layer_norm(Call& call) {
   };
   const TensorValue squares =
       compute(call, reducer.per_element(wide), wide, square_distance, input, mean);
-  const TensorValue factor = inverse_root_mean(call, reducer, squares, call.number(4));
+  const auto invert = [&](Element total, Element count, Element eps) {
+    return inverse_deviation((total / count + eps).to(wide));
+  };
+  const TensorValue factor =
+      compute(call, reducer.per_result(wide), sum.dtype, invert, reducer.sum(squares, wide),
+              reducer.real_count(), call.number(4));
   const auto normalise = [](Element x, Element from, Element by, Element weight, Element bias) {
     return multiply_add((x - from) * by, weight, bias);
   };
@@ -140,6 +143,28 @@ Value batch_norm(Call& call) {
                  per_channel(call, 3, input, {}), factor, per_channel(call, 2, input, Number{0}));
 }
 
+/// 1 / sqrt(mean(input ** 2) + eps). As in PyTorch, it is 0 for a row that holds an infinity.
+TensorValue inverse_root_mean_square(Call& call, Reducer& reducer, const TensorValue& input,
+                                     Number eps) {
+  // The squares are float64, which only those of float64 can overflow. To tell that from an
+  // infinite input, the square of one counts as minus infinity.
+  constexpr DType widest = DType::float64;
+  const bool may_overflow = input.dtype == widest;
+  const auto square = [&](Element x) {
+    return may_overflow ? select(equal(abs(x), infinity), -infinity, x * x) : x * x;
+  };
+  const TensorValue squares = compute(call, reducer.per_element(widest), widest, square, input);
+  const TensorValue sum = reducer.reduce(
+      may_overflow ? Reduction::Kind::compensated_sum : Reduction::Kind::sum, squares, widest);
+  const auto invert = [&](Element total, Element count, Element floor) {
+    const Element mean = total / count + floor;
+    return may_overflow ? select(equal(total, -infinity), 0, inverse_deviation(mean))
+                        : 1 / sqrt(mean);
+  };
+  return compute(call, reducer.per_result(core::compute_dtype(input.dtype)), widest, invert, sum,
+                 reducer.real_count(), eps);
+}
+
 Value rms_norm(Call& call) {
   const TensorValue& input = call.tensor(0);
   const DType wide =
@@ -147,10 +172,8 @@ Value rms_norm(Call& call) {
   Reducer reducer(call, input, normalised_dims(call, 1));
   const double epsilon = wide == DType::float64 ? std::numeric_limits<double>::epsilon()
                                                 : std::numeric_limits<float>::epsilon();
-  const TensorValue squares =
-      compute(call, reducer.per_element(wide), wide, [](Element x) { return x * x; }, input);
-  const TensorValue factor = inverse_root_mean(
-      call, reducer, squares, call[3].is_none() ? Number{epsilon} : call.number(3));
+  const TensorValue factor = inverse_root_mean_square(
+      call, reducer, input, call[3].is_none() ? Number{epsilon} : call.number(3));
   const auto normalise = [](Element x, Element by, Element weight) { return x * by * weight; };
   const bool keeps_order = !resembles(input.layout, MemoryFormat::contiguous);
   return compute(call, keeps_order ? reducer.per_element(input.dtype) : row_major_like(call, input),
