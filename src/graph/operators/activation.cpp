@@ -1,10 +1,14 @@
 // Rows for activation functions.
 
+#include <array>
+#include <cmath>
 #include <numbers>
 
 #include "core/fail.h"
+#include "core/promotion.h"
 #include "core/views.h"
 #include "graph/pointwise.h"
+#include "graph/result_layout.h"
 
 namespace ridgeline::graph {
 namespace {
@@ -21,13 +25,34 @@ Element sigmoid(Element x) {
   return select(x < 0, small, 1) / (1 + small);
 }
 
-Element silu(Element x) { return x / (1 + exp(-x)); }
+/// Far below zero, silu and mish are x * exp(x). That product is still a normal number where exp(x)
+/// has underflowed and exp(-x) has overflowed. So there they are computed as
+/// (x * exp(-shift)) * exp(x + shift). Elsewhere the shift is 0.
+struct Tail {
+  Element shifted;
+  Element scaled;
+};
+
+Tail shift_tail(Element x) {
+  // Float32's exp is normal above this.
+  constexpr double start = -87;
+  // It must cover float64's results down to -752, and leave exp(x + shift) negligible beside 1.
+  constexpr double shift = 48;
+  const Element is_far = x < start;
+  return {select(is_far, x + shift, x), x * select(is_far, std::exp(-shift), x.constant(1))};
+}
+
+Element silu(Element x) {
+  const auto [shifted, scaled] = shift_tail(x);
+  return scaled / (1 + exp(-shifted));
+}
 
 /// tanh(log(1 + e)) is n / (n + 2) for n = e * (e + 2). From x = 20 on, that is 1.
 Element mish(Element x) {
-  const Element e = exp(minimum(x, 20));
+  const auto [shifted, scaled] = shift_tail(x);
+  const Element e = exp(minimum(shifted, 20));
   const Element n = e * (e + 2);
-  return x * (n / (n + 2));
+  return scaled * (n / (n + 2));
 }
 
 Element softplus(Element x, Element beta, Element threshold) {
@@ -43,13 +68,19 @@ Value log_sigmoid(Call& call) {
 }
 
 Value glu(Call& call) {
-  promote_operands(call.arguments().first(1), only_floats);
+  const DType dtype = promote_operands(call.arguments().first(1), only_floats);
   const Dims& sizes = call.tensor(0).layout.sizes;
   if (sizes[core::existing_dim(call.integer(1), std::ssize(sizes))] % 2 != 0) {
     fail<ValueError>("dimension {} of shape {} has an odd size", call.integer(1), to_string(sizes));
   }
   const Value halves = call.invoke("chunk", {call[0], Number{2}, call[1]});
-  return call.invoke("mul", {halves.items()[0], call.invoke("sigmoid", {halves.items()[1]})});
+  const TensorValue& value = halves.items()[0].tensor();
+  const TensorValue& gate = halves.items()[1].tensor();
+  // One statement, since a sigmoid that is rounded to float16 underflows before the product does.
+  const auto gated = [](Element x, Element by) { return x * sigmoid(by); };
+  return compute(call,
+                 call.allocate(pointwise_layout(std::array{value.layout, gate.layout}), dtype),
+                 core::compute_dtype(dtype), gated, value, gate);
 }
 
 Element elu(Element x, Element alpha, Element scale, Element input_scale) {
@@ -113,7 +144,8 @@ Value hardtanh(Call& call) {
 
 Element leaky_relu(Element x, Element slope) { return select(x > 0, x, x * slope); }
 Element hardsigmoid(Element x) { return relu6(x + 3) / 6; }
-Element hardswish(Element x) { return x * relu6(x + 3) / 6; }
+/// From 3 on the result is x, and x * 6 could overflow.
+Element hardswish(Element x) { return select(x < 3, x * relu(x + 3) / 6, x); }
 
 Value hardshrink(Call& call) {
   Pointwise op(call, 1, only_floats);

@@ -96,8 +96,14 @@ Value square(Call& call) {
 }
 
 Element logaddexp(Element a, Element b) {
-  const Element gap = select(equal(a, b), a.constant(0), -abs(a - b));
-  return maximum(a, b) + log1p(exp(gap));
+  const Element high = maximum(a, b);
+  const Element low = minimum(a, b);
+  const Element gap = select(equal(a, b), 0, low - high);
+  // The exponential would magnify the gap's rounding error by the gap's size, so that is put back.
+  // Beside an infinity it is not finite, and not needed.
+  const Element lost = (low - gap) - high;
+  const Element ratio = exp(gap);
+  return high + log1p(multiply_add(ratio, select(abs(lost) < 1, lost, 0), ratio));
 }
 
 Element xlogy(Element x, Element y) { return select(equal(x, 0) & !is_nan(y), 0, x * log(y)); }
@@ -109,7 +115,10 @@ Value logit(Call& call) {
     const Element low = op.unrounded(call[1]);
     x = select(low < 0, x, select(x < low, low, minimum(x, 1 - low)));
   }
-  return op.finish(log(x / (1 - x)));
+  // Near 1/2 the ratio is near 1, and its rounding would swamp its logarithm. There 2x - 1 is
+  // exact, and so gives the ratio's distance from 1.
+  const Element rest = 1 - x;
+  return op.finish(select(x < 0.25, log(x / rest), log1p((2 * x - 1) / rest)));
 }
 
 constexpr double degree = std::numbers::pi / 180;
