@@ -1,5 +1,7 @@
 // Single operators against the reference interpreter, over dtypes, layouts and thread counts.
 
+#include <map>
+
 #include "runtime/inspect.h"
 #include "support/engine.h"
 
@@ -23,18 +25,23 @@ Scalar random_number(Random& random) {
 
 class AtThreadCount : public testing::TestWithParam<int> {
  protected:
-  /// Tries `count` cases, of which at least half must be valid calls.
+  /// Tries `count` cases, of which at least half must be valid calls, and some for each name.
   void check(int count, const std::vector<std::string>& names,
              const std::function<Inputs(Random&, const std::string&)>& make_inputs) const {
-    int ran = 0;
+    std::map<std::string, int> ran;
     for (int i = 0; i < case_count(count); ++i) {
       Random random(GetParam() * 1'000'000 + i);
       const std::string name = random.pick(names);
       const Kernel kernel = on_random_hardware(operator_kernel(name), random);
       const auto make = [&](Random& source) { return make_inputs(source, name); };
-      ASSERT_TRUE(matches_reference(kernel, random.bits(), make, &ran)) << name;
+      ASSERT_TRUE(matches_reference(kernel, random.bits(), make, &ran[name])) << name;
     }
-    EXPECT_GT(ran, case_count(count) / 2);
+    int total = 0;
+    for (const auto& [name, valid] : ran) {
+      EXPECT_GT(valid, 0) << "every call of " << name << " was refused";
+      total += valid;
+    }
+    EXPECT_GT(total, case_count(count) / 2);
   }
 
   ThreadCount threads_{GetParam()};
