@@ -45,6 +45,7 @@ test-full: test sanitize fuzz
 	RIDGELINE_TEST_SCALE=20 $(PYTHON) -m pytest --quiet --numprocesses $(JOBS)
 	scripts/python-env.sh models
 	$(PYTHON) -m pytest --quiet --numprocesses $(JOBS) -m slow
+	$(PYTHON) benchmarks/accuracy.py
 	$(PYTHON) benchmarks/accuracy.py --exhaustive exp log tanh erf sigmoid
 	scripts/make-env.sh build/oldest-torch-env $(OLDEST_TORCH) cloudpickle hypothesis numpy pytest \
 		pytest-xdist

@@ -1,17 +1,40 @@
-"""A sample of benchmarks/accuracy.py's sweep, and sums beside PyTorch's."""
+"""A sample of benchmarks/accuracy.py's sweep, norms that overflow, and sums beside PyTorch's."""
 
 import math
 
 import accuracy
 import pytest
 import torch
+from math_functions import FUNCTIONS, operator_of
 
 import ridgeline as rl
+from ridgeline import _C
+
+BOUNDS = accuracy.stated_bounds()
+# The pointwise operators that are no math function or activation. Each copies, compares, works on
+# bits, or is a few correctly rounded steps. test_against_torch.py checks them.
+PLAIN_ARITHMETIC = """add sub rsub mul div true_divide floor_divide remainder fmod neg positive abs
+    sign signbit copysign addcmul addcdiv lerp min max minimum maximum fmin fmax clamp clamp_min
+    clamp_max nan_to_num eq ne lt le gt ge isnan isinf isfinite isposinf isneginf logical_and
+    logical_or logical_xor logical_not bitwise_and bitwise_or bitwise_xor bitwise_not
+    bitwise_left_shift bitwise_right_shift clone contiguous"""
 
 
-@pytest.mark.parametrize("name", accuracy.PROMISED_ULPS)
-def test_promised_bounds(name):
-    assert accuracy.worst_float32(name, 4099)[0] <= 4
+@pytest.mark.parametrize("dtype", accuracy.DTYPES, ids=str)
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_stated_bounds(name, dtype):
+    error, operands = accuracy.worst_error(name, dtype, step=16411, count=2000)
+    assert error <= BOUNDS[name][dtype], f"at {operands}"
+
+
+def test_every_function_in_the_table_has_a_bound():
+    assert BOUNDS.keys() == FUNCTIONS.keys()
+    names = [*map(operator_of, BOUNDS), *PLAIN_ARITHMETIC.split()]
+    known = [_C.overloads(name, False) for name in names]
+    assert [name for name, rows in zip(names, known, strict=True) if not rows] == []
+    table = {name: _C.overloads(name, False) for name in _C.functions if not name.endswith("_")}
+    pointwise = [name for name, rows in table.items() if any(it["is_pointwise"] for it in rows)]
+    assert [name for name in pointwise if table[name] not in known] == []
 
 
 def test_the_sweep_counts_each_kind_of_error():
@@ -19,6 +42,27 @@ def test_the_sweep_counts_each_kind_of_error():
     actual = torch.tensor([1 + 2.0**-22, 0, -0.0, 3e38, 0, math.nan, math.nan, math.inf])
     errors = accuracy.errors_in_ulps(actual, truth)
     assert errors.tolist() == [2, 512, *[math.inf] * 4, 0, 0]
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
+def test_a_norm_that_overflows_gives_nan_or_the_right_value(dtype):
+    x = torch.randn(2, 40, generator=torch.Generator().manual_seed(0)).to(dtype)
+    # The first row's squares overflow. The second's do not, but in float64 their sum does.
+    root = 2.0 ** (math.frexp(torch.finfo(dtype).max)[1] // 2)
+    x[1] = x[1].sign()
+    huge = x * torch.tensor([[root * 2**20], [root / 2]], dtype=dtype)
+    for name in ("layer_norm", "rms_norm"):
+        expected = getattr(torch, name)(x.double(), [40], eps=0).to(dtype)
+        actual = getattr(rl, name)(huge, [40], eps=1e-6)
+        is_nan = actual.isnan().all(1)
+        torch.testing.assert_close(actual[~is_nan], expected[~is_nan])
+        assert not is_nan.any() or name == "layer_norm" or dtype == torch.float64
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_rms_norm_of_an_infinity_is_pytorchs(dtype):
+    x = torch.tensor([1, -math.inf, 2], dtype=dtype)
+    torch.testing.assert_close(rl.rms_norm(x, [3]), torch.rms_norm(x, [3]), equal_nan=True)
 
 
 def test_results_just_short_of_an_overflow():
