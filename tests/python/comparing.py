@@ -19,23 +19,46 @@ def layout(tensor):
     return [stride for stride, size in pairs if size > 1 and tensor.numel()]
 
 
-def assert_same(actual, expected, *, exact=True, computed_from=()):
-    """Dtype, shape, strides and values. Exact values have the same sign of zero too."""
+def largest_finite(*tensors):
+    sizes = [it.double().abs().nan_to_num(0, 0).max().item() for it in tensors if it.numel()]
+    return max(sizes, default=0)
+
+
+def assert_near(actual, expected, tolerance, scale):
+    """Each element is within `tolerance` times the sum of its own size and its `scale`."""
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    # Some of PyTorch's functions give 0 in place of a subnormal of the dtype that computes.
+    flushed = torch.finfo(torch.promote_types(expected.dtype, torch.float32)).smallest_normal
+    least = scale + torch.finfo(expected.dtype).smallest_normal
+    ours, theirs = actual.double(), expected.double()
+    is_near = (ours - theirs).abs() <= tolerance * (theirs.abs() + least) + flushed
+    is_right = (is_near & theirs.isfinite()) | (ours == theirs) | (ours.isnan() & theirs.isnan())
+    assert is_right.all(), f"{ours[~is_right].tolist()} should be {theirs[~is_right].tolist()}"
+
+
+def assert_same(actual, expected, *, exact=True, signed_zeros=True, computed_from=(), scale=None):
+    """Dtype, shape, strides and values. Exact values have the same sign of zero too.
+
+    `scale` is the size of the terms that may have cancelled in a result, as a number or for each
+    element. By default it is that of the largest result, and at most 1.
+    """
     if isinstance(expected, tuple | list):
         assert isinstance(actual, tuple)
         for ours, theirs in zip(actual, expected, strict=True):
-            assert_same(ours, theirs, exact=exact)
+            assert_same(ours, theirs, exact=exact, signed_zeros=signed_zeros, scale=scale)
         return
     assert isinstance(actual, rl.Tensor)
     actual = torch.from_dlpack(actual)
-    tolerance = 0
-    if not exact and expected.is_floating_point():
+    if exact or not expected.is_floating_point():
+        torch.testing.assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
+        if signed_zeros:
+            assert torch.equal(actual[actual == 0].signbit(), expected[expected == 0].signbit())
+    else:
         # Integers compute in float32, if the result is floating.
         tolerance = max(TOLERANCES.get(dtype, 1e-5) for dtype in (expected.dtype, *computed_from))
-    torch.testing.assert_close(actual, expected, rtol=tolerance, atol=tolerance, equal_nan=True)
+        scale = min(largest_finite(expected), 1) if scale is None else scale
+        assert_near(actual, expected, tolerance, scale)
     assert layout(actual) == layout(expected)
-    if exact and expected.is_floating_point():
-        assert torch.equal(actual.signbit() & (actual == 0), expected.signbit() & (expected == 0))
 
 
 def outcome(function, *args, **kwargs):
@@ -47,6 +70,7 @@ def outcome(function, *args, **kwargs):
 
 
 def assert_same_outcome(actual, expected, **options):
+    """Two refusals agree but compare no value, so a test must also require calls that succeed."""
     if isinstance(actual, Exception) or isinstance(expected, Exception):
         assert isinstance(actual, Exception), f"PyTorch refuses: {expected}"
         assert isinstance(expected, Exception), f"only we refuse: {actual}"

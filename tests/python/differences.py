@@ -1,15 +1,18 @@
 """Where PyTorch is no oracle: the entries under "Differences from PyTorch" in docs/semantics.md."""
 
+import numpy as np
 import torch
 
 # What PyTorch says of the calls that only we take, and the operators that it may say it of.
 ONLY_WE_TAKE = {
-    "invalid combination of arguments": "clip prod sum mean var std var_mean",
+    "invalid combination of arguments": "clip movedim prod sum mean var std var_mean",
     "missing 1 required positional": "prod sum mean",
     "unexpected keyword argument": "elu",
     "must be Tensor, not": "where",
     "not implemented for 'Bool'": "clip clamp_min clamp_max",
-    "Found dtype": "clip clamp_min clamp_max",
+    "Found dtype": "clip clamp_min clamp_max lerp",
+    "not implemented for '": "round",
+    "output with shape [] doesn't match": "logsumexp",
     "does not support non-boolean outputs": "signbit",
     "without overflow": "masked_fill logit",
     "lambda must be in range": "softshrink",
@@ -34,12 +37,19 @@ def is_refused_differently(name, kwargs, ours, theirs):
     )
 
 
-def has_other_values(name, x, kwargs):
+def has_other_values(name, args, kwargs):
     """Whether PyTorch can lose its result on the way: by rounding each step to a half type, by an
-    overflow, or by subtracting an infinity from itself."""
+    overflow, by subtracting an infinity from itself, or by taking the mean of no elements."""
     name = name.removesuffix("_")
+    if (
+        name in ("var", "std", "var_mean")
+        and (kwargs.get("correction") or 0) < 0
+        and is_empty(args[0])
+    ):
+        return True
     if name not in ("logit", "prod", "var_mean"):
         return False
+    x = args[0]
     dtype = kwargs.get("dtype") or x.dtype
     is_half = dtype in (torch.float16, torch.bfloat16)
     if name == "logit":
@@ -55,3 +65,23 @@ def is_beyond_pytorchs_division(a, b):
         wide = torch.promote_types(a.dtype, torch.float32)
         return (a.to(wide) / b.to(wide)).isinf() & a.isfinite() & (b != 0)
     return (b == 0) | ((b == -1) & (a == a.min()))
+
+
+def overflows_pytorchs_hardswish(x):
+    return (x * 6.0).isinf() & x.isfinite()
+
+
+# PyTorch's square roots may be one place off, with MKL. Its erf of a half type cancels near 0.
+TRUER_IN_FLOAT64 = {"sqrt": lambda x: torch.tensor(np.sqrt(x.numpy())), "erf": torch.erf}
+
+
+def as_oracle(name, function):
+    """PyTorch's function, with truer values in its result where it needs them."""
+    truer = TRUER_IN_FLOAT64.get(name.removesuffix("_"))
+
+    def call(x, **kwargs):
+        dtype = x.dtype if x.is_floating_point() else torch.float32
+        values = truer(x.to(dtype).double()).to(dtype)
+        return function(x, **kwargs).copy_(values)
+
+    return call if truer else function

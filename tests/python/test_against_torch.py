@@ -7,20 +7,21 @@ import warnings
 import pytest
 import torch
 from comparing import assert_same, assert_same_outcome, outcome
-from differences import has_other_values, is_beyond_pytorchs_division, is_refused_differently
-from hypothesis import given
+from differences import (
+    as_oracle,
+    has_other_values,
+    is_beyond_pytorchs_division,
+    is_refused_differently,
+    overflows_pytorchs_hardswish,
+)
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from precision import precision_of
 from torch_strategies import DTYPES, Spec, calls, numbers, shapes, shapes_near, specs
 
 import ridgeline as rl
 from ridgeline import _C
 
-# These have PyTorch's very bits. The others are held to the tolerances in comparing.py.
-EXACT = {
-    *("add", "sub", "mul", "div", "neg", "to", "clone", "contiguous", "copy_", "fill_", "repeat"),
-    *("view", "reshape", "permute", "transpose", "t", "expand", "slice", "select"),
-    *("squeeze", "unsqueeze"),
-}
 # PyTorch has none of these, or draws other random numbers. They have tests of their own.
 OUR_OWN = {"dropout", "dropout_", "native_dropout"}
 
@@ -46,7 +47,11 @@ def torch_function(name):
     for home in (torch, torch.Tensor, torch.nn.functional, torch.special, torch.linalg):
         if callable(function := getattr(home, name, None)):
             return function
-    return getattr(torch.ops.aten, name, None)
+    if hasattr(torch.ops.aten, name):
+        return getattr(torch.ops.aten, name)
+    assert name.endswith("_"), f"PyTorch has no {name}"
+    plain = torch_function(name.removesuffix("_"))
+    return lambda x, *args, **kwargs: x.copy_(plain(x, *args, **kwargs))
 
 
 def make(value, convert):
@@ -57,46 +62,55 @@ def make(value, convert):
     return convert(value.make()) if isinstance(value, Spec) else value
 
 
-def call_in(convert, function, args, kwargs):
-    """The outcome, and the arguments afterwards."""
-    args = [make(value, convert) for value in args]
-    kwargs = {key: make(value, convert) for key, value in kwargs.items()}
-    with warnings.catch_warnings(action="ignore"):
-        return outcome(function, *args, **kwargs), [*args, kwargs.get("out")]
+def make_call(convert, args, kwargs):
+    return make(list(args), convert), {key: make(it, convert) for key, it in kwargs.items()}
 
 
-def check(name, ours, theirs, args, kwargs, exact):
-    actual, our_arguments = call_in(rl.from_dlpack, ours, args, kwargs)
+def check(name, ours, theirs, args, kwargs):
+    """Returns whether values were compared, which they are not if either library refuses."""
+    our_args, our_kwargs = make_call(rl.from_dlpack, args, kwargs)
     # Where we have a default of None, PyTorch may have an overload without that parameter.
     present = {key: value for key, value in kwargs.items() if value is not None}
-    expected, their_arguments = call_in(lambda tensor: tensor, theirs, args, present)
+    their_args, their_kwargs = make_call(lambda tensor: tensor, args, present)
+    precision = precision_of(name, their_args, their_kwargs)
+    is_oracle = not has_other_values(name, their_args, kwargs)
+    with warnings.catch_warnings(action="ignore"):
+        actual = outcome(ours, *our_args, **our_kwargs)
+        expected = outcome(as_oracle(name, theirs), *their_args, **their_kwargs)
     if is_refused_differently(name, kwargs, actual, expected):
-        return
-    if not isinstance(expected, Exception) and has_other_values(name, their_arguments[0], kwargs):
+        return False
+    if not isinstance(expected, Exception) and not is_oracle:
         assert not isinstance(actual, Exception)
-        return
-    # A float64 `out` is no more precise than the float32 that it was computed in.
-    inputs = [value.dtype for value in [*args, *kwargs.values()] if isinstance(value, Spec)]
-    precision = inputs if "out" in kwargs else []
-    assert_same_outcome(actual, expected, exact=exact, computed_from=precision)
+        return False
+    assert_same_outcome(actual, expected, **precision)
     if isinstance(expected, Exception):
-        return
-    for our_argument, their_argument in zip(our_arguments, their_arguments, strict=True):
+        return False
+    arguments = [*our_args, our_kwargs.get("out")], [*their_args, their_kwargs.get("out")]
+    for our_argument, their_argument in zip(*arguments, strict=True):
         if not torch.is_tensor(their_argument):
             continue
-        assert_same(our_argument, their_argument, exact=exact, computed_from=precision)
+        assert_same(our_argument, their_argument, **precision if their_argument is expected else {})
         if torch.is_tensor(expected) and expected.numel():
             shares = expected.data_ptr() == their_argument.data_ptr()
             assert (actual.data_ptr() == our_argument.data_ptr()) == shares
+    return True
 
 
-@pytest.mark.parametrize("name", [name for name in first_spellings() if torch_function(name)])
+# The random tests below `assume` that values were compared. So a refused call is checked but does
+# not count as an example, and Hypothesis fails a test in which every call is refused.
+ROWS = [
+    pytest.param(name, row, id=f"{name}-{number}")
+    for name in first_spellings()
+    for number, row in enumerate(_C.overloads(name, False))
+]
+
+
+@pytest.mark.parametrize(("name", "row"), ROWS)
+@settings(max_examples=settings().max_examples // 2)
 @given(data=st.data())
-def test_operator(name, data):
-    args, kwargs = data.draw(st.sampled_from(_C.overloads(name, False)).flatmap(calls))
-    # With alpha, we always use one fused multiply-add.
-    exact = (name in EXACT or name.removesuffix("_") in EXACT) and "alpha" not in kwargs
-    check(name, getattr(rl, name), torch_function(name), args, kwargs, exact)
+def test_operator(name, row, data):
+    args, kwargs = data.draw(calls(row))
+    assume(check(name, getattr(rl, name), torch_function(name), args, kwargs))
 
 
 def special_values(dtype):
@@ -113,8 +127,29 @@ def special_values(dtype):
     return torch.cat([sizes, -sizes, torch.tensor([math.nan])]).to(dtype)
 
 
+def pairs_of(x):
+    """Two matrices that hold every pair of the vector's elements."""
+    return [it.contiguous() for it in torch.meshgrid(x, x, indexing="ij")]
+
+
+# From the special values, a call for each operator that would refuse the one that its row suggests.
+FITTED_CALLS = {
+    "chunk": lambda x: [x, 2],
+    "split": lambda x: [x, 2],
+    "clip": lambda x: [*pairs_of(x), pairs_of(x.roll(3))[1]],
+    "fill": lambda x: [x, x[-1]],
+    # The sigmoid of -100 is subnormal, and PyTorch gives 0 for it.
+    "glu": lambda x: [torch.cat(pairs_of(x[x.double().abs() != 100]), 1)],
+    "tril": lambda x: pairs_of(x)[:1],
+    "triu": lambda x: pairs_of(x)[:1],
+    "var_mean": lambda x: [x[x.double().abs() <= 100]],
+}
+
+
 def special_calls(name, dtype):
     """For each row, every combination of special values, and a plain value for the rest."""
+    if fit := FITTED_CALLS.get(name.removesuffix("_")):
+        yield fit(special_values(dtype))
     for row in _C.overloads(name, False):
         required = [it for it in row["parameters"] if "default" not in it]
         tensors = [it["name"] for it in required if "tensor" in it["accepts"]]
@@ -125,6 +160,8 @@ def special_calls(name, dtype):
         operands = [it.contiguous() for it in torch.broadcast_tensors(*grid)] if grid else []
         if name.removesuffix("_") in ("floor_divide", "remainder", "fmod"):
             operands[1].masked_fill_(is_beyond_pytorchs_division(*operands), 1)
+        if name.startswith("hardswish"):
+            operands[0].masked_fill_(overflows_pytorchs_hardswish(operands[0]), 1)
         if name.startswith("masked_fill"):
             operands[2] = 1
         plain = {
@@ -139,23 +176,21 @@ def special_calls(name, dtype):
         yield [operands.pop(0) if it["name"] in tensors else plain[it["type"]] for it in required]
 
 
-@pytest.mark.parametrize("name", [name for name in first_spellings() if torch_function(name)])
+@pytest.mark.parametrize("name", first_spellings())
 def test_special_values_in_every_dtype(name):
-    for dtype in DTYPES:
-        for args in special_calls(name, dtype):
-            exact = name.removesuffix("_") in EXACT
-            check(name, getattr(rl, name), torch_function(name), args, {}, exact)
-
-
-def test_every_operator_is_one_of_pytorchs():
-    unknown = [name for name in first_spellings() if not torch_function(name.removesuffix("_"))]
-    assert [name for name in unknown if not torch_function(name)] == []
+    compared = [
+        check(name, getattr(rl, name), torch_function(name), args, {})
+        for dtype in DTYPES
+        for args in special_calls(name, dtype)
+    ]
+    assert any(compared)
 
 
 SYNTAX = [(prefix + stem, name) for stem, name in _C.binary_syntax for prefix in ("", "i")]
 
 
 @pytest.mark.parametrize(("stem", "name"), [*SYNTAX, *_C.comparison_syntax])
+@settings(max_examples=settings().max_examples // 2)
 @given(data=st.data(), shape=shapes, dtypes=st.tuples(*[st.sampled_from(DTYPES)] * 2))
 def test_syntax(stem, name, data, shape, dtypes):
     tensors = shapes_near(shape).flatmap(lambda near: specs(near, dtypes[1]))
@@ -165,7 +200,7 @@ def test_syntax(stem, name, data, shape, dtypes):
     function = theirs = getattr(operator, f"__{stem}__")
     if stem == "truediv":
         theirs = torch.div  # PyTorch's own `2 / x` multiplies by a reciprocal.
-    check(name, function, theirs, args, {}, exact=name in EXACT)
+    assume(check(name, function, theirs, args, {}))
 
 
 bounds = st.none() | st.integers(-6, 6)
@@ -181,7 +216,7 @@ indices = st.tuples(st.lists(index_items, max_size=4), st.none() | st.integers(0
 
 @given(spec=shapes.flatmap(lambda shape: specs(shape, torch.int32)), index=indices)
 def test_indexing(spec, index):
-    check("index", operator.getitem, operator.getitem, [spec, index], {}, exact=True)
+    assume(check("index", operator.getitem, operator.getitem, [spec, index], {}))
 
 
 @given(data=st.data(), shape=shapes, dtype=st.sampled_from(DTYPES), index=indices)
@@ -194,11 +229,11 @@ def test_assigning_to_an_index(data, shape, dtype, index):
     part = getattr(outcome(operator.getitem, target.make(), index), "shape", ())
     tensors = shapes_near((1, *part)).flatmap(lambda near: specs(near, torch.int16))
     value = data.draw(tensors | numbers["int"] | numbers["bool"])
-    check("index", assign, assign, [target, value], {}, exact=True)
+    assume(check("index", assign, assign, [target, value], {}))
 
 
+@pytest.mark.parametrize("name", ["zeros", "ones", "full", "tensor", "arange"])
 @given(
-    name=st.sampled_from(["zeros", "ones", "full", "tensor", "arange"]),
     shape=shapes,
     values=st.lists(st.one_of(*numbers.values()), min_size=3, max_size=3),
     dtype=st.none() | st.sampled_from(DTYPES),
@@ -209,7 +244,7 @@ def test_factories(name, shape, values, dtype):
         "tensor": [[values, values]],
         "arange": [value % 9 if type(value) is int else 0.25 * len(shape) for value in values],
     }.get(name, [shape])
-    check(name, getattr(rl, name), getattr(torch, name), args, {"dtype": dtype}, exact=True)
+    assume(check(name, getattr(rl, name), getattr(torch, name), args, {"dtype": dtype}))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.float16, torch.bfloat16])
@@ -223,6 +258,7 @@ def test_native_dropout_is_dropout_with_its_mask(dtype):
 
 
 def test_where_pytorch_loses_the_result_on_the_way():
+    assert rl.hardswish(torch.tensor([2.0**127])).item() == 2.0**127
     assert rl.prod(torch.tensor([300, 300, 1 / 256]).half()).item() == 351.5
     assert rl.logit(torch.ones(1).bfloat16(), 2.0**-20).item() == 13.875
     assert rl.var_mean(torch.tensor([1, -torch.inf, 2]))[1].item() == -torch.inf

@@ -5,6 +5,8 @@ import warnings
 import pytest
 import torch
 from comparing import assert_same_outcome, outcome
+from differences import as_oracle
+from precision import precision_of
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_map_only
 from torch_strategies import DTYPES
@@ -46,7 +48,9 @@ def test_samples(entry):
                 if name in NUMBERS_ONLY and NUMBERS_ONLY[name] in str(actual):
                     refused += 1
                     continue
-                assert_same_outcome(actual, outcome(entry, *call[0], **call[1]), exact=False)
-                compared += 1
+                precision = precision_of(name, *call)
+                expected = outcome(as_oracle(name, entry), *call[0], **call[1])
+                assert_same_outcome(actual, expected, **precision)
+                compared += not isinstance(expected, Exception)
     assert compared > 0
     print(f"{compared} compared, {refused} refused")
