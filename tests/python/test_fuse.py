@@ -144,6 +144,8 @@ def test_it_looks_like_its_function():
         (lambda x, n: x + rl.ones(3), ValueError, "do not broadcast"),
         (lambda x, n: x.matmul(x), AttributeError, "matmul is not supported"),
         (lambda x, n: torch.matmul(x, x), RuntimeError, "matmul is not supported"),
+        (lambda x, n: f"{x.sum()}", RuntimeError, "elements as text"),
+        (lambda x, n: setattr(x, "data", x), AttributeError, "assignment to data"),
         (lambda x, n: {x}, TypeError, "cannot return set"),
     ],
 )

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import copy
 import dataclasses
+import enum
 import functools
 import io
 import logging
@@ -13,6 +14,7 @@ import random
 import sys
 import time
 import types
+import typing
 
 import numpy as np
 import pytest
@@ -67,6 +69,18 @@ class Made:
         self.value = RATE
 
 
+class Mode(enum.Enum):
+    ONLY = 1
+
+    def rate(self):
+        return rate()
+
+
+class Pair(typing.NamedTuple):
+    first: int
+    rate = property(lambda self: RATE)
+
+
 @dataclasses.dataclass(frozen=True)
 class Record:
     value: object
@@ -82,7 +96,22 @@ def readers(settings, table, items, namespace):
 
         return RATE
 
+    def in_class_body():
+        class Local:
+            value = RATE
+
+        return Local.value
+
+    def matched():
+        match namespace.inner[0]:
+            case Record(value):
+                return value
+
     return {
+        "class body": in_class_body,
+        "eval": lambda: eval("RATE"),
+        "match": matched,
+        "joined": lambda: ([0] + items)[1],  # noqa: RUF005
         "global": lambda: RATE,
         "helper": rate,
         "decorated": passing_through(rate),
@@ -374,12 +403,55 @@ def test_a_seeded_draw_is_the_undecorated_one():
     assert_alike(*results)
 
 
-def test_what_cannot_be_followed_runs_on_each_call_and_the_warning_says_why(monkeypatch):
-    fused = rl.fuse(lambda x: x * Made().value)
-    with pytest.warns(RuntimeWarning, match=r"makes a Made.*test_fuse_captures.py, line"):
+@pytest.mark.parametrize("read", [lambda: Made().value, Mode.ONLY.rate, lambda: Pair(1).rate])
+def test_methods_that_are_not_followed_are_guarded_by_their_names(read, monkeypatch):
+    fused, traces = counting(lambda x: x * read())
+    for value in (2, 2, 3, 3, X, X * 2):
+        monkeypatch.setattr(this_module, "RATE", value)
+        assert_alike(fused(X), X * value)
+    assert len(traces) == 4
+
+
+def test_what_cannot_be_followed_runs_on_each_call_and_the_warning_says_why():
+    recent = collections.deque()
+    fused = rl.fuse(lambda x: x * recent[-1])
+    with pytest.warns(RuntimeWarning, match="uses a deque"):
         for step in range(40):
-            monkeypatch.setattr(this_module, "RATE", step)
+            recent.append(step)
             assert_alike(fused(X), X * step)
+
+
+def into_a_real_array(w):
+    real = np.array([0.0])
+    real[0] = w[0]
+    return real
+
+
+@pytest.mark.parametrize(
+    "read", [lambda w: memoryview(w)[0], into_a_real_array, lambda w: len(str(w))]
+)
+def test_compiled_code_gets_the_real_captured_array(read):
+    w = np.ones(1)
+    fused = rl.fuse(lambda x: x * read(w))
+    for _ in range(3):
+        w *= 10
+        assert_alike(fused(X), X * read(w))
+
+
+def test_a_captured_dataclass_works_with_its_library():
+    holder = [None]
+    fused = rl.fuse(lambda: (dataclasses.asdict(holder[0]), holder[0] == Record(2)))
+    for value in (1, 2, 3):
+        holder[0] = Record(value)
+        assert fused() == ({"value": value}, value == 2)
+
+
+def test_attributes_hung_on_a_tensor():
+    w = torch.ones(1)
+    fused = rl.fuse(lambda x: x * getattr(w, "scale", 1) * getattr(x, "scale", 1))
+    assert fused(torch.ones(1)).item() == 1
+    for w.scale in (2, 3, 4):
+        assert (fused(torch.ones(1)).item(), fused(w).item()) == (w.scale, w.scale**2)
 
 
 def test_reports_are_made_once_for_each_trace(capsys):

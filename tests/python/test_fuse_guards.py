@@ -195,6 +195,19 @@ def test_identity_of_arrays():
         assert fused(*arguments) == function(*arguments)
 
 
+def test_an_operator_that_may_return_its_input():
+    def function(x):
+        return x.contiguous() is x, x.is_contiguous(), x.flatten() is x, x.float() is x
+
+    fused, square = rl.fuse(function), torch.ones(2, 2)
+    for x in (square, square.t(), square[0], square[:, 0].double(), square):
+        assert fused(x) == function(x)
+
+
+def test_pytorchs_own_tuples():
+    assert_same_calls(lambda x: (x.max(0), x.shape + (1,), (1,) + x.shape), (torch.ones(2, 3),))  # noqa: RUF005
+
+
 def test_copies_of_an_array_are_copies():
     def function(x):
         y = copy.deepcopy(x)

@@ -305,6 +305,7 @@ def test_selections_and_reductions(function, dtype):
         (lambda a: a == None, "conversion of a NoneType"),  # noqa: E711
         (lambda a: 2 ** a.astype(int), "power with an array of signed integers"),
         (lambda a: np.reciprocal(a.astype(int)), "reciprocal of integers"),
+        (np.errstate(divide="raise")(lambda a: a / 0), "errstate"),
         (lambda a: a * 1j, "conversion of a complex"),
     ],
 )

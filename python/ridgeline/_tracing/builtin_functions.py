@@ -16,17 +16,14 @@ def _is_symbol(value: Any) -> bool:
     return issubclass(type(value), Symbol)
 
 
-def _lacks(value: Any, name: str) -> bool:
-    """Placeholders have some attributes that the real arrays lack."""
-    return _is_symbol(value) and not hasattr(value._real_type(), name)
-
-
 def _hasattr(value: Any, name: str) -> bool:
-    return not _lacks(value, name) if _is_symbol(value) else hasattr(value, name)
+    return value._has(name) if _is_symbol(value) else hasattr(value, name)
 
 
 def _getattr(value: Any, name: str, *default: Any) -> Any:
-    return default[0] if default and _lacks(value, name) else getattr(value, name, *default)
+    """Placeholders have some attributes that the real arrays lack."""
+    lacks = default and _is_symbol(value) and not value._has(name)
+    return default[0] if lacks else getattr(value, name, *default)
 
 
 class Super:

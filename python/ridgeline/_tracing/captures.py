@@ -5,6 +5,8 @@ What cannot be guarded is handed over as it is, and the trace then serves only t
 """
 
 import collections
+import dataclasses
+import enum
 import functools
 import sys
 import types
@@ -22,6 +24,7 @@ from ridgeline._tracing.objects import ClassView, InstanceView
 from ridgeline._tracing.proxies import proxy_for, real_of
 from ridgeline._tracing.symbols import MISSING, Symbol, attempt, map_leaves
 from ridgeline._tracing.tracer import Tracer
+from ridgeline._tracing.unfollowed import Unfollowed
 
 CONTAINERS = (list, dict, set, collections.OrderedDict, collections.defaultdict)
 
@@ -38,6 +41,8 @@ class Captures:
         self.tracer = tracer
         self.guards = tracer.guards
         self.functions = Functions(self)
+        self.unfollowed = Unfollowed(self.guards)
+        tracer.adopt = self.adopt
         self._is_over = False
         # By each object's id: the object, which keeps the id its own, its place and its stand-in.
         self._known: dict[int, tuple[Any, Place, Any]] = {}
@@ -91,11 +96,13 @@ class Captures:
                 self.tracer.hints.numbers[place.path] = None
                 return self.tracer.add_input(name, value, place, None)
         place.check(Check.EQUAL, value)
+        self.guard_methods(type(value))
         return value
 
     def _adopt_tuple(self, value: tuple[Any, ...], place: Place) -> Any:
         place.check(Check.TYPE, type(value))
         place.check(Check.LENGTH, len(value))
+        self.guard_methods(type(value))
         items = [self.adopt(it, place.reach(Load.ELEMENT, i)) for i, it in enumerate(value)]
         return getattr(type(value), "_make", tuple)(items)
 
@@ -193,13 +200,29 @@ class Captures:
             return self.adopt_fixed(value.__wrapped__)  # type: ignore[attr-defined]
         if isinstance(value, type):
             place.check(Check.IDENTICAL, value)
-            return value if kinds.is_trusted_class(value) else proxy_for(ClassView(value, self))
+            return value if self._can_be_itself(value) else proxy_for(ClassView(value, self))
         if isinstance(value, types.FunctionType) or kinds.is_compiled_function(value):
             place.check(Check.IDENTICAL, value)
             if kinds.home_of(value) is Home.USER:
                 return self.functions.follow(value)
             return proxy_for(CompiledFunctionView(value, self))
         return None
+
+    def _can_be_itself(self, kind: type) -> bool:
+        """`except` and `match` take no proxy, so records and errors are given as they are."""
+        home = kinds.home_of(kind)
+        if home in (Home.LIBRARY, Home.REPORTER) or issubclass(kind, BaseException):
+            return True
+        if dataclasses.is_dataclass(kind):
+            return self.unfollowed.guard(kind)
+        if is_record := issubclass(kind, enum.Enum | tuple):
+            self.guard_methods(kind)
+        return is_record
+
+    def guard_methods(self, kind: type) -> None:
+        """For a class whose real instances the function gets."""
+        if not self.unfollowed.guard(kind):
+            self.opaque(None, f"the methods of {kind.__name__} read what may change")
 
     def release(self, value: Any) -> Any:
         """The real objects in place of their stand-ins, for what outlives the call."""

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # Python reads or writes these straight in the dict of globals.
 MODULE_DETAILS = ("__name__", "__package__", "__spec__", "__loader__", "__file__")
-OWN_ENTRIES = (*MODULE_DETAILS, "__builtins__", "__warningregistry__")
+OWN_ENTRIES = (*MODULE_DETAILS, "__builtins__", "__import__", "__warningregistry__")
 
 
 class Globals(FollowedGlobals):
@@ -27,12 +27,13 @@ class Globals(FollowedGlobals):
 
     def __init__(self, real: dict[str, Any], captures: "Captures") -> None:
         super().__init__({name: real[name] for name in MODULE_DETAILS if name in real})
-        self["__builtins__"] = {**vars(builtins), "__import__": self._import}
+        # A class's body does not ask its globals' `__missing__`, but does ask its builtins'.
+        self.update(__builtins__=self, __import__=self._import)
         self._real = real
         self._captures = captures
 
     def _place(self, name: str) -> Place:
-        return self._captures.guards.constant(self._real).reach(Load.ITEM, name)
+        return self._captures.guards.global_variable(self._real, name)
 
     def variable(self, name: str) -> Any:
         """MISSING if the module has none of this name."""
@@ -102,7 +103,7 @@ class Functions:
         self._copies[function] = copy
         for cell in new_cells:
             name = function.__code__.co_freevars[[*map(id, cells)].index(id(cell))]
-            stand_in = self._captures.adopt(_contents(cell), self._place(cell), name)
+            stand_in = self._captures.adopt(_contents(cell), self._captures.guards.cell(cell), name)
             self._cells[id(cell)] = cell, self._cells[id(cell)][1], stand_in
             if stand_in is not MISSING:
                 _fill(self._cells[id(cell)][1], stand_in)
@@ -126,9 +127,6 @@ class Functions:
             )
         self._attributes[copy] = dict(vars(copy))
 
-    def _place(self, cell: types.CellType) -> Place:
-        return self._captures.guards.constant(cell).reach(Load.ATTRIBUTE, "cell_contents")
-
     def original(self, value: Any) -> Any:
         if type(value) is not types.FunctionType:
             return value
@@ -142,7 +140,7 @@ class Functions:
         for cell, copy, first in list(self._cells.values()):
             if _contents(copy) is not first:
                 assign = functools.partial(_fill, cell)
-                store(_contents(cell), self._place(cell), _contents(copy), assign)
+                store(_contents(cell), self._captures.guards.cell(cell), _contents(copy), assign)
         for function, followed in list(self._copies.items()):
             for name, value in vars(followed).items():
                 if value is not self._attributes[followed].get(name, MISSING):

@@ -5,6 +5,7 @@ The result is a list of steps, which `python/src/tracing/guards.cpp` runs on eac
 
 import enum
 import functools
+import types
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ class Load(enum.IntEnum):
     CLASS_ATTRIBUTE = 6  # what the class `source` or its bases hold under `key`, unbound
     CALL = 7  # key()
     APPLY = 8  # key(source)
+    GLOBAL = 9  # key[0][key[1]], of a dict
+    CELL = 10  # what the cell `key` holds
 
 
 class Check(enum.IntEnum):
@@ -73,6 +76,12 @@ class Guards:
 
     def constant(self, value: Any) -> Place:
         return Place(self, None, Load.CONSTANT, value, (Load.CONSTANT, id(value)))
+
+    def global_variable(self, variables: dict[str, Any], name: str) -> Place:
+        return Place(self, None, Load.GLOBAL, (variables, name), (id(variables), name))
+
+    def cell(self, cell: types.CellType) -> Place:
+        return Place(self, None, Load.CELL, cell, (Load.CELL, id(cell)))
 
     def argument(self, position: int) -> Place:
         return Place(self, None, Load.ARGUMENT, position, (Load.ARGUMENT, position), True)

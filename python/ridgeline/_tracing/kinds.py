@@ -1,13 +1,14 @@
 """Which of Python's objects cannot change, which can be followed, and whose code can be trusted."""
 
 import enum
+import re
 import sys
 import types
 from typing import Any
 
 from ridgeline import _C
 
-# Their functions depend on nothing but their arguments, apart from those that `libraries.py` lists.
+# Their functions depend on nothing but their arguments, apart from those listed below.
 LIBRARIES = {
     *("ridgeline", "numpy", "torch", "scipy", "ml_dtypes"),
     *("builtins", "math", "cmath", "operator", "itertools", "functools", "collections", "copy"),
@@ -18,6 +19,12 @@ LIBRARIES = {
 IMPURE_PARTS = (
     *("numpy.random", "scipy.io", "scipy.datasets", "ridgeline.cuda", "ridgeline.lab"),
     *("torch.random", "torch.cuda", "torch.nn.init", "torch.distributed", "torch.serialization"),
+)
+ARRAY_LIBRARIES = ("ridgeline", "numpy", "torch", "scipy")
+# Their functions that draw random numbers, change a setting or use a file.
+IMPURE_NAMES = re.compile(
+    r"rand(n|int|perm)?(_like)?|normal|bernoulli|multinomial|poisson|(manual_)?seed|_?set_.*|seterr"
+    r"|load(txt)?|save(z|z_compressed|txt)?|genfromtxt|fromfile|fromregex"
 )
 # They only report, and nothing comes back from them.
 REPORTERS = {"logging", "warnings", "pprint"}
@@ -34,10 +41,6 @@ COMPILED_FUNCTION_CLASSES = {
     *("builtin_function_or_method", "builtin_method", "method", "method-wrapper"),
     *("method_descriptor", "wrapper_descriptor", "cython_function_or_method", "nb_func"),
     *("ufunc", "_ArrayFunctionDispatcher", "Method"),
-}
-GENERATED_METHODS = {
-    *("__init__", "__repr__", "__hash__", "__setattr__", "__delattr__"),
-    *("__eq__", "__lt__", "__le__", "__gt__", "__ge__"),
 }
 
 
@@ -77,6 +80,13 @@ def home_of(definition: Any) -> Home:
     return Home.OPAQUE if home is Home.USER and is_compiled else home
 
 
+def home_of_call(function: Any) -> Home:
+    """As `home_of`, but it knows the few functions of the array libraries that are impure."""
+    is_of_arrays = module_of(function).partition(".")[0] in ARRAY_LIBRARIES
+    is_impure = is_of_arrays and IMPURE_NAMES.fullmatch(getattr(function, "__name__", ""))
+    return Home.OPAQUE if is_impure else home_of(function)
+
+
 def _class_name(kind: type) -> str:
     return f"{kind.__module__}.{kind.__name__}".removeprefix("builtins.")
 
@@ -95,7 +105,8 @@ def is_constant(value: Any) -> bool:
         return all(map(is_constant, value))
     return (
         _class_name(kind) in CONSTANT_CLASSES
-        or issubclass(kind, (enum.Enum, int, float, str, _C.dtype, _C.device, _C.memory_format))
+        or issubclass(kind, (enum.Enum, _C.dtype, _C.device, _C.memory_format))
+        or (issubclass(kind, int | float | str) and not getattr(value, "__dict__", None))
         or _is_numpy(kind, "dtype", "number", "bool_")
         or kind.__module__ in ("typing", "numpy.lib._index_tricks_impl")
     )
@@ -138,31 +149,3 @@ def is_namespace(receiver: Any) -> bool:
     """Whether a compiled function's `__self__` is only where it was defined."""
     is_binding = "pybind11" in type(receiver).__name__ or type(receiver).__name__ == "PyCapsule"
     return is_binding or isinstance(receiver, types.ModuleType | type)
-
-
-def is_trusted_class(kind: type) -> bool:
-    """Whether the function can have the class itself. `except` and `match` take no other."""
-    is_record = issubclass(kind, enum.Enum | BaseException) or (
-        issubclass(kind, tuple) and not has_own_methods(kind)
-    )
-    return is_record or home_of(kind) in (Home.LIBRARY, Home.REPORTER)
-
-
-def has_own_methods(kind: type) -> bool:
-    """Whether any method is written by hand, and not generated as those of dataclasses are."""
-    members = (
-        it for base in kind.__mro__ if home_of(base) is Home.USER for it in vars(base).values()
-    )
-    for member in members:
-        function = (
-            member.fget if isinstance(member, property) else getattr(member, "__func__", member)
-        )
-        if isinstance(function, types.FunctionType):
-            module = function.__globals__.get("__name__", "")
-            is_generated = module.startswith("namedtuple_") or (
-                function.__name__ in GENERATED_METHODS
-                and function.__code__.co_filename == "<string>"
-            )
-            if not is_generated and home_of_module(module) is Home.USER:
-                return True
-    return False

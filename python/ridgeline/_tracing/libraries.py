@@ -27,13 +27,7 @@ from ridgeline._tracing.symbols import (
 if TYPE_CHECKING:
     from ridgeline._tracing.captures import Captures
 
-ARRAY_LIBRARIES = ("ridgeline", "numpy", "torch", "scipy")
-# Their functions that draw random numbers, change a setting or use a file.
-IMPURE_NAMES = re.compile(
-    r"rand(n|int|perm)?(_like)?|normal|bernoulli|multinomial|poisson|(manual_)?seed|_?set_.*|seterr"
-    r"|load(txt)?|save(z|z_compressed|txt)?|genfromtxt|fromfile|fromregex"
-)
-# Their functions that report a setting.
+# The array libraries' functions that report a setting.
 SETTING_NAMES = re.compile(r"_?(is|get)_.*|geterr")
 # These look at their arguments' types alone, so a Number need not be read.
 TYPE_TESTS = ("isscalar", "is_tensor", "iterable")
@@ -90,9 +84,7 @@ class CompiledFunctionView(View):
         self._captures = captures
         self._name = getattr(real, "__name__", type(real).__name__)
         self._package = kinds.module_of(real).partition(".")[0]
-        self._home = kinds.home_of(real)
-        if self._package in ARRAY_LIBRARIES and IMPURE_NAMES.fullmatch(self._name):
-            self._home = Home.OPAQUE
+        self._home = kinds.home_of_call(real)
 
     def special(self, name: str) -> Any:
         if name == "__call__":
@@ -111,13 +103,13 @@ class CompiledFunctionView(View):
         if kinds.is_cached_function(self.real):
             return self._call_cached(args, kwargs)
         args, kwargs = expose((args, kwargs))
-        is_setting = self._package in ARRAY_LIBRARIES and SETTING_NAMES.fullmatch(self._name)
+        is_setting = self._package in kinds.ARRAY_LIBRARIES and SETTING_NAMES.fullmatch(self._name)
         if is_setting and not kwargs and kinds.is_constant(args):
             return self._setting(args)
         if self._home is Home.OPAQUE:
             self._captures.opaque(None, f"it calls {self._name}")
             args, kwargs = read((args, kwargs))
-        elif self._package in ARRAY_LIBRARIES:
+        elif self._package in kinds.ARRAY_LIBRARIES:
             return self._call_array_library(args, kwargs)
         return self._call_as_given(args, kwargs)
 

@@ -258,9 +258,6 @@ class NumpyPlaceholder(Placeholder):
             raise TypeError("unhashable type: 'numpy.ndarray'")
         return self._read()  # type: ignore[no-any-return]
 
-    def __repr__(self) -> str:
-        return self._read() if self._is_scalar and self._sources else super().__repr__()
-
     def __getattr__(self, name: str) -> Any:
         if name in METHODS:
             return functools.partial(attempt, _call, f"ndarray.{name}", METHODS[name], self)

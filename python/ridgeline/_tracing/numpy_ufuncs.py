@@ -17,7 +17,7 @@ from ridgeline._tracing.numpy_types import (
     unsupported,
 )
 from ridgeline._tracing.placeholders import as_number, family_among, is_array
-from ridgeline._tracing.symbols import call_library, record
+from ridgeline._tracing.symbols import call_library, current, record
 
 # Only those that agree with our operator on every input. `sign`, for one, differs on NaN.
 SAME_NAMES = """
@@ -130,10 +130,18 @@ def _within_range(operands: tuple[Any, ...], types: list[Any]) -> tuple[tuple[An
     return operands, types
 
 
+def _has_set_errors_to_raise() -> bool:
+    """Kernels do not raise for floating-point errors, so a function must not count on that."""
+    outside: Any = current().context.run(np.geterr)
+    return any(action == "raise" != outside[kind] for kind, action in np.geterr().items())
+
+
 def apply(ufunc: Any, operands: tuple[Any, ...], out: Any = None) -> Any:
     name = OPERATORS.get(ufunc.__name__, "")
     if name not in _C.functions or getattr(np, ufunc.__name__) is not ufunc:
         raise unsupported(ufunc.__name__)
+    if _has_set_errors_to_raise():
+        raise unsupported('errstate with "raise"')
     operands = tuple(map(to_operand, operands))
     out_type = None if out is None else type_of(out)
     *types, result_type = ufunc.resolve_dtypes((*map(type_of, operands), out_type))

@@ -159,13 +159,10 @@ class ClassView(ObjectView):
         return lambda *args: method(self.real, *map(real_of, args))
 
     def _make_instance(self, /, *args: Any, **kwargs: Any) -> Any:
-        if (
-            not kinds.is_python_class(self.real)
-            or kinds.has_own_methods(self.real)
-            or kinds.home_of(self.real) is not Home.USER
-        ):
-            name = self.real.__name__
-            self._captures.opaque(None, f"it makes a {name}, whose methods are not followed")
+        if kinds.is_python_class(self.real) and kinds.home_of(self.real) is Home.USER:
+            self._captures.guard_methods(self.real)
+        else:
+            self._captures.opaque(None, f"it makes a {self.real.__name__}")
             args, kwargs = expose((args, kwargs))
         return self.real(*args, **kwargs)
 

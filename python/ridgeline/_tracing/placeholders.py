@@ -1,5 +1,6 @@
 """What a function sees in place of its arrays while it is traced."""
 
+import builtins
 import functools
 import math
 import numbers
@@ -22,6 +23,7 @@ from ridgeline._tracing.symbols import (
     record,
 )
 
+PLACEHOLDER_TEXT = "<placeholder for"
 # From the stem of a special method's name to its operator.
 SYNTAX = dict((*_C.binary_syntax, *_C.unary_syntax, *_C.comparison_syntax))
 
@@ -70,6 +72,10 @@ def _no_data(array: Any, *args: Any) -> NoReturn:
 
 def _no_such(array: "Placeholder", name: str) -> NoReturn:
     raise AttributeError(array._unsupported(name))
+
+
+def _no_assignment(array: "Placeholder", name: str) -> NoReturn:
+    raise AttributeError(f"assignment to {name} of an array is not supported inside fuse")
 
 
 class Placeholder(Symbol, Shorthands):
@@ -135,6 +141,10 @@ class Placeholder(Symbol, Shorthands):
     def size(self, dim: Any = None) -> Any:
         return self.shape if dim is None else attempt(current().ask, "size", self, dim)
 
+    def is_contiguous(self, memory_format: Any = None) -> builtins.bool:
+        view = self.detach()
+        return attempt(record, "contiguous", view, memory_format) is view
+
     def numel(self) -> Any:
         return math.prod(self.shape)
 
@@ -150,6 +160,11 @@ class Placeholder(Symbol, Shorthands):
         if name in _C.functions:
             return lambda *args, **kwargs: current().call(name, (self, *args), kwargs, Style.method)
         return self._missing(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_"):
+            attempt(_no_assignment, self, name)
+        object.__setattr__(self, name, value)
 
     def _missing(self, name: str) -> Any:
         """Code that catches this error is right only if the real array would raise it too."""
@@ -196,7 +211,9 @@ class Placeholder(Symbol, Shorthands):
         attempt(type(self)._set, self, index, value)
 
     def __repr__(self) -> str:
-        return f"<placeholder for {self._traced.dtype} with {self._traced.rank} dimensions>"
+        if (tracer := _C.current_tracer()) is not None:
+            tracer.ask_for_data(self)
+        return f"{PLACEHOLDER_TEXT} {self._traced.dtype} with {self._traced.rank} dimensions>"
 
     def __format__(self, spec: str) -> str:
         return self._read() if spec else repr(self)

@@ -1,6 +1,7 @@
 """Proxies: objects that hand every operation on them to a View."""
 
 import collections.abc
+import dataclasses
 import dis
 import sys
 import weakref
@@ -50,6 +51,10 @@ def _class_for(real: type) -> type:
             if name.startswith("__") and name not in OWN_METHODS
             if callable(member) or name == "__hash__"
         }
+        if dataclasses.is_dataclass(real):
+            members["__dataclass_fields__"] = real.__dataclass_fields__
+        if real is list:
+            members["__radd__"] = lambda proxy, other: other + list(proxy)
         members.setdefault("__hash__", object.__hash__)
         members.setdefault("__repr__", lambda proxy: object.__repr__(view_of(proxy).real))  # type: ignore[union-attr]
         own = {"__getattribute__": _get_attribute, "__setattr__": _store, "__delattr__": _store}

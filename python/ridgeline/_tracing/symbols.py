@@ -65,6 +65,10 @@ class Symbol:
         """The type that the function would see here if it were not fused."""
         raise NotImplementedError
 
+    def _has(self, name: str) -> bool:
+        """Whether the real value has this attribute."""
+        return hasattr(self._real_type(), name)
+
     def _read(self) -> Any:
         """The value in this call, which then guards the trace."""
         raise NotImplementedError

@@ -156,10 +156,8 @@ def apply(name: str, style: Style, /, *args: Any, **kwargs: Any) -> Any:
         return _with_default_dtype(name, style, args, keywords)
     _check_autocast(name, first)
     result = _with_default_dtype(name, style, args, keywords)
-    is_plain_conversion = name in ("to", "type_as") and len(args) + len(keywords) == 2
-    if is_plain_conversion and not {"copy", "memory_format"} & keywords.keys():
-        return first if (result.dtype, result.device) == (first.dtype, first.device) else result
-    return result
+    # The named pairs, such as `max` gives, are of PyTorch's own types.
+    return getattr(torch.return_types, name)(result) if hasattr(type(result), "_make") else result
 
 
 def _factory(make: Callable[..., Any]) -> Callable[..., Any]:
@@ -181,7 +179,7 @@ def _new_full(like: Any, size: Any, fill_value: Any, dtype: Any = None, device: 
 
 def _as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Any:
     if family_of(data) != "torch":
-        raise TypeError("inside fuse, as_tensor takes only PyTorch's tensors")
+        raise TypeError("inside fuse, a tensor can be made only from another, or from constants")
     return data.to(device or data.device).to(dtype or data.dtype)
 
 
@@ -190,6 +188,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     **{getattr(torch, name): _factory(make) for name, make in factories.BY_NAME.items()},
     torch.empty_like: functools.partial(apply, "zeros_like", Style.function),
     torch.as_tensor: _as_tensor,
+    torch.tensor: lambda data, **options: _as_tensor(data, **options).detach().clone(),
     torch.numel: lambda input: input.numel(),
     torch.is_floating_point: _is_floating,
     torch.is_complex: lambda input: False,
@@ -199,6 +198,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     "new_empty": _new(0),
     "new_ones": _new(1),
     "new_full": _new_full,
+    "nelement": Placeholder.numel,
     "is_complex": lambda input: False,
 }
 
@@ -239,6 +239,12 @@ class Size(tuple[Any, ...]):
         item = super().__getitem__(index)
         return Size(item) if isinstance(index, slice) else item
 
+    def __add__(self, other: Any) -> "Size":
+        return Size(super().__add__(other))
+
+    def __radd__(self, other: Any) -> Any:
+        return Size((*other, *self)) if isinstance(other, tuple) else NotImplemented
+
     def __repr__(self) -> str:
         return f"torch.Size({list(self)})"
 
@@ -269,6 +275,21 @@ class TorchPlaceholder(Placeholder, torch.Tensor):  # type: ignore[misc, overrid
         answer: bool = self._example.requires_grad
         self._place.reach(Load.ATTRIBUTE, "requires_grad").check(Check.IDENTICAL, answer)
         return answer
+
+    def _has(self, name: str) -> bool:
+        """Programs hang attributes of their own on tensors."""
+        if self._place is None or super()._has(name):
+            return super()._has(name)
+        has_own = name in vars(self._example)
+        self._place.reach(Load.ATTRIBUTE, name).check(Check.PRESENT if has_own else Check.MISSING)
+        return has_own
+
+    def __getattr__(self, name: str) -> Any:
+        if self._place is None or name.startswith("__") or not self._has(name):
+            return super().__getattr__(name)
+        return current().adopt(
+            getattr(self._example, name), self._place.reach(Load.ATTRIBUTE, name)
+        )
 
     def _note_gradients(self) -> None:
         """Call for an input. The dispatcher itself checks whether the call's own require grad."""

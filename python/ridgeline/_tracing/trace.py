@@ -8,7 +8,7 @@ from ridgeline import _C
 from ridgeline._tracing import contents, kinds, libraries, results
 from ridgeline._tracing.captures import Captures
 from ridgeline._tracing.guards import Step
-from ridgeline._tracing.placeholders import family_of, is_array
+from ridgeline._tracing.placeholders import PLACEHOLDER_TEXT, family_of, is_array
 from ridgeline._tracing.symbols import Symbol, expose, record
 from ridgeline._tracing.tracer import Hints, Restart, Tracer
 
@@ -71,13 +71,13 @@ class Attempt:
             structure = results.flatten(expose(result), self._add_output)
             self.captures.commit()
         except Exception:
-            if tracer.refusal is None:
+            if not (tracer.restart or tracer.refusal):
                 raise
         finally:
             _C.set_tracer(enclosing)
         # The function may have caught it, and gone on as it never would with real arrays.
-        if tracer.refusal is not None:
-            raise tracer.refusal
+        if ending := tracer.restart or tracer.refusal:
+            raise ending
         if libraries.random_states() != states:
             tracer.serve_once("it draws random numbers")
         return self._finish(structure)
@@ -102,6 +102,8 @@ class Attempt:
             if not value._is_array:
                 return results.NUMBER
             return results.SCALAR if value._is_scalar else results.ARRAY
+        if isinstance(value, str) and PLACEHOLDER_TEXT in value:
+            raise RuntimeError("a fused function cannot return an array's elements as text")
         if kinds.is_constant(value):
             return results.constant(value)
         if not kinds.is_plain_array(value):
@@ -149,15 +151,22 @@ def trace(
     is_rehearsal: bool = False,
 ) -> Traced:
     """The function's changes to Python's objects are taken back if it fails, or in a rehearsal."""
-    needs_data = hints.needs_data
+    needs_data, first_error = hints.needs_data, None
     while True:
         attempt = Attempt(Hints(needs_data, hints.numbers), args, kwargs)
-        keeps_changes = False
+        tracer, keeps_changes = attempt.tracer, False
         try:
             traced = attempt.run(function)
             keeps_changes = not is_rehearsal
         except Restart as restart:
             needs_data |= restart.sources
+        except (TypeError, ValueError, AttributeError, RuntimeError) as error:
+            if first_error is not None:
+                raise first_error from None
+            if tracer.refusal or tracer.is_irreversible or tracer.sources <= needs_data:
+                raise
+            # Compiled code may have rejected a placeholder without asking it for anything.
+            needs_data, first_error = needs_data | tracer.sources, error
         else:
             hints.keep(needs_data)
             return traced

@@ -1,9 +1,10 @@
 """The graph of one trace, and what the tracer learns while it grows."""
 
 import contextlib
+import contextvars
 import dataclasses
 import sys
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ridgeline import _C
@@ -22,6 +23,9 @@ from ridgeline._tracing.symbols import (
 
 # Each new closure that a function is given has new places. Forgetting them only costs a trace.
 MAX_HINTS = 4096
+
+# These give their very input when it needs no change, which `is` can tell.
+MAY_RETURN_INPUT = {"contiguous", "dropout", "flatten", "positive", "to", "type_as"}
 
 WRITE_NOTE = (
     "Inside fuse, an array that NumPy or PyTorch computed by itself cannot take values that depend "
@@ -79,16 +83,22 @@ def _site() -> Hashable:
 class Tracer:
     """While it is this thread's, every call of an operator comes to `call`."""
 
+    adopt: Callable[[Any, Place], Any]  # gives the stand-in for an object outside
+
     def __init__(self, hints: Hints, *, has_generator: bool) -> None:
         self.graph = _C.Trace([], ())
         self.guards = Guards()
         self.hints = hints
+        self.context = contextvars.copy_context()  # as it was outside the function
         self.has_generator = has_generator
         # Why the trace serves this call alone, if it does.
         self.single_use: str | None = None
         # Whether the function has done something that cannot be taken back, or done twice.
         self.is_irreversible = False
+        # Either ends the attempt, even if the function or a library catches it.
         self.refusal: Exception | None = None
+        self.restart: Restart | None = None
+        self.sources: set[Hashable] = set()  # of all the arrays so far
         self.last_read = ""
         self.has_writes = self.writes_captured = False
         # The seed of the dropouts that follow PyTorch's generator, and the elements drawn so far.
@@ -100,6 +110,7 @@ class Tracer:
     def add_input(self, name: str, example: Any, place: Place, sources: Sources) -> Any:
         """The stand-in for an array or a number that each call passes to the kernel."""
         traced = self.graph.add_input(name, example)
+        self.sources |= sources or set()
         if place.load is not Load.ARGUMENT:
             place.check(Check.INPUT, type(example))
             self.captured.append(example)
@@ -148,6 +159,9 @@ class Tracer:
             raise
         sources = self._sources_of(operands)
         result = _wrap(traced, family or family_among(operands) or "ridgeline", sources)
+        self.sources |= sources or set()
+        if name in MAY_RETURN_INPUT and args and isinstance(args[0], Placeholder):
+            return args[0] if self.ask("tracer::is_same", args[0], result)._read() else result
         if not isinstance(target, Placeholder):
             return result
         if "out" in kwargs:
@@ -208,11 +222,16 @@ class Tracer:
         """The function does something that no guard can follow, so it must run on every call."""
         self.single_use = self.single_use or reason + users_line()
 
-    def fail(self, error: Exception, operands: Any) -> None:
-        """An operation failed. It may work on real arrays; otherwise the whole call is refused."""
+    def ask_for_data(self, operands: Any) -> None:
+        """Begins again if that would turn any of these placeholders into a real array."""
         sources = frozenset().union(*(it._sources or () for it in symbols_in(operands)))
         if not sources <= self.hints.needs_data and not self.is_irreversible:
-            raise Restart(sources)
+            self.restart = Restart(sources)
+            raise self.restart
+
+    def fail(self, error: Exception, operands: Any) -> None:
+        """An operation failed. It may work on real arrays; otherwise the whole call is refused."""
+        self.ask_for_data(operands)
         if self.refusal is None:
             self.refusal = error
             if len(error.args) == 1 and isinstance(error.args[0], str):

@@ -15,7 +15,9 @@ enum class Guards::Load : std::uint8_t {
   attribute,
   class_attribute,
   call,
-  apply
+  apply,
+  global,
+  cell
 };
 enum class Guards::Check : std::uint8_t {
   nothing,
@@ -80,6 +82,11 @@ Guards::Guards(nb::handle steps) {
 
 [[gnu::always_inline]] inline nb::object Guards::load(const Step& step, const Given& given,
                                                       const Objects& objects) {
+  if (step.load == Load::global) {
+    PyObject* const variables = PyTuple_GET_ITEM(step.key.ptr(), 0);
+    return nb::borrow(PyDict_GetItemWithError(variables, PyTuple_GET_ITEM(step.key.ptr(), 1)));
+  }
+  if (step.load == Load::cell) return nb::borrow(PyCell_GET(step.key.ptr()));
   if (step.load == Load::constant) return nb::borrow(step.key);
   if (step.load == Load::argument) return nb::borrow(given.objects[step.position]);
   if (step.load == Load::call) return or_missing(PyObject_CallNoArgs(step.key.ptr()));
@@ -133,10 +140,11 @@ Guards::Guards(nb::handle steps) {
 }
 
 bool Guards::hold(const Given& given, Objects& objects) const {
-  objects.clear();
+  objects.resize(steps_.size());
+  nb::object* object = objects.data();
   for (const Step& step : steps_) {
-    const nb::handle object = objects.emplace_back(load(step, given, objects));
-    if (!passes(step, object, objects)) return false;
+    *object = load(step, given, objects);
+    if (!passes(step, *object++, objects)) return false;
   }
   return true;
 }

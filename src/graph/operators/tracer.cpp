@@ -38,6 +38,13 @@ Value guard(Call& call) {
   return call[1];
 }
 
+/// Whether an operator has returned its input.
+Value is_same(Call& call) {
+  const TensorValue& a = call.tensor(0);
+  const TensorValue& b = call.tensor(1);
+  return Number{a.buffer == b.buffer && a.layout.sizes == b.layout.sizes};
+}
+
 Scalar exactly(Scalar value, Scalar /*unused*/, DType dtype) {
   if (core::convert(dtype, value).to_int() != value.to_int()) {
     fail<ValueError>("{} is out of range for {}", to_string(value), name(dtype));
@@ -54,6 +61,7 @@ Value fit(Call& call) {
 std::vector<Row> tracer_rows() {
   std::vector<Row> rows{
       {"tracer::guard(Number value, Number expected)", "", script_only, guard},
+      {"tracer::is_same(Tensor input, Tensor result)", "", script_only | spans_devices, is_same},
       {"tracer::expect(Tensor input, DType dtype, Int rank)", "", script_only, expect},
       {"tracer::fit(Int value, DType dtype)", "", script_only, fit},
   };
