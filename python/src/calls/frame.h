@@ -23,7 +23,8 @@ class Frame {
   Frame(const Frame&) = delete;
 
   /// `kind` is one of those that `kinds_of` gives for the object.
-  void add(nb::handle object, Kinds kind, Overflow overflow = Overflow::refused) {
+  [[gnu::always_inline]] void add(nb::handle object, Kinds kind,
+                                  Overflow overflow = Overflow::refused) {
     add_captured(object, kind, overflow);
     if (kind == kinds::tensor && !is_tensor(object) && borrowed_.back().family() == Family::torch) {
       torch::check_no_grad_is_lost(object);
@@ -31,7 +32,8 @@ class Frame {
   }
 
   /// The same, but a tensor may require grad. The tracer has seen how the function uses it.
-  void add_captured(nb::handle object, Kinds kind, Overflow overflow = Overflow::refused) {
+  [[gnu::always_inline]] void add_captured(nb::handle object, Kinds kind,
+                                           Overflow overflow = Overflow::refused) {
     objects_.push_back(object.ptr());
     if (is_tensor(object)) [[likely]] {
       arguments_.emplace_back(with_elements(object));
@@ -70,8 +72,8 @@ class Frame {
   }
 
   /// The same, given what `find_executable` has just returned.
-  nb::object run(const runtime::KernelImpl& kernel, Generator* generator,
-                 runtime::Executable* plan) {
+  [[gnu::always_inline]] nb::object run(const runtime::KernelImpl& kernel, Generator* generator,
+                                        runtime::Executable* plan) {
     if (plan == nullptr || !plan->is_direct() || plan->effects().is_long ||
         !plan->effects().written_arguments.empty() || !borrowed_.empty() ||
         family_.value_or(Family::ridgeline) != Family::ridgeline) {

@@ -6,6 +6,8 @@
 // graph, so a plan that exists for the call has already passed them.
 
 #include <algorithm>
+#include <boost/smart_ptr/local_shared_ptr.hpp>
+#include <boost/smart_ptr/make_local_shared.hpp>
 
 #include "calls/frame.h"
 #include "calls/kernel.h"
@@ -19,33 +21,43 @@ namespace {
 
 using runtime::KernelImpl;
 
-/// Each argument gives its type. An array also gives its dtype, rank and device, and says whether
-/// it is the very object that an earlier one is.
+/// Each argument gives its type. An array also gives its dtype, rank and device, and the position
+/// of any earlier argument that is the very same object.
 using Key = boost::container::small_vector<std::uintptr_t, 12>;
+using Objects = std::span<PyObject* const>;
+
+/// Unlike ==, which calls memcmp, this is inlined.
+[[gnu::always_inline]] inline bool same_words(const Key& a, const Key& b) {
+  if (a.size() != b.size()) return false;
+  std::uintptr_t differences = 0;
+  for (std::size_t i = 0; i < a.size(); ++i) differences |= a[i] ^ b[i];
+  return differences == 0;
+}
 
 /// A call's own arrays and numbers, and then those that a trace captured.
 class Call {
  public:
-  Call(nb::handle self, const Given& given, std::size_t captured_capacity)
-      : frame(given.all().size() + captured_capacity) {
+  [[gnu::always_inline]] Call(nb::handle self, const Given& given, std::size_t captured_capacity)
+      : frame(given.all().size() + captured_capacity), own_(given.all()) {
     std::size_t i = 0;
     try {
-      for (; i < given.all().size(); ++i) add_argument(given.objects[i], i >= given.positional);
+      for (; i < own_.size(); ++i) add_argument(i, i >= given.positional);
     } catch (const Error&) {
       core::rethrow_in_context(fmt::format("{}: argument {}", utf8(self.attr("__name__")), i + 1));
     }
   }
 
-  /// Returns what the key would hold of these.
-  template <class Objects>
-  Key add_captured(const Objects& objects) {
-    Key captured;
-    Arrays arrays = arrays_;
-    for (const nb::handle object : objects) {
-      frame.add_captured(object, kinds_of(object));
-      describe_last(object.ptr(), arrays, captured);
+  /// Returns the key of these alone.
+  Key add_captured(Objects captured) {
+    Key words;
+    for (std::size_t i = 0; i < captured.size(); ++i) {
+      const Kinds kind = kinds_of(captured[i]);
+      frame.add_captured(captured[i], kind);
+      if (kind != kinds::tensor) continue;
+      describe_array(captured[i], own_, words);
+      add_twin(captured[i], captured.first(i), own_.size(), words);
     }
-    return captured;
+    return words;
   }
 
   Frame frame;
@@ -53,33 +65,48 @@ class Call {
   Generator* generator = nullptr;
 
  private:
-  using Arrays = boost::container::small_vector<PyObject*, 12>;
-
-  /// Adds to `words` what a key holds of the object last added to the frame, besides its type.
-  [[gnu::always_inline]] void describe_last(PyObject* object, Arrays& arrays, Key& words) const {
-    const Argument& argument = frame.arguments().back();
-    if (argument.kind() != Argument::Kind::tensor) return;
-    const core::Signature tensor = core::TensorImpl::of(argument.tensor())->signature;
-    arrays.push_back(object);
-    std::uintptr_t first = 0;
-    while (arrays[first] != object) ++first;
-    const std::uintptr_t device = tensor.device == Device{} ? 0 : 1 + tensor.device.index;
-    words.push_back(first << 32 | device << 16 | static_cast<std::uintptr_t>(tensor.dtype) << 8 |
-                    tensor.rank);
+  /// Each word says what it is, so two calls that differ cannot have the same key.
+  enum Mark : std::uintptr_t { on_gpu = 1, twin = 2, fixed = 3, number = 4, array = 5 };
+  static std::uintptr_t word(std::uintptr_t value, Mark mark) { return value << 3 | mark; }
+  static std::uintptr_t type_of(PyObject* object) {
+    return reinterpret_cast<std::uintptr_t>(Py_TYPE(object));
   }
 
-  [[gnu::always_inline]] void add_argument(PyObject* object, bool is_keyword) {
-    key.push_back(reinterpret_cast<std::uintptr_t>(Py_TYPE(object)));
-    if (const Kinds kind = input_kind(object); kind != 0) [[likely]] {
-      frame.add(object, kind);
-      describe_last(object, arrays_, key);
-    } else {
-      key.push_back(~std::uintptr_t{0});  // An int may be of either sort.
-      if (is_keyword && generator_of(object) != nullptr) generator = generator_of(object);
+  [[gnu::always_inline]] static void add_twin(PyObject* object, Objects earlier, std::size_t first,
+                                              Key& words) {
+    for (std::size_t i = 0; i < earlier.size(); ++i) {
+      if (earlier[i] == object) [[unlikely]] {
+        words.push_back(word(first + i, twin));
+        return;
+      }
     }
   }
 
-  Arrays arrays_;
+  /// `object` is the one last added to the frame.
+  [[gnu::always_inline]] void describe_array(PyObject* object, Objects earlier, Key& words) const {
+    const core::Signature tensor =
+        core::TensorImpl::of(frame.arguments().back().tensor())->signature;
+    const auto dtype = static_cast<std::uintptr_t>(tensor.dtype);
+    words.push_back(word(type_of(object) << 12 | dtype << 8 | tensor.rank, array));
+    if (tensor.device != Device{}) words.push_back(word(tensor.device.index, on_gpu));
+    add_twin(object, earlier, 0, words);
+  }
+
+  [[gnu::always_inline]] void add_argument(std::size_t position, bool is_keyword) {
+    PyObject* const object = own_[position];
+    const Kinds kind = input_kind(object);
+    if (kind != 0) [[likely]]
+      frame.add(object, kind);
+    if (kind == kinds::tensor) [[likely]] {
+      describe_array(object, own_.first(position), key);
+      return;
+    }
+    key.push_back(word(type_of(object), kind != 0 ? number : fixed));
+    if (is_keyword && kind == 0 && generator_of(object) != nullptr)
+      generator = generator_of(object);
+  }
+
+  Objects own_;
 };
 
 /// A `Trace` of `_tracing/trace.py`, which owns every object that the handles here point to.
@@ -102,7 +129,7 @@ struct Entry {
   }
 
   /// `plan` is this thread's for the call, or null.
-  nb::object run(Call& call, runtime::Executable* plan) const {
+  [[gnu::always_inline]] nb::object run(Call& call, runtime::Executable* plan) const {
     const KernelImpl& impl = KernelImpl::of(kernel);
     if (draw_seed) [[unlikely]] {
       // Only now, so that a trace which turns out not to serve the call draws nothing.
@@ -125,6 +152,9 @@ struct Entry {
   Key captured_key;
 };
 
+/// The GIL guards its count, which so needs no atomic instruction.
+using EntryPointer = boost::local_shared_ptr<const Entry>;
+
 class Dispatcher {
  public:
   nb::object call(nb::handle self, const Given& given) {
@@ -134,8 +164,7 @@ class Dispatcher {
     Call call(self, given, capacity);
     if (nb::object result = try_entries<false>(given, call, capacity)) [[likely]]
       return result;
-    if (nb::object result = try_entries<true>(given, call, capacity)) return result;
-    return trace_and_run(self, given);
+    return plan_or_trace(self, given, call, capacity);
   }
 
   nb::list traces() const {
@@ -163,12 +192,13 @@ class Dispatcher {
 
   /// Null unless a trace serves the call. Only with `MayPlan` are new layouts and numbers tried.
   template <bool MayPlan>
-  nb::object try_entries(const Given& given, Call& call, std::size_t capacity) {
+  [[gnu::always_inline]] nb::object try_entries(const Given& given, Call& call,
+                                                std::size_t capacity) {
     // By position, since a guard may run Python code that changes the list.
     for (std::size_t i = entries_.size(); i-- > 0;) {
-      if (i >= entries_.size() || entries_[i]->key != call.key) continue;
+      if (i >= entries_.size() || !same_words(entries_[i]->key, call.key)) continue;
       // Our own reference, since another thread may drop the entry while this one runs.
-      const std::shared_ptr<const Entry> entry = entries_[i];
+      const EntryPointer entry = entries_[i];
       if (!entry->has_same_keywords(given) || entry->guards.inputs().size() > capacity) continue;
       Guards::Objects objects;
       if (!entry->guards.empty() && !entry->guards.hold(given, objects)) continue;
@@ -186,10 +216,10 @@ class Dispatcher {
   }
 
   static bool takes_captured(const Entry& entry, const Guards::Objects& objects, Call& call) {
-    boost::container::small_vector<nb::handle, 12> inputs;
-    for (const std::size_t step : entry.guards.inputs()) inputs.push_back(objects[step]);
+    boost::container::small_vector<PyObject*, 12> inputs;
+    for (const std::size_t step : entry.guards.inputs()) inputs.push_back(objects[step].ptr());
     try {
-      return call.add_captured(inputs) == entry.captured_key;
+      return same_words(call.add_captured({inputs.data(), inputs.size()}), entry.captured_key);
     } catch (const Error&) {
       return false;
     }
@@ -204,23 +234,30 @@ class Dispatcher {
     }
   }
 
-  [[gnu::noinline]] nb::object trace_and_run(nb::handle self, const Given& given) {
+  [[gnu::noinline]] nb::object plan_or_trace(nb::handle self, const Given& given, Call& call,
+                                             std::size_t capacity) {
+    nb::object result = try_entries<true>(given, call, capacity);
+    return result ? result : trace_and_run(self, given);
+  }
+
+  nb::object trace_and_run(nb::handle self, const Given& given) {
     const nb::object traced = forward(self.attr("_trace"), given);
-    const auto entry = std::make_shared<Entry>(traced[0], given);
-    const nb::object captured = traced[1];
-    Call call(self, given, nb::len(captured));
+    const auto entry = boost::make_local_shared<Entry>(traced[0], given);
+    const nb::tuple captured = items_of(traced[1]);
+    Call call(self, given, captured.size());
     call.frame.set_family(entry->family);
     entry->key = call.key;
-    entry->captured_key = call.add_captured(captured);
+    entry->captured_key =
+        call.add_captured({PySequence_Fast_ITEMS(captured.ptr()), captured.size()});
     call.frame.prepare(KernelImpl::of(entry->kernel));
     if (nb::cast<bool>(entry->trace.attr("is_reusable"))) keep(entry);
     return entry->run(
         call, runtime::find_executable(KernelImpl::of(entry->kernel), call.frame.arguments()));
   }
 
-  void keep(std::shared_ptr<const Entry> entry) {
+  void keep(EntryPointer entry) {
     most_captured_ = std::max(most_captured_, entry->guards.inputs().size());
-    std::shared_ptr<const Entry> oldest;
+    EntryPointer oldest;
     if (entries_.size() == max_entries) {
       oldest = std::move(entries_.front());
       entries_.erase(entries_.begin());
@@ -228,7 +265,7 @@ class Dispatcher {
     entries_.push_back(std::move(entry));
   }
 
-  std::vector<std::shared_ptr<const Entry>> entries_;
+  std::vector<EntryPointer> entries_;
   std::size_t most_captured_ = 0;
 };
 

@@ -171,6 +171,17 @@ class Trace {
 
 }  // namespace
 
+Kinds input_kind_of_uncommon(nb::handle object) {
+  if (PyLong_CheckExact(object.ptr())) {
+    int excess = 0;
+    PyLong_AsLongLongAndOverflow(object.ptr(), &excess);
+    return excess == 0 ? kinds::integer : 0;
+  }
+  if (family_of(object)) return kinds::tensor;
+  const nb::object number = numpy::plain_number(object);
+  return number ? input_kind(number) : 0;
+}
+
 nb::handle current_tracer() { return tracer; }
 
 nb::object intercept(const Callable& callable, const Given& given) {

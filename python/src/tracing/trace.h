@@ -16,20 +16,14 @@ struct Traced {
   Scalar value{};  ///< of a number
 };
 
+Kinds input_kind_of_uncommon(nb::handle object);
+
 /// The kind of an array or a number that a kernel takes as an input, and otherwise nothing. Guards
 /// fix the value of a bool, an int beyond 64 bits, and an enum's member or other subclass.
 inline Kinds input_kind(nb::handle object) {
   if (known_family(object)) [[likely]]
     return kinds::tensor;
-  if (PyFloat_CheckExact(object.ptr())) return kinds::floating;
-  if (PyLong_CheckExact(object.ptr())) {
-    int excess = 0;
-    PyLong_AsLongLongAndOverflow(object.ptr(), &excess);
-    return excess == 0 ? kinds::integer : 0;
-  }
-  if (family_of(object)) return kinds::tensor;
-  const nb::object number = numpy::plain_number(object);
-  return number ? input_kind(number) : 0;
+  return PyFloat_CheckExact(object.ptr()) ? kinds::floating : input_kind_of_uncommon(object);
 }
 
 /// How many threads are tracing. The GIL guards it.
