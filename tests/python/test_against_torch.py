@@ -122,7 +122,8 @@ def special_values(dtype):
             dtype
         )
     info = torch.finfo(dtype)
-    sizes = [0, info.tiny * info.eps, info.tiny, info.eps, 0.5, 1, 1.5, 2, 2.5, 3, 20, 100]
+    sizes = [0, info.tiny * info.eps, info.tiny, info.eps / 3, info.eps]
+    sizes += [0.5, 1, 1.5, 2, 2.5, 3, 20, 100]
     sizes = torch.tensor([*sizes, info.max, math.inf], dtype=torch.float64)
     return torch.cat([sizes, -sizes, torch.tensor([math.nan])]).to(dtype)
 
