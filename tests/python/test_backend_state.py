@@ -48,6 +48,18 @@ def test_a_memory_budget_for_a_region(compiled):
     assert torch.equal(torch.autograd.grad(y.sum(), x)[0], y)
 
 
+def test_a_dropout_rate_near_one_stays_with_pytorch(compiled, reports):
+    def function(x):
+        return F.dropout(x, 1 - 2.0**-18)
+
+    x = torch.ones(1 << 21, requires_grad=True)
+    torch.manual_seed(0)
+    y = compiled(function)(x)
+    assert set(y.unique().tolist()) == {0, 2**18}
+    assert torch.equal(torch.autograd.grad(y.sum(), x)[0], y)
+    assert "native_dropout: its random numbers must be PyTorch's" in reports[0]
+
+
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize(
     "wrap", [lambda x: x, lambda x: TwoTensor(x, -x)], ids=["plain", "subclass"]
