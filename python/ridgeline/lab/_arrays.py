@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import sys
 import types
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
@@ -104,3 +105,19 @@ def _map_arrays(function: Callable[[Any], Any], value: Any) -> Any:
 def memory_of(array: Any) -> Tensor:
     """A tensor that shares the array's memory, whether or not it requires grad."""
     return _lab.share(array.detach() if getattr(array, "requires_grad", False) else array)
+
+
+def is_held_elsewhere(arrays: list[Any], position: int) -> bool:
+    """Whether anything but this list leads to the array at `position`, or to its memory."""
+    # Each count includes the reference that is passed to the function which counts.
+    if sys.getrefcount(arrays[position]) > 2:
+        return True
+    array = arrays[position]
+    if (torch := _host.loaded_torch()) and isinstance(array, torch.Tensor):
+        storage = array.untyped_storage()  # A view's base is one more user, so it counts as held.
+        return bool(torch._C._storage_Use_Count(storage._cdata) > 2)
+    while getattr(array, "base", None) is not None:
+        if sys.getrefcount(array.base) > 2:
+            return True
+        array = array.base
+    return False

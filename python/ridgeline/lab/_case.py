@@ -5,7 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 from ridgeline import Tensor, _lab
-from ridgeline.lab._arrays import ArrayName, arrays_in, family_named, is_array, memory_of
+from ridgeline.lab._arrays import (
+    ArrayName,
+    arrays_in,
+    family_named,
+    is_array,
+    is_held_elsewhere,
+    memory_of,
+)
 from ridgeline.lab._declared import Call, DeclaredCase, Implementation, Operand, Role
 
 
@@ -141,4 +148,11 @@ def _count(what: str, count: int) -> int:
 def _results(returned: Any) -> list[Tensor]:
     if hasattr(returned, "__array__") and not is_array(returned):  # A reduction's NumPy scalar
         returned = returned.__array__()
-    return [memory_of(array) for array in arrays_in(returned)]
+    arrays = list(arrays_in(returned))
+    del returned  # A tuple of new results must not count as holding them.
+    # The lab poisons the results that it frees, and leaves read-only ones alone.
+    kept = [is_held_elsewhere(arrays, position) for position in range(len(arrays))]
+    return [
+        _lab.read_only_view(memory) if is_kept else memory
+        for memory, is_kept in zip(map(memory_of, arrays), kept, strict=True)
+    ]

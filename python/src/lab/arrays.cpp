@@ -8,6 +8,7 @@
 #include "bindings.h"
 #include "core/plain.h"
 #include "lab/cases/copies.h"
+#include "ridgeline/factories.h"
 
 namespace ridgeline::python {
 
@@ -62,6 +63,16 @@ void bind_arrays(nb::module_& module) {
         return lab::footprint_of(a).overlaps(lab::footprint_of(b));
       },
       "a"_a, "b"_a);
+  module.def(
+      "read_only_view",
+      [](const Tensor& tensor) {
+        return from_blob(tensor.data(), tensor.sizes(), tensor.dtype(),
+                         {.strides = tensor.strides(),
+                          .device = tensor.device(),
+                          .read_only = true,
+                          .release = [tensor] {}});
+      },
+      "tensor"_a);
   module.def(
       "is_read_only", [](const Tensor& tensor) { return tensor.is_read_only(); }, "tensor"_a);
 }

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <string>
 
+#include "core/tensor_impl.h"
 #include "core/transfer.h"
 #include "lab/cases/elements.h"
 
@@ -27,6 +28,18 @@ void poison_on_host(const Tensor& tensor) {
   });
 }
 
+bool is_in_shared_mapping(const Tensor& tensor) {
+  if (tensor.device() != Device{}) return false;
+  const auto address = reinterpret_cast<std::uintptr_t>(tensor.data());
+  std::ifstream mappings("/proc/self/maps");
+  // The lines are in order of address, and each starts as "7f3a1000-7f3a5000 rw-s" does.
+  for (std::string line; std::getline(mappings, line);) {
+    if (std::stoull(line.substr(line.find('-') + 1), nullptr, 16) > address)
+      return line.at(line.find(' ') + 4) == 's';
+  }
+  return false;
+}
+
 }  // namespace
 
 void poison(const Tensor& tensor) {
@@ -39,16 +52,10 @@ void poison(const Tensor& tensor) {
   core::copy_bytes({tensor, first}, {spoilt, first}, footprint.bytes());
 }
 
-bool is_in_shared_mapping(const Tensor& tensor) {
-  if (tensor.device() != Device{}) return false;
-  const auto address = reinterpret_cast<std::uintptr_t>(tensor.data());
-  std::ifstream mappings("/proc/self/maps");
-  // The lines are in order of address, and each starts as "7f3a1000-7f3a5000 rw-s" does.
-  for (std::string line; std::getline(mappings, line);) {
-    if (std::stoull(line.substr(line.find('-') + 1), nullptr, 16) > address)
-      return line.at(line.find(' ') + 4) == 's';
-  }
-  return false;
+bool is_seen_by_others(const Tensor& tensor) {
+  const core::TensorImpl& impl = *core::TensorImpl::of(tensor);
+  return impl.references > 1 || impl.owner().references > 1 || tensor.is_read_only() ||
+         is_in_shared_mapping(tensor);
 }
 
 }  // namespace ridgeline::lab

@@ -10,7 +10,8 @@ namespace ridgeline::lab {
 /// alone.
 void poison(const Tensor& tensor);
 
-/// Whether a write to the tensor would reach a file or another process.
-bool is_in_shared_mapping(const Tensor& tensor);
+/// Whether anyone but the holder of this one reference could see a write to the tensor: through
+/// another tensor, a file or another process. One that is read-only counts too.
+bool is_seen_by_others(const Tensor& tensor);
 
 }  // namespace ridgeline::lab

@@ -224,17 +224,16 @@ Work Verifier::verify(const Implementation& implementation) const {
   const Work work = count_work(contents_, operands, first);
   std::vector<Tensor> second = checked_call_again();
   if (checks_results() && !std::ranges::all_of(second, is_in_operands)) {
-    // The first results are still held, so memory that comes again is no new allocation. It is an
-    // array of the user's, which the lab must not write to.
+    // The lab must not write to a result that the user keeps. The first results are still held, so
+    // memory that comes again is one of those, and no new allocation.
     const auto is_users = [&](const Tensor& result) {
-      return !is_in_operands(result) &&
-             (overlaps_any(result, first) || is_in_shared_mapping(result));
+      return !is_in_operands(result) && (overlaps_any(result, first) || is_seen_by_others(result));
     };
     if (std::ranges::any_of(second, is_users)) check_rewritten(implementation, second);
     // New memory is poisoned as it is freed, since the next call will get it.
     for (std::size_t i = 0; i < std::min(first.size(), second.size()); ++i) {
       if (is_in_operands(second[i]) || is_users(second[i])) continue;
-      if (!overlaps_any(first[i], second) && !is_in_shared_mapping(first[i])) poison(first[i]);
+      if (!overlaps_any(first[i], second) && !is_seen_by_others(first[i])) poison(first[i]);
       poison(second[i]);
     }
     first.clear();

@@ -9,7 +9,8 @@ import pytest
 import torch
 
 import ridgeline as rl
-from ridgeline import lab
+from ridgeline import _lab, lab
+from ridgeline.lab import _case
 
 BRIEFLY = ["--iterations=2", "--no-roof", "--output-json=results.json"]
 
@@ -187,3 +188,28 @@ lab.main()"""
     assert "leaked" not in output
     assert "crashed" in rows_in()["op", "crashes"]["message"]
     assert rows_in()["op", "works"]["seconds"]
+
+
+@pytest.mark.parametrize("library", [np, torch, rl])
+@pytest.mark.parametrize("give", [lambda it: it, lambda it: it[:], lambda it: (it,)])
+def test_results_that_the_implementation_keeps_are_not_poisoned(library, give):
+    history = []
+
+    def keeps(x):
+        history.append(x * 2)
+        return give(history[-1])
+
+    @lab.benchmark([{}])
+    def double(case):
+        case.input("x", library.ones(100))
+        case.reference(lambda x: x + x)
+        case.implementation("keeps", keeps)
+
+    run()
+    assert history and not any(np.isnan(np.asarray(it)).any() for it in history)
+
+
+@pytest.mark.parametrize("library", [np, torch, rl])
+def test_a_new_result_is_still_the_labs_to_poison(library):
+    (result,) = _case._results((library.ones(3) * 2,))
+    assert not _lab.is_read_only(result)
