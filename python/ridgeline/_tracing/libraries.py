@@ -98,7 +98,8 @@ class CompiledFunctionView(View):
         return self.real if self._home is Home.LIBRARY else MISSING
 
     def _call(self, /, *args: Any, **kwargs: Any) -> Any:
-        if self._home is Home.REPORTER:
+        # The function may start a thread, whose calls are no part of the trace.
+        if self._home is Home.REPORTER or _C.current_tracer() is not self._captures.tracer:
             return self.real(*args, **kwargs)
         if kinds.is_cached_function(self.real):
             return self._call_cached(args, kwargs)
