@@ -33,7 +33,8 @@ class Generator {
 /// Used where no generator is given. Its seed starts at random, and differs in each forked child.
 Generator& default_generator();
 
-/// Seeds the default generator, at offset zero. Later children's seeds follow from this one.
+/// Seeds the default generator, at offset zero. The next forked child goes on with this stream, and
+/// the seeds of later ones follow from it.
 void manual_seed(std::uint64_t seed);
 
 }  // namespace ridgeline

@@ -20,6 +20,8 @@ constinit std::atomic<Generator*> instance = nullptr;
 
 /// Since the last `manual_seed`.
 constinit std::atomic<std::uint32_t> children = 0;
+/// Whether the user chose the present seed.
+constinit std::atomic<bool> is_seeded = false;
 /// Among its siblings, of the child that this thread is forking.
 constinit thread_local std::uint32_t child_number = 0;
 
@@ -30,9 +32,14 @@ void number_child() { child_number = children++; }
 void seed_child() {
   const Generator* const parent = instance;
   if (parent == nullptr) return;
+  // The first child of a seeded parent goes on with that stream, so work that is moved into one
+  // child process keeps its values. Its own children are numbered apart from its siblings.
+  const bool continues = is_seeded.exchange(false) && child_number == 0;
+  children = continues ? std::uint32_t{1} << 31 : 0;
+  if (continues) return;
   const auto words =
       core::philox(parent->seed(), parent->offset(), first_child_stream + child_number);
-  manual_seed(std::uint64_t{words[1]} << 32 | words[0]);
+  default_generator().manual_seed(std::uint64_t{words[1]} << 32 | words[0]);
 }
 
 [[gnu::constructor]] void watch_for_forks() { pthread_atfork(number_child, nullptr, seed_child); }
@@ -51,6 +58,7 @@ Generator& default_generator() {
 void manual_seed(std::uint64_t seed) {
   default_generator().manual_seed(seed);
   children = 0;
+  is_seeded = true;
 }
 
 }  // namespace ridgeline

@@ -66,8 +66,8 @@ FORKING = """
     def show(**options):
         print(draw(**options), flush=True)
     def show_family():
-        in_child(show)
         in_child(lambda: (in_child(show), in_child(show), show()))
+        in_child(show)
         in_child(show)
         show()
 """
@@ -81,8 +81,9 @@ def test_forked_children_draw_apart_and_each_run_differs(run_python):
 def test_children_of_a_seeded_parent_draw_apart_and_repeat_with_the_seed(run_python):
     code = FORKING + "    for _ in range(2): rl.manual_seed(7), show_family()"
     draws = run_python(code).split()
-    assert len(set(draws)) == 6 and draws[:6] == draws[6:] and draws == run_python(code).split()
-    assert draws[5] == run_python(FORKING + "    rl.manual_seed(7), show()")
+    assert len(set(draws[:5])) == 5 and draws[:6] == draws[6:] and draws == run_python(code).split()
+    # The first child, like the parent, has the values that the seed gives without any fork.
+    assert draws[2] == draws[5] == run_python(FORKING + "    rl.manual_seed(7), show()")
 
 
 def test_a_child_gets_the_stream_that_it_asks_for(run_python):
