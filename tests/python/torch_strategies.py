@@ -1,5 +1,6 @@
 """Random arguments for a row of the operator table, as PyTorch's objects."""
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -50,10 +51,18 @@ class Spec:
         return torch.tensor(np.where(is_special, special, common)).to(self.dtype).reshape(shape)
 
 
-def rarely(rare, usual):
-    return st.integers(0, 9).flatmap(lambda draw: rare if draw == 9 else usual)
+# Building a strategy takes longer than drawing from it, so those that recur are built once.
+digits = st.integers(0, 9)
+seeds = st.integers(0, 99)
+any_dtype = st.sampled_from(DTYPES)
 
 
+@st.composite
+def rarely(draw, rare, usual):
+    return draw(rare if draw(digits) == 9 else usual)
+
+
+steps = rarely(st.sampled_from([2, 3, 0]), st.just(1))
 sizes = st.integers(0, 29).map(lambda draw: 0 if draw == 29 else [3, 2, 1, 4, 19, 5][draw % 6])
 shapes = st.sampled_from([2, 1, 3, 4, 2, 3, 0]).flatmap(lambda rank: st.tuples(*[sizes] * rank))
 numbers = {
@@ -63,19 +72,23 @@ numbers = {
 }
 
 
+@functools.cache
+def orders(rank):
+    return st.just(range(rank)) | st.permutations(range(rank))
+
+
 @st.composite
 def specs(draw, shape, dtype):
-    order = draw(st.just(range(len(shape))) | st.permutations(range(len(shape))))
-    steps = [draw(rarely(st.sampled_from([2, 3, 0]), st.just(1))) for _ in shape]
-    return Spec(dtype, tuple(shape), tuple(order), tuple(steps), draw(st.integers(0, 99)))
+    order = draw(orders(len(shape)))
+    return Spec(dtype, tuple(shape), tuple(order), tuple(draw(steps) for _ in shape), draw(seeds))
 
 
 @st.composite
 def shapes_near(draw, shape):
     """Mostly those that broadcast to `shape`."""
     kept = shape[draw(st.just(0) | st.integers(0, len(shape))) :]
-    near = [draw(rarely(st.just(1), st.just(size))) for size in kept]
-    return draw(rarely(shapes, st.just(near)))
+    near = [1 if draw(digits) == 9 else size for size in kept]
+    return draw(shapes) if draw(digits) == 9 else near
 
 
 @st.composite
@@ -92,7 +105,7 @@ def int_lists(draw, type_, shape):
 
 
 def values_of(parameter, kind, shape, dtype, is_first):
-    dtypes = st.just(dtype) | st.sampled_from(DTYPES)
+    dtypes = st.just(dtype) | any_dtype
     if parameter["name"] in ("condition", "mask"):
         dtypes = rarely(dtypes, st.just(torch.bool))
     near = st.just(shape) if is_first else shapes_near(shape)
@@ -108,7 +121,7 @@ def values_of(parameter, kind, shape, dtype, is_first):
         "tensor": tensors,
         "list": int_lists(parameter["type"], shape),
         "str": rarely(st.just("nonsense"), st.sampled_from(TEXTS.get(parameter["name"], [""]))),
-        "dtype": st.sampled_from(DTYPES),
+        "dtype": any_dtype,
         "memory_format": st.sampled_from(FORMATS),
         "device": st.just("cpu"),
         "none": st.none(),
@@ -118,7 +131,7 @@ def values_of(parameter, kind, shape, dtype, is_first):
 @st.composite
 def calls(draw, row):
     """Positional and keyword arguments. Parameters with defaults go by keyword, if at all."""
-    shape, dtype = draw(shapes), draw(st.sampled_from(DTYPES))
+    shape, dtype = draw(shapes), draw(any_dtype)
     args, kwargs = [], {}
     for parameter in row["parameters"]:
         if "default" in parameter and not draw(st.booleans()):
@@ -134,5 +147,5 @@ def calls(draw, row):
             args.append(value)
     if row["takes_out"] and draw(st.integers(0, 3)) == 3:
         out_shape = draw(rarely(st.just((0,)), st.just(shape)))
-        kwargs["out"] = draw(specs(out_shape, draw(st.just(dtype) | st.sampled_from(DTYPES))))
+        kwargs["out"] = draw(specs(out_shape, draw(st.just(dtype) | any_dtype)))
     return args, kwargs
