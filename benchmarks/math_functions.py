@@ -106,7 +106,10 @@ FUNCTIONS = {
         call=lambda operator, x: operator(x, approximate="tanh"),
         least_magnitude=torch.abs,
     ),
-    "silu": Function(lambda x: x * mp.sigmoid(x)),
+    "silu": Function(
+        lambda x: x * mp.sigmoid(x),
+        least_magnitude=lambda x: 2.0**-100 * (x < -88.7) * (x.dtype != torch.float64),
+    ),
     "mish": Function(lambda x: x * mp.tanh(softplus(x))),
     "softplus": Function(lambda x: x if x > 20 else softplus(x)),
     "logsigmoid": Function(lambda x: -softplus(-x)),

@@ -43,6 +43,9 @@ Tail shift_tail(Element x) {
 }
 
 Element silu(Element x) {
+  // Shifting made float32's loop take 1.5 times as long on AVX2. All that it would save is results
+  // under 3e-37 in magnitude, which become -0, as in PyTorch.
+  if (x.dtype() == DType::float32) return x / (1 + exp(-x));
   const auto [shifted, scaled] = shift_tail(x);
   return scaled / (1 + exp(-shifted));
 }
