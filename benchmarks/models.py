@@ -89,7 +89,9 @@ def seconds_in_our_back_end(step: Step) -> float:
 
     as_function = _program._as_function
     with (
-        mock.patch.object(torch_backend, "_partition", timed(torch_backend._partition)),
+        mock.patch.object(
+            torch_backend, "_rewrite_and_partition", timed(torch_backend._rewrite_and_partition)
+        ),
         mock.patch.object(torch_backend, "_compile", timed(torch_backend._compile)),
         mock.patch.object(_program, "_as_function", lambda *args: timed(as_function(*args))),
     ):
