@@ -3,6 +3,7 @@
 import math
 
 import accuracy
+import numpy as np
 import pytest
 import torch
 from math_functions import FUNCTIONS, operator_of
@@ -35,6 +36,25 @@ def test_every_function_in_the_table_has_a_bound():
     table = {name: _C.overloads(name, False) for name in _C.functions if not name.endswith("_")}
     pointwise = [name for name, rows in table.items() if any(it["is_pointwise"] for it in rows)]
     assert [name for name in pointwise if table[name] not in known] == []
+
+
+@pytest.mark.parametrize("dtype", accuracy.DTYPES, ids=str)
+@pytest.mark.parametrize("length", [2, 37, 5000])
+def test_stated_bounds_of_softmax(dtype, length):
+    generator = torch.Generator().manual_seed(0)
+    spreads = torch.logspace(-3, 1.5, 40, dtype=torch.float64)[:, None]
+    x = (torch.randn(40, length, generator=generator, dtype=torch.float64) * spreads).to(dtype)
+    wide = x.double().numpy().astype(np.longdouble)
+    distance = wide.max(1, keepdims=True) - wide
+    logs = -distance - np.log(np.exp(-distance).sum(1, keepdims=True))
+    limits, is_half = torch.finfo(dtype), dtype.itemsize == 2
+    for name, truth, least, bound in (
+        ("softmax", np.exp(logs), limits.tiny, distance + 4),
+        ("log_softmax", logs, 1, 3),
+    ):
+        unit = limits.eps * 2 ** np.floor(np.log2(np.maximum(abs(truth), least)))
+        errors = abs(getattr(rl, name)(x, 1).double().numpy() - truth) / unit
+        assert (errors <= (0.51 if is_half else bound)).all(), name
 
 
 def test_the_sweep_counts_each_kind_of_error():
