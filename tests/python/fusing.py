@@ -1,7 +1,9 @@
-"""Helpers for the tests of `fuse`, whose oracle is the undecorated function."""
+"""Helpers for the tests of `fuse`, whose oracle is the undecorated function.
+
+They need no PyTorch, since the test of the wheel runs without it.
+"""
 
 import numpy as np
-import torch
 
 import ridgeline as rl
 
@@ -29,8 +31,8 @@ def assert_alike(ours, theirs, rtol=0):
     elif isinstance(theirs, list | tuple):
         for a, b in zip(ours, theirs, strict=True):
             assert_alike(a, b, rtol)
-    elif isinstance(theirs, np.ndarray | np.generic | torch.Tensor | rl.Tensor | float):
-        a, b = (np.asarray(it.detach() if torch.is_tensor(it) else it) for it in (ours, theirs))
+    elif hasattr(theirs, "__array__") or isinstance(theirs, float):
+        a, b = (np.asarray(it.detach() if hasattr(it, "detach") else it) for it in (ours, theirs))
         if b.dtype.kind != "f":
             np.testing.assert_array_equal(a, b, strict=True)
             return
@@ -43,7 +45,7 @@ def assert_alike(ours, theirs, rtol=0):
 def _copy(argument):
     if isinstance(argument, np.ndarray):
         return argument.copy("K")
-    return argument.clone() if isinstance(argument, torch.Tensor | rl.Tensor) else argument
+    return argument.clone() if hasattr(argument, "clone") else argument
 
 
 def assert_same_calls(function, *calls, rtol=0):

@@ -4,7 +4,6 @@ import operator
 
 import numpy as np
 import pytest
-import torch
 from fusing import assert_alike, assert_same_calls
 from hypothesis import given
 from hypothesis import strategies as st
@@ -210,12 +209,9 @@ def test_numpys_scalars(function):
     assert_same_calls(function, *[(kind(value), a) for kind in kinds for value in (1, 2)])
 
 
-def test_a_scalar_as_an_index_or_beside_a_tensor_needs_no_new_trace():
+def test_a_scalar_as_an_index_needs_no_new_trace():
     calls = [(np.arange(6).reshape(3, 2), np.int64(i)) for i in range(3)]
     assert assert_same_calls(lambda a, i: a[i] + a[:i].sum(0), *calls) == 1
-    calls = [(torch.arange(3), np.float64(i)) for i in range(3)]
-    assert assert_same_calls(lambda t, s: (t * s, t.float() * np.sqrt(s)), *calls) == 1
-    assert_same_calls(lambda t, s: t * np.sqrt(s), *calls)
 
 
 def test_copies_and_views():

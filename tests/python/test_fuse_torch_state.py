@@ -106,6 +106,12 @@ def test_factories_take_sizes_and_need_no_new_trace():
     assert assert_same_calls(function, (torch.ones(2, 3),), (torch.ones(4, 5),)) == 1
 
 
+def test_numpys_scalars_are_plain_numbers_to_pytorch():
+    calls = [(torch.arange(3), np.float64(i)) for i in range(3)]
+    assert assert_same_calls(lambda t, s: (t * s, t.float() * np.sqrt(s)), *calls) == 1
+    assert_same_calls(lambda t, s: t * np.sqrt(s), *calls)
+
+
 def test_a_captured_parameter_may_not_lose_its_gradient():
     weight, x = torch.nn.Parameter(torch.ones(2)), torch.ones(2)
     uses = rl.fuse(lambda x: x * weight), rl.fuse(lambda x: x * weight.cumsum(0))
@@ -172,6 +178,7 @@ def test_a_tangent_is_not_dropped(kind):
         (lambda f, x: torch.func.jvp(f, (x,), (x,)), "torch.func"),
         (lambda f, x: torch.func.vmap(f)(x), "torch.func"),
         (lambda f, x: torch.func.functionalize(f)(x), "torch.func"),
+        (lambda f, x: torch.func.functionalize(lambda y: f(y[1:]))(x), "torch.func"),
     ],
 )
 @pytest.mark.filterwarnings("ignore")
