@@ -21,16 +21,14 @@ namespace {
 using core::fail;
 
 core::Layout checked_layout(Ints sizes, std::optional<Ints> strides) {
-  core::Layout layout = core::contiguous_layout(sizes);
-  if (strides) {
-    if (strides->size() != sizes.size()) {
-      fail<ValueError>("shape {} and strides {} differ in length", to_string(sizes),
-                       to_string(*strides));
-    }
-    core::extent(sizes, *strides);
-    layout.strides = core::to_dims(*strides);
+  if (!strides) return core::contiguous_layout(sizes);
+  core::check_sizes(sizes);
+  if (strides->size() != sizes.size()) {
+    fail<ValueError>("shape {} and strides {} differ in length", to_string(sizes),
+                     to_string(*strides));
   }
-  return layout;
+  core::extent(sizes, *strides);
+  return {core::to_dims(sizes), core::to_dims(*strides)};
 }
 
 Tensor allocate(Ints sizes, std::optional<Ints> strides, DType dtype, Device device) {

@@ -4,6 +4,7 @@
 
 #include "arrays/dlpack.h"
 #include "arrays/owner.h"
+#include "arrays/torch_modes.h"
 #include "core/gpu/blocks.h"
 #include "core/gpu/context.h"
 #include "gpu.h"
@@ -88,12 +89,21 @@ Tensor borrow(nb::handle tensor) {
     fail<RuntimeError>("a tensor has its negative bit set; pass tensor.resolve_neg()");
   }
   if (library.exchange == nullptr) {
+    check_is_not_transformed(tensor);
     const Tensor shared = dlpack::consume(owner_for(tensor), /*ordered=*/false);
     return borrow_memory(shared.data(), shared.sizes(), shared.strides(), shared.dtype(),
                          shared.device(), false);
   }
   dlpack::Description description;
-  if (library.exchange->describe_object(tensor.ptr(), &description) != 0) throw nb::python_error();
+  if (library.exchange->describe_object(tensor.ptr(), &description) != 0) {
+    nb::python_error error;
+    check_is_not_transformed(tensor);
+    throw std::move(error);
+  }
+  // A functionalised tensor gives only its offset. Real memory is seldom this low, so few ask.
+  constexpr std::uintptr_t largest_likely_offset = std::uintptr_t{1} << 40;
+  if (reinterpret_cast<std::uintptr_t>(description.data) < largest_likely_offset) [[unlikely]]
+    check_is_not_transformed(tensor);
   return dlpack::borrow(description);
 }
 

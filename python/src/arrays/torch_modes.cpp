@@ -21,19 +21,11 @@ class Variable {
   nb::handle name_;
 };
 
-nb::handle compiled_function(const char* name) {
-  return nb::getattr(nb::module_::import_("torch._C"), name).release();
-}
-
-bool says_yes(nb::handle function) {
-  return checked(PyObject_CallNoArgs(function.ptr())).ptr() == Py_True;
-}
-
 /// Every call asks these, so they are cheap. The variables hold for the whole process, and only say
 /// when the exact, slower question is worth asking.
 struct Signs {
-  nb::handle is_jit_tracing = compiled_function("_is_tracing");
-  nb::handle are_transforms_active = compiled_function("_are_functorch_transforms_active");
+  nb::handle is_jit_tracing =
+      nb::getattr(nb::module_::import_("torch._C"), "_is_tracing").release();
   Variable is_in_dispatch_mode{"torch.utils._python_dispatch", "_is_in_torch_dispatch_mode"};
   Variable dual_level{"torch.autograd.forward_ad", "_current_level"};
 };
@@ -55,23 +47,27 @@ const Signs& signs() {
 
 }  // namespace
 
-Modes::Modes()
-    : has_dual_level_(PyLong_AsLong(signs().dual_level.get().ptr()) >= 0),
-      has_transforms_(says_yes(signs().are_transforms_active)) {
-  if (says_yes(signs().is_jit_tracing)) refuse_recording("torch.jit.trace");
+Modes::Modes() : has_dual_level_(PyLong_AsLong(signs().dual_level.get().ptr()) >= 0) {
+  if (checked(PyObject_CallNoArgs(signs().is_jit_tracing.ptr())).ptr() == Py_True) {
+    refuse_recording("torch.jit.trace");
+  }
   if (signs().is_in_dispatch_mode.get().ptr() == Py_False) [[likely]]
     return;
   const nb::module_ proxies = nb::module_::import_("torch.fx.experimental.proxy_tensor");
   if (!proxies.attr("get_proxy_mode")().is_none()) refuse_recording("make_fx");
 }
 
-void Modes::check_closely(nb::handle tensor) const {
+void check_is_not_transformed(nb::handle tensor) {
   const nb::module_ functorch = nb::module_::import_("torch._C._functorch");
-  if (has_transforms_ && nb::cast<bool>(functorch.attr("is_functorch_wrapped_tensor")(tensor))) {
+  if (nb::cast<bool>(functorch.attr("is_functorch_wrapped_tensor")(tensor))) {
     fail<RuntimeError>(
         "a tensor belongs to a transform of torch.func, such as vmap or grad, which cannot see "
         "Ridgeline's operators");
   }
+}
+
+void Modes::check_has_no_tangent(nb::handle tensor) {
+  check_is_not_transformed(tensor);
   const nb::object dual =
       nb::module_::import_("torch.autograd.forward_ad").attr("unpack_dual")(tensor);
   if (!dual.attr("tangent").is_none()) {

@@ -12,18 +12,21 @@ class Modes {
   /// result for a constant.
   Modes();
 
-  /// Throws if a mode has attached something to the tensor that our result would lack: a tangent of
-  /// forward-mode differentiation, or the wrapper of a `torch.func` transform.
+  /// Throws if the tensor has a tangent of forward-mode differentiation, which our result would
+  /// lack.
   void check(nb::handle tensor) const {
-    if (has_dual_level_ || has_transforms_) [[unlikely]]
-      check_closely(tensor);
+    if (has_dual_level_) [[unlikely]]
+      check_has_no_tangent(tensor);
   }
 
  private:
-  void check_closely(nb::handle tensor) const;
+  static void check_has_no_tangent(nb::handle tensor);
 
   bool has_dual_level_;
-  bool has_transforms_;
 };
+
+/// Throws for the wrapper that a transform of `torch.func` puts around a tensor. It has no memory,
+/// so this need only be asked of a tensor whose memory cannot be found.
+void check_is_not_transformed(nb::handle tensor);
 
 }  // namespace ridgeline::python::torch

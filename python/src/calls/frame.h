@@ -38,6 +38,8 @@ class Frame {
     if (is_tensor(object)) [[likely]] {
       arguments_.emplace_back(with_elements(object));
       if (!family_) family_ = Family::ridgeline;
+    } else if (kind == kinds::floating && PyFloat_CheckExact(object.ptr())) {
+      arguments_.emplace_back(Scalar(PyFloat_AS_DOUBLE(object.ptr())));
     } else {
       arguments_.push_back(convert(object, kind, overflow));
     }

@@ -201,7 +201,7 @@ class Dispatcher {
       const EntryPointer entry = entries_[i];
       if (!entry->has_same_keywords(given) || entry->guards.inputs().size() > capacity) continue;
       Guards::Objects objects;
-      if (!entry->guards.empty() && !entry->guards.hold(given, objects)) continue;
+      if (!entry->guards.hold(given, objects)) continue;
       const Frame::Mark own = call.frame.mark();
       call.frame.set_family(entry->family);
       if (entry->guards.inputs().empty() || takes_captured(*entry, objects, call)) {

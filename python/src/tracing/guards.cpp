@@ -75,6 +75,10 @@ Guards::Guards(nb::handle steps) {
       if (steps_[i].check == Check::instance && steps_[i].expected.is(step.expected))
         step.other = i;
     }
+    if (step.check == Check::identical || step.check == Check::equal)
+      step.pinned = step.expected.ptr();
+    only_pins_variables_ &= (step.load == Load::global || step.load == Load::cell) &&
+                            (step.pinned != nullptr || step.check == Check::missing);
     if (step.check == Check::input) inputs_.push_back(steps_.size());
     steps_.push_back(step);
   }
@@ -82,11 +86,7 @@ Guards::Guards(nb::handle steps) {
 
 [[gnu::always_inline]] inline nb::object Guards::load(const Step& step, const Given& given,
                                                       const Objects& objects) {
-  if (step.load == Load::global) {
-    PyObject* const variables = PyTuple_GET_ITEM(step.key.ptr(), 0);
-    return nb::borrow(PyDict_GetItemWithError(variables, PyTuple_GET_ITEM(step.key.ptr(), 1)));
-  }
-  if (step.load == Load::cell) return nb::borrow(PyCell_GET(step.key.ptr()));
+  if (step.load == Load::global || step.load == Load::cell) return nb::borrow(variable_of(step));
   if (step.load == Load::constant) return nb::borrow(step.key);
   if (step.load == Load::argument) return nb::borrow(given.objects[step.position]);
   if (step.load == Load::call) return or_missing(PyObject_CallNoArgs(step.key.ptr()));
@@ -139,7 +139,7 @@ Guards::Guards(nb::handle steps) {
   }
 }
 
-bool Guards::hold(const Given& given, Objects& objects) const {
+bool Guards::run(const Given& given, Objects& objects) const {
   objects.resize(steps_.size());
   nb::object* object = objects.data();
   for (const Step& step : steps_) {

@@ -1,6 +1,7 @@
 // What a trace assumed about Python's objects, checked on each call without running Python code.
 #pragma once
 
+#include <algorithm>
 #include <boost/container/small_vector.hpp>
 #include <optional>
 #include <vector>
@@ -22,10 +23,10 @@ class Guards {
   /// `steps` must outlive this.
   explicit Guards(nb::handle steps);
 
-  bool empty() const { return steps_.empty(); }
-
-  /// Whether every check passes for this call. Fills `objects`.
-  bool hold(const Given& given, Objects& objects) const;
+  /// Whether every check passes for this call. `objects` then has those of the `inputs`.
+  bool hold(const Given& given, Objects& objects) const {
+    return (only_pins_variables_ && are_variables_untouched()) || run(given, objects);
+  }
 
   /// The steps whose objects the kernel takes, after the call's own arrays and numbers.
   const std::vector<std::size_t>& inputs() const { return inputs_; }
@@ -39,17 +40,35 @@ class Guards {
     std::size_t source;
     nb::handle key;
     nb::handle expected;
+    PyObject* pinned =
+        nullptr;              ///< an object that surely passes the check, or null for a missing one
     Py_ssize_t position = 0;  ///< the key, for the loads that take a position
     Py_ssize_t length = 0;
     /// The step that the check compares with. For an instance, the last earlier one of its class.
     std::optional<std::size_t> other{};
   };
 
+  /// Most functions only use some modules and constants. While those variables hold the very same
+  /// objects, no step needs its object kept or compared, which halves the cost.
+  bool are_variables_untouched() const {
+    return std::ranges::all_of(steps_,
+                               [](const Step& step) { return variable_of(step) == step.pinned; });
+  }
+
+  /// A borrowed reference, or null, for a step that loads a global or a cell.
+  static PyObject* variable_of(const Step& step) {
+    PyObject* const key = step.key.ptr();
+    if (PyCell_Check(key)) return PyCell_GET(key);
+    return PyDict_GetItemWithError(PyTuple_GET_ITEM(key, 0), PyTuple_GET_ITEM(key, 1));
+  }
+
+  bool run(const Given& given, Objects& objects) const;
   static nb::object load(const Step& step, const Given& given, const Objects& objects);
   bool passes(const Step& step, nb::handle object, const Objects& objects) const;
 
   std::vector<Step> steps_;
   std::vector<std::size_t> inputs_;
+  bool only_pins_variables_ = true;
 };
 
 }  // namespace ridgeline::python
