@@ -45,6 +45,7 @@ def test_dtypes_ranks_and_fixed_arguments_may_be_branched_on():
     assert len(traces) == 9
 
 
+@pytest.mark.filterwarnings("ignore:.*has been traced")
 def test_more_kinds_of_call_than_are_cached():
     fused = rl.fuse(lambda x, repeats: x.repeat(repeats))
     assert [fused(rl.ones(0), (n, 1)).shape[0] for n in [*range(70), 0]] == [*range(70), 0]

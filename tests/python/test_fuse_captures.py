@@ -8,6 +8,7 @@ import enum
 import functools
 import io
 import logging
+import math
 import os
 import pickle
 import random
@@ -115,6 +116,7 @@ def readers(settings, table, items, namespace):
         "global": lambda: RATE,
         "helper": rate,
         "decorated": passing_through(rate),
+        "named like a library's": functools.wraps(math.exp)(lambda: RATE),
         "fused": rl.fuse(rate),
         "callback": lambda: next(map(lambda _: rate(), [0])),
         "context": in_context,
@@ -231,6 +233,23 @@ def test_a_captured_array_that_python_reads_guards_by_its_contents(library, deri
         w += 1
         assert_alike([fused(x), fused(x)], [function(x)] * 2)
     assert len(traces) == 3
+
+
+def test_old_traces_do_not_hoard_copies_of_a_changing_array():
+    w = np.zeros(3 << 20)  # 24 MiB
+    fused = rl.fuse(lambda x: x * float(w[0]))
+    for _ in range(6):
+        w[0] += 1
+        assert_alike(fused(X), X * w[0])
+    assert len(fused._kept_traces()) == 3
+
+
+def test_code_from_exec_is_followed():
+    scope = {}
+    exec("class Rates: value = 1\ndef function(x): return x * Rates.value", scope)
+    fused = rl.fuse(scope["function"])
+    for scope["Rates"].value in (1, 2, 3):
+        assert_alike(fused(X), X * scope["Rates"].value)
 
 
 def test_captured_arrays_of_dtypes_that_we_lack():

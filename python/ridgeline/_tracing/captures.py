@@ -147,6 +147,7 @@ class Captures:
             self.guards.setting(sys.modules["torch"].is_autocast_enabled, array.device.type)
         self._contents.append(guarded := contents.Contents(array, place))
         self._undo.append(guarded.restore)
+        self.tracer.held_bytes += contents.bytes_of(array)
 
     def input_for(self, array: Any) -> Any:
         """The placeholder of a real array that was captured, or None for one made in this call."""

@@ -1,6 +1,7 @@
 """Captured arrays whose elements Python, or their library, has read or written while tracing."""
 
 import functools
+import math
 import sys
 from typing import Any
 
@@ -32,6 +33,10 @@ def can_guard(array: Any) -> bool:
         is_dense = array.layout == sys.modules["torch"].strided
         return is_dense and not (array.is_meta or array.is_quantized or array.is_nested)
     return not getattr(array.dtype, "hasobject", False)
+
+
+def bytes_of(array: Any) -> int:
+    return int(math.prod(array.shape) * array.dtype.itemsize)
 
 
 def _extent(array: Any) -> tuple[int, int]:

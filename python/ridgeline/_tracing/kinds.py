@@ -73,11 +73,18 @@ def module_of(definition: Any) -> str:
 
 
 def home_of(definition: Any) -> Home:
-    if isinstance(definition, types.FunctionType) and not definition.__module__:
-        return Home.USER
-    home = home_of_module(module_of(definition))
-    is_compiled = not isinstance(definition, types.FunctionType | type)
-    return Home.OPAQUE if home is Home.USER and is_compiled else home
+    module = module_of(definition)
+    if isinstance(definition, types.FunctionType):
+        # `functools.wraps` copies the module's name, in either direction, and `exec` may give none.
+        names = definition.__module__, definition.__globals__.get("__name__", module)
+        if any(not name or home_of_module(name) is Home.USER for name in names):
+            return Home.USER
+    elif isinstance(definition, type):
+        if module == "builtins" and definition is not object and is_python_class(definition):
+            return Home.USER  # It was made by `exec`.
+    elif home_of_module(module) is Home.USER:
+        return Home.OPAQUE  # It is compiled.
+    return home_of_module(module)
 
 
 def home_of_call(function: Any) -> Home:
@@ -107,7 +114,7 @@ def is_constant(value: Any) -> bool:
         _class_name(kind) in CONSTANT_CLASSES
         or issubclass(kind, (enum.Enum, _C.dtype, _C.device, _C.memory_format))
         or (issubclass(kind, int | float | str) and not getattr(value, "__dict__", None))
-        or _is_numpy(kind, "dtype", "number", "bool_")
+        or (_is_numpy(kind, "dtype", "generic") and not _is_numpy(kind, "void"))
         or kind.__module__ in ("typing", "numpy.lib._index_tricks_impl")
     )
 

@@ -23,6 +23,7 @@ class Trace(NamedTuple):
     family: str  # of the results
     seed_position: int | None  # among the captured inputs, if dropouts follow PyTorch's generator
     is_reusable: bool = True
+    held_bytes: int = 0  # in the copies of arrays that the kernel and the guards hold
     # For pickles: what the call's arguments and the captured inputs were like, if that is all the
     # trace depends on.
     description: Any = None
@@ -136,6 +137,7 @@ class Attempt:
             family=next(map(family_of, arrays), None) or "ridgeline",
             seed_position=tracer.seed_position,
             is_reusable=tracer.single_use is None,
+            held_bytes=tracer.held_bytes,
         )
         read = tracer.last_read and f"Python reads a size or a number{tracer.last_read}"
         cause = tracer.single_use or read or None

@@ -9,6 +9,7 @@ from typing import Any
 
 from ridgeline import _C
 from ridgeline._C import Style
+from ridgeline._tracing.contents import bytes_of
 from ridgeline._tracing.guards import Check, Guards, Load, Place
 from ridgeline._tracing.numbers import Number
 from ridgeline._tracing.placeholders import Placeholder, as_number, family_among, is_numpy_scalar
@@ -100,6 +101,7 @@ class Tracer:
         self.restart: Restart | None = None
         self.sources: set[Hashable] = set()  # of all the arrays so far
         self.last_read = ""
+        self.held_bytes = 0  # in copies of real arrays, which the trace keeps
         self.has_writes = self.writes_captured = False
         # The seed of the dropouts that follow PyTorch's generator, and the elements drawn so far.
         self.torch_seed: Any = None
@@ -179,6 +181,7 @@ class Tracer:
             requires_grad = value._is_array and value._requires_grad
         else:
             requires_grad = _C.family_of(value) == "torch" and value.requires_grad
+            self.held_bytes += bytes_of(value) if _C.family_of(value) else 0
         if requires_grad and self.guards.setting(sys.modules["torch"].is_grad_enabled):
             raise RuntimeError(
                 "a tensor requires grad, and no gradient would reach it; use tensor.detach(), or "

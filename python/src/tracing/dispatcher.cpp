@@ -118,7 +118,8 @@ struct Entry {
         guards(traced.attr("steps")),
         rebuild(unless_none(traced.attr("rebuild"))),
         draw_seed(unless_none(traced.attr("draw_seed"))),
-        family(family_named(utf8(traced.attr("family")))) {}
+        family(family_named(utf8(traced.attr("family")))),
+        held_bytes(nb::cast<std::int64_t>(traced.attr("held_bytes"))) {}
 
   static nb::handle unless_none(nb::handle object) {
     return object.is_none() ? nb::handle() : object;
@@ -148,6 +149,7 @@ struct Entry {
   nb::handle rebuild;    ///< null, or what turns the kernel's result into the function's
   nb::handle draw_seed;  ///< null, or what gives the seed of PyTorch's dropouts
   Family family;         ///< of the results
+  std::int64_t held_bytes;
   Key key;
   Key captured_key;
 };
@@ -184,6 +186,9 @@ class Dispatcher {
  private:
   /// More would serve more kinds of call, but every miss tries them all, and each holds a kernel.
   static constexpr std::size_t max_entries = 64;
+  /// For the arrays that all but the newest trace hold. More would spare a function with several
+  /// large tables from computing them again, but one whose table keeps changing would fill it all.
+  static constexpr std::int64_t max_held_bytes = std::int64_t{64} << 20;
 
   static nb::object forward(nb::handle function, const Given& given) {
     return checked(
@@ -257,9 +262,13 @@ class Dispatcher {
 
   void keep(EntryPointer entry) {
     most_captured_ = std::max(most_captured_, entry->guards.inputs().size());
-    EntryPointer oldest;
-    if (entries_.size() == max_entries) {
-      oldest = std::move(entries_.front());
+    std::int64_t held = 0;
+    for (const EntryPointer& kept : entries_) held += kept->held_bytes;
+    // They are freed last, since that may run Python code.
+    std::vector<EntryPointer> dropped;
+    while (entries_.size() >= max_entries || held > max_held_bytes) {
+      held -= entries_.front()->held_bytes;
+      dropped.push_back(std::move(entries_.front()));
       entries_.erase(entries_.begin());
     }
     entries_.push_back(std::move(entry));
