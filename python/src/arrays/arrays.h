@@ -30,7 +30,9 @@ Family family_named(std::string_view name);
 inline Tensor& with_elements(nb::handle object) {
   Tensor& tensor = unwrap(object);
   if (core::TensorImpl::of(tensor)->owner().holds == core::TensorImpl::Holds::foreign_memory) {
-    follow_storage(tensor);
+    const torch::StorageState*& state =
+        reinterpret_cast<TensorObject*>(object.ptr())->storage_state;
+    if (state == nullptr || !state->is_surely_current()) state = &follow_storage(tensor);
   }
   return tensor;
 }

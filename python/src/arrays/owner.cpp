@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <optional>
 
 #include "errors.h"
 #include "ridgeline/factories.h"
@@ -13,29 +14,24 @@ using core::TensorImpl;
 
 struct DropOwner {
   nb::handle owner;
-  /// For PyTorch's tensors, the storage's methods `data_ptr` and `nbytes`, and their first answers.
-  nb::handle address_now{};
-  nb::handle bytes_now{};
-  std::intptr_t address = 0;
-  std::int64_t bytes = 0;
+  // For PyTorch's tensors, the storage and where its memory was when the tensor was made.
+  nb::handle storage{};
+  std::optional<torch::StorageState> state{};
 
   void operator()() const {
     release_with_gil([&] {
-      for (const nb::handle object : {owner, address_now, bytes_now}) object.dec_ref();
+      owner.dec_ref();
+      storage.dec_ref();
     });
   }
 };
-
-std::int64_t ask(nb::handle method) {
-  return PyLong_AsLongLong(checked(PyObject_CallNoArgs(method.ptr())).ptr());
-}
 
 /// Null unless the memory is a PyTorch tensor's.
 const DropOwner* torch_holder(const Tensor& tensor) {
   const TensorImpl* const impl = &TensorImpl::of(tensor)->owner();
   if (impl->holds != TensorImpl::Holds::foreign_memory) return nullptr;
   const auto* const drop = static_cast<std::function<void()>*>(impl->held)->target<DropOwner>();
-  return drop != nullptr && drop->address_now ? drop : nullptr;
+  return drop != nullptr && drop->storage ? drop : nullptr;
 }
 
 /// The bytes from a tensor's first element to the end of the one with the highest address.
@@ -58,13 +54,9 @@ Tensor borrow_memory(void* data, Ints sizes, Ints strides, DType dtype, Device d
 void set_owner(const Tensor& borrowed, nb::object owner, Family family) {
   DropOwner drop;
   if (family == Family::torch) {
-    const nb::object storage = owner.attr("untyped_storage")();
-    nb::object address_now = storage.attr("data_ptr");
-    nb::object bytes_now = storage.attr("nbytes");
-    drop.address = ask(address_now);
-    drop.bytes = ask(bytes_now);
-    drop.address_now = address_now.release();
-    drop.bytes_now = bytes_now.release();
+    nb::object storage = owner.attr("untyped_storage")();
+    drop.state.emplace(storage);
+    drop.storage = storage.release();
   }
   drop.owner = owner.release();
   TensorImpl* const impl = TensorImpl::of(borrowed);
@@ -77,23 +69,25 @@ nb::handle torch_owner(const Tensor& tensor) {
   return holder != nullptr ? holder->owner : nb::handle();
 }
 
-void follow_storage(Tensor& tensor) {
+const torch::StorageState& follow_storage(Tensor& tensor) {
   const DropOwner* const holder = torch_holder(tensor);
-  if (holder == nullptr || tensor.numel() == 0) return;
-  const std::intptr_t address = ask(holder->address_now);
-  const std::int64_t bytes = ask(holder->bytes_now);
-  if (address == holder->address && bytes == holder->bytes) return;
-  const std::int64_t offset = reinterpret_cast<std::intptr_t>(tensor.data()) - holder->address;
-  if (offset + bytes_ahead(tensor) > bytes) {
+  if (holder == nullptr || !holder->state) return torch::StorageState::immovable();
+  const torch::StorageState& before = *holder->state;
+  const torch::StorageState now(holder->storage);
+  if (tensor.numel() == 0 || (now.address == before.address && now.bytes == before.bytes))
+    return before;
+  const std::int64_t offset = reinterpret_cast<std::intptr_t>(tensor.data()) - before.address;
+  if (offset + bytes_ahead(tensor) > now.bytes) {
     fail<RuntimeError>(
         "the tensor shares a storage that PyTorch has shrunk to {} bytes, so its elements are gone",
-        bytes);
+        now.bytes);
   }
   Tensor moved = borrow_memory(
-      reinterpret_cast<void*>(address + offset),  // NOLINT(performance-no-int-to-ptr)
+      reinterpret_cast<void*>(now.address + offset),  // NOLINT(performance-no-int-to-ptr)
       tensor.sizes(), tensor.strides(), tensor.dtype(), tensor.device(), tensor.is_read_only());
   set_owner(moved, nb::borrow(holder->owner), Family::torch);
   tensor = std::move(moved);
+  return follow_storage(tensor);
 }
 
 Tensor read_only_view(const Tensor& tensor) {

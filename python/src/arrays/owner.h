@@ -1,6 +1,7 @@
 // Tensors over memory that a Python object owns.
 #pragma once
 
+#include "arrays/torch_storage.h"
 #include "bridge.h"
 #include "core/tensor_impl.h"
 
@@ -23,8 +24,8 @@ nb::handle torch_owner(const Tensor& tensor);
 
 /// PyTorch frees a storage's memory when `resize_` or `share_memory_` gives it other memory. If
 /// that has happened under `tensor`, this points it at the same elements in their new place. Throws
-/// RuntimeError if the storage no longer has them.
-void follow_storage(Tensor& tensor);
+/// RuntimeError if the storage no longer has them. The result lives as long as the tensor.
+const torch::StorageState& follow_storage(Tensor& tensor);
 
 Tensor read_only_view(const Tensor& tensor);
 

@@ -108,6 +108,7 @@ nb::object wrap(Tensor tensor) {
   if (object == nullptr) throw std::bad_alloc();
   std::construct_at(&object->tensor, std::move(tensor));
   object->weak_references = nullptr;
+  object->storage_state = nullptr;
   return nb::steal(PyObject_Init(&object->base, tensor_type));
 }
 

@@ -2,6 +2,7 @@
 // is much of the cost of a small call.
 #pragma once
 
+#include "arrays/torch_storage.h"
 #include "bridge.h"
 #include "types.h"
 
@@ -11,6 +12,8 @@ struct TensorObject {
   PyObject base;
   Tensor tensor;
   PyObject* weak_references;
+  /// For foreign memory, what `follow_storage` last returned, or null.
+  const torch::StorageState* storage_state;
 };
 
 /// It has no subclasses.
