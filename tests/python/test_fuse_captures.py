@@ -465,6 +465,18 @@ def test_a_captured_dataclass_works_with_its_library():
         assert fused() == ({"value": value}, value == 2)
 
 
+def test_a_dataclass_with_methods_compares_with_one_made_inside():
+    @dataclasses.dataclass
+    class Scaled:
+        factor: int
+
+        def of(self, x):
+            return x * X * self.factor
+
+    captured = Scaled(2)
+    assert rl.fuse(lambda: (captured == Scaled(2), Scaled(3) == captured))() == (True, False)
+
+
 def test_attributes_hung_on_a_tensor():
     w = torch.ones(1)
     fused = rl.fuse(lambda x: x * getattr(w, "scale", 1) * getattr(x, "scale", 1))

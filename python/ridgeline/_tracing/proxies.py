@@ -17,18 +17,23 @@ OWN_METHODS = {
     *("__getattribute__", "__getattr__", "__setattr__", "__delattr__"),
     *("__class__", "__class_getitem__", "__prepare__", "__get__", "__set__", "__delete__"),
 }
+COMPARISONS = ("eq", "lt", "le", "gt", "ge")
 
 _classes: weakref.WeakKeyDictionary[type, type] = weakref.WeakKeyDictionary()
 
 
-def _is_loading_attribute(frame: FrameType) -> bool:
-    return dis.opname[frame.f_code.co_code[frame.f_lasti]] in ("LOAD_ATTR", "LOAD_METHOD")
+def _needs_real_class(frame: FrameType) -> bool:
+    """`isinstance` and `match` do, and so do the comparisons that a dataclass generates. Other code
+    that names `__class__` gets the class's proxy."""
+    code = frame.f_code
+    if code.co_filename == "<string>" and code.co_name.strip("_") in COMPARISONS:
+        return True
+    return dis.opname[code.co_code[frame.f_lasti]] not in ("LOAD_ATTR", "LOAD_METHOD")
 
 
 def _get_attribute(proxy: Proxy, name: str) -> Any:
     view: View = object.__getattribute__(proxy, "_view")
-    # `isinstance` and `match` need the real class. Code that names `__class__` gets its proxy.
-    if name == "__class__" and not _is_loading_attribute(sys._getframe(1)):
+    if name == "__class__" and _needs_real_class(sys._getframe(1)):
         return type(view.real)
     return view.attribute(name)
 

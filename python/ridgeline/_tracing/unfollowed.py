@@ -32,10 +32,12 @@ def _names_in(code: types.CodeType) -> Iterator[str]:
 
 
 def _is_generated(function: types.FunctionType, kind: type) -> bool:
-    """The methods that dataclasses and named tuples write use nothing but the instance."""
+    """The methods that Python, dataclasses and named tuples write use only the instance."""
     is_record = dataclasses.is_dataclass(kind) or issubclass(kind, tuple)
     is_special = function.__name__.startswith("__") or function.__name__ == "<lambda>"
     module = function.__globals__.get("__name__", "")
+    if function.__name__ == "__annotate__":
+        return True
     return kinds.home_of_module(module) is not Home.USER or (
         is_record and is_special and function.__code__.co_filename == "<string>"
     )
