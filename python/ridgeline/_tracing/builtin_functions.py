@@ -6,23 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 from ridgeline._tracing.objects import ObjectView
 from ridgeline._tracing.proxies import real_of
-from ridgeline._tracing.symbols import Symbol, view_of
+from ridgeline._tracing.symbols import is_symbol, view_of
 
 if TYPE_CHECKING:
     from ridgeline._tracing.captures import Captures
 
 
-def _is_symbol(value: Any) -> bool:
-    return issubclass(type(value), Symbol)
-
-
 def _hasattr(value: Any, name: str) -> bool:
-    return value._has(name) if _is_symbol(value) else hasattr(value, name)
+    return value._has(name) if is_symbol(value) else hasattr(value, name)
 
 
 def _getattr(value: Any, name: str, *default: Any) -> Any:
     """Placeholders have some attributes that the real arrays lack."""
-    lacks = default and _is_symbol(value) and not value._has(name)
+    lacks = default and is_symbol(value) and not value._has(name)
     return default[0] if lacks else getattr(value, name, *default)
 
 
@@ -55,7 +51,7 @@ class TypeFunction:
         if len(args) != 1:
             return type(*args, **kwargs)
         (value,) = args
-        kind = value._real_type() if _is_symbol(value) else type(real_of(value))
+        kind = value._real_type() if is_symbol(value) else type(real_of(value))
         if issubclass(kind, tuple):
             kind = value.__class__  # A shape holds Numbers, and says that it is a torch.Size.
         return self if kind is type else self._captures.adopt_fixed(kind)
@@ -77,7 +73,7 @@ def replacements(captures: "Captures") -> dict[str, Any]:
 
     def identity(value: Any) -> int:
         captures.tracer.serve_once("it takes an object's id")
-        example = getattr(value, "_example", None) if _is_symbol(value) else None
+        example = getattr(value, "_example", None) if is_symbol(value) else None
         return id(real_of(value) if example is None else example)
 
     return {

@@ -22,7 +22,7 @@ from ridgeline._tracing.kinds import Home
 from ridgeline._tracing.libraries import CompiledFunctionView, ModuleView
 from ridgeline._tracing.objects import ClassView, InstanceView
 from ridgeline._tracing.proxies import proxy_for, real_of
-from ridgeline._tracing.symbols import MISSING, Symbol, attempt, map_leaves
+from ridgeline._tracing.symbols import MISSING, Symbol, attempt, is_symbol, map_leaves
 from ridgeline._tracing.tracer import Tracer
 from ridgeline._tracing.unfollowed import Unfollowed
 
@@ -230,7 +230,7 @@ class Captures:
         return map_leaves(self._release_leaf, value)
 
     def _release_leaf(self, leaf: Any) -> Any:
-        if not issubclass(type(leaf), Symbol):
+        if not is_symbol(leaf):
             return self.functions.original(real_of(leaf))
         if not leaf._is_array:
             return leaf._read()

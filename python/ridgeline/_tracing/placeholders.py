@@ -20,6 +20,7 @@ from ridgeline._tracing.symbols import (
     call_library,
     current,
     expose,
+    is_symbol,
     record,
 )
 
@@ -35,7 +36,7 @@ def is_numpy_scalar(value: object) -> bool:
 
 def family_of(value: Any) -> str | None:
     """The library of an array, real or not."""
-    if issubclass(type(value), Symbol):
+    if is_symbol(value):
         return value._family if value._is_array else None
     return _C.family_of(value)
 
@@ -46,7 +47,7 @@ def is_array(value: Any) -> bool:
 
 def is_operand(value: Any) -> bool:
     kinds = (["tensor"], ["bool"], ["int"], ["float"])
-    return issubclass(type(value), Symbol) or _C.kind_names(value) in kinds
+    return is_symbol(value) or _C.kind_names(value) in kinds
 
 
 def family_among(operands: Iterable[Any]) -> str | None:
@@ -227,7 +228,7 @@ def as_number(value: Any) -> Any:
 
 def _as_index(item: Any) -> Any:
     item = as_number(item)
-    return item._traced if issubclass(type(item), Symbol) else item
+    return item._traced if is_symbol(item) else item
 
 
 def _record_syntax(name: str, in_place: bool, *operands: Any) -> Any:

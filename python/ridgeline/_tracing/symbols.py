@@ -92,6 +92,11 @@ class Symbol:
         return torch_spelling.intercept(function, args, kwargs or {})
 
 
+def is_symbol(value: Any) -> bool:
+    """Unlike `isinstance`, this never asks a proxy for its `__class__`."""
+    return issubclass(type(value), Symbol)
+
+
 class View:
     """What a proxy does for the object that it stands for."""
 
@@ -161,7 +166,7 @@ def leaves_of(value: Any) -> list[Any]:
 
 
 def symbols_in(value: Any) -> list[Symbol]:
-    return [it for it in leaves_of(value) if issubclass(type(it), Symbol)]
+    return [it for it in leaves_of(value) if is_symbol(it)]
 
 
 def has_arrays(value: Any) -> bool:
@@ -182,9 +187,7 @@ def expose(value: Any) -> Any:
 
 def read(value: Any) -> Any:
     """With each number's value in place of its placeholder. The values then guard the trace."""
-    return map_leaves(
-        lambda it: it._read() if issubclass(type(it), Symbol) and not it._is_array else it, value
-    )
+    return map_leaves(lambda it: it._read() if is_symbol(it) and not it._is_array else it, value)
 
 
 def attempt(action: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -9,7 +9,7 @@ from ridgeline._tracing import contents, kinds, libraries, results
 from ridgeline._tracing.captures import Captures
 from ridgeline._tracing.guards import Step
 from ridgeline._tracing.placeholders import PLACEHOLDER_TEXT, family_of, is_array
-from ridgeline._tracing.symbols import Symbol, expose, record
+from ridgeline._tracing.symbols import expose, is_symbol, record
 from ridgeline._tracing.tracer import Hints, Restart, Tracer
 
 
@@ -98,7 +98,7 @@ class Attempt:
         return values[:count], {names[i]: values[i] for i in positions if i >= count}
 
     def _add_output(self, value: Any) -> results.Structure:
-        if issubclass(type(value), Symbol):
+        if is_symbol(value):
             self._outputs.append(value)
             if not value._is_array:
                 return results.NUMBER

@@ -15,9 +15,9 @@ from ridgeline._tracing.numbers import Number
 from ridgeline._tracing.placeholders import Placeholder, as_number, family_among, is_numpy_scalar
 from ridgeline._tracing.symbols import (
     Sources,
-    Symbol,
     attempt,
     followed_frames,
+    is_symbol,
     symbols_in,
     users_line,
 )
@@ -176,8 +176,7 @@ class Tracer:
     def _unwrap(self, value: Any) -> Any:
         if isinstance(value, tuple | list):
             return tuple(map(self._unwrap, value))
-        is_symbol = issubclass(type(value), Symbol)
-        if is_symbol:
+        if is_symbol(value):
             requires_grad = value._is_array and value._requires_grad
         else:
             requires_grad = _C.family_of(value) == "torch" and value.requires_grad
@@ -187,7 +186,7 @@ class Tracer:
                 "a tensor requires grad, and no gradient would reach it; use tensor.detach(), or "
                 "call under torch.no_grad()"
             )
-        return value._traced if is_symbol else value.detach() if requires_grad else value
+        return value._traced if is_symbol(value) else value.detach() if requires_grad else value
 
     @staticmethod
     def _sources_of(operands: Any) -> Sources:
