@@ -485,6 +485,32 @@ def test_attributes_hung_on_a_tensor():
         assert (fused(torch.ones(1)).item(), fused(w).item()) == (w.scale, w.scale**2)
 
 
+def test_a_private_attribute_is_not_set_on_the_placeholder_alone():
+    with pytest.raises(AttributeError, match="assignment to _seen"):
+        rl.fuse(lambda x: setattr(x, "_seen", True))(torch.ones(1))
+
+
+def test_what_surrounds_a_captured_array_that_python_reads_is_followed():
+    whole, tensor = np.ones(3), torch.ones(3)
+    parts = [whole[:1], tensor[:1], torch.ones(1)]
+    parts[2].scale = 1
+    functions = [
+        lambda: float(parts[0].base[2]),
+        lambda: parts[0].flags.writeable,
+        lambda: np.shares_memory(parts[0], whole),
+        lambda: float(parts[1]._base[2]),
+        lambda: float(parts[2]) * parts[2].scale,
+    ]
+    fused = [*map(rl.fuse, functions)]
+    assert [it() for it in fused] == [1, True, True, 1, 1]
+    whole[2] = tensor[2] = parts[2].scale = 5
+    parts[0].flags.writeable = False
+    assert [it() for it in fused] == [5, False, True, 5, 5]
+    parts[0] = whole.copy()[:1]
+    parts[0].flags.writeable = False
+    assert fused[2]() is False
+
+
 def test_reports_are_made_once_for_each_trace(capsys):
     log, logger = [], logging.getLogger(__name__)
 

@@ -10,6 +10,7 @@ import gc
 import math
 import numbers
 import operator
+import typing
 import warnings
 import weakref
 
@@ -40,6 +41,8 @@ KINDS = [
     *(np.ndarray, np.generic, np.floating, np.integer, torch.Tensor, torch.nn.Parameter, rl.Tensor),
     *(int, float, bool, tuple, list, dict, Line, Level, int | float, numbers.Number, numbers.Real),
     *(numbers.Integral, collections.abc.Sequence, collections.abc.Mapping),
+    *(collections.abc.Iterable, collections.abc.Sized, collections.abc.Hashable),
+    *(collections.abc.Container, typing.SupportsIndex),
 ]
 
 

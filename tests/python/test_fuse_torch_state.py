@@ -1,6 +1,7 @@
 """PyTorch's generator, default dtype, gradients and recorders, beside our calls."""
 
 import contextlib
+import copy
 
 import numpy as np
 import pytest
@@ -241,3 +242,54 @@ def test_a_storage_that_pytorch_has_shrunk_is_an_error():
     for use in (rl.neg, rl.Tensor.tolist, repr, lambda it: it[50].item()):
         with pytest.raises(RuntimeError, match="shrunk to 8 bytes"):
             use(ours)
+
+
+def descend(parameters, momenta, rate):
+    with torch.no_grad():
+        for parameter in parameters:
+            if parameter.grad is not None:
+                parameter -= rate * momenta[parameter].mul_(0.5).add_(parameter.grad)
+
+
+def descend_clipped(parameters, momenta, rate):
+    torch.nn.utils.clip_grad_norm_(parameters, 0.5)
+    descend(parameters, momenta, rate)
+    for parameter in parameters:
+        parameter.grad = None
+
+
+def accumulate(parameters, momenta, rate):
+    (parameters[0] * parameters[1].exp()).sum().backward()
+
+
+@pytest.mark.parametrize("step", [descend, descend_clipped, accumulate])
+def test_a_step_over_captured_parameters_sees_their_gradients(step):
+    def train(decorate):
+        parameters = [torch.nn.Parameter(torch.ones(3)) for _ in range(2)]
+        momenta = {it: torch.zeros(3) for it in parameters}
+        function, seen = decorate(lambda rate: step(parameters, momenta, rate)), []
+        for count in (0, 0, 1, 2, 2):
+            for parameter in parameters[:count]:
+                parameter.grad = torch.arange(3.0) + len(seen)
+            function(0.25)
+            seen.append(copy.deepcopy([[it.data, it.grad] for it in parameters]))
+        return seen
+
+    assert_alike(train(rl.fuse), train(lambda function: function))
+
+
+def test_gradients_of_arguments_are_inputs():
+    fused, traces = counting(lambda p: p.sub_(p.grad))
+    parameter = torch.zeros(2)
+    for value in (1.0, 2.0):
+        parameter.grad = torch.full((2,), value)
+        fused(parameter)
+    assert (parameter.tolist(), len(traces)) == ([-3, -3], 1)
+
+
+def test_autograds_state_of_an_input_is_real():
+    look = lambda x: (x.grad_fn is None, x.is_leaf, x.requires_grad)  # noqa: E731
+    leaf = torch.ones(2, requires_grad=True)
+    tensors = [leaf.detach(), leaf, leaf * 2] * 2
+    with torch.no_grad():
+        assert [*map(rl.fuse(look), tensors)] == [*map(look, tensors)]

@@ -140,6 +140,10 @@ class Captures:
         if not contents.can_guard(array):
             self.opaque(None, "it uses an array that is not dense, or holds objects")
             return
+        if contents.leads_elsewhere(array):
+            self.opaque(None, "Python reads a tensor that has a graph or objects attached")
+        if (gradient := contents.gradient_of(array)) is not None:
+            self._guard_contents(gradient, place.reach(Load.ATTRIBUTE, "grad"))
         if _C.family_of(array) == "torch":
             # What PyTorch computes from it depends on these.
             self.guards.setting(sys.modules["torch"].get_default_dtype)
@@ -268,6 +272,8 @@ class Captures:
         for guarded in self._contents:
             if has_changed := guarded.has_changed():
                 self.tracer.serve_once("Python writes to a captured array")
+            if not guarded.is_enough_for(self.functions.names()):
+                self.tracer.serve_once("Python may ask where a captured array's memory is")
             if has_changed or self.tracer.has_writes:
                 for other in self._placeholders:
                     if self._known[id(other._example)][2] is not other._example:

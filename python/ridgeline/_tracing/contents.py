@@ -6,11 +6,37 @@ import sys
 from typing import Any
 
 from ridgeline import _C
+from ridgeline._tracing import kinds
 from ridgeline._tracing.guards import Check, Load, Place
+
+# Code with one of these names can ask an array where its memory is, or what has happened to it.
+NAMES_OF_STORAGE = {
+    *("shares_memory", "may_share_memory", "byte_bounds", "ctypes", "__array_interface__"),
+    *("data_ptr", "storage", "untyped_storage", "storage_offset", "is_set_to", "is_shared"),
+    *("_version", "register_hook"),
+}
+# With these it can reach the elements around a view.
+NAMES_OF_BASES = {"base", "_base", "as_strided"}
+
+
+def is_view(array: Any) -> bool:
+    return getattr(array, "_base" if _C.family_of(array) == "torch" else "base", None) is not None
+
+
+def gradient_of(array: Any) -> Any:
+    return array.grad if _C.family_of(array) == "torch" and array.is_leaf else None
+
+
+def leads_elsewhere(array: Any) -> bool:
+    """Whether a tensor has autograd's graph, or other objects, hung on it."""
+    if _C.family_of(array) != "torch":
+        return False
+    return not array.is_leaf or not all(map(kinds.is_constant, vars(array).values()))
 
 
 def _of_ndarray(array: Any) -> tuple[Any, ...]:
-    return array.dtype, array.shape, array.strides, array.tobytes()
+    layout = array.dtype, array.shape, array.strides, array.flags.writeable
+    return *layout, is_view(array), array.tobytes()
 
 
 def _of_ours(tensor: Any) -> tuple[Any, ...]:
@@ -20,8 +46,10 @@ def _of_ours(tensor: Any) -> tuple[Any, ...]:
 def _of_torchs(tensor: Any) -> tuple[Any, ...]:
     torch = sys.modules["torch"]
     dense = tensor.detach().clone(memory_format=torch.contiguous_format)
-    layout = tensor.dtype, tensor.device, tensor.shape, tensor.stride(), tensor.requires_grad
-    return *layout, _C.write_elements(dense.view(-1).view(torch.uint8))
+    layout = tensor.dtype, tensor.device, tensor.shape, tensor.stride(), is_view(tensor)
+    autograd = tensor.requires_grad, tensor.is_leaf, gradient_of(tensor) is None
+    own = tuple(it if kinds.is_constant(it) else it[0] for it in vars(tensor).items())
+    return *layout, *autograd, own, _C.write_elements(dense.view(-1).view(torch.uint8))
 
 
 DESCRIBERS = {"numpy": _of_ndarray, "ridgeline": _of_ours, "torch": _of_torchs}
@@ -64,6 +92,7 @@ class Contents:
         self._family = _C.family_of(array) or ""
         self._describe = DESCRIBERS[self._family]
         self._description = self._describe(array)
+        self._gradient = gradient_of(array)
         # A write to one of our tensors is an operator, which the tracer records or refuses.
         copy = {"numpy": "copy", "torch": "clone"}.get(self._family)
         self._before = copy and getattr(self._writable(), copy)()
@@ -74,9 +103,16 @@ class Contents:
         return self.array.detach() if self._family == "torch" else self.array
 
     def has_changed(self) -> bool:
-        return self._describe(self.array) != self._description
+        has_new_gradient = gradient_of(self.array) is not self._gradient
+        return has_new_gradient or self._describe(self.array) != self._description
+
+    def is_enough_for(self, names: set[str]) -> bool:
+        """Whether the guard covers all that code with these names could ask of the array."""
+        return not (names & NAMES_OF_STORAGE or (names & NAMES_OF_BASES and is_view(self.array)))
 
     def restore(self) -> None:
+        if gradient_of(self.array) is not self._gradient:
+            self.array.grad = self._gradient
         if self.has_changed():
             self._writable()[...] = self._before
 

@@ -9,6 +9,7 @@ import functools
 import types
 from typing import TYPE_CHECKING, Any
 
+from ridgeline._tracing import bytecode
 from ridgeline._tracing.builtin_functions import replacements
 from ridgeline._tracing.guards import Load, Place
 from ridgeline._tracing.symbols import MISSING, FollowedGlobals, assign_item
@@ -126,6 +127,10 @@ class Functions:
                 value if is_pythons else adopt(value, variables.reach(Load.ITEM, name))
             )
         self._attributes[copy] = dict(vars(copy))
+
+    def names(self) -> set[str]:
+        """Those of all the globals and attributes that the followed code mentions."""
+        return {name for it in self._copies for name in bytecode.names_in(it.__code__)}
 
     def original(self, value: Any) -> Any:
         if type(value) is not types.FunctionType:

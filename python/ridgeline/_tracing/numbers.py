@@ -56,14 +56,33 @@ class Number(Symbol):
         return getattr(self._read(), name)
 
 
+class Integer(Number):
+    """A float must not have `__index__`, by which `isinstance` and compiled code know an int."""
+
+    def __index__(self) -> int:
+        return operator.index(self._read())
+
+    def __invert__(self) -> Any:
+        return ~self._read()
+
+
+def number_for(traced: _C.Traced) -> Number:
+    return Number(traced) if traced.kind == "float" else Integer(traced)
+
+
+def is_number(value: Any) -> bool:
+    """Unlike `isinstance`, this never asks a proxy for its `__class__`."""
+    return issubclass(type(value), Number)
+
+
 def _value_of(operand: Any) -> Any:
-    return operand._value if type(operand) is Number else operand
+    return operand._value if is_number(operand) else operand
 
 
 def _arithmetic(name: str, function: Callable[..., Any], *operands: Any) -> Any:
     if any(map(placeholders.is_array, operands)) or any(map(_is_numpy_number, operands)):
         return placeholders.apply_syntax(name, *operands)
-    if all(type(it) in (Number, int, float, bool) for it in operands):
+    if all(type(_value_of(it)) in (int, float, bool) for it in operands):
         is_float_power = name == "pow" and (
             float in map(type, map(_value_of, operands)) or operands[1] < 0
         )
@@ -102,8 +121,8 @@ for _name, _ in _C.binary_syntax:
 for _name in ("neg", "abs", "lt", "le", "eq", "ne", "gt", "ge"):
     _define_arithmetic(_name, is_reflected=False)
 _READERS: tuple[Callable[..., Any], ...] = (
-    *(int, float, complex, hash, repr, str, format, round, divmod),
-    *(operator.index, operator.invert, math.floor, math.ceil, math.trunc),
+    *(int, float, hash, repr, str, format, round, divmod),
+    *(math.floor, math.ceil, math.trunc),
 )
 for _function in _READERS:
     _define_read(_function.__name__, _function)

@@ -244,19 +244,18 @@ class NumpyPlaceholder(Placeholder):
     nbytes = property(lambda self: self.size * self.itemsize)
     T = property(transpose)
     device = "cpu"
+    __hash__ = None  # type: ignore[assignment]
+    __contains__ = Placeholder._read
 
     def _real_type(self) -> type:
-        if self._is_scalar:
-            return self.dtype.type  # type: ignore[no-any-return]
         return np.ndarray if self._example is None else type(self._example)
+
+    def _as_scalar(self) -> Placeholder:
+        kind = IntegerScalar if self.dtype.kind in "iu" else Scalar
+        return kind(self._traced, self._sources)
 
     def _unsupported(self, name: str) -> str:
         return str(unsupported(f"ndarray.{name}"))
-
-    def __hash__(self) -> int:
-        if not self._is_scalar:
-            raise TypeError("unhashable type: 'numpy.ndarray'")
-        return self._read()  # type: ignore[no-any-return]
 
     def __getattr__(self, name: str) -> Any:
         if name in METHODS:
@@ -276,8 +275,25 @@ class NumpyPlaceholder(Placeholder):
         return as_result(record("clone", view), "indexing", view.dtype)  # An element is a copy.
 
     def _set(self, index: Any, value: Any) -> None:
-        if self._is_scalar:
-            raise TypeError(f"'{self._real_type().__name__}' object does not support assignment")
         value = convert(to_operand(value), self.dtype)
         # As a 0-dim array, a number that is too large becomes infinity, as it does in NumPy.
         super()._set(index, convert(value, self.dtype, to_array=True))
+
+
+class Scalar(NumpyPlaceholder):
+    """One of NumPy's scalars. `isinstance` judges `Iterable` and its kin by the special methods of
+    this class too, so it disowns those that the real one lacks."""
+
+    _is_scalar = True
+    __hash__ = Placeholder._read  # type: ignore[assignment]
+    __iter__ = __len__ = __contains__ = __index__ = None  # type: ignore[assignment]
+
+    def _real_type(self) -> type:
+        return self.dtype.type  # type: ignore[no-any-return]
+
+    def _set(self, index: Any, value: Any) -> None:
+        raise TypeError(f"'{self._real_type().__name__}' object does not support assignment")
+
+
+class IntegerScalar(Scalar):
+    __index__ = Placeholder._read  # type: ignore[assignment]

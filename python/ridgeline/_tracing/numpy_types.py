@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ridgeline._C import Style
-from ridgeline._tracing.numbers import Number
+from ridgeline._tracing.numbers import is_number
 from ridgeline._tracing.placeholders import Placeholder, is_array
 from ridgeline._tracing.symbols import read, record
 
@@ -57,7 +57,7 @@ def convert(operand: Any, dtype: Any, *, to_array: bool = False) -> Any:
     """The operand with NumPy's value for it in `dtype`. Numbers stay numbers where they can."""
     if is_array(operand):
         return operand if type_of(operand) == dtype else astype(operand, dtype)
-    if type(operand) is not Number:
+    if not is_number(operand):
         if dtype.kind == "b" and type(operand) is int:
             operand = np.int64(operand)  # NumPy goes by way of this, so a larger int is an error.
         operand = dtype.type(operand).item()
@@ -86,5 +86,4 @@ def as_result(result: Placeholder, what: str, dtype: Any) -> Any:
     """NumPy's operations give a scalar in place of an array with no dimensions."""
     if type_of(result) != dtype:
         raise unsupported(f"{what} with a result of dtype {dtype}")
-    result._is_scalar = result._family == "numpy" and result.ndim == 0
-    return result
+    return result._as_scalar() if result.ndim == 0 else result

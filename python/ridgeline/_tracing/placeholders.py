@@ -27,6 +27,11 @@ from ridgeline._tracing.symbols import (
 PLACEHOLDER_TEXT = "<placeholder for"
 # From the stem of a special method's name to its operator.
 SYNTAX = dict((*_C.binary_syntax, *_C.unary_syntax, *_C.comparison_syntax))
+# The attributes that the tracer sets. Any other assignment is the function's, to the real array.
+OWN_FIELDS = {
+    *("_traced", "_sources", "_expected", "_example", "_place", "_number"),
+    *("_requires_grad", "_is_param"),
+}
 
 
 def is_numpy_scalar(value: object) -> bool:
@@ -103,13 +108,17 @@ class Placeholder(Symbol, Shorthands):
     def __class__(self) -> type:
         return self._real_type()
 
+    def _as_scalar(self) -> "Placeholder":
+        """What an operation gives in place of this result, which has no dimensions."""
+        return self
+
     def _unsupported(self, name: str) -> str:
         return f'{name} is not supported inside fuse; see "ridgeline ops"'
 
     def _read(self, *args: Any, **kwargs: Any) -> Any:
         return attempt(_no_data, self)
 
-    __bool__ = __int__ = __float__ = __index__ = __complex__ = __contains__ = __round__ = _read
+    __bool__ = __int__ = __float__ = __index__ = __complex__ = __round__ = _read
     __array__ = __dlpack__ = __reduce_ex__ = item = tolist = numpy = data_ptr = _read
     __hash__ = object.__hash__
 
@@ -163,7 +172,7 @@ class Placeholder(Symbol, Shorthands):
         return self._missing(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if not name.startswith("_"):
+        if name not in OWN_FIELDS:
             attempt(_no_assignment, self, name)
         object.__setattr__(self, name, value)
 

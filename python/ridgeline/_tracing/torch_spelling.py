@@ -249,6 +249,11 @@ class Size(tuple[Any, ...]):
         return f"torch.Size({list(self)})"
 
 
+def _input_attribute(name: str, of_results: Any) -> Any:
+    """Part of autograd's state. An operator's result has none, since no gradient flows."""
+    return property(lambda self: of_results if self._place is None else self._of_example(name))
+
+
 class TorchPlaceholder(Placeholder, torch.Tensor):  # type: ignore[misc, override]
     """A real subclass, of a tensor that has no memory. PyTorch's compiled code would take any
     object that claims to be a tensor for one, and read it as such."""
@@ -256,7 +261,13 @@ class TorchPlaceholder(Placeholder, torch.Tensor):  # type: ignore[misc, overrid
     _family = "torch"
     layout = torch.strided
     is_sparse = is_nested = is_quantized = is_meta = False
-    grad_fn = None
+    grad = _input_attribute("grad", None)
+    grad_fn = _input_attribute("grad_fn", None)
+    is_leaf = _input_attribute("is_leaf", True)
+    requires_grad = _input_attribute("requires_grad", False)
+    is_cpu = property(lambda self: not self.is_cuda)
+    itemsize = property(Placeholder.element_size)
+    __contains__ = Placeholder._read
 
     def __new__(cls, traced: _C.Traced, sources: Sources) -> "TorchPlaceholder":
         return torch.Tensor._make_subclass(cls, torch.empty(0, device="meta"))
@@ -267,14 +278,6 @@ class TorchPlaceholder(Placeholder, torch.Tensor):  # type: ignore[misc, overrid
     @property
     def shape(self) -> Any:  # type: ignore[override]
         return Size(super().shape)
-
-    @property
-    def requires_grad(self) -> bool:  # type: ignore[override]
-        if self._place is None:
-            return False
-        answer: bool = self._example.requires_grad
-        self._place.reach(Load.ATTRIBUTE, "requires_grad").check(Check.IDENTICAL, answer)
-        return answer
 
     def _has(self, name: str) -> bool:
         """Programs hang attributes of their own on tensors."""
@@ -287,9 +290,13 @@ class TorchPlaceholder(Placeholder, torch.Tensor):  # type: ignore[misc, overrid
     def __getattr__(self, name: str) -> Any:
         if self._place is None or name.startswith("__") or not self._has(name):
             return super().__getattr__(name)
-        return current().adopt(
-            getattr(self._example, name), self._place.reach(Load.ATTRIBUTE, name)
-        )
+        return self._of_example(name)
+
+    def _of_example(self, name: str) -> Any:
+        """An input's attribute, which each call reads again."""
+        assert self._place is not None
+        place = self._place.reach(Load.ATTRIBUTE, name)
+        return current().adopt(getattr(self._example, name), place)
 
     def _note_gradients(self) -> None:
         """Call for an input. The dispatcher itself checks whether the call's own require grad."""

@@ -11,7 +11,7 @@ from ridgeline import _C
 from ridgeline._C import Style
 from ridgeline._tracing.contents import bytes_of
 from ridgeline._tracing.guards import Check, Guards, Load, Place
-from ridgeline._tracing.numbers import Number
+from ridgeline._tracing.numbers import number_for
 from ridgeline._tracing.placeholders import Placeholder, as_number, family_among, is_numpy_scalar
 from ridgeline._tracing.symbols import (
     Sources,
@@ -72,7 +72,9 @@ def _placeholder_type(family: str) -> type[Placeholder]:
 def _wrap(value: Any, family: str, sources: Sources) -> Any:
     if isinstance(value, tuple):
         return getattr(value, "_make", tuple)(_wrap(item, family, sources) for item in value)
-    return _placeholder_type(family)(value, sources) if value.kind == "tensor" else Number(value)
+    if value.kind != "tensor":
+        return number_for(value)
+    return _placeholder_type(family)(value, sources)
 
 
 def _site() -> Hashable:

@@ -5,13 +5,12 @@ All that such a method could reach is found from the names in its code, and must
 """
 
 import dataclasses
-import dis
 import enum
 import types
 from collections.abc import Iterator
 from typing import Any
 
-from ridgeline._tracing import kinds
+from ridgeline._tracing import bytecode, kinds
 from ridgeline._tracing.guards import Check, Guards, Load, Place
 from ridgeline._tracing.kinds import Home
 
@@ -23,12 +22,9 @@ REVEALING_NAMES = {
 
 
 def _names_in(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    if dis.opmap["IMPORT_NAME"] in code.co_code[::2]:
+    yield from bytecode.names_in(code)
+    if bytecode.has_instruction(code, "IMPORT_NAME"):
         yield "__import__"
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _names_in(constant)
 
 
 def _is_generated(function: types.FunctionType, kind: type) -> bool:
