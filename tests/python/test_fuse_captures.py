@@ -1,14 +1,18 @@
 """A fused function follows all that it reads from outside itself."""
 
+import bisect
 import collections
 import contextlib
 import copy
 import dataclasses
+import decimal
 import enum
 import functools
+import heapq
 import io
 import logging
 import math
+import operator
 import os
 import pickle
 import random
@@ -429,6 +433,168 @@ def test_methods_that_are_not_followed_are_guarded_by_their_names(read, monkeypa
         monkeypatch.setattr(this_module, "RATE", value)
         assert_alike(fused(X), X * value)
     assert len(traces) == 4
+
+
+def classes_with_state():
+    """Each gives what reads a number through a class that has no proxy, and what sets it."""
+    box = [1]
+
+    class Holder(enum.Enum):
+        BOX = box
+
+    class Tagged(enum.Enum):
+        ONLY = 1
+
+    class Failure(Exception):
+        code = 1
+
+    @dataclasses.dataclass
+    class Defaulted:
+        value: int = dataclasses.field(default_factory=lambda: box[0])
+
+    class Meta(type):
+        def __call__(cls):
+            return box[0]
+
+        def __getitem__(cls, key):
+            return box[0]
+
+    class Patched:
+        def value(self):
+            return 1
+
+    class Open(Pair):
+        pass
+
+    class Seeded:
+        def value(self):
+            return torch.initial_seed()
+
+    class Precise:
+        def value(self):
+            return torch.ones(1).element_size() // 4
+
+    boxed, custom = collections.namedtuple("Boxed", "box", defaults=[box]), Meta("Custom", (), {})
+    pair, cached = Open(0), functools.cache(lambda: box[0])
+    Tagged.ONLY.tag = pair.tag = 1
+    fill = functools.partial(box.__setitem__, 0)
+    return {
+        "enum's value": (lambda: Holder.BOX.value[0], fill),
+        "enum's attribute": (lambda: Tagged.ONLY.tag, lambda n: setattr(Tagged.ONLY, "tag", n)),
+        "exception": (lambda: Failure.code, lambda n: setattr(Failure, "code", n)),
+        "default factory": (lambda: Defaulted().value, fill),
+        "default": (lambda: boxed().box[0], fill),
+        "metaclass's call": (lambda: custom(), fill),
+        "metaclass's item": (lambda: custom[0], fill),
+        "method": (lambda: Patched().value(), lambda n: setattr(Patched, "value", lambda _: n)),
+        "tuple's attribute": (lambda: pair.tag, lambda n: setattr(pair, "tag", n)),
+        "behind a cache": (lambda: cached.__wrapped__(), fill),
+        "cleared cache": (lambda: cached.cache_clear() or cached(), fill),
+        "seed": (lambda: Seeded().value(), torch.manual_seed),
+        "dtype in a method": (lambda: Precise().value(), set_default_width),
+        "dtype in a class": (lambda: torch.finfo().bits // 32, set_default_width),
+    }
+
+
+def set_default_width(words):
+    torch.set_default_dtype(torch.float32 if words == 1 else torch.float64)
+
+
+@pytest.mark.parametrize("name", classes_with_state())
+def test_state_behind_a_class_is_followed(name):
+    read, write = classes_with_state()[name]
+    fused, seen = rl.fuse(read), []
+    for value in (1, 2, 1):
+        write(value)
+        seen.append(fused())
+    assert seen == [1, 2, 1]
+
+
+def test_settings_files_and_levels_are_followed(tmp_path, caplog):
+    path, logger = tmp_path / "numbers", logging.getLogger(__name__)
+    readers = [
+        lambda: float(np.memmap(path, np.float64, "r")[0]),
+        lambda: torch.from_file(str(path), size=1, dtype=torch.float64).item(),
+        lambda: torch.are_deterministic_algorithms_enabled(),
+        lambda: float(decimal.Decimal(1) / 3),
+        lambda: logger.isEnabledFor(logging.DEBUG),
+    ]
+    fused = [*map(rl.fuse, readers)]
+    for step in (0, 1, 0):
+        (X + step).tofile(path)
+        torch.use_deterministic_algorithms(bool(step))
+        caplog.set_level(logging.DEBUG if step else logging.INFO, __name__)
+        with decimal.localcontext(prec=2 + step):
+            assert [it() for it in fused] == [it() for it in readers]
+
+
+def test_writes_that_no_stand_in_sees_are_made_on_each_call(monkeypatch):
+    class Marker:
+        def __init__(self):
+            global COUNT
+            COUNT = 1
+
+    class Watched:
+        def __setattr__(self, name, value):
+            vars(self).update({name: value}, writes=vars(self).get("writes", 0) + 1)
+
+    watched = Watched()
+    mark, assign = rl.fuse(lambda: Marker() and None), rl.fuse(lambda: setattr(watched, "a", 1))
+    switch = rl.fuse(lambda mode: torch.set_grad_enabled(mode) and None)
+    for step, mode in enumerate((True, True, False, False)):
+        monkeypatch.setattr(this_module, "COUNT", 0)
+        with torch.set_grad_enabled(step % 2 == 0):
+            mark(), assign(), switch(mode)
+            assert (COUNT, watched.writes, torch.is_grad_enabled()) == (1, step + 1, mode)
+
+
+@pytest.mark.parametrize("read", [lambda: Made().value, lambda: globals()["RATE"]])
+def test_an_assignment_that_other_code_would_miss_is_refused(read):
+    def function():
+        global RATE
+        RATE += 1
+        return read()
+
+    with pytest.raises(RuntimeError, match="cannot assign to RATE"):
+        rl.fuse(function)()
+    assert RATE == 1
+
+
+def test_iterators_and_views_of_a_container_see_its_changes():
+    def function(items, table):
+        values, seen = table.values(), []
+        for item in items:
+            if not seen:
+                items[1] += 1
+                items.append(7)
+            seen.append(item)
+        table["a"] += 1
+        table.update(b=5)
+        return seen, list(values)
+
+    assert rl.fuse(function)([1, 2], {"a": 1}) == function([1, 2], {"a": 1})
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda items: heapq.heappush(items, 0),
+        lambda items: bisect.insort(items, 0),
+        lambda items: operator.setitem(items, 0, 5),
+        lambda items: operator.getitem([items], 0).append(0),
+    ],
+)
+def test_a_librarys_change_to_a_list_is_not_lost(change):
+    with pytest.raises(RuntimeError, match=r"list cannot be changed through \w+ .*line \d+"):
+        rl.fuse(change)([1, 2])
+
+
+def test_dir_lists_the_real_attributes():
+    state = types.SimpleNamespace(a=1)
+    fused = rl.fuse(lambda: [name for name in dir(state) if not name.startswith("_")])
+    assert fused() == ["a"]
+    state.b = 2
+    assert fused() == ["a", "b"]
 
 
 def test_what_cannot_be_followed_runs_on_each_call_and_the_warning_says_why():

@@ -8,6 +8,7 @@ import collections
 import dataclasses
 import enum
 import functools
+import logging
 import sys
 import types
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from typing import Any
 
 from ridgeline import _C
 from ridgeline._tracing import contents, kinds
-from ridgeline._tracing.containers import ContainerView
+from ridgeline._tracing.containers import ContainerView, Loans
 from ridgeline._tracing.functions import Functions
 from ridgeline._tracing.guards import TRUSTED, Check, Load, Place
 from ridgeline._tracing.kinds import Home
@@ -36,12 +37,18 @@ def _outlives(array: Symbol) -> None:
     )
 
 
+def _threshold(logger: logging.Logger) -> tuple[int, ...]:
+    """What the answers of `isEnabledFor` follow from."""
+    return logger.getEffectiveLevel(), logger.manager.disable, logger.disabled
+
+
 class Captures:
     def __init__(self, tracer: Tracer) -> None:
         self.tracer = tracer
         self.guards = tracer.guards
         self.functions = Functions(self)
-        self.unfollowed = Unfollowed(self.guards)
+        self.unfollowed = Unfollowed(self.guards, self.guard_torchs_defaults)
+        self.loans = Loans()
         tracer.adopt = self.adopt
         self._is_over = False
         # By each object's id: the object, which keeps the id its own, its place and its stand-in.
@@ -162,7 +169,8 @@ class Captures:
 
     def _stand_in(self, value: Any, place: Place) -> Any:
         kind = type(value)
-        if kind is tuple or (issubclass(kind, tuple) and hasattr(kind, "_make")):
+        is_named_tuple = issubclass(kind, tuple) and hasattr(kind, "_make")
+        if kind is tuple or (is_named_tuple and not getattr(value, "__dict__", None)):
             return self._adopt_tuple(value, place)
         if kind in CONTAINERS:
             place.check(Check.TYPE, kind)
@@ -177,6 +185,8 @@ class Captures:
             return proxy_for(InstanceView(value, place, self))
         if kinds.home_of(kind) is Home.REPORTER:
             place.check(Check.IDENTICAL, value)
+            if isinstance(value, logging.Logger):
+                place.reach(Load.APPLY, _threshold).check(Check.EQUAL, _threshold(value))
             return value
         return self.opaque(value, f"it uses a {kind.__name__}, whose changes cannot be seen")
 
@@ -216,13 +226,30 @@ class Captures:
     def _can_be_itself(self, kind: type) -> bool:
         """`except` and `match` take no proxy, so records and errors are given as they are."""
         home = kinds.home_of(kind)
-        if home in (Home.LIBRARY, Home.REPORTER) or issubclass(kind, BaseException):
+        if home is Home.LIBRARY:
+            self._guard_library_class(kind)
+        if home in (Home.LIBRARY, Home.REPORTER):
             return True
         if dataclasses.is_dataclass(kind):
             return self.unfollowed.guard(kind)
-        if is_record := issubclass(kind, enum.Enum | tuple):
+        if is_record := issubclass(kind, enum.Enum | tuple | BaseException):
             self.guard_methods(kind)
         return is_record
+
+    def _guard_library_class(self, kind: type) -> None:
+        """No stand-in sees the function call such a class, so its name alone must count."""
+        if kinds.home_of_call(kind) is Home.OPAQUE:
+            self.tracer.serve_once(f"it uses {kind.__name__}")
+        elif kind.__module__ == "torch.autograd.grad_mode":
+            self.guards.setting(sys.modules["torch"].is_grad_enabled)
+        elif kind.__module__.partition(".")[0] == "torch":
+            self.guard_torchs_defaults()
+
+    def guard_torchs_defaults(self) -> None:
+        """What PyTorch makes from plain numbers depends on them."""
+        from ridgeline._tracing import torch_spelling
+
+        torch_spelling.default_dtype(self.guards), torch_spelling.default_device(self.guards)
 
     def guard_methods(self, kind: type) -> None:
         """For a class whose real instances the function gets."""
@@ -268,6 +295,7 @@ class Captures:
 
     def commit(self) -> None:
         """Call when the function has returned."""
+        self.loans.check()
         self.functions.write_back()
         for guarded in self._contents:
             if has_changed := guarded.has_changed():
@@ -293,5 +321,6 @@ class Captures:
             placeholder._example = placeholder._place = None
         for held in (self._known, self._inputs, self._contents, self._stored, self._undo):
             held.clear()
+        self.loans = Loans()
         self.tracer.captured.clear()
         self.functions.close()

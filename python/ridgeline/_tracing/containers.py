@@ -3,11 +3,12 @@
 import collections
 import copy
 import functools
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ridgeline._tracing import kinds
 from ridgeline._tracing.guards import Check, Load, Place
-from ridgeline._tracing.symbols import MISSING, View, assign_item, expose, read
+from ridgeline._tracing.symbols import MISSING, View, assign_item, expose, read, users_line
 
 if TYPE_CHECKING:
     from ridgeline._tracing.captures import Captures
@@ -28,6 +29,7 @@ class ContainerView(View):
         self._captures = captures
         self._is_read = False
         self._is_appended_to = False
+        self._copy: Any = None  # what the methods that read all the items are called on
 
     def attribute(self, name: str) -> Any:
         if name == "__class__":
@@ -50,7 +52,21 @@ class ContainerView(View):
         makes_default = name == "__getitem__" and isinstance(self.real, collections.defaultdict)
         if name in CHANGING_METHODS or makes_default:
             return self._change(name, *args, **kwargs)
-        return getattr(self.exposed(), name)(*map(_expose_container, args), **kwargs)
+        if self._copy is None:
+            self._copy = self.exposed()
+        return getattr(self._copy, name)(*map(_expose_container, args), **kwargs)
+
+    def _refresh_copy(self) -> None:
+        """Iterators and a dict's views may still hold the copy, and must see each change."""
+        if self._copy is None:
+            return
+        old, new = self._copy, self.exposed()
+        if type(new) is list:
+            old[:] = new
+            return
+        if list(old) != list(new):
+            old.clear()
+        old.update(new)
 
     def _call_on_item(self, name: str, key: Any, *rest: Any) -> Any:
         """MISSING if the call needs more than the one item."""
@@ -63,6 +79,7 @@ class ContainerView(View):
             return MISSING
         if name == "__setitem__":
             self._captures.store(value, place, rest[0], functools.partial(assign_item, real, key))
+            self._refresh_copy()
             return None
         if name == "__contains__":
             if type(real) is list:
@@ -81,6 +98,7 @@ class ContainerView(View):
         reason = CHANGE if matters else None
         self._captures.change(reason, self.real.pop, real)
         self.real.append(real)
+        self._refresh_copy()
 
     def _note_read(self) -> None:
         self._is_read = True
@@ -98,7 +116,9 @@ class ContainerView(View):
 
         args, kwargs = self._captures.release((args, kwargs))
         self._captures.change(CHANGE, undo, real)
-        return self._captures.adopt_fixed(getattr(real, name)(*args, **kwargs))
+        result = getattr(real, name)(*args, **kwargs)
+        self._refresh_copy()
+        return self._captures.adopt_fixed(result)
 
     def exposed(self) -> Any:
         """A copy that holds the items' stand-ins."""
@@ -118,3 +138,36 @@ class ContainerView(View):
 
 def _expose_container(value: Any) -> Any:
     return expose(value) if isinstance(value, list | dict | set) else value
+
+
+def _items_of(container: Any) -> list[Any]:
+    return [*container, *(container.values() if isinstance(container, dict) else ())]
+
+
+def _containers_in(value: Any) -> Iterator[Any]:
+    if type(value) in (tuple, list, dict, set, collections.OrderedDict):
+        yield value
+        for item in _items_of(value):
+            yield from _containers_in(item)
+
+
+class Loans:
+    """The copies of containers that libraries were given, with real things in place of stand-ins.
+    A change to one, such as `heappush` makes, would not reach its original."""
+
+    def __init__(self) -> None:
+        self._copies: list[tuple[Any, list[Any], str]] = []
+
+    def add(self, borrower: str, originals: Any, given: Any) -> None:
+        own = set(map(id, _containers_in(originals)))
+        for it in _containers_in(given):
+            if id(it) not in own and type(it) is not tuple:
+                self._copies.append((it, _items_of(it), borrower + users_line()))
+
+    def check(self) -> None:
+        for container, before, borrower in self._copies:
+            if list(map(id, _items_of(container))) != list(map(id, before)):
+                raise RuntimeError(
+                    f"inside fuse, a {type(container).__name__} cannot be changed through "
+                    f"{borrower}; use its own methods"
+                )

@@ -7,7 +7,7 @@ here depends on the bytecode of one Python version.
 import builtins
 import functools
 import types
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from ridgeline._tracing import bytecode
 from ridgeline._tracing.builtin_functions import replacements
@@ -22,6 +22,14 @@ MODULE_DETAILS = ("__name__", "__package__", "__spec__", "__loader__", "__file__
 OWN_ENTRIES = (*MODULE_DETAILS, "__builtins__", "__import__", "__warningregistry__")
 
 
+def _refuse_shared(name: str) -> NoReturn:
+    """The real variable gets its new value only when the function has returned."""
+    raise RuntimeError(
+        f"a fused function cannot assign to {name} and also reach it through globals(), or through "
+        "a method of an enum, a named tuple or an object that it makes; pass it as an argument"
+    )
+
+
 class Globals(FollowedGlobals):
     """A module's variables. It holds only those that the function has assigned, so Python asks
     `__missing__` for each other one."""
@@ -31,6 +39,7 @@ class Globals(FollowedGlobals):
         # A class's body does not ask its globals' `__missing__`, but does ask its builtins'.
         self.update(__builtins__=self, __import__=self._import)
         self._real = real
+        self._is_seen_as_dict = False
         self._captures = captures
 
     def _place(self, name: str) -> Place:
@@ -45,20 +54,24 @@ class Globals(FollowedGlobals):
     def __missing__(self, name: str) -> Any:
         if (value := self.variable(name)) is not MISSING:
             return value
-        if name == "globals":
-            return lambda: self._captures.adopt_fixed(self._real)
-        return self._captures.functions.builtins[name]
+        return self._as_dict if name == "globals" else self._captures.functions.builtins[name]
+
+    def _as_dict(self) -> Any:
+        self._is_seen_as_dict = True
+        return self._captures.adopt_fixed(self._real)
 
     def _import(self, *args: Any) -> Any:
         return self._captures.adopt_fixed(builtins.__import__(*args))
 
     def write_back(self) -> None:
         for name, value in self.items():
-            if name not in OWN_ENTRIES:
-                assign = functools.partial(assign_item, self._real, name)
-                self._captures.store(
-                    self._real.get(name, MISSING), self._place(name), value, assign
-                )
+            if name in OWN_ENTRIES:
+                continue
+            place = self._place(name)
+            if self._is_seen_as_dict or place.path in self._captures.unfollowed.variables:
+                _refuse_shared(name)
+            assign = functools.partial(assign_item, self._real, name)
+            self._captures.store(self._real.get(name, MISSING), place, value, assign)
 
 
 def _contents(cell: types.CellType) -> Any:
@@ -144,8 +157,10 @@ class Functions:
             variables.write_back()
         for cell, copy, first in list(self._cells.values()):
             if _contents(copy) is not first:
-                assign = functools.partial(_fill, cell)
-                store(_contents(cell), self._captures.guards.cell(cell), _contents(copy), assign)
+                place = self._captures.guards.cell(cell)
+                if place.path in self._captures.unfollowed.variables:
+                    _refuse_shared("a nonlocal variable")
+                store(_contents(cell), place, _contents(copy), functools.partial(_fill, cell))
         for function, followed in list(self._copies.items()):
             for name, value in vars(followed).items():
                 if value is not self._attributes[followed].get(name, MISSING):

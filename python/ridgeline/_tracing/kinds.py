@@ -12,27 +12,32 @@ from ridgeline import _C
 LIBRARIES = {
     *("ridgeline", "numpy", "torch", "scipy", "ml_dtypes"),
     *("builtins", "math", "cmath", "operator", "itertools", "functools", "collections", "copy"),
-    *("numbers", "fractions", "decimal", "statistics", "bisect", "heapq", "string", "re"),
+    *("numbers", "fractions", "statistics", "bisect", "heapq", "string", "re"),
     *("typing", "types", "abc", "enum", "dataclasses", "contextlib", "struct"),
 }
 # The parts of those libraries that draw random numbers, or reach files or other processes.
 IMPURE_PARTS = (
     *("numpy.random", "scipy.io", "scipy.datasets", "ridgeline.cuda", "ridgeline.lab"),
+    *("scipy.stats", "scipy.sparse", "scipy.optimize", "scipy.cluster", "scipy.spatial"),
     *("torch.random", "torch.cuda", "torch.nn.init", "torch.distributed", "torch.serialization"),
+    *("torch.quasirandom", "torch.hub", "torch.utils.data"),
 )
 ARRAY_LIBRARIES = ("ridgeline", "numpy", "torch", "scipy")
-# Their functions that draw random numbers, change a setting or use a file.
+# Their functions and classes that draw random numbers, change a setting, or use a file or a clock.
 IMPURE_NAMES = re.compile(
     r"rand(n|int|perm)?(_like)?|normal|bernoulli|multinomial|poisson|(manual_)?seed|_?set_.*|seterr"
-    r"|load(txt)?|save(z|z_compressed|txt)?|genfromtxt|fromfile|fromregex"
+    r"|load(txt)?|save(z|z_compressed|txt)?|genfromtxt|from_?file|fromregex"
+    r"|Generator|(open_)?memmap|DataSource|datetime64"
 )
+# Their functions that report a setting.
+SETTING_NAMES = re.compile(r"_?(is|are|get)_.*|geterr")
 # They only report, and nothing comes back from them.
 REPORTERS = {"logging", "warnings", "pprint"}
 
 # By the name of the class, so that no library is imported only to recognise it.
 CONSTANT_CLASSES = {
     *("NoneType", "bool", "int", "float", "complex", "str", "bytes", "range", "ellipsis"),
-    *("NotImplementedType", "fractions.Fraction", "decimal.Decimal", "re.Pattern"),
+    *("NotImplementedType", "fractions.Fraction", "re.Pattern"),
     *("datetime.timedelta", "datetime.date", "datetime.datetime", "types.UnionType"),
     *("torch.dtype", "torch.device", "torch.layout", "torch.memory_format", "torch.finfo"),
     *("torch.iinfo", "numpy.finfo", "numpy.iinfo"),
@@ -94,6 +99,11 @@ def home_of_call(function: Any) -> Home:
     return Home.OPAQUE if is_impure else home_of(function)
 
 
+def is_setting(function: Any) -> bool:
+    is_of_arrays = module_of(function).partition(".")[0] in ARRAY_LIBRARIES
+    return is_of_arrays and bool(SETTING_NAMES.fullmatch(getattr(function, "__name__", "")))
+
+
 def _class_name(kind: type) -> str:
     return f"{kind.__module__}.{kind.__name__}".removeprefix("builtins.")
 
@@ -109,7 +119,7 @@ def is_constant(value: Any) -> bool:
     if kind is slice:
         return all(map(is_constant, (value.start, value.stop, value.step)))
     if issubclass(kind, tuple | frozenset):
-        return all(map(is_constant, value))
+        return all(map(is_constant, value)) and not getattr(value, "__dict__", None)
     return (
         _class_name(kind) in CONSTANT_CLASSES
         or issubclass(kind, (enum.Enum, _C.dtype, _C.device, _C.memory_format))

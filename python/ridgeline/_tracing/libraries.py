@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import pickle
-import re
 import sys
 import types
 from collections.abc import Callable
@@ -27,8 +26,6 @@ from ridgeline._tracing.symbols import (
 if TYPE_CHECKING:
     from ridgeline._tracing.captures import Captures
 
-# The array libraries' functions that report a setting.
-SETTING_NAMES = re.compile(r"_?(is|get)_.*|geterr")
 # These look at their arguments' types alone, so a Number need not be read.
 TYPE_TESTS = ("isscalar", "is_tensor", "iterable")
 
@@ -92,6 +89,10 @@ class CompiledFunctionView(View):
         return lambda *args: getattr(self.real, name)(*self._captures.release(args))
 
     def attribute(self, name: str) -> Any:
+        if name == "__wrapped__":
+            return self._captures.adopt_fixed(self.real.__wrapped__)
+        if self._home is Home.OPAQUE and not name.startswith("__"):
+            self._captures.opaque(None, f"it uses {self._name}.{name}")
         return getattr(self.real, name)
 
     def exposed(self) -> Any:
@@ -103,15 +104,16 @@ class CompiledFunctionView(View):
             return self.real(*args, **kwargs)
         if kinds.is_cached_function(self.real):
             return self._call_cached(args, kwargs)
-        args, kwargs = expose((args, kwargs))
-        is_setting = self._package in kinds.ARRAY_LIBRARIES and SETTING_NAMES.fullmatch(self._name)
-        if is_setting and not kwargs and kinds.is_constant(args):
+        given = args, kwargs
+        args, kwargs = expose(given)
+        if kinds.is_setting(self.real) and not kwargs and kinds.is_constant(args):
             return self._setting(args)
         if self._home is Home.OPAQUE:
             self._captures.opaque(None, f"it calls {self._name}")
             args, kwargs = read((args, kwargs))
         elif self._package in kinds.ARRAY_LIBRARIES:
             return self._call_array_library(args, kwargs)
+        self._captures.loans.add(self._name, given, (args, kwargs))
         return self._call_as_given(args, kwargs)
 
     def _call_as_given(self, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -121,9 +123,7 @@ class CompiledFunctionView(View):
 
     def _call_array_library(self, args: Any, kwargs: dict[str, Any]) -> Any:
         if self._package == "torch" and not symbols_in((args, kwargs)):
-            from ridgeline._tracing import torch_spelling
-
-            torch_spelling.default_dtype(), torch_spelling.default_device()
+            self._captures.guard_torchs_defaults()
         is_factory = self._name in factories.BY_NAME
         ours = _translation(self.real, self._package)
         if ours is not None and (is_factory or symbols_in((args, kwargs))):
@@ -152,6 +152,14 @@ class CompiledFunctionView(View):
         with captures.tracer.paused():
             value = self.real(*args, **kwargs)
         return captures.adopt(value, captures.guards.result_of(self.real, *args))
+
+
+def torchs_settings() -> tuple[Any, ...]:
+    """Those that its context managers change, and that a function may leave changed."""
+    if (torch := sys.modules.get("torch")) is None:
+        return ()
+    autocasts = map(torch.is_autocast_enabled, ("cpu", "cuda"))
+    return torch.is_grad_enabled(), torch.get_default_dtype(), *autocasts
 
 
 def random_states() -> list[Any]:

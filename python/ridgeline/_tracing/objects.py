@@ -9,7 +9,7 @@ from ridgeline._tracing import kinds
 from ridgeline._tracing.guards import TRUSTED, Check, Load, Place
 from ridgeline._tracing.kinds import Home
 from ridgeline._tracing.proxies import real_of
-from ridgeline._tracing.symbols import MISSING, View, expose
+from ridgeline._tracing.symbols import MISSING, View, expose, read
 
 if TYPE_CHECKING:
     from ridgeline._tracing.captures import Captures
@@ -140,6 +140,11 @@ class InstanceView(ObjectView):
         if isinstance(member, property) and member.fset is not None and value is not MISSING:
             self._function(member.fset)(self._proxy(), value)
             return
+        hook = _find(self._kind.__mro__, "__delattr__" if value is MISSING else "__setattr__")
+        if kinds.home_of(getattr(type(member), "__set__", hook)) is Home.USER:
+            self._captures.opaque(None, f"it assigns to {self._kind.__name__}.{name}")
+            self._assign(name, self._captures.release(value))
+            return
         place = self._place.reach(Load.ATTRIBUTE, name)
         old = getattr(self.real, name, MISSING)
         self._captures.store(old, place, value, functools.partial(self._assign, name))
@@ -154,6 +159,7 @@ class ClassView(ObjectView):
             return self._make_instance
         # The rest compare classes, and so only need the real ones.
         method = getattr(type(self.real), name)
+        self._captures.guard_methods(type(self.real))
         if name == "__instancecheck__":
             return functools.partial(method, self.real)
         return lambda *args: method(self.real, *map(real_of, args))
@@ -163,7 +169,7 @@ class ClassView(ObjectView):
             self._captures.guard_methods(self.real)
         else:
             self._captures.opaque(None, f"it makes a {self.real.__name__}")
-            args, kwargs = expose((args, kwargs))
+            args, kwargs = read(expose((args, kwargs)))
         return self.real(*args, **kwargs)
 
     def attribute(self, name: str) -> Any:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from ridgeline._tracing.symbols import MISSING, Proxy, View, view_of
+from ridgeline._tracing.symbols import MISSING, Proxy, View, current, view_of
 
 # The proxy's own class answers these. It forwards every other special method of the real class.
 OWN_METHODS = {
@@ -42,6 +42,11 @@ def _store(proxy: Proxy, name: str, value: Any = MISSING) -> None:
     object.__getattribute__(proxy, "_view").store(name, value)
 
 
+def _names(proxy: Proxy) -> list[str]:
+    current().serve_once("it lists an object's attributes")
+    return dir(real_of(proxy))
+
+
 def _forward(name: str) -> Callable[..., Any]:
     return lambda proxy, /, *args, **kwargs: view_of(proxy).special(name)(*args, **kwargs)  # type: ignore[union-attr]
 
@@ -62,8 +67,9 @@ def _class_for(real: type) -> type:
             members["__radd__"] = lambda proxy, other: other + list(proxy)
         members.setdefault("__hash__", object.__hash__)
         members.setdefault("__repr__", lambda proxy: object.__repr__(view_of(proxy).real))  # type: ignore[union-attr]
-        own = {"__getattribute__": _get_attribute, "__setattr__": _store, "__delattr__": _store}
-        made = _classes[real] = type(real.__name__, (Proxy,), {**members, **own, "__slots__": ()})
+        members |= {"__getattribute__": _get_attribute, "__dir__": _names, "__slots__": ()}
+        members["__setattr__"] = members["__delattr__"] = _store
+        made = _classes[real] = type(real.__name__, (Proxy,), members)
         # `match` goes by these.
         for protocol in (collections.abc.Sequence, collections.abc.Mapping):
             if issubclass(real, protocol):

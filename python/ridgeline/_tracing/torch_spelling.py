@@ -10,7 +10,7 @@ import torch
 from ridgeline import _C
 from ridgeline._C import Style
 from ridgeline._tracing import factories
-from ridgeline._tracing.guards import Check, Load
+from ridgeline._tracing.guards import Check, Guards, Load
 from ridgeline._tracing.placeholders import (
     Placeholder,
     as_number,
@@ -63,14 +63,14 @@ def draw_seed() -> int:
     return int(torch.empty((), dtype=torch.int64, device="cpu").random_())
 
 
-def default_dtype() -> Any:
-    return current().guards.setting(torch.get_default_dtype)
+def default_dtype(guards: Guards) -> Any:
+    return guards.setting(torch.get_default_dtype)
 
 
-def default_device() -> Any:
+def default_device(guards: Guards) -> Any:
     # `get_default_device` is slow, and can say nothing new unless a mode is on this stack.
-    has_modes = current().guards.setting(torch._C._len_torch_function_stack)
-    return current().guards.setting(torch.get_default_device) if has_modes else None
+    has_modes = guards.setting(torch._C._len_torch_function_stack)
+    return guards.setting(torch.get_default_device) if has_modes else None
 
 
 def _dropout(
@@ -110,7 +110,7 @@ def _with_default_dtype(name: str, style: Style, args: Any, kwargs: dict[str, An
         needs_float = any(isinstance(it, float) for it in leaves)
     else:
         needs_float = isinstance(result, Placeholder) and _is_floating(result) and name != "copy_"
-    if not needs_float or (dtype := default_dtype()) == torch.float32:
+    if not needs_float or (dtype := default_dtype(current().guards)) == torch.float32:
         return result
     if name.endswith("_") or "out" in kwargs:
         raise RuntimeError(f"inside fuse, {name} of integers cannot write a result in {dtype}")
@@ -162,7 +162,9 @@ def apply(name: str, style: Style, /, *args: Any, **kwargs: Any) -> Any:
 
 def _factory(make: Callable[..., Any]) -> Callable[..., Any]:
     def with_defaults(*args: Any, device: Any = None, **kwargs: Any) -> Any:
-        return make("torch", default_dtype(), *args, device=device or default_device(), **kwargs)
+        guards = current().guards
+        device = device or default_device(guards)
+        return make("torch", default_dtype(guards), *args, device=device, **kwargs)
 
     return with_defaults
 

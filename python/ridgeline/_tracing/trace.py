@@ -64,7 +64,7 @@ class Attempt:
 
     def run(self, function: Callable[..., Any]) -> Traced:
         tracer = self.tracer
-        states = libraries.random_states()
+        states, settings = libraries.random_states(), libraries.torchs_settings()
         enclosing = _C.set_tracer(tracer)
         try:
             args, kwargs = self._stand_ins(function)
@@ -81,6 +81,8 @@ class Attempt:
             raise ending
         if libraries.random_states() != states:
             tracer.serve_once("it draws random numbers")
+        if libraries.torchs_settings() != settings:
+            tracer.serve_once("it changes one of PyTorch's settings")
         return self._finish(structure)
 
     def _stand_ins(self, function: Callable[..., Any]) -> tuple[list[Any], dict[str, Any]]:
@@ -128,7 +130,11 @@ class Attempt:
     def _finish(self, structure: results.Structure) -> Traced:
         tracer = self.tracer
         tracer.guards.finish()
-        arrays = filter(is_array, (*self._args, *self._kwargs.values(), *self._outputs))
+        values = *self._args, *self._kwargs.values()
+        # Code that is not followed may have written to something, which a later call must repeat.
+        if not tracer.single_use and _C.captured_now(tracer.guards.steps, values) is None:
+            tracer.serve_once("it changes something that it reads")
+        arrays = filter(is_array, (*values, *self._outputs))
         trace = Trace(
             kernel=tracer.graph.finish([it._traced for it in self._outputs]),
             steps=tuple(tracer.guards.steps),

@@ -7,17 +7,17 @@ All that such a method could reach is found from the names in its code, and must
 import dataclasses
 import enum
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from typing import Any
 
 from ridgeline._tracing import bytecode, kinds
-from ridgeline._tracing.guards import Check, Guards, Load, Place
+from ridgeline._tracing.guards import TRUSTED, Check, Guards, Load, Place
 from ridgeline._tracing.kinds import Home
 
 # Through one of these names, code can reach more than its other names tell.
 REVEALING_NAMES = {
     *("globals", "eval", "exec", "open", "input", "id", "__import__"),
-    *("random", "load", "loadtxt", "fromfile", "genfromtxt"),
+    "random",  # NumPy loads this module only when it is asked for.
 }
 
 
@@ -46,9 +46,35 @@ def _is_bookkeeping(name: str, member: Any) -> bool:
     return is_field or is_reserved or name in ("_abc_impl", "_field_defaults")
 
 
+def _functions_in(member: Any) -> list[types.FunctionType] | None:
+    """None unless a class's member is a method or a property."""
+    functions: list[Any]
+    if isinstance(member, property | enum.property):
+        functions = [it for it in (member.fget, member.fset) if it is not None]
+    else:
+        functions = [getattr(member, "__func__", member)]
+    return functions if all(isinstance(it, types.FunctionType) for it in functions) else None
+
+
+def _defaults_of(kind: type) -> list[Any]:
+    """What a record's generated constructor can reach, besides the class's attributes."""
+    fields = vars(kind).get("__dataclass_fields__", {}).values()
+    factories = (it.default_factory for it in fields)
+    defaults = getattr(getattr(vars(kind).get("__new__"), "__func__", None), "__defaults__", None)
+    return [*(it for it in factories if it is not dataclasses.MISSING), *(defaults or ())]
+
+
+def _functions_named(module: Any, names: Collection[str]) -> list[Any]:
+    """Those of a module's functions and classes that code with these names could call."""
+    members = vars(module) if isinstance(module, types.ModuleType) else {}
+    return [members[it] for it in names if callable(members.get(it))]
+
+
 class Unfollowed:
-    def __init__(self, guards: Guards) -> None:
+    def __init__(self, guards: Guards, guard_torchs_defaults: Callable[[], None]) -> None:
         self._guards = guards
+        self._guard_torchs_defaults = guard_torchs_defaults
+        self.variables: set[Hashable] = set()  # the paths of the globals and cells that they use
         self._verdicts: dict[Any, bool] = {}
 
     def guard(self, definition: type | types.FunctionType) -> bool:
@@ -60,7 +86,9 @@ class Unfollowed:
                 if isinstance(definition, type)
                 else self._in_function(definition)
             )
-            self._verdicts[definition] = all(self._guard_value(*it) for it in reached)
+            # All of it is visited, even after a failure, so that `variables` is complete.
+            verdicts = [self._guard_value(*it) for it in reached]
+            self._verdicts[definition] = all(verdicts)
         return self._verdicts[definition]
 
     def _guard_value(self, value: Any, place: Place) -> bool:
@@ -74,32 +102,55 @@ class Unfollowed:
             return self.guard(value)
         is_definition = isinstance(value, type) or kinds.is_compiled_function(value)
         is_definition |= isinstance(value, types.FunctionType)
-        return is_definition and kinds.home_of_call(value) in (Home.LIBRARY, Home.REPORTER)
+        if not is_definition or kinds.is_setting(value):
+            return False
+        if kinds.module_of(value).partition(".")[0] == "torch":
+            self._guard_torchs_defaults()
+        return kinds.home_of_call(value) in (Home.LIBRARY, Home.REPORTER)
 
     def _in_class(self, kind: type) -> Iterator[tuple[Any, Place]]:
         constant = self._guards.constant
-        for base in kind.__mro__:
-            for name, member in vars(base).items() if kinds.home_of(base) is Home.USER else ():
-                functions: list[Any]
-                if isinstance(member, property | enum.property):
-                    functions = [it for it in (member.fget, member.fset) if it is not None]
-                else:
-                    functions = [getattr(member, "__func__", member)]
-                if all(isinstance(it, types.FunctionType) for it in functions):
-                    yield from (
-                        (it, constant(it)) for it in functions if not _is_generated(it, base)
-                    )
-                elif not (_is_bookkeeping(name, member) or type(member) is base):
-                    yield member, constant(base).reach(Load.CLASS_ATTRIBUTE, name)
+        metaclass: type = type(kind)
+        for base in (*kind.__mro__, *metaclass.__mro__):
+            if kinds.home_of(base) is not Home.USER:
+                continue
+            yield from ((it, TRUSTED) for it in _defaults_of(base))
+            for name, member in vars(base).items():
+                place = constant(base).reach(Load.CLASS_ATTRIBUTE, name)
+                functions = _functions_in(member)
+                if functions is None and not (
+                    _is_bookkeeping(name, member) or type(member) is base
+                ):
+                    yield member, place
+                elif own := [it for it in functions or () if not _is_generated(it, base)]:
+                    place.check(Check.IDENTICAL, member)
+                    yield from ((it, TRUSTED) for it in own)
+        if issubclass(kind, enum.Enum) and kinds.home_of(kind) is Home.USER:
+            yield from self._in_members(kind)
+
+    def _in_members(self, kind: type[enum.Enum]) -> Iterator[tuple[Any, Place]]:
+        for member in kind.__members__.values():
+            yield member.value, TRUSTED
+            for name, value in vars(member).items():
+                if not _is_bookkeeping(name, value):
+                    yield value, self._guards.constant(member).reach(Load.ATTRIBUTE, name)
 
     def _in_function(self, function: types.FunctionType) -> Iterator[tuple[Any, Place]]:
-        constant, variables = self._guards.constant, function.__globals__
-        for name in dict.fromkeys(_names_in(function.__code__)):
-            if name in variables:
-                yield variables[name], self._guards.global_variable(variables, name)
-            elif name in REVEALING_NAMES:
-                yield variables, constant(variables)
-        for cell in function.__closure__ or ():
-            yield cell.cell_contents, self._guards.cell(cell)
+        variables = function.__globals__
+        names = dict.fromkeys(_names_in(function.__code__))
+        used = [
+            *(
+                (variables[it], self._guards.global_variable(variables, it))
+                for it in names
+                if it in variables
+            ),
+            *((it.cell_contents, self._guards.cell(it)) for it in function.__closure__ or ()),
+        ]
+        self.variables |= {place.path for _, place in used}
+        yield from used
+        for value, _ in used:
+            yield from ((it, TRUSTED) for it in _functions_named(value, names))
+        if any(it in REVEALING_NAMES and it not in variables for it in names):
+            yield variables, TRUSTED
         for default in (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()):
-            yield default, constant(default)
+            yield default, TRUSTED
