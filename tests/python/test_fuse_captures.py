@@ -589,6 +589,16 @@ def test_a_librarys_change_to_a_list_is_not_lost(change):
         rl.fuse(change)([1, 2])
 
 
+def test_an_attribute_that_a_function_gains_is_followed():
+    def helper():
+        return getattr(helper, "scale", 1)
+
+    fused = rl.fuse(helper)
+    assert fused() == 1
+    helper.scale = 3
+    assert fused() == 3
+
+
 def test_dir_lists_the_real_attributes():
     state = types.SimpleNamespace(a=1)
     fused = rl.fuse(lambda: [name for name in dir(state) if not name.startswith("_")])

@@ -3,6 +3,8 @@
 import collections
 import copy
 import dataclasses
+import datetime
+import decimal
 import enum
 import fractions
 import functools
@@ -10,6 +12,8 @@ import gc
 import math
 import numbers
 import operator
+import statistics
+import types
 import typing
 import warnings
 import weakref
@@ -112,10 +116,56 @@ def test_type_tests_and_arithmetic_read_nothing():
         lambda n: np.float32(n),
         lambda n: np.sqrt(n) if np.sqrt(n) > 1 else None,
         lambda n: torch.tensor(n),
+        lambda n: str(decimal.Decimal(n)),
+        lambda n: datetime.timedelta(hours=n),
+        lambda n: statistics.mean([n, 2]),
+        lambda n: float.is_integer(n * 0.5),
+        lambda n: sum([1e16, n * 1.0, -1e16]),
+        lambda n: {n: 1},
     ],
 )
 def test_a_number_that_is_read_guards_the_trace(look):
     assert_same_calls(look, (1,), (3,), (0,), (2.5,), (1.0,), (0.0,), (-0.0,))
+
+
+def test_compiled_code_gets_real_sizes_and_ints():
+    def function(x, seed):
+        generator = torch.Generator().manual_seed(seed)
+        return len(collections.deque(range(9), maxlen=x.shape[0])), generator.initial_seed()
+
+    assert_same_calls(function, (X, 1), (X[:2], 1), (X, 2))
+
+
+def test_identity_of_nan_and_infinity():
+    look = lambda n: (n is np.nan, n in (math.nan,), n is math.inf)  # noqa: E731
+    assert_same_calls(look, (1.0,), (np.nan,), (float("nan"),), (math.nan,), (math.inf,), (1e999,))
+
+
+def test_the_functions_own_error_has_real_numbers_and_needs_one_run(capsys):
+    def function(n):
+        print("ran")
+        raise ValueError(n)
+
+    with pytest.raises(ValueError) as caught:
+        rl.fuse(function)(3)
+    assert_alike(caught.value.args, (3,))
+    assert capsys.readouterr().out == "ran\n"
+
+
+def test_results_that_are_one_object_stay_one():
+    def function(x, items, model):
+        y, total = x * 2, x.sum()
+        items[0] += 1
+        return {"y": y, "again": [total, y, total], "items": items, "model": model}
+
+    fused, traces = counting(function)
+    for _ in range(3):
+        items, model = [X.copy()], types.SimpleNamespace()
+        result = fused(X, items, model)
+        assert result["items"] is items and result["model"] is model
+        assert result["again"][1] is result["y"]
+        assert_alike([result["again"], items], [[X.sum(), X * 2, X.sum()], [X + 1]])
+    assert len(traces) == 1
 
 
 def test_a_branch_guards_only_its_outcome():

@@ -1,25 +1,45 @@
 """The built-in functions that would see through a stand-in, or that reach outside the trace."""
 
 import builtins
+import functools
+import itertools
 import sys
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from ridgeline._tracing.objects import ObjectView
 from ridgeline._tracing.proxies import real_of
-from ridgeline._tracing.symbols import is_symbol, view_of
+from ridgeline._tracing.symbols import is_symbol, read, view_of
 
 if TYPE_CHECKING:
     from ridgeline._tracing.captures import Captures
 
 
-def _hasattr(value: Any, name: str) -> bool:
+def _hasattr(captures: "Captures", value: Any, name: str) -> bool:
+    captures.functions.guard_absence(value, name)
     return value._has(name) if is_symbol(value) else hasattr(value, name)
 
 
-def _getattr(value: Any, name: str, *default: Any) -> Any:
+def _getattr(captures: "Captures", value: Any, name: str, *default: Any) -> Any:
     """Placeholders have some attributes that the real arrays lack."""
+    captures.functions.guard_absence(value, name)
     lacks = default and is_symbol(value) and not value._has(name)
     return default[0] if lacks else getattr(value, name, *default)
+
+
+def _sum(items: Iterable[Any], /, start: Any = 0) -> Any:
+    """Python compensates for the rounding in a sum of floats, but only if they are real ones."""
+    rest, numbers = iter(items), [start]
+    for item in rest:
+        if not isinstance(item, int | float):
+            rest = itertools.chain([item], rest)
+            break
+        numbers.append(item)
+    # Compensation changes nothing until a third number is added.
+    has_three = len(numbers) > 2 + (type(start) is int and start == 0)
+    if has_three and any(isinstance(it, float) for it in numbers):
+        numbers = read(numbers)
+    return sum(itertools.chain(numbers[1:], rest), numbers[0])
 
 
 class Super:
@@ -79,8 +99,9 @@ def replacements(captures: "Captures") -> dict[str, Any]:
     return {
         "type": TypeFunction(captures),
         "super": _super,
-        "hasattr": _hasattr,
-        "getattr": _getattr,
+        "hasattr": functools.partial(_hasattr, captures),
+        "getattr": functools.partial(_getattr, captures),
+        "sum": _sum,
         "id": identity,
         **{name: opaque(name) for name in ("open", "input")},
     }

@@ -8,7 +8,10 @@ import collections
 import dataclasses
 import enum
 import functools
+import itertools
 import logging
+import math
+import operator
 import sys
 import types
 from collections.abc import Callable
@@ -23,7 +26,7 @@ from ridgeline._tracing.kinds import Home
 from ridgeline._tracing.libraries import CompiledFunctionView, ModuleView
 from ridgeline._tracing.objects import ClassView, InstanceView
 from ridgeline._tracing.proxies import proxy_for, real_of
-from ridgeline._tracing.symbols import MISSING, Symbol, attempt, is_symbol, map_leaves
+from ridgeline._tracing.symbols import MISSING, Symbol, attempt, is_symbol, map_leaves, view_of
 from ridgeline._tracing.tracer import Tracer
 from ridgeline._tracing.unfollowed import Unfollowed
 
@@ -35,6 +38,10 @@ def _outlives(array: Symbol) -> None:
         "a fused function cannot keep an array in an object that outlives the call; return it, or "
         "write it into an array with x[...] = y"
     )
+
+
+def _is_special(value: Any) -> bool:
+    return type(value) is float and not math.isfinite(value)
 
 
 def _threshold(logger: logging.Logger) -> tuple[int, ...]:
@@ -57,6 +64,8 @@ class Captures:
         self._inputs: dict[int, Any] = {}  # by the array's id
         self._contents: list[contents.Contents] = []
         self._placeholders: list[Any] = []
+        self._floats: list[tuple[float, Place]] = []  # those that are inputs
+        self._specials: dict[int, float] = {}  # the NaNs and infinities that are not, by id
         self._stored: list[Any] = []
         self._undo: list[Callable[[], Any]] = []
 
@@ -101,10 +110,29 @@ class Captures:
             first = self.tracer.hints.numbers.setdefault(place.path, value)
             if place.is_argument or first is None or first != value:
                 self.tracer.hints.numbers[place.path] = None
-                return self.tracer.add_input(name, value, place, None)
+                return self._adopt_number(value, place, name)
         place.check(Check.EQUAL, value)
+        if _is_special(value):
+            self._specials[id(value)] = value
         self.guard_methods(type(value))
         return value
+
+    def _adopt_number(self, value: Any, place: Place, name: str) -> Any:
+        number = self.tracer.add_input(name, value, place, None)
+        if type(value) is float:
+            self._floats.append((value, place))
+        if not _is_special(value):
+            return self.tracer.shown(number)
+        number._read()
+        return value
+
+    def _guard_identities(self) -> None:
+        """Programs write `x is np.nan`, and `x in (np.nan,)`, which no placeholder sees."""
+        if not self.functions.has_instruction("IS_OP", "CONTAINS_OP"):
+            return
+        for (value, place), special in itertools.product(self._floats, self._specials.values()):
+            is_it = functools.partial(operator.is_, special)
+            place.reach(Load.APPLY, is_it).check(Check.EQUAL, is_it(value))
 
     def _adopt_tuple(self, value: tuple[Any, ...], place: Place) -> Any:
         place.check(Check.TYPE, type(value))
@@ -163,6 +191,14 @@ class Captures:
     def input_for(self, array: Any) -> Any:
         """The placeholder of a real array that was captured, or None for one made in this call."""
         return self._inputs.get(id(array))
+
+    def step_of(self, stand_in: Any) -> int | None:
+        """The step that finds the container or the instance behind a proxy. None for all else."""
+        view = view_of(stand_in)
+        if not isinstance(view, ContainerView | InstanceView):
+            return None
+        place = self._known[id(view.real)][1]
+        return self.guards.step_of(place if place.guards else self.guards.constant(view.real))
 
     def real_arrays(self) -> list[Any]:
         return [it.array for it in self._contents]
@@ -296,6 +332,7 @@ class Captures:
     def commit(self) -> None:
         """Call when the function has returned."""
         self.loans.check()
+        self._guard_identities()
         self.functions.write_back()
         for guarded in self._contents:
             if has_changed := guarded.has_changed():

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from ridgeline._tracing import bytecode
 from ridgeline._tracing.builtin_functions import replacements
-from ridgeline._tracing.guards import Load, Place
+from ridgeline._tracing.guards import Check, Load, Place
 from ridgeline._tracing.symbols import MISSING, FollowedGlobals, assign_item
 
 if TYPE_CHECKING:
@@ -144,6 +144,15 @@ class Functions:
     def names(self) -> set[str]:
         """Those of all the globals and attributes that the followed code mentions."""
         return {name for it in self._copies for name in bytecode.names_in(it.__code__)}
+
+    def has_instruction(self, *names: str) -> bool:
+        return any(bytecode.has_instruction(it.__code__, *names) for it in self._copies)
+
+    def guard_absence(self, value: Any, name: str) -> None:
+        """If `value` is a followed function with no such attribute, it must not gain one."""
+        real = self.original(value)
+        if real is not value and not hasattr(real, name):
+            self._captures.guards.constant(real).reach(Load.ATTRIBUTE, name).check(Check.MISSING)
 
     def original(self, value: Any) -> Any:
         if type(value) is not types.FunctionType:

@@ -75,16 +75,17 @@ def is_number(value: Any) -> bool:
     return issubclass(type(value), Number)
 
 
-def _value_of(operand: Any) -> Any:
+def value_of(operand: Any) -> Any:
+    """A Number's value in this call, with no guard. Anything else stays as it is."""
     return operand._value if is_number(operand) else operand
 
 
 def _arithmetic(name: str, function: Callable[..., Any], *operands: Any) -> Any:
     if any(map(placeholders.is_array, operands)) or any(map(_is_numpy_number, operands)):
         return placeholders.apply_syntax(name, *operands)
-    if all(type(_value_of(it)) in (int, float, bool) for it in operands):
+    if all(type(value_of(it)) in (int, float, bool) for it in operands):
         is_float_power = name == "pow" and (
-            float in map(type, map(_value_of, operands)) or operands[1] < 0
+            float in map(type, map(value_of, operands)) or operands[1] < 0
         )
         # The graph refuses what it cannot do exactly as Python does, errors included.
         with contextlib.suppress(ValueError):

@@ -146,10 +146,12 @@ class Placeholder(Symbol, Shorthands):
     @property
     def shape(self) -> Any:
         self._known()
-        return current().ask("size", self)
+        return current().shown(current().ask("size", self))
 
     def size(self, dim: Any = None) -> Any:
-        return self.shape if dim is None else attempt(current().ask, "size", self, dim)
+        if dim is None:
+            return self.shape
+        return current().shown(attempt(current().ask, "size", self, dim))
 
     def is_contiguous(self, memory_format: Any = None) -> builtins.bool:
         view = self.detach()

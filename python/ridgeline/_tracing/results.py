@@ -4,12 +4,18 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
-# None, a kind of leaf, or the container's type, a dict's keys, and its items' structures. A
-# constant has None for the type, and itself for the only key.
-Structure: TypeAlias = "str | tuple[type | None, tuple[Any, ...], tuple[Structure, ...]] | None"
-Rebuild: TypeAlias = Callable[[Any], Any]
+from ridgeline._tracing import kinds
+from ridgeline._tracing.symbols import read
+
+# None, a kind of leaf, the position of an output that is given again, or a Container.
+Structure: TypeAlias = "str | int | Container | None"
+# The type, a dict's keys, and the items' structures. A constant has None for the type, and itself
+# for the only key.
+Container: TypeAlias = tuple[type | None, tuple[Any, ...], tuple[Structure, ...]]
+Rebuild: TypeAlias = Callable[..., Any]
 
 ARRAY, SCALAR, NUMBER = "output", "scalar", "number"
+OBJECT = "object"  # one that existed before the call, which is no output of the kernel
 # A kernel gives NumPy's scalars and Python's numbers as arrays with no dimensions.
 CONVERSIONS: dict[str, Rebuild] = {
     ARRAY: lambda output: output,
@@ -25,29 +31,48 @@ def constant(value: Any) -> Structure:
 def flatten(result: Any, leaf: Callable[[Any], Structure]) -> Structure:
     """Calls `leaf` for each item that is no tuple, list or dict, in order."""
     if type(result) is dict:
-        return dict, tuple(result), tuple(flatten(item, leaf) for item in result.values())
+        keys = read(tuple(result))
+        if not kinds.is_constant(keys):
+            raise TypeError("a fused function cannot return a dict whose keys are objects")
+        return dict, keys, tuple(flatten(item, leaf) for item in result.values())
     if type(result) is list or issubclass(type(result), tuple):
         return result.__class__, (), tuple(flatten(item, leaf) for item in result)
     return leaf(result)
 
 
-def _build(structure: Structure, outputs: Iterator[Any]) -> Any:
-    if not isinstance(structure, tuple):
-        return structure and CONVERSIONS[structure](next(outputs))
+def _build(
+    structure: Structure, outputs: tuple[Any, ...], objects: Iterator[Any], done: list[Any]
+) -> Any:
+    """`done` has the outputs that have been converted so far."""
+    if structure is None:
+        return None
+    if structure == OBJECT:
+        return next(objects)
+    if isinstance(structure, int):
+        return done[structure]
+    if isinstance(structure, str):
+        done.append(CONVERSIONS[structure](outputs[len(done)]))
+        return done[-1]
     container, keys, parts = structure
     if container is None:
         return keys[0]
-    items = [_build(part, outputs) for part in parts]
+    items = [_build(part, outputs, objects, done) for part in parts]
     if container is dict:
         return dict(zip(keys, items, strict=True))
     return getattr(container, "_make", container)(items)
 
 
 def rebuilder(structure: Structure) -> Rebuild | None:
-    """What turns a kernel's result into the function's, or None if they are the same."""
-    if not isinstance(structure, tuple):
-        return None if structure in (None, ARRAY) else CONVERSIONS[structure]  # type: ignore[index]
-    container, _, parts = structure
-    if container is tuple and len(parts) > 1 and all(part == ARRAY for part in parts):
+    """What turns a kernel's result, and any objects, into the function's result. None if the two
+    results are the same."""
+    if structure in (None, ARRAY):
         return None
-    return lambda result: _build(structure, iter(result if type(result) is tuple else (result,)))
+    if structure in (SCALAR, NUMBER):
+        return CONVERSIONS[str(structure)]
+    if isinstance(structure, tuple):
+        container, _, parts = structure
+        if container is tuple and len(parts) > 1 and all(part == ARRAY for part in parts):
+            return None
+    return lambda result, *objects: _build(
+        structure, result if type(result) is tuple else (result,), iter(objects), []
+    )

@@ -1,5 +1,6 @@
 """One trace of a function."""
 
+import dis
 import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -8,9 +9,11 @@ from ridgeline import _C
 from ridgeline._tracing import contents, kinds, libraries, results
 from ridgeline._tracing.captures import Captures
 from ridgeline._tracing.guards import Step
+from ridgeline._tracing.numbers import value_of
 from ridgeline._tracing.placeholders import PLACEHOLDER_TEXT, family_of, is_array
-from ridgeline._tracing.symbols import expose, is_symbol, record
-from ridgeline._tracing.tracer import Hints, Restart, Tracer
+from ridgeline._tracing.proxies import real_of
+from ridgeline._tracing.symbols import FollowedGlobals, is_symbol, map_leaves, record
+from ridgeline._tracing.tracer import ALL_NUMBERS, Hints, Restart, Tracer
 
 
 class Trace(NamedTuple):
@@ -24,6 +27,7 @@ class Trace(NamedTuple):
     seed_position: int | None  # among the captured inputs, if dropouts follow PyTorch's generator
     is_reusable: bool = True
     held_bytes: int = 0  # in the copies of arrays that the kernel and the guards hold
+    returned_steps: tuple[int, ...] = ()  # those whose objects `rebuild` takes after the result
     # For pickles: what the call's arguments and the captured inputs were like, if that is all the
     # trace depends on.
     description: Any = None
@@ -43,6 +47,7 @@ class Traced(NamedTuple):
     # What may make the next call need another trace.
     cause: str | None = None
     writes_captured: bool = False
+    returned: tuple[Any, ...] = ()  # the objects of the trace's `returned_steps` in this call
 
 
 def _positional_names(function: Callable[..., Any], count: int) -> list[str]:
@@ -60,6 +65,8 @@ class Attempt:
         self.tracer = Tracer(hints, has_generator=has_generator)
         self.captures = Captures(self.tracer)
         self._outputs: list[Any] = []
+        self._positions: dict[int, int] = {}  # among the outputs, by each one's id
+        self._returned: list[tuple[int, Any]] = []  # objects from outside, and their steps
         self._copies: dict[int, tuple[Any, Any]] = {}
 
     def run(self, function: Callable[..., Any]) -> Traced:
@@ -69,10 +76,11 @@ class Attempt:
         try:
             args, kwargs = self._stand_ins(function)
             result = self.captures.adopt_fixed(function)(*args, **kwargs)
-            structure = results.flatten(expose(result), self._add_output)
+            structure = results.flatten(result, self._add_output)
             self.captures.commit()
-        except Exception:
+        except Exception as error:
             if not (tracer.restart or tracer.refusal):
+                error.args = map_leaves(value_of, error.args)
                 raise
         finally:
             _C.set_tracer(enclosing)
@@ -100,7 +108,13 @@ class Attempt:
         return values[:count], {names[i]: values[i] for i in positions if i >= count}
 
     def _add_output(self, value: Any) -> results.Structure:
+        if (step := self.captures.step_of(value)) is not None:
+            self._returned.append((step, real_of(value)))
+            return results.OBJECT
         if is_symbol(value):
+            if id(value) in self._positions:
+                return self._positions[id(value)]
+            self._positions[id(value)] = len(self._outputs)
             self._outputs.append(value)
             if not value._is_array:
                 return results.NUMBER
@@ -112,8 +126,7 @@ class Attempt:
         if not kinds.is_plain_array(value):
             raise TypeError(f"a fused function cannot return {value.__class__.__name__}")
         output = self.captures.input_for(value)
-        self._outputs.append(self._copy_of(value) if output is None else output)
-        return results.ARRAY
+        return self._add_output(self._copy_of(value) if output is None else output)
 
     def _copy_of(self, array: Any) -> Any:
         """Each call gets its own copy of a real array that the function made."""
@@ -144,10 +157,25 @@ class Attempt:
             seed_position=tracer.seed_position,
             is_reusable=tracer.single_use is None,
             held_bytes=tracer.held_bytes,
+            returned_steps=tuple(step for step, _ in self._returned),
         )
         read = tracer.last_read and f"Python reads a size or a number{tracer.last_read}"
         cause = tracer.single_use or read or None
-        return Traced(trace, list(tracer.captured), cause, tracer.writes_captured)
+        returned = tuple(it for _, it in self._returned)
+        return Traced(trace, list(tracer.captured), cause, tracer.writes_captured, returned)
+
+
+def _is_raised_by_user(error: Exception) -> bool:
+    """Whether the function's own `raise` statement is the error's origin, and no earlier error."""
+    last = error.__traceback__
+    while last is not None and last.tb_next is not None:
+        last = last.tb_next
+    return (
+        last is not None
+        and error.__context__ is None
+        and isinstance(last.tb_frame.f_globals, FollowedGlobals)
+        and dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    )
 
 
 def trace(
@@ -169,12 +197,17 @@ def trace(
         except Restart as restart:
             needs_data |= restart.sources
         except (TypeError, ValueError, AttributeError, RuntimeError) as error:
-            if first_error is not None:
-                raise first_error from None
-            if tracer.refusal or tracer.is_irreversible or tracer.sources <= needs_data:
+            if _is_raised_by_user(error):
                 raise
-            # Compiled code may have rejected a placeholder without asking it for anything.
-            needs_data, first_error = needs_data | tracer.sources, error
+            # Compiled code may have rejected a placeholder without asking it for anything. So the
+            # captured arrays are tried as real ones, and after that the numbers.
+            more = tracer.sources - needs_data or {ALL_NUMBERS} - needs_data
+            if more and not (tracer.refusal or tracer.is_irreversible):
+                needs_data, first_error = needs_data | more, first_error or error
+            elif first_error is None:
+                raise
+            else:
+                raise first_error from None
         else:
             hints.keep(needs_data)
             return traced

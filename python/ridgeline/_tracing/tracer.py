@@ -18,12 +18,16 @@ from ridgeline._tracing.symbols import (
     attempt,
     followed_frames,
     is_symbol,
+    read,
     symbols_in,
     users_line,
 )
 
 # Each new closure that a function is given has new places. Forgetting them only costs a trace.
 MAX_HINTS = 4096
+
+# Among the sources whose data Python reads, this stands for all sizes and numbers.
+ALL_NUMBERS = "all numbers"
 
 # These give their very input when it needs no change, which `is` can tell.
 MAY_RETURN_INPUT = {"contiguous", "dropout", "flatten", "positive", "to", "type_as"}
@@ -205,6 +209,10 @@ class Tracer:
         if out._example is not None or out._sources is None:
             raise ValueError("out has no elements, and a fused function cannot resize it")
         out._traced = result._traced
+
+    def shown(self, numbers: Any) -> Any:
+        """What the function sees of these Numbers: their values, if compiled code needs them."""
+        return read(numbers) if ALL_NUMBERS in self.hints.needs_data else numbers
 
     def needs_data_here(self) -> bool:
         """Whether an array that the running instruction makes from numbers must be a real one."""

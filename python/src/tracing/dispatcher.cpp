@@ -119,7 +119,10 @@ struct Entry {
         rebuild(unless_none(traced.attr("rebuild"))),
         draw_seed(unless_none(traced.attr("draw_seed"))),
         family(family_named(utf8(traced.attr("family")))),
-        held_bytes(nb::cast<std::int64_t>(traced.attr("held_bytes"))) {}
+        held_bytes(nb::cast<std::int64_t>(traced.attr("held_bytes"))) {
+    for (const nb::handle step : traced.attr("returned_steps"))
+      returned_steps.push_back(nb::cast<std::size_t>(step));
+  }
 
   static nb::handle unless_none(nb::handle object) {
     return object.is_none() ? nb::handle() : object;
@@ -129,8 +132,9 @@ struct Entry {
     return given.keyword_count() == 0 ? !keywords : keywords && are_equal(keywords, given.keywords);
   }
 
-  /// `plan` is this thread's for the call, or null.
-  [[gnu::always_inline]] nb::object run(Call& call, runtime::Executable* plan) const {
+  /// `plan` is this thread's for the call, or null. `objects` has those of the `returned_steps`.
+  [[gnu::always_inline]] nb::object run(Call& call, runtime::Executable* plan,
+                                        const Guards::Objects& objects) const {
     const KernelImpl& impl = KernelImpl::of(kernel);
     if (draw_seed) [[unlikely]] {
       // Only now, so that a trace which turns out not to serve the call draws nothing.
@@ -139,7 +143,13 @@ struct Entry {
       plan = runtime::find_executable(impl, call.frame.arguments());
     }
     nb::object result = call.frame.run(impl, call.generator, plan);
-    return rebuild ? checked(PyObject_CallOneArg(rebuild.ptr(), result.ptr())) : result;
+    return rebuild ? rebuilt(result, objects) : result;
+  }
+
+  nb::object rebuilt(nb::handle result, const Guards::Objects& objects) const {
+    boost::container::small_vector<PyObject*, 4> parts{result.ptr()};
+    for (const std::size_t step : returned_steps) parts.push_back(objects[step].ptr());
+    return checked(PyObject_Vectorcall(rebuild.ptr(), parts.data(), parts.size(), nullptr));
   }
 
   nb::object trace;
@@ -150,6 +160,7 @@ struct Entry {
   nb::handle draw_seed;  ///< null, or what gives the seed of PyTorch's dropouts
   Family family;         ///< of the results
   std::int64_t held_bytes;
+  std::vector<std::size_t> returned_steps;  ///< whose objects the function returns as they are
   Key key;
   Key captured_key;
 };
@@ -213,7 +224,7 @@ class Dispatcher {
         const KernelImpl& kernel = KernelImpl::of(entry->kernel);
         runtime::Executable* plan = runtime::find_executable(kernel, call.frame.arguments());
         if (MayPlan && plan == nullptr) plan = try_to_plan(kernel, call.frame);
-        if (plan != nullptr) return entry->run(call, plan);
+        if (plan != nullptr) return entry->run(call, plan, objects);
       }
       call.frame.rewind(own);
     }
@@ -256,8 +267,11 @@ class Dispatcher {
         call.add_captured({PySequence_Fast_ITEMS(captured.ptr()), captured.size()});
     call.frame.prepare(KernelImpl::of(entry->kernel));
     if (nb::cast<bool>(entry->trace.attr("is_reusable"))) keep(entry);
-    return entry->run(
-        call, runtime::find_executable(KernelImpl::of(entry->kernel), call.frame.arguments()));
+    Guards::Objects objects(items_of(entry->trace.attr("steps")).size());
+    for (std::size_t i = 0; i < entry->returned_steps.size(); ++i)
+      objects[entry->returned_steps[i]] = traced.attr("returned")[i];
+    const KernelImpl& kernel = KernelImpl::of(entry->kernel);
+    return entry->run(call, runtime::find_executable(kernel, call.frame.arguments()), objects);
   }
 
   void keep(EntryPointer entry) {
