@@ -8,22 +8,20 @@ import collections
 import dataclasses
 import enum
 import functools
-import itertools
-import logging
-import math
-import operator
 import sys
 import types
 from collections.abc import Callable
 from typing import Any
 
 from ridgeline import _C
-from ridgeline._tracing import contents, kinds
-from ridgeline._tracing.containers import ContainerView, Loans
+from ridgeline._tracing import contents, kinds, settings
+from ridgeline._tracing.constants import Constants
+from ridgeline._tracing.containers import ContainerView
 from ridgeline._tracing.functions import Functions
 from ridgeline._tracing.guards import TRUSTED, Check, Load, Place
 from ridgeline._tracing.kinds import Home
 from ridgeline._tracing.libraries import CompiledFunctionView, ModuleView
+from ridgeline._tracing.loans import Loans
 from ridgeline._tracing.objects import ClassView, InstanceView
 from ridgeline._tracing.proxies import proxy_for, real_of
 from ridgeline._tracing.symbols import MISSING, Symbol, attempt, is_symbol, map_leaves, view_of
@@ -40,21 +38,13 @@ def _outlives(array: Symbol) -> None:
     )
 
 
-def _is_special(value: Any) -> bool:
-    return type(value) is float and not math.isfinite(value)
-
-
-def _threshold(logger: logging.Logger) -> tuple[int, ...]:
-    """What the answers of `isEnabledFor` follow from."""
-    return logger.getEffectiveLevel(), logger.manager.disable, logger.disabled
-
-
 class Captures:
     def __init__(self, tracer: Tracer) -> None:
         self.tracer = tracer
         self.guards = tracer.guards
         self.functions = Functions(self)
-        self.unfollowed = Unfollowed(self.guards, self.guard_torchs_defaults)
+        self.unfollowed = Unfollowed(self.guards)
+        self._constants = Constants(tracer)
         self.loans = Loans()
         tracer.adopt = self.adopt
         self._is_over = False
@@ -64,8 +54,6 @@ class Captures:
         self._inputs: dict[int, Any] = {}  # by the array's id
         self._contents: list[contents.Contents] = []
         self._placeholders: list[Any] = []
-        self._floats: list[tuple[float, Place]] = []  # those that are inputs
-        self._specials: dict[int, float] = {}  # the NaNs and infinities that are not, by id
         self._stored: list[Any] = []
         self._undo: list[Callable[[], Any]] = []
 
@@ -106,33 +94,9 @@ class Captures:
         is_tuple = type(value) is tuple or hasattr(type(value), "_make")
         if is_tuple and not all(type(it) in (int, str, types.NoneType) for it in value):
             return self._adopt_tuple(value, place)
-        if place.guards is not None and _C.is_input(value):
-            first = self.tracer.hints.numbers.setdefault(place.path, value)
-            if place.is_argument or first is None or first != value:
-                self.tracer.hints.numbers[place.path] = None
-                return self._adopt_number(value, place, name)
-        place.check(Check.EQUAL, value)
-        if _is_special(value):
-            self._specials[id(value)] = value
+        stand_in = self._constants.adopt(value, place, name)
         self.guard_methods(type(value))
-        return value
-
-    def _adopt_number(self, value: Any, place: Place, name: str) -> Any:
-        number = self.tracer.add_input(name, value, place, None)
-        if type(value) is float:
-            self._floats.append((value, place))
-        if not _is_special(value):
-            return self.tracer.shown(number)
-        number._read()
-        return value
-
-    def _guard_identities(self) -> None:
-        """Programs write `x is np.nan`, and `x in (np.nan,)`, which no placeholder sees."""
-        if not self.functions.has_instruction("IS_OP", "CONTAINS_OP"):
-            return
-        for (value, place), special in itertools.product(self._floats, self._specials.values()):
-            is_it = functools.partial(operator.is_, special)
-            place.reach(Load.APPLY, is_it).check(Check.EQUAL, is_it(value))
+        return stand_in
 
     def _adopt_tuple(self, value: tuple[Any, ...], place: Place) -> Any:
         place.check(Check.TYPE, type(value))
@@ -181,7 +145,7 @@ class Captures:
             self._guard_contents(gradient, place.reach(Load.ATTRIBUTE, "grad"))
         if _C.family_of(array) == "torch":
             # What PyTorch computes from it depends on these.
-            self.guards.setting(sys.modules["torch"].get_default_dtype)
+            settings.default_dtype(self.guards)
             self.guards.setting(sys.modules["torch"].is_grad_enabled)
             self.guards.setting(sys.modules["torch"].is_autocast_enabled, array.device.type)
         self._contents.append(guarded := contents.Contents(array, place))
@@ -221,8 +185,7 @@ class Captures:
             return proxy_for(InstanceView(value, place, self))
         if kinds.home_of(kind) is Home.REPORTER:
             place.check(Check.IDENTICAL, value)
-            if isinstance(value, logging.Logger):
-                place.reach(Load.APPLY, _threshold).check(Check.EQUAL, _threshold(value))
+            settings.guard_level(value, place)
             return value
         return self.opaque(value, f"it uses a {kind.__name__}, whose changes cannot be seen")
 
@@ -279,13 +242,7 @@ class Captures:
         elif kind.__module__ == "torch.autograd.grad_mode":
             self.guards.setting(sys.modules["torch"].is_grad_enabled)
         elif kind.__module__.partition(".")[0] == "torch":
-            self.guard_torchs_defaults()
-
-    def guard_torchs_defaults(self) -> None:
-        """What PyTorch makes from plain numbers depends on them."""
-        from ridgeline._tracing import torch_spelling
-
-        torch_spelling.default_dtype(self.guards), torch_spelling.default_device(self.guards)
+            settings.guard_torchs_defaults(self.guards)
 
     def guard_methods(self, kind: type) -> None:
         """For a class whose real instances the function gets."""
@@ -332,7 +289,8 @@ class Captures:
     def commit(self) -> None:
         """Call when the function has returned."""
         self.loans.check()
-        self._guard_identities()
+        if self.functions.has_instruction("IS_OP", "CONTAINS_OP"):
+            self._constants.guard_identities()
         self.functions.write_back()
         for guarded in self._contents:
             if has_changed := guarded.has_changed():

@@ -3,12 +3,11 @@
 import collections
 import copy
 import functools
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ridgeline._tracing import kinds
 from ridgeline._tracing.guards import Check, Load, Place
-from ridgeline._tracing.symbols import MISSING, View, assign_item, expose, read, users_line
+from ridgeline._tracing.symbols import MISSING, View, assign_item, expose, read
 
 if TYPE_CHECKING:
     from ridgeline._tracing.captures import Captures
@@ -54,6 +53,8 @@ class ContainerView(View):
             return self._change(name, *args, **kwargs)
         if self._copy is None:
             self._copy = self.exposed()
+        else:
+            self._refresh_copy()
         return getattr(self._copy, name)(*map(_expose_container, args), **kwargs)
 
     def _refresh_copy(self) -> None:
@@ -138,36 +139,3 @@ class ContainerView(View):
 
 def _expose_container(value: Any) -> Any:
     return expose(value) if isinstance(value, list | dict | set) else value
-
-
-def _items_of(container: Any) -> list[Any]:
-    return [*container, *(container.values() if isinstance(container, dict) else ())]
-
-
-def _containers_in(value: Any) -> Iterator[Any]:
-    if type(value) in (tuple, list, dict, set, collections.OrderedDict):
-        yield value
-        for item in _items_of(value):
-            yield from _containers_in(item)
-
-
-class Loans:
-    """The copies of containers that libraries were given, with real things in place of stand-ins.
-    A change to one, such as `heappush` makes, would not reach its original."""
-
-    def __init__(self) -> None:
-        self._copies: list[tuple[Any, list[Any], str]] = []
-
-    def add(self, borrower: str, originals: Any, given: Any) -> None:
-        own = set(map(id, _containers_in(originals)))
-        for it in _containers_in(given):
-            if id(it) not in own and type(it) is not tuple:
-                self._copies.append((it, _items_of(it), borrower + users_line()))
-
-    def check(self) -> None:
-        for container, before, borrower in self._copies:
-            if list(map(id, _items_of(container))) != list(map(id, before)):
-                raise RuntimeError(
-                    f"inside fuse, a {type(container).__name__} cannot be changed through "
-                    f"{borrower}; use its own methods"
-                )

@@ -1,15 +1,12 @@
 """Captured modules, and calls of the functions that are not followed."""
 
-import ctypes
 import functools
-import pickle
-import sys
 import types
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ridgeline import _C, _factories
-from ridgeline._tracing import factories, kinds
+from ridgeline._tracing import factories, kinds, settings
 from ridgeline._tracing.guards import TRUSTED, Load
 from ridgeline._tracing.kinds import Home
 from ridgeline._tracing.symbols import (
@@ -123,7 +120,7 @@ class CompiledFunctionView(View):
 
     def _call_array_library(self, args: Any, kwargs: dict[str, Any]) -> Any:
         if self._package == "torch" and not symbols_in((args, kwargs)):
-            self._captures.guard_torchs_defaults()
+            settings.guard_torchs_defaults(self._captures.guards)
         is_factory = self._name in factories.BY_NAME
         ours = _translation(self.real, self._package)
         if ours is not None and (is_factory or symbols_in((args, kwargs))):
@@ -152,24 +149,3 @@ class CompiledFunctionView(View):
         with captures.tracer.paused():
             value = self.real(*args, **kwargs)
         return captures.adopt(value, captures.guards.result_of(self.real, *args))
-
-
-def torchs_settings() -> tuple[Any, ...]:
-    """Those that its context managers change, and that a function may leave changed."""
-    if (torch := sys.modules.get("torch")) is None:
-        return ()
-    autocasts = map(torch.is_autocast_enabled, ("cpu", "cuda"))
-    return torch.is_grad_enabled(), torch.get_default_dtype(), *autocasts
-
-
-def random_states() -> list[Any]:
-    """Of NumPy's and PyTorch's global generators, which any of their functions may draw from."""
-    states: list[Any] = []
-    if (numpy := sys.modules.get("numpy.random")) is not None:
-        states.append(pickle.dumps(numpy.get_state(legacy=False)))
-    if (torch := sys.modules.get("torch")) is not None:
-        # No operator reads the state, since one of PyTorch's recorders or transforms may be on.
-        with torch._C._DisableFuncTorch():
-            state = torch.default_generator.get_state()
-        states.append(ctypes.string_at(state.data_ptr(), state.nbytes))
-    return states

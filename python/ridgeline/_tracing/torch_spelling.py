@@ -10,7 +10,7 @@ import torch
 from ridgeline import _C
 from ridgeline._C import Style
 from ridgeline._tracing import factories
-from ridgeline._tracing.guards import Check, Guards, Load
+from ridgeline._tracing.guards import Check, Load
 from ridgeline._tracing.placeholders import (
     Placeholder,
     as_number,
@@ -18,6 +18,7 @@ from ridgeline._tracing.placeholders import (
     is_array,
     is_numpy_scalar,
 )
+from ridgeline._tracing.settings import default_device, default_dtype
 from ridgeline._tracing.symbols import (
     Sources,
     attempt,
@@ -61,16 +62,6 @@ def _operator_names() -> dict[Any, str]:
 def draw_seed() -> int:
     """A seed from PyTorch's generator, which this advances."""
     return int(torch.empty((), dtype=torch.int64, device="cpu").random_())
-
-
-def default_dtype(guards: Guards) -> Any:
-    return guards.setting(torch.get_default_dtype)
-
-
-def default_device(guards: Guards) -> Any:
-    # `get_default_device` is slow, and can say nothing new unless a mode is on this stack.
-    has_modes = guards.setting(torch._C._len_torch_function_stack)
-    return guards.setting(torch.get_default_device) if has_modes else None
 
 
 def _dropout(

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ridgeline import _C
-from ridgeline._tracing import contents, kinds, libraries, results
+from ridgeline._tracing import contents, kinds, results, settings
 from ridgeline._tracing.captures import Captures
 from ridgeline._tracing.guards import Step
 from ridgeline._tracing.numbers import value_of
@@ -71,7 +71,7 @@ class Attempt:
 
     def run(self, function: Callable[..., Any]) -> Traced:
         tracer = self.tracer
-        states, settings = libraries.random_states(), libraries.torchs_settings()
+        states, modes = settings.random_states(), settings.torchs_settings()
         enclosing = _C.set_tracer(tracer)
         try:
             args, kwargs = self._stand_ins(function)
@@ -87,9 +87,9 @@ class Attempt:
         # The function may have caught it, and gone on as it never would with real arrays.
         if ending := tracer.restart or tracer.refusal:
             raise ending
-        if libraries.random_states() != states:
+        if settings.random_states() != states:
             tracer.serve_once("it draws random numbers")
-        if libraries.torchs_settings() != settings:
+        if settings.torchs_settings() != modes:
             tracer.serve_once("it changes one of PyTorch's settings")
         return self._finish(structure)
 

@@ -6,11 +6,12 @@ All that such a method could reach is found from the names in its code, and must
 
 import dataclasses
 import enum
+import functools
 import types
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from typing import Any
 
-from ridgeline._tracing import bytecode, kinds
+from ridgeline._tracing import bytecode, kinds, settings
 from ridgeline._tracing.guards import TRUSTED, Check, Guards, Load, Place
 from ridgeline._tracing.kinds import Home
 
@@ -19,12 +20,6 @@ REVEALING_NAMES = {
     *("globals", "eval", "exec", "open", "input", "id", "__import__"),
     "random",  # NumPy loads this module only when it is asked for.
 }
-
-
-def _names_in(code: types.CodeType) -> Iterator[str]:
-    yield from bytecode.names_in(code)
-    if bytecode.has_instruction(code, "IMPORT_NAME"):
-        yield "__import__"
 
 
 def _is_generated(function: types.FunctionType, kind: type) -> bool:
@@ -64,16 +59,16 @@ def _defaults_of(kind: type) -> list[Any]:
     return [*(it for it in factories if it is not dataclasses.MISSING), *(defaults or ())]
 
 
-def _functions_named(module: Any, names: Collection[str]) -> list[Any]:
-    """Those of a module's functions and classes that code with these names could call."""
+def _members_named(module: Any, names: Collection[str]) -> list[Any]:
+    """Those of a module's functions, classes and submodules that code with these names can use."""
     members = vars(module) if isinstance(module, types.ModuleType) else {}
-    return [members[it] for it in names if callable(members.get(it))]
+    named = (members.get(it) for it in names)
+    return [it for it in named if callable(it) or isinstance(it, types.ModuleType)]
 
 
 class Unfollowed:
-    def __init__(self, guards: Guards, guard_torchs_defaults: Callable[[], None]) -> None:
+    def __init__(self, guards: Guards) -> None:
         self._guards = guards
-        self._guard_torchs_defaults = guard_torchs_defaults
         self.variables: set[Hashable] = set()  # the paths of the globals and cells that they use
         self._verdicts: dict[Any, bool] = {}
 
@@ -105,7 +100,7 @@ class Unfollowed:
         if not is_definition or kinds.is_setting(value):
             return False
         if kinds.module_of(value).partition(".")[0] == "torch":
-            self._guard_torchs_defaults()
+            settings.guard_torchs_defaults(self._guards)
         return kinds.home_of_call(value) in (Home.LIBRARY, Home.REPORTER)
 
     def _in_class(self, kind: type) -> Iterator[tuple[Any, Place]]:
@@ -117,12 +112,10 @@ class Unfollowed:
             yield from ((it, TRUSTED) for it in _defaults_of(base))
             for name, member in vars(base).items():
                 place = constant(base).reach(Load.CLASS_ATTRIBUTE, name)
-                functions = _functions_in(member)
-                if functions is None and not (
-                    _is_bookkeeping(name, member) or type(member) is base
-                ):
-                    yield member, place
-                elif own := [it for it in functions or () if not _is_generated(it, base)]:
+                if (functions := _functions_in(member)) is None:
+                    if not (_is_bookkeeping(name, member) or type(member) is base):
+                        yield member, place
+                elif own := [it for it in functions if not _is_generated(it, base)]:
                     place.check(Check.IDENTICAL, member)
                     yield from ((it, TRUSTED) for it in own)
         if issubclass(kind, enum.Enum) and kinds.home_of(kind) is Home.USER:
@@ -137,20 +130,16 @@ class Unfollowed:
 
     def _in_function(self, function: types.FunctionType) -> Iterator[tuple[Any, Place]]:
         variables = function.__globals__
-        names = dict.fromkeys(_names_in(function.__code__))
-        used = [
-            *(
-                (variables[it], self._guards.global_variable(variables, it))
-                for it in names
-                if it in variables
-            ),
-            *((it.cell_contents, self._guards.cell(it)) for it in function.__closure__ or ()),
-        ]
+        names = dict.fromkeys(bytecode.names_in(function.__code__))
+        place_of = functools.partial(self._guards.global_variable, variables)
+        used = [(variables[it], place_of(it)) for it in names if it in variables]
+        used += [(it.cell_contents, self._guards.cell(it)) for it in function.__closure__ or ()]
         self.variables |= {place.path for _, place in used}
         yield from used
         for value, _ in used:
-            yield from ((it, TRUSTED) for it in _functions_named(value, names))
-        if any(it in REVEALING_NAMES and it not in variables for it in names):
-            yield variables, TRUSTED
+            yield from ((it, TRUSTED) for it in _members_named(value, names))
+        is_revealing = any(it in REVEALING_NAMES and it not in variables for it in names)
+        if is_revealing or bytecode.has_instruction(function.__code__, "IMPORT_NAME"):
+            yield variables, TRUSTED  # No guard covers a whole module's variables.
         for default in (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()):
             yield default, TRUSTED

@@ -1,0 +1,59 @@
+"""The libraries' state for the whole process, which a function uses without naming it."""
+
+import ctypes
+import logging
+import pickle
+import sys
+from typing import Any
+
+from ridgeline._tracing.guards import Check, Guards, Load, Place
+
+
+def default_dtype(guards: Guards) -> Any:
+    """PyTorch's, which then guards the trace."""
+    return guards.setting(sys.modules["torch"].get_default_dtype)
+
+
+def default_device(guards: Guards) -> Any:
+    """PyTorch's, which then guards the trace. None stands for the CPU."""
+    torch = sys.modules["torch"]
+    # `get_default_device` is slow, and can say nothing new unless a mode is on this stack.
+    has_modes = guards.setting(torch._C._len_torch_function_stack)
+    return guards.setting(torch.get_default_device) if has_modes else None
+
+
+def guard_torchs_defaults(guards: Guards) -> None:
+    """What PyTorch makes from plain numbers depends on them."""
+    default_dtype(guards)
+    default_device(guards)
+
+
+def _threshold(logger: logging.Logger) -> tuple[int, ...]:
+    return logger.getEffectiveLevel(), logger.manager.disable, logger.disabled
+
+
+def guard_level(reporter: Any, place: Place) -> None:
+    """A function may branch on a logger's `isEnabledFor`."""
+    if isinstance(reporter, logging.Logger):
+        place.reach(Load.APPLY, _threshold).check(Check.EQUAL, _threshold(reporter))
+
+
+def torchs_settings() -> tuple[Any, ...]:
+    """Those that its context managers change, and that a function may leave changed."""
+    if (torch := sys.modules.get("torch")) is None:
+        return ()
+    autocasts = map(torch.is_autocast_enabled, ("cpu", "cuda"))
+    return torch.is_grad_enabled(), torch.get_default_dtype(), *autocasts
+
+
+def random_states() -> list[Any]:
+    """Of NumPy's and PyTorch's global generators, which any of their functions may draw from."""
+    states: list[Any] = []
+    if (numpy := sys.modules.get("numpy.random")) is not None:
+        states.append(pickle.dumps(numpy.get_state(legacy=False)))
+    if (torch := sys.modules.get("torch")) is not None:
+        # No operator reads the state, since one of PyTorch's recorders or transforms may be on.
+        with torch._C._DisableFuncTorch():
+            state = torch.default_generator.get_state()
+        states.append(ctypes.string_at(state.data_ptr(), state.nbytes))
+    return states
