@@ -182,6 +182,8 @@ class Traced:
     dtype: _DType
     rank: int
     device: _Device
+    buffer: int
+    is_constant: builtins.bool
     value: int | float
 
 class Trace:

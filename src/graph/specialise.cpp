@@ -225,8 +225,8 @@ void Preview::run(const Node& node) {
       node.label, [&] { interpreter.set_results(node, interpreter.run_operator(node, position)); });
 }
 
-Device Preview::device(const TensorValue& tensor) const {
-  return state_->interpreter.trace_.buffers[tensor.buffer].device;
+const Buffer& Preview::buffer(const TensorValue& tensor) const {
+  return state_->interpreter.trace_.buffers[tensor.buffer];
 }
 
 const Value& Preview::value(ValueId id) const { return state_->interpreter.values_[id]; }

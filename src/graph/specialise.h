@@ -26,7 +26,7 @@ class Preview {
   void run(const Node& node);
   /// An input, or the result of a node that has run.
   const Value& value(ValueId id) const;
-  Device device(const TensorValue& tensor) const;
+  const Buffer& buffer(const TensorValue& tensor) const;
 
  private:
   struct State;

@@ -308,3 +308,85 @@ def test_selections_and_reductions(function, dtype):
 def test_the_rest_is_refused(function, message):
     with pytest.raises((TypeError, AttributeError), match=f"NumPy's {message}.* not supported"):
         rl.fuse(function)(np.ones(2, np.float32))
+
+
+@pytest.mark.parametrize("view", [lambda x: x[:], lambda x: x.reshape(-1), lambda x: x.T])
+def test_a_view_of_all_of_an_argument_is_another_object(view):
+    x = np.arange(3.0)
+    fused = rl.fuse(lambda x: (view(x), x))
+    for _ in range(2):
+        result, same = fused(x)
+        assert result is not x and result.base is not None and np.shares_memory(result, x)
+        assert same is x
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(lambda x: x.astype(">i2"), lambda x: (x * 2).astype(x.dtype), lambda x: x.dtype.isnative),
+        *(lambda x: x.copy(), np.zeros_like, np.copy, lambda x: np.ones(x.shape, ">f4")),
+        *(lambda x: x + 1, lambda x: x[0], np.max, lambda x: x.astype(">f4").reshape(-1, 1)),
+        *(lambda x: np.asarray(x, float), lambda x: np.where(x > 0, x, x), lambda x: x),
+    ],
+)
+def test_byte_order_is_numpys(function):
+    x = np.arange(3.0)
+    assert_same_calls(function, (x,), (x.astype(x.dtype.newbyteorder()),))
+
+
+def test_an_array_that_is_read_through_a_copy_has_no_views_or_writes():
+    fused = rl.fuse(lambda x: x[1:])
+    for x in (np.ones(3, ">f8"), np.ones(3, [("a", "f8"), ("b", "i4")])["a"]):
+        fused(np.ones(3))
+        with pytest.raises(RuntimeError, match="view of an array with swapped bytes"):
+            fused(x)
+        with pytest.raises(RuntimeError, match="write to an array with swapped bytes"):
+            rl.fuse(lambda x: np.negative(x, out=x))(x)
+
+
+def test_numpys_functions_give_ndarrays_for_our_tensors():
+    function = lambda x: (np.exp2(x), np.where(x > 0, x, 0).std(), np.ones_like(x), x * 2)  # noqa: E731
+    assert_same_calls(function, (rl.arange(4.0),), rtol=1e-6)
+
+
+def test_an_integer_scalar_repeats_a_sequence():
+    assert_same_calls(lambda n: (n * [0], (1,) * n), (np.int64(2),), (np.int64(3),))
+
+
+def test_a_view_of_a_real_array_is_written_by_neither_side_unseen():
+    def write_later(x):
+        real = np.linspace(0, 1, 4)
+        view = np.reshape(real, x.shape)
+        real[0] = 9
+        return view * x
+
+    assert_same_calls(write_later, (np.ones((2, 2)),), (np.ones((4, 1)),))
+    fused = rl.fuse(lambda x: np.reshape(np.linspace(0, 3, 4), x.shape))
+    fused(np.ones(4))[:] = 7
+    assert fused(np.ones(4)).tolist() == [0, 1, 2, 3]
+
+
+def shifted(x):
+    result = np.zeros(x.shape)
+    result[1:] = x[:-1]
+    return result
+
+
+def masked(x):
+    np.zeros(x.shape)[x > 0] = 1
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x: np.cumsum(shifted(x)), "cumsum is not supported"),
+        (lambda x: np.cumsum(x * float(np.ones(3)[0])), "cumsum is not supported"),
+        (lambda x: shifted(x) + np.ones(2), "do not broadcast"),
+        (masked, "cannot be a mask"),
+        (lambda x: x.astype(np.uint8).sum(), "sum with a result of dtype uint64"),
+        (lambda x: np.greater(x, 0, out=x.shape[0] / 2), "array"),
+    ],
+)
+def test_a_refusal_names_the_real_cause(function, message):
+    with pytest.raises((TypeError, ValueError, IndexError), match=message):
+        rl.fuse(function)(np.ones(3))

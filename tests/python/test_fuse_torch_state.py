@@ -293,3 +293,79 @@ def test_autograds_state_of_an_input_is_real():
     tensors = [leaf.detach(), leaf, leaf * 2] * 2
     with torch.no_grad():
         assert [*map(rl.fuse(look), tensors)] == [*map(look, tensors)]
+
+
+def test_a_detached_result_has_no_gradient():
+    weight = torch.nn.Parameter(torch.ones(2))
+    fused = rl.fuse(lambda: (weight.detach(), weight.data, weight))
+    for _ in range(2):
+        assert [it.requires_grad for it in fused()] == [False, False, True]
+
+
+def test_an_argument_may_not_lose_a_gradient_that_the_function_switches_on():
+    fused = rl.fuse(torch.enable_grad()(lambda x: x * 2))
+    with torch.no_grad():
+        fused(torch.ones(2))
+        with pytest.raises(RuntimeError, match="requires grad"):
+            fused(torch.ones(2, requires_grad=True))
+
+
+def subtract_in_place(tensor, array):
+    tensor -= array
+    return tensor
+
+
+@pytest.mark.filterwarnings("ignore:__array_wrap__")
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda t, a: (a * 2, t * 2, np.sqrt(t.shape[0]), rl.zeros(t.shape)),
+        lambda t, a: np.ones(t.shape[0]),
+        lambda t, a: (t * a, t / a, t == a, np.square(t), np.add(a, t), np.clip(t, 0, a)),
+        lambda t, a: (np.where(t > 1, t, 0).std(), np.zeros_like(t), np.reshape(t, -1)),
+        subtract_in_place,
+    ],
+)
+def test_each_result_is_of_its_own_library(function):
+    assert_same_calls(function, (torch.arange(4.0), np.arange(1, 5)), rtol=1e-6)
+
+
+def test_a_computed_scalar_keeps_its_range_beside_a_half_type():
+    x = torch.tensor([0.001, 0]).half()
+    assert_same_calls(lambda x, power: np.exp2(power) * x, (x, 17.0), (x * 1e3, -20.0))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: torch.FloatTensor(x.size()).zero_(),
+        lambda x: (x.shape[0], torch.Tensor(x.shape).zero_()),
+        lambda x: [isinstance(x, it) for it in (torch.ByteTensor, (int, torch.FloatTensor))],
+    ],
+)
+def test_the_older_classes_of_tensors(function):
+    assert_same_calls(function, (torch.ones(4, 3),), (torch.ones(2, 3, dtype=torch.uint8),))
+
+
+def test_naming_the_class_of_tensors_reads_no_size():
+    function = lambda x: x / x.shape[0] if isinstance(x, torch.Tensor) else None  # noqa: E731
+    assert assert_same_calls(function, (torch.ones(2),), (torch.ones(4),)) == 1
+
+
+ACTIVATIONS = "CELU ELU Hardsigmoid Hardswish Hardtanh LeakyReLU Mish ReLU ReLU6 SELU SiLU"
+
+
+@pytest.mark.parametrize("inplace", [False, True])
+@pytest.mark.parametrize("name", [*ACTIVATIONS.split(), "Threshold"])
+def test_activation_modules(name, inplace):
+    module = getattr(torch.nn, name)(*[0.5, 2.0] * (name == "Threshold"), inplace=inplace)
+    assert_same_calls(module, (torch.tensor([-2.0, 1.0, 7.0]),), rtol=1e-6)
+
+
+def test_a_custom_autograd_function_runs_its_forward_pass():
+    class Double(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x):
+            return x * 2
+
+    assert_same_calls(lambda x: Double.apply(x) + 1, (torch.ones(2),), (torch.zeros(3),))

@@ -7,9 +7,11 @@ import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from ridgeline._tracing import kinds
 from ridgeline._tracing.objects import ObjectView
+from ridgeline._tracing.placeholders import family_of
 from ridgeline._tracing.proxies import real_of
-from ridgeline._tracing.symbols import is_symbol, read, view_of
+from ridgeline._tracing.symbols import is_symbol, leaves_of, read, view_of
 
 if TYPE_CHECKING:
     from ridgeline._tracing.captures import Captures
@@ -25,6 +27,14 @@ def _getattr(captures: "Captures", value: Any, name: str, *default: Any) -> Any:
     captures.functions.guard_absence(value, name)
     lacks = default and is_symbol(value) and not value._has(name)
     return default[0] if lacks else getattr(value, name, *default)
+
+
+def _isinstance(value: Any, classes: Any, /) -> bool:
+    """`torch.FloatTensor` and its kin would look at the empty tensor inside a placeholder."""
+    if any(map(kinds.is_tensor_type, leaves_of(classes))) and family_of(value) == "torch":
+        blank = sys.modules["torch"].empty(0, dtype=value.dtype, device=value.device)
+        return isinstance(blank, classes)
+    return isinstance(value, classes)
 
 
 def _sum(items: Iterable[Any], /, start: Any = 0) -> Any:
@@ -101,6 +111,7 @@ def replacements(captures: "Captures") -> dict[str, Any]:
         "super": _super,
         "hasattr": functools.partial(_hasattr, captures),
         "getattr": functools.partial(_getattr, captures),
+        "isinstance": _isinstance,
         "sum": _sum,
         "id": identity,
         **{name: opaque(name) for name in ("open", "input")},

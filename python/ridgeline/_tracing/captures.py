@@ -130,8 +130,6 @@ class Captures:
             placeholder = self.tracer.add_input(name, array, place, sources)
         except TypeError:
             return None
-        if placeholder._family == "torch":
-            placeholder._note_gradients()
         self._placeholders.append(placeholder)
         return placeholder
 
@@ -243,6 +241,10 @@ class Captures:
             self.guards.setting(sys.modules["torch"].is_grad_enabled)
         elif kind.__module__.partition(".")[0] == "torch":
             settings.guard_torchs_defaults(self.guards)
+            # These tell sizes from elements by whether they come in a real torch.Size.
+            is_called = kind is sys.modules["torch"].Tensor and self.functions.calls("Tensor")
+            if is_called or kinds.is_tensor_type(kind):
+                self.tracer.show_real_sizes()
 
     def guard_methods(self, kind: type) -> None:
         """For a class whose real instances the function gets."""

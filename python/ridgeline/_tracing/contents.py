@@ -23,6 +23,23 @@ def is_view(array: Any) -> bool:
     return getattr(array, "_base" if _C.family_of(array) == "torch" else "base", None) is not None
 
 
+def is_swapped(array: Any) -> bool:
+    return _C.family_of(array) == "numpy" and not array.dtype.isnative
+
+
+def needs_copy(array: Any) -> bool:
+    """Whether kernels read a copy of it, since no tensor can have its layout."""
+    if _C.family_of(array) != "numpy":
+        return False
+    steps = (step for step, size in zip(array.strides, array.shape, strict=True) if size > 1)
+    return is_swapped(array) or any(step % array.itemsize for step in steps)
+
+
+def describe(array: Any) -> tuple[Any, ...]:
+    """Equal for two arrays that Python could not tell apart by reading them."""
+    return DESCRIBERS[_C.family_of(array) or ""](array)
+
+
 def gradient_of(array: Any) -> Any:
     return array.grad if _C.family_of(array) == "torch" and array.is_leaf else None
 

@@ -145,6 +145,9 @@ class Functions:
         """Those of all the globals and attributes that the followed code mentions."""
         return {name for it in self._copies for name in bytecode.names_in(it.__code__)}
 
+    def calls(self, name: str) -> bool:
+        return any(bytecode.calls(it.__code__, name) for it in self._copies)
+
     def has_instruction(self, *names: str) -> bool:
         return any(bytecode.has_instruction(it.__code__, *names) for it in self._copies)
 

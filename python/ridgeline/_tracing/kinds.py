@@ -135,6 +135,11 @@ def is_plain_array(value: Any) -> bool:
     return type(value) is _C.Tensor or _class_name(type(value)) in names
 
 
+def is_tensor_type(kind: Any) -> bool:
+    """Whether it is `torch.FloatTensor` or one of its kin."""
+    return type(kind).__name__ == "tensortype"
+
+
 def is_python_class(kind: type) -> bool:
     """Whether Python code can reach all of an instance's state."""
     immutable_type = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE, which compiled classes have.

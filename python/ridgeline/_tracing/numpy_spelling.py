@@ -15,13 +15,17 @@ from ridgeline._tracing.numpy_types import (
     astype,
     common_type,
     convert,
+    family_of_result,
+    in_byte_order,
     in_order,
     to_operand,
     type_of,
     unsupported,
 )
-from ridgeline._tracing.placeholders import Placeholder, as_number, family_among, is_array
+from ridgeline._tracing.placeholders import Placeholder, as_number, is_array
 from ridgeline._tracing.symbols import attempt, call_library, current, map_leaves, record
+
+WIDE_DTYPES = tuple(map(np.dtype, (np.int32, np.int64, np.float32, np.float64)))
 
 
 def to_scalar(number: Any, dtype: Any, source: Hashable) -> Any:
@@ -29,7 +33,7 @@ def to_scalar(number: Any, dtype: Any, source: Hashable) -> Any:
     if source in current().hints.needs_data or not _is_supported(dtype):
         return dtype.type(number._read())
     scalar = as_result(convert(number, dtype, to_array=True), "scalar", dtype)
-    scalar._number, scalar._sources = number, frozenset([source])
+    scalar._number, scalar._memory.sources = number, frozenset([source])
     return scalar
 
 
@@ -44,7 +48,7 @@ def _is_scalar(a: Any) -> bool:
 def _as_array(a: Any, dtype: Any = None) -> Any:
     """An array itself, or a new one that holds a scalar or a number."""
     a = to_operand(a)
-    dtype = common_type(a) if dtype is None else np.dtype(dtype)
+    dtype = np.dtype(type_of(a) if dtype is None else dtype)
     array = convert(a, dtype, to_array=True)
     return astype(array, dtype) if _is_scalar(a) and array is a else array
 
@@ -59,20 +63,24 @@ def _ints(items: Any) -> Any:
 
 
 def reshape(a: Any, shape: Any) -> Any:
-    return _like_input(a, record("reshape", _as_array(a), _ints(loose((shape,)))))
+    array = _as_array(a)
+    result = record("reshape", array, _ints(loose((shape,))), family=family_of_result((a,)))
+    if isinstance(array, Placeholder):
+        result._memory = array._memory  # A copy in this call may be a view in the next.
+    return _like_input(a, result)
 
 
 def transpose(a: Any, axes: Any = None) -> Any:
     array = _as_array(a)
     order = tuple(range(array.ndim))[::-1] if axes is None or len(axes) == 0 else _ints(axes)
-    return _like_input(a, record("permute", array, order))
+    return _like_input(a, record("permute", array, order, family=family_of_result((a,))))
 
 
 def where(condition: Any, x: Any, y: Any) -> Any:
     operands = condition, x, y = tuple(map(to_operand, (condition, x, y)))
     choices = (convert(it, common_type(x, y), to_array=True) for it in (x, y))
     mask = convert(condition, np.dtype(bool), to_array=True)
-    result = record("where", mask, *choices, family=family_among(operands) or "numpy")
+    result = record("where", mask, *choices, family="numpy")
     return in_order(result, operands)
 
 
@@ -93,7 +101,8 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
         )
     dtype = common_type(a, low, high)
     values, low_values, high_values = (convert(it, dtype, to_array=True) for it in (a, low, high))
-    result = record("minimum", record("maximum", values, low_values), high_values)
+    above = record("maximum", values, low_values)
+    result = record("minimum", above, high_values, family=family_of_result((a, low, high)))
     return as_result(in_order(result, (a, low, high)), "clip", dtype)
 
 
@@ -102,6 +111,8 @@ def _reduce(function: Any, name: str, a: Any, axis: Any, keepdims: Any, **option
         raise unsupported(f"{function.__name__} over no axis")
     a = _as_array(a)
     dtype = function(np.ones(1, type_of(a))).dtype
+    if not _is_supported(dtype):
+        raise unsupported(f"{function.__name__} with a result of dtype {dtype}")
     dims = tuple(range(a.ndim)) if axis is None else _ints(loose((axis,)))
     result = in_order(record(name, convert(a, dtype), dims, keepdim=True, **options), (a,))
     return as_result(
@@ -121,14 +132,14 @@ def _spread(function: Any, name: str) -> Callable[..., Any]:
 
 def full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
     dtype = common_type(fill_value) if dtype is None else np.dtype(dtype)
-    result = factories.full("numpy", loose((shape,)), 0, dtype, None)
+    result = in_byte_order(factories.full("numpy", loose((shape,)), 0, dtype, None), dtype)
     result[...] = fill_value
     return result
 
 
 def full_like(a: Any, fill_value: Any, dtype: Any = None) -> Any:
     a = _as_array(a)
-    result = astype(a, type_of(a) if dtype is None else np.dtype(dtype))
+    result = astype(a, type_of(a) if dtype is None else np.dtype(dtype), "numpy")
     result[...] = fill_value
     return result
 
@@ -142,7 +153,7 @@ def _filled_like(value: int) -> Callable[..., Any]:
 
 
 def _arange(*bounds: Any, dtype: Any = None) -> Any:
-    if any(type_of(it) is not int for it in bounds) or np.dtype(dtype or int).itemsize < 4:
+    if any(type_of(it) is not int for it in bounds) or np.dtype(dtype or int) not in WIDE_DTYPES:
         raise unsupported("arange with these dtypes")
     return factories.arange("numpy", bounds, dtype and np.dtype(dtype), None)
 
@@ -152,6 +163,11 @@ def _asarray(a: Any, dtype: Any = None, *, copy: Any = None) -> Any:
         raise unsupported("conversion to an array")
     array = _as_array(a, dtype)
     return astype(array, array.dtype) if copy and array is a else array
+
+
+def _copy(a: Any) -> Any:
+    copy = record("clone", a, memory_format=_C.contiguous_format)
+    return _like_input(a, in_byte_order(copy, a.dtype))
 
 
 def _astype(a: Any, dtype: Any, *, copy: Any = True) -> Any:
@@ -226,7 +242,7 @@ def intercept(function: Any, args: Any, kwargs: Any) -> Any:
 
 METHODS: dict[str, Callable[..., Any]] = {
     "astype": _astype,
-    "copy": lambda a: _like_input(a, record("clone", a, memory_format=_C.contiguous_format)),
+    "copy": _copy,
     "reshape": lambda a, *shape: reshape(a, loose(shape)),
     "transpose": lambda a, *axes: transpose(a, loose(axes)),
     "clip": lambda a, min=None, max=None: clip(a, min, max),
@@ -252,7 +268,7 @@ class NumpyPlaceholder(Placeholder):
 
     def _as_scalar(self) -> Placeholder:
         kind = IntegerScalar if self.dtype.kind in "iu" else Scalar
-        return kind(self._traced, self._sources)
+        return kind(self._traced, self._memory)
 
     def _unsupported(self, name: str) -> str:
         return str(unsupported(f"ndarray.{name}"))
@@ -272,7 +288,7 @@ class NumpyPlaceholder(Placeholder):
         items = index if type(index) is tuple else (index,)
         if view.ndim > 0 or any(item is ... for item in items):
             return view
-        return as_result(record("clone", view), "indexing", view.dtype)  # An element is a copy.
+        return record("clone", view)._as_scalar()  # An element is a copy.
 
     def _set(self, index: Any, value: Any) -> None:
         value = convert(to_operand(value), self.dtype)

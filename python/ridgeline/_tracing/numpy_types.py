@@ -6,7 +6,7 @@ import numpy as np
 
 from ridgeline._C import Style
 from ridgeline._tracing.numbers import is_number
-from ridgeline._tracing.placeholders import Placeholder, is_array
+from ridgeline._tracing.placeholders import Placeholder, family_of, is_array
 from ridgeline._tracing.symbols import read, record
 
 
@@ -29,7 +29,8 @@ def to_operand(value: Any) -> Any:
 def type_of(operand: Any) -> Any:
     """A dtype, or `int` or `float` for a Python number, which takes the other operands' dtype."""
     if isinstance(operand, Placeholder):
-        return _to_numpy_dtype(operand._known().dtype)
+        dtype = _to_numpy_dtype(operand._known().dtype)
+        return dtype.newbyteorder() if operand._memory.is_swapped else dtype
     if isinstance(operand, np.generic | np.ndarray):
         return operand.dtype
     if is_array(operand):
@@ -48,9 +49,21 @@ def common_type(*operands: Any) -> Any:
     return np.result_type(*(it if isinstance(it, np.dtype) else it() for it in types))
 
 
-def astype(array: Any, dtype: Any) -> Any:
+def family_of_result(operands: tuple[Any, ...]) -> str:
+    """PyTorch's tensors wrap what NumPy's ufuncs make of them. Ours do not."""
+    return "torch" if "torch" in map(family_of, operands) else "numpy"
+
+
+def in_byte_order(result: Any, dtype: Any) -> Any:
+    """For a new array. Kernels work in the machine's order, and a result is converted last."""
+    result._memory.is_swapped = not dtype.isnative
+    return result
+
+
+def astype(array: Any, dtype: Any, family: str | None = None) -> Any:
     """Always a copy."""
-    return record("numpy::astype", array, dtype, style=Style.internal)
+    result = record("numpy::astype", array, dtype, style=Style.internal, family=family)
+    return in_byte_order(result, dtype)
 
 
 def convert(operand: Any, dtype: Any, *, to_array: bool = False) -> Any:

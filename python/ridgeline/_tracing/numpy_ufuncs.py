@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 
 from ridgeline import _C
+from ridgeline._C import Style
 from ridgeline._tracing import placeholders
 from ridgeline._tracing.numpy_types import (
     as_result,
     convert,
+    family_of_result,
     in_order,
     to_operand,
     type_of,
     unsupported,
 )
-from ridgeline._tracing.placeholders import as_number, family_among, is_array
+from ridgeline._tracing.placeholders import as_number, family_among, is_array, is_ndarray
 from ridgeline._tracing.symbols import call_library, current, record
 
 # Only those that agree with our operator on every input. `sign`, for one, differs on NaN.
@@ -62,7 +64,7 @@ def _takes_number(name: str, position: int) -> bool:
 
 
 def _call(name: str, *operands: Any) -> Any:
-    return record(name, *operands, family=family_among(operands) or "numpy")
+    return record(name, *operands, family="numpy")
 
 
 def _divide_whole(name: str, dtype: Any, dividend: Any, divisor: Any) -> Any:
@@ -143,6 +145,8 @@ def apply(ufunc: Any, operands: tuple[Any, ...], out: Any = None) -> Any:
     if _has_set_errors_to_raise():
         raise unsupported('errstate with "raise"')
     operands = tuple(map(to_operand, operands))
+    if out is not None and (not is_array(out) or getattr(out, "_is_scalar", False)):
+        raise TypeError("out must be an array")
     out_type = None if out is None else type_of(out)
     *types, result_type = ufunc.resolve_dtypes((*map(type_of, operands), out_type))
     if name == "pow":  # As a number, the exponent lets our operator choose a formula.
@@ -159,17 +163,21 @@ def apply(ufunc: Any, operands: tuple[Any, ...], out: Any = None) -> Any:
     else:
         result = _call(name, *converted)
     if out is None:
-        return as_result(in_order(result, operands), ufunc.__name__, result_type)
-    if not is_array(out) or getattr(out, "_is_scalar", False):
-        raise TypeError("out must be an array")
+        result = in_order(result, operands)
+        if family_of_result(operands) == "numpy":
+            return as_result(result, ufunc.__name__, result_type)
+        if result_type.kind == "b" and name not in ("eq", "ne"):
+            raise unsupported(f"{ufunc.__name__} of a tensor, which PyTorch turns into uint8,")
+        as_result(result, ufunc.__name__, result_type)
+        return record("alias", result, style=Style.internal, family="torch")
     record("copy_", out, convert(as_result(result, ufunc.__name__, result_type), out_type))
     return out
 
 
 def apply_syntax(name: str, operands: tuple[Any, ...], in_place: bool) -> Any:
     first = operands[0]
-    # NumPy's scalars cannot change, so `+=` on one makes another.
-    out = first if in_place and not first._is_scalar else None
+    # NumPy's scalars cannot change, so `+=` on one makes another. So it does on a tensor.
+    out = first if in_place and is_ndarray(first) else None
     if name == "pow" and is_array(first) and not getattr(first, "_is_scalar", False):
         # NumPy's `**` calls other ufuncs for these, with other dtypes and corner cases.
         exponent = operands[1]

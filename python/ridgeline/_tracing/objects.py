@@ -187,6 +187,8 @@ class ClassView(ObjectView):
         return getattr(self.real, name)
 
     def _bind_descriptor(self, member: Any, name: str) -> Any:
+        if isinstance(member, types.ClassMethodDescriptorType):
+            return self._captures.opaque(member.__get__(None, self.real), f"it calls {name}")
         if callable(member):
             return self._function(member)
         return self._captures.opaque(

@@ -14,6 +14,7 @@ from ridgeline._C import Style
 from ridgeline._methods import Shorthands
 from ridgeline._tracing.guards import Place
 from ridgeline._tracing.symbols import (
+    Memory,
     Sources,
     Symbol,
     attempt,
@@ -28,10 +29,7 @@ PLACEHOLDER_TEXT = "<placeholder for"
 # From the stem of a special method's name to its operator.
 SYNTAX = dict((*_C.binary_syntax, *_C.unary_syntax, *_C.comparison_syntax))
 # The attributes that the tracer sets. Any other assignment is the function's, to the real array.
-OWN_FIELDS = {
-    *("_traced", "_sources", "_expected", "_example", "_place", "_number"),
-    *("_requires_grad", "_is_param"),
-}
+OWN_FIELDS = ("_traced", "_memory", "_expected", "_example", "_place", "_number")
 
 
 def is_numpy_scalar(value: object) -> bool:
@@ -71,8 +69,8 @@ def family_among(operands: Iterable[Any]) -> str | None:
 
 def _no_data(array: Any, *args: Any) -> NoReturn:
     raise RuntimeError(
-        "inside fuse, an array has no data yet, so Python cannot branch on it or read it; "
-        "choose elements with where(condition, a, b)"
+        "inside fuse, an array has no data yet, so Python cannot branch on it, read it or convert "
+        "it; choose elements with where(condition, a, b), and change dtypes with astype or to"
     )
 
 
@@ -91,15 +89,22 @@ class Placeholder(Symbol, Shorthands):
     _is_array = True
     _is_scalar = False  # one of NumPy's scalars, which cannot be written
     _number: Any = None  # the Number that such a scalar was made from
-    _requires_grad = False
     # For an input, the array in this call and where later calls have theirs.
     _example: Any = None
     _place: Place | None = None
 
-    def __init__(self, traced: _C.Traced, sources: Sources) -> None:
+    def __init__(self, traced: _C.Traced, memory: Memory) -> None:
         self._traced = traced
-        self._sources = sources
+        self._memory = memory
         self._expected: _C.Traced | None = None
+
+    @property
+    def _sources(self) -> Sources:
+        return self._memory.sources
+
+    def _requires_grad(self) -> builtins.bool:
+        """False also where the dispatcher makes the check on each call."""
+        return False
 
     def _real_type(self) -> type:
         return _C.Tensor
@@ -146,12 +151,12 @@ class Placeholder(Symbol, Shorthands):
     @property
     def shape(self) -> Any:
         self._known()
-        return current().shown(current().ask("size", self))
+        return current().shown(current().ask("size", self), are_sizes=True)
 
     def size(self, dim: Any = None) -> Any:
         if dim is None:
             return self.shape
-        return current().shown(attempt(current().ask, "size", self, dim))
+        return current().shown(attempt(current().ask, "size", self, dim), are_sizes=True)
 
     def is_contiguous(self, memory_format: Any = None) -> builtins.bool:
         view = self.detach()
@@ -191,6 +196,11 @@ class Placeholder(Symbol, Shorthands):
 
     def _view_at(self, index: Any) -> Any:
         items = index if type(index) is tuple else (index,)
+        if any(is_array(it) and as_number(it) is it for it in items):
+            raise IndexError(
+                "inside fuse, an index cannot be a mask or an array; choose elements with "
+                "where(condition, a, b)"
+            )
         view: Any = self
         for dim, item in _C.index_steps(tuple(map(_as_index, items)), self.ndim):
             if item is None:
@@ -242,9 +252,18 @@ def _as_index(item: Any) -> Any:
     return item._traced if is_symbol(item) else item
 
 
+def is_ndarray(value: Any) -> bool:
+    return family_of(value) == "numpy" and not getattr(value, "_is_scalar", False)
+
+
+def _is_count(value: Any) -> bool:
+    return isinstance(value, Placeholder) and value._is_scalar and value.dtype.kind in "iu"
+
+
 def _record_syntax(name: str, in_place: bool, *operands: Any) -> Any:
     family = family_among(operands)
-    if family == "numpy":
+    # PyTorch leaves arithmetic with an ndarray to NumPy.
+    if family == "numpy" or (family == "torch" and any(map(is_ndarray, operands))):
         from ridgeline._tracing import numpy_ufuncs
 
         return numpy_ufuncs.apply_syntax(name, operands, in_place)
@@ -258,6 +277,8 @@ def _record_syntax(name: str, in_place: bool, *operands: Any) -> Any:
 def apply_syntax(stem: str, *operands: Any, in_place: bool = False) -> Any:
     """What Python's syntax for an operator means on these operands, of which one is an array."""
     operands = expose(operands)
+    if stem == "mul" and any(map(_is_count, operands)) and {list, tuple} & {*map(type, operands)}:
+        return operator.mul(*(operator.index(it) if _is_count(it) else it for it in operands))
     # NumPy makes an array of anything, where the others leave the operation to the other object.
     if family_among(operands) != "numpy" and not all(
         is_operand(it) or isinstance(it, numbers.Number) for it in operands

@@ -14,11 +14,16 @@ Structure: TypeAlias = "str | int | Container | None"
 Container: TypeAlias = tuple[type | None, tuple[Any, ...], tuple[Structure, ...]]
 Rebuild: TypeAlias = Callable[..., Any]
 
-ARRAY, SCALAR, NUMBER = "output", "scalar", "number"
+# The leaf of a new array is the name of its library. That of an input, given back, is INPUT.
+FAMILIES = ("ridgeline", "numpy", "torch")
+INPUT, SCALAR, NUMBER = "output", "scalar", "number"
+SWAPPED = "swapped"  # a new NumPy array in the other byte order
+ARRAYS = (INPUT, *FAMILIES)
 OBJECT = "object"  # one that existed before the call, which is no output of the kernel
 # A kernel gives NumPy's scalars and Python's numbers as arrays with no dimensions.
 CONVERSIONS: dict[str, Rebuild] = {
-    ARRAY: lambda output: output,
+    **dict.fromkeys(ARRAYS, lambda output: output),
+    SWAPPED: lambda output: output.astype(output.dtype.newbyteorder()),
     SCALAR: operator.itemgetter(()),
     NUMBER: operator.methodcaller("item"),
 }
@@ -38,6 +43,17 @@ def flatten(result: Any, leaf: Callable[[Any], Structure]) -> Structure:
     if type(result) is list or issubclass(type(result), tuple):
         return result.__class__, (), tuple(flatten(item, leaf) for item in result)
     return leaf(result)
+
+
+def families(structure: Structure) -> list[str | None]:
+    """For each output, the library of the new array that the kernel must give, if it matters."""
+    if isinstance(structure, tuple):
+        return [family for part in structure[2] for family in families(part)]
+    if structure in (SCALAR, SWAPPED):
+        return ["numpy"]
+    if structure in (INPUT, NUMBER):
+        return [None]
+    return [str(structure)] if structure in FAMILIES else []
 
 
 def _build(
@@ -65,13 +81,13 @@ def _build(
 def rebuilder(structure: Structure) -> Rebuild | None:
     """What turns a kernel's result, and any objects, into the function's result. None if the two
     results are the same."""
-    if structure in (None, ARRAY):
+    if structure in (None, *ARRAYS):
         return None
     if structure in (SCALAR, NUMBER):
         return CONVERSIONS[str(structure)]
     if isinstance(structure, tuple):
         container, _, parts = structure
-        if container is tuple and len(parts) > 1 and all(part == ARRAY for part in parts):
+        if container is tuple and len(parts) > 1 and all(part in ARRAYS for part in parts):
             return None
     return lambda result, *objects: _build(
         structure, result if type(result) is tuple else (result,), iter(objects), []

@@ -1,5 +1,6 @@
 """The two sorts of stand-in, the graph's values and proxies of objects, and how they record."""
 
+import dataclasses
 import sys
 import traceback
 from collections.abc import Callable, Hashable, Iterator
@@ -14,6 +15,16 @@ if TYPE_CHECKING:
 
 # The places and lines that an array's data come from, if none of the data are the arguments'.
 Sources = frozenset[Hashable] | None
+
+
+@dataclasses.dataclass
+class Memory:
+    """What a placeholder shares with its views."""
+
+    sources: Sources
+    is_swapped: bool = False  # whether NumPy would hold it in the other byte order
+    is_copy: bool = False  # of an input whose layout no tensor can have
+    constant: Any = None  # the real array that it is a frozen copy of
 
 
 class FollowedGlobals(dict[str, Any]):
@@ -59,7 +70,10 @@ class Symbol:
 
     _traced: _C.Traced = None  # type: ignore[assignment]
     _is_array = False
-    _sources: Sources = frozenset()
+
+    @property
+    def _sources(self) -> Sources:
+        return frozenset()
 
     def _real_type(self) -> type:
         """The type that the function would see here if it were not fused."""

@@ -1,6 +1,7 @@
 """PyTorch's functions and methods on placeholders, as our operators with PyTorch's state."""
 
 import functools
+import inspect
 import math
 from collections.abc import Callable
 from typing import Any
@@ -20,13 +21,14 @@ from ridgeline._tracing.placeholders import (
 )
 from ridgeline._tracing.settings import default_device, default_dtype
 from ridgeline._tracing.symbols import (
-    Sources,
+    Memory,
     attempt,
     call_library,
     current,
     leaves_of,
     map_leaves,
     record,
+    symbols_in,
 )
 
 RENAMED_KEYWORDS = {"train": "training"}
@@ -121,12 +123,18 @@ def _without_numpy_scalars(name: str, args: Any) -> Any:
     args = map_leaves(as_number, args)
     leaves = leaves_of(args)
     scalars = [it for it in leaves if isinstance(it, Placeholder) and it._is_scalar]
-    if scalars and not (
-        name.rstrip("_") in ARITHMETIC
-        and any(family_of(it) == "torch" and it.ndim > 0 and _is_floating(it) for it in leaves)
-    ):
+    if not scalars:
+        return map_leaves(lambda it: it.item() if is_numpy_scalar(it) else it, args)
+    tensors = [it for it in leaves if family_of(it) == "torch" and it.ndim > 0 and _is_floating(it)]
+    if name.rstrip("_") not in ARITHMETIC or not tensors:
         scalars[0]._read()
-    return map_leaves(lambda it: it.item() if is_numpy_scalar(it) else it, args)
+    operands, keywords = args
+    # Only a second operand keeps its precision beside a half type.
+    if operands and operands[0] is scalars[0] and tensors[0].dtype.itemsize < 4:
+        if name not in ("add", "mul") or keywords:
+            scalars[0]._read()
+        return operands[::-1], keywords
+    return args
 
 
 def apply(name: str, style: Style, /, *args: Any, **kwargs: Any) -> Any:
@@ -149,6 +157,14 @@ def apply(name: str, style: Style, /, *args: Any, **kwargs: Any) -> Any:
     result = _with_default_dtype(name, style, args, keywords)
     # The named pairs, such as `max` gives, are of PyTorch's own types.
     return getattr(torch.return_types, name)(result) if hasattr(type(result), "_make") else result
+
+
+def _apply_functional(name: str, signature: inspect.Signature, /, *args: Any, **kwargs: Any) -> Any:
+    """PyTorch's modules pass `inplace`, which is the last parameter, by position."""
+    if len(args) == len(signature.parameters):
+        *others, kwargs["inplace"] = args
+        args = tuple(others)
+    return apply(name, Style.function, *args, **kwargs)
 
 
 def _factory(make: Callable[..., Any]) -> Callable[..., Any]:
@@ -208,6 +224,8 @@ def translate(function: Any) -> Callable[..., Any] | None:
     """What to record in place of a call of PyTorch's function."""
     if (name := _operator_names().get(function)) is None:
         return FUNCTIONS.get(function)
+    if inspect.isfunction(function) and "inplace" in inspect.signature(function).parameters:
+        return functools.partial(_apply_functional, name, inspect.signature(function))
     is_method = getattr(torch.Tensor, name, None) is function
     return functools.partial(apply, name, Style.method if is_method else Style.function)
 
@@ -262,7 +280,7 @@ class TorchPlaceholder(Placeholder, torch.Tensor):  # type: ignore[misc, overrid
     itemsize = property(Placeholder.element_size)
     __contains__ = Placeholder._read
 
-    def __new__(cls, traced: _C.Traced, sources: Sources) -> "TorchPlaceholder":
+    def __new__(cls, traced: _C.Traced, memory: Memory) -> "TorchPlaceholder":
         return torch.Tensor._make_subclass(cls, torch.empty(0, device="meta"))
 
     def _real_type(self) -> type:
@@ -270,7 +288,8 @@ class TorchPlaceholder(Placeholder, torch.Tensor):  # type: ignore[misc, overrid
 
     @property
     def shape(self) -> Any:  # type: ignore[override]
-        return Size(super().shape)
+        sizes = super().shape
+        return Size(sizes) if symbols_in(sizes) else torch.Size(sizes)
 
     def _has(self, name: str) -> bool:
         """Programs hang attributes of their own on tensors."""
@@ -291,14 +310,19 @@ class TorchPlaceholder(Placeholder, torch.Tensor):  # type: ignore[misc, overrid
         place = self._place.reach(Load.ATTRIBUTE, name)
         return current().adopt(getattr(self._example, name), place)
 
-    def _note_gradients(self) -> None:
-        """Call for an input. The dispatcher itself checks whether the call's own require grad."""
-        assert self._place is not None
-        self._requires_grad = self._place.load is not Load.ARGUMENT and self.requires_grad
-        self._is_param = isinstance(self._example, torch.nn.Parameter)  # Parameter's own mark.
+    @property
+    def _is_param(self) -> bool:  # type: ignore[override]
+        """The mark by which `isinstance` knows a Parameter."""
+        return isinstance(self._example, torch.nn.Parameter)
+
+    def _requires_grad(self) -> bool:
+        if self._place is None:
+            return False
+        is_switched_on = torch.is_grad_enabled() and not current().was_grad_enabled
+        return (self._place.load is not Load.ARGUMENT or is_switched_on) and self.requires_grad
 
     def detach(self) -> Any:
-        return current().ask("alias", self, sources=self._sources)
+        return current().ask("alias", self)
 
     data = property(detach)
 

@@ -2,7 +2,7 @@
 
 import dis
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from ridgeline import _C
@@ -13,7 +13,7 @@ from ridgeline._tracing.numbers import value_of
 from ridgeline._tracing.placeholders import PLACEHOLDER_TEXT, family_of, is_array
 from ridgeline._tracing.proxies import real_of
 from ridgeline._tracing.symbols import FollowedGlobals, is_symbol, map_leaves, record
-from ridgeline._tracing.tracer import ALL_NUMBERS, Hints, Restart, Tracer
+from ridgeline._tracing.tracer import ALL_NUMBERS, COPIED_ARRAY, Hints, Restart, Tracer
 
 
 class Trace(NamedTuple):
@@ -23,7 +23,7 @@ class Trace(NamedTuple):
     steps: tuple[Step, ...]  # its guards on Python's objects
     structure: results.Structure
     rebuild: results.Rebuild | None
-    family: str  # of the results
+    family: str  # whose threads run the kernel, and of a lone result
     seed_position: int | None  # among the captured inputs, if dropouts follow PyTorch's generator
     is_reusable: bool = True
     held_bytes: int = 0  # in the copies of arrays that the kernel and the guards hold
@@ -31,6 +31,10 @@ class Trace(NamedTuple):
     # For pickles: what the call's arguments and the captured inputs were like, if that is all the
     # trace depends on.
     description: Any = None
+
+    @property
+    def result_families(self) -> list[str | None]:
+        return results.families(self.structure)
 
     @property
     def draw_seed(self) -> Callable[[], int] | None:
@@ -78,6 +82,7 @@ class Attempt:
             result = self.captures.adopt_fixed(function)(*args, **kwargs)
             structure = results.flatten(result, self._add_output)
             self.captures.commit()
+            tracer.check_viewed_constants()
         except Exception as error:
             if not (tracer.restart or tracer.refusal):
                 error.args = map_leaves(value_of, error.args)
@@ -109,16 +114,11 @@ class Attempt:
 
     def _add_output(self, value: Any) -> results.Structure:
         if (step := self.captures.step_of(value)) is not None:
-            self._returned.append((step, real_of(value)))
-            return results.OBJECT
+            return self._add_object(step, real_of(value))
         if is_symbol(value):
             if id(value) in self._positions:
                 return self._positions[id(value)]
-            self._positions[id(value)] = len(self._outputs)
-            self._outputs.append(value)
-            if not value._is_array:
-                return results.NUMBER
-            return results.SCALAR if value._is_scalar else results.ARRAY
+            return self._add_array(value) if value._is_array else self._add(value, results.NUMBER)
         if isinstance(value, str) and PLACEHOLDER_TEXT in value:
             raise RuntimeError("a fused function cannot return an array's elements as text")
         if kinds.is_constant(value):
@@ -126,19 +126,44 @@ class Attempt:
         if not kinds.is_plain_array(value):
             raise TypeError(f"a fused function cannot return {value.__class__.__name__}")
         output = self.captures.input_for(value)
-        return self._add_output(self._copy_of(value) if output is None else output)
+        return self._add_output(self._copy_of(value, value) if output is None else output)
 
-    def _copy_of(self, array: Any) -> Any:
-        """Each call gets its own copy of a real array that the function made."""
-        if id(array) not in self._copies:
+    def _add(self, symbol: Any, leaf: str) -> str:
+        self._positions[id(symbol)] = len(self._outputs)
+        self._outputs.append(symbol)
+        return leaf
+
+    def _add_object(self, step: int, real: Any) -> str:
+        self._returned.append((step, real))
+        return results.OBJECT
+
+    def _add_array(self, array: Any) -> results.Structure:
+        memory = array._memory
+        if memory.constant is not None:
+            return self._add_output(self._copy_of(array, memory.constant))
+        if memory.is_copy and array._place is None:
+            raise RuntimeError(f"a fused function cannot return a view of {COPIED_ARRAY}")
+        if memory.is_copy:
+            return self._add_object(self.tracer.guards.step_of(array._place), array._example)
+        if array._place is not None:
+            return self._add(array, results.INPUT)
+        if array._is_scalar:
+            return self._add(array, results.SCALAR)
+        return self._add(array, results.SWAPPED if memory.is_swapped else array._family)
+
+    def _copy_of(self, view: Any, array: Any) -> Any:
+        """Each call gets its own copy of a real array that the function made, or of its view."""
+        if id(view) not in self._copies:
             others = *self.captures.real_arrays(), *(it for it, _ in self._copies.values())
             if any(contents.overlap(array, it) for it in others):
                 raise RuntimeError(
                     "a fused function cannot return a view of an array whose elements Python "
                     "reads; return a copy"
                 )
-            self._copies[id(array)] = array, record("clone", array)
-        return self._copies[id(array)][1]
+            copy = record("clone", view)
+            copy._memory.is_swapped = contents.is_swapped(array)
+            self._copies[id(view)] = array, copy
+        return self._copies[id(view)][1]
 
     def _finish(self, structure: results.Structure) -> Traced:
         tracer = self.tracer
@@ -147,7 +172,8 @@ class Attempt:
         # Code that is not followed may have written to something, which a later call must repeat.
         if not tracer.single_use and _C.captured_now(tracer.guards.steps, values) is None:
             tracer.serve_once("it changes something that it reads")
-        arrays = filter(is_array, (*values, *self._outputs))
+        lone = self._outputs if len(self._outputs) == 1 else []
+        arrays = filter(is_array, (*lone, *values, *self._outputs))
         trace = Trace(
             kernel=tracer.graph.finish([it._traced for it in self._outputs]),
             steps=tuple(tracer.guards.steps),
@@ -188,6 +214,7 @@ def trace(
 ) -> Traced:
     """The function's changes to Python's objects are taken back if it fails, or in a rehearsal."""
     needs_data, first_error = hints.needs_data, None
+    errors_by_site: dict[Hashable, Exception | None] = {}  # those that led to another attempt
     while True:
         attempt = Attempt(Hints(needs_data, hints.numbers), args, kwargs)
         tracer, keeps_changes = attempt.tracer, False
@@ -196,9 +223,12 @@ def trace(
             keeps_changes = not is_rehearsal
         except Restart as restart:
             needs_data |= restart.sources
+            errors_by_site.setdefault(restart.site, restart.error)
         except (TypeError, ValueError, AttributeError, RuntimeError) as error:
             if _is_raised_by_user(error):
                 raise
+            # Real arrays did not help that very operation, so the first error names the cause.
+            first_error = first_error or errors_by_site.get(tracer.refused_site)
             # Compiled code may have rejected a placeholder without asking it for anything. So the
             # captured arrays are tried as real ones, and after that the numbers.
             more = tracer.sources - needs_data or {ALL_NUMBERS} - needs_data

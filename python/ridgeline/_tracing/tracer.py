@@ -9,11 +9,18 @@ from typing import Any
 
 from ridgeline import _C
 from ridgeline._C import Style
-from ridgeline._tracing.contents import bytes_of
+from ridgeline._tracing import contents
 from ridgeline._tracing.guards import Check, Guards, Load, Place
 from ridgeline._tracing.numbers import number_for
-from ridgeline._tracing.placeholders import Placeholder, as_number, family_among, is_numpy_scalar
+from ridgeline._tracing.placeholders import (
+    Placeholder,
+    as_number,
+    family_among,
+    is_array,
+    is_numpy_scalar,
+)
 from ridgeline._tracing.symbols import (
+    Memory,
     Sources,
     attempt,
     followed_frames,
@@ -26,8 +33,8 @@ from ridgeline._tracing.symbols import (
 # Each new closure that a function is given has new places. Forgetting them only costs a trace.
 MAX_HINTS = 4096
 
-# Among the sources whose data Python reads, this stands for all sizes and numbers.
-ALL_NUMBERS = "all numbers"
+# Among the sources whose data Python reads, these stand for all sizes, and for all numbers too.
+ALL_SIZES, ALL_NUMBERS = "all sizes", "all numbers"
 
 # These give their very input when it needs no change, which `is` can tell.
 MAY_RETURN_INPUT = {"contiguous", "dropout", "flatten", "positive", "to", "type_as"}
@@ -36,6 +43,7 @@ WRITE_NOTE = (
     "Inside fuse, an array that NumPy or PyTorch computed by itself cannot take values that depend "
     "on the arguments. Make it with zeros, ones, empty or full."
 )
+COPIED_ARRAY = "an array with swapped bytes, or a field of a packed record, since it reads a copy"
 
 
 @dataclasses.dataclass
@@ -57,8 +65,10 @@ class Hints:
 class Restart(BaseException):
     """Python needs data that do not depend on the arguments, so the trace must begin again."""
 
-    def __init__(self, sources: frozenset[Hashable]) -> None:
+    def __init__(self, sources: frozenset[Hashable], error: Exception | None) -> None:
         self.sources = sources
+        self.error = error  # of the operation that needs the data, if it failed
+        self.site = _site()
 
 
 def _placeholder_type(family: str) -> type[Placeholder]:
@@ -71,14 +81,6 @@ def _placeholder_type(family: str) -> type[Placeholder]:
 
         return TorchPlaceholder
     return Placeholder
-
-
-def _wrap(value: Any, family: str, sources: Sources) -> Any:
-    if isinstance(value, tuple):
-        return getattr(value, "_make", tuple)(_wrap(item, family, sources) for item in value)
-    if value.kind != "tensor":
-        return number_for(value)
-    return _placeholder_type(family)(value, sources)
 
 
 def _site() -> Hashable:
@@ -104,10 +106,14 @@ class Tracer:
         self.is_irreversible = False
         # Either ends the attempt, even if the function or a library catches it.
         self.refusal: Exception | None = None
+        self.refused_site: Hashable = None
         self.restart: Restart | None = None
         self.sources: set[Hashable] = set()  # of all the arrays so far
         self.last_read = ""
         self.held_bytes = 0  # in copies of real arrays, which the trace keeps
+        self.has_shown_sizes = False
+        self._viewed_constants: list[tuple[Any, Any, str]] = []  # with a description and a line
+        self.was_grad_enabled = "torch" in sys.modules and sys.modules["torch"].is_grad_enabled()
         self.has_writes = self.writes_captured = False
         # The seed of the dropouts that follow PyTorch's generator, and the elements drawn so far.
         self.torch_seed: Any = None
@@ -122,14 +128,42 @@ class Tracer:
         if place.load is not Load.ARGUMENT:
             place.check(Check.INPUT, type(example))
             self.captured.append(example)
-        symbol = _wrap(traced, _C.family_of(example) or "", sources)
+        symbol = self._wrap(traced, _C.family_of(example) or "", sources)
         if is_numpy_scalar(example):
             from ridgeline._tracing.numpy_spelling import to_scalar
 
+            self.sources.add(place.path)
             return to_scalar(symbol, example.dtype, place.path)
         if traced.kind == "tensor":
             symbol._example, symbol._place = example, place
+            symbol._memory.is_swapped = contents.is_swapped(example)
+            symbol._memory.is_copy = contents.needs_copy(example)
         return symbol
+
+    def _wrap(self, value: Any, family: str, sources: Sources, first: Any = None) -> Any:
+        """The stand-ins for a result, which may be a view of its operator's `first` operand."""
+        if isinstance(value, tuple):
+            items = (self._wrap(item, family, sources, first) for item in value)
+            return getattr(value, "_make", tuple)(items)
+        if value.kind != "tensor":
+            return number_for(value)
+        if isinstance(first, Placeholder) and first._traced.buffer == value.buffer:
+            return _placeholder_type(family)(value, first._memory)
+        memory = Memory(sources)
+        if value.is_constant:
+            memory.constant, memory.is_swapped = first, contents.is_swapped(first)
+            self._viewed_constants.append((first, contents.describe(first), users_line()))
+        return _placeholder_type(family)(value, memory)
+
+    def check_viewed_constants(self) -> None:
+        """A view of a real array is one of its frozen copy, and would miss a later write."""
+        for array, before, line in self._viewed_constants:
+            if contents.describe(array) != before:
+                raise RuntimeError(
+                    f"inside fuse, a view{line} of an array that NumPy or PyTorch computed by "
+                    "itself cannot follow a later write to that array"
+                )
+        self._viewed_constants.clear()
 
     def add_torch_seed(self) -> None:
         """An input that is 0 until the trace has been chosen, and only then is drawn."""
@@ -144,10 +178,11 @@ class Tracer:
         keywords = {key: as_number(value) for key, value in kwargs.items()}
         return self.record(name, [*map(as_number, args)], keywords, style)
 
-    def ask(self, name: str, array: Placeholder, *args: Any, sources: Sources = None) -> Any:
+    def ask(self, name: str, array: Placeholder, *args: Any) -> Any:
         """Records a row that looks at an array's layout, and at none of its elements."""
         operands = (array._traced, *map(self._unwrap, map(as_number, args)))
-        return _wrap(self.graph.record(name, Style.internal, operands, ()), array._family, sources)
+        traced = self.graph.record(name, Style.internal, operands, ())
+        return self._wrap(traced, array._family, None, array)
 
     def record(
         self,
@@ -162,11 +197,16 @@ class Tracer:
         try:
             traced = self.graph.record(name, style, self._unwrap(operands), tuple(kwargs))
         except RuntimeError as error:
-            if "read-only" in str(error) and not isinstance(target, Placeholder):
+            if "read-only" not in str(error):
+                raise
+            if not isinstance(target, Placeholder) or target._memory.constant is not None:
                 error.add_note(WRITE_NOTE)
+            elif target._memory.is_copy:
+                error.add_note(f"A fused function cannot write to {COPIED_ARRAY}.")
             raise
         sources = self._sources_of(operands)
-        result = _wrap(traced, family or family_among(operands) or "ridgeline", sources)
+        family = family or family_among(operands) or "ridgeline"
+        result = self._wrap(traced, family, sources, next(filter(is_array, operands), None))
         self.sources |= sources or set()
         if name in MAY_RETURN_INPUT and args and isinstance(args[0], Placeholder):
             return args[0] if self.ask("tracer::is_same", args[0], result)._read() else result
@@ -176,23 +216,36 @@ class Tracer:
             self._finish_out(target, result)
         self.has_writes = True
         self.writes_captured |= bool(target._sources)
-        target._sources = sources
+        target._memory.sources = sources
         return target
 
     def _unwrap(self, value: Any) -> Any:
         if isinstance(value, tuple | list):
             return tuple(map(self._unwrap, value))
         if is_symbol(value):
-            requires_grad = value._is_array and value._requires_grad
-        else:
-            requires_grad = _C.family_of(value) == "torch" and value.requires_grad
-            self.held_bytes += bytes_of(value) if _C.family_of(value) else 0
-        if requires_grad and self.guards.setting(sys.modules["torch"].is_grad_enabled):
+            if value._is_array and value._requires_grad():
+                self._check_no_grad()
+            return value._traced
+        if (family := _C.family_of(value)) is None:
+            return value
+        self.held_bytes += contents.bytes_of(value)
+        if family != "torch":
+            return value
+        if value.is_meta:
+            raise RuntimeError(
+                "a tensor has no memory; inside fuse, Variable, Parameter and Tensor make such a "
+                "one from any tensor that depends on the arguments"
+            )
+        if value.requires_grad:
+            self._check_no_grad()
+        return value.detach()
+
+    def _check_no_grad(self) -> None:
+        if self.guards.setting(sys.modules["torch"].is_grad_enabled):
             raise RuntimeError(
                 "a tensor requires grad, and no gradient would reach it; use tensor.detach(), or "
                 "call under torch.no_grad()"
             )
-        return value._traced if is_symbol(value) else value.detach() if requires_grad else value
 
     @staticmethod
     def _sources_of(operands: Any) -> Sources:
@@ -208,11 +261,23 @@ class Tracer:
             return
         if out._example is not None or out._sources is None:
             raise ValueError("out has no elements, and a fused function cannot resize it")
-        out._traced = result._traced
+        out._traced, out._memory = result._traced, result._memory
 
-    def shown(self, numbers: Any) -> Any:
+    def shown(self, numbers: Any, *, are_sizes: bool = False) -> Any:
         """What the function sees of these Numbers: their values, if compiled code needs them."""
-        return read(numbers) if ALL_NUMBERS in self.hints.needs_data else numbers
+        needs_data = self.hints.needs_data
+        if ALL_NUMBERS in needs_data or (are_sizes and ALL_SIZES in needs_data):
+            return read(numbers)
+        self.has_shown_sizes |= are_sizes
+        return numbers
+
+    def show_real_sizes(self) -> None:
+        """From here on. The trace begins again if the function already holds a placeholder's."""
+        if not self.has_shown_sizes:
+            self.hints.needs_data |= {ALL_SIZES}
+            return
+        self._restart(frozenset([ALL_SIZES]), None)
+        raise RuntimeError("inside fuse, use torch.empty or torch.tensor in place of this class")
 
     def needs_data_here(self) -> bool:
         """Whether an array that the running instruction makes from numbers must be a real one."""
@@ -234,17 +299,21 @@ class Tracer:
         """The function does something that no guard can follow, so it must run on every call."""
         self.single_use = self.single_use or reason + users_line()
 
-    def ask_for_data(self, operands: Any) -> None:
+    def ask_for_data(self, operands: Any, error: Exception | None = None) -> None:
         """Begins again if that would turn any of these placeholders into a real array."""
         sources = frozenset().union(*(it._sources or () for it in symbols_in(operands)))
+        self._restart(sources, error)
+
+    def _restart(self, sources: frozenset[Hashable], error: Exception | None) -> None:
+        """Returns if that would not help, or is too late."""
         if not sources <= self.hints.needs_data and not self.is_irreversible:
-            self.restart = Restart(sources)
+            self.restart = Restart(sources, error)
             raise self.restart
 
     def fail(self, error: Exception, operands: Any) -> None:
         """An operation failed. It may work on real arrays; otherwise the whole call is refused."""
-        self.ask_for_data(operands)
+        if self.refusal is None and len(error.args) == 1 and isinstance(error.args[0], str):
+            error.args = (error.args[0] + users_line(),)
+        self.ask_for_data(operands, error)
         if self.refusal is None:
-            self.refusal = error
-            if len(error.args) == 1 and isinstance(error.args[0], str):
-                error.args = (error.args[0] + users_line(),)
+            self.refusal, self.refused_site = error, _site()

@@ -90,7 +90,7 @@ bool is_array(nb::handle object) {
 Tensor borrow(nb::handle object) {
   auto* const array = reinterpret_cast<PyArrayObject*>(object.ptr());
   const DType dtype = decode(PyArray_DESCR(array));
-  if (PyArray_ISBYTESWAPPED(array)) return {};
+  if (is_swapped(object)) return {};
   const Ints sizes = std::span(PyArray_DIMS(array), PyArray_NDIM(array));
   const int shift = std::countr_zero(static_cast<std::uint64_t>(itemsize(dtype)));
   std::array<std::int64_t, NPY_MAXDIMS> strides;
@@ -101,6 +101,10 @@ Tensor borrow(nb::handle object) {
   }
   return borrow_memory(PyArray_DATA(array), sizes, std::span(strides.data(), sizes.size()), dtype,
                        {}, !PyArray_ISWRITEABLE(array));
+}
+
+bool is_swapped(nb::handle array) {
+  return PyArray_ISBYTESWAPPED(reinterpret_cast<PyArrayObject*>(array.ptr()));
 }
 
 nb::object plain_copy(nb::handle array) {

@@ -17,6 +17,9 @@ bool is_array(nb::handle object);
 /// no whole number of elements.
 Tensor borrow(nb::handle array);
 
+/// Whether its bytes are in the other order than this machine's.
+bool is_swapped(nb::handle array);
+
 /// A copy that `borrow` takes, and that cannot be written in the original's place.
 nb::object plain_copy(nb::handle array);
 

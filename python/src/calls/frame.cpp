@@ -81,15 +81,17 @@ Frame::List<nb::handle> Frame::written_torch_tensors(const runtime::Executable& 
   return tensors;
 }
 
-nb::object Frame::result(Tensor output) {
-  for (std::size_t i = 0; i < arguments_.size(); ++i) {
+nb::object Frame::result(std::size_t position, Tensor output) {
+  const std::optional<Family> own =
+      result_families_.empty() ? std::nullopt : result_families_[position];
+  for (std::size_t i = 0; !own && i < arguments_.size(); ++i) {
     if (arguments_[i].kind() == Argument::Kind::tensor && objects_[i] != nullptr &&
         TensorImpl::of(arguments_[i].tensor()) == TensorImpl::of(output)) {
       return nb::borrow(objects_[i]);
     }
   }
   for (Borrowed& borrowed : borrowed_) borrowed.settle();
-  return to_python(std::move(output), family_.value_or(Family::ridgeline));
+  return to_python(std::move(output), own.value_or(family_.value_or(Family::ridgeline)));
 }
 
 nb::object Frame::run_in_general(const runtime::KernelImpl& kernel, Generator* generator,
@@ -108,7 +110,7 @@ nb::object Frame::run_in_general(const runtime::KernelImpl& kernel, Generator* g
   if (plan.is_direct() && !plan.effects().is_long) {
     Tensor output = plan.run_direct(arguments());
     bump_versions();
-    return result(std::move(output));
+    return result(0, std::move(output));
   }
 
   List<Tensor> outputs(plan.output_count());
@@ -123,10 +125,10 @@ nb::object Frame::run_in_general(const runtime::KernelImpl& kernel, Generator* g
   }
   bump_versions();
   if (outputs.empty()) return nb::none();
-  if (outputs.size() == 1) return result(std::move(outputs.front()));
+  if (outputs.size() == 1) return result(0, std::move(outputs.front()));
   nb::object tuple = checked(PyTuple_New(std::ssize(outputs)));
   for (Py_ssize_t i = 0; i < std::ssize(outputs); ++i) {
-    PyTuple_SET_ITEM(tuple.ptr(), i, result(std::move(outputs[i])).release().ptr());
+    PyTuple_SET_ITEM(tuple.ptr(), i, result(i, std::move(outputs[i])).release().ptr());
   }
   return tuple;
 }

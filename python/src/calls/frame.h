@@ -62,6 +62,14 @@ class Frame {
   /// Makes the results this family's, in place of the first array's.
   void set_family(Family family) { family_ = family; }
 
+  /// Makes each result that has a family here a new object of it, even if it equals an argument.
+  void set_result_families(std::span<const std::optional<Family>> families) {
+    result_families_ = families;
+  }
+
+  /// Whether the array last added had to be copied, as one with swapped bytes is.
+  bool is_last_a_copy() const { return objects_.back() == nullptr; }
+
   std::span<const Argument> arguments() const { return {arguments_.data(), arguments_.size()}; }
 
   /// Makes this thread's plan for the call.
@@ -94,13 +102,14 @@ class Frame {
   nb::object run_in_general(const runtime::KernelImpl& kernel, Generator* generator,
                             runtime::Executable* plan);
   List<nb::handle> written_torch_tensors(const runtime::Executable& plan) const;
-  nb::object result(Tensor output);
+  nb::object result(std::size_t position, Tensor output);
 
   List<Argument> arguments_;
   List<PyObject*> objects_;  ///< for each argument; null for an array that had to be copied
   List<Borrowed> borrowed_;
   List<core::Dims> lists_;
   std::optional<Family> family_;
+  std::span<const std::optional<Family>> result_families_;
   std::optional<torch::Modes> torch_modes_;
   std::optional<Device> torch_gpu_;  ///< of any torch.Tensor, whose stream the call then follows
 };

@@ -66,7 +66,7 @@ class Call {
 
  private:
   /// Each word says what it is, so two calls that differ cannot have the same key.
-  enum Mark : std::uintptr_t { on_gpu = 1, twin = 2, fixed = 3, number = 4, array = 5 };
+  enum Mark : std::uintptr_t { on_gpu = 1, twin = 2, fixed = 3, number = 4, array = 5, copied = 6 };
   static std::uintptr_t word(std::uintptr_t value, Mark mark) { return value << 3 | mark; }
   static std::uintptr_t type_of(PyObject* object) {
     return reinterpret_cast<std::uintptr_t>(Py_TYPE(object));
@@ -89,6 +89,8 @@ class Call {
     const auto dtype = static_cast<std::uintptr_t>(tensor.dtype);
     words.push_back(word(type_of(object) << 12 | dtype << 8 | tensor.rank, array));
     if (tensor.device != Device{}) words.push_back(word(tensor.device.index, on_gpu));
+    if (frame.is_last_a_copy()) [[unlikely]]
+      words.push_back(word(numpy::is_swapped(object) ? 1 : 0, copied));
     add_twin(object, earlier, 0, words);
   }
 
@@ -122,6 +124,10 @@ struct Entry {
         held_bytes(nb::cast<std::int64_t>(traced.attr("held_bytes"))) {
     for (const nb::handle step : traced.attr("returned_steps"))
       returned_steps.push_back(nb::cast<std::size_t>(step));
+    for (const nb::handle name : traced.attr("result_families")) {
+      result_families.push_back(name.is_none() ? std::optional<Family>()
+                                               : family_named(utf8(name)));
+    }
   }
 
   static nb::handle unless_none(nb::handle object) {
@@ -142,6 +148,7 @@ struct Entry {
       call.frame.replace(own + nb::cast<std::size_t>(trace.attr("seed_position")), draw_seed());
       plan = runtime::find_executable(impl, call.frame.arguments());
     }
+    call.frame.set_result_families(result_families);
     nb::object result = call.frame.run(impl, call.generator, plan);
     return rebuild ? rebuilt(result, objects) : result;
   }
@@ -158,7 +165,8 @@ struct Entry {
   Guards guards;
   nb::handle rebuild;    ///< null, or what turns the kernel's result into the function's
   nb::handle draw_seed;  ///< null, or what gives the seed of PyTorch's dropouts
-  Family family;         ///< of the results
+  Family family;         ///< whose threads run it, and of a lone result
+  std::vector<std::optional<Family>> result_families;
   std::int64_t held_bytes;
   std::vector<std::size_t> returned_steps;  ///< whose objects the function returns as they are
   Key key;

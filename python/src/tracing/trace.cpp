@@ -145,8 +145,11 @@ class Trace {
   nb::object result(graph::ValueId id) {
     const graph::Value value = preview_->value(id);
     if (value.is_tensor()) {
-      return nb::cast(Traced{id_, id, kinds::tensor, value.tensor().dtype,
-                             value.tensor().layout.rank(), preview_->device(value.tensor())});
+      const graph::TensorValue& tensor = value.tensor();
+      const graph::Buffer& buffer = preview_->buffer(tensor);
+      return nb::cast(Traced{id_, id, kinds::tensor, tensor.dtype, tensor.layout.rank(),
+                             buffer.device, tensor.buffer,
+                             buffer.kind == graph::Buffer::Kind::captured});
     }
     if (value.kind() != kinds::list) {
       const bool is_number = (value.kind() & kinds::number) != 0;
@@ -204,7 +207,9 @@ void bind_trace(nb::module_& module) {
       .def_prop_ro("dtype", [](const Traced& self) { return dtype_object(self.dtype); })
       .def_prop_ro("device", [](const Traced& self) { return device_object(self.device); })
       .def_prop_ro("value", [](const Traced& self) { return to_python(self.value); })
-      .def_ro("rank", &Traced::rank);
+      .def_ro("rank", &Traced::rank)
+      .def_ro("buffer", &Traced::buffer)
+      .def_ro("is_constant", &Traced::is_constant);
   nb::class_<Trace>(module, "Trace")
       .def(nb::init<const std::vector<std::string>&, const nb::tuple&>())
       .def("add_input", &Trace::add_input)

@@ -13,7 +13,9 @@ struct Traced {
   DType dtype = DType::float32;
   std::int64_t rank = 0;
   Device device{};
-  Scalar value{};  ///< of a number
+  std::int32_t buffer = -1;  ///< the same for a tensor and its views
+  bool is_constant = false;  ///< whether that buffer is the copy of a real array
+  Scalar value{};            ///< of a number
 };
 
 Kinds input_kind_of_uncommon(nb::handle object);
