@@ -42,6 +42,11 @@ def _graph_and_module(source: object) -> tuple[Any, Any]:
     if torch and isinstance(source, torch.jit.ScriptModule):
         if not source._c._has_method("forward"):
             raise TypeError("compile: the module has no forward; pass one of its methods")
+        if source._c._get_forward_hooks() or source._c._get_forward_pre_hooks():
+            raise TypeError(
+                "compile: a kernel would not run the module's own hooks; compile a module that "
+                "holds this one, or its forward to leave them out"
+            )
         source = source._c._get_method("forward")
     if torch and isinstance(source, torch.ScriptMethod):
         return source.inlined_graph, source.owner

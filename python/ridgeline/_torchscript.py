@@ -16,37 +16,46 @@ from collections.abc import Iterator
 from typing import Any
 
 from ridgeline import _C, _pickle
+from ridgeline._tracing import settings
 
 Path = tuple[str, ...]
 """The names that lead from a module to an attribute."""
+
+DROPOUTS = ("aten::dropout", "aten::dropout_", "aten::native_dropout")
 
 
 def compile_graph(
     graph: Any, module: Any, dynamic: bool, source_name: str
 ) -> "_C.Kernel | ModuleKernel":
     """`graph` has no calls, and is ours to change. `module` is its first input, or None."""
-    if module is not None and _attribute_reads(graph):
+    reads = {} if module is None else _attribute_reads(graph)
+    if reads or _dropout_switches(graph, reads):
         return ModuleKernel(graph, module, dynamic, source_name)
-    return _compile(graph, dynamic, source_name)
+    return _compile(graph, dynamic, source_name, _torch().get_default_dtype())
 
 
 class ModuleKernel:
-    """The kernel of a module that is not frozen. It is called as a `Kernel` is.
+    """The kernel of a graph that uses PyTorch's state. It is called as a `Kernel` is.
 
     Each call reads the module's parameters, buffers and other attributes as they then are, and no
-    gradient flows to them. It pickles as a `Kernel` that holds copies of them.
+    gradient flows to them. Dropouts take their seed from PyTorch's generator. It pickles as a
+    `Kernel` that holds copies of the attributes.
     """
 
     def __init__(self, graph: Any, module: Any, dynamic: bool, source_name: str) -> None:
         self._graph, self._module = graph, module
-        self._options = (dynamic, source_name)
-        self._paths = list(_attribute_reads(graph))
-        self._input_names = [f"%{value.debugName()}" for value in graph.inputs()][1:]
+        self._options = (dynamic, source_name, _torch().get_default_dtype())
+        reads = {} if module is None else _attribute_reads(graph)
+        self._paths, self._switches = list(reads), _dropout_switches(graph, reads)
+        inputs = list(graph.inputs())[module is not None :]
+        self._input_names = [f"%{value.debugName()}" for value in inputs]
         self._compiled: tuple[object, _C.Kernel] | None = None
         self._current()
 
     def __call__(self, *arguments: Any, generator: _C.Generator | None = None) -> Any:
         kernel, attributes = self._current()
+        if generator is None and any(not it or _read(self._module, it) for it in self._switches):
+            generator = _C.Generator(settings.draw_seed())
         return kernel(*self._counted(arguments), *attributes, generator=generator)
 
     def explain(self, *arguments: Any, assembly: bool = False) -> str:
@@ -80,7 +89,8 @@ class ModuleKernel:
         structure, compiled = _structure(values), self._compiled
         if compiled is None or compiled[0] != structure:
             graph = self._graph.copy()
-            _make_inputs(graph, dict(zip(self._paths, values, strict=True)))
+            if self._module is not None:
+                _make_inputs(graph, dict(zip(self._paths, values, strict=True)))
             compiled = self._compiled = (structure, _compile(graph, *self._options))
         return compiled[1], [it.detach() if _is_tensor(it) else it for it in _leaves(values)]
 
@@ -214,8 +224,25 @@ def _make_names_readable(graph: Any) -> None:
             value.setDebugName(name)
 
 
-def _compile(graph: Any, dynamic: bool, source_name: str) -> _C.Kernel:
+def _set_default_dtype(graph: Any, dtype: Any) -> None:
+    """A graph does not record it, and the engine would take float32."""
+    if dtype != _torch().float32:
+        graph.setInsertPoint(next(iter(graph.nodes()), graph.return_node()))
+        graph.insertNode(graph.create("prim::SetDefaultDType", [graph.insertConstant(dtype)], 0))
+        graph.setInsertPoint(graph.return_node())
+
+
+def _dropout_switches(graph: Any, reads: dict[Path, list[Any]]) -> list[Path | None]:
+    """For each dropout that may draw, the attribute that says whether it does, if there is one."""
+    paths = {node.output().unique(): path for path, nodes in reads.items() for node in nodes}
+    dropouts = (node for node in _nodes(graph) if node.kind() in DROPOUTS)
+    switches = (node.inputsAt(2) for node in dropouts)
+    return [paths.get(it.unique()) for it in switches if it.toIValue() is not False]
+
+
+def _compile(graph: Any, dynamic: bool, source_name: str, default_dtype: Any) -> _C.Kernel:
     _make_names_readable(graph)
+    _set_default_dtype(graph, default_dtype)
     constants = _take_constants(graph)
     text = str(graph)
     try:

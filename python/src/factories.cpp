@@ -75,6 +75,7 @@ class Nested {
                        to_string(sizes_));
     }
     if (!is_list) values_.push_back(number_of(item));
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
     for (const nb::handle inner : items) read(inner, depth + 1);
   }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/promotion.h"
 #include "core/tensor_impl.h"
 #include "graph/placement.h"
 #include "graph/result_layout.h"
@@ -105,6 +106,10 @@ MemoryFormat Call::memory_format(std::size_t position, MemoryFormat if_none) {
   const std::int64_t code = integer(position);
   if (code < 0 || code >= std::ssize(by_code)) fail<ValueError>("{} is no memory format", code);
   return by_code[code];
+}
+
+DType Call::default_dtype(Scalar::Kind kind) const {
+  return kind == Scalar::Kind::floating ? default_float() : core::default_dtype(kind);
 }
 
 Value Call::invoke(std::string_view name, std::vector<Value> arguments) {

@@ -42,6 +42,10 @@ class Call {
     return numbers().pin(numbers().apply(function, number(position)));
   }
 
+  DType default_float() const { return trace_.default_float; }
+  /// The dtype that a plain number becomes when nothing else decides.
+  DType default_dtype(Scalar::Kind kind) const;
+
   /// Where `allocate` puts results.
   Device device() const { return device_; }
   Device device_of(const TensorValue& tensor) const { return trace_.buffers[tensor.buffer].device; }

@@ -27,7 +27,7 @@ Layout layout_for(std::span<const Value> operands, DType dtype, std::size_t cond
 
 }  // namespace
 
-DType promote_operands(std::span<const Value> operands, Promote rule) {
+DType promote_operands(const Call& call, std::span<const Value> operands, Promote rule) {
   using Rank = core::Promotion::Rank;
   core::Promotion promotion;
   for (const Value& operand : operands) {
@@ -35,7 +35,7 @@ DType promote_operands(std::span<const Value> operands, Promote rule) {
       const TensorValue& tensor = operand.tensor();
       promotion.add(tensor.layout.rank() > 0 ? Rank::tensor : Rank::zero_dim_tensor, tensor.dtype);
     } else if (!operand.is_none()) {
-      promotion.add(Rank::number, core::default_dtype(operand.number().value.kind()));
+      promotion.add(Rank::number, call.default_dtype(operand.number().value.kind()));
     }
   }
   const DType common = promotion.result();
@@ -47,12 +47,13 @@ DType promote_operands(std::span<const Value> operands, Promote rule) {
   if (rule == Promote::only_floats) require(real, "a floating dtype");
   if (rule == Promote::only_integers) require(!real && common != DType::bool_, "an integer dtype");
   if (rule == Promote::no_floats) require(!real, "an integer dtype or bool");
-  return rule == Promote::to_float && !real ? DType::float32 : common;
+  return rule == Promote::to_float && !real ? call.default_float() : common;
 }
 
 Pointwise::Pointwise(Call& call, std::size_t operand_count, Promote rule, std::size_t conditions)
     : call_(call),
-      dtype_(promote_operands(call.arguments().first(operand_count).subspan(conditions), rule)),
+      dtype_(
+          promote_operands(call, call.arguments().first(operand_count).subspan(conditions), rule)),
       layout_(layout_for(call.arguments().first(operand_count), dtype_, conditions)),
       statement_(call.loop(layout_.sizes)) {}
 

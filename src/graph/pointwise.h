@@ -21,7 +21,7 @@ enum class Promote : std::uint8_t {
 };
 
 /// The dtype that `operands` promote to. Those that are None do not count. Throws TypeError.
-DType promote_operands(std::span<const Value> operands, Promote rule);
+DType promote_operands(const Call& call, std::span<const Value> operands, Promote rule);
 
 /// One pointwise statement whose operands are the call's first `operand_count` arguments.
 class Pointwise {

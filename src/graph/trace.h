@@ -93,6 +93,8 @@ struct Trace {
   std::vector<TensorValue> outputs;
   NumberProgram numbers;
   std::vector<Check> checks;
+  /// What floats become when no tensor decides. `prim::SetDefaultDType` changes it for later nodes.
+  DType default_float = DType::float32;
   std::uint64_t generator_draws = 0;  ///< how far a call advances its generator
 };
 

@@ -156,3 +156,10 @@ def test_an_older_pytorch_is_named(run_python):
             print(error)
     """)
     assert output.endswith("needs PyTorch 2.10 or later, but this is PyTorch 2.9.1+cpu")
+
+
+def test_a_mask_applied_with_another_scale_keeps_that_scale(compiled):
+    def function(x):
+        return torch.ops.aten.native_dropout_backward(x, torch.native_dropout(x, 0.5, True)[1], 1.0)
+
+    assert set(compiled(function)(torch.ones(256)).tolist()) == {0, 1}

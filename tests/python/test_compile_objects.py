@@ -198,3 +198,54 @@ def test_text_is_read_as_written_and_warns_where_digits_ran_out(number, is_doubt
         kernel = rl.compile(text)
     assert_exact(kernel(X), X * float(f"{number:.6g}"))
     assert ["may have been rounded" in str(it.message) for it in caught] == [True] * is_doubted
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(lambda t: t > 1700000000.5, lambda t: t - 1700000000.0, lambda t: t / 3),
+        *(lambda t: t + torch.full((3,), 0.1), lambda t: t * torch.arange(0, 0.25, 0.1)),
+        lambda t: torch.where(t > 1700000000, 0.1, 2),
+    ],
+)
+def test_the_default_dtype_is_followed(function):
+    seconds = torch.tensor([1700000001, 1700000050, 1700000000])
+    torch.set_default_dtype(torch.float64)
+    try:
+        kernel, expected = rl.compile(torch.jit.trace(function, seconds)), function(seconds)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    for it in (kernel, pickle.loads(pickle.dumps(kernel))):
+        torch.testing.assert_close(it(seconds), expected, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("how", ["script", "trace"])
+def test_dropout_follows_pytorchs_generator(how):
+    ones, drop = torch.ones(256), lambda x: nn.functional.dropout(x)
+    script = how == "script"
+    source = (
+        torch.jit.script(nn.Dropout()) if script else torch.jit.trace(drop, ones, check_trace=False)
+    )
+    kernel, runs = rl.compile(source), []
+    for _ in range(2):
+        torch.manual_seed(1)
+        runs.append([kernel(ones).tolist(), kernel(ones).tolist()])
+    assert runs[0] == runs[1] and runs[0][0] != runs[0][1]
+    state = torch.get_rng_state()
+    assert torch.equal(kernel(ones, generator=rl.Generator(5)), rl.dropout(ones, seed=5))
+    if script:
+        source.eval()
+        assert torch.equal(kernel(ones), ones)
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def add_one(module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+    return output + 1
+
+
+def test_a_modules_own_hooks_are_not_dropped():
+    module = nn.Tanh()
+    module.register_forward_hook(add_one)
+    with pytest.raises(TypeError, match="hooks"):
+        rl.compile(torch.jit.script(module))
+    assert rl.compile(torch.jit.script(nn.Sequential(module)))(torch.zeros(1)).item() == 1

@@ -45,6 +45,18 @@ def test_ctrl_c_ends_a_call_and_the_next_works(function, ones):
     assert np.array_equal(function(ones(1)), expected)
 
 
+def test_a_signal_ends_the_reading_of_nested_lists():
+    """The call keeps the GIL, so no thread of ours could send it."""
+    empty_rows = [[[[]] * 4096] * 4096] * 4096
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, 0.1)
+            rl.tensor(empty_rows)
+    finally:
+        signal.signal(signal.SIGALRM, previous)
+
+
 def test_ctrl_c_ends_a_region_of_the_back_end(compiled):
     function = compiled(sum_of_pairs, dynamic=True)
     function(torch.ones(100))

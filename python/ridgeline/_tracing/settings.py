@@ -28,6 +28,12 @@ def guard_torchs_defaults(guards: Guards) -> None:
     default_device(guards)
 
 
+def draw_seed() -> int:
+    """A seed from PyTorch's generator, which this advances."""
+    torch = sys.modules["torch"]
+    return int(torch.empty((), dtype=torch.int64, device="cpu").random_())
+
+
 def _threshold(logger: logging.Logger) -> tuple[int, ...]:
     return logger.getEffectiveLevel(), logger.manager.disable, logger.disabled
 

@@ -34,7 +34,6 @@ from ridgeline._tracing.symbols import (
 RENAMED_KEYWORDS = {"train": "training"}
 IGNORED_KEYWORDS = {"_stacklevel"}
 RENAMED_FUNCTIONS = {"expit": "sigmoid", "gammaln": "lgamma"}
-COMPARISONS = "eq ne lt le gt ge not_equal less less_equal greater greater_equal".split()  # noqa: SIM905
 ARITHMETIC = ("add", "sub", "mul", "div")
 # The operators of ours that autocast runs in float32, by the type of device.
 WIDENED_BY_AUTOCAST = {
@@ -59,11 +58,6 @@ def _operator_names() -> dict[Any, str]:
         # This one is a matrix norm for two dimensions.
         if callable(function := getattr(home, spelling, None)) and function is not torch.linalg.norm
     }
-
-
-def draw_seed() -> int:
-    """A seed from PyTorch's generator, which this advances."""
-    return int(torch.empty((), dtype=torch.int64, device="cpu").random_())
 
 
 def _dropout(
@@ -92,29 +86,17 @@ def _check_autocast(name: str, array: Any) -> None:
 
 
 def _with_default_dtype(name: str, style: Style, args: Any, kwargs: dict[str, Any]) -> Any:
-    """Our operators give float32 where PyTorch's give its default dtype: when no operand has a
-    floating dtype, and the result or the comparison needs one."""
-    result = record(name, *args, style=style, **kwargs)
-    leaves = leaves_of((args, {key: it for key, it in kwargs.items() if key != "out"}))
-    names_dtype = any(isinstance(it, torch.dtype | _C.dtype) for it in leaves)
-    if names_dtype or name == "type_as" or any(_is_floating(it) for it in leaves if is_array(it)):
-        return result
-    if name.rstrip("_") in COMPARISONS:
-        needs_float = any(isinstance(it, float) for it in leaves)
-    else:
-        needs_float = isinstance(result, Placeholder) and _is_floating(result) and name != "copy_"
-    if not needs_float or (dtype := default_dtype(current().guards)) == torch.float32:
-        return result
-    if name.endswith("_") or "out" in kwargs:
-        raise RuntimeError(f"inside fuse, {name} of integers cannot write a result in {dtype}")
-    # One operand of the default dtype makes all the others promote to it.
-    first = 1 if name == "where" and style is Style.function else 0
-    position = next((i for i in range(first, len(args)) if is_array(args[i])), first)
-    if is_array(args[position]):
-        converted = record("to", args[position], dtype)
-    else:
-        converted = factories.full("torch", (), args[position], dtype, None)
-    return record(name, *args[:position], converted, *args[position + 1 :], style=style, **kwargs)
+    """PyTorch's default dtype cannot matter among floating tensors, which so need no guard on it.
+    Our own functions keep float32, so the setting is put back."""
+    arrays = [*filter(is_array, leaves_of((args, kwargs)))]
+    are_floating = bool(arrays) and all(map(_is_floating, arrays))
+    if are_floating or (dtype := default_dtype(current().guards)) == torch.float32:
+        return record(name, *args, style=style, **kwargs)
+    record("prim::SetDefaultDType", dtype, style=Style.internal)
+    try:
+        return record(name, *args, style=style, **kwargs)
+    finally:
+        record("prim::SetDefaultDType", torch.float32, style=Style.internal)
 
 
 def _without_numpy_scalars(name: str, args: Any) -> Any:

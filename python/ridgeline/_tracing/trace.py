@@ -38,11 +38,7 @@ class Trace(NamedTuple):
 
     @property
     def draw_seed(self) -> Callable[[], int] | None:
-        if self.seed_position is None:
-            return None
-        from ridgeline._tracing import torch_spelling
-
-        return torch_spelling.draw_seed
+        return None if self.seed_position is None else settings.draw_seed
 
 
 class Traced(NamedTuple):

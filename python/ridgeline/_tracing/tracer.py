@@ -145,6 +145,8 @@ class Tracer:
         if isinstance(value, tuple):
             items = (self._wrap(item, family, sources, first) for item in value)
             return getattr(value, "_make", tuple)(items)
+        if value.kind == "none":
+            return None
         if value.kind != "tensor":
             return number_for(value)
         if isinstance(first, Placeholder) and first._traced.buffer == value.buffer:

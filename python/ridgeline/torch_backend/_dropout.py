@@ -57,6 +57,12 @@ def _is_our_rate(p: Any) -> bool:
     return True
 
 
+def _is_gradient(node: fx.Node, p: float) -> bool:
+    """Whether it applies the mask with the scale of the dropout that made it."""
+    is_backward = node.target == aten.native_dropout_backward.default
+    return is_backward and bool(node.args[2] == 1 / (1 - p))
+
+
 def seed_dropouts(module: fx.GraphModule) -> None:
     """Replaces each dropout, and its gradient, unless the mask has another use."""
     graph = module.graph
@@ -69,7 +75,7 @@ def seed_dropouts(module: fx.GraphModule) -> None:
             continue
         results = [user for user in node.users if user.args[1] == 0]
         gradients = [use for user in node.users if user.args[1] == 1 for use in _uses(user)]
-        if any(use.target != aten.native_dropout_backward.default for use in gradients):
+        if not all(_is_gradient(use, p) for use in gradients):
             continue
 
         # PyTorch's generator gives the seed. It lacks the mark of checkpointing, and so is kept.

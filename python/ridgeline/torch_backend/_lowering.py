@@ -10,7 +10,6 @@ from torch._subclasses.fake_tensor import FakeTensor, unset_fake_temporarily
 
 from ridgeline import _C
 from ridgeline.torch_backend._dropout import dropout
-from ridgeline.torch_backend._promotion import default_dtype_in
 
 aten = torch.ops.aten
 
@@ -73,6 +72,7 @@ class KernelBuilder:
     def __init__(self, names: list[str], examples: Sequence[Any]) -> None:
         self._trace = _C.Trace(names, tuple(examples))
         self.inputs = self._trace.inputs()
+        self.record("prim::SetDefaultDType", torch.get_default_dtype())
 
     def record(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         return self._trace.record(name, _C.Style.internal, (*args, *kwargs.values()), (*kwargs,))
@@ -99,25 +99,7 @@ class KernelBuilder:
         kwargs = _keywords(node.target) | dict(fx.node.map_arg(node.kwargs, value_of))
         if kwargs.get("layout") is torch.strided:
             kwargs["layout"] = None
-        if (dtype := default_dtype_in(node)) not in (None, torch.float32):
-            self._promote(node, dtype, args, kwargs)
         return self.record(RENAMED.get(name, name), *args, **kwargs)
-
-    def _promote(self, node: fx.Node, dtype: Any, args: list[Any], kwargs: dict[str, Any]) -> None:
-        """Changes the arguments so that the operator computes in `dtype`.
-
-        One operand of that dtype is enough, since a floating tensor outranks all the others.
-        """
-        target: Any = node.target
-        names = [it.name for it in target._schema.arguments]
-        if "dtype" in names:
-            if "dtype" in kwargs:
-                kwargs["dtype"] = dtype
-            return
-        for position, value in enumerate(args):
-            if getattr(value, "kind", None) == "tensor" and names[position] != "condition":
-                args[position] = self.record("to", value, dtype)
-                return
 
     def finish(self) -> _C.Kernel:
         return self._trace.finish([])

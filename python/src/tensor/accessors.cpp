@@ -66,6 +66,7 @@ nb::object to_list(DType dtype, const char* data, Ints sizes, Ints strides) {
     nb::object item = to_list(dtype, data + i * strides[0] * itemsize(dtype), sizes.subspan(1),
                               strides.subspan(1));
     PyList_SET_ITEM(list.ptr(), i, item.release().ptr());
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
   }
   return list;
 }

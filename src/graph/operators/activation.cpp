@@ -71,7 +71,7 @@ Value log_sigmoid(Call& call) {
 }
 
 Value glu(Call& call) {
-  const DType dtype = promote_operands(call.arguments().first(1), only_floats);
+  const DType dtype = promote_operands(call, call.arguments().first(1), only_floats);
   const Dims& sizes = call.tensor(0).layout.sizes;
   if (sizes[core::existing_dim(call.integer(1), std::ssize(sizes))] % 2 != 0) {
     fail<ValueError>("dimension {} of shape {} has an odd size", call.integer(1), to_string(sizes));

@@ -46,7 +46,7 @@ Element truncated_quotient(Element a, Element b) {
 /// PyTorch rounds the quotient of two tensors to their half type before it truncates.
 bool truncates_rounded_quotient(Call& call) {
   return call[1].is_tensor() && core::numel(call.tensor(1).layout.sizes) != 1 &&
-         is_floating_point(promote_operands(call.arguments().first(2), no_bool));
+         is_floating_point(promote_operands(call, call.arguments().first(2), no_bool));
 }
 
 Scalar nonzero_number(Scalar a, Scalar /*unused*/, DType dtype) {

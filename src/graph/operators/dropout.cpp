@@ -102,7 +102,7 @@ Value native_dropout(Call& call) {
         {call.copy(input, like, input.dtype), call.copy(Number{true}, like, DType::bool_)});
   }
   const DType wide =
-      core::compute_dtype(promote_operands(call.arguments().first(1), Promote::only_floats));
+      core::compute_dtype(promote_operands(call, call.arguments().first(1), Promote::only_floats));
   NumberProgram& numbers = call.numbers();
   const TensorValue mask = call.allocate(like, DType::bool_);
   StatementBuilder draws = call.loop(like.sizes);

@@ -4,7 +4,6 @@
 
 #include "core/fail.h"
 #include "core/plain.h"
-#include "core/promotion.h"
 #include "graph/pointwise.h"
 #include "graph/result_layout.h"
 
@@ -58,18 +57,18 @@ Value fill_new(Call& call) {
 template <int Filler>
 Value fill_sizes(Call& call) {
   const DType usual =
-      Filler == given ? core::default_dtype(call.number(1).value.kind()) : DType::float32;
+      Filler == given ? call.default_dtype(call.number(1).value.kind()) : call.default_float();
   return filled<Filler>(call, core::contiguous_layout(call.ints(0)), Filler == given ? 2 : 1,
                         usual);
 }
 
-Value scalar_tensor(Call& call) { return filled<given>(call, {}, 1, DType::float32); }
+Value scalar_tensor(Call& call) { return filled<given>(call, {}, 1, call.default_float()); }
 
 /// What a script makes of the number in `x[0] = 1.5`.
 Value tensor(Call& call) {
   call.place_like(2);
   const Number value = call.number(0);
-  const DType dtype = call.dtype(1, core::default_dtype(value.value.kind()));
+  const DType dtype = call.dtype(1, call.default_dtype(value.value.kind()));
   return call.copy(is_floating_point(dtype) ? value : checked_for(call, value, dtype), {}, dtype);
 }
 
@@ -84,7 +83,7 @@ Value arange(Call& call) {
   const Scalar step = Count > 2 ? bound(2) : 1;
   const bool real =
       start.is_floating_point() || end.is_floating_point() || step.is_floating_point();
-  const DType dtype = call.dtype(Count, real ? DType::float32 : DType::int64);
+  const DType dtype = call.dtype(Count, real ? call.default_float() : DType::int64);
   call.place_like(Count + 2);
   const Dims sizes{core::range_length(start, end, step, !real)};
   TensorValue result = call.allocate(core::contiguous_layout(sizes), dtype);

@@ -30,7 +30,7 @@ Value softmax(Call& call) {
   if (dtype != input.dtype)
     input = call.copy(input, layout_like(input.layout, MemoryFormat::preserve), dtype);
   const DType wide =
-      core::compute_dtype(promote_operands(std::array{Value(input)}, Promote::only_floats));
+      core::compute_dtype(promote_operands(call, std::array{Value(input)}, Promote::only_floats));
   Reducer reducer(call, input, dim_set(call.ints(1), input.layout.rank()));
 
   const TensorValue peak = reducer.reduce(Reduction::Kind::maximum, input, wide);
@@ -78,7 +78,7 @@ Element inverse_deviation(Element variance) {
 Value layer_norm(Call& call) {
   const TensorValue& input = call.tensor(0);
   const DType wide =
-      core::compute_dtype(promote_operands(call.arguments().first(1), Promote::only_floats));
+      core::compute_dtype(promote_operands(call, call.arguments().first(1), Promote::only_floats));
   Reducer reducer(call, input, normalised_dims(call, 2));
   for (const Value& weights : call.arguments().subspan(2, 2)) {
     if (weights.is_tensor() && weights.tensor().dtype != input.dtype &&
@@ -127,7 +127,7 @@ Value batch_norm(Call& call) {
   const TensorValue& input = call.tensor(0);
   if (call.flag(5)) fail<ValueError>("only evaluation mode is supported");
   const DType wide =
-      core::compute_dtype(promote_operands(call.arguments().first(1), Promote::only_floats));
+      core::compute_dtype(promote_operands(call, call.arguments().first(1), Promote::only_floats));
   const Value variance = per_channel(call, 4, input, {});
   const auto scale = [](Element of, Element eps, Element weight) {
     return weight / sqrt(of + eps);
@@ -168,7 +168,7 @@ TensorValue inverse_root_mean_square(Call& call, Reducer& reducer, const TensorV
 Value rms_norm(Call& call) {
   const TensorValue& input = call.tensor(0);
   const DType wide =
-      core::compute_dtype(promote_operands(call.arguments().first(1), Promote::only_floats));
+      core::compute_dtype(promote_operands(call, call.arguments().first(1), Promote::only_floats));
   Reducer reducer(call, input, normalised_dims(call, 1));
   const double epsilon = wide == DType::float64 ? std::numeric_limits<double>::epsilon()
                                                 : std::numeric_limits<float>::epsilon();

@@ -116,7 +116,7 @@ Value extreme_and_index(Call& call) {
 
 template <Kind Which>
 Value index_of_extreme(Call& call) {
-  promote_operands(call.arguments().first(1), no_bool);
+  promote_operands(call, call.arguments().first(1), no_bool);
   return extreme_and_index<Which>(call).items().back();
 }
 
@@ -164,7 +164,7 @@ Value spread(Call& call) {
 
 Value logsumexp(Call& call) {
   const TensorValue& input = call.tensor(0);
-  const DType dtype = promote_operands(call.arguments().first(1), to_float);
+  const DType dtype = promote_operands(call, call.arguments().first(1), to_float);
   const DType wide = core::compute_dtype(dtype);
   Reducer reducer(call, input, dims_of(call));
   const auto finite = [](Element x) { return select(equal(abs(x), infinity), 0, x); };

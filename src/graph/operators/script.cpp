@@ -123,6 +123,14 @@ Value format(Call& call) {
   return text;
 }
 
+/// PyTorch's `set_default_dtype`, for the nodes that follow.
+Value set_default_dtype(Call& call) {
+  const DType dtype = call.dtype(0, DType::float32);
+  if (!is_floating_point(dtype)) fail<TypeError>("needs a floating dtype, not {}", name(dtype));
+  call.trace().default_float = dtype;
+  return {};
+}
+
 Value raise(Call& call) { fail<ValueError>("{}", std::get<std::string>(call[0])); }
 
 }  // namespace
@@ -163,6 +171,7 @@ std::vector<Row> script_rows() {
       {"__contains__(Ints items, Int value)", "", script_only, contains},
       {"__not__(Bool value)", "", script_only, logical_not},
       {"format(Text text, ...)", "", script_only, format},
+      {"prim::SetDefaultDType(DType dtype)", "", script_only, set_default_dtype},
       {"prim::RaiseException(Text message, ...)", "", script_only, raise},
   };
 }
