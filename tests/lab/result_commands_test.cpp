@@ -127,6 +127,28 @@ TEST_F(ResultCommands, MergeRefusesWhatIsNotOneWholeSweep) {
   EXPECT_TRUE(read_results(path("all.json")).interrupted);
 }
 
+TEST_F(ResultCommands, AnIncompleteMergeReplacesNoCompleteFile) {
+  const std::string all = save("all.json", before);
+  EXPECT_EQ(run({"merge", shard(1, 2), "--allow-missing", "-o", all}), 0);
+  EXPECT_THAT(output, HasSubstr("all.partial.json"));
+  EXPECT_EQ(read_results(path("all.partial.json")).rows.size(), 5);
+
+  const std::string whole_shard = shard(1, 2);
+  after.interrupted = true;
+  EXPECT_EQ(run({"merge", whole_shard, shard(2, 2), "-o", all}), 0);
+  EXPECT_TRUE(read_results(path("all.partial-2.json")).interrupted);
+  EXPECT_EQ(read_results(all), before);
+}
+
+TEST_F(ResultCommands, AnIncompleteMergeReplacesOnlyOneWhoseRowsItHas) {
+  const std::string all = path("all.json");
+  EXPECT_EQ(run({"merge", shard(1, 5), "--allow-missing", "-o", all}), 0);
+  EXPECT_EQ(run({"merge", shard(1, 5), shard(2, 5), "--allow-missing", "-o", all}), 0);
+  EXPECT_EQ(read_results(all).rows.size(), 4);
+  EXPECT_EQ(run({"merge", shard(3, 5), "--allow-missing", "-o", all}), 0);
+  EXPECT_EQ(read_results(all).rows.size(), 4);
+}
+
 TEST_F(ResultCommands, MergeWarnsOfOtherMachinesButNotOfOtherNames) {
   after.machine = {.host_name = "a", .processors = 2};
   const std::string first = shard(1, 2);

@@ -1,9 +1,11 @@
 #include "lab/commands/result_commands.h"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <ostream>
+#include <set>
 
 #include "core/fail.h"
 #include "lab/commands/outputs.h"
@@ -63,15 +65,37 @@ struct MergeRequest {
   bool allow_missing = false;
 };
 
+/// Whether the file is incomplete too and has no row that `results` lack, as is an earlier merge of
+/// fewer shards.
+bool is_superseded(const std::string& path, const Results& results) {
+  if (is_stream(path)) return false;
+  std::set<std::string> names;
+  for (const Row& row : results.rows) names.insert(row.full_name());
+  try {
+    const Results old = read_results(path);
+    return old.interrupted && std::ranges::all_of(old.rows, [&](const Row& row) {
+             return names.contains(row.full_name());
+           });
+  } catch (const std::exception&) {
+    return false;  // It is absent, or holds something else.
+  }
+}
+
 void run_merge(const MergeRequest& request, CommandContext& context) {
-  check_writable({{Format::json, request.output}}, request.inputs);
+  if (request.output.empty()) fail<ValueError>("merge: the output's name is empty");
+  Outputs outputs({{Format::json, request.output}}, request.inputs);
   std::vector<ShardFile> shards;
   shards.reserve(request.inputs.size());
   for (const std::string& path : request.inputs)
     shards.push_back({printable(path), read_results(path)});
   const Merged merged = merge_shards(std::move(shards), request.allow_missing);
   warn(context, merged.warnings);
-  write_results(merged.results, request.output);
+  if (merged.results.interrupted && is_superseded(request.output, merged.results))
+    return write_results(merged.results, request.output);
+  outputs.finish(merged.results);
+  const std::string names = outputs.partial_names();
+  if (merged.results.interrupted && !merged.results.rows.empty() && !names.empty())
+    context.err << "Incomplete: the merged cases are in " << names << '\n';
 }
 
 struct ReportRequest {
