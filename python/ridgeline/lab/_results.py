@@ -30,7 +30,17 @@ def write_results(measurements: Iterable[Measurement], path: AnyPath) -> None:
 
     A row of `Compare`'s tables becomes a case, and a column an implementation.
     """
-    Outputs([path]).finish(rows_of(measurements))
+    write_now(Outputs([path]), rows_of(measurements))
+
+
+def write_now(outputs: "Outputs", rows: list[Row], interrupted: bool = False) -> None:
+    """For a write that the user asks for, perhaps while Ctrl-C or a failing exit unwinds."""
+    error = sys.exception()
+    interrupted |= isinstance(error, KeyboardInterrupt)
+    interrupted |= isinstance(error, SystemExit) and error.code not in (None, 0)
+    outputs.finish(rows, interrupted)
+    if interrupted and rows:
+        print(outputs.interruption_notice(), file=sys.stderr)
 
 
 class Outputs:
@@ -54,6 +64,18 @@ class Outputs:
         with contextlib.suppress(AttributeError, OSError, ValueError):  # It may be gone or closed.
             sys.stdout.flush()  # An output may be the same stream.
         self._files.finish(arranged(rows), _host.versions(), interrupted)
+
+    def finish_at_exit(self, rows: list[Row]) -> None:
+        """Finishes as the process exits, as interrupted unless its status is 0."""
+        self._files.finish_at_exit(arranged(rows), _host.versions(), self.interruption_notice())
+
+    def partial_paths(self) -> list[str]:
+        """Where the rows of an unfinished run go. Streams have no such place."""
+        return [os.fsdecode(path) for path in self._files.partial_paths()]
+
+    def continue_in(self, partials: Iterable[str]) -> None:
+        """Takes over the saves of another process, which had these `partial_paths`."""
+        self._files.continue_in([os.fsencode(path) for path in partials])
 
     def discard(self) -> None:
         """In place of `finish`, for a run that turns out to have no rows."""

@@ -5,8 +5,12 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
 #include <sstream>
 
 #include "bindings.h"
@@ -34,6 +38,28 @@ lab::OutputPaths paths_of(const Paths& given) {
   return paths;
 }
 
+/// Results that wait for the exit status of the process, which Python's `atexit` does not know.
+struct PendingResults {
+  lab::Outputs outputs;
+  lab::Results results;
+  std::string interruption_notice;
+  pid_t process = getpid();
+
+  /// For `on_exit`. Python has ended by then.
+  static void write(int status, void* address) {
+    const std::unique_ptr<PendingResults> pending(static_cast<PendingResults*>(address));
+    if (pending->process != getpid()) return;
+    pending->results.interrupted |= status != 0;
+    try {
+      pending->outputs.finish(pending->results);
+      if (pending->results.interrupted)
+        std::fprintf(stderr, "%s\n", pending->interruption_notice.c_str());
+    } catch (const std::exception& error) {
+      std::fprintf(stderr, "error: %s\n", error.what());
+    }
+  }
+};
+
 /// The files of a run whose rows are measured in Python.
 class RowOutputs {
  public:
@@ -46,6 +72,32 @@ class RowOutputs {
   }
 
   void finish(std::vector<Row> rows, lab::Properties notes, bool interrupted) {
+    outputs_.finish(final_results(std::move(rows), std::move(notes), interrupted));
+  }
+
+  void finish_at_exit(std::vector<Row> rows, lab::Properties notes, std::string notice) {
+    lab::Results results = final_results(std::move(rows), std::move(notes), false);
+    on_exit(PendingResults::write,
+            new PendingResults{outputs_, std::move(results), std::move(notice)});
+  }
+
+  void discard() const { outputs_.discard(); }
+  std::string partial_names() const { return outputs_.partial_names(); }
+
+  std::vector<nb::bytes> partial_paths() const {
+    std::vector<nb::bytes> paths;
+    for (const auto& path : outputs_.partial_paths()) paths.emplace_back(path.c_str());
+    return paths;
+  }
+
+  void continue_in(const std::vector<nb::bytes>& partials) {
+    std::vector<std::filesystem::path> paths(partials.size());
+    std::ranges::transform(partials, paths.begin(), path_of);
+    outputs_.continue_in(paths);
+  }
+
+ private:
+  lab::Results final_results(std::vector<Row> rows, lab::Properties notes, bool interrupted) const {
     lab::Results results = results_of(std::move(rows), std::move(notes));
     results.interrupted = interrupted;
     int roof_threads = 0;
@@ -56,13 +108,9 @@ class RowOutputs {
     if (is_drawn_ && roof_threads > 0 && !interrupted) {
       results.roofline = lab::measure_roofline(roof_threads, 0, /*factor=*/4);
     }
-    outputs_.finish(results);
+    return results;
   }
 
-  void discard() const { outputs_.discard(); }
-  std::string partial_names() const { return outputs_.partial_names(); }
-
- private:
   lab::Results results_of(std::vector<Row> rows, lab::Properties notes) const {
     lab::Results results = started_;
     results.rows = std::move(rows);
@@ -136,6 +184,9 @@ void bind_results(nb::module_& module) {
       .def(nb::init<const Paths&>(), "paths"_a)
       .def("save", &RowOutputs::save, "rows"_a, "notes"_a)
       .def("finish", &RowOutputs::finish, "rows"_a, "notes"_a, "interrupted"_a)
+      .def("finish_at_exit", &RowOutputs::finish_at_exit, "rows"_a, "notes"_a, "notice"_a)
+      .def("partial_paths", &RowOutputs::partial_paths)
+      .def("continue_in", &RowOutputs::continue_in, "partials"_a)
       .def("discard", &RowOutputs::discard)
       .def("partial_names", &RowOutputs::partial_names);
   module.def(

@@ -166,10 +166,23 @@ void Outputs::Output::remove_save() const {
 
 std::string Outputs::partial_names() const {
   std::vector<std::string> names;
-  for (const Output& output : outputs_) {
-    if (!output.partial.empty()) names.push_back(printable(output.partial.native()));
-  }
+  for (const fs::path& partial : partial_paths()) names.push_back(printable(partial.native()));
   return fmt::format("{}", fmt::join(names, ", "));
+}
+
+std::vector<fs::path> Outputs::partial_paths() const {
+  std::vector<fs::path> partials;
+  for (const Output& output : outputs_) {
+    if (!output.partial.empty()) partials.push_back(output.partial);
+  }
+  return partials;
+}
+
+void Outputs::continue_in(std::span<const fs::path> partials) {
+  for (std::size_t i = 0; i < std::min(partials.size(), outputs_.size()); ++i) {
+    outputs_[i].partial = partials[i];
+    outputs_[i].has_saved = true;
+  }
 }
 
 }  // namespace ridgeline::lab

@@ -45,6 +45,12 @@ class Outputs {
   /// Where the rows of an unfinished run go, as a list for a message. It is empty for streams.
   std::string partial_names() const;
 
+  /// The same places, as paths.
+  std::vector<std::filesystem::path> partial_paths() const;
+
+  /// Takes over the saves of the same outputs in another process, which had these `partial_paths`.
+  void continue_in(std::span<const std::filesystem::path> partials);
+
  private:
   using Time = std::chrono::steady_clock;
 
