@@ -1,6 +1,5 @@
 """Timing a statement or a callable."""
 
-import ast
 import contextlib
 import enum
 import functools
@@ -13,10 +12,10 @@ from typing import Any, NoReturn
 
 from ridgeline import _lab
 from ridgeline.lab import _host
-from ridgeline.lab._arrays import arrays_in
 from ridgeline.lab._measurement import Bandwidth, Measurement, TaskSpec
 from ridgeline.lab._recording import recording
-from ridgeline.lab._traffic import observe_call, observe_traffic
+from ridgeline.lab._statement import WatchedStatement
+from ridgeline.lab._traffic import WATCHED_CALLS, WatchedCall
 
 BlockCallback = Callable[[int, float], object]
 
@@ -42,7 +41,7 @@ class Timer:
     `setup` runs, untimed, before each block, and both see `globals`. While it measures, Ridgeline
     and PyTorch have `num_threads` threads. The labels place a Measurement in `Compare`'s tables.
 
-    With `roof`, further untimed calls on copies of its arrays find the bytes that `stmt` reads and
+    With `roof`, the calls that warm up are watched for the bytes that `stmt` reads and
     writes, and each Measurement has `bytes_per_second` and `fraction_of_roof`.
     """
 
@@ -84,7 +83,10 @@ class Timer:
         if timer is _DEFAULT_TIMER and _host.synchronizer() is None:
             timer = time.perf_counter
         self._loop = timeit.Timer(self._stmt, self._task_spec.setup, timer, self._globals)
-        self._roof = recording() is not None or roof
+        self._timer = timer
+        is_countable = isinstance(stmt, str | functools.partial)
+        self._must_count = (recording() is not None or roof) and is_countable
+        self._traffic: _lab.Traffic | None = None
 
     def timeit(self, number: int = 1000000) -> Measurement:
         """Warms up, then measures one block of `number` calls."""
@@ -120,16 +122,19 @@ class Timer:
         recorder = recording()
         if recorder is None:
             return self._take(rule, *arguments)
-        with recorder.measuring():
-            measurement = self._take(rule, *arguments)
-            recorder.add(measurement)
-        return measurement
+        return recorder.record(lambda: self._take(rule, *arguments))
 
     def _take(self, rule: Callable[..., _lab.Measurement], *arguments: object) -> Measurement:
         threads = self._task_spec.num_threads
         with _host.torch_threads(threads):
-            traffic = self._traffic if self._roof else None
-            blocks = rule(self._loop.timeit, threads, *arguments)
+            # `timeit` promises a number of calls, so its own warm-up is watched. The other rules
+            # size their blocks by the first one's time, which watching would spoil.
+            if self._must_count and rule is not _lab.timeit:
+                self._block(WATCHED_CALLS)
+            blocks = rule(
+                self._block if self._must_count else self._loop.timeit, threads, *arguments
+            )
+        traffic = self._traffic
         measurement = Measurement(blocks.number_per_run, blocks.raw_times, self._task_spec)
         if traffic is not None:
             measurement._bandwidth = Bandwidth(
@@ -140,13 +145,25 @@ class Timer:
             )
         return measurement
 
-    @functools.cached_property
-    def _traffic(self) -> _lab.Traffic | None:
-        if isinstance(self._stmt, str):
-            return _statement_traffic(self._stmt, self._task_spec.setup, self._globals)
-        if isinstance(self._stmt, functools.partial):
-            return observe_call(self._stmt.func, self._stmt.args, self._stmt.keywords)
-        return None
+    def _block(self, number: int) -> float:
+        """The seconds of that many calls. The first block also counts the bytes."""
+        if not self._must_count:
+            return self._loop.timeit(number)
+        stmt, setup = self._stmt, self._task_spec.setup
+        watched: WatchedCall | WatchedStatement
+        if isinstance(stmt, functools.partial):
+            watched = WatchedCall(stmt.func, stmt.args, stmt.keywords)
+            seconds = timeit.Timer(watched, setup, self._timer, self._globals).timeit(number)
+        else:
+            watched = WatchedStatement(str(stmt), self._globals)
+            self._globals[watched.NAME] = watched
+            try:
+                loop = timeit.Timer(watched.source, setup, self._timer, self._globals)
+                seconds = loop.timeit(number)
+            finally:
+                del self._globals[watched.NAME]
+        self._traffic, self._must_count = watched.traffic(), False
+        return seconds
 
 
 def _tidy(source: str) -> str:
@@ -157,33 +174,3 @@ def _name_of(function: Callable[..., object]) -> str:
     while isinstance(function, functools.partial):
         function = function.func
     return getattr(function, "__name__", type(function).__name__)
-
-
-def _statement_traffic(stmt: str, setup: str, names: dict[str, Any]) -> _lab.Traffic | None:
-    """Its inputs are the arrays that it names. Its results are its value and what it assigns."""
-    scope = dict(names)
-    exec(setup, scope)
-    tree = ast.parse(stmt)
-    used = [
-        node.target if isinstance(node, ast.AugAssign) else node
-        for node in ast.walk(tree)
-        if isinstance(node, ast.AugAssign) or isinstance(getattr(node, "ctx", None), ast.Load)
-    ]
-    inputs = {n.id: scope[n.id] for n in used if isinstance(n, ast.Name) and n.id in scope}
-    if not any(True for _ in arrays_in(inputs)):
-        return None
-    last = tree.body[-1]
-    if isinstance(last, ast.Expr):
-        tree.body[-1] = ast.Assign([ast.Name("<value>", ast.Store())], last.value)
-    code = compile(ast.fix_missing_locations(tree), "<stmt>", "exec")
-
-    prepared = dict(scope)
-
-    def call(copies: dict[str, Any]) -> list[object] | None:
-        # The functions that `setup` has defined look up their globals in this very dict.
-        scope.clear()
-        scope.update(before := prepared | copies)
-        exec(code, scope)
-        return [value for name, value in scope.items() if value is not before.get(name)] or None
-
-    return observe_traffic(call, inputs)

@@ -30,11 +30,12 @@ def rows_in():
 
 
 @pytest.fixture
-def python():
+def python(tmp_path_factory):
     """Runs Python with these arguments, and requires this exit status."""
 
     def run(*arguments, status=0, **variables):
         package_root = os.path.abspath(Path(ridgeline.__file__).parents[1])
+        variables.setdefault("TMPDIR", str(tmp_path_factory.mktemp("temporary")))
         done = subprocess.run(
             [sys.executable, *map(str, arguments)],
             env={**os.environ, "PYTHONPATH": package_root, **variables},

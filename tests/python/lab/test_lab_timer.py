@@ -2,6 +2,7 @@ import functools
 import gc
 import inspect
 import json
+import operator
 import signal
 from pathlib import Path
 
@@ -152,6 +153,15 @@ def test_bad_input_is_named(measure, words):
         ("x.contiguous()", 0, 0),
         ("complex_ + 1", 0, 0),
         ("hidden()", 0, 0),
+        ("rl.add(b, b, out=a)", 80, 80),
+        ("np.maximum(a, b / 2, out=a)", 160, 80),
+        ("opaque(np.multiply, b, 2, out=a)", 80, 80),
+        ("opaque(np.multiply, b, 1, out=ones)", 80, 80),
+        ("opaque(np.add, a, b, out=a)", 160, 80),
+        ("opaque(torch.relu_, x)", 400, 400),
+        ("opaque(torch.t, x)", 0, 0),
+        ("opaque(np.copyto, ones, b)", 160, 0),
+        ("grown.resize(4)", 0, 0),
     ],
 )
 def test_bytes_of_a_statement(stmt, read, written, rows_in, monkeypatch):
@@ -161,7 +171,9 @@ def test_bytes_of_a_statement(stmt, read, written, rows_in, monkeypatch):
     names |= {"same": x.clone(), "learned": torch.rand(100, requires_grad=True)}
     names |= {"a": np.zeros(10), "b": np.ones(10), "complex_": torch.zeros(3, dtype=torch.cfloat)}
     names |= {"ones": np.ones(10), "hidden": lambda: x + 1}
-    timer = lab.Timer(stmt, "made = torch.ones(5); global x, a", globals=names, roof=True)
+    names |= {"rl": rl, "opaque": functools.partial(operator.call)}
+    setup = "made = torch.ones(5); grown = np.ones(2); global x, a"
+    timer = lab.Timer(stmt, setup, globals=names, roof=True)
     lab.write_results([timer.timeit(1)], "results.json")
     (row,) = rows_in().values()
     assert (row["bytes_read"], row["bytes_written"]) == (read, written)
