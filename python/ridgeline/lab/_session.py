@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from ridgeline._lab import Row
 
@@ -13,6 +14,10 @@ class Settings:
     roof: bool = True
     on_record: Callable[[Row], None] = lambda row: None
     """Called once a row has joined `rows`."""
+    is_cut_short: Callable[[], bool] = lambda: False
+    """Whether the session is known to leave tests out."""
+    defers_dump: Callable[[Path], bool] = lambda path: False
+    """Takes on the writing of `rows` to that file, if it returns true."""
 
 
 settings = Settings()

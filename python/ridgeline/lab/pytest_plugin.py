@@ -3,7 +3,9 @@
 A session that records nothing is left alone.
 """
 
+import os
 import shutil
+import sys
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,8 @@ from ridgeline.lab import _results, _session
 
 _DEFAULT_FILES = ("profile_run.log", "profile_run.json")
 _WORKER_ROWS = "ridgeline_rows"
+_WORKER_DUMPS = "ridgeline_dumps"
+_WORKER_STOPPED = "ridgeline_stopped"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -45,21 +49,71 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "smoke: a benchmark's quick first case")
     config.addinivalue_line("markers", "full: a benchmark's other cases")
     _session.rows.clear()
-    plugin = _Worker() if hasattr(config, "workerinput") else _Writer(config)
+    progress = _Progress()
+    plugin = _Worker(progress) if hasattr(config, "workerinput") else _Writer(config, progress)
+    config.pluginmanager.register(progress)
     config.pluginmanager.register(plugin)
     _session.settings = _session.Settings(
         min_run_time=config.getoption("lab_min_time"),
         cold=config.getoption("lab_cache") == "cold",
         roof=not config.getoption("lab_no_roof"),
         on_record=plugin.on_record,
+        is_cut_short=progress.is_cut_short,
     )
+    if isinstance(plugin, _Worker):
+        _session.settings.defers_dump = plugin.defers_dump
+    else:
+        config.pluginmanager.register(_WorkersDumps(progress))
+
+
+class _Progress:
+    """Knows whether tests were left out. The exit status does not, since `pytest.exit` sets any."""
+
+    def __init__(self) -> None:
+        self._session: pytest.Session | None = None
+        self._has_stopped = False
+
+    def is_cut_short(self) -> bool:
+        # These are set as soon as -x or --maxfail decides, before the fixtures are torn down.
+        will_stop = self._session and (self._session.shouldfail or self._session.shouldstop)
+        return self._has_stopped or bool(will_stop)
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._session = session
+
+    def pytest_keyboard_interrupt(self) -> None:
+        """Also called for `pytest.exit`."""
+        self._has_stopped = True
+
+    def pytest_internalerror(self) -> None:
+        self._has_stopped = True
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, Any, None]:
+        outcome = yield
+        self._has_stopped |= outcome.excinfo is not None
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        self._has_stopped |= getattr(node, "workeroutput", {}).get(_WORKER_STOPPED, False)
 
 
 class _Worker:
     """Under pytest-xdist, sends a worker's rows to the controller with the report of their test."""
 
-    def __init__(self) -> None:
+    def __init__(self, progress: _Progress) -> None:
+        self._progress = progress
         self._unsent: list[_lab.Row] = []
+        self._dumps: dict[str, str] = {}
+
+    def defers_dump(self, path: Path) -> bool:
+        """Only the controller knows if the session is whole. A test may read its own dump."""
+        if os.environ.get("PYTEST_CURRENT_TEST", "").endswith(("(setup)", "(call)")):
+            return False
+        if _lab.is_stream(os.fsencode(path)):  # It raises for a file that cannot be written.
+            return False
+        self._dumps[str(path)] = _lab.rows_to_json(_session.rows)
+        return True
 
     def on_record(self, row: _lab.Row) -> None:
         self._unsent.append(row)
@@ -75,15 +129,40 @@ class _Worker:
             setattr(outcome.get_result(), _WORKER_ROWS, self._take_unsent())
 
     def pytest_sessionfinish(self, session: Any) -> None:
+        session.config.workeroutput[_WORKER_DUMPS] = self._dumps  # Later hooks may add to it.
+        session.config.workeroutput[_WORKER_STOPPED] = self._progress.is_cut_short()
         if self._unsent:
             session.config.workeroutput[_WORKER_ROWS] = self._take_unsent()
+
+
+class _WorkersDumps:
+    """Writes the files that xdist's workers have dumped, each with the rows of all that did."""
+
+    def __init__(self, progress: _Progress) -> None:
+        self._progress = progress
+        self._rows: dict[str, list[_lab.Row]] = {}
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        for path, text in getattr(node, "workeroutput", {}).pop(_WORKER_DUMPS, {}).items():
+            self._rows.setdefault(path, []).extend(_lab.rows_from_json(text))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        for path, rows in self._rows.items():
+            try:
+                outputs = _results.Outputs([path], _lab.Format.markdown)
+                _results.write_now(outputs, rows, self._progress.is_cut_short())
+            except RuntimeError as error:
+                print(error, file=sys.stderr)
+                session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
 
 
 class _Writer:
     """Saves the session's rows as they come, and completes the files when it ends."""
 
-    def __init__(self, config: pytest.Config) -> None:
-        self._config = config
+    def __init__(self, config: pytest.Config, progress: _Progress) -> None:
+        self._config, self._progress = config, progress
         self._has_announced = False
         self._outputs: _results.Outputs | None = None
         self._errors: list[str] = []
@@ -132,8 +211,7 @@ class _Writer:
             if self._outputs:  # They were recorded and saved, and then cleared.
                 self._outputs.discard()
             return
-        # `shouldfail` is set when -x or --maxfail has left tests out.
-        interrupted = bool(session.shouldfail) or exitstatus in (
+        interrupted = self._progress.is_cut_short() or exitstatus in (
             pytest.ExitCode.INTERRUPTED,
             pytest.ExitCode.INTERNAL_ERROR,
         )

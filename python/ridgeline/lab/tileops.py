@@ -6,6 +6,7 @@ import importlib
 import math
 import numbers
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import ridgeline
@@ -13,7 +14,7 @@ from ridgeline import _lab
 from ridgeline.lab import _host, _results, _session
 from ridgeline.lab._arrays import arrays_in
 from ridgeline.lab._declared import traffic_of_total, unchecked_case
-from ridgeline.lab._traffic import observe_call
+from ridgeline.lab._traffic import WATCHED_CALLS, WatchedCall
 
 __all__ = [
     "BenchmarkBase",
@@ -70,11 +71,13 @@ class BenchmarkBase(abc.ABC, Generic[_Workload]):
         torch, settings = _host.loaded_torch(), _session.settings
         on_cpu = not any(getattr(array, "is_cuda", False) for array in arrays_in(inputs))
         with torch.no_grad() if torch else contextlib.nullcontext(), _host.threads_for_rounds():
-            functor(
-                *inputs
-            )  # Its own exception, and an operator that learns its counts from a call
+            # These calls raise the functor's own exception, and an operator may learn its counts.
+            watched = WatchedCall(functor, inputs)
+            for _ in range(WATCHED_CALLS):
+                watched()
+            traffic = watched.traffic()
+            del watched  # It holds copies of the inputs.
             flops, memory = self.calculate_flops(), self.calculate_memory()
-            traffic = observe_call(functor, inputs)
             if memory is not None:
                 traffic = traffic_of_total(memory, traffic)
             (row,) = _lab.measure(
@@ -136,8 +139,9 @@ class BenchmarkReport:
     @staticmethod
     def dump(path: _results.AnyPath) -> None:
         """Writes Markdown, unless the suffix is .json, .csv or .html. With no results, nothing."""
-        if _session.rows:
-            _results.Outputs([path], _lab.Format.markdown).finish(_session.rows)
+        if _session.rows and not _session.settings.defers_dump(Path(path).absolute()):
+            outputs = _results.Outputs([path], _lab.Format.markdown)
+            _results.write_now(outputs, _session.rows, _session.settings.is_cut_short())
 
     @staticmethod
     def clear() -> None:
