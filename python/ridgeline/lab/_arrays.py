@@ -1,9 +1,7 @@
 """Finding arrays in Python values, and passing them between libraries."""
 
 import copy
-import gc
 import sys
-import types
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
@@ -31,27 +29,6 @@ def arrays_in(value: object) -> Iterator[Any]:
     elif isinstance(value, list | tuple | dict):
         for item in value.values() if isinstance(value, dict) else value:
             yield from arrays_in(item)
-
-
-def reachable_arrays(root: object) -> Iterator[Any]:
-    """The arrays in containers, attributes, closures and the globals that a function names.
-
-    It does not look inside modules and classes, through which everything can be reached.
-    """
-    seen: set[int] = set()
-    waiting = [root]
-    while waiting:
-        value = waiting.pop()
-        if id(value) in seen or isinstance(value, type | types.ModuleType):
-            continue
-        seen.add(id(value))
-        if is_array(value):
-            yield value
-        elif isinstance(value, types.FunctionType):
-            waiting += [value.__closure__, value.__defaults__, value.__kwdefaults__]
-            waiting += map(value.__globals__.get, value.__code__.co_names)
-        else:
-            waiting += gc.get_referents(value)
 
 
 def copied(value: Any) -> Any:
@@ -108,16 +85,37 @@ def memory_of(array: Any) -> Tensor:
 
 
 def is_held_elsewhere(arrays: list[Any], position: int) -> bool:
-    """Whether anything but this list leads to the array at `position`, or to its memory."""
+    """False only if this list provably has the one way to the memory of the array at `position`."""
     # Each count includes the reference that is passed to the function which counts.
-    if sys.getrefcount(arrays[position]) > 2:
-        return True
-    array = arrays[position]
-    if (torch := _host.loaded_torch()) and isinstance(array, torch.Tensor):
-        storage = array.untyped_storage()  # A view's base is one more user, so it counts as held.
-        return bool(torch._C._storage_Use_Count(storage._cdata) > 2)
-    while getattr(array, "base", None) is not None:
-        if sys.getrefcount(array.base) > 2:
-            return True
-        array = array.base
+    return sys.getrefcount(arrays[position]) > 2 or not _owns_memory_alone(arrays[position])
+
+
+def _owns_memory_alone(array: Any) -> bool:
+    """Memory that another library has lent may have any number of other users."""
+    try:
+        family = _lab.family_of(array)
+    except TypeError:  # A subclass, as the base of a plain array
+        return False
+    if family is Family.ridgeline:
+        return _lab.owns_memory_alone(array)
+    if family is Family.numpy:
+        if array.base is None:
+            return bool(array.flags.owndata)
+        return sys.getrefcount(array.base) <= 2 and _owns_memory_alone(array.base)
+    if family is Family.torch:
+        storage = array.untyped_storage()
+        return bool(
+            storage.resizable()  # PyTorch can resize only what its own allocator gave.
+            and array._use_count() == 1
+            and sys.getrefcount(storage) <= _references_to_a_new_storage()
+            # The users are the tensor and `storage`. A view's base is one more.
+            and _host.loaded_torch()._C._storage_Use_Count(storage._cdata) <= 2
+        )
     return False
+
+
+def _references_to_a_new_storage() -> int:
+    """Whether a storage refers to its own Python object depends on PyTorch's version."""
+    tensor = _host.loaded_torch().empty(0, device="cpu")
+    storage = tensor.untyped_storage()
+    return sys.getrefcount(storage)

@@ -8,6 +8,7 @@
 #include "bindings.h"
 #include "core/plain.h"
 #include "lab/cases/copies.h"
+#include "lab/cases/poison.h"
 #include "ridgeline/factories.h"
 
 namespace ridgeline::python {
@@ -73,6 +74,13 @@ void bind_arrays(nb::module_& module) {
                           .release = [tensor] {}});
       },
       "tensor"_a);
+  module.def(
+      "owns_memory_alone",
+      [](const Tensor& tensor) {
+        // One reference is the Python object's, and the other is this argument.
+        return lab::has_our_memory(tensor) && !lab::is_seen_by_others(tensor, /*references=*/2);
+      },
+      "tensor"_a, "Whether no other tensor, and no other library, leads to its memory.");
   module.def(
       "is_read_only", [](const Tensor& tensor) { return tensor.is_read_only(); }, "tensor"_a);
 }

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <fstream>
 #include <string>
+#include <utility>
 
 #include "core/tensor_impl.h"
 #include "core/transfer.h"
@@ -40,6 +41,15 @@ bool is_in_shared_mapping(const Tensor& tensor) {
   return false;
 }
 
+/// A tensor that holds no block has its elements after its header, or else in someone else's
+/// memory.
+bool is_lent(const core::TensorImpl& owner) {
+  const std::uintptr_t offset =
+      reinterpret_cast<std::uintptr_t>(owner.data) - reinterpret_cast<std::uintptr_t>(&owner);
+  return owner.holds == core::TensorImpl::Holds::nothing_else && owner.numel > 0 &&
+         std::cmp_greater_equal(offset, core::small_class_bytes[owner.header_class]);
+}
+
 }  // namespace
 
 void poison(const Tensor& tensor) {
@@ -52,10 +62,16 @@ void poison(const Tensor& tensor) {
   core::copy_bytes({tensor, first}, {spoilt, first}, footprint.bytes());
 }
 
-bool is_seen_by_others(const Tensor& tensor) {
+bool is_seen_by_others(const Tensor& tensor, std::uint32_t references) {
   const core::TensorImpl& impl = *core::TensorImpl::of(tensor);
-  return impl.references > 1 || impl.owner().references > 1 || tensor.is_read_only() ||
-         is_in_shared_mapping(tensor);
+  const core::TensorImpl& owner = impl.owner();
+  return impl.references > references || (&owner != &impl && owner.references > 1) ||
+         is_lent(owner) || tensor.is_read_only() || is_in_shared_mapping(tensor);
+}
+
+bool has_our_memory(const Tensor& tensor) {
+  const core::TensorImpl& owner = core::TensorImpl::of(tensor)->owner();
+  return owner.holds != core::TensorImpl::Holds::foreign_memory && !is_lent(owner);
 }
 
 }  // namespace ridgeline::lab

@@ -10,8 +10,12 @@ namespace ridgeline::lab {
 /// alone.
 void poison(const Tensor& tensor);
 
-/// Whether anyone but the holder of this one reference could see a write to the tensor: through
-/// another tensor, a file or another process. One that is read-only counts too.
-bool is_seen_by_others(const Tensor& tensor);
+/// Whether anyone but the holder of that many `references` could see a write to the tensor: through
+/// another tensor, a file or another process. One that is read-only counts too, and so does one
+/// from `from_blob` with no `release`, whose memory is only lent.
+bool is_seen_by_others(const Tensor& tensor, std::uint32_t references = 1);
+
+/// Whether Ridgeline allocated the tensor's memory, as it did not for `from_blob` or DLPack.
+bool has_our_memory(const Tensor& tensor);
 
 }  // namespace ridgeline::lab

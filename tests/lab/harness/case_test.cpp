@@ -149,6 +149,17 @@ TEST_F(Measure, ANewResultThatIsPartlyUnwrittenFails) {
   expect_failure(takes_a_block, "37 of 37");
 }
 
+TEST_F(Measure, MemoryThatAResultOnlyBorrowsIsNotPoisoned) {
+  std::vector<Tensor> kept;
+  c.input("x", ones({length}));
+  c.reference([](Tensors t) { return copy_of(t[0]); });
+  c.implementation("lends", [&](Tensors t) {
+    return from_blob(kept.emplace_back(copy_of(t[0])).data(), {length}, DType::float32);
+  });
+  EXPECT_EQ(run().at(0).status, Status::verified);
+  for (const Tensor& one : std::span(kept).first(2)) check_close(one, ones({length}));
+}
+
 TEST_F(Measure, TheDeclaredOperandsAreNeverWritten) {
   const std::array declared = {ones({length}), ones({length}), ones({length})};
   c.input("x", declared[0]);
