@@ -10,12 +10,24 @@ import numpy as np
 import pytest
 import torch
 
+import ridgeline as rl
 from ridgeline import lab
 from ridgeline.lab import _session
+from ridgeline.lab._arrays import is_held_elsewhere
 from ridgeline.lab._traffic import observe_call
 from ridgeline.lab.tileops import BenchmarkBase
 
 Pair = collections.namedtuple("Pair", "first second")
+
+
+class Foreign:
+    """An array of a library that the lab does not know."""
+
+    def __init__(self, array):
+        self.array = array
+
+    def __dlpack__(self, **keywords):
+        return self.array.__dlpack__(**keywords)
 
 
 @pytest.fixture(autouse=True)
@@ -52,8 +64,13 @@ def test_bytes_are_counted_on_copies(wrap, unwrap, mapped):
         unwrap(given)[:] = 3
         seen.append(set(np.fromfile("data")))
 
-    assert counts(observe_call(overwrite, [wrap(mapped)])) == (0, 800)
-    assert seen == [{7}] * 3
+    def overwrite_unseen(given):
+        unwrap(given)[:] = 3
+
+    assert counts(observe_call(overwrite_unseen, [wrap(mapped)])) == (0, 800)
+    # This one reaches a list and a file, so it is not tried on other values.
+    assert counts(observe_call(overwrite, [wrap(mapped)])) == (800, 800)
+    assert seen == [{7}] * 2
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, ZeroDivisionError])
@@ -82,7 +99,7 @@ def test_copies_overlap_as_the_arrays_do_and_stay_read_only():
         return a + c
 
     assert counts(observe_call(look, [x, x[::-1], x, fixed])) == (160, 80)
-    assert seen == [(True, True, False, False)]
+    assert seen == [(True, True, False, False)] * 2
 
 
 def test_made_up_values_reach_no_array_that_the_callable_holds():
@@ -96,6 +113,84 @@ def test_made_up_values_reach_no_array_that_the_callable_holds():
     log = Log()
     lab.Timer(functools.partial(log.add, np.full(10, 7.0)), roof=True).timeit(1)
     assert (log.least == 7).all()
+
+
+LEAKS = """
+import functools, numpy as np, operator, types
+lowest, raw = np.memmap("lowest", "f8", "w+", shape=4), bytearray(np.full(4, 9.0))
+lowest[:] = 9
+file, log, last = open("records", "ab", buffering=0), [], 9.0
+module = types.ModuleType("module")
+module.lowest = lowest
+class Tracker:
+    least = np.full(4, 9.0)
+    def by_global(self, x): np.minimum(lowest, x, out=lowest)
+    def by_class(self, x): np.minimum(Tracker.least, x, out=Tracker.least)
+    def by_self(self, x): np.minimum(self.least, x, out=self.least)
+    def by_attribute(self, x): self.value = min(getattr(self, "value", 9), x[0])
+    def __radd__(self, x): log.append(x[0])
+    __array_ufunc__ = None
+t = Tracker()
+def by_buffer(x): np.minimum(np.frombuffer(raw), x, out=np.frombuffer(raw))
+def by_default(x, into=lowest): np.minimum(into, x, out=into)
+def by_rebinding(x):
+    global last
+    last = min(last, x[0])
+def by_import(x): __import__("numpy").savetxt(file, x[:0]); x.tofile(file)
+def by_branch(x):
+    if x[0] != 7: log.append(x[0])
+by_ufunc = np.frompyfunc(log.append, 1, 1)
+def values():
+    files = [np.fromfile("records"), *map(np.load, __import__("glob").glob("*.npy"))]
+    arrays = [lowest, np.frombuffer(raw), Tracker.least, log, [last, vars(t).get("value", 9)]]
+    return set(np.concatenate([*arrays, *files]))
+"""
+
+
+@pytest.mark.parametrize(
+    "stmt",
+    [
+        *(f"t.by_{way}(x)" for way in ("global", "class", "self", "attribute")),
+        *(f"by_{way}(x)" for way in ("buffer", "default", "rebinding", "import", "branch")),
+        "by_ufunc(x); None",
+        "x + t",
+        "x.tofile(file)",
+        "x.tofile('records')",
+        "np.save('saved', x)",
+        "log.append(x[0])",
+        "np.minimum(module.lowest, x, out=module.lowest); None",
+        "[log.append(it) for it in x]; None",
+        "(lambda: by_default(x))()",
+    ],
+)
+def test_made_up_values_reach_nothing_of_the_users(stmt, monkeypatch):
+    exec(LEAKS, names := {})
+    made_up = []
+    monkeypatch.setattr("ridgeline._lab.fill", lambda *arguments: made_up.append(arguments))
+    with names["file"]:
+        lab.Timer(stmt, globals=names | {"x": np.full(4, 7.0)}, roof=True).timeit(3)
+        exec(f"def function(x): {stmt}", names)
+        observe_call(names["function"], [np.full(4, 7.0)])
+    assert not made_up
+    assert names["values"]() <= {7, 9}
+
+
+@pytest.mark.parametrize("as_text", [True, False])
+def test_counting_adds_no_call_no_setup_and_no_random_draw(as_text):
+    def state_after(roof):
+        torch.manual_seed(0)
+        total, setups, x = np.zeros(4), [], np.ones(4)
+
+        def add(x):
+            np.add(total, x, out=total)
+
+        stmt = "add(x)" if as_text else functools.partial(add, x)
+        names = {"add": add, "x": x, "setups": setups, "y": torch.ones(4)}
+        lab.Timer(stmt, "setups.append(1)", globals=names, roof=roof).timeit(3)
+        lab.Timer("y.normal_()", globals=names, roof=roof).timeit(3)
+        return total.tolist(), setups, torch.rand(1).item()
+
+    assert state_after(roof=True) == state_after(roof=False)
 
 
 def test_a_method_is_counted_on_a_copy_of_its_array():
@@ -156,6 +251,49 @@ def test_an_array_that_an_implementation_returns_is_not_poisoned(mapped, rows_in
     assert (mapped == 7).all()
 
 
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda x: (y := torch.from_numpy(x) * 2, y.numpy()),
+        lambda x: (y := torch.from_numpy(x) * 2, np.from_dlpack(y)),
+        lambda x: (y := torch.from_numpy(x) * 2, rl.from_dlpack(y)),
+        lambda x: (y := torch.from_numpy(x) * 2, torch.from_dlpack(y)),
+        lambda x: (np.from_dlpack(y := torch.from_numpy(x) * 2), y),
+        lambda x: (y := x * 2, torch.from_numpy(y)),
+        lambda x: (y := x * 2, rl.from_dlpack(y)),
+        lambda x: (y := x * 2, rl.from_dlpack(y)[:]),
+        lambda x: (y := x * 2, np.asarray(memoryview(y))),
+        lambda x: (y := x * 2, Foreign(y)),
+        lambda x: (y := rl.from_dlpack(x) * 2, y.numpy()),
+        lambda x: (y := rl.from_dlpack(x) * 2, torch.from_dlpack(y)),
+    ],
+)
+def test_a_kept_result_in_another_librarys_wrapper_is_not_poisoned(wrap, rows_in):
+    kept = []
+
+    def keeps(x):
+        mine, returned = wrap(x)
+        kept.append(mine)
+        return returned
+
+    @lab.benchmark()
+    def double(case):
+        case.input("x", np.full(64, 7.0))
+        case.reference(lambda x: x * 2)
+        case.implementation("keeps", keeps)
+
+    lab.main(["--no-roof", "--iterations=1", "--output-json=results.json"])
+    assert rows_in()["double", "keeps"]["status"] == "verified"
+    assert not np.isnan([it.tolist() for it in kept]).any()
+
+
+def test_a_result_whose_storage_is_kept_is_not_the_labs_to_poison():
+    results = [torch.ones(3)]
+    assert not is_held_elsewhere(results, 0)
+    _storage = results[0].untyped_storage()
+    assert is_held_elsewhere(results, 0)
+
+
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGKILL]
 
 
@@ -179,6 +317,97 @@ lab.Timer("{ending}", "import os, sys").timeit(5)"""
     assert is_interrupted("results.partial.json")
 
 
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [
+        ("sys.exit('no data')", 1),
+        ("sys.exit(130)", 130),
+        ("raise SystemExit(2)", 2),
+        ("sys.exit(0)", 0),
+        ("try: sys.exit(1)\nexcept SystemExit: pass", 0),
+    ],
+)
+def test_only_a_script_that_exits_with_0_replaces_a_file(ending, status, python, rows_in):
+    Path("results.json").write_text("complete")
+    script = f"import sys\nfrom ridgeline import lab\nlab.Timer(label=(1, 2)).timeit(5)\n{ending}"
+    python("-c", script, status=status, RIDGELINE_TIMER_OUTPUT="results.json")
+    written = "results.partial.json" if status else "results.json"
+    assert list(rows_in(written)) == [("(1, 2): pass", "")]
+    assert is_interrupted(written) == bool(status)
+    assert {path.read_text() == "complete" for path in Path().iterdir()} == {False, bool(status)}
+
+
+def test_a_write_while_ctrl_c_unwinds_replaces_no_file():
+    Path("results.json").write_text("complete")
+    try:
+        raise KeyboardInterrupt
+    except KeyboardInterrupt:
+        lab.write_results([lab.Timer().timeit(1)], "results.json")
+    assert Path("results.json").read_text() == "complete"
+    assert is_interrupted("results.partial.json")
+
+
+@pytest.fixture
+def family(python):
+    """Runs a script whose main part starts processes that call `work`."""
+
+    def run(main, head="from ridgeline import lab", output="results.json"):
+        Path("results.json").write_text("complete")
+        Path("temporary").mkdir()
+        Path("script.py").write_text(
+            f"""import multiprocessing as mp, os, subprocess, sys
+{head}
+def work(i, stmt="pass"):
+    from ridgeline import lab
+    lab.Timer(stmt, "import os", sub_label=str(i)).timeit(5)
+def start(how, *arguments):
+    (child := mp.get_context(how).Process(target=work, args=arguments)).start()
+    return child
+if __name__ == "__main__":
+    {main}"""
+        )
+        folder = str(Path("temporary").absolute())
+        return python("script.py", RIDGELINE_TIMER_OUTPUT=output, TMPDIR=folder)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "main",
+    [
+        *(f"[start({how!r}, i) for i in range(3)]" for how in ("fork", "spawn", "forkserver")),
+        "work(0); start('fork', 1).join(); work(2)",
+        "with mp.get_context('spawn').Pool(2) as pool: pool.map(work, range(3))",
+        "work(0); (work(1), sys.exit()) if os.fork() == 0 else os.wait(); work(2)",
+        "[subprocess.run([sys.executable, '-c', f'import script; script.work({i})'])"
+        " for i in range(3)]",
+    ],
+)
+def test_the_rows_of_all_of_a_programs_processes_are_in_one_file(main, family, rows_in):
+    family(main)
+    assert sorted(name for name, _ in rows_in()) == ["0", "1", "2"]
+    assert not is_interrupted("results.json")
+    assert [path.name for path in Path().glob("*.json")] == ["results.json"]
+    assert not list(Path("temporary").glob("*.journal"))
+
+
+@pytest.mark.parametrize("how", ["fork", "spawn"])
+def test_children_share_a_file_though_their_parent_has_no_lab(how, family, rows_in):
+    family(f"[start({how!r}, i).join() for i in range(3)]", head="")
+    assert len(rows_in("results.partial.json")) == 3
+
+
+def test_children_write_to_a_stream_though_their_parent_has_no_lab(family):
+    output = family("[start('fork', i).join() for i in range(3)]", head="", output="/dev/stdout")
+    assert output.count('"ridgeline":') == 3
+
+
+def test_a_child_that_dies_as_it_measures_leaves_the_run_incomplete(family, rows_in):
+    family("work(0); start('fork', 1, 'os._exit(1)').join()")
+    assert Path("results.json").read_text() == "complete"
+    assert len(rows_in("results.partial.json")) == 1
+
+
 def test_a_timers_results_follow_what_the_script_has_printed(python):
     script = "from ridgeline import lab; print('first'); lab.Timer('1 + 1').timeit(5)"
     first, results = python("-c", script, RIDGELINE_TIMER_OUTPUT="/dev/stdout").split("\n", 1)
@@ -200,7 +429,7 @@ def session(python):
 
     def run(statement, *flags, status):
         Path("bench_it.py").write_text(
-            f"""import os
+            f"""import os, pytest
 from ridgeline.lab.tileops import BenchmarkReport
 def test_first(): BenchmarkReport.record("op", {{}}, {{"latency_ms": 1}})
 def test_second(): {statement}
@@ -221,6 +450,8 @@ def test_third(): pass"""
     [
         ("raise KeyboardInterrupt", 2),
         ("assert False", 1),
+        ("pytest.exit('no data', returncode=1)", 1),
+        ("pytest.exit('enough', returncode=0)", 0),
         *((f"os.kill(os.getpid(), {number})", -number) for number in SIGNALS[1:]),
     ],
 )
@@ -231,6 +462,45 @@ def test_an_unfinished_session_replaces_no_file(statement, status, session, rows
     assert list(rows_in("profile_run.partial.json")) == [("op", "tileops")]
     assert "## op" in Path("profile_run.log").read_text()
     assert "profile_run.partial.json" in output
+
+
+@pytest.mark.parametrize(
+    "conftest",
+    [
+        "def pytest_sessionfinish(): dump()",
+        "@pytest.fixture(scope='session', autouse=True)\ndef report(): yield; dump()",
+    ],
+    ids=["hook", "fixture"],
+)
+@pytest.mark.parametrize(
+    ("statement", "status"),
+    [("raise KeyboardInterrupt", 2), ("pytest.exit('', 1)", 1), ("assert False", 1), ("pass", 0)],
+)
+def test_a_dump_replaces_a_file_only_in_a_whole_session(conftest, statement, status, session):
+    Path("conftest.py").write_text(
+        "import pytest\nfrom ridgeline.lab.tileops import BenchmarkReport\n"
+        f"def dump(): BenchmarkReport.dump('dumped.json')\n{conftest}"
+    )
+    Path("dumped.json").write_text("complete")
+    session(statement, "-x", status=status)
+    assert (Path("dumped.json").read_text() == "complete") == bool(status)
+    assert is_interrupted("dumped.partial.json" if status else "dumped.json") == bool(status)
+
+
+@pytest.mark.parametrize(
+    ("statement", "status"),
+    [("assert False", 2), ("BenchmarkReport.record('b', {}, {'latency_ms': 1})", 0)],
+)
+def test_an_xdist_workers_dump_waits_for_the_whole_session(statement, status, session, rows_in):
+    Path("conftest.py").write_text(
+        "from ridgeline.lab.tileops import BenchmarkReport\n"
+        "def pytest_sessionfinish(session):\n"
+        "    if hasattr(session.config, 'workerinput'): BenchmarkReport.dump('dumped.json')"
+    )
+    Path("dumped.json").write_text("complete")
+    session(statement, "-x", "-n2", status=status)
+    assert (Path("dumped.json").read_text() == "complete") == bool(status)
+    assert len(rows_in("dumped.partial.json" if status else "dumped.json")) == (1 if status else 2)
 
 
 def test_a_session_whose_rows_are_cleared_leaves_no_partial_file(session):
