@@ -78,7 +78,7 @@ class Fused(_C.Dispatcher, Generic[Result]):
             return found
         traced = trace.trace(self.__wrapped__, args, kwargs, self._hints)
         self._count(traced, (*args, *kwargs.values()))
-        if traced.writes_captured or traced.returned:
+        if not traced.is_storable:
             return traced
         description = _stored_traces.describe(traced, args, kwargs)
         return traced._replace(trace=traced.trace._replace(description=description))

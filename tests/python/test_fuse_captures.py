@@ -8,6 +8,7 @@ import dataclasses
 import decimal
 import enum
 import functools
+import gc
 import heapq
 import io
 import logging
@@ -20,6 +21,7 @@ import sys
 import time
 import types
 import typing
+import weakref
 
 import numpy as np
 import pytest
@@ -751,3 +753,72 @@ def test_the_fused_parts_of_a_modules_copy_belong_to_the_copy(duplicate):
     twin.layers[0].bias += 5
     torch.testing.assert_close((twin(x) - 5, twin.norm(x) - 5), before)
     assert_alike((block(x), block.norm(x)), before)
+
+
+def test_names_that_only_resemble_a_hazard_need_no_new_trace():
+    grid, table, act = np.linspace(1, 2, 3), torch.ones(3), torch.nn.ReLU()
+    config = types.SimpleNamespace(base=2)
+
+    def function(x, t):
+        scale = 2 if isinstance(x, np.memmap | torch.Generator) else config.base
+        return x * np.cumsum(grid) * scale, act(t) * table.cumsum(0)
+
+    assert assert_same_calls(function, (X, table * 2), (X * 2, table * 3)) == 1
+
+
+@pytest.mark.parametrize("source", range(6))
+def test_a_trace_that_begins_again_repeats_no_draw(source):
+    def run(decorate):
+        random.seed(1), np.random.seed(1), torch.manual_seed(1)
+        ours, theirs = np.random.default_rng(1), torch.Generator().manual_seed(1)
+        draw = [
+            *(lambda: random.random(), lambda: np.random.rand(), lambda: torch.rand(()).item()),
+            *(lambda: ours.random(), lambda: torch.rand((), generator=theirs).item()),
+            lambda: float(decimal.Decimal(2)),
+        ][source]
+        function = decorate(lambda x: draw() * x * np.cumsum(X))
+        return [function(X * 2), function(X * 2), draw()]
+
+    assert_alike(run(rl.fuse), run(lambda function: function))
+
+
+def test_a_trace_that_cannot_begin_again_says_why():
+    stream = iter(range(9))
+    with pytest.raises(TypeError, match="cannot be run again, since it uses a range_iterator"):
+        rl.fuse(lambda x: next(stream) * x * np.cumsum(X))(X * 2)
+
+
+def test_a_set_keeps_its_order():
+    levels = {10, 20, 30, 40, 50}
+    assert_same_calls(lambda: (list(levels), functools.reduce(operator.sub, levels)), ())
+
+
+@pytest.mark.parametrize("function", [lambda x: x * np.cumsum(X), lambda x: x + X[:2], np.cumsum])
+def test_failed_attempts_keep_no_argument_alive(function):
+    fused, x = rl.fuse(function), np.ones(3)
+    reference = weakref.ref(x)
+    gc.disable()
+    try:
+        with contextlib.suppress(TypeError, ValueError):
+            fused(x)
+        del x
+        assert reference() is None
+    finally:
+        gc.enable()
+
+
+def test_a_pickle_keeps_what_only_guards_or_the_captured_array_know():
+    gives_captured = rl.fuse(lambda x: (x * X, X))
+    compares = rl.fuse(lambda x, limit: x if limit is np.inf else x / limit)
+    gives_captured(X * 2), compares(X, 2.0)
+    gives_captured, compares = pickle.loads(pickle.dumps((gives_captured, compares)))
+    assert_alike([gives_captured(X * 2), compares(X, np.inf)], [(X * 2 * X, X), X])
+
+
+def test_an_enum_of_records_or_lists_needs_one_trace():
+    class Preset(enum.Enum):
+        RECORD = Record(2)
+        LIST = [3]  # noqa: RUF012
+
+    function = lambda x: x * Preset.RECORD.value.value * Preset.LIST.value[0] * np.cumsum(X)  # noqa: E731
+    assert assert_same_calls(function, (X * 2,), (X * 3,)) == 1

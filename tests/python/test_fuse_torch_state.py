@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import operator
 
 import numpy as np
 import pytest
@@ -332,7 +333,9 @@ def test_each_result_is_of_its_own_library(function):
 
 def test_a_computed_scalar_keeps_its_range_beside_a_half_type():
     x = torch.tensor([0.001, 0]).half()
-    assert_same_calls(lambda x, power: np.exp2(power) * x, (x, 17.0), (x * 1e3, -20.0))
+    for combine in (operator.mul, operator.truediv, operator.sub, operator.add):
+        function = lambda x, power, combine=combine: combine(np.exp2(power), x)  # noqa: E731
+        assert_same_calls(function, (x, 17.0), (x * 1e3, -20.0), (x, 3.0))
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,7 @@ class Captures:
         self._inputs: dict[int, Any] = {}  # by the array's id
         self._contents: list[contents.Contents] = []
         self._placeholders: list[Any] = []
+        self._library_classes: list[type] = []
         self._stored: list[Any] = []
         self._undo: list[Callable[[], Any]] = []
 
@@ -86,8 +87,17 @@ class Captures:
         self._known[id(value)] = value, place, stand_in
 
     def opaque(self, value: Any, reason: str) -> Any:
+        """Hands over what no guard can follow. Unless its effects can be taken back or repeated,
+        the trace can no longer begin again."""
         self.tracer.serve_once(reason)
-        self.tracer.is_irreversible = True
+        if settings.rewinder(value):
+            generators = [value]
+        elif value is not None and kinds.is_repeatable(value):
+            generators = settings.global_generators()
+        else:
+            self.tracer.forbid_restart(reason)
+            return value
+        self._undo += filter(None, map(settings.rewinder, generators))
         return value
 
     def _adopt_constant(self, value: Any, place: Place, name: str) -> Any:
@@ -234,17 +244,27 @@ class Captures:
         return is_record
 
     def _guard_library_class(self, kind: type) -> None:
-        """No stand-in sees the function call such a class, so its name alone must count."""
-        if kinds.home_of_call(kind) is Home.OPAQUE:
-            self.tracer.serve_once(f"it uses {kind.__name__}")
-        elif kind.__module__ == "torch.autograd.grad_mode":
+        """No stand-in sees the function call such a class, so the code's names must tell."""
+        self._library_classes.append(kind)
+        self._check_calls_of(kind)
+        if kind.__module__ == "torch.autograd.grad_mode":
             self.guards.setting(sys.modules["torch"].is_grad_enabled)
         elif kind.__module__.partition(".")[0] == "torch":
             settings.guard_torchs_defaults(self.guards)
-            # These tell sizes from elements by whether they come in a real torch.Size.
-            is_called = kind is sys.modules["torch"].Tensor and self.functions.calls("Tensor")
-            if is_called or kinds.is_tensor_type(kind):
-                self.tracer.show_real_sizes()
+
+    def _check_calls_of(self, kind: type) -> None:
+        name, functions = kind.__name__, self.functions
+        is_impure = kinds.home_of_call(kind) is Home.OPAQUE
+        is_tensor = kinds.is_tensor_type(kind) or (kind.__module__, name) == ("torch", "Tensor")
+        if not (is_impure or is_tensor):
+            return
+        # One that the code never names may be called under another name.
+        is_called = functions.calls(name) or (name != "Tensor" and name not in functions.names())
+        if is_impure and is_called:
+            self.tracer.serve_once(f"it uses {name}")
+        # These tell sizes from elements by whether they come in a real torch.Size.
+        if is_tensor and (is_called or functions.calls("Tensor")):
+            self.tracer.show_real_sizes()
 
     def guard_methods(self, kind: type) -> None:
         """For a class whose real instances the function gets."""
@@ -291,6 +311,8 @@ class Captures:
     def commit(self) -> None:
         """Call when the function has returned."""
         self.loans.check()
+        for kind in self._library_classes:  # More code has been followed since each was found.
+            self._check_calls_of(kind)
         if self.functions.has_instruction("IS_OP", "CONTAINS_OP"):
             self._constants.guard_identities()
         self.functions.write_back()

@@ -52,5 +52,6 @@ class Constants:
         for (value, place), other in itertools.product(
             self._float_inputs, self._non_finite.values()
         ):
+            self._tracer.is_storable = False
             is_other = functools.partial(operator.is_, other)
             place.reach(Load.APPLY, is_other).check(Check.EQUAL, is_other(value))

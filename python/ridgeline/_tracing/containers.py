@@ -51,6 +51,8 @@ class ContainerView(View):
         makes_default = name == "__getitem__" and isinstance(self.real, collections.defaultdict)
         if name in CHANGING_METHODS or makes_default:
             return self._change(name, *args, **kwargs)
+        if name == "__iter__" and type(self.real) is set:
+            return iter(self._keys())  # Another set of the same items may have another order.
         if self._copy is None:
             self._copy = self.exposed()
         else:
@@ -121,17 +123,20 @@ class ContainerView(View):
         self._refresh_copy()
         return self._captures.adopt_fixed(result)
 
+    def _keys(self) -> list[Any]:
+        self._place.reach(Load.APPLY, tuple).check(Check.EQUAL, tuple(self.real))
+        return [it if kinds.is_constant(it) else self._captures.adopt_fixed(it) for it in self.real]
+
     def exposed(self) -> Any:
-        """A copy that holds the items' stand-ins."""
+        """A copy that holds the items' stand-ins. A set that needs none is given as it is."""
         self._note_read()
         real, place, captures = self.real, self._place, self._captures
         if type(real) is list:
             place.check(Check.LENGTH, len(real))
             return [captures.adopt(it, place.reach(Load.ELEMENT, i)) for i, it in enumerate(real)]
-        place.reach(Load.APPLY, tuple).check(Check.EQUAL, tuple(real))
-        keys = [it if kinds.is_constant(it) else captures.adopt_fixed(it) for it in real]
+        keys = self._keys()
         if type(real) is set:
-            return set(keys)
+            return real if all(map(kinds.is_constant, real)) else set(keys)
         values = [captures.adopt(it, place.reach(Load.ITEM, key)) for key, it in real.items()]
         kind = collections.OrderedDict if type(real) is collections.OrderedDict else dict
         return kind(zip(keys, values, strict=True))

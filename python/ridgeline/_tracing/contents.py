@@ -13,14 +13,16 @@ from ridgeline._tracing.guards import Check, Load, Place
 NAMES_OF_STORAGE = {
     *("shares_memory", "may_share_memory", "byte_bounds", "ctypes", "__array_interface__"),
     *("data_ptr", "storage", "untyped_storage", "storage_offset", "is_set_to", "is_shared"),
-    *("_version", "register_hook"),
+    "_version",
 }
 # With these it can reach the elements around a view.
 NAMES_OF_BASES = {"base", "_base", "as_strided"}
 
 
-def is_view(array: Any) -> bool:
-    return getattr(array, "_base" if _C.family_of(array) == "torch" else "base", None) is not None
+def is_part(array: Any) -> bool:
+    """Whether it is a view of something that has other elements too."""
+    base = getattr(array, "_base" if _C.family_of(array) == "torch" else "base", None)
+    return base is not None and getattr(base, "nbytes", None) != array.nbytes
 
 
 def is_swapped(array: Any) -> bool:
@@ -53,7 +55,7 @@ def leads_elsewhere(array: Any) -> bool:
 
 def _of_ndarray(array: Any) -> tuple[Any, ...]:
     layout = array.dtype, array.shape, array.strides, array.flags.writeable
-    return *layout, is_view(array), array.tobytes()
+    return *layout, is_part(array), array.tobytes()
 
 
 def _of_ours(tensor: Any) -> tuple[Any, ...]:
@@ -63,7 +65,7 @@ def _of_ours(tensor: Any) -> tuple[Any, ...]:
 def _of_torchs(tensor: Any) -> tuple[Any, ...]:
     torch = sys.modules["torch"]
     dense = tensor.detach().clone(memory_format=torch.contiguous_format)
-    layout = tensor.dtype, tensor.device, tensor.shape, tensor.stride(), is_view(tensor)
+    layout = tensor.dtype, tensor.device, tensor.shape, tensor.stride(), is_part(tensor)
     autograd = tensor.requires_grad, tensor.is_leaf, gradient_of(tensor) is None
     own = tuple(it if kinds.is_constant(it) else it[0] for it in vars(tensor).items())
     return *layout, *autograd, own, _C.write_elements(dense.view(-1).view(torch.uint8))
@@ -125,7 +127,7 @@ class Contents:
 
     def is_enough_for(self, names: set[str]) -> bool:
         """Whether the guard covers all that code with these names could ask of the array."""
-        return not (names & NAMES_OF_STORAGE or (names & NAMES_OF_BASES and is_view(self.array)))
+        return not (names & NAMES_OF_STORAGE or (names & NAMES_OF_BASES and is_part(self.array)))
 
     def restore(self) -> None:
         if gradient_of(self.array) is not self._gradient:

@@ -9,7 +9,7 @@ import functools
 import types
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ridgeline._tracing import bytecode
+from ridgeline._tracing import bytecode, kinds
 from ridgeline._tracing.builtin_functions import replacements
 from ridgeline._tracing.guards import Check, Load, Place
 from ridgeline._tracing.symbols import MISSING, FollowedGlobals, assign_item
@@ -141,15 +141,18 @@ class Functions:
             )
         self._attributes[copy] = dict(vars(copy))
 
+    def _users_code(self) -> list[types.CodeType]:
+        return [it.__code__ for it in self._copies if kinds.home_of(it) is kinds.Home.USER]
+
     def names(self) -> set[str]:
-        """Those of all the globals and attributes that the followed code mentions."""
-        return {name for it in self._copies for name in bytecode.names_in(it.__code__)}
+        """Those of all the globals and attributes that the user's code mentions."""
+        return {name for code in self._users_code() for name in bytecode.names_in(code)}
 
     def calls(self, name: str) -> bool:
-        return any(bytecode.calls(it.__code__, name) for it in self._copies)
+        return any(bytecode.calls(code, name) for code in self._users_code())
 
     def has_instruction(self, *names: str) -> bool:
-        return any(bytecode.has_instruction(it.__code__, *names) for it in self._copies)
+        return any(bytecode.has_instruction(code, *names) for code in self._users_code())
 
     def guard_absence(self, value: Any, name: str) -> None:
         """If `value` is a followed function with no such attribute, it must not gain one."""

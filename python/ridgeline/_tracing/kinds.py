@@ -24,13 +24,19 @@ IMPURE_PARTS = (
 )
 ARRAY_LIBRARIES = ("ridgeline", "numpy", "torch", "scipy")
 # Their functions and classes that draw random numbers, change a setting, or use a file or a clock.
+DRAWING_NAMES = re.compile(r"rand(n|int|perm)?(_like)?|normal|bernoulli|multinomial|poisson")
 IMPURE_NAMES = re.compile(
-    r"rand(n|int|perm)?(_like)?|normal|bernoulli|multinomial|poisson|(manual_)?seed|_?set_.*|seterr"
+    rf"{DRAWING_NAMES.pattern}|(manual_)?seed|_?set_.*|seterr"
     r"|load(txt)?|save(z|z_compressed|txt)?|genfromtxt|from_?file|fromregex"
     r"|Generator|(open_)?memmap|DataSource|datetime64"
 )
 # Their functions that report a setting.
 SETTING_NAMES = re.compile(r"_?(is|are|get)_.*|geterr")
+# What these do can be done again, once NumPy's and PyTorch's global generators are rewound.
+REPEATABLE_PARTS = (
+    *("numpy.random", "scipy.stats", "scipy.sparse", "scipy.optimize", "scipy.cluster"),
+    *("scipy.spatial", "decimal", "datetime", "time"),
+)
 # They only report, and nothing comes back from them.
 REPORTERS = {"logging", "warnings", "pprint"}
 
@@ -58,9 +64,13 @@ class Home(enum.Enum):
     OPAQUE = enum.auto()  # It may depend on, or change, what no guard can see.
 
 
+def _is_within(module: str, packages: tuple[str, ...]) -> bool:
+    return any(module == it or module.startswith(f"{it}.") for it in packages)
+
+
 def home_of_module(name: str) -> Home:
     package = name.partition(".")[0].lstrip("_")
-    if any(name == part or name.startswith(f"{part}.") for part in IMPURE_PARTS):
+    if _is_within(name, IMPURE_PARTS):
         return Home.OPAQUE
     if package in LIBRARIES:
         return Home.LIBRARY
@@ -97,6 +107,16 @@ def home_of_call(function: Any) -> Home:
     is_of_arrays = module_of(function).partition(".")[0] in ARRAY_LIBRARIES
     is_impure = is_of_arrays and IMPURE_NAMES.fullmatch(getattr(function, "__name__", ""))
     return Home.OPAQUE if is_impure else home_of(function)
+
+
+def is_repeatable(value: Any) -> bool:
+    """Whether an opaque function, class or object may be used again by a trace's next attempt."""
+    is_instance = not is_definition(value)
+    module = module_of(type(value) if is_instance else value)
+    if module.partition(".")[0] == "torch":
+        return not is_instance and bool(DRAWING_NAMES.fullmatch(value.__name__))
+    has_own_state = is_instance and module.startswith(("numpy.random", "scipy.stats._qmc"))
+    return _is_within(module, REPEATABLE_PARTS) and not has_own_state
 
 
 def is_setting(function: Any) -> bool:
@@ -161,6 +181,11 @@ def has_followed_instances(kind: type) -> bool:
 def is_compiled_function(value: Any) -> bool:
     """Whether it is a function, or a bound method, whose code cannot be followed."""
     return type(value).__name__ in COMPILED_FUNCTION_CLASSES or is_cached_function(value)
+
+
+def is_definition(value: Any) -> bool:
+    """Whether it is a class or a function."""
+    return isinstance(value, type | types.FunctionType) or is_compiled_function(value)
 
 
 def is_cached_function(value: Any) -> bool:

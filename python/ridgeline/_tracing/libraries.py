@@ -106,7 +106,7 @@ class CompiledFunctionView(View):
         if kinds.is_setting(self.real) and not kwargs and kinds.is_constant(args):
             return self._setting(args)
         if self._home is Home.OPAQUE:
-            self._captures.opaque(None, f"it calls {self._name}")
+            self._captures.opaque(self.real, f"it calls {self._name}")
             args, kwargs = read((args, kwargs))
         elif self._package in kinds.ARRAY_LIBRARIES:
             return self._call_array_library(args, kwargs)

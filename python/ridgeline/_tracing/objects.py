@@ -168,7 +168,7 @@ class ClassView(ObjectView):
         if kinds.is_python_class(self.real) and kinds.home_of(self.real) is Home.USER:
             self._captures.guard_methods(self.real)
         else:
-            self._captures.opaque(None, f"it makes a {self.real.__name__}")
+            self._captures.opaque(self.real, f"it makes a {self.real.__name__}")
             args, kwargs = read(expose((args, kwargs)))
         return self.real(*args, **kwargs)
 

@@ -1,9 +1,12 @@
 """The libraries' state for the whole process, which a function uses without naming it."""
 
 import ctypes
+import functools
 import logging
 import pickle
+import random
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from ridgeline._tracing.guards import Check, Guards, Load, Place
@@ -42,6 +45,29 @@ def guard_level(reporter: Any, place: Place) -> None:
     """A function may branch on a logger's `isEnabledFor`."""
     if isinstance(reporter, logging.Logger):
         place.reach(Load.APPLY, _threshold).check(Check.EQUAL, _threshold(reporter))
+
+
+def rewinder(value: Any) -> Callable[[], Any] | None:
+    """What puts a generator of random numbers back as it is now. None for any other object."""
+    numpy, torch = sys.modules.get("numpy.random"), sys.modules.get("torch")
+    if type(value) is random.Random:
+        return functools.partial(value.setstate, value.getstate())
+    if numpy and type(value) is numpy.RandomState:
+        return functools.partial(value.set_state, value.get_state(legacy=False))
+    if numpy and type(value) is numpy.Generator:
+        return functools.partial(setattr, value.bit_generator, "state", value.bit_generator.state)
+    if torch and type(value) is torch.Generator:
+        return functools.partial(value.set_state, value.get_state())
+    return None
+
+
+def global_generators() -> list[Any]:
+    """Those of NumPy and PyTorch, if they are loaded."""
+    numpy, torch = sys.modules.get("numpy.random"), sys.modules.get("torch")
+    return [
+        *([numpy.random.__self__] if numpy else []),
+        *([torch.default_generator] if torch else []),
+    ]
 
 
 def torchs_settings() -> tuple[Any, ...]:

@@ -110,18 +110,16 @@ def _without_numpy_scalars(name: str, args: Any) -> Any:
     tensors = [it for it in leaves if family_of(it) == "torch" and it.ndim > 0 and _is_floating(it)]
     if name.rstrip("_") not in ARITHMETIC or not tensors:
         scalars[0]._read()
-    operands, keywords = args
-    # Only a second operand keeps its precision beside a half type.
-    if operands and operands[0] is scalars[0] and tensors[0].dtype.itemsize < 4:
-        if name not in ("add", "mul") or keywords:
-            scalars[0]._read()
-        return operands[::-1], keywords
     return args
 
 
 def apply(name: str, style: Style, /, *args: Any, **kwargs: Any) -> Any:
     """Records our operator for PyTorch's of the same name."""
     args, kwargs = _without_numpy_scalars(name, (args, kwargs))
+    if name in ("mul", "div") and not kwargs and getattr(args[0], "_is_scalar", False):
+        # As PyTorch's reflected operators do. Only a second factor keeps its own precision.
+        factor = args[1] if name == "mul" else apply("reciprocal", Style.function, args[1])
+        return apply("mul", Style.function, factor, args[0])
     keywords = {
         RENAMED_KEYWORDS.get(key, key): value
         for key, value in kwargs.items()

@@ -1,8 +1,8 @@
 """One trace of a function."""
 
-import dis
+import contextlib
 import inspect
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ridgeline import _C
@@ -12,8 +12,9 @@ from ridgeline._tracing.guards import Step
 from ridgeline._tracing.numbers import value_of
 from ridgeline._tracing.placeholders import PLACEHOLDER_TEXT, family_of, is_array
 from ridgeline._tracing.proxies import real_of
-from ridgeline._tracing.symbols import FollowedGlobals, is_symbol, map_leaves, record
-from ridgeline._tracing.tracer import ALL_NUMBERS, COPIED_ARRAY, Hints, Restart, Tracer
+from ridgeline._tracing.retries import Retries
+from ridgeline._tracing.symbols import is_symbol, map_leaves, record
+from ridgeline._tracing.tracer import COPIED_ARRAY, Hints, Restart, Tracer
 
 
 class Trace(NamedTuple):
@@ -46,7 +47,7 @@ class Traced(NamedTuple):
     captured: list[Any]  # the kernel's last inputs in this call
     # What may make the next call need another trace.
     cause: str | None = None
-    writes_captured: bool = False
+    is_storable: bool = True  # in a pickle
     returned: tuple[Any, ...] = ()  # the objects of the trace's `returned_steps` in this call
 
 
@@ -86,8 +87,10 @@ class Attempt:
         finally:
             _C.set_tracer(enclosing)
         # The function may have caught it, and gone on as it never would with real arrays.
-        if ending := tracer.restart or tracer.refusal:
-            raise ending
+        if tracer.restart:
+            raise tracer.restart
+        if tracer.refusal:
+            raise tracer.refusal
         if settings.random_states() != states:
             tracer.serve_once("it draws random numbers")
         if settings.torchs_settings() != modes:
@@ -131,6 +134,7 @@ class Attempt:
 
     def _add_object(self, step: int, real: Any) -> str:
         self._returned.append((step, real))
+        self.tracer.is_storable = False
         return results.OBJECT
 
     def _add_array(self, array: Any) -> results.Structure:
@@ -142,6 +146,7 @@ class Attempt:
         if memory.is_copy:
             return self._add_object(self.tracer.guards.step_of(array._place), array._example)
         if array._place is not None:
+            self.tracer.is_storable &= array._place.is_argument
             return self._add(array, results.INPUT)
         if array._is_scalar:
             return self._add(array, results.SCALAR)
@@ -184,20 +189,7 @@ class Attempt:
         read = tracer.last_read and f"Python reads a size or a number{tracer.last_read}"
         cause = tracer.single_use or read or None
         returned = tuple(it for _, it in self._returned)
-        return Traced(trace, list(tracer.captured), cause, tracer.writes_captured, returned)
-
-
-def _is_raised_by_user(error: Exception) -> bool:
-    """Whether the function's own `raise` statement is the error's origin, and no earlier error."""
-    last = error.__traceback__
-    while last is not None and last.tb_next is not None:
-        last = last.tb_next
-    return (
-        last is not None
-        and error.__context__ is None
-        and isinstance(last.tb_frame.f_globals, FollowedGlobals)
-        and dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
-    )
+        return Traced(trace, list(tracer.captured), cause, tracer.is_storable, returned)
 
 
 def trace(
@@ -209,33 +201,21 @@ def trace(
     is_rehearsal: bool = False,
 ) -> Traced:
     """The function's changes to Python's objects are taken back if it fails, or in a rehearsal."""
-    needs_data, first_error = hints.needs_data, None
-    errors_by_site: dict[Hashable, Exception | None] = {}  # those that led to another attempt
-    while True:
-        attempt = Attempt(Hints(needs_data, hints.numbers), args, kwargs)
-        tracer, keeps_changes = attempt.tracer, False
-        try:
-            traced = attempt.run(function)
-            keeps_changes = not is_rehearsal
-        except Restart as restart:
-            needs_data |= restart.sources
-            errors_by_site.setdefault(restart.site, restart.error)
-        except (TypeError, ValueError, AttributeError, RuntimeError) as error:
-            if _is_raised_by_user(error):
-                raise
-            # Real arrays did not help that very operation, so the first error names the cause.
-            first_error = first_error or errors_by_site.get(tracer.refused_site)
-            # Compiled code may have rejected a placeholder without asking it for anything. So the
-            # captured arrays are tried as real ones, and after that the numbers.
-            more = tracer.sources - needs_data or {ALL_NUMBERS} - needs_data
-            if more and not (tracer.refusal or tracer.is_irreversible):
-                needs_data, first_error = needs_data | more, first_error or error
-            elif first_error is None:
-                raise
+    with contextlib.closing(Retries(hints.needs_data)) as retries:
+        while True:
+            attempt = Attempt(Hints(retries.needs_data, hints.numbers), args, kwargs)
+            keeps_changes = False
+            try:
+                traced = attempt.run(function)
+                keeps_changes = not is_rehearsal
+            except Restart as restart:
+                retries.after_restart(restart)
+            except (TypeError, ValueError, AttributeError, RuntimeError) as error:
+                if not retries.after_error(error, attempt.tracer):
+                    raise
             else:
-                raise first_error from None
-        else:
-            hints.keep(needs_data)
-            return traced
-        finally:
-            attempt.captures.close(keeps_changes=keeps_changes)
+                hints.keep(retries.needs_data)
+                return traced
+            finally:
+                attempt.tracer.restart = attempt.tracer.refusal = None
+                attempt.captures.close(keeps_changes=keeps_changes)

@@ -102,8 +102,8 @@ class Tracer:
         self.has_generator = has_generator
         # Why the trace serves this call alone, if it does.
         self.single_use: str | None = None
-        # Whether the function has done something that cannot be taken back, or done twice.
-        self.is_irreversible = False
+        # What the function has done that cannot be taken back or done twice, if anything.
+        self.irreversible: str | None = None
         # Either ends the attempt, even if the function or a library catches it.
         self.refusal: Exception | None = None
         self.refused_site: Hashable = None
@@ -114,7 +114,9 @@ class Tracer:
         self.has_shown_sizes = False
         self._viewed_constants: list[tuple[Any, Any, str]] = []  # with a description and a line
         self.was_grad_enabled = "torch" in sys.modules and sys.modules["torch"].is_grad_enabled()
-        self.has_writes = self.writes_captured = False
+        self.has_writes = False
+        # A pickle holds copies of the captured arrays, and no guards on Python's objects.
+        self.is_storable = True
         # The seed of the dropouts that follow PyTorch's generator, and the elements drawn so far.
         self.torch_seed: Any = None
         self.torch_draws: Any = 0
@@ -217,7 +219,7 @@ class Tracer:
         if "out" in kwargs:
             self._finish_out(target, result)
         self.has_writes = True
-        self.writes_captured |= bool(target._sources)
+        self.is_storable &= not target._sources
         target._memory.sources = sources
         return target
 
@@ -301,6 +303,9 @@ class Tracer:
         """The function does something that no guard can follow, so it must run on every call."""
         self.single_use = self.single_use or reason + users_line()
 
+    def forbid_restart(self, reason: str) -> None:
+        self.irreversible = self.irreversible or reason + users_line()
+
     def ask_for_data(self, operands: Any, error: Exception | None = None) -> None:
         """Begins again if that would turn any of these placeholders into a real array."""
         sources = frozenset().union(*(it._sources or () for it in symbols_in(operands)))
@@ -308,9 +313,16 @@ class Tracer:
 
     def _restart(self, sources: frozenset[Hashable], error: Exception | None) -> None:
         """Returns if that would not help, or is too late."""
-        if not sources <= self.hints.needs_data and not self.is_irreversible:
+        if sources <= self.hints.needs_data:
+            return
+        if self.irreversible is None:
             self.restart = Restart(sources, error)
             raise self.restart
+        if error is not None:
+            error.add_note(
+                "With the real array this might work, but the function cannot be run again, since "
+                f"{self.irreversible}. Compute this value earlier, or outside the function."
+            )
 
     def fail(self, error: Exception, operands: Any) -> None:
         """An operation failed. It may work on real arrays; otherwise the whole call is refused."""

@@ -14,6 +14,7 @@ from typing import Any
 from ridgeline._tracing import bytecode, kinds, settings
 from ridgeline._tracing.guards import TRUSTED, Check, Guards, Load, Place
 from ridgeline._tracing.kinds import Home
+from ridgeline._tracing.symbols import leaves_of
 
 # Through one of these names, code can reach more than its other names tell.
 REVEALING_NAMES = {
@@ -59,6 +60,15 @@ def _defaults_of(kind: type) -> list[Any]:
     return [*(it for it in factories if it is not dataclasses.MISSING), *(defaults or ())]
 
 
+def _items_of(value: Any) -> tuple[Any, ...] | None:
+    """All that a list, a dict or a dataclass's instance holds. None for anything else."""
+    if type(value) is list:
+        return tuple(value)
+    if dataclasses.is_dataclass(type(value)):
+        value = getattr(value, "__dict__", None)
+    return tuple(value.items()) if type(value) is dict else None
+
+
 def _members_named(module: Any, names: Collection[str]) -> list[Any]:
     """Those of a module's functions, classes and submodules that code with these names can use."""
     members = vars(module) if isinstance(module, types.ModuleType) else {}
@@ -95,9 +105,10 @@ class Unfollowed:
             return kinds.home_of_module(value.__name__) in (Home.LIBRARY, Home.REPORTER)
         if isinstance(value, type | types.FunctionType) and kinds.home_of(value) is Home.USER:
             return self.guard(value)
-        is_definition = isinstance(value, type) or kinds.is_compiled_function(value)
-        is_definition |= isinstance(value, types.FunctionType)
-        if not is_definition or kinds.is_setting(value):
+        if (items := _items_of(value)) is not None and kinds.is_constant(items):
+            self._guards.constant(value).reach(Load.APPLY, _items_of).check(Check.EQUAL, items)
+            return all(self.guard(type(it)) for it in (value, *leaves_of(items)))
+        if not kinds.is_definition(value) or kinds.is_setting(value):
             return False
         if kinds.module_of(value).partition(".")[0] == "torch":
             settings.guard_torchs_defaults(self._guards)
