@@ -113,7 +113,8 @@ class Tracer:
         self.held_bytes = 0  # in copies of real arrays, which the trace keeps
         self.has_shown_sizes = False
         self._viewed_constants: list[tuple[Any, Any, str]] = []  # with a description and a line
-        self.was_grad_enabled = "torch" in sys.modules and sys.modules["torch"].is_grad_enabled()
+        torch = sys.modules.get("torch")
+        self.was_grad_enabled = torch is not None and torch.is_grad_enabled()
         self.has_writes = False
         # A pickle holds copies of the captured arrays, and no guards on Python's objects.
         self.is_storable = True
