@@ -4,6 +4,7 @@ import collections
 import functools
 import json
 import signal
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -353,7 +354,7 @@ def family(python):
 
     def run(main, head="from ridgeline import lab", output="results.json"):
         Path("results.json").write_text("complete")
-        Path("temporary").mkdir()
+        Path("temporary").symlink_to(folder)
         Path("script.py").write_text(
             f"""import multiprocessing as mp, os, subprocess, sys
 {head}
@@ -366,10 +367,11 @@ def start(how, *arguments):
 if __name__ == "__main__":
     {main}"""
         )
-        folder = str(Path("temporary").absolute())
         return python("script.py", RIDGELINE_TIMER_OUTPUT=output, TMPDIR=folder)
 
-    return run
+    # The path of pytest's own folder is too long for the fork server's socket.
+    with tempfile.TemporaryDirectory() as folder:
+        yield run
 
 
 @pytest.mark.parametrize(
