@@ -766,7 +766,7 @@ def test_names_that_only_resemble_a_hazard_need_no_new_trace():
     assert assert_same_calls(function, (X, table * 2), (X * 2, table * 3)) == 1
 
 
-@pytest.mark.parametrize("source", range(6))
+@pytest.mark.parametrize("source", range(7))
 def test_a_trace_that_begins_again_repeats_no_draw(source):
     def run(decorate):
         random.seed(1), np.random.seed(1), torch.manual_seed(1)
@@ -775,6 +775,7 @@ def test_a_trace_that_begins_again_repeats_no_draw(source):
             *(lambda: random.random(), lambda: np.random.rand(), lambda: torch.rand(()).item()),
             *(lambda: ours.random(), lambda: torch.rand((), generator=theirs).item()),
             lambda: float(decimal.Decimal(2)),
+            lambda: torch.tensor(0.0).uniform_().item(),
         ][source]
         function = decorate(lambda x: draw() * x * np.cumsum(X))
         return [function(X * 2), function(X * 2), draw()]
@@ -822,3 +823,15 @@ def test_an_enum_of_records_or_lists_needs_one_trace():
 
     function = lambda x: x * Preset.RECORD.value.value * Preset.LIST.value[0] * np.cumsum(X)  # noqa: E731
     assert assert_same_calls(function, (X * 2,), (X * 3,)) == 1
+
+
+def test_a_trace_that_begins_again_repeats_no_unseen_change():
+    class Counter:
+        made = 0
+
+        def __init__(self):
+            Counter.made += 1
+
+    with pytest.raises(RuntimeError, match="has changed something outside"):
+        rl.fuse(lambda x: Counter() and x * np.cumsum(X))(X * 2)
+    assert Counter.made == 1

@@ -372,3 +372,16 @@ def test_a_custom_autograd_function_runs_its_forward_pass():
             return x * 2
 
     assert_same_calls(lambda x: Double.apply(x) + 1, (torch.ones(2),), (torch.zeros(3),))
+
+
+def test_numpys_bools_are_floats_to_pytorch():
+    function = lambda t, flag: (t * flag, t.clamp(min=flag), torch.full((2,), flag))  # noqa: E731
+    assert_same_calls(function, (torch.arange(2), np.True_), (torch.arange(2), np.False_))
+
+
+def test_variable_takes_real_tensors_and_refuses_placeholders():
+    weight, variable = torch.ones(2), torch.autograd.Variable
+    function = lambda x: x * variable(weight) if isinstance(x, variable) else None  # noqa: E731
+    assert assert_same_calls(function, (torch.zeros(2),), (torch.ones(2),)) == 1
+    with pytest.raises(RuntimeError, match="no data yet"):
+        rl.fuse(lambda x: variable(x).shape)(torch.ones(4))

@@ -97,8 +97,11 @@ class Captures:
         else:
             self.tracer.forbid_restart(reason)
             return value
-        self._undo += filter(None, map(settings.rewinder, generators))
+        self.rewind_on_failure(generators)
         return value
+
+    def rewind_on_failure(self, generators: list[Any]) -> None:
+        self._undo += filter(None, map(settings.rewinder, generators))
 
     def _adopt_constant(self, value: Any, place: Place, name: str) -> Any:
         is_tuple = type(value) is tuple or hasattr(type(value), "_make")
@@ -233,6 +236,8 @@ class Captures:
     def _can_be_itself(self, kind: type) -> bool:
         """`except` and `match` take no proxy, so records and errors are given as they are."""
         home = kinds.home_of(kind)
+        if (kind.__module__, kind.__name__) == ("torch.autograd.variable", "Variable"):
+            return False  # It would take the empty tensor inside a placeholder.
         if home is Home.LIBRARY:
             self._guard_library_class(kind)
         if home in (Home.LIBRARY, Home.REPORTER):

@@ -25,6 +25,11 @@ IMPURE_PARTS = (
 ARRAY_LIBRARIES = ("ridgeline", "numpy", "torch", "scipy")
 # Their functions and classes that draw random numbers, change a setting, or use a file or a clock.
 DRAWING_NAMES = re.compile(r"rand(n|int|perm)?(_like)?|normal|bernoulli|multinomial|poisson")
+# The methods of real tensors that draw from PyTorch's global generator, with no stand-in to see it.
+DRAWING_METHODS = {
+    *("uniform_", "normal_", "log_normal_", "random_", "exponential_", "geometric_", "cauchy_"),
+    *("bernoulli", "bernoulli_", "multinomial", "sample", "rsample"),
+}
 IMPURE_NAMES = re.compile(
     rf"{DRAWING_NAMES.pattern}|(manual_)?seed|_?set_.*|seterr"
     r"|load(txt)?|save(z|z_compressed|txt)?|genfromtxt|from_?file|fromregex"

@@ -9,7 +9,7 @@ from ridgeline._tracing import kinds
 from ridgeline._tracing.guards import TRUSTED, Check, Load, Place
 from ridgeline._tracing.kinds import Home
 from ridgeline._tracing.proxies import real_of
-from ridgeline._tracing.symbols import MISSING, View, expose, read
+from ridgeline._tracing.symbols import MISSING, View, expose, read, symbols_in
 
 if TYPE_CHECKING:
     from ridgeline._tracing.captures import Captures
@@ -167,6 +167,10 @@ class ClassView(ObjectView):
     def _make_instance(self, /, *args: Any, **kwargs: Any) -> Any:
         if kinds.is_python_class(self.real) and kinds.home_of(self.real) is Home.USER:
             self._captures.guard_methods(self.real)
+        elif kinds.home_of(self.real) is Home.LIBRARY:
+            args, kwargs = read(expose((args, kwargs)))
+            for array in symbols_in((args, kwargs)):
+                array._read()
         else:
             self._captures.opaque(self.real, f"it makes a {self.real.__name__}")
             args, kwargs = read(expose((args, kwargs)))

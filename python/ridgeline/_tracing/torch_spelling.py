@@ -99,6 +99,13 @@ def _with_default_dtype(name: str, style: Style, args: Any, kwargs: dict[str, An
         record("prim::SetDefaultDType", torch.float32, style=Style.internal)
 
 
+def _plain_number(value: Any) -> Any:
+    """PyTorch takes NumPy's bools for floats."""
+    if not is_numpy_scalar(value):
+        return value
+    return float(value) if value.dtype.kind == "b" else value.item()
+
+
 def _without_numpy_scalars(name: str, args: Any) -> Any:
     """PyTorch takes NumPy's scalars for plain numbers. One that was computed is an array with no
     dimensions here, which promotes as a number does only beside a floating array with some."""
@@ -106,7 +113,7 @@ def _without_numpy_scalars(name: str, args: Any) -> Any:
     leaves = leaves_of(args)
     scalars = [it for it in leaves if isinstance(it, Placeholder) and it._is_scalar]
     if not scalars:
-        return map_leaves(lambda it: it.item() if is_numpy_scalar(it) else it, args)
+        return map_leaves(_plain_number, args)
     tensors = [it for it in leaves if family_of(it) == "torch" and it.ndim > 0 and _is_floating(it)]
     if name.rstrip("_") not in ARITHMETIC or not tensors:
         scalars[0]._read()
@@ -149,7 +156,7 @@ def _apply_functional(name: str, signature: inspect.Signature, /, *args: Any, **
 
 def _factory(make: Callable[..., Any]) -> Callable[..., Any]:
     def with_defaults(*args: Any, device: Any = None, **kwargs: Any) -> Any:
-        guards = current().guards
+        guards, (args, kwargs) = current().guards, map_leaves(_plain_number, (args, kwargs))
         device = device or default_device(guards)
         return make("torch", default_dtype(guards), *args, device=device, **kwargs)
 

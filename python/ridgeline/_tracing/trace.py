@@ -97,6 +97,15 @@ class Attempt:
             tracer.serve_once("it changes one of PyTorch's settings")
         return self._finish(structure)
 
+    def check_left_no_change(self) -> None:
+        """Call before another attempt, which would repeat a change that cannot be taken back."""
+        if self.captures.unfollowed.has_changed_a_value():
+            raise RuntimeError(
+                "the fused function must run again with a real array or number, but a method of "
+                "an enum, a record or an object that it makes has changed something outside it; "
+                "make that change outside the function"
+            )
+
     def _stand_ins(self, function: Callable[..., Any]) -> tuple[list[Any], dict[str, Any]]:
         names = [*_positional_names(function, len(self._args)), *self._kwargs]
         values = [*self._args, *self._kwargs.values()]
@@ -219,3 +228,4 @@ def trace(
             finally:
                 attempt.tracer.restart = attempt.tracer.refusal = None
                 attempt.captures.close(keeps_changes=keeps_changes)
+            attempt.check_left_no_change()

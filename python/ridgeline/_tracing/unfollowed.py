@@ -11,6 +11,7 @@ import types
 from collections.abc import Collection, Hashable, Iterator
 from typing import Any
 
+from ridgeline import _C
 from ridgeline._tracing import bytecode, kinds, settings
 from ridgeline._tracing.guards import TRUSTED, Check, Guards, Load, Place
 from ridgeline._tracing.kinds import Home
@@ -80,6 +81,7 @@ class Unfollowed:
     def __init__(self, guards: Guards) -> None:
         self._guards = guards
         self.variables: set[Hashable] = set()  # the paths of the globals and cells that they use
+        self._values = Guards()  # a copy of the guards on values
         self._verdicts: dict[Any, bool] = {}
 
     def guard(self, definition: type | types.FunctionType) -> bool:
@@ -96,9 +98,18 @@ class Unfollowed:
             self._verdicts[definition] = all(verdicts)
         return self._verdicts[definition]
 
+    def has_changed_a_value(self) -> bool:
+        """Whether a number, or another value that the methods can reach, is no longer as it was."""
+        return _C.captured_now(self._values.steps, ()) is None
+
+    def _check_value(self, place: Place, expected: Any) -> None:
+        place.check(Check.EQUAL, expected)
+        if place.guards is not None:
+            self._values.add(place, Check.EQUAL, expected)
+
     def _guard_value(self, value: Any, place: Place) -> bool:
         if kinds.is_constant(value):
-            place.check(Check.EQUAL, value)
+            self._check_value(place, value)
             return self.guard(type(value))
         place.check(Check.IDENTICAL, value)
         if isinstance(value, types.ModuleType):
@@ -106,7 +117,7 @@ class Unfollowed:
         if isinstance(value, type | types.FunctionType) and kinds.home_of(value) is Home.USER:
             return self.guard(value)
         if (items := _items_of(value)) is not None and kinds.is_constant(items):
-            self._guards.constant(value).reach(Load.APPLY, _items_of).check(Check.EQUAL, items)
+            self._check_value(self._guards.constant(value).reach(Load.APPLY, _items_of), items)
             return all(self.guard(type(it)) for it in (value, *leaves_of(items)))
         if not kinds.is_definition(value) or kinds.is_setting(value):
             return False
