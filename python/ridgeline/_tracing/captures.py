@@ -90,18 +90,16 @@ class Captures:
         """Hands over what no guard can follow. Unless its effects can be taken back or repeated,
         the trace can no longer begin again."""
         self.tracer.serve_once(reason)
-        if settings.rewinder(value):
-            generators = [value]
-        elif value is not None and kinds.is_repeatable(value):
-            generators = settings.global_generators()
+        if rewind := settings.rewinder(value):
+            self._undo.append(rewind)
+        elif kinds.is_repeatable(value):
+            self.rewind_global_generators_on_failure()
         else:
             self.tracer.forbid_restart(reason)
-            return value
-        self.rewind_on_failure(generators)
         return value
 
-    def rewind_on_failure(self, generators: list[Any]) -> None:
-        self._undo += filter(None, map(settings.rewinder, generators))
+    def rewind_global_generators_on_failure(self) -> None:
+        self._undo += filter(None, map(settings.rewinder, settings.global_generators()))
 
     def _adopt_constant(self, value: Any, place: Place, name: str) -> Any:
         is_tuple = type(value) is tuple or hasattr(type(value), "_make")
@@ -321,10 +319,11 @@ class Captures:
         if self.functions.has_instruction("IS_OP", "CONTAINS_OP"):
             self._constants.guard_identities()
         self.functions.write_back()
+        names = self.functions.names() if self._contents else set()
         for guarded in self._contents:
             if has_changed := guarded.has_changed():
                 self.tracer.serve_once("Python writes to a captured array")
-            if not guarded.is_enough_for(self.functions.names()):
+            if not guarded.is_enough_for(names):
                 self.tracer.serve_once("Python may ask where a captured array's memory is")
             if has_changed or self.tracer.has_writes:
                 for other in self._placeholders:

@@ -109,21 +109,20 @@ class Contents:
         self.array = array
         self._place = place
         self._family = _C.family_of(array) or ""
-        self._describe = DESCRIBERS[self._family]
-        self._description = self._describe(array)
+        self._description = describe(array)
         self._gradient = gradient_of(array)
         # A write to one of our tensors is an operator, which the tracer records or refuses.
         copy = {"numpy": "copy", "torch": "clone"}.get(self._family)
         self._before = copy and getattr(self._writable(), copy)()
         place.check(Check.TYPE, type(array))
-        place.reach(Load.APPLY, self._describe).check(Check.EQUAL, self._description)
+        place.reach(Load.APPLY, describe).check(Check.EQUAL, self._description)
 
     def _writable(self) -> Any:
         return self.array.detach() if self._family == "torch" else self.array
 
     def has_changed(self) -> bool:
         has_new_gradient = gradient_of(self.array) is not self._gradient
-        return has_new_gradient or self._describe(self.array) != self._description
+        return has_new_gradient or describe(self.array) != self._description
 
     def is_enough_for(self, names: set[str]) -> bool:
         """Whether the guard covers all that code with these names could ask of the array."""

@@ -9,7 +9,7 @@ import functools
 import types
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ridgeline._tracing import bytecode, kinds, settings
+from ridgeline._tracing import bytecode, kinds
 from ridgeline._tracing.builtin_functions import replacements
 from ridgeline._tracing.guards import Check, Load, Place
 from ridgeline._tracing.symbols import MISSING, FollowedGlobals, assign_item
@@ -116,7 +116,7 @@ class Functions:
         # Before the cells are filled, since one of them may hold this very function.
         self._copies[function] = copy
         if not kinds.DRAWING_METHODS.isdisjoint(bytecode.names_in(function.__code__)):
-            self._captures.rewind_on_failure(settings.global_generators())
+            self._captures.rewind_global_generators_on_failure()
         for cell in new_cells:
             name = function.__code__.co_freevars[[*map(id, cells)].index(id(cell))]
             stand_in = self._captures.adopt(_contents(cell), self._captures.guards.cell(cell), name)

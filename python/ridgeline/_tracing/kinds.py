@@ -15,21 +15,27 @@ LIBRARIES = {
     *("numbers", "fractions", "statistics", "bisect", "heapq", "string", "re"),
     *("typing", "types", "abc", "enum", "dataclasses", "contextlib", "struct"),
 }
+# The parts of NumPy and SciPy that may draw random numbers.
+DRAWING_PARTS = (
+    *("numpy.random", "scipy.stats", "scipy.sparse", "scipy.optimize", "scipy.cluster"),
+    "scipy.spatial",
+)
 # The parts of those libraries that draw random numbers, or reach files or other processes.
 IMPURE_PARTS = (
-    *("numpy.random", "scipy.io", "scipy.datasets", "ridgeline.cuda", "ridgeline.lab"),
-    *("scipy.stats", "scipy.sparse", "scipy.optimize", "scipy.cluster", "scipy.spatial"),
+    *DRAWING_PARTS,
+    *("scipy.io", "scipy.datasets", "ridgeline.cuda", "ridgeline.lab"),
     *("torch.random", "torch.cuda", "torch.nn.init", "torch.distributed", "torch.serialization"),
     *("torch.quasirandom", "torch.hub", "torch.utils.data"),
 )
 ARRAY_LIBRARIES = ("ridgeline", "numpy", "torch", "scipy")
-# Their functions and classes that draw random numbers, change a setting, or use a file or a clock.
+# Their functions that draw random numbers.
 DRAWING_NAMES = re.compile(r"rand(n|int|perm)?(_like)?|normal|bernoulli|multinomial|poisson")
 # The methods of real tensors that draw from PyTorch's global generator, with no stand-in to see it.
 DRAWING_METHODS = {
     *("uniform_", "normal_", "log_normal_", "random_", "exponential_", "geometric_", "cauchy_"),
     *("bernoulli", "bernoulli_", "multinomial", "sample", "rsample"),
 }
+# The array libraries' functions and classes that draw, change a setting, or use a file or a clock.
 IMPURE_NAMES = re.compile(
     rf"{DRAWING_NAMES.pattern}|(manual_)?seed|_?set_.*|seterr"
     r"|load(txt)?|save(z|z_compressed|txt)?|genfromtxt|from_?file|fromregex"
@@ -38,10 +44,7 @@ IMPURE_NAMES = re.compile(
 # Their functions that report a setting.
 SETTING_NAMES = re.compile(r"_?(is|are|get)_.*|geterr")
 # What these do can be done again, once NumPy's and PyTorch's global generators are rewound.
-REPEATABLE_PARTS = (
-    *("numpy.random", "scipy.stats", "scipy.sparse", "scipy.optimize", "scipy.cluster"),
-    *("scipy.spatial", "decimal", "datetime", "time"),
-)
+REPEATABLE_PARTS = (*DRAWING_PARTS, "decimal", "datetime", "time")
 # They only report, and nothing comes back from them.
 REPORTERS = {"logging", "warnings", "pprint"}
 
@@ -107,11 +110,15 @@ def home_of(definition: Any) -> Home:
     return home_of_module(module)
 
 
+def _is_array_librarys(definition: Any, names: re.Pattern[str]) -> bool:
+    """Whether it is an array library's, and has one of these names."""
+    is_of_arrays = module_of(definition).partition(".")[0] in ARRAY_LIBRARIES
+    return is_of_arrays and bool(names.fullmatch(getattr(definition, "__name__", "")))
+
+
 def home_of_call(function: Any) -> Home:
     """As `home_of`, but it knows the few functions of the array libraries that are impure."""
-    is_of_arrays = module_of(function).partition(".")[0] in ARRAY_LIBRARIES
-    is_impure = is_of_arrays and IMPURE_NAMES.fullmatch(getattr(function, "__name__", ""))
-    return Home.OPAQUE if is_impure else home_of(function)
+    return Home.OPAQUE if _is_array_librarys(function, IMPURE_NAMES) else home_of(function)
 
 
 def is_repeatable(value: Any) -> bool:
@@ -125,8 +132,7 @@ def is_repeatable(value: Any) -> bool:
 
 
 def is_setting(function: Any) -> bool:
-    is_of_arrays = module_of(function).partition(".")[0] in ARRAY_LIBRARIES
-    return is_of_arrays and bool(SETTING_NAMES.fullmatch(getattr(function, "__name__", "")))
+    return _is_array_librarys(function, SETTING_NAMES)
 
 
 def _class_name(kind: type) -> str:

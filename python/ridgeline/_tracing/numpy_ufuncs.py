@@ -163,12 +163,11 @@ def apply(ufunc: Any, operands: tuple[Any, ...], out: Any = None) -> Any:
     else:
         result = _call(name, *converted)
     if out is None:
-        result = in_order(result, operands)
+        result = as_result(in_order(result, operands), ufunc.__name__, result_type)
         if family_of_result(operands) == "numpy":
-            return as_result(result, ufunc.__name__, result_type)
+            return result
         if result_type.kind == "b" and name not in ("eq", "ne"):
             raise unsupported(f"{ufunc.__name__} of a tensor, which PyTorch turns into uint8,")
-        as_result(result, ufunc.__name__, result_type)
         return record("alias", result, style=Style.internal, family="torch")
     record("copy_", out, convert(as_result(result, ufunc.__name__, result_type), out_type))
     return out

@@ -167,13 +167,13 @@ class ClassView(ObjectView):
     def _make_instance(self, /, *args: Any, **kwargs: Any) -> Any:
         if kinds.is_python_class(self.real) and kinds.home_of(self.real) is Home.USER:
             self._captures.guard_methods(self.real)
-        elif kinds.home_of(self.real) is Home.LIBRARY:
-            args, kwargs = read(expose((args, kwargs)))
+            return self.real(*args, **kwargs)
+        args, kwargs = read(expose((args, kwargs)))
+        if kinds.home_of(self.real) is Home.LIBRARY:
             for array in symbols_in((args, kwargs)):
                 array._read()
         else:
             self._captures.opaque(self.real, f"it makes a {self.real.__name__}")
-            args, kwargs = read(expose((args, kwargs)))
         return self.real(*args, **kwargs)
 
     def attribute(self, name: str) -> Any:

@@ -146,9 +146,9 @@ def apply(name: str, style: Style, /, *args: Any, **kwargs: Any) -> Any:
     return getattr(torch.return_types, name)(result) if hasattr(type(result), "_make") else result
 
 
-def _apply_functional(name: str, signature: inspect.Signature, /, *args: Any, **kwargs: Any) -> Any:
+def _apply_functional(name: str, parameter_count: int, /, *args: Any, **kwargs: Any) -> Any:
     """PyTorch's modules pass `inplace`, which is the last parameter, by position."""
-    if len(args) == len(signature.parameters):
+    if len(args) == parameter_count:
         *others, kwargs["inplace"] = args
         args = tuple(others)
     return apply(name, Style.function, *args, **kwargs)
@@ -211,8 +211,9 @@ def translate(function: Any) -> Callable[..., Any] | None:
     """What to record in place of a call of PyTorch's function."""
     if (name := _operator_names().get(function)) is None:
         return FUNCTIONS.get(function)
-    if inspect.isfunction(function) and "inplace" in inspect.signature(function).parameters:
-        return functools.partial(_apply_functional, name, inspect.signature(function))
+    parameters = inspect.signature(function).parameters if inspect.isfunction(function) else ()
+    if "inplace" in parameters:
+        return functools.partial(_apply_functional, name, len(parameters))
     is_method = getattr(torch.Tensor, name, None) is function
     return functools.partial(apply, name, Style.method if is_method else Style.function)
 
