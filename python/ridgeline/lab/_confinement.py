@@ -92,7 +92,7 @@ class _Proof:
                 return False
             cells[code.co_varnames[0]] = owner
         held = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
-        names = collections.ChainMap(function.__globals__, function.__builtins__)  # type: ignore[attr-defined]
+        names = collections.ChainMap(function.__globals__, function.__builtins__)
         return self.is_inert((*held, *vars(function).values())) and self.admits(
             code, names, cells, self.is_inert
         )
