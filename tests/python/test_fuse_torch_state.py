@@ -385,3 +385,23 @@ def test_variable_takes_real_tensors_and_refuses_placeholders():
     assert assert_same_calls(function, (torch.zeros(2),), (torch.ones(2),)) == 1
     with pytest.raises(RuntimeError, match="no data yet"):
         rl.fuse(lambda x: variable(x).shape)(torch.ones(4))
+
+
+@pytest.mark.parametrize(
+    "rewrap",
+    [
+        lambda x: torch.Tensor(x),
+        lambda x: (x + 1).as_subclass(torch.Tensor),
+        lambda x: torch.Tensor._make_subclass(torch.nn.Parameter, x),
+    ],
+)
+def test_a_placeholder_is_never_taken_for_its_empty_tensor(rewrap):
+    def forgiving(x):
+        try:
+            return x * rewrap(x).numel()
+        except RuntimeError:
+            return x
+
+    for function in (lambda x: x * len(rewrap(x)), forgiving):
+        with pytest.raises(RuntimeError, match=r"cannot be given another class.*line \d+"):
+            rl.fuse(function)(torch.ones(4))

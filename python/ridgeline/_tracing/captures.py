@@ -235,7 +235,7 @@ class Captures:
         """`except` and `match` take no proxy, so records and errors are given as they are."""
         home = kinds.home_of(kind)
         if (kind.__module__, kind.__name__) == ("torch.autograd.variable", "Variable"):
-            return False  # It would take the empty tensor inside a placeholder.
+            return False  # Through a proxy it gets a captured tensor itself, and no placeholder.
         if home is Home.LIBRARY:
             self._guard_library_class(kind)
         if home in (Home.LIBRARY, Home.REPORTER):

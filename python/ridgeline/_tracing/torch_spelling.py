@@ -4,7 +4,7 @@ import functools
 import inspect
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 
@@ -253,6 +253,13 @@ def _input_attribute(name: str, of_results: Any) -> Any:
     return property(lambda self: of_results if self._place is None else self._of_example(name))
 
 
+def _cannot_rewrap() -> NoReturn:
+    raise RuntimeError(
+        "inside fuse, a tensor that depends on the arguments cannot be given another class, as by "
+        "torch.Tensor(x) or as_subclass; use the tensor itself, or x.detach()"
+    )
+
+
 class TorchPlaceholder(Placeholder, torch.Tensor):  # type: ignore[misc, override]
     """A real subclass, of a tensor that has no memory. PyTorch's compiled code would take any
     object that claims to be a tensor for one, and read it as such."""
@@ -270,6 +277,11 @@ class TorchPlaceholder(Placeholder, torch.Tensor):  # type: ignore[misc, overrid
 
     def __new__(cls, traced: _C.Traced, memory: Memory) -> "TorchPlaceholder":
         return torch.Tensor._make_subclass(cls, torch.empty(0, device="meta"))
+
+    @classmethod
+    def __torch_dispatch__(cls, operator: Any, *call: Any) -> Any:  # type: ignore[override]
+        """Reached by compiled code that skips `__torch_function__`, and so has the empty tensor."""
+        return attempt(_cannot_rewrap)
 
     def _real_type(self) -> type:
         return torch.Tensor if self._example is None else type(self._example)

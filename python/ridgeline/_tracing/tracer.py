@@ -236,11 +236,6 @@ class Tracer:
         self.held_bytes += contents.bytes_of(value)
         if family != "torch":
             return value
-        if value.is_meta:
-            raise RuntimeError(
-                "a tensor has no memory; inside fuse, Variable, Parameter and Tensor make such a "
-                "one from any tensor that depends on the arguments"
-            )
         if value.requires_grad:
             self._check_no_grad()
         return value.detach()
