@@ -55,6 +55,47 @@ def test_torch_round_trips_share_memory(dtype):
     )
 
 
+EXPORTS = [rl.Tensor.numpy, np.asarray, np.from_dlpack, memoryview, torch.from_dlpack]
+
+
+@pytest.mark.parametrize("export", EXPORTS)
+def test_an_export_of_pytorchs_memory_forbids_resizing(export):
+    tensor = torch.zeros(1 << 16)
+    exported = export(rl.from_dlpack(tensor)[:3])
+    with pytest.raises(RuntimeError, match="not resizable"):
+        tensor.untyped_storage().resize_(1 << 22)
+    tensor[0], exported[1] = 1.0, 2.0
+    assert exported.tolist() == tensor[:3].tolist() == [1, 2, 0]
+
+
+@pytest.mark.parametrize("export", EXPORTS)
+@pytest.mark.parametrize("dropped", [0, 1])
+def test_an_export_outlives_a_move_to_shared_memory(export, dropped):
+    # The C library unmaps so large a block as soon as it is freed.
+    tensor = torch.ones(40 << 20, dtype=torch.uint8)
+    ours = rl.from_dlpack(tensor)
+    exports = [export(ours[:3]), export(ours[-3:])]
+    del exports[dropped]
+    tensor.share_memory_().fill_(2)
+    assert exports[0].tolist() == [1, 1, 1]
+    assert export(ours[:3]).tolist() == [2, 2, 2]
+    del exports
+    assert tensor.is_shared() and tensor.min() == 2
+
+
+def test_a_storage_owns_its_memory_again_after_an_export():
+    array = np.ones(4)
+    memory, tensor = weakref.ref(array), torch.from_numpy(array)
+    exported = rl.from_dlpack(tensor).numpy()
+    del array, exported
+    assert memory() is not None and tensor.tolist() == [1] * 4
+    exported = rl.from_dlpack(tensor).numpy()
+    del tensor
+    assert memory() is not None and exported.tolist() == [1] * 4
+    del exported
+    assert memory() is None
+
+
 def test_results_are_of_the_first_arrays_kind():
     arrays = [rl.ones(2), np.ones(2, np.float32), torch.ones(2)]
     for first in arrays:

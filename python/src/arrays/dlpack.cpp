@@ -66,7 +66,7 @@ Form* manage_as(Tensor tensor) {
     Form form;
     Tensor tensor;
   };
-  auto* const holder = new Holder{{}, std::move(tensor)};
+  auto* const holder = new Holder{{}, for_export(std::move(tensor))};
   const Tensor& held = holder->tensor;
   holder->form.context = holder;
   holder->form.deleter = [](Form* form) { delete static_cast<Holder*>(form->context); };

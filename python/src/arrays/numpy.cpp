@@ -115,6 +115,7 @@ nb::object plain_copy(nb::handle array) {
 
 nb::object to_array(Tensor tensor) {
   load();
+  tensor = for_export(std::move(tensor));
   const core::TensorImpl& impl = *core::TensorImpl::of(tensor);
   const core::Signature signature = impl.signature;
   if (signature.device != Device{}) {

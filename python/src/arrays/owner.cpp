@@ -90,6 +90,16 @@ const torch::StorageState& follow_storage(Tensor& tensor) {
   return follow_storage(tensor);
 }
 
+Tensor for_export(Tensor tensor) {
+  const DropOwner* const holder = torch_holder(tensor);
+  if (holder == nullptr || tensor.numel() == 0 || tensor.device() != Device{}) [[likely]]
+    return tensor;
+  Tensor held = borrow_memory(tensor.data(), tensor.sizes(), tensor.strides(), tensor.dtype(),
+                              tensor.device(), tensor.is_read_only());
+  set_owner(held, torch::hold_memory(holder->storage), Family::ridgeline);
+  return held;
+}
+
 Tensor read_only_view(const Tensor& tensor) {
   const TensorImpl& impl = TensorImpl::checked(tensor);
   core::Signature signature = impl.signature;

@@ -27,6 +27,9 @@ nb::handle torch_owner(const Tensor& tensor);
 /// RuntimeError if the storage no longer has them. The result lives as long as the tensor.
 const torch::StorageState& follow_storage(Tensor& tensor);
 
+/// The tensor for another library, which cannot follow a storage. Its memory stays where it is.
+Tensor for_export(Tensor tensor);
+
 Tensor read_only_view(const Tensor& tensor);
 
 /// Runs `release` with the GIL, from any thread. Once Python has ended there is nothing to release.

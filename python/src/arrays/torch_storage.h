@@ -39,4 +39,8 @@ class StorageState {
   const Record* record_;
 };
 
+/// An object that keeps the present memory of a storage on the CPU, even through `share_memory_`.
+/// The storage can no longer be resized, as after PyTorch's own `numpy()`.
+nb::object hold_memory(nb::handle storage);
+
 }  // namespace ridgeline::python::torch

@@ -63,7 +63,7 @@ const char* objection(const Tensor& tensor, const Py_buffer& view, int flags) {
 
 int get_buffer(PyObject* self, Py_buffer* view, int flags) {
   return guarded([&] {
-    auto exported = std::make_unique<Exported>(with_elements(self));
+    auto exported = std::make_unique<Exported>(for_export(with_elements(self)));
     const Tensor& tensor = exported->tensor;
     const std::int64_t item = itemsize(tensor.dtype());
     for (const std::int64_t stride : tensor.strides())
