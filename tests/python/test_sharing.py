@@ -282,3 +282,20 @@ def test_autograd_notices_a_write(write):
 def test_negative_strides_cannot_go_to_torch():
     with pytest.raises(ValueError, match="no negative strides"):
         rl.slice(torch.ones(3), step=-1)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("cause", "convert"),
+    [
+        ("is on meta", lambda it: it.to("meta")),
+        ("has the layout torch.sparse_coo", torch.Tensor.to_sparse),
+        ("is nested", lambda it: torch.nested.nested_tensor([it, it[:1]])),
+        ("is quantized", lambda it: torch.quantize_per_tensor(it, 0.1, 0, torch.qint8)),
+    ],
+)
+def test_a_tensor_with_no_plain_memory_is_refused_with_the_cause(cause, convert):
+    tensor = convert(torch.ones(2, 2))
+    for use in (rl.neg, rl.from_dlpack, rl.fuse(lambda x: -x)):
+        with pytest.raises(RuntimeError, match=f"a tensor {cause}"):
+            use(tensor)

@@ -51,6 +51,24 @@ void load() {
 
 bool is_true(PyObject* result) { return checked(result).ptr() == Py_True; }
 
+/// Names what keeps a tensor out of DLPack, for which PyTorch gives only a C++ backtrace.
+void check_is_plain(nb::handle tensor) {
+  const auto text = [](nb::handle object) { return std::string(nb::str(object).c_str()); };
+  if (const std::string device = text(tensor.attr("device").attr("type"));
+      device != "cpu" && device != "cuda") {
+    fail<RuntimeError>("a tensor is on {}, and only cpu and cuda are supported", device);
+  }
+  if (nb::cast<bool>(tensor.attr("is_nested"))) {
+    fail<RuntimeError>("a tensor is nested; pass its parts, from tensor.unbind()");
+  }
+  if (nb::cast<bool>(tensor.attr("is_quantized"))) {
+    fail<RuntimeError>("a tensor is quantized; pass tensor.dequantize() or tensor.int_repr()");
+  }
+  if (const std::string layout = text(tensor.attr("layout")); layout != "torch.strided") {
+    fail<RuntimeError>("a tensor has the layout {}; pass tensor.to_dense()", layout);
+  }
+}
+
 /// A view in PyTorch's eyes too, so that it shares the owner's version counter.
 nb::object view_of(nb::handle owner, const Tensor& tensor) {
   const auto address = reinterpret_cast<std::intptr_t>(tensor.data());
@@ -98,6 +116,7 @@ Tensor borrow(nb::handle tensor) {
   if (library.exchange->describe_object(tensor.ptr(), &description) != 0) {
     nb::python_error error;
     check_is_not_transformed(tensor);
+    check_is_plain(tensor);
     throw std::move(error);
   }
   // A functionalised tensor gives only its offset. Real memory is seldom this low, so few ask.
