@@ -279,7 +279,7 @@ class TorchPlaceholder(Placeholder, torch.Tensor):  # type: ignore[misc, overrid
         return torch.Tensor._make_subclass(cls, torch.empty(0, device="meta"))
 
     @classmethod
-    def __torch_dispatch__(cls, operator: Any, *call: Any) -> Any:  # type: ignore[override]
+    def __torch_dispatch__(cls, operator: Any, *call: Any) -> Any:
         """Reached by compiled code that skips `__torch_function__`, and so has the empty tensor."""
         return attempt(_cannot_rewrap)
 
