@@ -72,8 +72,6 @@ void bind_device(nb::module_& module) {
       });
 }
 
-std::string text_of(nb::handle object) { return std::string(utf8(nb::str(object))); }
-
 }  // namespace
 
 void bind_constants(nb::module_& module) {

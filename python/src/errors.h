@@ -3,6 +3,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include <string>
 #include <string_view>
 #include <type_traits>
 
@@ -49,6 +50,9 @@ inline std::string_view utf8(nb::handle text) {
   if (data == nullptr) throw nb::python_error();
   return {data, static_cast<std::size_t>(size)};
 }
+
+/// What Python's `str` gives.
+inline std::string text_of(nb::handle object) { return std::string(utf8(nb::str(object))); }
 
 inline std::string_view class_name(nb::handle object) { return Py_TYPE(object.ptr())->tp_name; }
 

@@ -156,7 +156,8 @@ def _apply_functional(name: str, parameter_count: int, /, *args: Any, **kwargs: 
 
 def _factory(make: Callable[..., Any]) -> Callable[..., Any]:
     def with_defaults(*args: Any, device: Any = None, **kwargs: Any) -> Any:
-        guards, (args, kwargs) = current().guards, map_leaves(_plain_number, (args, kwargs))
+        guards = current().guards
+        args, kwargs = map_leaves(_plain_number, (args, kwargs))
         device = device or default_device(guards)
         return make("torch", default_dtype(guards), *args, device=device, **kwargs)
 

@@ -58,7 +58,7 @@ DType decode(PyArray_Descr* descriptor) {
     default:
       if (descriptor->typeobj->tp_name == bfloat16_type) return DType::bfloat16;
       fail<TypeError>("NumPy's dtype {} is not supported",
-                      utf8(nb::str(nb::handle(reinterpret_cast<PyObject*>(descriptor)))));
+                      text_of(reinterpret_cast<PyObject*>(descriptor)));
   }
 }
 

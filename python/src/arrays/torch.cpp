@@ -53,8 +53,7 @@ bool is_true(PyObject* result) { return checked(result).ptr() == Py_True; }
 
 /// Names what keeps a tensor out of DLPack, for which PyTorch gives only a C++ backtrace.
 void check_is_plain(nb::handle tensor) {
-  const auto text = [](nb::handle object) { return std::string(nb::str(object).c_str()); };
-  if (const std::string device = text(tensor.attr("device").attr("type"));
+  if (const std::string device = text_of(tensor.attr("device").attr("type"));
       device != "cpu" && device != "cuda") {
     fail<RuntimeError>("a tensor is on {}, and only cpu and cuda are supported", device);
   }
@@ -64,7 +63,7 @@ void check_is_plain(nb::handle tensor) {
   if (nb::cast<bool>(tensor.attr("is_quantized"))) {
     fail<RuntimeError>("a tensor is quantized; pass tensor.dequantize() or tensor.int_repr()");
   }
-  if (const std::string layout = text(tensor.attr("layout")); layout != "torch.strided") {
+  if (const std::string layout = text_of(tensor.attr("layout")); layout != "torch.strided") {
     fail<RuntimeError>("a tensor has the layout {}; pass tensor.to_dense()", layout);
   }
 }

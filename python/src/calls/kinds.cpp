@@ -27,7 +27,7 @@ std::int64_t read_integer(PyObject* object, Overflow overflow) {
     if (PyErr_Occurred() == nullptr) return static_cast<std::int64_t>(bits);
     PyErr_Clear();
   }
-  fail<ValueError>("the int {:.40} does not fit in 64 bits", utf8(nb::str(nb::handle(object))));
+  fail<ValueError>("the int {:.40} does not fit in 64 bits", text_of(object));
 }
 
 }  // namespace
