@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 from ridgeline import _C
 from ridgeline._tracing import kinds, results
 from ridgeline._tracing.guards import Check, Guards, Load, Step
-from ridgeline._tracing.placeholders import is_numpy_scalar
+from ridgeline._tracing.symbols import is_numpy_scalar
 from ridgeline._tracing.trace import Trace, Traced
 
 Signature: TypeAlias = tuple[Hashable, ...]

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from ridgeline._tracing import kinds
 from ridgeline._tracing.objects import ObjectView
-from ridgeline._tracing.placeholders import family_of
 from ridgeline._tracing.proxies import real_of
-from ridgeline._tracing.symbols import is_symbol, leaves_of, read, view_of
+from ridgeline._tracing.symbols import family_of, is_symbol, leaves_of, read, view_of
 
 if TYPE_CHECKING:
     from ridgeline._tracing.captures import Captures

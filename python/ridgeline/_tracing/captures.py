@@ -24,8 +24,8 @@ from ridgeline._tracing.libraries import CompiledFunctionView, ModuleView
 from ridgeline._tracing.loans import Loans
 from ridgeline._tracing.objects import ClassView, InstanceView
 from ridgeline._tracing.proxies import proxy_for, real_of
-from ridgeline._tracing.symbols import MISSING, Symbol, attempt, is_symbol, map_leaves, view_of
-from ridgeline._tracing.tracer import Tracer
+from ridgeline._tracing.symbols import MISSING, Symbol, is_symbol, map_leaves, view_of
+from ridgeline._tracing.tracer import Tracer, attempt
 from ridgeline._tracing.unfollowed import Unfollowed
 
 CONTAINERS = (list, dict, set, collections.OrderedDict, collections.defaultdict)

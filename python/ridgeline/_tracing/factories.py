@@ -8,8 +8,8 @@ from typing import Any
 
 from ridgeline import _C
 from ridgeline._C import Style
-from ridgeline._tracing.placeholders import as_number
-from ridgeline._tracing.symbols import map_leaves, record, symbols_in
+from ridgeline._tracing.symbols import as_number, map_leaves, symbols_in
+from ridgeline._tracing.tracer import record
 
 
 def loose(items: tuple[Any, ...]) -> Any:

@@ -1,24 +1,14 @@
 """Captured modules, and calls of the functions that are not followed."""
 
-import functools
 import types
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from ridgeline import _C, _factories
+from ridgeline import _C
 from ridgeline._tracing import factories, kinds, settings
 from ridgeline._tracing.guards import TRUSTED, Load
 from ridgeline._tracing.kinds import Home
-from ridgeline._tracing.symbols import (
-    MISSING,
-    View,
-    attempt,
-    call_library,
-    expose,
-    has_arrays,
-    read,
-    symbols_in,
-)
+from ridgeline._tracing.symbols import MISSING, View, expose, has_arrays, read, symbols_in
+from ridgeline._tracing.tracer import attempt, call_library
 
 if TYPE_CHECKING:
     from ridgeline._tracing.captures import Captures
@@ -52,22 +42,6 @@ class ModuleView(View):
 
     def store(self, name: str, value: Any) -> None:
         self._captures.functions.globals_for(vars(self.real))[name] = value
-
-
-def _translation(function: Any, package: str) -> Callable[..., Any] | None:
-    """What records the function. Its library need not find the placeholders among the arguments."""
-    if package == "torch":
-        from ridgeline._tracing import torch_spelling
-
-        return torch_spelling.translate(function)
-    if package == "numpy":
-        from ridgeline._tracing import numpy_spelling
-
-        return numpy_spelling.translate(function)
-    name = getattr(function, "__name__", "")
-    if name in factories.BY_NAME and function is getattr(_factories, name):
-        return functools.partial(factories.BY_NAME[name], "ridgeline", _C.float32)
-    return None
 
 
 class CompiledFunctionView(View):
@@ -122,7 +96,7 @@ class CompiledFunctionView(View):
         if self._package == "torch" and not symbols_in((args, kwargs)):
             settings.guard_torchs_defaults(self._captures.guards)
         is_factory = self._name in factories.BY_NAME
-        ours = _translation(self.real, self._package)
+        ours = self._captures.tracer.spelling_of(self._package).translate(self.real)
         if ours is not None and (is_factory or symbols_in((args, kwargs))):
             return call_library(self.real, ours, args, kwargs)
         takes_numbers = type(self.real).__name__ == "ufunc" or self._name in TYPE_TESTS

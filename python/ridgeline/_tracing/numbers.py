@@ -13,10 +13,11 @@ from typing import Any
 from ridgeline import _C
 from ridgeline._C import Style
 from ridgeline._tracing import placeholders
-from ridgeline._tracing.symbols import Symbol, current, read, record
+from ridgeline._tracing.symbols import is_array, is_numpy_scalar, read
+from ridgeline._tracing.tracer import current, record
 
 
-class Number(Symbol):
+class Number(placeholders.Intercepting):
     def __init__(self, traced: _C.Traced) -> None:
         self._traced = traced
         self._value = traced.value
@@ -81,7 +82,7 @@ def value_of(operand: Any) -> Any:
 
 
 def _arithmetic(name: str, function: Callable[..., Any], *operands: Any) -> Any:
-    if any(map(placeholders.is_array, operands)) or any(map(_is_numpy_number, operands)):
+    if any(map(is_array, operands)) or any(map(_is_numpy_number, operands)):
         return placeholders.apply_syntax(name, *operands)
     if all(type(value_of(it)) in (int, float, bool) for it in operands):
         is_float_power = name == "pow" and (
@@ -97,7 +98,7 @@ def _arithmetic(name: str, function: Callable[..., Any], *operands: Any) -> Any:
 
 
 def _is_numpy_number(operand: Any) -> bool:
-    return placeholders.is_numpy_scalar(operand) and placeholders.is_operand(operand)
+    return is_numpy_scalar(operand) and placeholders.is_operand(operand)
 
 
 def _define_arithmetic(name: str, *, is_reflected: bool) -> None:

@@ -22,8 +22,9 @@ from ridgeline._tracing.numpy_types import (
     type_of,
     unsupported,
 )
-from ridgeline._tracing.placeholders import Placeholder, as_number, is_array
-from ridgeline._tracing.symbols import attempt, call_library, current, map_leaves, record
+from ridgeline._tracing.placeholders import Placeholder
+from ridgeline._tracing.symbols import as_number, is_array, map_leaves
+from ridgeline._tracing.tracer import Spelling, attempt, call_library, current, record
 
 WIDE_DTYPES = tuple(map(np.dtype, (np.int32, np.int64, np.float32, np.float64)))
 
@@ -313,3 +314,13 @@ class Scalar(NumpyPlaceholder):
 
 class IntegerScalar(Scalar):
     __index__ = Placeholder._read  # type: ignore[assignment]
+
+
+SPELLING = Spelling(
+    NumpyPlaceholder,
+    numpy_ufuncs.apply_syntax,
+    translate,
+    intercept,
+    numpy_ufuncs.intercept,
+    to_scalar,
+)

@@ -6,8 +6,9 @@ import numpy as np
 
 from ridgeline._C import Style
 from ridgeline._tracing.numbers import is_number
-from ridgeline._tracing.placeholders import Placeholder, family_of, is_array
-from ridgeline._tracing.symbols import read, record
+from ridgeline._tracing.placeholders import Placeholder
+from ridgeline._tracing.symbols import family_of, is_array, read
+from ridgeline._tracing.tracer import record
 
 
 def unsupported(what: str) -> TypeError:

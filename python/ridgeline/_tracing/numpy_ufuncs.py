@@ -18,8 +18,9 @@ from ridgeline._tracing.numpy_types import (
     type_of,
     unsupported,
 )
-from ridgeline._tracing.placeholders import as_number, family_among, is_array, is_ndarray
-from ridgeline._tracing.symbols import call_library, current, record
+from ridgeline._tracing.placeholders import is_ndarray
+from ridgeline._tracing.symbols import as_number, family_among, is_array
+from ridgeline._tracing.tracer import call_library, current, record
 
 # Only those that agree with our operator on every input. `sign`, for one, differs on NaN.
 SAME_NAMES = """

@@ -6,24 +6,23 @@ import math
 import numbers
 import operator
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from ridgeline import _C
 from ridgeline._C import Style
 from ridgeline._methods import Shorthands
-from ridgeline._tracing.guards import Place
 from ridgeline._tracing.symbols import (
-    Memory,
-    Sources,
+    ArraySymbol,
     Symbol,
-    attempt,
-    call_library,
-    current,
+    as_number,
     expose,
+    family_among,
+    family_of,
+    is_array,
     is_symbol,
-    record,
 )
+from ridgeline._tracing.tracer import attempt, call_library, current, record
 
 PLACEHOLDER_TEXT = "<placeholder for"
 # From the stem of a special method's name to its operator.
@@ -32,39 +31,9 @@ SYNTAX = dict((*_C.binary_syntax, *_C.unary_syntax, *_C.comparison_syntax))
 OWN_FIELDS = ("_traced", "_memory", "_expected", "_example", "_place", "_number")
 
 
-def is_numpy_scalar(value: object) -> bool:
-    numpy = sys.modules.get("numpy")
-    return numpy is not None and issubclass(type(value), numpy.generic)
-
-
-def family_of(value: Any) -> str | None:
-    """The library of an array, real or not."""
-    if is_symbol(value):
-        return value._family if value._is_array else None
-    return _C.family_of(value)
-
-
-def is_array(value: Any) -> bool:
-    return family_of(value) is not None
-
-
 def is_operand(value: Any) -> bool:
     kinds = (["tensor"], ["bool"], ["int"], ["float"])
     return is_symbol(value) or _C.kind_names(value) in kinds
-
-
-def family_among(operands: Iterable[Any]) -> str | None:
-    """The first array's library, or else NumPy if one of its scalars is there."""
-    fallback = None
-    for operand in operands:
-        if is_numpy_scalar(operand) or (isinstance(operand, Placeholder) and operand._is_scalar):
-            fallback = "numpy"
-        elif type(operand) in (tuple, list):
-            if family := family_among(filter(is_array, operand)):
-                return family
-        elif family := family_of(operand):
-            return family
-    return fallback
 
 
 def _no_data(array: Any, *args: Any) -> NoReturn:
@@ -82,29 +51,26 @@ def _no_assignment(array: "Placeholder", name: str) -> NoReturn:
     raise AttributeError(f"assignment to {name} of an array is not supported inside fuse")
 
 
-class Placeholder(Symbol, Shorthands):
-    """One of our own tensors. Its dtype and rank are known, and its sizes are Numbers."""
+class Intercepting(Symbol):
+    """Receives the calls of NumPy's and PyTorch's functions that it is an argument of."""
 
-    _family = "ridgeline"
-    _is_array = True
-    _is_scalar = False  # one of NumPy's scalars, which cannot be written
-    _number: Any = None  # the Number that such a scalar was made from
-    # For an input, the array in this call and where later calls have theirs.
-    _example: Any = None
-    _place: Place | None = None
+    def __array_ufunc__(self, ufunc: Any, method: str, /, *operands: Any, **kwargs: Any) -> Any:
+        return current().spelling_of("numpy").intercept_ufunc(ufunc, method, operands, kwargs)
 
-    def __init__(self, traced: _C.Traced, memory: Memory) -> None:
-        self._traced = traced
-        self._memory = memory
-        self._expected: _C.Traced | None = None
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return current().spelling_of("numpy").intercept(function, args, kwargs)
 
-    @property
-    def _sources(self) -> Sources:
-        return self._memory.sources
+    @classmethod
+    def __torch_function__(
+        cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        return current().spelling_of("torch").intercept(function, args, kwargs or {})
 
-    def _requires_grad(self) -> builtins.bool:
-        """False also where the dispatcher makes the check on each call."""
-        return False
+
+class Placeholder(ArraySymbol, Intercepting, Shorthands):
+    """Stands for one of our own tensors. Its dtype and rank are known; its sizes are Numbers."""
+
+    _expected: _C.Traced | None = None  # the value whose dtype and rank are already guarded
 
     def _real_type(self) -> type:
         return _C.Tensor
@@ -241,12 +207,6 @@ class Placeholder(Symbol, Shorthands):
         return self._read() if spec else repr(self)
 
 
-def as_number(value: Any) -> Any:
-    """One of NumPy's scalars as the plain number that it is to our operators and PyTorch's."""
-    is_scalar = isinstance(value, Placeholder) and value._number is not None
-    return value._number if is_scalar else value
-
-
 def _as_index(item: Any) -> Any:
     item = as_number(item)
     return item._traced if is_symbol(item) else item
@@ -261,17 +221,10 @@ def _is_count(value: Any) -> bool:
 
 
 def _record_syntax(name: str, in_place: bool, *operands: Any) -> Any:
-    family = family_among(operands)
-    # PyTorch leaves arithmetic with an ndarray to NumPy.
-    if family == "numpy" or (family == "torch" and any(map(is_ndarray, operands))):
-        from ridgeline._tracing import numpy_ufuncs
-
-        return numpy_ufuncs.apply_syntax(name, operands, in_place)
-    if family == "torch":
-        from ridgeline._tracing import torch_spelling
-
-        return torch_spelling.apply(name + "_" * in_place, Style.function, *operands)
-    return record(name + "_" * in_place, *operands)
+    family = family_among(operands) or "ridgeline"
+    if family == "torch" and any(map(is_ndarray, operands)):
+        family = "numpy"  # PyTorch leaves arithmetic with an ndarray to NumPy.
+    return current().spelling_of(family).apply_syntax(name, operands, in_place)
 
 
 def apply_syntax(stem: str, *operands: Any, in_place: bool = False) -> Any:

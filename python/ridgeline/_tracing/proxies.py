@@ -9,7 +9,8 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from ridgeline._tracing.symbols import MISSING, Proxy, View, current, view_of
+from ridgeline._tracing.symbols import MISSING, Proxy, View, view_of
+from ridgeline._tracing.tracer import current
 
 # The proxy's own class answers these. It forwards every other special method of the real class.
 OWN_METHODS = {

@@ -3,15 +3,12 @@
 import dataclasses
 import sys
 import traceback
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ridgeline import _C
-from ridgeline._C import Style
-
-if TYPE_CHECKING:
-    from ridgeline._tracing.tracer import Tracer
+from ridgeline._tracing.guards import Place
 
 # The places and lines that an array's data come from, if none of the data are the arguments'.
 Sources = frozenset[Hashable] | None
@@ -46,25 +43,6 @@ def users_line() -> str:
     return f" ({frame.f_code.co_filename}, line {frame.f_lineno})" if frame else ""
 
 
-def current() -> "Tracer":
-    tracer: Tracer | None = _C.current_tracer()
-    if tracer is None:
-        raise RuntimeError("a placeholder is used outside the fused function that it was made for")
-    return tracer
-
-
-def record(
-    name: str,
-    /,
-    *args: Any,
-    style: Style = Style.function,
-    family: str | None = None,
-    **kwargs: Any,
-) -> Any:
-    """Adds an operator to this thread's trace."""
-    return current().record(name, args, kwargs, style, family)
-
-
 class Symbol:
     """A value of the graph."""
 
@@ -87,28 +65,70 @@ class Symbol:
         """The value in this call, which then guards the trace."""
         raise NotImplementedError
 
-    def __array_ufunc__(self, ufunc: Any, method: str, /, *operands: Any, **kwargs: Any) -> Any:
-        from ridgeline._tracing import numpy_ufuncs
 
-        return numpy_ufuncs.intercept(ufunc, method, operands, kwargs)
+class ArraySymbol(Symbol):
+    """What the tracer keeps about an array. `Placeholder` adds what the function can do with it."""
 
-    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        from ridgeline._tracing import numpy_spelling
+    _family = "ridgeline"
+    _is_array = True
+    _is_scalar = False  # one of NumPy's scalars, which cannot be written
+    _number: Any = None  # the Number that such a scalar was made from
+    # For an input, the array in this call and where later calls have theirs.
+    _example: Any = None
+    _place: Place | None = None
 
-        return numpy_spelling.intercept(function, args, kwargs)
+    def __init__(self, traced: _C.Traced, memory: Memory) -> None:
+        self._traced = traced
+        self._memory = memory
 
-    @classmethod
-    def __torch_function__(
-        cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        from ridgeline._tracing import torch_spelling
+    @property
+    def _sources(self) -> Sources:
+        return self._memory.sources
 
-        return torch_spelling.intercept(function, args, kwargs or {})
+    def _requires_grad(self) -> bool:
+        """Whether the trace must check that gradients are off, because the dispatcher does not."""
+        return False
 
 
 def is_symbol(value: Any) -> bool:
     """Unlike `isinstance`, this never asks a proxy for its `__class__`."""
     return issubclass(type(value), Symbol)
+
+
+def is_numpy_scalar(value: object) -> bool:
+    numpy = sys.modules.get("numpy")
+    return numpy is not None and issubclass(type(value), numpy.generic)
+
+
+def family_of(value: Any) -> str | None:
+    """The library of an array, real or not."""
+    if is_symbol(value):
+        return value._family if value._is_array else None
+    return _C.family_of(value)
+
+
+def is_array(value: Any) -> bool:
+    return family_of(value) is not None
+
+
+def family_among(operands: Iterable[Any]) -> str | None:
+    """The first array's library, or else NumPy if one of its scalars is there."""
+    fallback = None
+    for operand in operands:
+        if is_numpy_scalar(operand) or (isinstance(operand, ArraySymbol) and operand._is_scalar):
+            fallback = "numpy"
+        elif type(operand) in (tuple, list):
+            if family := family_among(filter(is_array, operand)):
+                return family
+        elif family := family_of(operand):
+            return family
+    return fallback
+
+
+def as_number(value: Any) -> Any:
+    """One of NumPy's scalars as the plain number that it is to our operators and PyTorch's."""
+    is_scalar = isinstance(value, ArraySymbol) and value._number is not None
+    return value._number if is_scalar else value
 
 
 class View:
@@ -202,29 +222,3 @@ def expose(value: Any) -> Any:
 def read(value: Any) -> Any:
     """With each number's value in place of its placeholder. The values then guard the trace."""
     return map_leaves(lambda it: it._read() if is_symbol(it) and not it._is_array else it, value)
-
-
-def attempt(action: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Does what the user's code asked for. An error ends the trace, even if that catches it."""
-    args, kwargs = expose((args, kwargs))
-    try:
-        return action(*args, **kwargs)
-    except Exception as error:
-        current().fail(error, (args, kwargs))
-        raise
-
-
-def call_library(
-    real: Callable[..., Any], ours: Callable[..., Any], args: Any, kwargs: dict[str, Any]
-) -> Any:
-    """Records `ours` for a call of `real`. Without an array to wait for, `real` itself may run."""
-    args, kwargs = expose((args, kwargs))
-    if has_arrays((args, kwargs)):
-        return attempt(ours, *args, **kwargs)
-    if not current().needs_data_here():
-        try:
-            return ours(*args, **kwargs)
-        except (TypeError, ValueError, IndexError, OverflowError, RuntimeError):
-            pass  # The library has more than we do, and its own errors.
-    args, kwargs = read((args, kwargs))
-    return real(*args, **kwargs)

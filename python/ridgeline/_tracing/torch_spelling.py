@@ -12,24 +12,19 @@ from ridgeline import _C
 from ridgeline._C import Style
 from ridgeline._tracing import factories
 from ridgeline._tracing.guards import Check, Load
-from ridgeline._tracing.placeholders import (
-    Placeholder,
+from ridgeline._tracing.placeholders import Placeholder
+from ridgeline._tracing.settings import default_device, default_dtype
+from ridgeline._tracing.symbols import (
+    Memory,
     as_number,
     family_of,
     is_array,
     is_numpy_scalar,
-)
-from ridgeline._tracing.settings import default_device, default_dtype
-from ridgeline._tracing.symbols import (
-    Memory,
-    attempt,
-    call_library,
-    current,
     leaves_of,
     map_leaves,
-    record,
     symbols_in,
 )
+from ridgeline._tracing.tracer import Spelling, attempt, call_library, current, record
 
 RENAMED_KEYWORDS = {"train": "training"}
 IGNORED_KEYWORDS = {"_stacklevel"}
@@ -144,6 +139,10 @@ def apply(name: str, style: Style, /, *args: Any, **kwargs: Any) -> Any:
     result = _with_default_dtype(name, style, args, keywords)
     # The named pairs, such as `max` gives, are of PyTorch's own types.
     return getattr(torch.return_types, name)(result) if hasattr(type(result), "_make") else result
+
+
+def _apply_syntax(name: str, operands: tuple[Any, ...], in_place: bool) -> Any:
+    return apply(name + "_" * in_place, Style.function, *operands)
 
 
 def _apply_functional(name: str, parameter_count: int, /, *args: Any, **kwargs: Any) -> Any:
@@ -341,3 +340,5 @@ for _name in _C.functions:
         _define_method(_name, functools.partial(apply, _name, Style.method))
 for _name, _method in METHODS.items():
     _define_method(_name, _method)
+
+SPELLING = Spelling(TorchPlaceholder, _apply_syntax, translate, intercept)

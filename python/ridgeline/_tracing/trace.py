@@ -9,12 +9,13 @@ from ridgeline import _C
 from ridgeline._tracing import contents, kinds, results, settings
 from ridgeline._tracing.captures import Captures
 from ridgeline._tracing.guards import Step
-from ridgeline._tracing.numbers import value_of
-from ridgeline._tracing.placeholders import PLACEHOLDER_TEXT, family_of, is_array
+from ridgeline._tracing.numbers import number_for, value_of
+from ridgeline._tracing.placeholders import PLACEHOLDER_TEXT
 from ridgeline._tracing.proxies import real_of
 from ridgeline._tracing.retries import Retries
-from ridgeline._tracing.symbols import is_symbol, map_leaves, record
-from ridgeline._tracing.tracer import COPIED_ARRAY, Hints, Restart, Tracer
+from ridgeline._tracing.spellings import spelling_of
+from ridgeline._tracing.symbols import family_of, is_array, is_symbol, map_leaves
+from ridgeline._tracing.tracer import COPIED_ARRAY, Hints, Restart, Tracer, record
 
 
 class Trace(NamedTuple):
@@ -63,7 +64,7 @@ class Attempt:
     def __init__(self, hints: Hints, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self._args, self._kwargs = args, kwargs
         has_generator = isinstance(kwargs.get("generator"), _C.Generator)
-        self.tracer = Tracer(hints, has_generator=has_generator)
+        self.tracer = Tracer(hints, spelling_of, number_for, has_generator=has_generator)
         self.captures = Captures(self.tracer)
         self._outputs: list[Any] = []
         self._positions: dict[int, int] = {}  # among the outputs, by each one's id

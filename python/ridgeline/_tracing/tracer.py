@@ -5,25 +5,24 @@ import contextvars
 import dataclasses
 import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ridgeline import _C
 from ridgeline._C import Style
 from ridgeline._tracing import contents
 from ridgeline._tracing.guards import Check, Guards, Load, Place
-from ridgeline._tracing.numbers import number_for
-from ridgeline._tracing.placeholders import (
-    Placeholder,
-    as_number,
-    family_among,
-    is_array,
-    is_numpy_scalar,
-)
 from ridgeline._tracing.symbols import (
+    ArraySymbol,
     Memory,
     Sources,
-    attempt,
+    Symbol,
+    as_number,
+    expose,
+    family_among,
     followed_frames,
+    has_arrays,
+    is_array,
+    is_numpy_scalar,
     is_symbol,
     read,
     symbols_in,
@@ -71,16 +70,15 @@ class Restart(BaseException):
         self.site = _site()
 
 
-def _placeholder_type(family: str) -> type[Placeholder]:
-    if family == "numpy":
-        from ridgeline._tracing.numpy_spelling import NumpyPlaceholder
+class Spelling(NamedTuple):
+    """What one array library's functions, methods and syntax mean on placeholders."""
 
-        return NumpyPlaceholder
-    if family == "torch":
-        from ridgeline._tracing.torch_spelling import TorchPlaceholder
-
-        return TorchPlaceholder
-    return Placeholder
+    placeholder: Callable[[_C.Traced, Memory], ArraySymbol]
+    apply_syntax: Callable[[str, tuple[Any, ...], bool], Any]  # operator, operands, in place
+    translate: Callable[[Any], Callable[..., Any] | None]  # what to record for a function's call
+    intercept: Any = None  # serves `__array_function__` or `__torch_function__`
+    intercept_ufunc: Any = None  # serves NumPy's `__array_ufunc__`
+    to_scalar: Any = None  # turns a Number into one of NumPy's scalars
 
 
 def _site() -> Hashable:
@@ -94,7 +92,15 @@ class Tracer:
 
     adopt: Callable[[Any, Place], Any]  # gives the stand-in for an object outside
 
-    def __init__(self, hints: Hints, *, has_generator: bool) -> None:
+    def __init__(
+        self,
+        hints: Hints,
+        spelling_of: Callable[[str], Spelling],
+        number_for: Callable[[_C.Traced], Symbol],
+        *,
+        has_generator: bool,
+    ) -> None:
+        self.spelling_of, self._number_for = spelling_of, number_for
         self.graph = _C.Trace([], ())
         self.guards = Guards()
         self.hints = hints
@@ -133,10 +139,8 @@ class Tracer:
             self.captured.append(example)
         symbol = self._wrap(traced, _C.family_of(example) or "", sources)
         if is_numpy_scalar(example):
-            from ridgeline._tracing.numpy_spelling import to_scalar
-
             self.sources.add(place.path)
-            return to_scalar(symbol, example.dtype, place.path)
+            return self.spelling_of("numpy").to_scalar(symbol, example.dtype, place.path)
         if traced.kind == "tensor":
             symbol._example, symbol._place = example, place
             symbol._memory.is_swapped = contents.is_swapped(example)
@@ -151,14 +155,14 @@ class Tracer:
         if value.kind == "none":
             return None
         if value.kind != "tensor":
-            return number_for(value)
-        if isinstance(first, Placeholder) and first._traced.buffer == value.buffer:
-            return _placeholder_type(family)(value, first._memory)
+            return self._number_for(value)
+        if isinstance(first, ArraySymbol) and first._traced.buffer == value.buffer:
+            return self.spelling_of(family).placeholder(value, first._memory)
         memory = Memory(sources)
         if value.is_constant:
             memory.constant, memory.is_swapped = first, contents.is_swapped(first)
             self._viewed_constants.append((first, contents.describe(first), users_line()))
-        return _placeholder_type(family)(value, memory)
+        return self.spelling_of(family).placeholder(value, memory)
 
     def check_viewed_constants(self) -> None:
         """A view of a real array is one of its frozen copy, and would miss a later write."""
@@ -183,7 +187,7 @@ class Tracer:
         keywords = {key: as_number(value) for key, value in kwargs.items()}
         return self.record(name, [*map(as_number, args)], keywords, style)
 
-    def ask(self, name: str, array: Placeholder, *args: Any) -> Any:
+    def ask(self, name: str, array: ArraySymbol, *args: Any) -> Any:
         """Records a row that looks at an array's layout, and at none of its elements."""
         operands = (array._traced, *map(self._unwrap, map(as_number, args)))
         traced = self.graph.record(name, Style.internal, operands, ())
@@ -204,7 +208,7 @@ class Tracer:
         except RuntimeError as error:
             if "read-only" not in str(error):
                 raise
-            if not isinstance(target, Placeholder) or target._memory.constant is not None:
+            if not isinstance(target, ArraySymbol) or target._memory.constant is not None:
                 error.add_note(WRITE_NOTE)
             elif target._memory.is_copy:
                 error.add_note(f"A fused function cannot write to {COPIED_ARRAY}.")
@@ -213,9 +217,9 @@ class Tracer:
         family = family or family_among(operands) or "ridgeline"
         result = self._wrap(traced, family, sources, next(filter(is_array, operands), None))
         self.sources |= sources or set()
-        if name in MAY_RETURN_INPUT and args and isinstance(args[0], Placeholder):
+        if name in MAY_RETURN_INPUT and args and isinstance(args[0], ArraySymbol):
             return args[0] if self.ask("tracer::is_same", args[0], result)._read() else result
-        if not isinstance(target, Placeholder):
+        if not isinstance(target, ArraySymbol):
             return result
         if "out" in kwargs:
             self._finish_out(target, result)
@@ -255,7 +259,7 @@ class Tracer:
         return frozenset().union(*of_each) if of_each else frozenset([_site()])  # type: ignore[arg-type]
 
     @staticmethod
-    def _finish_out(out: Placeholder, result: Placeholder) -> None:
+    def _finish_out(out: Any, result: Any) -> None:
         """An `out` with no elements gets the result's shape, which only its placeholder can."""
         if out.shape == result.shape:
             return
@@ -327,3 +331,48 @@ class Tracer:
         self.ask_for_data(operands, error)
         if self.refusal is None:
             self.refusal, self.refused_site = error, _site()
+
+
+def current() -> Tracer:
+    tracer: Tracer | None = _C.current_tracer()
+    if tracer is None:
+        raise RuntimeError("a placeholder is used outside the fused function that it was made for")
+    return tracer
+
+
+def record(
+    name: str,
+    /,
+    *args: Any,
+    style: Style = Style.function,
+    family: str | None = None,
+    **kwargs: Any,
+) -> Any:
+    """Adds an operator to this thread's trace."""
+    return current().record(name, args, kwargs, style, family)
+
+
+def attempt(action: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Does what the user's code asked for. An error ends the trace, even if that catches it."""
+    args, kwargs = expose((args, kwargs))
+    try:
+        return action(*args, **kwargs)
+    except Exception as error:
+        current().fail(error, (args, kwargs))
+        raise
+
+
+def call_library(
+    real: Callable[..., Any], ours: Callable[..., Any], args: Any, kwargs: dict[str, Any]
+) -> Any:
+    """Records `ours` for a call of `real`. Without an array to wait for, `real` itself may run."""
+    args, kwargs = expose((args, kwargs))
+    if has_arrays((args, kwargs)):
+        return attempt(ours, *args, **kwargs)
+    if not current().needs_data_here():
+        try:
+            return ours(*args, **kwargs)
+        except (TypeError, ValueError, IndexError, OverflowError, RuntimeError):
+            pass  # The library has more than we do, and its own errors.
+    args, kwargs = read((args, kwargs))
+    return real(*args, **kwargs)
