@@ -1,11 +1,15 @@
-"""Turning a Python function into a graph, by calling it on placeholders.
+"""Turning a Python function into a graph, by calling it on placeholders. `trace` is the way in.
 
-`trace.py` is the way in. Three parts serve it:
+The modules are in layers, and each imports only those that are listed before it:
 
-- `tracer` records operators. `symbols`, `numbers` and `placeholders` stand in for the values, and
-  the `numpy_` and `torch_` modules give them each library's meaning.
-- `captures` hands the function a stand-in for each object that existed before the call, made by
-  `constants`, `functions`, `objects`, `containers` and `libraries`, so that every read of one is
-  seen. `contents`, `unfollowed` and `settings` guard what must be handed over as it is.
-- `guards` turns those reads into checks that each later call repeats.
+- `guards` holds the checks that each later call repeats. `kinds`, `bytecode`, `settings` and
+  `contents` inspect Python's objects, its code, the libraries' state and real arrays.
+- `symbols` defines the stand-ins, and `tracer` records operators on them.
+- `placeholders` and `numbers` stand for the graph's values. `factories`, `numpy_types`,
+  `numpy_ufuncs`, `numpy_spelling`, `torch_spelling` and `spellings` add each library's meaning.
+- `proxies`, `loans`, `constants` and `unfollowed` serve `captures`, which keeps account of the
+  objects that existed before the call.
+- `functions`, `containers`, `objects`, `builtin_functions` and `libraries` see every read of such
+  an object, and `stand_ins` chooses among them.
+- `results` flattens the function's result, `retries` judges its errors, and `trace` runs it.
 """

@@ -5,25 +5,31 @@ import functools
 import itertools
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ridgeline._tracing import kinds
+from ridgeline._tracing.captures import Captures
+from ridgeline._tracing.guards import Check, Load
 from ridgeline._tracing.objects import ObjectView
 from ridgeline._tracing.proxies import real_of
 from ridgeline._tracing.symbols import family_of, is_symbol, leaves_of, read, view_of
 
-if TYPE_CHECKING:
-    from ridgeline._tracing.captures import Captures
+
+def _guard_absence(captures: Captures, value: Any, name: str) -> None:
+    """If `value` is a followed function with no such attribute, it must not gain one."""
+    real = captures.original(value)
+    if real is not value and not hasattr(real, name):
+        captures.guards.constant(real).reach(Load.ATTRIBUTE, name).check(Check.MISSING)
 
 
-def _hasattr(captures: "Captures", value: Any, name: str) -> bool:
-    captures.functions.guard_absence(value, name)
+def _hasattr(captures: Captures, value: Any, name: str) -> bool:
+    _guard_absence(captures, value, name)
     return value._has(name) if is_symbol(value) else hasattr(value, name)
 
 
-def _getattr(captures: "Captures", value: Any, name: str, *default: Any) -> Any:
+def _getattr(captures: Captures, value: Any, name: str, *default: Any) -> Any:
     """Placeholders have some attributes that the real arrays lack."""
-    captures.functions.guard_absence(value, name)
+    _guard_absence(captures, value, name)
     lacks = default and is_symbol(value) and not value._has(name)
     return default[0] if lacks else getattr(value, name, *default)
 
@@ -73,7 +79,7 @@ def _super(*args: Any) -> Any:
 class TypeFunction:
     """Stands for `type`, both when it is called and when `isinstance` is given it."""
 
-    def __init__(self, captures: "Captures") -> None:
+    def __init__(self, captures: Captures) -> None:
         self._captures = captures
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -92,7 +98,7 @@ class TypeFunction:
         return getattr(type, name)
 
 
-def replacements(captures: "Captures") -> dict[str, Any]:
+def replacements(captures: Captures) -> dict[str, Any]:
     def opaque(name: str) -> Any:
         def call(*args: Any, **kwargs: Any) -> Any:
             captures.opaque(None, f"it calls {name}")

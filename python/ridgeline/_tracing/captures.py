@@ -4,10 +4,6 @@ The function gets a stand-in for each, and guards make sure that a later call wo
 What cannot be guarded is handed over as it is, and the trace then serves only this call.
 """
 
-import collections
-import dataclasses
-import enum
-import functools
 import sys
 import types
 from collections.abc import Callable
@@ -16,19 +12,12 @@ from typing import Any
 from ridgeline import _C
 from ridgeline._tracing import contents, kinds, settings
 from ridgeline._tracing.constants import Constants
-from ridgeline._tracing.containers import ContainerView
-from ridgeline._tracing.functions import Functions
 from ridgeline._tracing.guards import TRUSTED, Check, Load, Place
-from ridgeline._tracing.kinds import Home
-from ridgeline._tracing.libraries import CompiledFunctionView, ModuleView
 from ridgeline._tracing.loans import Loans
-from ridgeline._tracing.objects import ClassView, InstanceView
-from ridgeline._tracing.proxies import proxy_for, real_of
-from ridgeline._tracing.symbols import MISSING, Symbol, is_symbol, map_leaves, view_of
+from ridgeline._tracing.proxies import real_of
+from ridgeline._tracing.symbols import MISSING, Symbol, is_symbol, map_leaves
 from ridgeline._tracing.tracer import Tracer, attempt
 from ridgeline._tracing.unfollowed import Unfollowed
-
-CONTAINERS = (list, dict, set, collections.OrderedDict, collections.defaultdict)
 
 
 def _outlives(array: Symbol) -> None:
@@ -39,12 +28,11 @@ def _outlives(array: Symbol) -> None:
 
 
 class Captures:
-    def __init__(self, tracer: Tracer) -> None:
-        self.tracer = tracer
+    def __init__(self, tracer: Tracer, make_stand_in: Callable[[Any, Place], Any]) -> None:
+        self.tracer, self._make_stand_in = tracer, make_stand_in
         self.guards = tracer.guards
-        self.functions = Functions(self)
         self.unfollowed = Unfollowed(self.guards)
-        self._constants = Constants(tracer)
+        self.constants = Constants(tracer)
         self.loans = Loans()
         tracer.adopt = self.adopt
         self._is_over = False
@@ -54,7 +42,7 @@ class Captures:
         self._inputs: dict[int, Any] = {}  # by the array's id
         self._contents: list[contents.Contents] = []
         self._placeholders: list[Any] = []
-        self._library_classes: list[type] = []
+        self.originals: dict[Any, Any] = {}  # of the followed functions, by their copies
         self._stored: list[Any] = []
         self._undo: list[Callable[[], Any]] = []
 
@@ -70,7 +58,7 @@ class Captures:
         if kinds.is_constant(value):
             return self._adopt_constant(value, place, name)
         if id(value) not in self._known:
-            self.remember(value, place, self._stand_in(value, place))
+            self.remember(value, place, self._make_stand_in(value, place))
         _, first, stand_in = self._known[id(value)]
         if first.path != place.path and place.guards is not None:
             if first.guards is None:
@@ -104,12 +92,12 @@ class Captures:
     def _adopt_constant(self, value: Any, place: Place, name: str) -> Any:
         is_tuple = type(value) is tuple or hasattr(type(value), "_make")
         if is_tuple and not all(type(it) in (int, str, types.NoneType) for it in value):
-            return self._adopt_tuple(value, place)
-        stand_in = self._constants.adopt(value, place, name)
+            return self.adopt_tuple(value, place)
+        stand_in = self.constants.adopt(value, place, name)
         self.guard_methods(type(value))
         return stand_in
 
-    def _adopt_tuple(self, value: tuple[Any, ...], place: Place) -> Any:
+    def adopt_tuple(self, value: tuple[Any, ...], place: Place) -> Any:
         place.check(Check.TYPE, type(value))
         place.check(Check.LENGTH, len(value))
         self.guard_methods(type(value))
@@ -165,109 +153,13 @@ class Captures:
         """The placeholder of a real array that was captured, or None for one made in this call."""
         return self._inputs.get(id(array))
 
-    def step_of(self, stand_in: Any) -> int | None:
-        """The step that finds the container or the instance behind a proxy. None for all else."""
-        view = view_of(stand_in)
-        if not isinstance(view, ContainerView | InstanceView):
-            return None
-        place = self._known[id(view.real)][1]
-        return self.guards.step_of(place if place.guards else self.guards.constant(view.real))
+    def guard_that_finds(self, real: Any) -> int:
+        """The index of the guard that loads an adopted object in each call."""
+        place = self._known[id(real)][1]
+        return self.guards.step_of(place if place.guards else self.guards.constant(real))
 
     def real_arrays(self) -> list[Any]:
         return [it.array for it in self._contents]
-
-    def _stand_in(self, value: Any, place: Place) -> Any:
-        kind = type(value)
-        is_named_tuple = issubclass(kind, tuple) and hasattr(kind, "_make")
-        if kind is tuple or (is_named_tuple and not getattr(value, "__dict__", None)):
-            return self._adopt_tuple(value, place)
-        if kind in CONTAINERS:
-            place.check(Check.TYPE, kind)
-            return proxy_for(ContainerView(value, place, self))
-        if callable(value) and (made := self._stand_in_for_callable(value, place)) is not None:
-            return made
-        if issubclass(kind, types.ModuleType):
-            place.check(Check.IDENTICAL, value)
-            return proxy_for(ModuleView(value, self))
-        if kinds.has_followed_instances(kind):
-            place.check(Check.INSTANCE, kind)
-            return proxy_for(InstanceView(value, place, self))
-        if kinds.home_of(kind) is Home.REPORTER:
-            place.check(Check.IDENTICAL, value)
-            settings.guard_level(value, place)
-            return value
-        return self.opaque(value, f"it uses a {kind.__name__}, whose changes cannot be seen")
-
-    def _stand_in_for_callable(self, value: Any, place: Place) -> Any:
-        def part(name: str) -> Any:
-            place.check(Check.TYPE, type(value))
-            return self.adopt(getattr(value, name), place.reach(Load.ATTRIBUTE, name))
-
-        if isinstance(value, functools.partial):
-            return functools.partial(part("func"), *part("args"), **part("keywords"))
-        if isinstance(value, types.MethodType) and isinstance(value.__func__, types.FunctionType):
-            receiver = part("__self__")
-            place.reach(Load.ATTRIBUTE, "__func__").check(Check.IDENTICAL, value.__func__)
-            is_followed = real_of(receiver) is not receiver
-            return (
-                types.MethodType(self.functions.follow(value.__func__), receiver)
-                if is_followed
-                else value
-            )
-        receiver = getattr(value, "__self__", None) if kinds.is_compiled_function(value) else None
-        if receiver is not None and not kinds.is_namespace(receiver):
-            place.reach(Load.ATTRIBUTE, "__name__").check(Check.EQUAL, value.__name__)
-            return getattr(part("__self__"), value.__name__)
-        if isinstance(value, _C.Dispatcher):
-            place.check(Check.IDENTICAL, value)
-            return self.adopt_fixed(value.__wrapped__)  # type: ignore[attr-defined]
-        if isinstance(value, type):
-            place.check(Check.IDENTICAL, value)
-            return value if self._can_be_itself(value) else proxy_for(ClassView(value, self))
-        if isinstance(value, types.FunctionType) or kinds.is_compiled_function(value):
-            place.check(Check.IDENTICAL, value)
-            if kinds.home_of(value) is Home.USER:
-                return self.functions.follow(value)
-            return proxy_for(CompiledFunctionView(value, self))
-        return None
-
-    def _can_be_itself(self, kind: type) -> bool:
-        """`except` and `match` take no proxy, so records and errors are given as they are."""
-        home = kinds.home_of(kind)
-        if (kind.__module__, kind.__name__) == ("torch.autograd.variable", "Variable"):
-            return False  # Through a proxy it gets a captured tensor itself, and no placeholder.
-        if home is Home.LIBRARY:
-            self._guard_library_class(kind)
-        if home in (Home.LIBRARY, Home.REPORTER):
-            return True
-        if dataclasses.is_dataclass(kind):
-            return self.unfollowed.guard(kind)
-        if is_record := issubclass(kind, enum.Enum | tuple | BaseException):
-            self.guard_methods(kind)
-        return is_record
-
-    def _guard_library_class(self, kind: type) -> None:
-        """No stand-in sees the function call such a class, so the code's names must tell."""
-        self._library_classes.append(kind)
-        self._check_calls_of(kind)
-        if kind.__module__ == "torch.autograd.grad_mode":
-            self.guards.setting(sys.modules["torch"].is_grad_enabled)
-        elif kind.__module__.partition(".")[0] == "torch":
-            settings.guard_torchs_defaults(self.guards)
-
-    def _check_calls_of(self, kind: type) -> None:
-        name, functions = kind.__name__, self.functions
-        is_impure = kinds.home_of_call(kind) is Home.OPAQUE
-        is_tensor = kinds.is_tensor_type(kind) or (kind.__module__, name) == ("torch", "Tensor")
-        if not (is_impure or is_tensor):
-            return
-        # One that the code never names may be called under another name.
-        is_called = functions.calls(name) or (name != "Tensor" and name not in functions.names())
-        if is_impure and is_called:
-            self.tracer.serve_once(f"it uses {name}")
-        # These tell sizes from elements by whether they come in a real torch.Size.
-        if is_tensor and (is_called or functions.calls("Tensor")):
-            self.tracer.show_real_sizes()
 
     def guard_methods(self, kind: type) -> None:
         """For a class whose real instances the function gets."""
@@ -278,9 +170,12 @@ class Captures:
         """The real objects in place of their stand-ins, for what outlives the call."""
         return map_leaves(self._release_leaf, value)
 
+    def original(self, value: Any) -> Any:
+        return self.originals.get(value, value) if type(value) is types.FunctionType else value
+
     def _release_leaf(self, leaf: Any) -> Any:
         if not is_symbol(leaf):
-            return self.functions.original(real_of(leaf))
+            return self.original(real_of(leaf))
         if not leaf._is_array:
             return leaf._read()
         return attempt(_outlives, leaf) if leaf._example is None else leaf._example
@@ -311,15 +206,9 @@ class Captures:
         if id(added) not in self._known and added is not MISSING and not kinds.is_constant(added):
             self.remember(added, TRUSTED, added)
 
-    def commit(self) -> None:
-        """Call when the function has returned."""
-        self.loans.check()
-        for kind in self._library_classes:  # More code has been followed since each was found.
-            self._check_calls_of(kind)
-        if self.functions.has_instruction("IS_OP", "CONTAINS_OP"):
-            self._constants.guard_identities()
-        self.functions.write_back()
-        names = self.functions.names() if self._contents else set()
+    def commit(self, names_in_code: Callable[[], set[str]]) -> None:
+        """Checks what the function did to real arrays, and what it left in objects outside it."""
+        names = names_in_code() if self._contents else set()
         for guarded in self._contents:
             if has_changed := guarded.has_changed():
                 self.tracer.serve_once("Python writes to a captured array")
@@ -345,5 +234,5 @@ class Captures:
         for held in (self._known, self._inputs, self._contents, self._stored, self._undo):
             held.clear()
         self.loans = Loans()
+        self.originals.clear()
         self.tracer.captured.clear()
-        self.functions.close()

@@ -3,14 +3,12 @@
 import collections
 import copy
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ridgeline._tracing import kinds
+from ridgeline._tracing.captures import Captures
 from ridgeline._tracing.guards import Check, Load, Place
 from ridgeline._tracing.symbols import MISSING, View, assign_item, expose, read
-
-if TYPE_CHECKING:
-    from ridgeline._tracing.captures import Captures
 
 CHANGE = "it changes a list, a dict or a set outside it"
 CHANGING_METHODS = {
@@ -22,7 +20,7 @@ CHANGING_METHODS = {
 
 
 class ContainerView(View):
-    def __init__(self, real: Any, place: Place, captures: "Captures") -> None:
+    def __init__(self, real: Any, place: Place, captures: Captures) -> None:
         super().__init__(real)
         self._place = place
         self._captures = captures

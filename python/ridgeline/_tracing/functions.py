@@ -7,15 +7,12 @@ here depends on the bytecode of one Python version.
 import builtins
 import functools
 import types
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from ridgeline._tracing import bytecode, kinds
-from ridgeline._tracing.builtin_functions import replacements
-from ridgeline._tracing.guards import Check, Load, Place
+from ridgeline._tracing.captures import Captures
+from ridgeline._tracing.guards import Load, Place
 from ridgeline._tracing.symbols import MISSING, FollowedGlobals, assign_item
-
-if TYPE_CHECKING:
-    from ridgeline._tracing.captures import Captures
 
 # Python reads or writes these straight in the dict of globals.
 MODULE_DETAILS = ("__name__", "__package__", "__spec__", "__loader__", "__file__")
@@ -34,13 +31,13 @@ class Globals(FollowedGlobals):
     """A module's variables. It holds only those that the function has assigned, so Python asks
     `__missing__` for each other one."""
 
-    def __init__(self, real: dict[str, Any], captures: "Captures") -> None:
+    def __init__(self, real: dict[str, Any], captures: Captures, built_in: dict[str, Any]) -> None:
         super().__init__({name: real[name] for name in MODULE_DETAILS if name in real})
         # A class's body does not ask its globals' `__missing__`, but does ask its builtins'.
         self.update(__builtins__=self, __import__=self._import)
         self._real = real
         self._is_seen_as_dict = False
-        self._captures = captures
+        self._captures, self._built_in = captures, built_in
 
     def _place(self, name: str) -> Place:
         return self._captures.guards.global_variable(self._real, name)
@@ -54,7 +51,7 @@ class Globals(FollowedGlobals):
     def __missing__(self, name: str) -> Any:
         if (value := self.variable(name)) is not MISSING:
             return value
-        return self._as_dict if name == "globals" else self._captures.functions.builtins[name]
+        return self._as_dict if name == "globals" else self._built_in[name]
 
     def _as_dict(self) -> Any:
         self._is_seen_as_dict = True
@@ -89,9 +86,9 @@ def _fill(cell: types.CellType, value: Any) -> None:
 
 
 class Functions:
-    def __init__(self, captures: "Captures") -> None:
-        self._captures = captures
-        self.builtins = {**vars(builtins), **replacements(captures)}
+    def __init__(self, captures: Captures, replaced_builtins: dict[str, Any]) -> None:
+        self.captures = captures
+        self._built_in = vars(builtins) | replaced_builtins
         self._copies: dict[types.FunctionType, types.FunctionType] = {}
         self._attributes: dict[types.FunctionType, dict[str, Any]] = {}  # of each copy, at first
         self._globals: dict[int, Globals] = {}
@@ -100,7 +97,7 @@ class Functions:
 
     def globals_for(self, real: dict[str, Any]) -> Globals:
         if id(real) not in self._globals:
-            self._globals[id(real)] = Globals(real, self._captures)
+            self._globals[id(real)] = Globals(real, self.captures, self._built_in)
         return self._globals[id(real)]
 
     def follow(self, function: types.FunctionType) -> types.FunctionType:
@@ -114,12 +111,12 @@ class Functions:
         copy = types.FunctionType(function.__code__, variables, function.__name__, None, closure)
         copy.__qualname__, copy.__module__ = function.__qualname__, function.__module__
         # Before the cells are filled, since one of them may hold this very function.
-        self._copies[function] = copy
+        self._copies[function], self.captures.originals[copy] = copy, function
         if not kinds.DRAWING_METHODS.isdisjoint(bytecode.names_in(function.__code__)):
-            self._captures.rewind_global_generators_on_failure()
+            self.captures.rewind_global_generators_on_failure()
         for cell in new_cells:
             name = function.__code__.co_freevars[[*map(id, cells)].index(id(cell))]
-            stand_in = self._captures.adopt(_contents(cell), self._captures.guards.cell(cell), name)
+            stand_in = self.captures.adopt(_contents(cell), self.captures.guards.cell(cell), name)
             self._cells[id(cell)] = cell, self._cells[id(cell)][1], stand_in
             if stand_in is not MISSING:
                 _fill(self._cells[id(cell)][1], stand_in)
@@ -127,7 +124,7 @@ class Functions:
         return copy
 
     def _copy_attributes(self, function: types.FunctionType, copy: types.FunctionType) -> None:
-        place, adopt = self._captures.guards.constant(function), self._captures.adopt
+        place, adopt = self.captures.guards.constant(function), self.captures.adopt
         if function.__defaults__:
             copy.__defaults__ = adopt(
                 function.__defaults__, place.reach(Load.ATTRIBUTE, "__defaults__")
@@ -156,32 +153,21 @@ class Functions:
     def has_instruction(self, *names: str) -> bool:
         return any(bytecode.has_instruction(code, *names) for code in self._users_code())
 
-    def guard_absence(self, value: Any, name: str) -> None:
-        """If `value` is a followed function with no such attribute, it must not gain one."""
-        real = self.original(value)
-        if real is not value and not hasattr(real, name):
-            self._captures.guards.constant(real).reach(Load.ATTRIBUTE, name).check(Check.MISSING)
-
-    def original(self, value: Any) -> Any:
-        if type(value) is not types.FunctionType:
-            return value
-        return next((real for real, copy in self._copies.items() if copy is value), value)
-
     def write_back(self) -> None:
         """Makes the assignments to globals, closures and functions' attributes in the real ones."""
-        store = self._captures.store
+        store = self.captures.store
         for variables in list(self._globals.values()):
             variables.write_back()
         for cell, copy, first in list(self._cells.values()):
             if _contents(copy) is not first:
-                place = self._captures.guards.cell(cell)
-                if place.path in self._captures.unfollowed.variables:
+                place = self.captures.guards.cell(cell)
+                if place.path in self.captures.unfollowed.variables:
                     _refuse_shared("a nonlocal variable")
                 store(_contents(cell), place, _contents(copy), functools.partial(_fill, cell))
         for function, followed in list(self._copies.items()):
             for name, value in vars(followed).items():
                 if value is not self._attributes[followed].get(name, MISSING):
-                    place = self._captures.guards.constant(function).reach(Load.ATTRIBUTE, name)
+                    place = self.captures.guards.constant(function).reach(Load.ATTRIBUTE, name)
                     assign = functools.partial(assign_item, vars(function), name)
                     store(vars(function).get(name, MISSING), place, value, assign)
 

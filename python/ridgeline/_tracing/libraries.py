@@ -1,32 +1,31 @@
 """Captured modules, and calls of the functions that are not followed."""
 
 import types
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ridgeline import _C
 from ridgeline._tracing import factories, kinds, settings
+from ridgeline._tracing.captures import Captures
+from ridgeline._tracing.functions import Functions
 from ridgeline._tracing.guards import TRUSTED, Load
 from ridgeline._tracing.kinds import Home
 from ridgeline._tracing.symbols import MISSING, View, expose, has_arrays, read, symbols_in
 from ridgeline._tracing.tracer import attempt, call_library
-
-if TYPE_CHECKING:
-    from ridgeline._tracing.captures import Captures
 
 # These look at their arguments' types alone, so a Number need not be read.
 TYPE_TESTS = ("isscalar", "is_tensor", "iterable")
 
 
 class ModuleView(View):
-    def __init__(self, real: types.ModuleType, captures: "Captures") -> None:
+    def __init__(self, real: types.ModuleType, functions: Functions) -> None:
         super().__init__(real)
-        self._captures = captures
+        self._functions = functions
 
     def special(self, name: str) -> Any:
         return getattr(self.real, name)
 
     def attribute(self, name: str) -> Any:
-        captures, real = self._captures, self.real
+        captures, real = self._functions.captures, self.real
         if name == "__class__":
             return type(real)
         if kinds.home_of_module(real.__name__) is Home.LIBRARY:
@@ -34,20 +33,20 @@ class ModuleView(View):
             is_fixed = callable(value) or isinstance(value, types.ModuleType)
             if is_fixed or (name in vars(real) and kinds.is_constant(value)):
                 return captures.adopt(value, TRUSTED)
-        elif (value := captures.functions.globals_for(vars(real)).variable(name)) is not MISSING:
+        elif (value := self._functions.globals_for(vars(real)).variable(name)) is not MISSING:
             return value
         place = captures.guards.constant(real).reach(Load.ATTRIBUTE, name)
         value = captures.adopt(getattr(real, name, MISSING), place)
         return getattr(real, name) if value is MISSING else value
 
     def store(self, name: str, value: Any) -> None:
-        self._captures.functions.globals_for(vars(self.real))[name] = value
+        self._functions.globals_for(vars(self.real))[name] = value
 
 
 class CompiledFunctionView(View):
     """A function that is compiled, or is a library's."""
 
-    def __init__(self, real: Any, captures: "Captures") -> None:
+    def __init__(self, real: Any, captures: Captures) -> None:
         super().__init__(real)
         self._captures = captures
         self._name = getattr(real, "__name__", type(real).__name__)

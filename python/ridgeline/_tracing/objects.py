@@ -2,17 +2,15 @@
 
 import functools
 import types
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ridgeline import _C
 from ridgeline._tracing import kinds
+from ridgeline._tracing.functions import Functions
 from ridgeline._tracing.guards import TRUSTED, Check, Load, Place
 from ridgeline._tracing.kinds import Home
 from ridgeline._tracing.proxies import real_of
 from ridgeline._tracing.symbols import MISSING, View, expose, read, symbols_in
-
-if TYPE_CHECKING:
-    from ridgeline._tracing.captures import Captures
 
 
 def _find(classes: tuple[type, ...], name: str) -> Any:
@@ -26,10 +24,10 @@ def _is_descriptor(member: Any) -> bool:
 class ObjectView(View):
     """What instances and classes share: the members of `kind`, which is the class either way."""
 
-    def __init__(self, real: Any, kind: type, captures: "Captures") -> None:
+    def __init__(self, real: Any, kind: type, functions: Functions) -> None:
         super().__init__(real)
         self._kind = kind
-        self._captures = captures
+        self._functions, self._captures = functions, functions.captures
 
     def _place_in(self, kind: type, name: str) -> Place:
         if kinds.home_of(kind) is not Home.USER:
@@ -55,10 +53,9 @@ class ObjectView(View):
 
     def _function(self, member: Any) -> Any:
         """Methods are followed whoever wrote them, since they are given a proxy for `self`."""
-        is_python = isinstance(member, types.FunctionType)
-        return (self._captures.functions.follow if is_python else self._captures.adopt_fixed)(
-            member
-        )
+        if isinstance(member, types.FunctionType):
+            return self._functions.follow(member)
+        return self._captures.adopt_fixed(member)
 
     def inherited(self, after: type, name: str) -> Any:
         """What `super(after, self).name` gives."""
@@ -78,8 +75,8 @@ class ObjectView(View):
 class InstanceView(ObjectView):
     """Its guards check the class and not the identity, so one trace serves all instances alike."""
 
-    def __init__(self, real: Any, place: Place, captures: "Captures") -> None:
-        super().__init__(real, type(real), captures)
+    def __init__(self, real: Any, place: Place, functions: Functions) -> None:
+        super().__init__(real, type(real), functions)
         self._place = place
 
     def _proxy(self) -> Any:
@@ -151,8 +148,8 @@ class InstanceView(ObjectView):
 
 
 class ClassView(ObjectView):
-    def __init__(self, real: type, captures: "Captures") -> None:
-        super().__init__(real, real, captures)
+    def __init__(self, real: type, functions: Functions) -> None:
+        super().__init__(real, real, functions)
 
     def special(self, name: str) -> Any:
         if name == "__call__":

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 from ridgeline import _C
 from ridgeline._tracing import contents, kinds, results, settings
-from ridgeline._tracing.captures import Captures
+from ridgeline._tracing.containers import ContainerView
 from ridgeline._tracing.guards import Step
 from ridgeline._tracing.numbers import number_for, value_of
+from ridgeline._tracing.objects import InstanceView
 from ridgeline._tracing.placeholders import PLACEHOLDER_TEXT
-from ridgeline._tracing.proxies import real_of
 from ridgeline._tracing.retries import Retries
 from ridgeline._tracing.spellings import spelling_of
-from ridgeline._tracing.symbols import family_of, is_array, is_symbol, map_leaves
+from ridgeline._tracing.stand_ins import StandIns
+from ridgeline._tracing.symbols import family_of, is_array, is_symbol, map_leaves, view_of
 from ridgeline._tracing.tracer import COPIED_ARRAY, Hints, Restart, Tracer, record
 
 
@@ -65,7 +66,8 @@ class Attempt:
         self._args, self._kwargs = args, kwargs
         has_generator = isinstance(kwargs.get("generator"), _C.Generator)
         self.tracer = Tracer(hints, spelling_of, number_for, has_generator=has_generator)
-        self.captures = Captures(self.tracer)
+        self.stand_ins = StandIns(self.tracer)
+        self.captures = self.stand_ins.captures
         self._outputs: list[Any] = []
         self._positions: dict[int, int] = {}  # among the outputs, by each one's id
         self._returned: list[tuple[int, Any]] = []  # objects from outside, and their steps
@@ -76,10 +78,10 @@ class Attempt:
         states, modes = settings.random_states(), settings.torchs_settings()
         enclosing = _C.set_tracer(tracer)
         try:
-            args, kwargs = self._stand_ins(function)
+            args, kwargs = self._adopt_arguments(function)
             result = self.captures.adopt_fixed(function)(*args, **kwargs)
             structure = results.flatten(result, self._add_output)
-            self.captures.commit()
+            self.stand_ins.commit()
             tracer.check_viewed_constants()
         except Exception as error:
             if not (tracer.restart or tracer.refusal):
@@ -107,7 +109,7 @@ class Attempt:
                 "make that change outside the function"
             )
 
-    def _stand_ins(self, function: Callable[..., Any]) -> tuple[list[Any], dict[str, Any]]:
+    def _adopt_arguments(self, function: Callable[..., Any]) -> tuple[list[Any], dict[str, Any]]:
         names = [*_positional_names(function, len(self._args)), *self._kwargs]
         values = [*self._args, *self._kwargs.values()]
         count = len(self._args)
@@ -122,8 +124,8 @@ class Attempt:
         return values[:count], {names[i]: values[i] for i in positions if i >= count}
 
     def _add_output(self, value: Any) -> results.Structure:
-        if (step := self.captures.step_of(value)) is not None:
-            return self._add_object(step, real_of(value))
+        if isinstance(view := view_of(value), ContainerView | InstanceView):
+            return self._add_object(self.captures.guard_that_finds(view.real), view.real)
         if is_symbol(value):
             if id(value) in self._positions:
                 return self._positions[id(value)]
@@ -228,5 +230,5 @@ def trace(
                 return traced
             finally:
                 attempt.tracer.restart = attempt.tracer.refusal = None
-                attempt.captures.close(keeps_changes=keeps_changes)
+                attempt.stand_ins.close(keeps_changes=keeps_changes)
             attempt.check_left_no_change()
