@@ -32,7 +32,8 @@ _Test = TypeVar("_Test", bound=Callable[..., object])
 def get_backend_name() -> str:
     """The device for inputs: "cuda" if Ridgeline and any loaded PyTorch can use one, or "cpu"."""
     torch = _host.loaded_torch()
-    return "cuda" if _lab.has_cuda() and (not torch or torch.cuda.is_available()) else "cpu"
+    has_gpu = ridgeline.cuda.is_available() and (not torch or torch.cuda.is_available())
+    return "cuda" if has_gpu else "cpu"
 
 
 class WorkloadBase(abc.ABC):
