@@ -15,16 +15,14 @@ from ridgeline._tracing.constants import Constants
 from ridgeline._tracing.guards import TRUSTED, Check, Load, Place
 from ridgeline._tracing.loans import Loans
 from ridgeline._tracing.proxies import real_of
-from ridgeline._tracing.symbols import MISSING, Symbol, is_symbol, map_leaves
-from ridgeline._tracing.tracer import Tracer, attempt
+from ridgeline._tracing.symbols import MISSING, is_symbol, map_leaves
+from ridgeline._tracing.tracer import Tracer, refuse
 from ridgeline._tracing.unfollowed import Unfollowed
 
-
-def _outlives(array: Symbol) -> None:
-    raise RuntimeError(
-        "a fused function cannot keep an array in an object that outlives the call; return it, or "
-        "write it into an array with x[...] = y"
-    )
+ARRAY_OUTLIVES_CALL = (
+    "a fused function cannot keep an array in an object that outlives the call; return it, or "
+    "write it into an array with x[...] = y"
+)
 
 
 class Captures:
@@ -44,6 +42,7 @@ class Captures:
         self._placeholders: list[Any] = []
         self.originals: dict[Any, Any] = {}  # of the followed functions, by their copies
         self._stored: list[Any] = []
+        self._saved_generators: set[Any] = set()
         self._undo: list[Callable[[], Any]] = []
 
     def adopt(self, value: Any, place: Place, name: str = "captured") -> Any:
@@ -87,7 +86,10 @@ class Captures:
         return value
 
     def rewind_global_generators_on_failure(self) -> None:
-        self._undo += filter(None, map(settings.rewinder, settings.global_generators()))
+        """Only the first state of each is saved, since a failure goes back to that one."""
+        unsaved = set(settings.global_generators()) - self._saved_generators
+        self._saved_generators |= unsaved
+        self._undo += filter(None, map(settings.rewinder, unsaved))
 
     def _adopt_constant(self, value: Any, place: Place, name: str) -> Any:
         is_tuple = type(value) is tuple or hasattr(type(value), "_make")
@@ -178,7 +180,9 @@ class Captures:
             return self.original(real_of(leaf))
         if not leaf._is_array:
             return leaf._read()
-        return attempt(_outlives, leaf) if leaf._example is None else leaf._example
+        if leaf._example is None:
+            refuse(RuntimeError, ARRAY_OUTLIVES_CALL, leaf)
+        return leaf._example
 
     def store(self, old: Any, place: Place, new: Any, assign: Callable[[Any], Any]) -> None:
         """An assignment to `place`, which holds `old`. `assign` makes it, and MISSING deletes."""

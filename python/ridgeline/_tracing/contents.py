@@ -30,11 +30,13 @@ def is_swapped(array: Any) -> bool:
 
 
 def needs_copy(array: Any) -> bool:
-    """Whether kernels read a copy of it, since no tensor can have its layout."""
-    if _C.family_of(array) != "numpy":
-        return False
-    steps = (step for step, size in zip(array.strides, array.shape, strict=True) if size > 1)
-    return is_swapped(array) or any(step % array.itemsize for step in steps)
+    """Whether kernels read a copy of this input, since no tensor can share its memory."""
+    try:
+        if _C.family_of(array) == "numpy":
+            _C.from_dlpack(array)
+    except ValueError:
+        return True
+    return False
 
 
 def describe(array: Any) -> tuple[Any, ...]:
@@ -91,10 +93,9 @@ def _extent(array: Any) -> tuple[int, int]:
     if _C.family_of(array) == "numpy":
         return sys.modules["numpy"].lib.array_utils.byte_bounds(array)  # type: ignore[no-any-return]
     start, item = array.data_ptr(), array.element_size()
-    reaches = [(n - 1) * step * item for n, step in zip(array.shape, array.stride(), strict=True)]
-    return start + sum(min(it, 0) for it in reaches), start + sum(
-        max(it, 0) for it in reaches
-    ) + item
+    reaches = [(n - 1) * it * item for n, it in zip(array.shape, array.stride(), strict=True)]
+    before, after = sum(min(it, 0) for it in reaches), sum(max(it, 0) for it in reaches)
+    return start + before, start + after + item
 
 
 def overlap(a: Any, b: Any) -> bool:

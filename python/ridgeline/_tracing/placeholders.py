@@ -7,7 +7,7 @@ import numbers
 import operator
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn
+from typing import Any
 
 from ridgeline import _C
 from ridgeline._C import Style
@@ -22,33 +22,23 @@ from ridgeline._tracing.symbols import (
     is_array,
     is_symbol,
 )
-from ridgeline._tracing.tracer import attempt, call_library, current, record
+from ridgeline._tracing.tracer import attempt, call_library, current, record, refuse
 
 PLACEHOLDER_TEXT = "<placeholder for"
 # From the stem of a special method's name to its operator.
 SYNTAX = dict((*_C.binary_syntax, *_C.unary_syntax, *_C.comparison_syntax))
 # The attributes that the tracer sets. Any other assignment is the function's, to the real array.
 OWN_FIELDS = ("_traced", "_memory", "_expected", "_example", "_place", "_number")
+NO_DATA = (
+    "inside fuse, an array has no data yet, so Python cannot branch on it, read it or convert "
+    "it; choose elements with where(condition, a, b), and change dtypes with astype or to"
+)
+NO_MATMUL = 'the matrix product is not supported inside fuse; see "ridgeline ops"'
 
 
 def is_operand(value: Any) -> bool:
     kinds = (["tensor"], ["bool"], ["int"], ["float"])
     return is_symbol(value) or _C.kind_names(value) in kinds
-
-
-def _no_data(array: Any, *args: Any) -> NoReturn:
-    raise RuntimeError(
-        "inside fuse, an array has no data yet, so Python cannot branch on it, read it or convert "
-        "it; choose elements with where(condition, a, b), and change dtypes with astype or to"
-    )
-
-
-def _no_such(array: "Placeholder", name: str) -> NoReturn:
-    raise AttributeError(array._unsupported(name))
-
-
-def _no_assignment(array: "Placeholder", name: str) -> NoReturn:
-    raise AttributeError(f"assignment to {name} of an array is not supported inside fuse")
 
 
 class Intercepting(Symbol):
@@ -87,7 +77,7 @@ class Placeholder(ArraySymbol, Intercepting, Shorthands):
         return f'{name} is not supported inside fuse; see "ridgeline ops"'
 
     def _read(self, *args: Any, **kwargs: Any) -> Any:
-        return attempt(_no_data, self)
+        return refuse(RuntimeError, NO_DATA, self)
 
     __bool__ = __int__ = __float__ = __index__ = __complex__ = __round__ = _read
     __array__ = __dlpack__ = __reduce_ex__ = item = tolist = numpy = data_ptr = _read
@@ -146,14 +136,15 @@ class Placeholder(ArraySymbol, Intercepting, Shorthands):
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name not in OWN_FIELDS:
-            attempt(_no_assignment, self, name)
+            message = f"assignment to {name} of an array is not supported inside fuse"
+            refuse(AttributeError, message, self)
         object.__setattr__(self, name, value)
 
     def _missing(self, name: str) -> Any:
         """Code that catches this error is right only if the real array would raise it too."""
         if name.startswith("_") or not hasattr(self._real_type(), name):
             raise AttributeError(self._unsupported(name))
-        return attempt(_no_such, self, name)
+        return refuse(AttributeError, self._unsupported(name), self)
 
     def __deepcopy__(self, memo: Any = None) -> Any:
         return record("clone", self)
@@ -243,10 +234,6 @@ def apply_syntax(stem: str, *operands: Any, in_place: bool = False) -> Any:
     )
 
 
-def _matmul(a: Any, b: Any) -> Any:
-    raise RuntimeError('the matrix product is not supported inside fuse; see "ridgeline ops"')
-
-
 def _define(stem: str, method: Callable[..., Any]) -> None:
     setattr(Placeholder, f"__{stem}__", method)
 
@@ -261,6 +248,6 @@ def _define_syntax(stem: str, *, is_binary: bool) -> None:
 for _stem in SYNTAX:
     _define_syntax(_stem, is_binary=_stem in dict(_C.binary_syntax))
 for _stem in ("matmul", "rmatmul", "imatmul"):
-    _define(_stem, lambda a, b: attempt(_matmul, a, b))
+    _define(_stem, lambda a, b: refuse(RuntimeError, NO_MATMUL, a, b))
 _define("divmod", lambda a, b: (a // b, a % b))
 _define("rdivmod", lambda b, a: (a // b, a % b))

@@ -4,7 +4,7 @@ import functools
 import inspect
 import math
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 
@@ -24,7 +24,7 @@ from ridgeline._tracing.symbols import (
     map_leaves,
     symbols_in,
 )
-from ridgeline._tracing.tracer import Spelling, attempt, call_library, current, record
+from ridgeline._tracing.tracer import Spelling, attempt, call_library, current, record, refuse
 
 RENAMED_KEYWORDS = {"train": "training"}
 IGNORED_KEYWORDS = {"_stacklevel"}
@@ -253,13 +253,6 @@ def _input_attribute(name: str, of_results: Any) -> Any:
     return property(lambda self: of_results if self._place is None else self._of_example(name))
 
 
-def _cannot_rewrap() -> NoReturn:
-    raise RuntimeError(
-        "inside fuse, a tensor that depends on the arguments cannot be given another class, as by "
-        "torch.Tensor(x) or as_subclass; use the tensor itself, or x.detach()"
-    )
-
-
 class TorchPlaceholder(Placeholder, torch.Tensor):  # type: ignore[misc, override]
     """A real subclass, of a tensor that has no memory. PyTorch's compiled code would take any
     object that claims to be a tensor for one, and read it as such."""
@@ -281,7 +274,11 @@ class TorchPlaceholder(Placeholder, torch.Tensor):  # type: ignore[misc, overrid
     @classmethod
     def __torch_dispatch__(cls, operator: Any, *call: Any) -> Any:
         """Reached by compiled code that skips `__torch_function__`, and so has the empty tensor."""
-        return attempt(_cannot_rewrap)
+        return refuse(
+            RuntimeError,
+            "inside fuse, a tensor that depends on the arguments cannot be given another class, as "
+            "by torch.Tensor(x) or as_subclass; use the tensor itself, or x.detach()",
+        )
 
     def _real_type(self) -> type:
         return torch.Tensor if self._example is None else type(self._example)

@@ -362,6 +362,15 @@ def attempt(action: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         raise
 
 
+def refuse(kind: type[Exception], message: str, *operands: Any) -> Any:
+    """Fails an `attempt` on these operands, which may begin the trace again with real ones."""
+
+    def fail(*operands: Any) -> None:
+        raise kind(message)
+
+    return attempt(fail, *operands)
+
+
 def call_library(
     real: Callable[..., Any], ours: Callable[..., Any], args: Any, kwargs: dict[str, Any]
 ) -> Any:
