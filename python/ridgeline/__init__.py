@@ -1,7 +1,7 @@
 """Memory-bound tensor operators at the speed of the memory system, with PyTorch's meaning.
 
 Operators and kernels take our tensors, NumPy's arrays and PyTorch's tensors without a copy, and
-return the kind that they were given. `fuse` and `compile` turn many operators into one pass.
+return the kind that they were given. `fuse` and `compile` turn many operators into one kernel.
 """
 
 from ridgeline import _methods, _pickle

@@ -17,7 +17,7 @@ from ridgeline._tracing.tracer import Hints
 Result = TypeVar("Result")
 
 PICKLE_VERSION = 2
-# Fewer would warn of a function that only has many modes; more would hide a slow one for longer.
+# A lower count warns of a function that only has many modes. A higher one hides a slow one longer.
 TRACES_BEFORE_WARNING = 32
 
 
@@ -84,7 +84,7 @@ class Fused(_C.Dispatcher, Generic[Result]):
         return traced._replace(trace=traced.trace._replace(description=description))
 
     def _count(self, traced: trace.Traced, values: tuple[Any, ...]) -> None:
-        """New dtypes and ranks need new traces, so only those for the same ones count."""
+        """Warns of repeated tracing. Each set of dtypes and ranks has its own count."""
         if self._has_warned:
             return
         key = tuple((str(it.dtype), it.ndim) if kinds.is_plain_array(it) else None for it in values)
@@ -102,7 +102,7 @@ class Fused(_C.Dispatcher, Generic[Result]):
         return f"<fused function {self.__name__}>"
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Fused[Result]":
-        """A copy of a module's fused method belongs to the module's copy."""
+        """Copies the function too, so that a copied module's fused method uses the new module."""
         if self._pickled_function is not None:
             return self
         twin: Fused[Result] = Fused.__new__(Fused)
@@ -111,7 +111,7 @@ class Fused(_C.Dispatcher, Generic[Result]):
         return twin
 
     def _is_part_of_an_object(self) -> bool:
-        """Whether the function must go into the same pickle as that object, to stay tied to it."""
+        """Whether it wraps an object or its method, and must share that object's pickle."""
         receiver = getattr(self.__wrapped__, "__self__", self.__wrapped__)
         if not kinds.has_followed_instances(type(receiver)):
             return False

@@ -70,7 +70,7 @@ class Shorthands:
 
 
 def _to_array(self: _C.Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
-    """For the dtypes that the buffer protocol lacks."""
+    """NumPy falls back on this for the dtypes that the buffer protocol lacks."""
     return self.numpy().__array__(dtype, copy=copy)
 
 
@@ -79,7 +79,7 @@ def _format(self: _C.Tensor, spec: str) -> str:
 
 
 def install() -> None:
-    """Adds them to Tensor, a type from C++ that has no base."""
+    """Copies the shorthands into Tensor, which is defined in C++ and cannot inherit them."""
     methods = {name: it for name, it in vars(Shorthands).items() if not name.startswith("_")}
     for name, method in {**methods, "__array__": _to_array, "__format__": _format}.items():
         setattr(_C.Tensor, name, method)

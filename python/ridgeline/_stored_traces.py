@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ridgeline import _C
 from ridgeline._tracing import kinds, results
-from ridgeline._tracing.guards import Check, Guards, Load, Step
+from ridgeline._tracing.guards import Check, Guard, Guards, Load
+from ridgeline._tracing.results import FAMILIES
 from ridgeline._tracing.symbols import is_numpy_scalar
 from ridgeline._tracing.trace import Trace, Traced
 
@@ -27,7 +28,7 @@ def _of_argument(argument: Any) -> Hashable:
 
 
 def _twins(values: Iterable[Any]) -> tuple[int, ...]:
-    """For each array, the first that is the very same object. Empty if they are all different."""
+    """For each array, the position where that object first appears. Empty if none is repeated."""
     arrays = [id(it) for it in values if kinds.is_plain_array(it)]
     return tuple(map(arrays.index, arrays)) if len(set(arrays)) < len(arrays) else ()
 
@@ -78,10 +79,9 @@ def store(trace: Trace) -> Stored | None:
     captured = _C.captured_now(trace.steps, call.fixed)
     if captured is None or _of_captured(captured) != captured_before:
         return None
+    settings = [(it.key, it.expected) for it in trace.steps if it.load is Load.CALL]
     try:
-        settings = pickle.dumps(
-            [(it.key, it.expected) for it in trace.steps if it.load is Load.CALL]
-        )
+        pickled_settings = pickle.dumps(settings)
     except (pickle.PicklingError, TypeError, AttributeError, RuntimeError):
         return None
     return {
@@ -93,13 +93,12 @@ def store(trace: Trace) -> Stored | None:
         "family": trace.family,
         "captured": tuple(map(_copy, captured)),
         "seed_position": trace.seed_position,
-        "settings": settings,
+        "settings": pickled_settings,
     }
 
 
 def from_version_1(traces: dict[Signature, tuple[_C.Kernel, results.Structure]]) -> list[Stored]:
-    """Those kernels hold what they captured, and assumed nothing about settings."""
-    families = ("ridgeline", "numpy", "torch")
+    """In version 1 a kernel holds what it captured as constants, and no setting is guarded."""
     return [
         {
             "signature": signature,
@@ -107,7 +106,7 @@ def from_version_1(traces: dict[Signature, tuple[_C.Kernel, results.Structure]])
             "has_generator": False,
             "kernel": kernel,
             "structure": structure,
-            "family": next((it[0] for it in signature[1:] if it[0] in families), "ridgeline"),  # type: ignore[index]
+            "family": next((it[0] for it in signature[1:] if it[0] in FAMILIES), "ridgeline"),  # type: ignore[index]
             "captured": (),
             "seed_position": None,
             "settings": pickle.dumps([]),
@@ -117,14 +116,14 @@ def from_version_1(traces: dict[Signature, tuple[_C.Kernel, results.Structure]])
 
 
 def _suits(stored: Stored, call: Call) -> bool:
-    draws_right = stored["has_generator"] == call.has_generator or (
+    has_right_seed = stored["has_generator"] == call.has_generator or (
         call.has_generator and stored["seed_position"] is None
     )
     same_twins = stored["twins"] in ((), call.twins)
-    return draws_right and same_twins and stored["signature"] == call.signature
+    return has_right_seed and same_twins and stored["signature"] == call.signature
 
 
-def _steps(stored: Stored, values: tuple[Any, ...]) -> tuple[Step, ...]:
+def _guards(stored: Stored, values: tuple[Any, ...]) -> tuple[Guard, ...]:
     guards = Guards()
     for position, value in enumerate(values):
         if kinds.is_constant(value) and not _C.is_input(value):
@@ -133,17 +132,17 @@ def _steps(stored: Stored, values: tuple[Any, ...]) -> tuple[Step, ...]:
         guards.result_of(getter).check(Check.EQUAL, value)
     for value in stored["captured"]:
         guards.constant(value).check(Check.INPUT, type(value))
-    return tuple(guards.steps)
+    return tuple(guards.entries)
 
 
 def find(traces: list[Stored], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced | None:
-    """The first of them that serves this call."""
+    """The first stored trace that serves this call."""
     call, values = Call.of(args, kwargs), (*args, *kwargs.values())
     for stored in traces:
         if call is None or not _suits(stored, call):
             continue
-        steps = _steps(stored, values)
-        if (captured := _C.captured_now(steps, values)) is None:
+        guards = _guards(stored, values)
+        if (captured := _C.captured_now(guards, values)) is None:
             continue
         try:
             _C.check_call(stored["kernel"], (*filter(_C.is_input, values), *captured))
@@ -151,5 +150,5 @@ def find(traces: list[Stored], args: tuple[Any, ...], kwargs: dict[str, Any]) ->
             continue
         structure = stored["structure"]
         parts = structure, results.rebuilder(structure), stored["family"]
-        return Traced(Trace(stored["kernel"], steps, *parts, stored["seed_position"]), captured)
+        return Traced(Trace(stored["kernel"], guards, *parts, stored["seed_position"]), captured)
     return None

@@ -110,8 +110,8 @@ def _own_copy(value: Any) -> Any:
     return _C.from_dlpack(value.detach().resolve_neg().clone()).clone()
 
 
-def _nodes(block: Any) -> Iterator[Any]:
-    for node in block.nodes():
+def _nodes(graph: Any) -> Iterator[Any]:
+    for node in graph.nodes():
         yield node
         for inner in node.blocks():
             yield from _nodes(inner)
@@ -217,7 +217,7 @@ def _take_constants(graph: Any) -> dict[str, Any]:
 
 
 def _make_names_readable(graph: Any) -> None:
-    """Values are named after attributes, and a `ModuleDict`'s keys may hold any character."""
+    """Replaces the characters that the parser refuses, which a `ModuleDict`'s keys bring in."""
     results = [value for node in _nodes(graph) for value in node.outputs()]
     for value in (*graph.inputs(), *results):
         if (name := re.sub(r"[^\w.]", "_", value.debugName())) != value.debugName():
@@ -225,7 +225,7 @@ def _make_names_readable(graph: Any) -> None:
 
 
 def _set_default_dtype(graph: Any, dtype: Any) -> None:
-    """A graph does not record it, and the engine would take float32."""
+    """Writes PyTorch's default dtype into the graph, since the engine would assume float32."""
     if dtype != _torch().float32:
         graph.setInsertPoint(next(iter(graph.nodes()), graph.return_node()))
         graph.insertNode(graph.create("prim::SetDefaultDType", [graph.insertConstant(dtype)], 0))

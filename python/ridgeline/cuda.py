@@ -9,7 +9,7 @@ from ridgeline._typing import DeviceLike
 
 __all__ = ["device_count", "is_available", "stream", "synchronize"]
 
-# By handle. A tensor is freed on its last stream, so that must not be destroyed first.
+# Stream objects by handle. They are kept alive, since a tensor is freed on the last one it used.
 _streams_in_use: dict[int, object] = {}
 
 

@@ -43,7 +43,7 @@ def _isinstance(value: Any, classes: Any, /) -> bool:
 
 
 def _sum(items: Iterable[Any], /, start: Any = 0) -> Any:
-    """Python compensates for the rounding in a sum of floats, but only if they are real ones."""
+    """Python's `sum` uses compensated summation only on real floats, so Numbers are read for it."""
     rest, numbers = iter(items), [start]
     for item in rest:
         if not isinstance(item, int | float):

@@ -13,7 +13,7 @@ def _with_inner(code: CodeType) -> Iterator[CodeType]:
 
 
 def names_in(code: CodeType) -> Iterator[str]:
-    """Those of its globals and attributes, and of the functions that it defines."""
+    """The names of the globals and attributes that it, or a function that it defines, uses."""
     return (name for it in _with_inner(code) for name in it.co_names)
 
 
@@ -24,10 +24,10 @@ def has_instruction(code: CodeType, *names: str) -> bool:
 def calls(code: CodeType, name: str) -> bool:
     """Whether a call may begin with this name, or with a dotted one that ends in it."""
     naming = (it for it in _with_inner(code) if name in (*it.co_names, *it.co_freevars))
-    instructions = [step for it in naming for step in dis.get_instructions(it)]
+    instructions = [it for inner in naming for it in dis.get_instructions(inner)]
 
-    def starts(steps: Iterable[dis.Instruction]) -> set[tuple[int | None, int | None]]:
-        return {(it.positions.lineno, it.positions.col_offset) for it in steps if it.positions}
+    def starts(chosen: Iterable[dis.Instruction]) -> set[tuple[int | None, int | None]]:
+        return {(it.positions.lineno, it.positions.col_offset) for it in chosen if it.positions}
 
     loads = starts(it for it in instructions if it.opname.startswith("LOAD") and it.argval == name)
     return bool(loads & starts(it for it in instructions if it.opname.startswith("CALL")))

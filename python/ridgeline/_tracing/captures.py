@@ -34,7 +34,7 @@ class Captures:
         self.loans = Loans()
         tracer.adopt = self.adopt
         self._is_over = False
-        # By each object's id: the object, which keeps the id its own, its place and its stand-in.
+        # By each object's id: the object (held so the id is not reused), its place, its stand-in.
         self._known: dict[int, tuple[Any, Place, Any]] = {}
         self._array_places: set[Any] = set()
         self._inputs: dict[int, Any] = {}  # by the array's id
@@ -63,11 +63,11 @@ class Captures:
             if first.guards is None:
                 place.check(Check.IDENTICAL, value)
             else:
-                place.check(Check.SAME_AS_STEP, self.guards.step_of(first))
+                place.check(Check.SAME_AS_GUARD, self.guards.index_of(first))
         return stand_in
 
     def adopt_fixed(self, value: Any) -> Any:
-        """For an object that a guard on another one already fixes."""
+        """Adopts an object that needs no place, since a guard on another fixes its identity."""
         return self.adopt(value, self.guards.constant(value))
 
     def remember(self, value: Any, place: Place, stand_in: Any) -> None:
@@ -107,7 +107,7 @@ class Captures:
         return getattr(type(value), "_make", tuple)(items)
 
     def _adopt_array(self, array: Any, place: Place, name: str) -> Any:
-        """Each place is an input, even if two hold one array: the dispatcher checks that."""
+        """Each place gets its own input. The dispatcher checks which places hold the same array."""
         known = self._known.get(id(array))
         if known is not None and (known[1] is TRUSTED or place.path in self._array_places):
             return known[2]
@@ -123,7 +123,7 @@ class Captures:
         return stand_in
 
     def _add_input(self, array: Any, place: Place, name: str) -> Any:
-        """None if kernels cannot take the array. Its library may still make one that they can."""
+        """The array's placeholder, or None if no kernel can take it, so that it must stay real."""
         sources = None if place.is_argument else frozenset([place.path])
         if not contents.can_guard(array):
             return None
@@ -158,13 +158,13 @@ class Captures:
     def guard_that_finds(self, real: Any) -> int:
         """The index of the guard that loads an adopted object in each call."""
         place = self._known[id(real)][1]
-        return self.guards.step_of(place if place.guards else self.guards.constant(real))
+        return self.guards.index_of(place if place.guards else self.guards.constant(real))
 
     def real_arrays(self) -> list[Any]:
         return [it.array for it in self._contents]
 
     def guard_methods(self, kind: type) -> None:
-        """For a class whose real instances the function gets."""
+        """Guards what a class's methods can reach, since its real instances run them unfollowed."""
         if not self.unfollowed.guard(kind):
             self.opaque(None, f"the methods of {kind.__name__} read what may change")
 
@@ -185,7 +185,7 @@ class Captures:
         return leaf._example
 
     def store(self, old: Any, place: Place, new: Any, assign: Callable[[Any], Any]) -> None:
-        """An assignment to `place`, which holds `old`. `assign` makes it, and MISSING deletes."""
+        """Replaces `old` at `place` by calling `assign`, which deletes when given MISSING."""
         if self._is_over:
             assign(new)
             return
@@ -206,7 +206,7 @@ class Captures:
             self.tracer.serve_once(reason)
         self._undo.append(undo)
         self._stored.append(added)
-        # If the function finds it again out there, it must be the very object that it still holds.
+        # If the function reads `added` back, it must get the object itself, and not a proxy.
         if id(added) not in self._known and added is not MISSING and not kinds.is_constant(added):
             self.remember(added, TRUSTED, added)
 
@@ -229,7 +229,7 @@ class Captures:
                 )
 
     def close(self, *, keeps_changes: bool) -> None:
-        """The stand-ins form cycles, which must not keep the call's arrays until a collection."""
+        """Drops the call's arrays, which the stand-ins' reference cycles would keep alive."""
         self._is_over = True
         while self._undo and not keeps_changes:
             self._undo.pop()()

@@ -1,6 +1,6 @@
 """Arrays that the graph makes, so that their sizes can be Numbers and each call has its own.
 
-`BY_NAME` has the signatures that PyTorch and we share, after a family and its default dtype.
+Each function in `BY_NAME` takes a family and its default dtype, and then PyTorch's arguments.
 """
 
 from collections.abc import Callable
@@ -25,7 +25,7 @@ def full(family: str, size: Any, value: Any, dtype: Any, device: Any) -> Any:
 
 
 def arange(family: str, bounds: tuple[Any, ...], dtype: Any, device: Any) -> Any:
-    """Throws unless the bounds are ints that may change. The libraries round floats differently,
+    """Raises unless the bounds are ints that may change. The libraries round floats differently,
     and a range that is constant is better made once, by the library itself."""
     bounds = map_leaves(as_number, bounds)
     if not symbols_in(bounds) or not all(isinstance(it, int) for it in bounds):

@@ -33,7 +33,8 @@ class Globals(FollowedGlobals):
 
     def __init__(self, real: dict[str, Any], captures: Captures, built_in: dict[str, Any]) -> None:
         super().__init__({name: real[name] for name in MODULE_DETAILS if name in real})
-        # A class's body does not ask its globals' `__missing__`, but does ask its builtins'.
+        # A `class` statement calls `__missing__` of its builtins but not of its globals, so this
+        # object is both.
         self.update(__builtins__=self, __import__=self._import)
         self._real = real
         self._is_seen_as_dict = False
@@ -110,7 +111,7 @@ class Functions:
         variables = self.globals_for(function.__globals__)
         copy = types.FunctionType(function.__code__, variables, function.__name__, None, closure)
         copy.__qualname__, copy.__module__ = function.__qualname__, function.__module__
-        # Before the cells are filled, since one of them may hold this very function.
+        # The copy is registered before the cells are filled, since one may hold this function.
         self._copies[function], self.captures.originals[copy] = copy, function
         if not kinds.DRAWING_METHODS.isdisjoint(bytecode.names_in(function.__code__)):
             self.captures.rewind_global_generators_on_failure()
@@ -134,17 +135,15 @@ class Functions:
             copy.__kwdefaults__ = dict(adopt(function.__kwdefaults__, keywords))
         variables = place.reach(Load.ATTRIBUTE, "__dict__")
         for name, value in vars(function).items():
-            is_pythons = name.startswith("__")
-            vars(copy)[name] = (
-                value if is_pythons else adopt(value, variables.reach(Load.ITEM, name))
-            )
+            item = variables.reach(Load.ITEM, name)
+            vars(copy)[name] = value if name.startswith("__") else adopt(value, item)
         self._attributes[copy] = dict(vars(copy))
 
     def _users_code(self) -> list[types.CodeType]:
         return [it.__code__ for it in self._copies if kinds.home_of(it) is kinds.Home.USER]
 
     def names(self) -> set[str]:
-        """Those of all the globals and attributes that the user's code mentions."""
+        """The names of all the globals and attributes that the user's code mentions."""
         return {name for code in self._users_code() for name in bytecode.names_in(code)}
 
     def calls(self, name: str) -> bool:

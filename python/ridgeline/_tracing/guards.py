@@ -1,6 +1,6 @@
 """Where a trace found each of Python's objects, and what it assumed about them.
 
-The result is a list of steps, which `python/src/tracing/guards.cpp` runs on each call.
+The result is a list of guards, which `python/src/tracing/guards.cpp` runs on each call.
 """
 
 import enum
@@ -31,22 +31,24 @@ class Check(enum.IntEnum):
     IDENTICAL = 3
     EQUAL = 4  # and of the same type
     TYPE = 5
-    INSTANCE = 6  # of this very class, and none of its instances that earlier steps checked
+    INSTANCE = 6  # of this very class, and none of its instances that earlier guards checked
     LENGTH = 7
-    SAME_AS_STEP = 8
+    SAME_AS_GUARD = 8  # the very object that an earlier guard loaded
     INPUT = 9  # of this type, dtype and rank; the kernel takes it as its next argument
 
 
-class Step(NamedTuple):
+class Guard(NamedTuple):
+    """Loads an object and checks it. The C++ reads the fields by position."""
+
     load: Load
-    source: int  # an earlier step
+    source: int  # the index of the earlier guard whose object the load starts from
     key: Any
     check: Check
     expected: Any
 
 
 class Place(NamedTuple):
-    """A way to reach an object. It adds no step until it is checked."""
+    """A way to reach an object. It adds no guard until it is checked."""
 
     guards: "Guards | None"  # None for a place that is trusted not to change
     parent: "Place | None"
@@ -69,7 +71,7 @@ TRUSTED = Place(None, None, Load.CONSTANT, None, None)
 
 class Guards:
     def __init__(self) -> None:
-        self.steps: list[Step] = []
+        self.entries: list[Guard] = []
         self._loaded: dict[Hashable, int] = {}
         self._checked: set[tuple[Hashable, Check]] = set()
         self._settings: dict[Hashable, Callable[[], Any]] = {}
@@ -101,7 +103,7 @@ class Guards:
         for guard in self._settings.values():
             guard()
 
-    def step_of(self, place: Place) -> int:
+    def index_of(self, place: Place) -> int:
         if place.path not in self._loaded:
             self.add(place, Check.NOTHING, None)
         return self._loaded[place.path]
@@ -112,8 +114,8 @@ class Guards:
             return
         self._checked.add((place.path, check))
         if place.path in self._loaded:
-            self.steps.append(Step(Load.AGAIN, self._loaded[place.path], None, check, expected))
+            self.entries.append(Guard(Load.AGAIN, self._loaded[place.path], None, check, expected))
             return
-        source = 0 if place.parent is None else self.step_of(place.parent)
-        self._loaded[place.path] = len(self.steps)
-        self.steps.append(Step(place.load, source, place.key, check, expected))
+        source = 0 if place.parent is None else self.index_of(place.parent)
+        self._loaded[place.path] = len(self.entries)
+        self.entries.append(Guard(place.load, source, place.key, check, expected))

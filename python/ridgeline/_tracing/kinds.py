@@ -8,7 +8,7 @@ from typing import Any
 
 from ridgeline import _C
 
-# Their functions depend on nothing but their arguments, apart from those listed below.
+# The packages whose functions depend only on their arguments, with the exceptions listed below.
 LIBRARIES = {
     *("ridgeline", "numpy", "torch", "scipy", "ml_dtypes"),
     *("builtins", "math", "cmath", "operator", "itertools", "functools", "collections", "copy"),
@@ -20,7 +20,7 @@ DRAWING_PARTS = (
     *("numpy.random", "scipy.stats", "scipy.sparse", "scipy.optimize", "scipy.cluster"),
     "scipy.spatial",
 )
-# The parts of those libraries that draw random numbers, or reach files or other processes.
+# The parts of LIBRARIES that draw random numbers, or reach files or other processes.
 IMPURE_PARTS = (
     *DRAWING_PARTS,
     *("scipy.io", "scipy.datasets", "ridgeline.cuda", "ridgeline.lab"),
@@ -28,7 +28,7 @@ IMPURE_PARTS = (
     *("torch.quasirandom", "torch.hub", "torch.utils.data"),
 )
 ARRAY_LIBRARIES = ("ridgeline", "numpy", "torch", "scipy")
-# Their functions that draw random numbers.
+# The array libraries' functions that draw random numbers.
 DRAWING_NAMES = re.compile(r"rand(n|int|perm)?(_like)?|normal|bernoulli|multinomial|poisson")
 # The methods of real tensors that draw from PyTorch's global generator, with no stand-in to see it.
 DRAWING_METHODS = {
@@ -41,11 +41,11 @@ IMPURE_NAMES = re.compile(
     r"|load(txt)?|save(z|z_compressed|txt)?|genfromtxt|from_?file|fromregex"
     r"|Generator|(open_)?memmap|DataSource|datetime64"
 )
-# Their functions that report a setting.
+# The array libraries' functions that report a setting.
 SETTING_NAMES = re.compile(r"_?(is|are|get)_.*|geterr")
-# What these do can be done again, once NumPy's and PyTorch's global generators are rewound.
+# A restarted trace may call these again, once NumPy's and PyTorch's global generators are rewound.
 REPEATABLE_PARTS = (*DRAWING_PARTS, "decimal", "datetime", "time")
-# They only report, and nothing comes back from them.
+# The modules that only write messages, so that no result depends on them.
 REPORTERS = {"logging", "warnings", "pprint"}
 
 # By the name of the class, so that no library is imported only to recognise it.
@@ -161,7 +161,7 @@ def is_constant(value: Any) -> bool:
 
 
 def is_plain_array(value: Any) -> bool:
-    """Subclasses have a meaning of their own, apart from the two that operators take."""
+    """Whether it is an array of no subclass but memmap or Parameter. Others change operators."""
     names = ("numpy.ndarray", "numpy.memmap", "torch.Tensor", "torch.nn.parameter.Parameter")
     return type(value) is _C.Tensor or _class_name(type(value)) in names
 
@@ -182,7 +182,7 @@ def is_python_class(kind: type) -> bool:
 
 
 def has_followed_instances(kind: type) -> bool:
-    """PyTorch's modules and gradient modes are written in plain Python, as its users' are."""
+    """Whether its instances get proxies: the user's do, and PyTorch's modules and grad modes."""
     if _class_name(kind) in ("object", "types.SimpleNamespace", "argparse.Namespace"):
         return True
     is_torchs = kind.__module__.startswith(("torch.nn.", "torch.autograd.grad_mode"))

@@ -105,14 +105,12 @@ class CompiledFunctionView(View):
 
     def _setting(self, args: tuple[Any, ...]) -> Any:
         value = self._captures.guards.setting(self.real, *args)
-        return (
-            value
-            if kinds.is_constant(value)
-            else self._captures.opaque(value, f"it calls {self._name}")
-        )
+        if kinds.is_constant(value):
+            return value
+        return self._captures.opaque(value, f"it calls {self._name}")
 
     def _call_cached(self, args: Any, kwargs: dict[str, Any]) -> Any:
-        """`functools.cache` gives the same object again, so each call asks it for that."""
+        """Guards a `functools.cache` function by calling it again in each call, which is cheap."""
         captures = self._captures
         if has_arrays((args, kwargs)):
             return captures.adopt_fixed(self.real.__wrapped__)(*args, **kwargs)

@@ -85,14 +85,13 @@ def _arithmetic(name: str, function: Callable[..., Any], *operands: Any) -> Any:
     if any(map(is_array, operands)) or any(map(_is_numpy_number, operands)):
         return placeholders.apply_syntax(name, *operands)
     if all(type(value_of(it)) in (int, float, bool) for it in operands):
-        is_float_power = name == "pow" and (
-            float in map(type, map(value_of, operands)) or operands[1] < 0
-        )
+        has_float = float in map(type, map(value_of, operands))
+        is_float_power = name == "pow" and (has_float or operands[1] < 0)
         # The graph refuses what it cannot do exactly as Python does, errors included.
         with contextlib.suppress(ValueError):
             operation = "float_pow" if is_float_power else name
             result = record("tracer::arithmetic", operation, *operands, style=Style.internal)
-            # Only a real bool is `True`, and there are just two of them to trace for.
+            # A bool is read at once, because `is True` needs a real one. It costs two traces.
             return result._read() if result._traced.kind == "bool" else result
     return function(*read(operands))
 

@@ -96,10 +96,10 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
         high = None if high.__class__ is int and high >= limits.max else high
     if low is None and high is None:
         return numpy_ufuncs.apply(np.positive, (a,))
-    if low is None or high is None:
-        return numpy_ufuncs.apply(
-            *((np.minimum, (a, high)) if low is None else (np.maximum, (a, low)))
-        )
+    if low is None:
+        return numpy_ufuncs.apply(np.minimum, (a, high))
+    if high is None:
+        return numpy_ufuncs.apply(np.maximum, (a, low))
     dtype = common_type(a, low, high)
     values, low_values, high_values = (convert(it, dtype, to_array=True) for it in (a, low, high))
     above = record("maximum", values, low_values)
@@ -116,9 +116,8 @@ def _reduce(function: Any, name: str, a: Any, axis: Any, keepdims: Any, **option
         raise unsupported(f"{function.__name__} with a result of dtype {dtype}")
     dims = tuple(range(a.ndim)) if axis is None else _ints(loose((axis,)))
     result = in_order(record(name, convert(a, dtype), dims, keepdim=True, **options), (a,))
-    return as_result(
-        result if keepdims else record("squeeze", result, dims), function.__name__, dtype
-    )
+    result = result if keepdims else record("squeeze", result, dims)
+    return as_result(result, function.__name__, dtype)
 
 
 def _reduction(function: Any, name: str) -> Callable[..., Any]:

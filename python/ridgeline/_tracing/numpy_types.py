@@ -39,9 +39,7 @@ def type_of(operand: Any) -> Any:
     if operand.__class__ in (int, float):
         return operand.__class__
     if isinstance(operand, int | float):
-        return np.asarray(
-            operand
-        ).dtype  # A bool, or a subclass, which is no plain number to NumPy.
+        return np.asarray(operand).dtype  # NumPy gives a bool or a subclass a dtype of its own.
     raise unsupported(f"conversion of a {type(operand).__name__} to an array")
 
 
@@ -51,18 +49,18 @@ def common_type(*operands: Any) -> Any:
 
 
 def family_of_result(operands: tuple[Any, ...]) -> str:
-    """PyTorch's tensors wrap what NumPy's ufuncs make of them. Ours do not."""
+    """NumPy's ufuncs return a PyTorch tensor when given one, but an ndarray for one of ours."""
     return "torch" if "torch" in map(family_of, operands) else "numpy"
 
 
 def in_byte_order(result: Any, dtype: Any) -> Any:
-    """For a new array. Kernels work in the machine's order, and a result is converted last."""
+    """Notes a new array's byte order. Kernels use the machine's, and results are swapped after."""
     result._memory.is_swapped = not dtype.isnative
     return result
 
 
 def astype(array: Any, dtype: Any, family: str | None = None) -> Any:
-    """Always a copy."""
+    """A copy in `dtype`, even if the array has that dtype already."""
     result = record("numpy::astype", array, dtype, style=Style.internal, family=family)
     return in_byte_order(result, dtype)
 
@@ -73,7 +71,7 @@ def convert(operand: Any, dtype: Any, *, to_array: bool = False) -> Any:
         return operand if type_of(operand) == dtype else astype(operand, dtype)
     if not is_number(operand):
         if dtype.kind == "b" and type(operand) is int:
-            operand = np.int64(operand)  # NumPy goes by way of this, so a larger int is an error.
+            operand = np.int64(operand)  # As in NumPy, an int beyond int64 is an error.
         operand = dtype.type(operand).item()
     elif dtype.kind in "iu":
         if isinstance(operand, float):
@@ -81,7 +79,7 @@ def convert(operand: Any, dtype: Any, *, to_array: bool = False) -> Any:
         dtype.type(operand._value)  # NumPy's own error, if it does not fit.
         operand = record("tracer::fit", operand, dtype, style=Style.internal)
     elif dtype.itemsize < 4:
-        to_array = True  # Some operators would keep more of its precision.
+        to_array = True  # Given a number, some operators would not round it to float16.
     if not to_array:
         return operand
     array = record("prim::NumToTensor", operand, style=Style.internal, family="numpy")

@@ -60,8 +60,8 @@ COMPARISONS = {name for _, name in _C.comparison_syntax}
 
 
 def _takes_number(name: str, position: int) -> bool:
-    rows = (row["parameters"] for row in _C.overloads(name, False))
-    return any(position < len(row) and "float" in row[position]["accepts"] for row in rows)
+    signatures = (overload["parameters"] for overload in _C.overloads(name, False))
+    return any(position < len(it) and "float" in it[position]["accepts"] for it in signatures)
 
 
 def _call(name: str, *operands: Any) -> Any:
@@ -101,10 +101,6 @@ def _reciprocal(name: str, dtype: Any, operand: Any) -> Any:
     return _call(name, operand)
 
 
-def _copy(name: str, dtype: Any, operand: Any) -> Any:
-    return _call("clone", operand)
-
-
 def _unchanged_unless_floating(name: str, dtype: Any, operand: Any) -> Any:
     return _call(name if dtype.kind == "f" else "clone", operand)
 
@@ -116,7 +112,7 @@ ADAPTED: dict[str, Callable[..., Any]] = {
     "abs": lambda name, dtype, operand: _call("clone" if dtype.kind == "b" else name, operand),
     "pow": _power,
     "reciprocal": _reciprocal,
-    "positive": _copy,
+    "positive": lambda name, dtype, operand: _call("clone", operand),
 }
 
 
@@ -176,7 +172,7 @@ def apply(ufunc: Any, operands: tuple[Any, ...], out: Any = None) -> Any:
 
 def apply_syntax(name: str, operands: tuple[Any, ...], in_place: bool) -> Any:
     first = operands[0]
-    # NumPy's scalars cannot change, so `+=` on one makes another. So it does on a tensor.
+    # Only an ndarray is updated in place. `+=` on a scalar, or on a tensor, makes a new object.
     out = first if in_place and is_ndarray(first) else None
     if name == "pow" and is_array(first) and not getattr(first, "_is_scalar", False):
         # NumPy's `**` calls other ufuncs for these, with other dtypes and corner cases.

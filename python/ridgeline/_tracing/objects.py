@@ -43,9 +43,8 @@ class ObjectView(View):
         if isinstance(member, staticmethod):
             return captures.adopt_fixed(member.__func__)
         if isinstance(member, classmethod):
-            return types.MethodType(
-                self._function(member.__func__), captures.adopt_fixed(self._kind)
-            )
+            function = self._function(member.__func__)
+            return types.MethodType(function, captures.adopt_fixed(self._kind))
         return self._bind_descriptor(member, name)
 
     def _bind_descriptor(self, member: Any, name: str) -> Any:
@@ -113,9 +112,8 @@ class InstanceView(ObjectView):
     def _bind_descriptor(self, member: Any, name: str) -> Any:
         if isinstance(member, _C.Dispatcher) and not member._is_method:  # type: ignore[attr-defined]
             return self._captures.adopt_fixed(member)
-        if isinstance(member, types.FunctionType | _C.Dispatcher) or kinds.is_cached_function(
-            member
-        ):
+        is_function = isinstance(member, types.FunctionType | _C.Dispatcher)
+        if is_function or kinds.is_cached_function(member):
             return types.MethodType(self._function(member), self._proxy())
         if isinstance(member, property) and member.fget is not None:
             return self._function(member.fget)(self._proxy())
@@ -127,9 +125,8 @@ class InstanceView(ObjectView):
             place = self._place.reach(Load.ATTRIBUTE, name)
             self._captures.adopt(getattr(self.real, name, MISSING), place)
             return self._captures.adopt(getattr(self.real, name), place)
-        self._captures.opaque(
-            None, f"it uses {self._kind.__name__}.{name}, which cannot be followed"
-        )
+        reason = f"it uses {self._kind.__name__}.{name}, which cannot be followed"
+        self._captures.opaque(None, reason)
         return member.__get__(self.real, self._kind)
 
     def store(self, name: str, value: Any) -> None:
@@ -154,7 +151,7 @@ class ClassView(ObjectView):
     def special(self, name: str) -> Any:
         if name == "__call__":
             return self._make_instance
-        # The rest compare classes, and so only need the real ones.
+        # A class's other special methods compare classes, so they are given the real ones.
         method = getattr(type(self.real), name)
         self._captures.guard_methods(type(self.real))
         if name == "__instancecheck__":
@@ -192,9 +189,8 @@ class ClassView(ObjectView):
             return self._captures.opaque(member.__get__(None, self.real), f"it calls {name}")
         if callable(member):
             return self._function(member)
-        return self._captures.opaque(
-            getattr(self.real, name), f"it uses {self.real.__name__}.{name}"
-        )
+        reason = f"it uses {self.real.__name__}.{name}"
+        return self._captures.opaque(getattr(self.real, name), reason)
 
     def store(self, name: str, value: Any) -> None:
         old, place = vars(self.real).get(name, MISSING), self._place_in(self.real, name)

@@ -12,16 +12,8 @@ from typing import Any
 from ridgeline import _C
 from ridgeline._C import Style
 from ridgeline._methods import Shorthands
-from ridgeline._tracing.symbols import (
-    ArraySymbol,
-    Symbol,
-    as_number,
-    expose,
-    family_among,
-    family_of,
-    is_array,
-    is_symbol,
-)
+from ridgeline._tracing import symbols
+from ridgeline._tracing.symbols import as_number, family_among, family_of, is_array, is_symbol
 from ridgeline._tracing.tracer import attempt, call_library, current, record, refuse
 
 PLACEHOLDER_TEXT = "<placeholder for"
@@ -41,7 +33,7 @@ def is_operand(value: Any) -> bool:
     return is_symbol(value) or _C.kind_names(value) in kinds
 
 
-class Intercepting(Symbol):
+class Intercepting(symbols.Symbol):
     """Receives the calls of NumPy's and PyTorch's functions that it is an argument of."""
 
     def __array_ufunc__(self, ufunc: Any, method: str, /, *operands: Any, **kwargs: Any) -> Any:
@@ -57,7 +49,7 @@ class Intercepting(Symbol):
         return current().spelling_of("torch").intercept(function, args, kwargs or {})
 
 
-class Placeholder(ArraySymbol, Intercepting, Shorthands):
+class Placeholder(symbols.ArraySymbol, Intercepting, Shorthands):
     """Stands for one of our own tensors. Its dtype and rank are known; its sizes are Numbers."""
 
     _expected: _C.Traced | None = None  # the value whose dtype and rank are already guarded
@@ -84,7 +76,7 @@ class Placeholder(ArraySymbol, Intercepting, Shorthands):
     __hash__ = object.__hash__
 
     def _known(self) -> _C.Traced:
-        """The dtype and rank, which then guard the trace: `squeeze` lets them follow the sizes."""
+        """Guards the dtype and rank, which can vary between calls, as after a `squeeze`."""
         traced = self._traced
         if self._expected is not traced and self._example is None:
             current().ask("tracer::expect", self, traced.dtype, traced.rank)
@@ -141,7 +133,7 @@ class Placeholder(ArraySymbol, Intercepting, Shorthands):
         object.__setattr__(self, name, value)
 
     def _missing(self, name: str) -> Any:
-        """Code that catches this error is right only if the real array would raise it too."""
+        """The function may catch the AttributeError only if the real array raises it too."""
         if name.startswith("_") or not hasattr(self._real_type(), name):
             raise AttributeError(self._unsupported(name))
         return refuse(AttributeError, self._unsupported(name), self)
@@ -167,7 +159,7 @@ class Placeholder(ArraySymbol, Intercepting, Shorthands):
                 view = record("slice", view, dim, *map(_as_index, (item.start, item.stop, step)))
             else:
                 view = record("select", view, dim, item)
-        # With no steps, this still gives another object than `self`.
+        # An index that selects everything must still give a new object, as it does unfused.
         return record("alias", self, style=Style.internal) if view is self else view
 
     def _get(self, index: Any) -> Any:
@@ -220,33 +212,30 @@ def _record_syntax(name: str, in_place: bool, *operands: Any) -> Any:
 
 def apply_syntax(stem: str, *operands: Any, in_place: bool = False) -> Any:
     """What Python's syntax for an operator means on these operands, of which one is an array."""
-    operands = expose(operands)
+    operands = symbols.expose(operands)
     if stem == "mul" and any(map(_is_count, operands)) and {list, tuple} & {*map(type, operands)}:
         return operator.mul(*(operator.index(it) if _is_count(it) else it for it in operands))
     # NumPy makes an array of anything, where the others leave the operation to the other object.
-    if family_among(operands) != "numpy" and not all(
-        is_operand(it) or isinstance(it, numbers.Number) for it in operands
-    ):
+    are_known = (is_operand(it) or isinstance(it, numbers.Number) for it in operands)
+    if family_among(operands) != "numpy" and not all(are_known):
         return NotImplemented
-    real = getattr(operator, f"__{'i' * in_place}{stem}__")
-    return call_library(
-        real, functools.partial(_record_syntax, SYNTAX[stem], in_place), operands, {}
-    )
+    ours = functools.partial(_record_syntax, SYNTAX[stem], in_place)
+    return call_library(getattr(operator, f"__{'i' * in_place}{stem}__"), ours, operands, {})
 
 
 def _define(stem: str, method: Callable[..., Any]) -> None:
     setattr(Placeholder, f"__{stem}__", method)
 
 
-def _define_syntax(stem: str, *, is_binary: bool) -> None:
+def _define_syntax(stem: str) -> None:
     _define(stem, lambda *operands: apply_syntax(stem, *operands))
-    if is_binary:
+    if stem in dict(_C.binary_syntax):
         _define(f"r{stem}", lambda self, other: apply_syntax(stem, other, self))
         _define(f"i{stem}", lambda *both: apply_syntax(stem, *both, in_place=True))
 
 
 for _stem in SYNTAX:
-    _define_syntax(_stem, is_binary=_stem in dict(_C.binary_syntax))
+    _define_syntax(_stem)
 for _stem in ("matmul", "rmatmul", "imatmul"):
     _define(_stem, lambda a, b: refuse(RuntimeError, NO_MATMUL, a, b))
 _define("divmod", lambda a, b: (a // b, a % b))

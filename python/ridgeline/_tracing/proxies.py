@@ -24,8 +24,8 @@ _classes: weakref.WeakKeyDictionary[type, type] = weakref.WeakKeyDictionary()
 
 
 def _needs_real_class(frame: FrameType) -> bool:
-    """`isinstance` and `match` do, and so do the comparisons that a dataclass generates. Other code
-    that names `__class__` gets the class's proxy."""
+    """Whether the code that reads `__class__` needs the real class, and not its proxy. `isinstance`
+    and `match` do, and so do the comparisons that a dataclass generates."""
     code = frame.f_code
     if code.co_filename == "<string>" and code.co_name.strip("_") in COMPARISONS:
         return True
@@ -53,7 +53,7 @@ def _forward(name: str) -> Callable[..., Any]:
 
 
 def _class_for(real: type) -> type:
-    """It has only the special methods that `real` has, so `callable` and its kin are right."""
+    """The proxy class has only `real`'s special methods, so tests such as `callable` are right."""
     if real not in _classes:
         members: dict[str, Any] = {
             name: member and _forward(name)
@@ -71,7 +71,7 @@ def _class_for(real: type) -> type:
         members |= {"__getattribute__": _get_attribute, "__dir__": _names, "__slots__": ()}
         members["__setattr__"] = members["__delattr__"] = _store
         made = _classes[real] = type(real.__name__, (Proxy,), members)
-        # `match` goes by these.
+        # `match` recognises sequences and mappings by these registrations.
         for protocol in (collections.abc.Sequence, collections.abc.Mapping):
             if issubclass(real, protocol):
                 protocol.register(made)

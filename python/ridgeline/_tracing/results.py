@@ -7,14 +7,14 @@ from typing import Any, TypeAlias
 from ridgeline._tracing import kinds
 from ridgeline._tracing.symbols import read
 
-# None, a kind of leaf, the position of an output that is given again, or a Container.
+# The form of a result: None, a kind of leaf, the position of a repeated output, or a Container.
 Structure: TypeAlias = "str | int | Container | None"
 # The type, a dict's keys, and the items' structures. A constant has None for the type, and itself
 # for the only key.
 Container: TypeAlias = tuple[type | None, tuple[Any, ...], tuple[Structure, ...]]
 Rebuild: TypeAlias = Callable[..., Any]
 
-# The leaf of a new array is the name of its library. That of an input, given back, is INPUT.
+# The kinds of leaf. A new array's is the name of its library, and a returned input's is INPUT.
 FAMILIES = ("ridgeline", "numpy", "torch")
 INPUT, SCALAR, NUMBER = "output", "scalar", "number"
 SWAPPED = "swapped"  # a new NumPy array in the other byte order

@@ -50,6 +50,6 @@ class Retries:
         return False
 
     def close(self) -> None:
-        """The errors' tracebacks lead back here, and that cycle would keep the call's arrays."""
+        """Drops the errors, whose tracebacks lead back here and would keep the call's arrays."""
         self._first_error = None
         self._errors_by_site.clear()

@@ -13,12 +13,12 @@ from ridgeline._tracing.guards import Check, Guards, Load, Place
 
 
 def default_dtype(guards: Guards) -> Any:
-    """PyTorch's, which then guards the trace."""
+    """Reads and guards PyTorch's default dtype."""
     return guards.setting(sys.modules["torch"].get_default_dtype)
 
 
 def default_device(guards: Guards) -> Any:
-    """PyTorch's, which then guards the trace. None stands for the CPU."""
+    """Reads and guards PyTorch's default device. None stands for the CPU."""
     torch = sys.modules["torch"]
     # `get_default_device` is slow, and can say nothing new unless a mode is on this stack.
     has_modes = guards.setting(torch._C._len_torch_function_stack)
@@ -26,7 +26,7 @@ def default_device(guards: Guards) -> Any:
 
 
 def guard_torchs_defaults(guards: Guards) -> None:
-    """What PyTorch makes from plain numbers depends on them."""
+    """Guards the default dtype and device, which decide what PyTorch makes from plain numbers."""
     default_dtype(guards)
     default_device(guards)
 
@@ -42,7 +42,7 @@ def _threshold(logger: logging.Logger) -> tuple[int, ...]:
 
 
 def guard_level(reporter: Any, place: Place) -> None:
-    """A function may branch on a logger's `isEnabledFor`."""
+    """Guards a logger's level, since the function may branch on `isEnabledFor`."""
     if isinstance(reporter, logging.Logger):
         place.reach(Load.APPLY, _threshold).check(Check.EQUAL, _threshold(reporter))
 
@@ -62,16 +62,14 @@ def rewinder(value: Any) -> Callable[[], Any] | None:
 
 
 def global_generators() -> list[Any]:
-    """Those of NumPy and PyTorch, if they are loaded."""
+    """NumPy's and PyTorch's global generators, for the libraries that are loaded."""
     numpy, torch = sys.modules.get("numpy.random"), sys.modules.get("torch")
-    return [
-        *([numpy.random.__self__] if numpy else []),
-        *([torch.default_generator] if torch else []),
-    ]
+    generators = numpy and numpy.random.__self__, torch and torch.default_generator
+    return [it for it in generators if it is not None]
 
 
 def torchs_settings() -> tuple[Any, ...]:
-    """Those that its context managers change, and that a function may leave changed."""
+    """The settings that PyTorch's context managers change, which a function may leave changed."""
     if (torch := sys.modules.get("torch")) is None:
         return ()
     autocasts = map(torch.is_autocast_enabled, ("cpu", "cuda"))
@@ -79,12 +77,12 @@ def torchs_settings() -> tuple[Any, ...]:
 
 
 def random_states() -> list[Any]:
-    """Of NumPy's and PyTorch's global generators, which any of their functions may draw from."""
+    """The states of NumPy's and PyTorch's global generators, to tell whether a function drew."""
     states: list[Any] = []
     if (numpy := sys.modules.get("numpy.random")) is not None:
         states.append(pickle.dumps(numpy.get_state(legacy=False)))
     if (torch := sys.modules.get("torch")) is not None:
-        # No operator reads the state, since one of PyTorch's recorders or transforms may be on.
+        # The state is read by address, since a transform or a tracer would intercept an operator.
         with torch._C._DisableFuncTorch():
             state = torch.default_generator.get_state()
         states.append(ctypes.string_at(state.data_ptr(), state.nbytes))

@@ -89,10 +89,10 @@ class StandIns:
         return None
 
     def _can_be_itself(self, kind: type) -> bool:
-        """`except` and `match` take no proxy, so records and errors are given as they are."""
+        """`except` and `match` take no proxy, so records and exceptions stay real classes."""
         home = kinds.home_of(kind)
         if (kind.__module__, kind.__name__) == ("torch.autograd.variable", "Variable"):
-            return False  # Through a proxy it gets a captured tensor itself, and no placeholder.
+            return False  # It cannot rewrap a placeholder, so its proxy asks for the real tensor.
         if home is Home.LIBRARY:
             self._guard_library_class(kind)
         if home in (Home.LIBRARY, Home.REPORTER):
@@ -104,7 +104,7 @@ class StandIns:
         return is_record
 
     def _guard_library_class(self, kind: type) -> None:
-        """No stand-in sees the function call such a class, so the code's names must tell."""
+        """A library's class has no proxy to see its calls, so they are found in the bytecode."""
         self._library_classes.append(kind)
         self._check_calls_of(kind)
         if kind.__module__ == "torch.autograd.grad_mode":
@@ -118,11 +118,11 @@ class StandIns:
         is_tensor = kinds.is_tensor_type(kind) or (kind.__module__, name) == ("torch", "Tensor")
         if not (is_impure or is_tensor):
             return
-        # One that the code never names may be called under another name.
+        # A class that the code never names may be called under an alias.
         is_called = functions.calls(name) or (name != "Tensor" and name not in functions.names())
         if is_impure and is_called:
             self.captures.tracer.serve_once(f"it uses {name}")
-        # These tell sizes from elements by whether they come in a real torch.Size.
+        # The tensor classes take a real torch.Size as a shape, and any other tuple as elements.
         if is_tensor and (is_called or functions.calls("Tensor")):
             self.captures.tracer.show_real_sizes()
 

@@ -1,4 +1,4 @@
-"""The two sorts of stand-in, the graph's values and proxies of objects, and how they record."""
+"""The two sorts of stand-in: symbols for the graph's values, and proxies for Python's objects."""
 
 import dataclasses
 import sys
@@ -10,7 +10,8 @@ from typing import Any
 from ridgeline import _C
 from ridgeline._tracing.guards import Place
 
-# The places and lines that an array's data come from, if none of the data are the arguments'.
+# The captured places and the instructions that an array's data come from. None if any come from an
+# argument, in which case no restart can make the array real.
 Sources = frozenset[Hashable] | None
 
 
@@ -20,7 +21,7 @@ class Memory:
 
     sources: Sources
     is_swapped: bool = False  # whether NumPy would hold it in the other byte order
-    is_copy: bool = False  # of an input whose layout no tensor can have
+    is_copy: bool = False  # whether it copies an input whose layout no tensor can have
     constant: Any = None  # the real array that it is a frozen copy of
 
 
@@ -35,12 +36,11 @@ def followed_frames() -> Iterator[FrameType]:
 
 
 def users_line() -> str:
-    """A note to end a message with."""
-    frames = (
-        it for it in followed_frames() if not it.f_globals.get("__name__", "").startswith("torch.")
-    )
-    frame = next(frames, None)
-    return f" ({frame.f_code.co_filename}, line {frame.f_lineno})" if frame else ""
+    """The file and line of the user's code that is running, as text to end a message with."""
+    for frame in followed_frames():
+        if not frame.f_globals.get("__name__", "").startswith("torch."):
+            return f" ({frame.f_code.co_filename}, line {frame.f_lineno})"
+    return ""
 
 
 class Symbol:
@@ -175,7 +175,7 @@ def view_of(value: Any) -> View | None:
 
 
 def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
-    """Goes through tuples, lists, dicts and slices. One whose leaves all stay is not copied."""
+    """Maps the items of nested tuples, lists, dicts and slices, copying only those that change."""
     kind = type(value)
     if kind is dict:
         old = list(value.values())

@@ -10,7 +10,7 @@ import torch
 
 from ridgeline import _C
 from ridgeline._C import Style
-from ridgeline._tracing import factories
+from ridgeline._tracing.factories import BY_NAME, full, loose
 from ridgeline._tracing.guards import Check, Load
 from ridgeline._tracing.placeholders import Placeholder
 from ridgeline._tracing.settings import default_device, default_dtype
@@ -43,14 +43,14 @@ WIDENED_BY_AUTOCAST = {
 
 @functools.cache
 def _operator_names() -> dict[Any, str]:
-    """By identity, since a function's own name may be another, such as `special_erf`."""
+    """Our operator for each of PyTorch's functions, whose `__name__` may differ (`special_erf`)."""
     homes = (torch, torch.nn.functional, torch.Tensor, torch.special, torch.linalg)
     spellings = {name: name for name in _C.functions} | RENAMED_FUNCTIONS
     return {
         function: name
         for home in homes
         for spelling, name in spellings.items()
-        # This one is a matrix norm for two dimensions.
+        # `linalg.norm` is a matrix norm for two dimensions, unlike our `norm`.
         if callable(function := getattr(home, spelling, None)) and function is not torch.linalg.norm
     }
 
@@ -81,8 +81,8 @@ def _check_autocast(name: str, array: Any) -> None:
 
 
 def _with_default_dtype(name: str, style: Style, args: Any, kwargs: dict[str, Any]) -> Any:
-    """PyTorch's default dtype cannot matter among floating tensors, which so need no guard on it.
-    Our own functions keep float32, so the setting is put back."""
+    """Records the operator under PyTorch's default dtype, and then restores ours, float32. If all
+    the tensors are floating the default cannot matter, and is not guarded."""
     arrays = [*filter(is_array, leaves_of((args, kwargs)))]
     are_floating = bool(arrays) and all(map(_is_floating, arrays))
     if are_floating or (dtype := default_dtype(current().guards)) == torch.float32:
@@ -119,7 +119,7 @@ def apply(name: str, style: Style, /, *args: Any, **kwargs: Any) -> Any:
     """Records our operator for PyTorch's of the same name."""
     args, kwargs = _without_numpy_scalars(name, (args, kwargs))
     if name in ("mul", "div") and not kwargs and getattr(args[0], "_is_scalar", False):
-        # As PyTorch's reflected operators do. Only a second factor keeps its own precision.
+        # PyTorch's reflected operators put the scalar second, where it keeps its own precision.
         factor = args[1] if name == "mul" else apply("reciprocal", Style.function, args[1])
         return apply("mul", Style.function, factor, args[0])
     keywords = {
@@ -148,8 +148,7 @@ def _apply_syntax(name: str, operands: tuple[Any, ...], in_place: bool) -> Any:
 def _apply_functional(name: str, parameter_count: int, /, *args: Any, **kwargs: Any) -> Any:
     """PyTorch's modules pass `inplace`, which is the last parameter, by position."""
     if len(args) == parameter_count:
-        *others, kwargs["inplace"] = args
-        args = tuple(others)
+        args, kwargs["inplace"] = args[:-1], args[-1]
     return apply(name, Style.function, *args, **kwargs)
 
 
@@ -164,13 +163,11 @@ def _factory(make: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _new(fill_value: Any) -> Callable[..., Any]:
-    return lambda like, *size, **options: _new_full(
-        like, factories.loose(size), fill_value, **options
-    )
+    return lambda like, *size, **kwargs: _new_full(like, loose(size), fill_value, **kwargs)
 
 
 def _new_full(like: Any, size: Any, fill_value: Any, dtype: Any = None, device: Any = None) -> Any:
-    return factories.full("torch", size, fill_value, dtype or like.dtype, device or like.device)
+    return full("torch", size, fill_value, dtype or like.dtype, device or like.device)
 
 
 def _as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Any:
@@ -181,7 +178,7 @@ def _as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Any:
 
 # The functions that are no operator of ours.
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
-    **{getattr(torch, name): _factory(make) for name, make in factories.BY_NAME.items()},
+    **{getattr(torch, name): _factory(make) for name, make in BY_NAME.items()},
     torch.empty_like: functools.partial(apply, "zeros_like", Style.function),
     torch.as_tensor: _as_tensor,
     torch.tensor: lambda data, **options: _as_tensor(data, **options).detach().clone(),
@@ -249,7 +246,7 @@ class Size(tuple[Any, ...]):
 
 
 def _input_attribute(name: str, of_results: Any) -> Any:
-    """Part of autograd's state. An operator's result has none, since no gradient flows."""
+    """An autograd attribute: an input's own, or `of_results` for a result, which has no graph."""
     return property(lambda self: of_results if self._place is None else self._of_example(name))
 
 
@@ -289,7 +286,7 @@ class TorchPlaceholder(Placeholder, torch.Tensor):  # type: ignore[misc, overrid
         return Size(sizes) if symbols_in(sizes) else torch.Size(sizes)
 
     def _has(self, name: str) -> bool:
-        """Programs hang attributes of their own on tensors."""
+        """An input may also have attributes that the program has set on it."""
         if self._place is None or super()._has(name):
             return super()._has(name)
         has_own = name in vars(self._example)
@@ -328,7 +325,7 @@ class TorchPlaceholder(Placeholder, torch.Tensor):  # type: ignore[misc, overrid
 
 
 def _define_method(name: str, method: Callable[..., Any]) -> None:
-    """PyTorch's own would check the arguments first, and so read every Number among them."""
+    """Overrides a Tensor method, whose argument checks would read every Number among them."""
     setattr(TorchPlaceholder, name, lambda *args, **kwargs: attempt(method, *args, **kwargs))
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ridgeline import _C
 from ridgeline._tracing import contents, kinds, results, settings
 from ridgeline._tracing.containers import ContainerView
-from ridgeline._tracing.guards import Step
+from ridgeline._tracing.guards import Guard
 from ridgeline._tracing.numbers import number_for, value_of
 from ridgeline._tracing.objects import InstanceView
 from ridgeline._tracing.placeholders import PLACEHOLDER_TEXT
@@ -23,14 +23,16 @@ class Trace(NamedTuple):
     """A kernel, and the calls that it serves. The dispatcher reads the fields by name."""
 
     kernel: _C.Kernel
-    steps: tuple[Step, ...]  # its guards on Python's objects
+    steps: tuple[Guard, ...]  # on Python's objects
     structure: results.Structure
     rebuild: results.Rebuild | None
-    family: str  # whose threads run the kernel, and of a lone result
+    family: str  # the library whose threads run the kernel, and whose array a single result is
     seed_position: int | None  # among the captured inputs, if dropouts follow PyTorch's generator
     is_reusable: bool = True
     held_bytes: int = 0  # in the copies of arrays that the kernel and the guards hold
-    returned_steps: tuple[int, ...] = ()  # those whose objects `rebuild` takes after the result
+    returned_steps: tuple[
+        int, ...
+    ] = ()  # the guards whose objects `rebuild` takes after the result
     # For pickles: what the call's arguments and the captured inputs were like, if that is all the
     # trace depends on.
     description: Any = None
@@ -70,7 +72,7 @@ class Attempt:
         self.captures = self.stand_ins.captures
         self._outputs: list[Any] = []
         self._positions: dict[int, int] = {}  # among the outputs, by each one's id
-        self._returned: list[tuple[int, Any]] = []  # objects from outside, and their steps
+        self._returned: list[tuple[int, Any]] = []  # guards, and the outside objects they load
         self._copies: dict[int, tuple[Any, Any]] = {}
 
     def run(self, function: Callable[..., Any]) -> Traced:
@@ -89,7 +91,7 @@ class Attempt:
                 raise
         finally:
             _C.set_tracer(enclosing)
-        # The function may have caught it, and gone on as it never would with real arrays.
+        # The function may have caught either exception, and gone on as it never would unfused.
         if tracer.restart:
             raise tracer.restart
         if tracer.refusal:
@@ -144,8 +146,8 @@ class Attempt:
         self._outputs.append(symbol)
         return leaf
 
-    def _add_object(self, step: int, real: Any) -> str:
-        self._returned.append((step, real))
+    def _add_object(self, guard: int, real: Any) -> str:
+        self._returned.append((guard, real))
         self.tracer.is_storable = False
         return results.OBJECT
 
@@ -156,7 +158,7 @@ class Attempt:
         if memory.is_copy and array._place is None:
             raise RuntimeError(f"a fused function cannot return a view of {COPIED_ARRAY}")
         if memory.is_copy:
-            return self._add_object(self.tracer.guards.step_of(array._place), array._example)
+            return self._add_object(self.tracer.guards.index_of(array._place), array._example)
         if array._place is not None:
             self.tracer.is_storable &= array._place.is_argument
             return self._add(array, results.INPUT)
@@ -183,20 +185,20 @@ class Attempt:
         tracer.guards.finish()
         values = *self._args, *self._kwargs.values()
         # Code that is not followed may have written to something, which a later call must repeat.
-        if not tracer.single_use and _C.captured_now(tracer.guards.steps, values) is None:
+        if not tracer.single_use and _C.captured_now(tracer.guards.entries, values) is None:
             tracer.serve_once("it changes something that it reads")
         lone = self._outputs if len(self._outputs) == 1 else []
         arrays = filter(is_array, (*lone, *values, *self._outputs))
         trace = Trace(
             kernel=tracer.graph.finish([it._traced for it in self._outputs]),
-            steps=tuple(tracer.guards.steps),
+            steps=tuple(tracer.guards.entries),
             structure=structure,
             rebuild=results.rebuilder(structure),
             family=next(map(family_of, arrays), None) or "ridgeline",
             seed_position=tracer.seed_position,
             is_reusable=tracer.single_use is None,
             held_bytes=tracer.held_bytes,
-            returned_steps=tuple(step for step, _ in self._returned),
+            returned_steps=tuple(guard for guard, _ in self._returned),
         )
         read = tracer.last_read and f"Python reads a size or a number{tracer.last_read}"
         cause = tracer.single_use or read or None
@@ -212,7 +214,7 @@ def trace(
     *,
     is_rehearsal: bool = False,
 ) -> Traced:
-    """The function's changes to Python's objects are taken back if it fails, or in a rehearsal."""
+    """Traces `function`. Its changes to Python's objects are undone if it fails or is rehearsed."""
     with contextlib.closing(Retries(hints.needs_data)) as retries:
         while True:
             attempt = Attempt(Hints(retries.needs_data, hints.numbers), args, kwargs)

@@ -9,30 +9,15 @@ from typing import Any, NamedTuple
 
 from ridgeline import _C
 from ridgeline._C import Style
-from ridgeline._tracing import contents
+from ridgeline._tracing import contents, symbols
 from ridgeline._tracing.guards import Check, Guards, Load, Place
-from ridgeline._tracing.symbols import (
-    ArraySymbol,
-    Memory,
-    Sources,
-    Symbol,
-    as_number,
-    expose,
-    family_among,
-    followed_frames,
-    has_arrays,
-    is_array,
-    is_numpy_scalar,
-    is_symbol,
-    read,
-    symbols_in,
-    users_line,
-)
+from ridgeline._tracing.symbols import ArraySymbol, Memory, Sources, Symbol, symbols_in, users_line
 
-# Each new closure that a function is given has new places. Forgetting them only costs a trace.
+# Hints are forgotten beyond this many, since each new closure that a function is given adds some.
+# A higher limit keeps more memory, and a lower one repeats more traces.
 MAX_HINTS = 4096
 
-# Among the sources whose data Python reads, these stand for all sizes, and for all numbers too.
+# In `Hints.needs_data`, the first makes every size a real int, and the second every number real.
 ALL_SIZES, ALL_NUMBERS = "all sizes", "all numbers"
 
 # These give their very input when it needs no change, which `is` can tell.
@@ -83,12 +68,12 @@ class Spelling(NamedTuple):
 
 def _site() -> Hashable:
     """The instruction of the user's code that is running."""
-    frame = next(followed_frames(), None)
+    frame = next(symbols.followed_frames(), None)
     return frame and (frame.f_code, frame.f_lasti)
 
 
 class Tracer:
-    """While it is this thread's, every call of an operator comes to `call`."""
+    """Builds the graph. While it is this thread's tracer, our operators come to `call`."""
 
     adopt: Callable[[Any, Place], Any]  # gives the stand-in for an object outside
 
@@ -110,19 +95,19 @@ class Tracer:
         self.single_use: str | None = None
         # What the function has done that cannot be taken back or done twice, if anything.
         self.irreversible: str | None = None
-        # Either ends the attempt, even if the function or a library catches it.
+        # A refusal or a restart ends the attempt, even if the function or a library catches it.
         self.refusal: Exception | None = None
         self.refused_site: Hashable = None
         self.restart: Restart | None = None
         self.sources: set[Hashable] = set()  # of all the arrays so far
-        self.last_read = ""
+        self.last_read = ""  # the user's line that last read the value of a size or a number
         self.held_bytes = 0  # in copies of real arrays, which the trace keeps
         self.has_shown_sizes = False
         self._viewed_constants: list[tuple[Any, Any, str]] = []  # with a description and a line
         torch = sys.modules.get("torch")
         self.was_grad_enabled = torch is not None and torch.is_grad_enabled()
         self.has_writes = False
-        # A pickle holds copies of the captured arrays, and no guards on Python's objects.
+        # Whether the trace still works in a pickle, which copies captures and guards no objects.
         self.is_storable = True
         # The seed of the dropouts that follow PyTorch's generator, and the elements drawn so far.
         self.torch_seed: Any = None
@@ -138,7 +123,7 @@ class Tracer:
             place.check(Check.INPUT, type(example))
             self.captured.append(example)
         symbol = self._wrap(traced, _C.family_of(example) or "", sources)
-        if is_numpy_scalar(example):
+        if symbols.is_numpy_scalar(example):
             self.sources.add(place.path)
             return self.spelling_of("numpy").to_scalar(symbol, example.dtype, place.path)
         if traced.kind == "tensor":
@@ -165,7 +150,7 @@ class Tracer:
         return self.spelling_of(family).placeholder(value, memory)
 
     def check_viewed_constants(self) -> None:
-        """A view of a real array is one of its frozen copy, and would miss a later write."""
+        """Raises if a real array changed after the graph copied it to take a view of it."""
         for array, before, line in self._viewed_constants:
             if contents.describe(array) != before:
                 raise RuntimeError(
@@ -175,21 +160,21 @@ class Tracer:
         self._viewed_constants.clear()
 
     def add_torch_seed(self) -> None:
-        """An input that is 0 until the trace has been chosen, and only then is drawn."""
+        """Adds an input for the seed, which the dispatcher draws once it has chosen this trace."""
         self.seed_position = len(self.captured)
         self.torch_seed = self.add_input("seed", 0, self.guards.constant(0), None)
 
     def call(self, name: str, args: Sequence[Any], kwargs: dict[str, Any], style: Style) -> Any:
-        """One of our own functions, called by the user's code."""
+        """Records a call of one of our operators by the user's code. `_C` calls this."""
         return attempt(self._call, name, style, args, kwargs)
 
     def _call(self, name: str, style: Style, args: Any, kwargs: dict[str, Any]) -> Any:
-        keywords = {key: as_number(value) for key, value in kwargs.items()}
-        return self.record(name, [*map(as_number, args)], keywords, style)
+        keywords = {key: symbols.as_number(value) for key, value in kwargs.items()}
+        return self.record(name, [*map(symbols.as_number, args)], keywords, style)
 
     def ask(self, name: str, array: ArraySymbol, *args: Any) -> Any:
-        """Records a row that looks at an array's layout, and at none of its elements."""
-        operands = (array._traced, *map(self._unwrap, map(as_number, args)))
+        """Records an operator that looks at an array's layout, and at none of its elements."""
+        operands = (array._traced, *map(self._unwrap, map(symbols.as_number, args)))
         traced = self.graph.record(name, Style.internal, operands, ())
         return self._wrap(traced, array._family, None, array)
 
@@ -214,8 +199,9 @@ class Tracer:
                 error.add_note(f"A fused function cannot write to {COPIED_ARRAY}.")
             raise
         sources = self._sources_of(operands)
-        family = family or family_among(operands) or "ridgeline"
-        result = self._wrap(traced, family, sources, next(filter(is_array, operands), None))
+        family = family or symbols.family_among(operands) or "ridgeline"
+        first = next(filter(symbols.is_array, operands), None)
+        result = self._wrap(traced, family, sources, first)
         self.sources |= sources or set()
         if name in MAY_RETURN_INPUT and args and isinstance(args[0], ArraySymbol):
             return args[0] if self.ask("tracer::is_same", args[0], result)._read() else result
@@ -231,7 +217,7 @@ class Tracer:
     def _unwrap(self, value: Any) -> Any:
         if isinstance(value, tuple | list):
             return tuple(map(self._unwrap, value))
-        if is_symbol(value):
+        if symbols.is_symbol(value):
             if value._is_array and value._requires_grad():
                 self._check_no_grad()
             return value._traced
@@ -260,7 +246,7 @@ class Tracer:
 
     @staticmethod
     def _finish_out(out: Any, result: Any) -> None:
-        """An `out` with no elements gets the result's shape, which only its placeholder can."""
+        """Resizes an empty `out` to the result's shape, which works only if the graph made it."""
         if out.shape == result.shape:
             return
         if out._example is not None or out._sources is None:
@@ -271,12 +257,12 @@ class Tracer:
         """What the function sees of these Numbers: their values, if compiled code needs them."""
         needs_data = self.hints.needs_data
         if ALL_NUMBERS in needs_data or (are_sizes and ALL_SIZES in needs_data):
-            return read(numbers)
+            return symbols.read(numbers)
         self.has_shown_sizes |= are_sizes
         return numbers
 
     def show_real_sizes(self) -> None:
-        """From here on. The trace begins again if the function already holds a placeholder's."""
+        """Makes sizes real ints from now on. Restarts if the function has seen one as a Number."""
         if not self.has_shown_sizes:
             self.hints.needs_data |= {ALL_SIZES}
             return
@@ -312,7 +298,7 @@ class Tracer:
         self._restart(sources, error)
 
     def _restart(self, sources: frozenset[Hashable], error: Exception | None) -> None:
-        """Returns if that would not help, or is too late."""
+        """Raises Restart, unless the sources are real already or the function cannot run again."""
         if sources <= self.hints.needs_data:
             return
         if self.irreversible is None:
@@ -353,8 +339,8 @@ def record(
 
 
 def attempt(action: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Does what the user's code asked for. An error ends the trace, even if that catches it."""
-    args, kwargs = expose((args, kwargs))
+    """Runs `action` for the user's code. An error ends the trace, even if that code catches it."""
+    args, kwargs = symbols.expose((args, kwargs))
     try:
         return action(*args, **kwargs)
     except Exception as error:
@@ -374,14 +360,14 @@ def refuse(kind: type[Exception], message: str, *operands: Any) -> Any:
 def call_library(
     real: Callable[..., Any], ours: Callable[..., Any], args: Any, kwargs: dict[str, Any]
 ) -> Any:
-    """Records `ours` for a call of `real`. Without an array to wait for, `real` itself may run."""
-    args, kwargs = expose((args, kwargs))
-    if has_arrays((args, kwargs)):
+    """Records `ours` in place of `real`, or may run `real` if no array is a placeholder."""
+    args, kwargs = symbols.expose((args, kwargs))
+    if symbols.has_arrays((args, kwargs)):
         return attempt(ours, *args, **kwargs)
     if not current().needs_data_here():
         try:
             return ours(*args, **kwargs)
         except (TypeError, ValueError, IndexError, OverflowError, RuntimeError):
-            pass  # The library has more than we do, and its own errors.
-    args, kwargs = read((args, kwargs))
+            pass  # The library may accept what we refuse, and otherwise raises its own error.
+    args, kwargs = symbols.read((args, kwargs))
     return real(*args, **kwargs)

@@ -17,7 +17,7 @@ from ridgeline._tracing.guards import TRUSTED, Check, Guards, Load, Place
 from ridgeline._tracing.kinds import Home
 from ridgeline._tracing.symbols import leaves_of
 
-# Through one of these names, code can reach more than its other names tell.
+# Code that uses one of these names can reach objects that it does not name.
 REVEALING_NAMES = {
     *("globals", "eval", "exec", "open", "input", "id", "__import__"),
     "random",  # NumPy loads this module only when it is asked for.
@@ -87,7 +87,7 @@ class Unfollowed:
     def guard(self, definition: type | types.FunctionType) -> bool:
         """Guards all that a class or a function can reach. False if some of that could change."""
         if definition not in self._verdicts:
-            self._verdicts[definition] = True  # It may lead back to itself.
+            self._verdicts[definition] = True  # assumed meanwhile, in case it refers to itself
             reached = (
                 self._in_class(definition)
                 if isinstance(definition, type)
@@ -100,7 +100,7 @@ class Unfollowed:
 
     def has_changed_a_value(self) -> bool:
         """Whether a number, or another value that the methods can reach, is no longer as it was."""
-        return _C.captured_now(self._values.steps, ()) is None
+        return _C.captured_now(self._values.entries, ()) is None
 
     def _check_value(self, place: Place, expected: Any) -> None:
         place.check(Check.EQUAL, expected)

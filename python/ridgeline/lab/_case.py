@@ -134,7 +134,7 @@ class Case:
         )
 
     def _giver(self, array: ArrayName | None) -> Callable[[list[Tensor]], tuple[Any, ...]]:
-        """It does not hold the case, whose arrays would then wait for the garbage collector."""
+        """A converter of operands. It must not hold the case, or a cycle would keep its arrays."""
         families = self._families if array is None else itertools.repeat(family_named(array))
         return lambda operands: tuple(map(_lab.to_family, operands, families))
 

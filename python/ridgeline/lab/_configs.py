@@ -29,7 +29,7 @@ def config_list(
     **unknown: object,
 ) -> list[Config]:
     """Each row of `attrs`, crossed with further axes. The tags are joined into one, with "_"."""
-    if unknown:  # operator_benchmark passes over them, so scripts have them.
+    if unknown:  # operator_benchmark ignores unknown keywords, so scripts may have some.
         warnings.warn(f"config_list: {', '.join(unknown)} has no effect", stacklevel=2)
     tag = joined_tag(tags)
     axes = _crossed(**(cross_product_configs or {}))

@@ -34,12 +34,12 @@ _ATTRIBUTE_OPCODES = ("LOAD_ATTR", "LOAD_METHOD")
 
 
 def call_is_confined(function: object, arguments: Iterable[object]) -> bool:
-    """Whether a call on `copied` arguments leaves no trace outside those copies."""
+    """Whether a call on `copied` arguments has no effect outside those copies."""
     return _proves(lambda proof: proof.is_inert(function) and all(map(proof.is_private, arguments)))
 
 
 def statement_is_confined(code: types.CodeType, scope: Mapping[str, object]) -> bool:
-    """The same for a statement that runs in a `copied` scope."""
+    """Whether a statement that runs in a `copied` scope has no effect outside that scope."""
     names = collections.ChainMap(dict(scope), vars(builtins))
     return _proves(lambda proof: proof.admits(code, names))
 
@@ -109,9 +109,9 @@ class _Proof:
         A module or an object may only start a chain of attributes, as in `self.op` or `np.add`.
         """
         cells, is_safe = cells or {}, is_safe or self.is_private
-        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-        for position, step in enumerate(steps):
-            opcode, name = step.opname, step.argval
+        instructions = [it for it in dis.get_instructions(code) if it.opname != "EXTENDED_ARG"]
+        for position, instruction in enumerate(instructions):
+            opcode, name = instruction.opname, instruction.argval
             if _ESCAPING_OPCODE.match(opcode):
                 return False
             if opcode in _ATTRIBUTE_OPCODES and _IMPURE_NAME.search(name):
@@ -131,7 +131,7 @@ class _Proof:
             else:
                 continue
             chain = itertools.takewhile(
-                lambda later: later.opname in _ATTRIBUTE_OPCODES, steps[position + 1 :]
+                lambda later: later.opname in _ATTRIBUTE_OPCODES, instructions[position + 1 :]
             )
             for attribute in chain if loaded else ():
                 if is_safe(loaded[-1]):

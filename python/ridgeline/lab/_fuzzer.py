@@ -194,7 +194,7 @@ class FuzzedTensor:
 
 
 def _whole(limit: float | None, rounded: Callable[[float], int]) -> int | None:
-    """Scripts also write limits such as 1e6."""
+    """A limit as an int, since scripts also write floats such as 1e6."""
     return None if limit is None else rounded(min(limit, 2**63 - 1))
 
 

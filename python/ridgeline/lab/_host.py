@@ -10,7 +10,8 @@ from typing import Any
 import ridgeline
 
 _NOTED_LIBRARIES = ("torch", "numpy", "numba", "numexpr", "jax", "triton")
-# Far longer than the gaps between calls in a turn, so it changes no time.
+# How long idle OpenMP threads spin. Less could put them to sleep between timed calls, and more
+# delays each implementation's turn, which starts only when all threads sleep.
 _SPIN_MILLISECONDS = 2
 
 
@@ -36,7 +37,7 @@ def torch_threads(count: int) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _brief_spinning() -> Iterator[None]:
-    """A turn waits until all threads sleep, and those of LLVM's or Intel's OpenMP spin 200 ms."""
+    """Shortens the spinning of LLVM's or Intel's OpenMP threads from its default of 200 ms."""
     process = ctypes.CDLL(None)
     if not hasattr(process, "kmp_set_blocktime"):
         yield

@@ -17,7 +17,7 @@ from ridgeline.lab._measurement import Measurement
 
 @functools.cache
 def _folder() -> Path:
-    """It stays the same if the program later chooses another for its own temporary files."""
+    """The journals' folder, which stays the same if the program later changes `tempfile`'s."""
     return Path(tempfile.gettempdir())
 
 

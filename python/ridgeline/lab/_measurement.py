@@ -165,12 +165,12 @@ class Measurement:
 
 
 def text_of(name: object) -> str:
-    """Scripts also give numbers as labels."""
+    """A label as text, since scripts also give numbers as labels."""
     return "" if name is None else str(name)
 
 
 def adopted(measurement: Any) -> Measurement:
-    """One of ours, from one of ours or of PyTorch's."""
+    """Converts PyTorch's Measurement to ours. One of ours is returned as it is."""
     if isinstance(measurement, Measurement):
         return measurement
     if not hasattr(measurement, "task_spec"):

@@ -37,7 +37,7 @@ class Recording:
             outputs = self._outputs(journal)
             outputs.save(lambda: _results.rows_of(journal.measurements()))
             if not _process_tree.has_leader() and not outputs.partial_paths():
-                # Streams are written when the leader ends, and there is none.
+                # The leader would write the streams when it ends, but this program has none.
                 outputs.finish(_results.rows_of([measurement]), interrupted=True)
         return measurement
 

@@ -21,7 +21,8 @@ _FORMATS = {
     ".log": Format.markdown,
     ".html": Format.html,
 }
-# As many as `bench` takes. Neighbouring blocks are too alike to count as separate samples.
+# A row gets as many samples as `bench` takes. More would overstate the confidence in its median,
+# since neighbouring times are too alike to be independent.
 _MOST_SAMPLES = 20
 
 
@@ -82,7 +83,7 @@ class Outputs:
         self._files.discard()
 
     def opening_notice(self) -> str:
-        """A run that is killed cannot say where its rows are. It is empty for streams."""
+        """Says where the rows are saved, since a killed run cannot. It is empty for streams."""
         names = self._files.partial_names()
         return f"Results are saved as they finish, in {names}" if names else ""
 
@@ -120,7 +121,7 @@ def rows_of(measurements: Iterable[Measurement]) -> list[Row]:
     groups: dict[Hashable, list[Measurement]] = {}
     for one in map(adopted, measurements):
         groups.setdefault((one.task_spec, counted_bytes(one)), []).append(one)
-    # A file for each env is the way to compare two builds, so one env alone is in no name.
+    # A lone env is left out of the names, so that the files of two builds can be compared.
     names_env = len({group[0].task_spec.env for group in groups.values()}) > 1
     return [_row_of(group, names_env) for group in groups.values()]
 
@@ -147,7 +148,7 @@ def _row_of(group: list[Measurement], names_env: bool) -> Row:
 
 
 def medians_of_parts(times: list[float], most: int) -> list[float]:
-    """Of at most that many stretches of the times, as equal in length as they can be."""
+    """Splits the times into at most `most` nearly equal stretches, and gives each one's median."""
     count = min(len(times), most)
     parts = [times[i * len(times) // count : (i + 1) * len(times) // count] for i in range(count)]
     return [_lab.Measurement(1, part).median() for part in parts]

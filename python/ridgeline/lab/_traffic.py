@@ -82,7 +82,7 @@ class Watch:
             self._overwritten = [
                 i
                 for i, tensor in enumerate(tensors)
-                # Trying other values in the wrong array is harmless only if they are no indices.
+                # With no result to go by, only floating arrays are tried: others may hold indices.
                 if (tensor.dtype.is_floating_point if is_silent else _overlaps(tensor, written))
                 and not _lab.is_read_only(tensor)
                 and _is_only_written(self._replay, self._before, i, now[i])
@@ -99,7 +99,7 @@ class Watch:
         self._made_only_views = bool(results or returned is None) and not has_written
 
     def _after_second_call(self) -> None:
-        """An output comes out the same again, and an array that is updated seldom does."""
+        """Takes an array that both calls left the same for an output. An updated one seldom is."""
         now, before = _memories(self._inputs), _memories(self._before)
         self._overwritten = [
             i for i in self._changed if self._has_source(i) and _same(now[i], before[i])
@@ -133,7 +133,7 @@ class WatchedCall:
         self._watch.after_call(self._call_on(self._inputs))
 
     def on_copies(self) -> None:
-        """From now on it is made on copies of its arrays."""
+        """Makes the later calls use copies of the arrays."""
         originals = _memories(self._inputs)
         # A weight that is also an input is counted as its copy.
         self._held = [it for it in self._held if not _overlaps(memory_of(it), originals)]

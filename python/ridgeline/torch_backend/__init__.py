@@ -35,7 +35,7 @@ def _rewrite_and_partition(joint: fx.GraphModule, inputs: Any, **options: Any) -
 
 
 def _decline_donated_buffers() -> None:
-    """AOTAutograd offers the backward pass its saved tensors to write over, and then refuses
+    """AOTAutograd offers the backward graph its saved tensors to write over, and then refuses
     `retain_graph=True`. We write over none of a graph's inputs."""
     metadata = TracingContext.get().fw_metadata
     if metadata is not None and metadata.bw_donated_idxs:

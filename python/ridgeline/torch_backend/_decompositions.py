@@ -34,7 +34,7 @@ def native_layer_norm(
     bias: torch.Tensor | None,
     eps: float,
 ) -> tuple[torch.Tensor, ...]:
-    """PyTorch's goes through `var_mean`, whose float64 steps a normalisation does not need."""
+    """Avoids `var_mean`, which PyTorch's decomposition uses: a norm does not need its float64."""
     dims = list(range(-len(shape), 0))
     wide = x.to(torch.promote_types(x.dtype, torch.float32))
     mean = wide.mean(dims, keepdim=True)
@@ -65,7 +65,7 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
     for name in FOREACH.split():
         packet = getattr(aten, f"_foreach_{name}")
         for overload in packet.overloads():
-            # addcmul's tensor holds a number for each of the list's items.
+            # The "Tensor" overloads of addcmul and addcdiv take one tensor of per-item factors.
             if "out" not in overload and not (name.startswith("addc") and overload == "Tensor"):
                 table[getattr(packet, overload)] = functools.partial(for_each, name)
     return table

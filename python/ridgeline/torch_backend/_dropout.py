@@ -1,4 +1,4 @@
-"""Dropout that keeps a seed for the backward pass, where PyTorch's keeps a mask."""
+"""Dropout that keeps a seed for the backward graph, where PyTorch's keeps a mask."""
 
 import operator
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ def _erase_with_users(node: fx.Node) -> None:
 
 
 def _is_our_rate(p: Any) -> bool:
-    """Our operator refuses a rate so near 1 that the steps of its mask would bias the mean."""
+    """Our operator refuses a rate so near 1 that rounding it for the mask would bias the mean."""
     if not (type(p) is float and 0 < p < 1):
         return False
     try:
@@ -78,8 +78,8 @@ def seed_dropouts(module: fx.GraphModule) -> None:
         if not all(_is_gradient(use, p) for use in gradients):
             continue
 
-        # PyTorch's generator gives the seed. It lacks the mark of checkpointing, and so is kept.
-        # It has the dropout's other marks, such as the memory budget of its region.
+        # PyTorch's generator gives the seed. Its node takes the dropout's annotations, such as a
+        # memory budget, but not the checkpointing tag, so the seed is saved and never redrawn.
         with graph.inserting_before(node):
             options = {"device": value.device}
             seed = graph.call_function(aten.randint.default, (SEED_LIMIT, []), options)

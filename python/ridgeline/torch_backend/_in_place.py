@@ -8,7 +8,7 @@ import torch
 from torch import fx
 
 from ridgeline.torch_backend._lowering import name_of
-from ridgeline.torch_backend._regions import Regions, Step, storages
+from ridgeline.torch_backend._regions import Region, Regions, storages
 
 # These keep each element's place in memory.
 RESHAPES = {"view", "_unsafe_view", "alias", "detach"}
@@ -38,20 +38,20 @@ class Donors:
 
     def __init__(self, regions: Regions) -> None:
         self._regions = regions
-        self._last_step = {it: step for step in regions.steps for it in regions.inputs(step)}
-        nodes = (node for step in regions.steps for node in step.nodes)
+        self._last_reader = {node: it for it in regions.ordered for node in regions.inputs(it)}
+        nodes = (node for region in regions.ordered for node in region.nodes)
         self._owners = Counter(storage for node in nodes for storage in storages([node]))
         self._taken: set[fx.Node] = set()
 
-    def take(self, step: Step, output: fx.Node) -> fx.Node | None:
-        """An input of the step that lies in memory as `output` must, and is dead by then."""
-        later = step.nodes[step.nodes.index(output) + 1 :]
+    def take(self, region: Region, output: fx.Node) -> fx.Node | None:
+        """An input of the region that lies in memory as `output` must, and is dead by then."""
+        later = region.nodes[region.nodes.index(output) + 1 :]
         still_read = {source for node in later for source in self._regions.sources(node)}
-        for node in self._regions.inputs(step):
+        for node in self._regions.inputs(region):
             if (
                 node not in self._taken
                 and node not in still_read
-                and self._last_step[node] is step
+                and self._last_reader[node] is region
                 and self._is_fresh(node)
                 and _lie_alike(node.meta["val"], output.meta["val"])
                 and all(name_of(view) in RESHAPES for view in self._views(node))

@@ -39,7 +39,7 @@ def hint(size: Any) -> Any:
 
 
 def example(value: Any) -> Any:
-    """A tensor's memory is never touched, so it costs only addresses."""
+    """A real value like this fake one. A tensor's memory is never touched, so it uses no pages."""
     if not isinstance(value, torch.Tensor):
         return hint(value)
     sizes, strides = [hint(it) for it in value.shape], [hint(it) for it in value.stride()]
@@ -78,7 +78,7 @@ class KernelBuilder:
         return self._trace.record(name, _C.Style.internal, (*args, *kwargs.values()), (*kwargs,))
 
     def lower(self, node: fx.Node, value_of: Callable[[fx.Node], Any]) -> Any:
-        """A dropout's seed must be given as a number."""
+        """Records one node. For a dropout's seed, `value_of` must give a number."""
         args: Any = fx.node.map_arg(node.args, value_of)
         args = [tuple(it) if isinstance(it, list) else it for it in args]
         if node.target is operator.getitem:
@@ -106,7 +106,7 @@ class KernelBuilder:
 
 
 def _keywords(target: Any) -> dict[str, Any]:
-    """The rows that only TorchScript uses have no defaults."""
+    """ATen's keyword defaults, which the overloads that only TorchScript uses lack in our table."""
     schema = target._schema.arguments
     return {it.name: it.default_value for it in schema if it.kwarg_only and it.has_default_value()}
 

@@ -1,6 +1,6 @@
-"""Splitting a joint graph into its forward and backward passes, which see the same random numbers.
+"""Splitting a joint graph into its forward and backward graphs, which see the same random numbers.
 
-To save memory, PyTorch's partitioner may compute a forward node again in the backward pass. It
+To save memory, PyTorch's partitioner may compute a forward node again in the backward graph. It
 replays the generator's state only for the random nodes inside a checkpoint. Any other would draw
 new numbers, and so give the gradient of another function.
 """
@@ -16,29 +16,29 @@ REPLAYED = (CheckpointPolicy.MUST_RECOMPUTE, CheckpointPolicy.PREFER_RECOMPUTE)
 
 
 def partition(joint: fx.GraphModule, inputs: Any, **options: Any) -> Any:
-    for node in _unreplayed_draws(joint).values():
+    for node in _unreplayed(joint).values():
         node.meta["recompute"] = CheckpointPolicy.MUST_SAVE
     forward, backward = min_cut_rematerialization_partition(joint, inputs, **options)
-    drawn_twice = _unreplayed_draws(forward).keys() & _unreplayed_draws(backward).keys()
+    drawn_twice = _unreplayed(forward).keys() & _unreplayed(backward).keys()
     if not drawn_twice:
         return forward, backward
-    # With a memory budget of 0 it saves only the inputs, whatever the marks say.
-    draws = _unreplayed_draws(joint)
+    # With a memory budget of 0 the partitioner saves only the inputs, whatever the tags say.
+    random_nodes = _unreplayed(joint)
     for name in drawn_twice:
-        draws[name].meta["recompute"] = CheckpointPolicy.MUST_RECOMPUTE
+        random_nodes[name].meta["recompute"] = CheckpointPolicy.MUST_RECOMPUTE
     return min_cut_rematerialization_partition(joint, inputs, **options)
 
 
-def _unreplayed_draws(module: fx.GraphModule) -> dict[str, fx.Node]:
-    """By name, which a node keeps in both passes."""
+def _unreplayed(module: fx.GraphModule) -> dict[str, fx.Node]:
+    """The random nodes outside checkpoints, by name, which a node keeps in both graphs."""
     return {
         node.name: node
         for node in module.graph.nodes
-        if _draws(node) and node.meta.get("recompute") not in REPLAYED
+        if _is_random(node) and node.meta.get("recompute") not in REPLAYED
     }
 
 
-def _draws(node: fx.Node) -> bool:
+def _is_random(node: fx.Node) -> bool:
     target: Any = node.target
     if torch.Tag.nondeterministic_seeded not in getattr(target, "tags", ()):
         return False

@@ -1,4 +1,4 @@
-"""An FX graph in which each of our regions is one call of a kernel."""
+"""An FX graph in which each fused region is one call of a kernel."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -11,8 +11,11 @@ from ridgeline import _C
 from ridgeline.torch_backend._dropout import dropout
 from ridgeline.torch_backend._in_place import Donors, with_writes_early
 from ridgeline.torch_backend._lowering import SYMBOLS, KernelBuilder, example, name_of
-from ridgeline.torch_backend._regions import Regions, Step
+from ridgeline.torch_backend._regions import Region, Regions
 from ridgeline.torch_backend._sizes import Sizes
+
+# A longer name tells more of a kernel's operators, and widens the table that a profiler prints.
+MAX_NAME_LENGTH = 60
 
 
 class Program:
@@ -26,13 +29,13 @@ class Program:
         regions = self._regions = Regions(module.graph, self._sizes)
         self._graph = fx.Graph()
         self._copies: dict[fx.Node, fx.Node] = {}
-        self._shared = {source for step in regions.steps for source in regions.inputs(step)}
+        self._shared = {source for region in regions.ordered for source in regions.inputs(region)}
         self._donors = Donors(regions)
-        for step in regions.steps:
-            if step.is_fused:
-                self._add_kernel(step)
+        for region in regions.ordered:
+            if region.is_fused:
+                self._add_kernel(region)
             else:
-                self._copy(step.nodes[0])
+                self._copy(region.nodes[0])
         self._graph.set_codegen(fx.graph._BoxedCodeGen())
         self._run = fx.GraphModule(module, self._graph).forward
 
@@ -40,7 +43,7 @@ class Program:
         return self._run(inputs)
 
     def describe(self, title: str) -> str:
-        kernels = [_operators(step) for step in self._regions.steps if step.is_fused]
+        kernels = [_operators(region) for region in self._regions.ordered if region.is_fused]
         stayed = Counter(
             f"{name_of(node)}: {reason}"
             for node, reason in self._regions.reasons.items()
@@ -59,31 +62,29 @@ class Program:
             self._copies[node] = self._graph.node_copy(node, self._copy)
         return self._copies[node]
 
-    def _allocate(self, step: Step, output: fx.Node) -> fx.Node:
+    def _allocate(self, region: Region, output: fx.Node) -> fx.Node:
         like = output.meta["val"]
         layout = [[self._sizes.get(it) for it in sizes] for sizes in (like.shape, like.stride())]
         sizes, strides = fx.node.map_arg(layout, self._copy)
-        if (donor := self._donors.take(step, output)) is None:
+        if (donor := self._donors.take(region, output)) is None:
             options = {"dtype": like.dtype, "device": like.device}
             return self._graph.call_function(torch.empty_strided, (sizes, strides), options)
         return self._graph.call_function(_reinterpret, (self._copy(donor), sizes, strides))
 
-    def _add_kernel(self, step: Step) -> None:
-        step.nodes = with_writes_early(step.nodes)
-        inputs = self._regions.inputs(step)
-        outputs = [node for node in step.nodes if node in self._shared]
-        seeds = {node.args[2] for node in step.nodes if node.target is dropout}
+    def _add_kernel(self, region: Region) -> None:
+        region.nodes = with_writes_early(region.nodes)
+        inputs = self._regions.inputs(region)
+        outputs = [node for node in region.nodes if node in self._shared]
+        seeds = {node.args[2] for node in region.nodes if node.target is dropout}
         for node in outputs:
-            self._copies[node] = self._allocate(step, node)
+            self._copies[node] = self._allocate(region, node)
         arguments = tuple(
             self._graph.call_method("item", (self._copy(node),))
             if node in seeds
             else self._copy(node)
             for node in (*inputs, *outputs)
         )
-        examples = [
-            0 if node in seeds else example(node.meta["val"]) for node in (*inputs, *outputs)
-        ]
+        examples = [0 if it in seeds else example(it.meta["val"]) for it in (*inputs, *outputs)]
         builder = KernelBuilder([node.name for node in (*inputs, *outputs)], examples)
         values = dict(zip(inputs, builder.inputs, strict=False))
         targets = dict(zip(outputs, builder.inputs[len(inputs) :], strict=True))
@@ -91,12 +92,12 @@ class Program:
         def value_of(node: fx.Node) -> Any:
             return values[node] if node in values else builder.lower(node, value_of)
 
-        for node in step.nodes:
+        for node in region.nodes:
             values[node] = builder.lower(node, value_of)
             if node in targets:
                 # Later nodes read the output, so the value needs no temporary.
                 values[node] = builder.record("copy_", targets[node], values[node])
-        self._graph.call_function(_as_function(builder.finish(), step), arguments)
+        self._graph.call_function(_as_function(builder.finish(), region), arguments)
 
 
 def _reinterpret(tensor: torch.Tensor, sizes: list[int], strides: list[int]) -> torch.Tensor:
@@ -104,15 +105,16 @@ def _reinterpret(tensor: torch.Tensor, sizes: list[int], strides: list[int]) -> 
     return tensor.new_empty(0).set_(tensor.untyped_storage(), 0, sizes, strides)
 
 
-def _operators(step: Step) -> list[str]:
-    return [name for node in step.nodes if (name := name_of(node)) != "getitem"]
+def _operators(region: Region) -> list[str]:
+    return [name for node in region.nodes if (name := name_of(node)) != "getitem"]
 
 
-def _as_function(kernel: _C.Kernel, step: Step) -> Callable[..., None]:
-    """FX needs a name, which profilers then show."""
+def _as_function(kernel: _C.Kernel, region: Region) -> Callable[..., None]:
+    """Wraps the kernel in a function, since FX needs a name. Profilers show that name."""
 
     def run(*arguments: Any) -> None:
         kernel(*arguments)
 
-    run.__name__ = run.__qualname__ = "_".join(["fused", *dict.fromkeys(_operators(step))])[:60]
+    name = "_".join(["fused", *dict.fromkeys(_operators(region))])
+    run.__name__ = run.__qualname__ = name[:MAX_NAME_LENGTH]
     return run

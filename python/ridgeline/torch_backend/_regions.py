@@ -1,8 +1,8 @@
 """Choosing which nodes share a kernel, and where in the graph it runs.
 
-PyTorch's nodes keep their order. Ours start as a step each. A step then moves forward into its
-first reader, or back into the last step that it depends on, if that is one of ours too. So no step
-passes one that depends on it, and results live about as long as in eager mode.
+Each node starts as a region of its own, and PyTorch's keep their order. One of ours then merges
+into its first reader, or into the last region that it depends on, if that is ours too. So no region
+moves beyond one that depends on it, and results live about as long as in eager mode.
 """
 
 import operator
@@ -18,34 +18,27 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from ridgeline.torch_backend._lowering import hint, name_of, objection, results_of
 from ridgeline.torch_backend._sizes import Sizes
 
-# Cheaper to do again in each step that needs them than to pass on. So are views.
-REPEATED = {
-    "_unsafe_view",
-    "unsafe_split",
-    "unsafe_chunk",
-    "scalar_tensor",
-    "full",
-    "zeros",
-    "ones",
-}
+# Views and constants cost less to rematerialise in each region that needs them than to store.
+UNMARKED_VIEWS = {"_unsafe_view", "unsafe_split", "unsafe_chunk"}  # Their `is_view` is false.
+REPEATED = {*UNMARKED_VIEWS, "scalar_tensor", "full", "zeros", "ones"}
 
 
 @dataclass(eq=False)
-class Step:
+class Region:
     """One of PyTorch's nodes, or the nodes of one kernel."""
 
     nodes: list[fx.Node]
     is_fused: bool
     position: int
-    before: set["Step"] = field(default_factory=set)
-    after: set["Step"] = field(default_factory=set)
+    before: set["Region"] = field(default_factory=set)
+    after: set["Region"] = field(default_factory=set)
 
-    def follow(self, earlier: "Step") -> None:
+    def follow(self, earlier: "Region") -> None:
         if earlier is not self:
             self.before.add(earlier)
             earlier.after.add(self)
 
-    def absorb(self, other: "Step") -> None:
+    def absorb(self, other: "Region") -> None:
         for earlier in other.before:
             earlier.after.remove(other)
             self.follow(earlier)
@@ -61,31 +54,31 @@ class Regions:
         self.reasons: dict[fx.Node, str] = {}
         self._sizes = sizes
         self._order = {node: i for i, node in enumerate(graph.nodes)}
-        self._step_of: dict[fx.Node, Step] = {}
-        self._readers: dict[Any, list[Step]] = defaultdict(list)  # by storage
-        self._writers: dict[Any, Step] = {}
-        self.steps: list[Step] = []
+        self._region_of: dict[fx.Node, Region] = {}
+        self._readers: dict[Any, list[Region]] = defaultdict(list)  # by storage
+        self._writers: dict[Any, Region] = {}
+        self.ordered: list[Region] = []
         for node in graph.nodes:
             self._add(node)
-        self._allocates = [not it.is_fused and _bytes(it.nodes) > 0 for it in self.steps]
+        self._allocates = [not it.is_fused and _bytes(it.nodes) > 0 for it in self.ordered]
         while self._merge():
-            self.steps = [step for step in self.steps if step.nodes]
-        for step in self.steps:
-            step.nodes.sort(key=self._order.__getitem__)
+            self.ordered = [region for region in self.ordered if region.nodes]
+        for region in self.ordered:
+            region.nodes.sort(key=self._order.__getitem__)
 
     def is_repeated(self, node: fx.Node) -> bool:
-        """Whether the node is in no step, but is done by each that needs it."""
-        return node in self._order and node not in self._step_of
+        """Whether the node is in no region, but is done by each that needs it."""
+        return node in self._order and node not in self._region_of
 
     def sources(self, node: fx.Node) -> Iterator[fx.Node]:
         """The node's inputs, looking through those that are repeated."""
         for source in node.all_input_nodes:
             yield from self.sources(source) if self.is_repeated(source) else [source]
 
-    def inputs(self, step: Step) -> list[fx.Node]:
-        """What the step needs from other steps."""
-        needed = (source for node in step.nodes for source in self.sources(node))
-        return [source for source in dict.fromkeys(needed) if self._step_of[source] is not step]
+    def inputs(self, region: Region) -> list[fx.Node]:
+        """What the region needs from other regions."""
+        needed = (source for node in region.nodes for source in self.sources(node))
+        return [it for it in dict.fromkeys(needed) if self._region_of[it] is not region]
 
     def _objection(self, node: fx.Node) -> str | None:
         if reason := objection(node):
@@ -109,9 +102,9 @@ class Regions:
             whole = node.all_input_nodes[0]
             if self.is_repeated(whole):
                 return
-            if self._step_of[whole].is_fused:
-                self._step_of[node] = self._step_of[whole]
-                self._step_of[node].nodes.append(node)
+            if self._region_of[whole].is_fused:
+                self._region_of[node] = self._region_of[whole]
+                self._region_of[node].nodes.append(node)
                 return
         elif node.op == "call_function" and (reason := self._objection(node)):
             self.reasons[node] = reason
@@ -119,56 +112,56 @@ class Regions:
             if _is_repeatable(node):
                 return
             is_fused = True
-        step = self._step_of[node] = Step([node], is_fused, len(self.steps))
-        self.steps.append(step)
+        region = self._region_of[node] = Region([node], is_fused, len(self.ordered))
+        self.ordered.append(region)
         for source in self.sources(node):
-            step.follow(self._step_of[source])
-        self._order_around_writes(step, node)
+            region.follow(self._region_of[source])
+        self._order_around_writes(region, node)
 
-    def _order_around_writes(self, step: Step, node: fx.Node) -> None:
+    def _order_around_writes(self, region: Region, node: fx.Node) -> None:
         for storage in storages(node.all_input_nodes):
             if storage in self._writers:
-                step.follow(self._writers[storage])
-            self._readers[storage].append(step)
+                region.follow(self._writers[storage])
+            self._readers[storage].append(region)
         if getattr(getattr(node.target, "_schema", None), "is_mutable", False):
             written = node.all_input_nodes[: 1 if name_of(node) == "copy_" else None]
             for storage in storages(written):
                 for reader in self._readers[storage]:
-                    step.follow(reader)
-                self._writers[storage] = step
+                    region.follow(reader)
+                self._writers[storage] = region
 
     def _merge(self) -> bool:
         """One sweep in each direction. Returns whether anything moved."""
-        count = len(self.steps)
+        count = len(self.ordered)
         position = operator.attrgetter("position")
-        for step in reversed(self.steps):
-            first = min(step.after, key=position, default=None)
-            if step.is_fused and first and first.is_fused and not self._would_hoard(step, first):
-                self._move(step, first)
-        for step in self.steps:
-            movable = step.is_fused and step.nodes and step.before
-            if movable and (last := max(step.before, key=position)).is_fused:
-                self._move(step, last)
-        return sum(bool(step.nodes) for step in self.steps) < count
+        for region in reversed(self.ordered):
+            first = min(region.after, key=position, default=None) if region.is_fused else None
+            if first and first.is_fused and not self._would_hoard(region, first):
+                self._move(region, first)
+        for region in self.ordered:
+            movable = region.is_fused and region.nodes and region.before
+            if movable and (last := max(region.before, key=position)).is_fused:
+                self._move(region, last)
+        return sum(bool(region.nodes) for region in self.ordered) < count
 
-    def _would_hoard(self, step: Step, into: Step) -> bool:
-        """Whether the move would keep more memory alive across PyTorch's steps than it saves."""
-        between = range(step.position + 1, into.position)
+    def _would_hoard(self, region: Region, into: Region) -> bool:
+        """Whether the move would keep more memory alive across PyTorch's nodes than it saves."""
+        between = range(region.position + 1, into.position)
         if not any(map(self._allocates.__getitem__, between)):
             return False
         kept = [
             source
-            for source in self.inputs(step)
+            for source in self.inputs(region)
             if source.op == "call_function"
-            and all(it.position <= step.position for it in self._step_of[source].after)
+            and all(it.position <= region.position for it in self._region_of[source].after)
         ]
-        own = set(step.nodes)
-        saved = [node for node in step.nodes if not own.issuperset(node.users)]
+        own = set(region.nodes)
+        saved = [node for node in region.nodes if not own.issuperset(node.users)]
         return _bytes(kept) > _bytes(saved)
 
-    def _move(self, step: Step, into: Step) -> None:
-        self._step_of.update(dict.fromkeys(step.nodes, into))
-        into.absorb(step)
+    def _move(self, region: Region, into: Region) -> None:
+        self._region_of.update(dict.fromkeys(region.nodes, into))
+        into.absorb(region)
 
 
 def _is_repeatable(node: fx.Node) -> bool:

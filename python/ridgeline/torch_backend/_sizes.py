@@ -25,7 +25,7 @@ FUNCTIONS: dict[str, Callable[[Any, Any], Any]] = {
 
 
 class Sizes:
-    """Adds the nodes that it needs to the start of the graph."""
+    """Gives a node for each symbolic size, by adding its arithmetic to the start of the graph."""
 
     def __init__(self, graph: fx.Graph) -> None:
         self._graph = graph
@@ -49,7 +49,7 @@ class Sizes:
         return size if isinstance(size, int) else self._get(size.node.expr)
 
     def detach_from_results(self) -> None:
-        """So that asking for a result's size does not force that result into memory."""
+        """Computes sizes from the inputs, so asking for one does not force a result into memory."""
         replaced: dict[fx.Node, Any] = {}
         for node in list(self._graph.nodes):
             if any(source in replaced for source in node.all_input_nodes):
@@ -80,9 +80,9 @@ class Sizes:
                 read, tensor, dim = self._dimensions[expression]
                 self._nodes[expression] = self._call(read, tensor, dim)
             else:
-                step = functools.partial(self._call, FUNCTIONS[type(expression).__name__])
+                combine = functools.partial(self._call, FUNCTIONS[type(expression).__name__])
                 terms: list[Any] = [self._get(term) for term in expression.args]
-                self._nodes[expression] = functools.reduce(step, terms)
+                self._nodes[expression] = functools.reduce(combine, terms)
         return self._nodes[expression]
 
     def _call(self, function: Callable[..., Any], *args: Any) -> fx.Node:
