@@ -8,6 +8,7 @@ option(RIDGELINE_FUZZERS "Build the fuzzers of the file readers, which need Clan
 option(RIDGELINE_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/Settings.cmake)
+include(cmake/Layers.cmake)
 
 if(RIDGELINE_PREBUILT)
   include(cmake/Prebuilt.cmake)
@@ -25,7 +26,7 @@ if(RIDGELINE_ENGINE)
 endif()
 add_subdirectory(src/lab)
 if(RIDGELINE_ENGINE)
-  add_subdirectory(benchmarks)
+  add_subdirectory(src/suites)
   add_subdirectory(src/cli)
 endif()
 if(RIDGELINE_PYTHON)

@@ -1,4 +1,4 @@
-# Compiler and linker settings, and the function that declares each of our shared libraries.
+# Compiler and linker settings.
 
 include(CheckLinkerFlag)
 
@@ -34,25 +34,3 @@ check_linker_flag(CXX -fuse-ld=lld RIDGELINE_HAS_LLD)
 if(RIDGELINE_HAS_LLD)
   add_link_options(-fuse-ld=lld)
 endif()
-
-# A shared library `target`, known to users as ridgeline::`alias`. It exports only our namespace.
-function(ridgeline_library target alias)
-  add_library(${target} SHARED ${ARGN})
-  add_library(ridgeline::${alias} ALIAS ${target})
-  set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-  set_target_properties(${target} PROPERTIES
-    EXPORT_NAME ${alias} LINK_DEPENDS ${exports} INSTALL_RPATH $ORIGIN)
-  target_compile_features(${target} PUBLIC cxx_std_20)
-  target_include_directories(${target}
-    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-    PRIVATE ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(${target} PRIVATE fmt::fmt Boost::headers)
-  if(RIDGELINE_FUZZERS)
-    target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
-  endif()
-  target_link_options(${target} PRIVATE
-    LINKER:--version-script=${exports} LINKER:-Bsymbolic-functions LINKER:--gc-sections
-    LINKER:--as-needed)
-  # An RPATH adds to those of whoever loads the library, where a RUNPATH would hide them.
-  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
-endfunction()

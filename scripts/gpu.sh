@@ -49,13 +49,13 @@ step_build() {
 
 differential() {
   RIDGELINE_TEST_DEVICE=cuda "$@" "$prebuilt/bin/engine_test" --gtest_brief=1 \
-    --gtest_filter="$(paste -sd: tests/cuda/differential_tests.txt)"
+    --gtest_filter="$(paste -sd: tests/backend/cuda/differential_tests.txt)"
 }
 
 step_test() {
   "$prebuilt/bin/gpu_test" --gtest_brief=1
   differential env
-  "$python" -m pytest --quiet -rs -p no:cacheprovider tests/cuda
+  "$python" -m pytest --quiet -rs -p no:cacheprovider tests/backend/cuda
 }
 
 step_sanitize() {

@@ -11,13 +11,14 @@ target_link_libraries(engine_support PUBLIC ridgeline::ridgeline test_support)
 
 ridgeline_test(engine
   SOURCES
-    cpu/assembly_test.cpp
-    graph/dropout_test.cpp
-    graph/operators_test.cpp
-    graph/pointwise_test.cpp
-    graph/reduction_test.cpp
-    plan/bands_test.cpp
-    plan/schedule_test.cpp
+    backend/cpu/assembly_test.cpp
+    backend/cpu/bands_test.cpp
+    backend/cpu/loop_plan_test.cpp
+    frontend/torchscript/compile_test.cpp
+    ops/dropout_test.cpp
+    ops/operators_test.cpp
+    ops/pointwise_test.cpp
+    ops/reduction_test.cpp
     runtime/fork_test.cpp
     runtime/interrupt_test.cpp
     runtime/kernel_test.cpp
@@ -26,7 +27,6 @@ ridgeline_test(engine
     runtime/property_test.cpp
     runtime/random_graph_test.cpp
     runtime/table_test.cpp
-    torchscript/compile_test.cpp
   LIBRARIES engine_support)
 
 ridgeline_test(threads SOURCES runtime/threads_test.cpp LIBRARIES engine_support)
@@ -35,7 +35,7 @@ find_path(RIDGELINE_RANDOM123 Random123/philox.h REQUIRED)
 target_include_directories(engine_test SYSTEM PRIVATE ${RIDGELINE_RANDOM123})
 
 find_program(RIDGELINE_LLC NAMES llc-19 llc HINTS ${LLVM_DIR}/../../../bin REQUIRED)
-set_source_files_properties(cpu/assembly_test.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(backend/cpu/assembly_test.cpp PROPERTIES COMPILE_DEFINITIONS
   "LLC=\"${RIDGELINE_LLC}\";NM=\"${CMAKE_NM}\";LIBRARY=\"$<TARGET_FILE:ridgeline>\"")
 
 # The same properties, with fewer cases, on the code that lesser processors get.

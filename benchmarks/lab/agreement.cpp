@@ -9,8 +9,8 @@
 #include <cstdlib>
 
 #include "lab/statistics.h"
-#include "plain_fused.h"
 #include "ridgeline/lab/lab.h"
+#include "suites/plain_fused.h"
 
 namespace {
 

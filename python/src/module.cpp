@@ -1,9 +1,9 @@
 // The module `ridgeline._C`. Its users are the package's own Python modules.
 
+#include "backend/cpu/jit/code_cache.h"
 #include "calls/eager.h"
 #include "calls/kernel.h"
 #include "constants.h"
-#include "cpu/code_cache.h"
 #include "factories.h"
 #include "gpu.h"
 #include "pickles.h"

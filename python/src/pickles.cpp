@@ -13,13 +13,14 @@
 #include "calls/kernel.h"
 #include "constants.h"
 #include "core/transfer.h"
+#include "ops/table.h"
 #include "ridgeline/factories.h"
 #include "values.h"
 
 namespace ridgeline::python {
 namespace {
 
-using graph::ValueId;
+using ir::ValueId;
 using Names = std::vector<std::string>;
 using Ids = std::vector<ValueId>;
 
@@ -30,7 +31,7 @@ nb::object write_dims(const std::optional<core::Dims>& dims) {
   return dims ? to_python(Ints(*dims)) : nb::none();
 }
 
-nb::dict write_input(const graph::Input& input) {
+nb::dict write_input(const ir::Input& input) {
   nb::dict entry;
   entry["name"] = input.name;
   entry["value"] = input.value;
@@ -44,13 +45,13 @@ nb::dict write_input(const graph::Input& input) {
 }
 
 /// How many of the row's parameters the node gives.
-std::size_t given_count(const graph::Operator& op, std::size_t arguments, bool has_out) {
+std::size_t given_count(const ir::Schema& op, std::size_t arguments, bool has_out) {
   return std::min(op.parameters.size(), arguments - (has_out ? 1 : 0));
 }
 
-nb::dict write_block(const graph::Graph& graph, const graph::Block& block);
+nb::dict write_block(const ir::Graph& graph, const ir::Block& block);
 
-nb::dict write_node(const graph::Graph& graph, const graph::Node& node) {
+nb::dict write_node(const ir::Graph& graph, const ir::Node& node) {
   nb::dict entry;
   entry["arguments"] = node.arguments;
   entry["results"] = node.results;
@@ -60,11 +61,11 @@ nb::dict write_node(const graph::Graph& graph, const graph::Node& node) {
     entry["else"] = write_block(graph, node.blocks[1]);
     return entry;
   }
-  const graph::Operator& op = *node.overload.op;
-  const bool has_out = node.overload.form == graph::Form::out;
+  const ir::Schema& op = *node.overload.op;
+  const bool has_out = node.overload.form == ir::Form::out;
   nb::list parameters;
   for (std::size_t i = 0; i < given_count(op, node.arguments.size(), has_out); ++i) {
-    const graph::Parameter& parameter = op.parameters[i];
+    const ir::Parameter& parameter = op.parameters[i];
     parameters.append(nb::make_tuple(std::string(parameter.name), kind_names(parameter.accepts)));
   }
   entry["operator"] = node.overload.name();
@@ -74,7 +75,7 @@ nb::dict write_node(const graph::Graph& graph, const graph::Node& node) {
   return entry;
 }
 
-nb::dict write_block(const graph::Graph& graph, const graph::Block& block) {
+nb::dict write_block(const ir::Graph& graph, const ir::Block& block) {
   nb::list nodes;
   for (const std::int32_t position : block.nodes)
     nodes.append(write_node(graph, graph.nodes[position]));
@@ -85,9 +86,9 @@ nb::dict write_block(const graph::Graph& graph, const graph::Block& block) {
 }
 
 nb::dict write_kernel(nb::handle kernel) {
-  const graph::Graph& graph = runtime::KernelImpl::of(kernel_of(kernel)).graph;
+  const ir::Graph& graph = runtime::KernelImpl::of(kernel_of(kernel)).graph;
   nb::list inputs;
-  for (const graph::Input& input : graph.inputs) inputs.append(write_input(input));
+  for (const ir::Input& input : graph.inputs) inputs.append(write_input(input));
   nb::dict constants;
   for (const auto& [id, value] : graph.constants) constants[nb::int_(id)] = to_python(value);
   for (const auto& [id, tensor] : graph.captured) constants[nb::int_(id)] = wrap(tensor);
@@ -101,7 +102,7 @@ nb::dict write_kernel(nb::handle kernel) {
 
 class Reader {
  public:
-  graph::Graph read(nb::handle entry) && {
+  ir::Graph read(nb::handle entry) && {
     graph_.value_count = nb::cast<ValueId>(entry["value_count"]);
     require(graph_.value_count >= 0);
     for (const nb::handle input : entry["inputs"]) graph_.inputs.push_back(read_input(input));
@@ -133,7 +134,7 @@ class Reader {
     return ids;
   }
 
-  static graph::Value read_value(nb::handle object, int depth) {
+  static ir::Value read_value(nb::handle object, int depth) {
     require(depth < max_depth);
     const Kinds kind = kinds_of(object);
     if (kind == kinds::none) return {};
@@ -141,18 +142,18 @@ class Reader {
     if (kind == kinds::dtype) return *dtype_of(object);
     if (kind == kinds::device) return *device_of(object);
     if (kind == kinds::memory_format) return *memory_format_of(object);
-    if (kind != kinds::list) return graph::Number{number_of(object)};
-    std::vector<graph::Value> items;
+    if (kind != kinds::list) return ir::Number{number_of(object)};
+    std::vector<ir::Value> items;
     for (const nb::handle item : object) items.push_back(read_value(item, depth + 1));
-    return graph::make_list(std::move(items));
+    return ir::make_list(std::move(items));
   }
 
   static std::optional<core::Dims> read_dims(nb::handle object) {
     return object.is_none() ? std::nullopt : std::optional(ints_of(object));
   }
 
-  graph::Input read_input(nb::handle entry) const {
-    graph::Input input{nb::cast<std::string>(entry["name"]), read_id(entry["value"])};
+  ir::Input read_input(nb::handle entry) const {
+    ir::Input input{nb::cast<std::string>(entry["name"]), read_id(entry["value"])};
     input.type = {kinds_named(nb::cast<Names>(entry["kinds"])), dtype_of(entry["dtype"]),
                   read_dims(entry["sizes"]), read_dims(entry["strides"])};
     input.symbol = nb::cast<std::optional<std::int64_t>>(entry["symbol"]);
@@ -163,33 +164,33 @@ class Reader {
   }
 
   /// Rows may since have gained overloads, trailing parameters and kinds of argument.
-  static graph::Overload find_overload(nb::handle entry, std::size_t argument_count) {
+  static ir::Overload find_overload(nb::handle entry, std::size_t argument_count) {
     const auto name = nb::cast<std::string>(entry["operator"]);
     const bool has_out = nb::cast<bool>(entry["out"]);
     const nb::object stored = entry["parameters"];
     require(!has_out || argument_count > 0);
-    for (const graph::Overload overload : graph::find_overloads(name)) {
-      const graph::Operator& op = *overload.op;
+    for (const ir::Overload overload : ops::find_overloads(name)) {
+      const ir::Schema& op = *overload.op;
       bool fits = op.takes(argument_count - (has_out ? 1 : 0)) &&
-                  (!has_out || op.has(graph::has_out)) &&
+                  (!has_out || op.has(ir::has_out)) &&
                   nb::len(stored) == given_count(op, argument_count, has_out);
       for (std::size_t i = 0; fits && i < nb::len(stored); ++i) {
         fits = op.parameters[i].name == nb::cast<std::string>(stored[i][0]) &&
                (kinds_named(nb::cast<Names>(stored[i][1])) & ~op.parameters[i].accepts) == 0;
       }
-      if (fits) return {&op, has_out ? graph::Form::out : overload.form};
+      if (fits) return {&op, has_out ? ir::Form::out : overload.form};
     }
     fail<ValueError>("the pickled kernel needs a form of {} that this release lacks", name);
   }
 
-  graph::Block read_block(nb::handle entry, int depth) {
+  ir::Block read_block(nb::handle entry, int depth) {
     require(depth < max_depth);
-    graph::Block block;
+    ir::Block block;
     for (const nb::handle item : entry["nodes"]) {
-      graph::Node node{.overload = {},
-                       .arguments = read_ids(item["arguments"]),
-                       .results = read_ids(item["results"]),
-                       .label = nb::cast<std::string>(item["label"])};
+      ir::Node node{.overload = {},
+                    .arguments = read_ids(item["arguments"]),
+                    .results = read_ids(item["results"]),
+                    .label = nb::cast<std::string>(item["label"])};
       if (nb::cast<nb::dict>(item).contains("operator")) {
         node.overload = find_overload(item, node.arguments.size());
         node.keeps_numbers = nb::cast<bool>(item["keeps_numbers"]);
@@ -206,7 +207,7 @@ class Reader {
     return block;
   }
 
-  graph::Graph graph_;
+  ir::Graph graph_;
 };
 
 nb::object read_kernel(nb::handle entry) {

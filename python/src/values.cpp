@@ -7,9 +7,9 @@
 namespace ridgeline::python {
 namespace {
 
-namespace kinds = graph::kinds;
+namespace kinds = ir::kinds;
 
-constexpr std::pair<std::string_view, graph::Kinds> named_kinds[] = {
+constexpr std::pair<std::string_view, ir::Kinds> named_kinds[] = {
     {"tensor", kinds::tensor}, {"bool", kinds::boolean},
     {"int", kinds::integer},   {"float", kinds::floating},
     {"list", kinds::list},     {"str", kinds::text},
@@ -37,13 +37,12 @@ nb::object to_python(Ints values) {
   return map_to_tuple(values, [](Scalar value) { return to_python(value); });
 }
 
-nb::object to_python(const graph::Value& constant) {
+nb::object to_python(const ir::Value& constant) {
   switch (constant.kind()) {
     case kinds::none:
       return nb::none();
     case kinds::list:
-      return map_to_tuple(constant.items(),
-                          [](const graph::Value& item) { return to_python(item); });
+      return map_to_tuple(constant.items(), [](const ir::Value& item) { return to_python(item); });
     case kinds::text: {
       const auto& text = std::get<std::string>(constant);
       return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
@@ -63,7 +62,7 @@ nb::object tuple_of(std::span<PyObject* const> items) {
   return map_to_tuple(items, [](PyObject* item) { return nb::borrow(item); });
 }
 
-std::vector<std::string> kind_names(graph::Kinds set) {
+std::vector<std::string> kind_names(ir::Kinds set) {
   std::vector<std::string> names;
   for (const auto& [name, kind] : named_kinds) {
     if ((set & kind) != 0) names.emplace_back(name);
@@ -71,8 +70,8 @@ std::vector<std::string> kind_names(graph::Kinds set) {
   return names;
 }
 
-graph::Kinds kinds_named(const std::vector<std::string>& names) {
-  graph::Kinds set = 0;
+ir::Kinds kinds_named(const std::vector<std::string>& names) {
+  ir::Kinds set = 0;
   for (const auto& [name, kind] : named_kinds) {
     if (std::ranges::count(names, name) != 0) set |= kind;
   }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "errors.h"
-#include "graph/value.h"
+#include "ir/value.h"
 
 namespace ridgeline::python {
 
@@ -14,12 +14,12 @@ nb::object to_python(Scalar value);
 /// A tuple.
 nb::object to_python(Ints values);
 /// Any value but a tensor. A list becomes a tuple.
-nb::object to_python(const graph::Value& constant);
+nb::object to_python(const ir::Value& constant);
 
 nb::object tuple_of(std::span<PyObject* const> items);
 
 /// Such as "tensor" and "float". Pickles hold these names.
-std::vector<std::string> kind_names(graph::Kinds set);
-graph::Kinds kinds_named(const std::vector<std::string>& names);
+std::vector<std::string> kind_names(ir::Kinds set);
+ir::Kinds kinds_named(const std::vector<std::string>& names);
 
 }  // namespace ridgeline::python

@@ -1,14 +1,12 @@
 find_package(CLI11 REQUIRED)
 
+ridgeline_layer(cli USES runtime suites)
+target_compile_definitions(layer_cli PRIVATE RIDGELINE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(layer_cli PRIVATE CLI11::CLI11)
+
 # The command is a library, so that the Python package can ship it too.
-ridgeline_library(ridgeline_cli cli
-  command.cpp
-  graph_file.cpp
-  targets.cpp
-)
-target_compile_definitions(ridgeline_cli PRIVATE RIDGELINE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ridgeline_cli PRIVATE
-  ridgeline::ridgeline ridgeline::lab ridgeline_suites CLI11::CLI11)
+ridgeline_library(ridgeline_cli cli layer_cli layer_suites)
+target_link_libraries(ridgeline_cli PRIVATE ridgeline::ridgeline ridgeline::lab)
 
 add_executable(ridgeline_command main.cpp)
 set_target_properties(ridgeline_command PROPERTIES OUTPUT_NAME ridgeline)

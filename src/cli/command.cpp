@@ -9,7 +9,7 @@
 #include "cli/graph_file.h"
 #include "cli/targets.h"
 #include "lab/commands/command_line.h"
-#include "suites.h"
+#include "suites/suites.h"
 
 namespace ridgeline::cli {
 namespace {

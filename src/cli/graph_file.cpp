@@ -14,11 +14,11 @@
 #include "core/fail.h"
 #include "core/layout.h"
 #include "core/plain.h"
+#include "frontend/torchscript/limits.h"
 #include "lab/integers.h"
 #include "lab/nearest.h"
 #include "lab/shell.h"
 #include "ridgeline/factories.h"
-#include "torchscript/limits.h"
 
 namespace ridgeline::cli {
 namespace {

@@ -6,23 +6,23 @@ namespace ridgeline::codegen {
 
 using llvm::Value;
 
-Accumulator::Accumulator(Builder& builder, PrimitiveEmitter& primitives, graph::Reduction reduction,
-                         const graph::Body& body, DType dtype)
+Accumulator::Accumulator(Builder& builder, PrimitiveEmitter& primitives, ir::Reduction reduction,
+                         const ir::Body& body, DType dtype)
     : builder_(builder), primitives_(primitives), reduction_(reduction), dtype_(dtype) {
-  for (const graph::Instruction& instruction : body) {
-    if (instruction.primitive == graph::Primitive::store && instruction.immediate == 0) {
+  for (const ir::Instruction& instruction : body) {
+    if (instruction.primitive == ir::Primitive::store && instruction.immediate == 0) {
       value_dtype_ = body[instruction.inputs[0]].dtype;
     }
   }
 }
 
 Value* Accumulator::identity(DType dtype, int lanes) {
-  const std::uint64_t bits = core::to_bits(dtype, graph::identity(reduction_.kind, dtype));
+  const std::uint64_t bits = core::to_bits(dtype, ir::identity(reduction_.kind, dtype));
   return resize(builder_, primitives_.from_word(dtype, builder_.getInt64(bits)), lanes);
 }
 
 Accumulator::Partials Accumulator::start(int lanes) {
-  return Partials(reduction_.kind == graph::Reduction::Kind::compensated_sum ? 2 : 1,
+  return Partials(reduction_.kind == ir::Reduction::Kind::compensated_sum ? 2 : 1,
                   identity(dtype_, lanes));
 }
 

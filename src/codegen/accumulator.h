@@ -1,4 +1,4 @@
-// The arithmetic of a reduction. Back ends supply the order, which graph::Reduction gives.
+// The arithmetic of a reduction. Back ends supply the order, which ir::Reduction gives.
 #pragma once
 
 #include "codegen/control.h"
@@ -12,8 +12,8 @@ class Accumulator {
   using Partials = Values;
 
   /// Reduces what `body` stores to operand 0, which has `dtype`.
-  Accumulator(Builder& builder, PrimitiveEmitter& primitives, graph::Reduction reduction,
-              const graph::Body& body, DType dtype);
+  Accumulator(Builder& builder, PrimitiveEmitter& primitives, ir::Reduction reduction,
+              const ir::Body& body, DType dtype);
 
   DType value_dtype() const { return value_dtype_; }
   llvm::Value* identity(DType dtype, int lanes);
@@ -26,7 +26,7 @@ class Accumulator {
  private:
   Builder& builder_;
   PrimitiveEmitter& primitives_;
-  graph::Reduction reduction_;
+  ir::Reduction reduction_;
   DType dtype_;
   DType value_dtype_{};
 };

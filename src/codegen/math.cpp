@@ -91,12 +91,12 @@ Lanes erf(Lanes x) {
 
 }  // namespace
 
-std::optional<Lanes> inlined_function(graph::Primitive function, Lanes x) {
+std::optional<Lanes> inlined_function(ir::Primitive function, Lanes x) {
   if (x.bits() != 32) return std::nullopt;
-  if (function == graph::Primitive::exp) return exp(x);
-  if (function == graph::Primitive::log) return log(x);
-  if (function == graph::Primitive::tanh) return tanh(x);
-  if (function == graph::Primitive::erf) return erf(x);
+  if (function == ir::Primitive::exp) return exp(x);
+  if (function == ir::Primitive::log) return log(x);
+  if (function == ir::Primitive::tanh) return tanh(x);
+  if (function == ir::Primitive::erf) return erf(x);
   return std::nullopt;
 }
 

@@ -5,11 +5,11 @@
 #include <optional>
 
 #include "codegen/lanes.h"
-#include "graph/primitives.h"
+#include "ir/primitives.h"
 
 namespace ridgeline::codegen {
 
 /// Absent for the functions and dtypes that are left to the back end's library.
-std::optional<Lanes> inlined_function(graph::Primitive function, Lanes x);
+std::optional<Lanes> inlined_function(ir::Primitive function, Lanes x);
 
 }  // namespace ridgeline::codegen

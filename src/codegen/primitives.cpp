@@ -12,7 +12,7 @@
 namespace ridgeline::codegen {
 namespace {
 
-using graph::Primitive;
+using ir::Primitive;
 using llvm::Value;
 
 bool is_half(DType dtype) { return core::compute_dtype(dtype) != dtype; }
@@ -110,7 +110,7 @@ Value* PrimitiveEmitter::from_word(DType dtype, Value* word) {
   return from_stored(dtype, builder_.CreateBitCast(bits, vector_of(stored_type(dtype), 1)));
 }
 
-Value* PrimitiveEmitter::emit(const graph::Instruction& instruction, DType input_dtype,
+Value* PrimitiveEmitter::emit(const ir::Instruction& instruction, DType input_dtype,
                               std::span<Value* const> inputs) {
   const Primitive primitive = instruction.primitive;
   if (primitive == Primitive::cast) return cast(inputs[0], input_dtype, instruction.dtype);

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "codegen/lanes.h"
-#include "graph/primitives.h"
+#include "ir/primitives.h"
 
 namespace ridgeline::codegen {
 
@@ -16,7 +16,7 @@ namespace ridgeline::codegen {
 class PrimitiveEmitter {
  public:
   /// Calls the back end's library for an approximate function of one or two vectors.
-  using Library = std::function<Lanes(graph::Primitive, std::span<const Lanes>)>;
+  using Library = std::function<Lanes(ir::Primitive, std::span<const Lanes>)>;
 
   PrimitiveEmitter(Builder& builder, bool converts_float16, Library library)
       : builder_(builder), converts_float16_(converts_float16), library_(std::move(library)) {}
@@ -30,14 +30,14 @@ class PrimitiveEmitter {
   llvm::Value* from_word(DType dtype, llvm::Value* word);
 
   /// Any primitive from `cast` on. `input_dtype` is that of the first input.
-  llvm::Value* emit(const graph::Instruction& instruction, DType input_dtype,
+  llvm::Value* emit(const ir::Instruction& instruction, DType input_dtype,
                     std::span<llvm::Value* const> inputs);
 
   llvm::Value* cast(llvm::Value* value, DType from, DType to);
 
  private:
-  Lanes on_floats(graph::Primitive primitive, std::span<const Lanes> inputs);
-  Lanes on_integers(graph::Primitive primitive, DType dtype, std::span<const Lanes> inputs);
+  Lanes on_floats(ir::Primitive primitive, std::span<const Lanes> inputs);
+  Lanes on_integers(ir::Primitive primitive, DType dtype, std::span<const Lanes> inputs);
   Lanes divide_integers(DType dtype, Lanes dividend, Lanes divisor);
   llvm::Value* float_to_integer(llvm::Value* value, DType to);
   llvm::Value* widen_half(llvm::Value* bits, DType from);

@@ -8,7 +8,7 @@
 namespace ridgeline::reference {
 namespace {
 
-using graph::Primitive;
+using ir::Primitive;
 
 [[noreturn]] void unknown(Primitive primitive) {
   core::fail<RuntimeError>("the reference has no {} for this dtype", info(primitive).name);

@@ -8,21 +8,21 @@
 #include "core/plain.h"
 #include "core/tensor_impl.h"
 #include "core/walk.h"
-#include "graph/specialise.h"
+#include "ops/lowering.h"
 #include "reference/arithmetic.h"
 #include "ridgeline/factories.h"
 
 namespace ridgeline::reference {
 namespace {
 
-using graph::Buffer;
-using graph::Instruction;
-using graph::Primitive;
+using ir::Buffer;
+using ir::Instruction;
+using ir::Primitive;
 
-/// Combines the values of one reduction after another, in the order that graph::Reduction gives.
+/// Combines the values of one reduction after another, in the order that ir::Reduction gives.
 class Accumulator {
  public:
-  Accumulator(graph::Reduction reduction, DType dtype, std::int64_t count)
+  Accumulator(ir::Reduction reduction, DType dtype, std::int64_t count)
       : reduction_(reduction), dtype_(dtype), count_(count) {}
 
   /// Gives the result with the last value.
@@ -45,7 +45,7 @@ class Accumulator {
   }
 
  private:
-  bool is_compensated() const { return reduction_.kind == graph::Reduction::Kind::compensated_sum; }
+  bool is_compensated() const { return reduction_.kind == ir::Reduction::Kind::compensated_sum; }
 
   Scalar combine(Scalar a, Scalar b) const {
     return core::convert(dtype_, compute(reduction_.combiner(), dtype_, a, b));
@@ -62,7 +62,7 @@ class Accumulator {
     return partials_.front();
   }
 
-  graph::Reduction reduction_;
+  ir::Reduction reduction_;
   DType dtype_;
   std::int64_t count_;
   std::int64_t seen_ = 0;
@@ -70,11 +70,10 @@ class Accumulator {
   std::vector<double> errors_;
 };
 
-void run_statement(const graph::Statement& statement, std::string_view label,
-                   const graph::Trace& trace, const std::vector<Tensor>& tensors,
-                   const graph::NumberSlots& numbers) {
+void run_statement(const ir::Statement& statement, std::string_view label, const ir::Trace& trace,
+                   const std::vector<Tensor>& tensors, const ir::NumberSlots& numbers) {
   std::vector<Ints> strides;
-  for (const graph::Access& access : statement.accesses) strides.emplace_back(access.strides);
+  for (const ir::Access& access : statement.accesses) strides.emplace_back(access.strides);
   std::vector<Scalar> values(statement.body.size());
   const DType written = statement.write().dtype;
   Accumulator accumulator(statement.reduction, written,
@@ -82,12 +81,12 @@ void run_statement(const graph::Statement& statement, std::string_view label,
 
   const auto visit = [&](Ints offsets) {
     const auto address = [&](std::size_t operand) {
-      const graph::Access& access = statement.accesses[operand];
+      const ir::Access& access = statement.accesses[operand];
       return static_cast<char*>(tensors[access.buffer].data()) + access.offset +
              offsets[operand] * itemsize(access.dtype);
     };
     const auto position = [&](std::size_t operand) -> std::uint64_t {
-      const graph::Access& access = statement.accesses[operand];
+      const ir::Access& access = statement.accesses[operand];
       const std::uint64_t first = numbers[trace.buffers[access.buffer].source].to_int();
       return first + access.offset + offsets[operand];
     };
@@ -106,7 +105,7 @@ void run_statement(const graph::Statement& statement, std::string_view label,
         case Primitive::draw:
           return core::dropout_draw(values[a].to_int(), position(immediate)) - 32768;
         case Primitive::nonzero:
-          if (!values[a].to_bool()) throw graph::zero_divisor_error(label);
+          if (!values[a].to_bool()) throw ir::zero_divisor_error(label);
           return values[a];
         default:
           return compute(instruction.primitive, statement.body[a].dtype, values[a], values[b],
@@ -125,12 +124,12 @@ void run_statement(const graph::Statement& statement, std::string_view label,
 
 }  // namespace
 
-std::vector<Tensor> run(const graph::Graph& graph, std::span<const Argument> arguments,
+std::vector<Tensor> run(const ir::Graph& graph, std::span<const Argument> arguments,
                         Generator& generator) {
-  const graph::Trace trace = graph::specialise(graph, arguments);
-  graph::NumberSlots numbers = trace.numbers.traced_values();
-  numbers[graph::NumberProgram::seed_slot] = generator.seed();
-  numbers[graph::NumberProgram::offset_slot] = generator.advance(trace.generator_draws);
+  const ir::Trace trace = ops::specialise(graph, arguments);
+  ir::NumberSlots numbers = trace.numbers.traced_values();
+  numbers[ir::NumberProgram::seed_slot] = generator.seed();
+  numbers[ir::NumberProgram::offset_slot] = generator.advance(trace.generator_draws);
 
   std::vector<Tensor> tensors(trace.buffers.size());
   for (std::size_t i = 0; i < tensors.size(); ++i) {
@@ -141,14 +140,14 @@ std::vector<Tensor> run(const graph::Graph& graph, std::span<const Argument> arg
       tensors[i] = empty_strided(buffer.layout.sizes, buffer.layout.strides, buffer.dtype);
     }
   }
-  for (const graph::Statement& statement : trace.statements) {
+  for (const ir::Statement& statement : trace.statements) {
     const std::string label = statement.node < 0 ? "" : graph.nodes[statement.node].label;
     run_statement(statement, label, trace, tensors, numbers);
   }
 
   std::vector<Tensor> outputs;
   outputs.reserve(trace.outputs.size());
-  for (const graph::TensorValue& output : trace.outputs) {
+  for (const ir::TensorValue& output : trace.outputs) {
     outputs.push_back(core::make_view(tensors[output.buffer], output.layout));
   }
   return outputs;

@@ -5,12 +5,12 @@
 #include <span>
 #include <vector>
 
-#include "graph/graph.h"
+#include "ir/graph.h"
 #include "ridgeline/generator.h"
 
 namespace ridgeline::reference {
 
-std::vector<Tensor> run(const graph::Graph& graph, std::span<const Argument> arguments,
+std::vector<Tensor> run(const ir::Graph& graph, std::span<const Argument> arguments,
                         Generator& generator);
 
 }  // namespace ridgeline::reference

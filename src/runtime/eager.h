@@ -14,13 +14,12 @@ namespace ridgeline::runtime {
 inline constexpr std::size_t max_short_list = 64;
 
 /// A list that grows from call to call needs a new kernel each time, so few of these are kept.
-std::shared_ptr<const KernelImpl> kernel_for_long_list(graph::Overload overload,
-                                                       std::size_t length);
+std::shared_ptr<const KernelImpl> kernel_for_long_list(ir::Overload overload, std::size_t length);
 
 /// Cheap to copy, and valid until the process ends.
 class EagerOperator {
  public:
-  explicit EagerOperator(graph::Overload overload);
+  explicit EagerOperator(ir::Overload overload);
 
   /// Takes the row's parameters in order, after `out` for that form; those with defaults may be
   /// left out. Inside `fuse` the call is recorded instead, and a row with several results gives one
@@ -45,7 +44,7 @@ class EagerOperator {
  private:
   Tensor call_indirectly(std::span<const Argument> arguments, Generator* generator) const;
 
-  graph::Overload overload_;
+  ir::Overload overload_;
   const KernelImpl* kernel_ = nullptr;  ///< null if each length of a list has its own
 };
 

@@ -8,7 +8,7 @@
 
 namespace ridgeline::runtime {
 
-using Kind = graph::Buffer::Kind;
+using Kind = ir::Buffer::Kind;
 
 Executable::Step::Step(core::ArenaAllocator allocator)
     : operands(allocator),
@@ -18,7 +18,7 @@ Executable::Step::Step(core::ArenaAllocator allocator)
       allocate_before(allocator),
       free_after(allocator) {}
 
-Executable::Executable(const graph::Graph& graph, const Schedule& schedule,
+Executable::Executable(const ir::Graph& graph, const Schedule& schedule,
                        core::ArenaAllocator allocator)
     : device_(schedule.device),
       number_program_(schedule.trace.numbers, allocator),
@@ -29,9 +29,9 @@ Executable::Executable(const graph::Graph& graph, const Schedule& schedule,
       steps_(allocator),
       outputs_(allocator),
       effects_(effects_of(schedule, allocator)) {
-  const std::vector<graph::Buffer>& buffers = schedule.trace.buffers;
+  const std::vector<ir::Buffer>& buffers = schedule.trace.buffers;
   std::vector<std::int32_t> storage_by_buffer(buffers.size(), -1);
-  std::vector<const graph::Buffer*> stored;
+  std::vector<const ir::Buffer*> stored;
   const auto storage_of = [&](std::int32_t index) {
     if (storage_by_buffer[index] < 0) {
       storage_by_buffer[index] = static_cast<std::int32_t>(stored.size());
@@ -41,7 +41,7 @@ Executable::Executable(const graph::Graph& graph, const Schedule& schedule,
   };
 
   std::size_t step_count = schedule.groups.size();
-  for (const plan::Band& band : schedule.bands) step_count -= band.members.size() - 1;
+  for (const cpu::Band& band : schedule.bands) step_count -= band.members.size() - 1;
   steps_.reserve(step_count);
   auto band = schedule.bands.begin();
   for (std::size_t i = 0; i < schedule.groups.size();) {
@@ -58,7 +58,7 @@ Executable::Executable(const graph::Graph& graph, const Schedule& schedule,
   }
   outputs_.reserve(schedule.trace.outputs.size());
   for (const auto& [index, dtype, layout] : schedule.trace.outputs) {
-    const graph::Buffer& buffer = buffers[index];
+    const ir::Buffer& buffer = buffers[index];
     outputs_.push_back({storage_of(index), std::nullopt});
     if (layout.offset != 0 || layout.sizes != buffer.layout.sizes ||
         layout.strides != buffer.layout.strides) {
@@ -67,12 +67,12 @@ Executable::Executable(const graph::Graph& graph, const Schedule& schedule,
           layout, 0);
     }
   }
-  for (plan::AliasGuard& guard : alias_guards_) {
+  for (passes::AliasGuard& guard : alias_guards_) {
     guard.first = storage_of(guard.first);
     guard.second = storage_of(guard.second);
   }
   storages_.reserve(stored.size());
-  for (const graph::Buffer* buffer : stored) {
+  for (const ir::Buffer* buffer : stored) {
     storages_.push_back({buffer->kind, buffer->source, buffer->device});
     if (buffer->kind != Kind::result) continue;
     storages_.back().blueprint.emplace(core::Signature{buffer->dtype, device_}, buffer->layout,
@@ -92,12 +92,12 @@ std::int64_t Executable::heap_bytes() const {
 }
 
 /// The step's places name buffers, and not yet storages.
-Executable::Step Executable::plan_group(const graph::Graph& graph, const Schedule& schedule,
+Executable::Step Executable::plan_group(const ir::Graph& graph, const Schedule& schedule,
                                         std::size_t index) const {
-  const plan::Group& group = schedule.groups[index];
+  const passes::Group& group = schedule.groups[index];
   Step step(steps_.get_allocator());
   add_numbers(step, {&group, 1}, schedule.trace);
-  std::span<const graph::Access> operands;
+  std::span<const ir::Access> operands;
   if (const std::optional<Transfer> transfer = as_transfer(schedule, group)) {
     operands = step.launch.emplace<Transfer>(*transfer).operands;
   } else if (device_ == Device{}) {
@@ -107,7 +107,7 @@ Executable::Step Executable::plan_group(const graph::Graph& graph, const Schedul
     std::vector<cuda::Launch::Check> checks;
     for (const auto& [number, node] : step.checks) {
       checks.push_back(
-          {number, cuda::fault_code(graph::zero_divisor_error(graph.nodes[node].label).what())});
+          {number, cuda::fault_code(ir::zero_divisor_error(graph.nodes[node].label).what())});
     }
     step.checks.clear();
     auto launch = std::make_unique<cuda::Launch>(device_, group, schedule.grid_limits, checks);
@@ -115,13 +115,13 @@ Executable::Step Executable::plan_group(const graph::Graph& graph, const Schedul
     step.launch = std::move(launch);
   }
   step.operands.reserve(operands.size());
-  for (const graph::Access& operand : operands)
+  for (const ir::Access& operand : operands)
     step.operands.push_back({operand.buffer, operand.offset});
   return step;
 }
 
 /// Here too, the step's places name buffers.
-Executable::Step Executable::plan_band(const Schedule& schedule, const plan::Band& band) const {
+Executable::Step Executable::plan_band(const Schedule& schedule, const cpu::Band& band) const {
   const auto groups = std::span(schedule.groups).subspan(band.first_group, band.members.size());
   const auto loops = std::span(schedule.loops).subspan(band.first_group, band.members.size());
   Step step(steps_.get_allocator());
@@ -138,16 +138,16 @@ Executable::Step Executable::plan_band(const Schedule& schedule, const plan::Ban
   return step;
 }
 
-void Executable::add_numbers(Step& step, std::span<const plan::Group> groups,
-                             const graph::Trace& trace) const {
+void Executable::add_numbers(Step& step, std::span<const passes::Group> groups,
+                             const ir::Trace& trace) const {
   std::size_t count = 0;
-  for (const plan::Group& group : groups) count += group.numbers.size();
+  for (const passes::Group& group : groups) count += group.numbers.size();
   step.number_uses.reserve(count);
-  for (const plan::Group& group : groups) {
-    for (const plan::Group::NumberUse& use : group.numbers) {
+  for (const passes::Group& group : groups) {
+    for (const passes::Group::NumberUse& use : group.numbers) {
       // Slots are given out in rising order.
       const auto check =
-          std::ranges::lower_bound(trace.checks, use.slot, {}, &graph::Trace::Check::slot);
+          std::ranges::lower_bound(trace.checks, use.slot, {}, &ir::Trace::Check::slot);
       if (check != trace.checks.end() && check->slot == use.slot) {
         step.checks.push_back({step.number_uses.size(), check->node});
       }
@@ -216,12 +216,11 @@ void Executable::convert_numbers(Step& step) const {
   }
 }
 
-bool Executable::aliases_agree(const graph::Graph& graph,
-                               std::span<const Argument> arguments) const {
+bool Executable::aliases_agree(const ir::Graph& graph, std::span<const Argument> arguments) const {
   const auto address = [&](std::int32_t index) {
     return address_of(graph.external(storages_[index].kind, storages_[index].source, arguments));
   };
-  return std::ranges::all_of(alias_guards_, [&](const plan::AliasGuard& guard) {
+  return std::ranges::all_of(alias_guards_, [&](const passes::AliasGuard& guard) {
     return guard.holds(static_cast<std::int64_t>(address(guard.second) - address(guard.first)));
   });
 }

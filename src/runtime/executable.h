@@ -8,9 +8,9 @@
 #include <variant>
 #include <vector>
 
+#include "backend/cpu/band_launch.h"
+#include "backend/cuda/launch.h"
 #include "core/tensor_impl.h"
-#include "cpu/band_launch.h"
-#include "cuda/launch.h"
 #include "runtime/schedule.h"
 
 namespace ridgeline::runtime {
@@ -19,11 +19,11 @@ namespace ridgeline::runtime {
 class Executable {
  public:
   /// All that it keeps for the CPU comes from `allocator`.
-  Executable(const graph::Graph& graph, const Schedule& schedule, core::ArenaAllocator allocator);
+  Executable(const ir::Graph& graph, const Schedule& schedule, core::ArenaAllocator allocator);
   Executable(const Executable&) = delete;
 
   /// Whether the call's numbers and aliasing also suit this plan. `run` must follow directly.
-  bool accepts(const graph::Graph& graph, std::span<const Argument> arguments) {
+  bool accepts(const ir::Graph& graph, std::span<const Argument> arguments) {
     if (!alias_guards_.empty() && !aliases_agree(graph, arguments)) return false;
     return (numbers_suit_ && number_program_.is_current(arguments, numbers_)) ||
            take_numbers(arguments);
@@ -35,7 +35,7 @@ class Executable {
   std::int64_t heap_bytes() const;
 
   /// Fills `outputs`. A null generator means the default one.
-  void run(const graph::Graph& graph, std::span<const Argument> arguments, Generator* generator,
+  void run(const ir::Graph& graph, std::span<const Argument> arguments, Generator* generator,
            Tensor* outputs);
 
   /// Whether the whole call is one call of generated code, and at most one allocation.
@@ -60,7 +60,7 @@ class Executable {
  private:
   /// A buffer that the call really touches.
   struct Storage {
-    graph::Buffer::Kind kind;
+    ir::Buffer::Kind kind;
     std::int32_t source;
     Device device;                               ///< where the caller sees it
     std::optional<core::Blueprint> blueprint{};  ///< for results
@@ -85,7 +85,7 @@ class Executable {
     std::variant<Transfer, cpu::Launch, cpu::BandLaunch, GpuLaunch> launch;
     std::pmr::vector<Place> operands;
     std::pmr::vector<Check> checks;
-    std::pmr::vector<plan::Group::NumberUse> number_uses;
+    std::pmr::vector<passes::Group::NumberUse> number_uses;
     std::pmr::vector<std::uint64_t> number_bits;
     std::pmr::vector<std::int32_t> allocate_before;
     std::pmr::vector<std::int32_t> free_after;
@@ -110,23 +110,22 @@ class Executable {
 
   class Run;
 
-  Step plan_group(const graph::Graph& graph, const Schedule& schedule, std::size_t index) const;
-  Step plan_band(const Schedule& schedule, const plan::Band& band) const;
-  bool aliases_agree(const graph::Graph& graph, std::span<const Argument> arguments) const;
+  Step plan_group(const ir::Graph& graph, const Schedule& schedule, std::size_t index) const;
+  Step plan_band(const Schedule& schedule, const cpu::Band& band) const;
+  bool aliases_agree(const ir::Graph& graph, std::span<const Argument> arguments) const;
   bool take_numbers(std::span<const Argument> arguments);
   void convert_numbers(Step& step) const;
-  void add_numbers(Step& step, std::span<const plan::Group> groups,
-                   const graph::Trace& trace) const;
+  void add_numbers(Step& step, std::span<const passes::Group> groups, const ir::Trace& trace) const;
   void plan_lifetimes();
   std::optional<Direct> find_direct();
 
   bool numbers_suit_ = true;  ///< the last ones taken
   std::optional<Direct> direct_;
   Device device_;
-  graph::NumberProgram number_program_;
-  graph::NumberSlots numbers_;
+  ir::NumberProgram number_program_;
+  ir::NumberSlots numbers_;
   std::uint64_t generator_draws_;
-  std::pmr::vector<plan::AliasGuard> alias_guards_;  ///< between storages
+  std::pmr::vector<passes::AliasGuard> alias_guards_;  ///< between storages
   std::pmr::vector<Storage> storages_;
   std::pmr::vector<Step> steps_;
   std::pmr::vector<Output> outputs_;

@@ -7,11 +7,11 @@
 
 namespace ridgeline::runtime {
 
-using Kind = graph::Buffer::Kind;
+using Kind = ir::Buffer::Kind;
 
 class Executable::Run {
  public:
-  Run(Executable& plan, const graph::Graph& graph, std::span<const Argument> arguments)
+  Run(Executable& plan, const ir::Graph& graph, std::span<const Argument> arguments)
       : plan_(plan), graph_(graph), arguments_(arguments), owned_(plan.storages_.size()) {
     for (std::int32_t i = 0; i < std::ssize(owned_); ++i) {
       if (plan.storages_[i].fetched) owned_[i] = core::on_device(original(i), plan.device_);
@@ -30,7 +30,7 @@ class Executable::Run {
     std::visit([&](auto& launch) { start(launch, step); }, step.launch);
     for (const Check& check : step.checks) {
       if (step.number_bits[check.number] == 0) continue;
-      throw graph::zero_divisor_error(graph_.nodes[check.node].label);
+      throw ir::zero_divisor_error(graph_.nodes[check.node].label);
     }
     for (const std::int32_t i : step.free_after) owned_[i] = Tensor();
   }
@@ -73,7 +73,7 @@ class Executable::Run {
   void start(GpuLaunch& launch, Step& step) {
     const cuda::Context context(plan_.device_);
     // Any of the caller's tensors may be reached through another that it overlaps.
-    for (const plan::AliasGuard& guard : plan_.alias_guards_) {
+    for (const passes::AliasGuard& guard : plan_.alias_guards_) {
       if (!guard.overlaps_at(guard.distance)) continue;
       for (const std::int32_t index : {guard.first, guard.second})
         cuda::use(context, original(index));
@@ -92,18 +92,18 @@ class Executable::Run {
   }
 
   Executable& plan_;
-  const graph::Graph& graph_;
+  const ir::Graph& graph_;
   std::span<const Argument> arguments_;
   boost::container::small_vector<Tensor, 8> owned_;  ///< results, and copies of fetched inputs
   boost::container::small_vector<std::uintptr_t, 16> addresses_;
 };
 
-void Executable::run(const graph::Graph& graph, std::span<const Argument> arguments,
+void Executable::run(const ir::Graph& graph, std::span<const Argument> arguments,
                      Generator* generator, Tensor* outputs) {
   if (generator_draws_ != 0) {
     Generator& source = generator != nullptr ? *generator : default_generator();
-    numbers_[graph::NumberProgram::seed_slot] = source.seed();
-    numbers_[graph::NumberProgram::offset_slot] = source.advance(generator_draws_);
+    numbers_[ir::NumberProgram::seed_slot] = source.seed();
+    numbers_[ir::NumberProgram::offset_slot] = source.advance(generator_draws_);
     for (Step& step : steps_) convert_numbers(step);
   }
   Run run(*this, graph, arguments);

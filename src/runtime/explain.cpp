@@ -5,15 +5,15 @@
 #include <algorithm>
 #include <iterator>
 
-#include "cpu/code_cache.h"
-#include "cuda/code_cache.h"
+#include "backend/cpu/jit/code_cache.h"
+#include "backend/cuda/jit/code_cache.h"
 #include "ridgeline/threads.h"
 #include "runtime/schedule.h"
 
 namespace ridgeline::runtime {
 namespace {
 
-using plan::CodeSpec;
+using cpu::CodeSpec;
 
 std::string counted(std::int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
@@ -32,7 +32,7 @@ class Explainer {
              : fmt::format("{} ({}-bit vectors, {})", target.processor, 8 * target.vector_bytes,
                            counted(get_num_threads(), "thread")));
     for (std::size_t i = 0; i < schedule_.groups.size(); ++i) {
-      const auto band = std::ranges::find(schedule_.bands, i, &plan::Band::first_group);
+      const auto band = std::ranges::find(schedule_.bands, i, &cpu::Band::first_group);
       if (band != schedule_.bands.end()) describe_band(*band);
       describe_group(i);
     }
@@ -47,19 +47,18 @@ class Explainer {
   }
 
   std::string buffer_name(std::int32_t index) const {
-    const graph::Buffer& buffer = schedule_.trace.buffers[index];
-    if (buffer.kind == graph::Buffer::Kind::argument) return graph_.inputs[buffer.source].name;
-    if (buffer.kind == graph::Buffer::Kind::captured)
-      return fmt::format("constant {}", buffer.source);
-    if (buffer.kind == graph::Buffer::Kind::counter)
+    const ir::Buffer& buffer = schedule_.trace.buffers[index];
+    if (buffer.kind == ir::Buffer::Kind::argument) return graph_.inputs[buffer.source].name;
+    if (buffer.kind == ir::Buffer::Kind::captured) return fmt::format("constant {}", buffer.source);
+    if (buffer.kind == ir::Buffer::Kind::counter)
       return buffer.dtype == DType::int16 ? "dropout draws" : "indices";
-    const std::vector<graph::TensorValue>& outputs = schedule_.trace.outputs;
-    const auto output = std::ranges::find(outputs, index, &graph::TensorValue::buffer);
+    const std::vector<ir::TensorValue>& outputs = schedule_.trace.outputs;
+    const auto output = std::ranges::find(outputs, index, &ir::TensorValue::buffer);
     return output != outputs.end() ? fmt::format("output {}", output - outputs.begin())
                                    : fmt::format("temporary {}", index);
   }
 
-  void describe_band(const plan::Band& band) {
+  void describe_band(const cpu::Band& band) {
     line(
         "\ngroups {} to {} share one pass over memory: they take turns on {} of {}, {}, and keep "
         "their temporaries in {} bytes",
@@ -70,7 +69,7 @@ class Explainer {
   }
 
   void describe_group(std::size_t index) {
-    const plan::Group& group = schedule_.groups[index];
+    const passes::Group& group = schedule_.groups[index];
     std::vector<std::string> names;
     names.reserve(group.nodes.size());
     for (const std::int32_t node : group.nodes) {
@@ -83,27 +82,27 @@ class Explainer {
     } else if (schedule_.device == Device{}) {
       describe_loops(group, schedule_.loops[index]);
     } else {
-      describe_grid(group, plan::plan_grid(group, schedule_.grid_limits));
+      describe_grid(group, cuda::plan_grid(group, schedule_.grid_limits));
     }
   }
 
-  void describe_grid(const plan::Group& group, const plan::GridPlan& grid) {
-    const plan::GridSpec& spec = grid.spec;
+  void describe_grid(const passes::Group& group, const cuda::GridPlan& grid) {
+    const cuda::GridSpec& spec = grid.spec;
     const std::string nests[] = {
         fmt::format("flat, up to {} a vector", counted(spec.lanes, "lane")),
         fmt::format("tiled, {} by {} in shared memory", spec.tile_rows, spec.tile_columns),
         fmt::format("reduced, {} a result", counted(spec.reduction.ways, "thread"))};
     line("  grid    {}, over {}, in {} of {} threads, with {}-bit indices",
          nests[static_cast<int>(spec.nest)], to_string(grid.sizes), counted(grid.blocks, "block"),
-         plan::threads_per_block, spec.wide ? 64 : 32);
+         cuda::threads_per_block, spec.wide ? 64 : 32);
     describe_operands(group, grid.operands);
     if (options_.assembly) line("\n{}", cuda::ptx_for(spec));
   }
 
-  void describe_loops(const plan::Group& group, const plan::LoopPlan& loops) {
-    graph::Dims sizes;
-    graph::Dims block;
-    for (const plan::Axis& axis : loops.axes) {
+  void describe_loops(const passes::Group& group, const cpu::LoopPlan& loops) {
+    core::Dims sizes;
+    core::Dims block;
+    for (const cpu::Axis& axis : loops.axes) {
       sizes.push_back(axis.size);
       block.push_back(axis.block);
     }
@@ -112,12 +111,12 @@ class Explainer {
          to_string(sizes), counted(loops.block_count, "block"), to_string(block),
          loops.block_count > loops.blocks_per_task ? "threaded" : "on one thread");
     describe_operands(group, loops.operands);
-    for (const plan::Pass& pass : loops.passes) describe_pass(pass, loops);
+    for (const cpu::Pass& pass : loops.passes) describe_pass(pass, loops);
   }
 
-  void describe_operands(const plan::Group& group, std::span<const graph::Access> operands) {
+  void describe_operands(const passes::Group& group, std::span<const ir::Access> operands) {
     for (std::size_t k = 0; k < operands.size(); ++k) {
-      const graph::Access& operand = operands[k];
+      const ir::Access& operand = operands[k];
       line("  {:<7} {}: {}strides {}", k < group.write_count ? "writes" : "reads",
            buffer_name(operand.buffer),
            operand.counter ? "" : fmt::format("{}, ", name(operand.dtype)),
@@ -125,7 +124,7 @@ class Explainer {
     }
   }
 
-  void describe_pass(const plan::Pass& pass, const plan::LoopPlan& loops) {
+  void describe_pass(const cpu::Pass& pass, const cpu::LoopPlan& loops) {
     const CodeSpec& code = pass.code;
     const auto slot_name = [&](std::size_t k) {
       const std::int32_t operand = pass.slots[k].operand;
@@ -144,7 +143,7 @@ class Explainer {
     if (options_.assembly) line("\n{}", cpu::assembly_for(code));
   }
 
-  const graph::Graph& graph_;
+  const ir::Graph& graph_;
   const Schedule& schedule_;
   ExplainOptions options_;
   std::string text_;

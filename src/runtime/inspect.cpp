@@ -4,16 +4,18 @@
 
 #include <algorithm>
 
-#include "graph/specialise.h"
+#include "frontend/eager_graph.h"
+#include "ops/lowering.h"
+#include "ops/table.h"
 #include "reference/interpreter.h"
 #include "runtime/kernel_impl.h"
 
 namespace ridgeline::runtime {
 namespace {
 
-namespace kinds = graph::kinds;
+namespace kinds = ir::kinds;
 
-InputDescription::Kind kind_of(graph::Kinds set) {
+InputDescription::Kind kind_of(ir::Kinds set) {
   using Kind = InputDescription::Kind;
   if ((set & kinds::tensor) != 0) return Kind::tensor;
   if ((set & kinds::number) == kinds::number) return Kind::number;
@@ -22,10 +24,10 @@ InputDescription::Kind kind_of(graph::Kinds set) {
   return (set & kinds::boolean) != 0 ? Kind::boolean : Kind::other;
 }
 
-std::string signature_of(const graph::Operator& op) {
+std::string signature_of(const ir::Schema& op) {
   std::vector<std::string> parts;
   bool keywords = false;
-  for (const graph::Parameter& parameter : op.parameters) {
+  for (const ir::Parameter& parameter : op.parameters) {
     if (parameter.keyword_only && !std::exchange(keywords, true)) parts.emplace_back("*");
     parts.push_back(fmt::format("{}{}{}", parameter.name, parameter.default_value ? "=" : "",
                                 parameter.default_text));
@@ -36,11 +38,11 @@ std::string signature_of(const graph::Operator& op) {
 }  // namespace
 
 std::vector<InputDescription> describe_inputs(const Kernel& kernel) {
-  const auto to_vector = [](const std::optional<graph::Dims>& dims) {
+  const auto to_vector = [](const std::optional<core::Dims>& dims) {
     return dims ? std::optional(Ints(*dims).to_vector()) : std::nullopt;
   };
   std::vector<InputDescription> descriptions;
-  for (const graph::Input& input : KernelImpl::of(kernel).graph.inputs) {
+  for (const ir::Input& input : KernelImpl::of(kernel).graph.inputs) {
     descriptions.push_back({input.name.substr(input.name.starts_with('%') ? 1 : 0),
                             kind_of(input.type.kinds), input.type.dtype,
                             to_vector(input.type.sizes), to_vector(input.type.strides),
@@ -52,9 +54,9 @@ std::vector<InputDescription> describe_inputs(const Kernel& kernel) {
 std::vector<std::size_t> written_arguments(const Kernel& kernel,
                                            std::span<const Argument> arguments) {
   std::vector<std::size_t> positions;
-  const graph::Trace trace = graph::specialise(KernelImpl::of(kernel).graph, arguments);
-  for (const graph::Buffer& buffer : trace.buffers) {
-    if (buffer.kind == graph::Buffer::Kind::argument && buffer.written) {
+  const ir::Trace trace = ops::specialise(KernelImpl::of(kernel).graph, arguments);
+  for (const ir::Buffer& buffer : trace.buffers) {
+    if (buffer.kind == ir::Buffer::Kind::argument && buffer.written) {
       positions.push_back(buffer.source);
     }
   }
@@ -64,7 +66,7 @@ std::vector<std::size_t> written_arguments(const Kernel& kernel,
 Kernel unfused(const Kernel& kernel) {
   const KernelImpl& impl = KernelImpl::of(kernel);
   return KernelImpl::make(std::make_shared<const KernelImpl>(
-      impl.graph, plan::Fusion::within_operators, impl.hardware));
+      impl.graph, passes::Fusion::within_operators, impl.hardware));
 }
 
 std::vector<Tensor> run_reference(const Kernel& kernel, std::span<const Argument> arguments,
@@ -74,16 +76,16 @@ std::vector<Tensor> run_reference(const Kernel& kernel, std::span<const Argument
 
 Kernel operator_kernel(std::string_view name) {
   return KernelImpl::make(
-      std::make_shared<const KernelImpl>(graph::single_operator(graph::find_operator(name))));
+      std::make_shared<const KernelImpl>(frontend::eager_graph(ops::find_operator(name))));
 }
 
 std::vector<OperatorDescription> describe_operators() {
   std::vector<OperatorDescription> descriptions;
-  for (const graph::Operator& op : graph::operators()) {
-    if (op.has(graph::script_only)) continue;
+  for (const ir::Schema& op : ops::operators()) {
+    if (op.has(ir::script_only)) continue;
     descriptions.push_back({std::string(op.name()), signature_of(op), std::string(op.summary),
-                            static_cast<int>(op.operand_count()), op.has(graph::is_pointwise),
-                            op.has(graph::writes_input), op.has(graph::has_in_place)});
+                            static_cast<int>(op.operand_count()), op.has(ir::is_pointwise),
+                            op.has(ir::writes_input), op.has(ir::has_in_place)});
   }
   return descriptions;
 }

@@ -3,23 +3,34 @@
 #include <atomic>
 #include <utility>
 
+#include "core/fail.h"
 #include "core/tensor_impl.h"
+#include "frontend/recording.h"
+#include "frontend/torchscript/import.h"
 #include "ridgeline/factories.h"
 #include "runtime/dispatch.h"
 #include "runtime/explain.h"
 #include "runtime/plan_cache.h"
-#include "torchscript/import.h"
 
 namespace ridgeline {
 
-runtime::KernelImpl::KernelImpl(graph::Graph graph, plan::Fusion fusion,
-                                std::optional<plan::Hardware> hardware)
+runtime::KernelImpl::KernelImpl(ir::Graph graph, passes::Fusion fusion,
+                                std::optional<backend::Hardware> hardware)
     : graph(std::move(graph)), fusion(fusion), hardware(hardware) {
   static std::atomic<std::uint64_t> count = 0;
   id = core::mix(0, ++count);  // Spread over all bits, since it also starts the plans' hash.
 }
 
 runtime::KernelImpl::~KernelImpl() { PlanCache::drop_everywhere(*this); }
+
+Kernel runtime::trace(std::size_t input_count, const TracedFunction& function) {
+  frontend::Recording recording;
+  std::vector<Tensor> inputs;
+  inputs.reserve(input_count);
+  for (std::size_t i = 0; i < input_count; ++i)
+    inputs.push_back(recording.add_input(fmt::format("%{}", i)));
+  return KernelImpl::make(std::make_shared<const KernelImpl>(recording.finish(function(inputs))));
+}
 
 Tensor Kernel::run_single(std::span<const Argument> arguments) const {
   return runtime::call_single(*impl_, arguments);
@@ -36,7 +47,7 @@ std::string Kernel::explain(std::span<const Argument> arguments, ExplainOptions 
 namespace {
 
 /// A tensor with the declared layout and no memory, or an undefined one if the type leaves it open.
-Tensor stand_in(const graph::Type& type, std::size_t position) {
+Tensor stand_in(const ir::Type& type, std::size_t position) {
   const auto is_open = [](std::int64_t size) { return size < 0; };
   if (!type.dtype || !type.sizes || std::ranges::any_of(*type.sizes, is_open)) return {};
   BlobOptions options;
@@ -51,7 +62,7 @@ Tensor stand_in(const graph::Type& type, std::size_t position) {
 void prepare_if_static(const runtime::KernelImpl& kernel) {
   try {
     std::vector<Tensor> tensors;
-    for (const graph::Input& input : kernel.graph.inputs) {
+    for (const ir::Input& input : kernel.graph.inputs) {
       tensors.push_back(stand_in(input.type, tensors.size()));
       if (!tensors.back().defined()) return;
     }

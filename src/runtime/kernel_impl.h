@@ -5,17 +5,17 @@
 #include <memory>
 #include <optional>
 
-#include "graph/graph.h"
-#include "plan/fusion.h"
-#include "plan/loop_plan.h"
+#include "backend/cpu/plan/loop_plan.h"
+#include "ir/graph.h"
+#include "passes/fusion.h"
 #include "ridgeline/kernel.h"
 
 namespace ridgeline::runtime {
 
 struct KernelImpl {
   /// `hardware` stands in for the host's, which lets tests reach every plan with small tensors.
-  explicit KernelImpl(graph::Graph graph, plan::Fusion fusion = plan::Fusion::across_operators,
-                      std::optional<plan::Hardware> hardware = {});
+  explicit KernelImpl(ir::Graph graph, passes::Fusion fusion = passes::Fusion::across_operators,
+                      std::optional<backend::Hardware> hardware = {});
   KernelImpl(const KernelImpl&) = delete;
   /// Frees its plans on every thread. That takes a `core::Locked`, so the caller must hold none.
   ~KernelImpl();
@@ -25,9 +25,9 @@ struct KernelImpl {
 
   /// Never used twice, so that what a cache still has of a dead kernel matches no other.
   std::uint64_t id;
-  graph::Graph graph;
-  plan::Fusion fusion;
-  std::optional<plan::Hardware> hardware;
+  ir::Graph graph;
+  passes::Fusion fusion;
+  std::optional<backend::Hardware> hardware;
 };
 
 }  // namespace ridgeline::runtime

@@ -6,24 +6,25 @@
 
 #include "core/fail.h"
 #include "core/fork_safe.h"
+#include "ops/table.h"
 #include "runtime/eager.h"
 
 namespace ridgeline {
 namespace runtime {
 namespace {
 
-namespace kinds = graph::kinds;
+namespace kinds = ir::kinds;
 
-graph::Kinds kind_of(const Argument& argument) {
-  constexpr graph::Kinds by_kind[] = {kinds::none,          kinds::tensor, kinds::boolean,
-                                      kinds::list,          kinds::dtype,  kinds::device,
-                                      kinds::memory_format, kinds::text,   kinds::list};
-  const graph::Kinds kind = by_kind[static_cast<std::size_t>(argument.kind())];
+ir::Kinds kind_of(const Argument& argument) {
+  constexpr ir::Kinds by_kind[] = {kinds::none,          kinds::tensor, kinds::boolean,
+                                   kinds::list,          kinds::dtype,  kinds::device,
+                                   kinds::memory_format, kinds::text,   kinds::list};
+  const ir::Kinds kind = by_kind[static_cast<std::size_t>(argument.kind())];
   return kind == kinds::boolean ? kind << static_cast<int>(argument.number().kind()) : kind;
 }
 
-bool accepts(const graph::Operator& op, std::span<const Argument> arguments) {
-  const auto suits = [](const Argument& argument, const graph::Parameter& parameter) {
+bool accepts(const ir::Schema& op, std::span<const Argument> arguments) {
+  const auto suits = [](const Argument& argument, const ir::Parameter& parameter) {
     return (kind_of(argument) & parameter.accepts) != 0;
   };
   return op.takes(arguments.size()) &&
@@ -34,7 +35,7 @@ bool accepts(const graph::Operator& op, std::span<const Argument> arguments) {
 
 struct Overloads {
   struct Entry {
-    graph::Overload overload;
+    ir::Overload overload;
     EagerOperator eager;
     std::optional<EagerOperator> out;
     bool gives_several;
@@ -62,13 +63,13 @@ struct Overloads {
 
 NamedOperator::NamedOperator(std::string_view name) {
   runtime::Overloads found;
-  for (const graph::Overload overload : graph::find_overloads(name)) {
-    const graph::Operator& op = *overload.op;
-    if (op.has(graph::script_only)) continue;
+  for (const ir::Overload overload : ops::find_overloads(name)) {
+    const ir::Schema& op = *overload.op;
+    if (op.has(ir::script_only)) continue;
     found.entries.push_back({overload, runtime::EagerOperator(overload), std::nullopt,
-                             op.has(graph::returns_pair) || op.has(graph::returns_list)});
-    if (overload.form == graph::Form::plain && op.has(graph::has_out)) {
-      found.entries.back().out.emplace(graph::Overload{&op, graph::Form::out});
+                             op.has(ir::returns_pair) || op.has(ir::returns_list)});
+    if (overload.form == ir::Form::plain && op.has(ir::has_out)) {
+      found.entries.back().out.emplace(ir::Overload{&op, ir::Form::out});
     }
   }
   if (found.entries.empty())

@@ -2,13 +2,14 @@
 
 #include "ridgeline/ops.h"
 
+#include "ops/table.h"
 #include "ridgeline/lazy.h"
 #include "runtime/eager.h"
 
 namespace ridgeline {
 namespace {
 
-using graph::Form;
+using ir::Form;
 
 using runtime::Name;
 
@@ -16,7 +17,7 @@ using runtime::Name;
 template <Name Spelling, bool Out = false, std::size_t Index = 0>
 const runtime::EagerOperator& op() {
   return core::lazy([] {
-    const graph::Overload found = graph::find_overloads(Spelling.text).at(Index);
+    const ir::Overload found = ops::find_overloads(Spelling.text).at(Index);
     return runtime::EagerOperator({found.op, Out ? Form::out : found.form});
   });
 }

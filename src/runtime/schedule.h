@@ -6,21 +6,21 @@
 #include <span>
 #include <vector>
 
+#include "backend/cpu/plan/bands.h"
 #include "core/arena.h"
-#include "plan/bands.h"
-#include "plan/overlap.h"
+#include "passes/overlap.h"
 #include "runtime/kernel_impl.h"
 
 namespace ridgeline::runtime {
 
 struct Schedule {
-  graph::Trace trace;
+  ir::Trace trace;
   Device device{};
-  std::vector<plan::AliasGuard> alias_guards{};
-  std::vector<plan::Group> groups{};
-  std::vector<plan::LoopPlan> loops{};  ///< on the CPU, one for each group
-  std::vector<plan::Band> bands{};
-  plan::GridLimits grid_limits{};
+  std::vector<passes::AliasGuard> alias_guards{};
+  std::vector<passes::Group> groups{};
+  std::vector<cpu::LoopPlan> loops{};  ///< on the CPU, one for each group
+  std::vector<cpu::Band> bands{};
+  backend::GridLimits grid_limits{};
 };
 
 /// Throws whatever makes the call invalid.
@@ -28,10 +28,10 @@ Schedule make_schedule(const KernelImpl& kernel, std::span<const Argument> argum
 
 /// A group that only copies a run of bytes from another device needs no code.
 struct Transfer {
-  std::array<graph::Access, 2> operands;  ///< the target, then the source
+  std::array<ir::Access, 2> operands;  ///< the target, then the source
   std::int64_t bytes;
 };
-std::optional<Transfer> as_transfer(const Schedule& schedule, const plan::Group& group);
+std::optional<Transfer> as_transfer(const Schedule& schedule, const passes::Group& group);
 
 /// What a front end may have to act on around a call.
 struct Effects {

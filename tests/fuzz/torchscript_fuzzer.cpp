@@ -1,7 +1,7 @@
 // Any text is refused with a typed error, or compiles and runs as the reference interpreter does.
 
 #include "fuzz/fuzzing.h"
-#include "graph/specialise.h"
+#include "ops/lowering.h"
 #include "runtime/dispatch.h"
 #include "runtime/inspect.h"
 #include "support/engine.h"
@@ -60,20 +60,20 @@ bool has_small_inputs(const Kernel& kernel) {
   });
 }
 
-bool is_small(const graph::Trace& trace) {
-  const auto small_buffer = [](const graph::Buffer& it) { return is_small(it.layout.sizes); };
-  const auto small_loop = [](const graph::Statement& it) { return is_small(it.sizes); };
-  const auto small_output = [](const graph::TensorValue& it) { return is_small(it.layout.sizes); };
+bool is_small(const ir::Trace& trace) {
+  const auto small_buffer = [](const ir::Buffer& it) { return is_small(it.layout.sizes); };
+  const auto small_loop = [](const ir::Statement& it) { return is_small(it.sizes); };
+  const auto small_output = [](const ir::TensorValue& it) { return is_small(it.layout.sizes); };
   return std::ranges::all_of(trace.buffers, small_buffer) &&
          std::ranges::all_of(trace.statements, small_loop) &&
          std::ranges::all_of(trace.outputs, small_output);
 }
 
 /// The reference takes its math functions from libm, and a NaN's sign is not promised.
-bool has_one_answer(const graph::Trace& trace) {
-  return std::ranges::none_of(trace.statements, [](const graph::Statement& statement) {
-    return std::ranges::any_of(statement.body, [](const graph::Instruction& it) {
-      return is_approximate(it.primitive) || it.primitive == graph::Primitive::copysign;
+bool has_one_answer(const ir::Trace& trace) {
+  return std::ranges::none_of(trace.statements, [](const ir::Statement& statement) {
+    return std::ranges::any_of(statement.body, [](const ir::Instruction& it) {
+      return is_approximate(it.primitive) || it.primitive == ir::Primitive::copysign;
     });
   });
 }
@@ -87,7 +87,7 @@ void check(std::string_view text) {
   const Inputs theirs = inputs_for(kernel, second);
   const std::vector<Argument> arguments = arguments_for(kernel, ours);
 
-  const graph::Trace trace = graph::specialise(runtime::KernelImpl::of(kernel).graph, arguments);
+  const ir::Trace trace = ops::specialise(runtime::KernelImpl::of(kernel).graph, arguments);
   if (trace.statements.size() > max_statements) return;
   if (!is_small(trace)) return runtime::prepare(runtime::KernelImpl::of(kernel), arguments);
 

@@ -3,15 +3,15 @@
 
 #include <fmt/format.h>
 
+#include "frontend/torchscript/samples.h"
 #include "fuzz/fuzzing.h"
-#include "graph/operator.h"
+#include "ops/table.h"
 #include "support/tensors.h"
-#include "torchscript/samples.h"
 
 namespace ridgeline::test {
 namespace {
 
-namespace kinds = graph::kinds;
+namespace kinds = ir::kinds;
 
 constexpr std::int64_t hard_integers[] = {4,         5,         6,         7,         11,
                                           15,        -2,        -3,        64,        1LL << 31,
@@ -52,27 +52,27 @@ class NodeWriter {
 
   /// The whole graph, which returns the result of one more call.
   std::string with_call() && {
-    const graph::Operator& op = graph::operators()[random_.bits() % graph::operators().size()];
+    const ir::Schema& op = ops::operators()[random_.bits() % ops::operators().size()];
     std::vector<std::string> arguments;
-    for (const graph::Parameter& parameter : op.parameters) {
+    for (const ir::Parameter& parameter : op.parameters) {
       if (parameter.default_value && random_.one_in(3)) break;
       arguments.push_back(parameter.type == "Tensors" ? tensor_list() : value(parameter.accepts));
     }
     while (op.variadic && !random_.one_in(3)) arguments.push_back(value(kinds::any));
-    if (op.has(graph::has_out) && random_.one_in(10)) arguments.push_back(value(kinds::tensor));
+    if (op.has(ir::has_out) && random_.one_in(10)) arguments.push_back(value(kinds::tensor));
 
     const std::string_view name = random_.pick(op.names);
     const std::string call = fmt::format(
         "{}{}{}({})", name.find("::") == std::string_view::npos ? "aten::" : "", name,
-        op.has(graph::has_in_place) && random_.one_in(5) ? "_" : "", fmt::join(arguments, ", "));
+        op.has(ir::has_in_place) && random_.one_in(5) ? "_" : "", fmt::join(arguments, ", "));
     const std::string result = define(result_type(op), call);
     return fmt::format("{}return ({})", text_, result);
   }
 
  private:
-  std::string_view result_type(const graph::Operator& op) {
-    if (op.has(graph::returns_list)) return "Tensor[]";
-    const bool may_be_other = op.has(graph::script_only) || op.on_numbers != nullptr;
+  std::string_view result_type(const ir::Schema& op) {
+    if (op.has(ir::returns_list)) return "Tensor[]";
+    const bool may_be_other = op.has(ir::script_only) || op.on_numbers != nullptr;
     if (!may_be_other || random_.one_in(2)) return "Tensor";
     return random_.pick(std::array{"int", "float", "bool", "int[]"});
   }
@@ -111,8 +111,8 @@ class NodeWriter {
     return define("Tensor[]", fmt::format("prim::ListConstruct({})", fmt::join(items, ", ")));
   }
 
-  std::string value(graph::Kinds accepted) {
-    graph::Kinds kind = (accepted & kinds::tensor) != 0 && !random_.one_in(3) ? kinds::tensor : 0;
+  std::string value(ir::Kinds accepted) {
+    ir::Kinds kind = (accepted & kinds::tensor) != 0 && !random_.one_in(3) ? kinds::tensor : 0;
     while ((kind & accepted) == 0) kind = 1 << random_.between(0, 9);
     if (kind == kinds::tensor) return earlier("TBCSILHF");
     if (const std::string other = earlier("ifb"); !other.empty() && random_.one_in(10)) {

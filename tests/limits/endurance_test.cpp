@@ -6,7 +6,7 @@
 #include <fstream>
 #include <thread>
 
-#include "cpu/code_cache.h"
+#include "backend/cpu/jit/code_cache.h"
 #include "support/engine.h"
 
 namespace ridgeline::test {

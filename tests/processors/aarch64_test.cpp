@@ -8,8 +8,8 @@
 #include <fstream>
 #include <set>
 
+#include "backend/cpu/jit/code_cache.h"
 #include "core/plain.h"
-#include "cpu/code_cache.h"
 #include "processors/workloads.h"
 #include "support/command.h"
 
@@ -21,17 +21,17 @@ constexpr std::int64_t counter_start = (1LL << 35) - 21;  // So that a counter's
 /// One call of a pass's code, with all its memory in one block. run_loop.c describes the start.
 class LoopCall {
  public:
-  LoopCall(const plan::LoopPlan& loop, const plan::Pass& pass,
+  LoopCall(const cpu::LoopPlan& loop, const cpu::Pass& pass,
            const std::vector<std::uint64_t>& numbers, Random& random)
       : reduces_(pass.code.reduction) {
-    const auto trips = [&](const plan::Pass::Loop& it) {
+    const auto trips = [&](const cpu::Pass::Loop& it) {
       return it.axis < 0 ? 1 : it.scale * loop.axes[it.axis].extent(loop.axes[it.axis].count - 1);
     };
     const std::int64_t count = std::ssize(pass.slots);
     words_ = {trips(pass.loops.end()[-2]), trips(pass.loops.back()), count, 8 * (5 + count),
               8 * (5 + 3 * count)};
     words_.resize(5 + count);
-    for (const plan::Pass::Slot& slot : pass.slots) {
+    for (const cpu::Pass::Slot& slot : pass.slots) {
       words_.insert(words_.end(), slot.strides.end() - 2, slot.strides.end());
     }
     words_.insert(words_.end(), numbers.begin(), numbers.end());
@@ -46,7 +46,7 @@ class LoopCall {
     }
   }
 
-  Tensor run_here(const plan::CodeSpec& spec) const {
+  Tensor run_here(const cpu::CodeSpec& spec) const {
     Tensor memory = copy_of_memory();
     auto* const words = memory.data<std::int64_t>();
     std::vector<std::uintptr_t> addresses;
@@ -59,7 +59,7 @@ class LoopCall {
     return memory;
   }
 
-  Tensor run_emulated(const plan::CodeSpec& spec, const std::string& stem) const {
+  Tensor run_emulated(const cpu::CodeSpec& spec, const std::string& stem) const {
     const cpu::Target neon{"aarch64-linux-gnu", "generic", "", 16, true};
     const std::int64_t bytes = 8 * std::ssize(words_);
     Tensor memory = copy_of_memory();
@@ -103,7 +103,7 @@ class LoopCall {
   }
 
   /// Appends random elements for all that the strides reach, and a margin. Returns their place.
-  std::int64_t add_operand(DType dtype, const graph::Dims& strides, Random& random) {
+  std::int64_t add_operand(DType dtype, const core::Dims& strides, Random& random) {
     constexpr std::int64_t margin = 64;
     const core::Extent reach =
         core::extent({words_[0], words_[1]}, {strides.end()[-2], strides.back()});
@@ -123,9 +123,9 @@ class LoopCall {
   std::vector<Region> regions_;
 };
 
-std::vector<std::uint64_t> numbers_of(const plan::Group& group, const graph::Trace& trace) {
-  graph::NumberSlots slots = trace.numbers.traced_values();
-  slots[graph::NumberProgram::seed_slot] = 0x123456789ABCDEF;
+std::vector<std::uint64_t> numbers_of(const passes::Group& group, const ir::Trace& trace) {
+  ir::NumberSlots slots = trace.numbers.traced_values();
+  slots[ir::NumberProgram::seed_slot] = 0x123456789ABCDEF;
   std::vector<std::uint64_t> bits;
   bits.reserve(group.numbers.size());
   for (const auto& [slot, dtype] : group.numbers) bits.push_back(core::to_bits(dtype, slots[slot]));
@@ -137,7 +137,7 @@ class AArch64 : public testing::TestWithParam<DType> {
   AArch64() { std::filesystem::create_directories(folder_); }
   ~AArch64() override { std::filesystem::remove_all(folder_); }
 
-  void check(const std::vector<Workload>& workloads, plan::Hardware hardware) {
+  void check(const std::vector<Workload>& workloads, backend::Hardware hardware) {
     for (const Workload& workload : workloads) {
       SCOPED_TRACE(workload.name);
       const runtime::Schedule schedule =
@@ -148,8 +148,8 @@ class AArch64 : public testing::TestWithParam<DType> {
     }
   }
 
-  void check_loop(const plan::LoopPlan& loop, const std::vector<std::uint64_t>& numbers) {
-    for (const plan::Pass& pass : loop.passes) {
+  void check_loop(const cpu::LoopPlan& loop, const std::vector<std::uint64_t>& numbers) {
+    for (const cpu::Pass& pass : loop.passes) {
       if (!checked_.insert(pass.code).second) continue;
       const LoopCall call(loop, pass, numbers, random_);
       const Tensor expected = call.run_here(pass.code);
@@ -160,7 +160,7 @@ class AArch64 : public testing::TestWithParam<DType> {
 
   std::string folder_ = fmt::format("{}ridgeline_aarch64_{}", testing::TempDir(), getpid());
   Random random_{0};
-  std::set<plan::CodeSpec> checked_;
+  std::set<cpu::CodeSpec> checked_;
 };
 
 INSTANTIATE_TEST_SUITE_P(Dtypes, AArch64, testing::ValuesIn(all_dtypes),

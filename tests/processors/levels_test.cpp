@@ -1,6 +1,6 @@
 // The code for each lesser x86 level gives the same bits as this processor's own.
 
-#include "cpu/target.h"
+#include "backend/cpu/jit/target.h"
 #include "processors/digests.h"
 
 namespace ridgeline::test {

@@ -6,8 +6,8 @@
 #include <boost/container_hash/hash.hpp>
 #include <cmath>
 
+#include "backend/cpu/jit/target.h"
 #include "core/plain.h"
-#include "cpu/target.h"
 #include "processors/workloads.h"
 
 namespace ridgeline::test {

@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "backend/cpu/jit/compiler.h"
 #include "core/plain.h"
-#include "cpu/compiler.h"
+#include "frontend/eager_graph.h"
+#include "ops/table.h"
 
 namespace ridgeline::test {
 namespace {
@@ -51,12 +53,12 @@ void make_ordinary(const Tensor& memory, Random& random) {
 std::vector<Workload> pointwise_workloads(DType dtype) {
   std::vector<Workload> all;
   Random random(static_cast<std::uint64_t>(dtype));
-  for (const graph::Operator& op : graph::operators()) {
-    if (!op.has(graph::is_pointwise) || op.has(graph::script_only)) continue;
+  for (const ir::Schema& op : ops::operators()) {
+    if (!op.has(ir::is_pointwise) || op.has(ir::script_only)) continue;
     Inputs inputs;
     while (inputs.tensors.size() < op.operand_count())
       inputs.tensors.push_back(operand(dtype, random));
-    const auto impl = std::make_shared<const runtime::KernelImpl>(graph::single_operator({&op}));
+    const auto impl = std::make_shared<const runtime::KernelImpl>(frontend::eager_graph({&op}));
     add_if_valid(all, op.name(), runtime::KernelImpl::make(impl), inputs);
   }
   return all;
@@ -90,9 +92,9 @@ std::vector<Workload> layout_workloads(DType dtype) {
 }
 
 bool calls_math_library(const Workload& workload) {
-  for (const plan::LoopPlan& loop :
+  for (const cpu::LoopPlan& loop :
        schedule_of(workload.kernel, workload.inputs.arguments()).loops) {
-    for (const plan::Pass& pass : loop.passes) {
+    for (const cpu::Pass& pass : loop.passes) {
       if (llvm_ir(pass.code, cpu::host_target()).find("@Sleef_") != std::string::npos) return true;
     }
   }

@@ -216,7 +216,7 @@ TEST(EveryShortRow, IsPackedFromEveryDistance) {
       ASSERT_TRUE(matches_reference(kernel, columns, make));
       Random random(0);
       packed += schedule_of(kernel, make(random).arguments()).loops.at(0).passes[0].code.nest ==
-                plan::CodeSpec::Nest::pack;
+                cpu::CodeSpec::Nest::pack;
     }
   }
   EXPECT_GE(packed, 30);
@@ -231,7 +231,7 @@ TEST(EveryTranspose, StreamsStraightToItsOutputFromEveryAlignment) {
                        strided({70, 320}, {1, 70}, dtype, random)}};
       };
       Random random(0);
-      const plan::LoopPlan loops = schedule_of(kernel, make(random).arguments()).loops.at(0);
+      const cpu::LoopPlan loops = schedule_of(kernel, make(random).arguments()).loops.at(0);
       ASSERT_TRUE(loops.passes.size() == 1 && loops.passes[0].code.streaming);
       ASSERT_TRUE(matches_reference(kernel, slack, make));
     }

@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "core/plain.h"
+#include "frontend/eager_graph.h"
+#include "ops/table.h"
 #include "runtime/inspect.h"
 #include "support/engine.h"
 
@@ -12,9 +14,8 @@ namespace ridgeline::test {
 namespace {
 
 bool uses_approximations(const Kernel& kernel, const Inputs& inputs) {
-  for (const graph::Statement& statement :
-       schedule_of(kernel, inputs.arguments()).trace.statements) {
-    for (const graph::Instruction& instruction : statement.body) {
+  for (const ir::Statement& statement : schedule_of(kernel, inputs.arguments()).trace.statements) {
+    for (const ir::Instruction& instruction : statement.body) {
       if (is_approximate(instruction.primitive)) return true;
     }
   }
@@ -22,12 +23,12 @@ bool uses_approximations(const Kernel& kernel, const Inputs& inputs) {
 }
 
 /// These cancel, so their errors follow the size of their operands. See docs/accuracy.md.
-bool cancels(const graph::Operator& op) {
+bool cancels(const ir::Schema& op) {
   return op.name() == "gelu" || op.name() == "logaddexp" || op.name() == "lgamma";
 }
 
 /// For each result, the size below which its tolerance stops shrinking.
-std::vector<double> least_sizes(const graph::Operator& op, const Inputs& inputs, DType dtype) {
+std::vector<double> least_sizes(const ir::Schema& op, const Inputs& inputs, DType dtype) {
   const double smallest_normal = dtype == DType::float64   ? 0x1p-1022
                                  : dtype == DType::float16 ? 0x1p-14
                                                            : 0x1p-126;
@@ -62,16 +63,16 @@ testing::AssertionResult is_close(const Tensor& actual, const Tensor& expected,
   return testing::AssertionSuccess();
 }
 
-bool is_under_test(const graph::Operator& op) {
-  return op.has(graph::is_pointwise) && !op.has(graph::script_only);
+bool is_under_test(const ir::Schema& op) {
+  return op.has(ir::is_pointwise) && !op.has(ir::script_only);
 }
 
-Kernel kernel_of(const graph::Operator& op) {
+Kernel kernel_of(const ir::Schema& op) {
   return runtime::KernelImpl::make(
-      std::make_shared<const runtime::KernelImpl>(graph::single_operator({&op})));
+      std::make_shared<const runtime::KernelImpl>(frontend::eager_graph({&op})));
 }
 
-Inputs random_operands(const graph::Operator& op, DType dtype, Random& random) {
+Inputs random_operands(const ir::Schema& op, DType dtype, Random& random) {
   const Sizes sizes = {random.between(1, 3), random.between(1, 150)};
   Inputs inputs;
   while (inputs.tensors.size() < op.operand_count()) {
@@ -88,7 +89,7 @@ Inputs random_operands(const graph::Operator& op, DType dtype, Random& random) {
 }
 
 /// A row may refuse a dtype with a TypeError. Any other error fails the test.
-bool takes(const graph::Operator& op, DType dtype) {
+bool takes(const ir::Schema& op, DType dtype) {
   // Its default bound of -1 does not fit.
   if (op.name() == "hardtanh" && dtype == DType::uint8) return false;
   Random random(0);
@@ -101,7 +102,7 @@ bool takes(const graph::Operator& op, DType dtype) {
 }
 
 TEST(PointwiseRows, EachTakesEveryFloatingDtypeOrEveryIntegerOne) {
-  for (const graph::Operator& op : graph::operators()) {
+  for (const ir::Schema& op : ops::operators()) {
     if (!is_under_test(op)) continue;
     const auto takes_all = [&](bool floating) {
       return std::ranges::all_of(all_dtypes, [&](DType dtype) {
@@ -120,7 +121,7 @@ TEST_P(EveryPointwiseRow, MatchesTheReference) {
   // A call with a zero among its integer divisors is refused, and another is then tried.
   constexpr int tries_per_case = 20;
   std::uint64_t seed = 1000 * static_cast<std::uint64_t>(GetParam());
-  for (const graph::Operator& op : graph::operators()) {
+  for (const ir::Schema& op : ops::operators()) {
     if (!is_under_test(op) || !takes(op, GetParam())) continue;
     const Kernel kernel = kernel_of(op);
     const auto make_inputs = [&](Random& random) {

@@ -3,10 +3,10 @@
 #include <latch>
 #include <thread>
 
-#include "cpu/code_cache.h"
+#include "backend/cpu/jit/code_cache.h"
+#include "frontend/torchscript/samples.h"
 #include "ridgeline/memory.h"
 #include "support/engine.h"
-#include "torchscript/samples.h"
 
 namespace ridgeline::test {
 namespace {

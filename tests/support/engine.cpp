@@ -11,14 +11,14 @@ namespace ridgeline::test {
 
 using runtime::KernelImpl;
 
-Kernel planned_for(const Kernel& kernel, plan::Hardware hardware) {
+Kernel planned_for(const Kernel& kernel, backend::Hardware hardware) {
   const KernelImpl& impl = KernelImpl::of(kernel);
   return KernelImpl::make(std::make_shared<const KernelImpl>(impl.graph, impl.fusion, hardware));
 }
 
 Kernel on_random_hardware(const Kernel& kernel, Random& random) {
   if (random.one_in(4)) return kernel;
-  plan::Hardware hardware = tiny_caches(random.pick(std::array{16, 32, 32, 64}));
+  backend::Hardware hardware = tiny_caches(random.pick(std::array{16, 32, 32, 64}));
   if (hardware.vector_bytes == 64) hardware.grid.narrow_elements = 0;
   return planned_for(kernel, hardware);
 }

@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "plan/loop_plan.h"
+#include "backend/cpu/plan/loop_plan.h"
 #include "ridgeline/ridgeline.h"
 #include "runtime/schedule.h"
 #include "support/tensors.h"
@@ -12,17 +12,17 @@
 namespace ridgeline::test {
 
 /// Caches so small that tensors of a few thousand elements are blocked, threaded and streamed.
-inline plan::Hardware tiny_caches(int vector_bytes = 32) {
+inline backend::Hardware tiny_caches(int vector_bytes = 32) {
   return {vector_bytes, 2048, 8192, 4096};
 }
 
 /// Caches of a usual size.
-inline plan::Hardware usual_caches(int vector_bytes = 32) {
+inline backend::Hardware usual_caches(int vector_bytes = 32) {
   return {vector_bytes, 32 << 10, 512 << 10, 32 << 20};
 }
 
 /// The same graph planned for other hardware. LLVM maps any vector width onto the host's.
-Kernel planned_for(const Kernel& kernel, plan::Hardware hardware);
+Kernel planned_for(const Kernel& kernel, backend::Hardware hardware);
 
 Kernel on_random_hardware(const Kernel& kernel, Random& random);
 

@@ -1,6 +1,7 @@
 #include "calls/eager.h"
 
 #include "calls/frame.h"
+#include "frontend/eager_graph.h"
 #include "runtime/eager.h"
 #include "tracing/trace.h"
 #include "values.h"
@@ -29,11 +30,11 @@ nb::object finish_tuple(const Signature& signature, nb::object result) {
   return signature.result_type ? signature.result_type(*result) : result;
 }
 
-const runtime::KernelImpl& kernel_for(Signature& signature, graph::Form form, std::size_t length) {
+const runtime::KernelImpl& kernel_for(Signature& signature, ir::Form form, std::size_t length) {
   auto& kernels = signature.other_kernels;
   if (const auto found = kernels.find({form, length}); found != kernels.end()) return found->second;
   return kernels
-      .try_emplace({form, length}, graph::single_operator({signature.overload.op, form}, length))
+      .try_emplace({form, length}, frontend::eager_graph({signature.overload.op, form}, length))
       .first->second;
 }
 
@@ -49,7 +50,7 @@ const runtime::KernelImpl& kernel_for(Signature& signature, graph::Form form, st
       add_parameter(frame, match, i);
     }
   });
-  const graph::Form form = match.out != nullptr ? graph::Form::out : signature.overload.form;
+  const ir::Form form = match.out != nullptr ? ir::Form::out : signature.overload.form;
   nb::object result =
       frame.run(tensors.size() > runtime::max_short_list
                     ? *runtime::kernel_for_long_list({signature.overload.op, form}, tensors.size())

@@ -9,7 +9,7 @@
 #include "calls/frame.h"
 #include "calls/gil.h"
 #include "calls/vectorcall.h"
-#include "torchscript/import.h"
+#include "frontend/torchscript/import.h"
 #include "tracing/trace.h"
 
 namespace ridgeline::python {
@@ -25,7 +25,7 @@ using runtime::KernelImpl;
     for (; i < objects.size(); ++i) {
       Kinds kind = kinds_of(objects[i]);
       if ((kind & kinds::text) != 0) [[unlikely]] {
-        const std::vector<graph::Input>& inputs = kernel.graph.inputs;
+        const std::vector<ir::Input>& inputs = kernel.graph.inputs;
         kind = i < inputs.size() && inputs[i].type.kinds == kinds::device ? kinds::device
                                                                           : kinds::text;
       }
@@ -33,7 +33,7 @@ using runtime::KernelImpl;
       frame.add(objects[i], kind);
     }
   } catch (const Error&) {
-    const std::vector<graph::Input>& inputs = kernel.graph.inputs;
+    const std::vector<ir::Input>& inputs = kernel.graph.inputs;
     core::rethrow_in_context("input " + (i < inputs.size() ? inputs[i].name : std::to_string(i)));
   }
 }
@@ -76,7 +76,7 @@ std::string explain(nb::handle self, const nb::args& arguments, bool assembly) {
 
 std::string represent(nb::handle self) {
   std::vector<std::string_view> names;
-  for (const graph::Input& input : KernelImpl::of(kernel_of(self)).graph.inputs) {
+  for (const ir::Input& input : KernelImpl::of(kernel_of(self)).graph.inputs) {
     names.emplace_back(input.name);
   }
   return fmt::format("<ridgeline.Kernel({})>", fmt::join(names, ", "));

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "arrays/arrays.h"
-#include "graph/value.h"
+#include "ir/value.h"
 
 namespace ridgeline::python {
 
-using graph::Kinds;
-namespace kinds = graph::kinds;
+using ir::Kinds;
+namespace kinds = ir::kinds;
 
 Kinds kinds_of_uncommon(nb::handle object);
 

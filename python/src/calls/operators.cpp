@@ -9,6 +9,7 @@
 
 #include "calls/eager.h"
 #include "calls/vectorcall.h"
+#include "ops/table.h"
 #include "values.h"
 
 namespace ridgeline::python {
@@ -18,7 +19,7 @@ using namespace nb::literals;
 
 /// "input, other, *, alpha=1, out=None".
 std::string parameter_list(const Signature& signature, Style style) {
-  const std::vector<graph::Parameter>& declared = signature.overload.op->parameters;
+  const std::vector<ir::Parameter>& declared = signature.overload.op->parameters;
   const auto show = [&](std::size_t i) {
     const nb::handle value = signature.parameters[i].default_value;
     return fmt::format("{}{}{}", declared[i].name, value ? "=" : "",
@@ -44,7 +45,7 @@ std::string text_signature(const Callable& callable) {
 }
 
 std::string summary(const Signature& signature) {
-  const bool in_place = signature.overload.form == graph::Form::in_place;
+  const bool in_place = signature.overload.form == ir::Form::in_place;
   return fmt::format("{}{}", in_place ? "in place: " : "", signature.overload.op->summary);
 }
 
@@ -128,7 +129,7 @@ void make_method_type() {
 }
 
 nb::dict describe(const Signature& signature) {
-  const graph::Operator& op = *signature.overload.op;
+  const ir::Schema& op = *signature.overload.op;
   nb::list parameters;
   for (std::size_t i = 0; i < op.parameters.size(); ++i) {
     nb::dict parameter;
@@ -145,9 +146,9 @@ nb::dict describe(const Signature& signature) {
   row["summary"] = summary(signature);
   row["takes_out"] = signature.takes_out;
   row["takes_loose_ints"] = signature.takes_loose_ints;
-  row["is_pointwise"] = op.has(graph::is_pointwise);
-  row["gives_pair"] = op.has(graph::returns_pair);
-  row["gives_list"] = op.has(graph::returns_list);
+  row["is_pointwise"] = op.has(ir::is_pointwise);
+  row["gives_pair"] = op.has(ir::returns_pair);
+  row["gives_list"] = op.has(ir::returns_list);
   row["result_names"] =
       signature.result_type ? nb::getattr(signature.result_type, "_fields") : nb::tuple();
   return row;
@@ -155,13 +156,13 @@ nb::dict describe(const Signature& signature) {
 
 std::set<std::string> public_names() {
   std::set<std::string> names;
-  for (const graph::Operator& op : graph::operators()) {
-    if (op.has(graph::script_only)) continue;
+  for (const ir::Schema& op : ops::operators()) {
+    if (op.has(ir::script_only)) continue;
     for (const std::string_view name : op.names) {
       // TorchScript's own spellings, such as __and__ and prim::abs.
       if (name.starts_with('_') || name.find(':') != std::string_view::npos) continue;
       names.emplace(name);
-      if (op.has(graph::has_in_place)) names.insert(fmt::format("{}_", name));
+      if (op.has(ir::has_in_place)) names.insert(fmt::format("{}_", name));
     }
   }
   return names;

@@ -4,6 +4,8 @@
 #include <map>
 
 #include "constants.h"
+#include "frontend/eager_graph.h"
+#include "ops/table.h"
 #include "values.h"
 
 namespace ridgeline::python {
@@ -15,7 +17,7 @@ nb::handle intern(std::string_view text) {
   return checked(PyUnicode_InternFromString(std::string(text).c_str())).release();
 }
 
-Signature::Parameter describe(const graph::Parameter& parameter) {
+Signature::Parameter describe(const ir::Parameter& parameter) {
   Kinds accepts = parameter.accepts;
   // Only TorchScript spells these as integers.
   if (accepts != kinds::any && (accepts & (kinds::dtype | kinds::memory_format)) != 0) {
@@ -32,10 +34,10 @@ constexpr std::pair<std::string_view, const char*> named_pairs[] = {
     {"max", "values indices"}, {"min", "values indices"}, {"aminmax", "min max"}};
 
 /// Kept in `ridgeline._C`, where pickle looks for it.
-nb::handle named_results(const graph::Operator& op) {
+nb::handle named_results(const ir::Schema& op) {
   const auto* const pair =
       std::ranges::find_if(named_pairs, [&](const auto& it) { return it.first == op.name(); });
-  if (!op.has(graph::returns_pair) || pair == std::end(named_pairs)) return {};
+  if (!op.has(ir::returns_pair) || pair == std::end(named_pairs)) return {};
   const nb::handle name = intern(fmt::format("{}_result", op.name()));
   const nb::handle module = own_module();
   if (!nb::hasattr(module, name)) {
@@ -87,7 +89,7 @@ class Matcher {
     const Kinds kind = kinds_of(object) & accepts;
     if (kind == 0) [[unlikely]] {
       if constexpr (!Explains) return false;
-      return refuse("{} must be {}, but is {}", name_of(index), graph::describe(accepts),
+      return refuse("{} must be {}, but is {}", name_of(index), ir::describe(accepts),
                     class_name(object));
     }
     match_.objects[index] = object;
@@ -164,26 +166,26 @@ class Matcher {
   fail<TypeError>("the arguments fit none of its forms:{}", text);
 }
 
-bool is_offered(const graph::Operator& op, Style style) {
+bool is_offered(const ir::Schema& op, Style style) {
   if (op.variadic) return false;
-  if (op.has(graph::script_only)) return style == Style::internal;
+  if (op.has(ir::script_only)) return style == Style::internal;
   return style != Style::method ||
          (!op.parameters.empty() && (op.parameters.front().accepts & kinds::tensor) != 0);
 }
 
 }  // namespace
 
-Signature::Signature(graph::Overload overload, Style style)
+Signature::Signature(ir::Overload overload, Style style)
     : overload(overload),
-      takes_out(style != Style::method && overload.form == graph::Form::plain &&
-                overload.op->has(graph::has_out)),
+      takes_out(style != Style::method && overload.form == ir::Form::plain &&
+                overload.op->has(ir::has_out)),
       takes_tensors(overload.op->takes_tensors()),
-      gives_tuple(overload.op->has(graph::returns_pair) || overload.op->has(graph::returns_list)),
+      gives_tuple(overload.op->has(ir::returns_pair) || overload.op->has(ir::returns_list)),
       result_type(named_results(*overload.op)),
-      kernel(graph::single_operator(overload)) {
-  const std::vector<graph::Parameter>& declared = overload.op->parameters;
+      kernel(frontend::eager_graph(overload)) {
+  const std::vector<ir::Parameter>& declared = overload.op->parameters;
   core::ensure(declared.size() <= max_parameters, "a row to have at most 12 parameters");
-  for (const graph::Parameter& parameter : declared) {
+  for (const ir::Parameter& parameter : declared) {
     const auto index = static_cast<std::uint8_t>(parameters.size());
     parameters.push_back(describe(parameter));
     if (!parameter.default_value) required = parameters.size();
@@ -191,7 +193,7 @@ Signature::Signature(graph::Overload overload, Style style)
     const bool is_self = style == Style::method && parameter.name == "input";
     positional.insert(is_self ? positional.begin() : positional.end(), index);
   }
-  if (overload.form == graph::Form::in_place) parameters.front().accepts &= kinds::tensor;
+  if (overload.form == ir::Form::in_place) parameters.front().accepts &= kinds::tensor;
   takes_loose_ints = style == Style::method && positional.size() == 2 &&
                      (parameters[positional[1]].accepts & ~kinds::none) == kinds::list;
 }
@@ -202,7 +204,7 @@ Callable* find_callable(std::string_view name, Style style) {
   Callable& callable = entry->second;
   if (is_new) {
     callable = {std::string(name), style, {}};
-    for (const graph::Overload overload : graph::find_overloads(name)) {
+    for (const ir::Overload overload : ops::find_overloads(name)) {
       if (!is_offered(*overload.op, style)) continue;
       callable.signatures.push_back(std::make_unique<Signature>(overload, style));
     }

@@ -39,9 +39,9 @@ struct Signature {
     Overflow overflow;
   };
 
-  Signature(graph::Overload overload, Style style);
+  Signature(ir::Overload overload, Style style);
 
-  graph::Overload overload;
+  ir::Overload overload;
   std::vector<Parameter> parameters;
   std::vector<std::uint8_t> positional;  ///< the parameter that each positional argument is
   std::size_t required = 0;
@@ -52,7 +52,7 @@ struct Signature {
   bool gives_tuple;
   nb::handle result_type;      ///< the named tuple, for a row whose results have names
   runtime::KernelImpl kernel;  ///< without `out`, and with no tensors in a list
-  std::map<std::pair<graph::Form, std::size_t>, runtime::KernelImpl> other_kernels;
+  std::map<std::pair<ir::Form, std::size_t>, runtime::KernelImpl> other_kernels;
 };
 
 /// All that one name, such as "add" or "add_", can mean.

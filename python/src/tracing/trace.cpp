@@ -9,7 +9,8 @@
 #include "calls/frame.h"
 #include "calls/kernel.h"
 #include "constants.h"
-#include "graph/specialise.h"
+#include "ops/lowering.h"
+#include "ops/table.h"
 #include "values.h"
 
 namespace ridgeline::python {
@@ -51,7 +52,7 @@ class Trace {
   nb::list inputs() {
     check_is_open();
     nb::list values;
-    for (const graph::Input& input : graph_.inputs) values.append(result(input.value));
+    for (const ir::Input& input : graph_.inputs) values.append(result(input.value));
     return values;
   }
 
@@ -63,11 +64,11 @@ class Trace {
     const Callable* const callable = find_callable(name, style);
     if (callable == nullptr) fail<TypeError>("{} is not supported; see \"ridgeline ops\"", name);
     Match match;
-    graph::Node node{.overload = {},
-                     .arguments = {},
-                     .results = {},
-                     .keeps_numbers = style == Style::internal,
-                     .label = std::string(name)};
+    ir::Node node{.overload = {},
+                  .arguments = {},
+                  .results = {},
+                  .keeps_numbers = style == Style::internal,
+                  .label = std::string(name)};
     core::in_context(name, [&] {
       const Given given{PySequence_Fast_ITEMS(objects.ptr()), objects.size() - keywords.size(),
                         keywords.ptr()};
@@ -93,25 +94,25 @@ class Trace {
     if (!preview_) fail<RuntimeError>("fuse: a placeholder was kept after its function returned");
   }
 
-  void add_arguments(graph::Node& node, const Match& match) {
+  void add_arguments(ir::Node& node, const Match& match) {
     const auto& parameters = match.signature->parameters;
     node.overload = match.signature->overload;
     for (std::size_t i = 0; i < match.count; ++i) {
       node.arguments.push_back(value_of(match.objects[i], match.kinds[i], parameters[i].overflow));
     }
     if (match.out == nullptr) return;
-    node.overload.form = graph::Form::out;
+    node.overload.form = ir::Form::out;
     node.arguments.push_back(value_of(match.out, kinds::tensor));
   }
 
-  std::vector<graph::ValueId> add_node(graph::Node node, std::size_t result_count) {
+  std::vector<ir::ValueId> add_node(ir::Node node, std::size_t result_count) {
     for (std::size_t i = 0; i < result_count; ++i) node.results.push_back(graph_.add_value());
     preview_->run(node);
     graph_.add_node(graph_.body, std::move(node));
     return graph_.nodes.back().results;
   }
 
-  graph::ValueId value_of(nb::handle object, Kinds kind, Overflow overflow = Overflow::refused) {
+  ir::ValueId value_of(nb::handle object, Kinds kind, Overflow overflow = Overflow::refused) {
     if (nb::isinstance<Traced>(object)) {
       const Traced& traced = *nb::inst_ptr<Traced>(object);
       if (traced.trace != id_) fail<RuntimeError>("a placeholder of another trace is used here");
@@ -121,11 +122,11 @@ class Trace {
     if (kind == kinds::list) return list_of(object);
     Frame frame(1);
     frame.add(object, kind, overflow);
-    return graph_.add_constant(graph::make_constant(frame.arguments().front()));
+    return graph_.add_constant(ir::make_constant(frame.arguments().front()));
   }
 
-  graph::ValueId list_of(nb::handle list) {
-    graph::Node node{graph::find_operator("prim::ListConstruct"), {}, {}};
+  ir::ValueId list_of(nb::handle list) {
+    ir::Node node{ops::find_operator("prim::ListConstruct"), {}, {}};
     for (const nb::handle item : items_of(list)) {
       const Kinds kind = kinds_of(item);
       if ((kind & (kinds::tensor | kinds::number)) == 0) {
@@ -138,18 +139,18 @@ class Trace {
 
   /// An array that is no input is a constant. It is copied, since Python may write to it later, and
   /// read-only, since it would keep each call's writes.
-  graph::ValueId capture(nb::handle array) {
+  ir::ValueId capture(nb::handle array) {
     return graph_.add_captured(read_only_view(share(array).clone()));
   }
 
-  nb::object result(graph::ValueId id) {
-    const graph::Value value = preview_->value(id);
+  nb::object result(ir::ValueId id) {
+    const ir::Value value = preview_->value(id);
     if (value.is_tensor()) {
-      const graph::TensorValue& tensor = value.tensor();
-      const graph::Buffer& buffer = preview_->buffer(tensor);
+      const ir::TensorValue& tensor = value.tensor();
+      const ir::Buffer& buffer = preview_->buffer(tensor);
       return nb::cast(Traced{id_, id, kinds::tensor, tensor.dtype, tensor.layout.rank(),
                              buffer.device, tensor.buffer,
-                             buffer.kind == graph::Buffer::Kind::captured});
+                             buffer.kind == ir::Buffer::Kind::captured});
     }
     if (value.kind() != kinds::list) {
       const bool is_number = (value.kind() & kinds::number) != 0;
@@ -158,18 +159,18 @@ class Trace {
                              .kind = value.kind(),
                              .value = is_number ? value.number().value : Scalar()});
     }
-    graph::Node unpack{graph::find_operator("prim::ListUnpack"), {id}, {}};
+    ir::Node unpack{ops::find_operator("prim::ListUnpack"), {id}, {}};
     unpack.label = graph_.nodes.back().label + " gave another number of results when it was traced";
     nb::list items;
-    for (const graph::ValueId item : add_node(std::move(unpack), value.items().size())) {
+    for (const ir::ValueId item : add_node(std::move(unpack), value.items().size())) {
       items.append(result(item));
     }
     return nb::tuple(items);
   }
 
   std::uint64_t id_;
-  graph::Graph graph_;
-  std::optional<graph::Preview> preview_;
+  ir::Graph graph_;
+  std::optional<ops::Preview> preview_;
 };
 
 }  // namespace

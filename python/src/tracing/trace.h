@@ -8,7 +8,7 @@ namespace ridgeline::python {
 /// A tensor or a number of a graph that is being built, as the example arguments make it.
 struct Traced {
   std::uint64_t trace;
-  graph::ValueId id;
+  ir::ValueId id;
   Kinds kind;
   DType dtype = DType::float32;
   std::int64_t rank = 0;

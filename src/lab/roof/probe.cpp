@@ -2,7 +2,7 @@
 
 // Highway includes this file once more for each instruction set.
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "lab/roof/probe.cpp"
+#define HWY_TARGET_INCLUDE "probe.cpp"
 #include <hwy/foreach_target.h>
 // This must come after foreach_target.h.
 #include <hwy/cache_control.h>

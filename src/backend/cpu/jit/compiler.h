@@ -1,0 +1,41 @@
+// From a CodeSpec to machine code. Nothing here locks: code_cache.h is the way in for running code.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "backend/cpu/jit/target.h"
+#include "backend/cpu/plan/loop_plan.h"
+
+namespace ridgeline::cpu {
+
+/// `strides` holds a row stride and a column stride for each operand, and `numbers` the bits of
+/// each run-time number. Only a failed `nonzero` writes to those.
+using LoopFunction = void (*)(const std::uintptr_t* addresses, const std::int64_t* strides,
+                              std::uint64_t* numbers, std::int64_t rows, std::int64_t columns);
+
+/// Loaded machine code, which is unloaded when this is destroyed.
+struct Code {
+  virtual ~Code() = default;
+  LoopFunction function = nullptr;
+};
+
+/// Compiles for the host. It must outlive its Code.
+class Compiler {
+ public:
+  Compiler();
+  ~Compiler();
+
+  std::unique_ptr<Code> compile(const CodeSpec& spec);
+  std::string assembly(const CodeSpec& spec);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// The text of the LLVM IR, for any target.
+std::string llvm_ir(const CodeSpec& spec, const Target& target);
+
+}  // namespace ridgeline::cpu

@@ -1,0 +1,173 @@
+#include "backend/cpu/jit/function.h"
+
+#include <llvm/IR/Intrinsics.h>
+#include <llvm/IR/Module.h>
+
+#include <algorithm>
+
+namespace ridgeline::cpu {
+namespace {
+
+using codegen::lanes_of;
+using codegen::shuffle;
+using codegen::vector_of;
+using llvm::Value;
+
+int byte_size(const llvm::Type* element) {
+  return static_cast<int>(element->getScalarSizeInBits() / 8);
+}
+
+Value* reverse(codegen::Builder& builder, Value* vector) {
+  const int lanes = lanes_of(vector);
+  return shuffle(builder, vector, nullptr, lanes, [&](int i) { return lanes - 1 - i; });
+}
+
+}  // namespace
+
+Frame::Frame(llvm::Module& module, llvm::StringRef name, const CodeSpec& spec)
+    : builder(module.getContext()) {
+  llvm::Type* const pointer = builder.getPtrTy();
+  llvm::Type* const word = builder.getInt64Ty();
+  function = llvm::Function::Create(
+      llvm::FunctionType::get(builder.getVoidTy(), {pointer, pointer, pointer, word, word}, false),
+      llvm::Function::ExternalLinkage, name, module);
+  function->addFnAttr(llvm::Attribute::NoUnwind);
+  // Without these, LLVM halves 512-bit vectors on processors where it thinks them slow.
+  function->addFnAttr("prefer-vector-width", "512");
+  function->addFnAttr("min-legal-vector-width", "512");
+  builder.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", function));
+
+  const auto read = [&](llvm::Type* type, int parameter, std::size_t index) {
+    return builder.CreateLoad(type,
+                              builder.CreateConstGEP1_64(word, function->getArg(parameter), index));
+  };
+  for (std::size_t k = 0; k < spec.operands.size(); ++k) {
+    operands.push_back({read(pointer, 0, k), read(word, 1, 2 * k), read(word, 1, 2 * k + 1)});
+  }
+  numbers = function->getArg(2);
+  rows = function->getArg(3);
+  columns = function->getArg(4);
+}
+
+void Frame::loop(Value* begin, Value* end, int step, const std::function<void(Value*)>& body) {
+  fold(begin, end, step, {}, [&](Value* index, const codegen::Values& none) {
+    body(index);
+    return none;
+  });
+}
+
+void Frame::branch(Value* condition, const std::function<void()>& if_true,
+                   const std::function<void()>& if_false) {
+  llvm::BasicBlock* const arms[] = {codegen::new_block(builder), codegen::new_block(builder)};
+  llvm::BasicBlock* const after = codegen::new_block(builder);
+  builder.CreateCondBr(condition, arms[0], arms[1]);
+  for (llvm::BasicBlock* const arm : arms) {
+    builder.SetInsertPoint(arm);
+    (arm == arms[0] ? if_true : if_false)();
+    builder.CreateBr(after);
+  }
+  builder.SetInsertPoint(after);
+}
+
+Value* Frame::min(Value* a, Value* b) {
+  return builder.CreateBinaryIntrinsic(llvm::Intrinsic::smin, a, b);
+}
+
+Value* Frame::advance(Value* pointer, Value* index, Value* stride) {
+  return builder.CreatePtrAdd(pointer, builder.CreateMul(index, stride));
+}
+
+Value* Frame::load(llvm::Type* element, int lanes, Value* pointer, Stepping stepping,
+                   Value* stride) {
+  llvm::Type* const type = vector_of(element, lanes);
+  const auto dense_at = [&](std::int64_t index) {
+    Value* const address = builder.CreatePtrAdd(pointer, constant(index * byte_size(element)));
+    return builder.CreateAlignedLoad(type, address, llvm::Align(1));
+  };
+  if (stepping == Stepping::unit || lanes == 1) return dense_at(0);
+  if (stepping == Stepping::reversed) return reverse(builder, dense_at(1 - lanes));
+
+  if (stepping == Stepping::any) {
+    Value* result = llvm::PoisonValue::get(type);
+    for (int lane = 0; lane < lanes; ++lane, pointer = builder.CreatePtrAdd(pointer, stride)) {
+      result = builder.CreateInsertElement(
+          result, builder.CreateAlignedLoad(element, pointer, llvm::Align(1)), lane);
+    }
+    return result;
+  }
+  const int step = static_cast<int>(elements_per_step(stepping));
+  const int last = (lanes - 1) * step;
+  const int lowest = std::min(last, 0);
+  return pick(element, lanes,
+              builder.CreatePtrAdd(pointer, constant(std::int64_t{lowest} * byte_size(element))),
+              std::abs(last) + 1, [&](int lane) { return lane * step - lowest; });
+}
+
+Value* Frame::pick(llvm::Type* element, int lanes, Value* pointer, int span,
+                   const std::function<int(int)>& source) {
+  const int width = std::min(lanes, span);
+  Value* result = llvm::PoisonValue::get(vector_of(element, lanes));
+  int lowest = span;
+  int highest = 0;
+  for (int lane = 0; lane < lanes; ++lane) {
+    lowest = std::min(lowest, source(lane));
+    highest = std::max(highest, source(lane));
+  }
+  for (int covered = lowest; covered <= highest; covered += width) {
+    const int start = std::min(covered, span - width);
+    Value* const address =
+        builder.CreatePtrAdd(pointer, constant(std::int64_t{start} * byte_size(element)));
+    Value* const loaded = codegen::resize(builder, load(element, width, address), lanes);
+    result = shuffle(builder, result, loaded, lanes, [&](int lane) {
+      if (source(lane) < covered) return lane;
+      return source(lane) < start + width ? lanes + source(lane) - start : -1;
+    });
+  }
+  return result;
+}
+
+void Frame::store(Value* value, Value* pointer, Stepping stepping, Value* stride) {
+  const int lanes = lanes_of(value);
+  if (stepping == Stepping::any) {
+    for (int lane = 0; lane < lanes; ++lane, pointer = builder.CreatePtrAdd(pointer, stride)) {
+      builder.CreateAlignedStore(builder.CreateExtractElement(value, lane), pointer,
+                                 llvm::Align(1));
+    }
+    return;
+  }
+  if (const auto step = static_cast<int>(elements_per_step(stepping)); step > 1 && lanes > 1) {
+    for (int first = 0; first <= (lanes - 1) * step; first += lanes) {
+      llvm::SmallVector<llvm::Constant*, 64> mask;
+      for (int i = 0; i < lanes; ++i) mask.push_back(builder.getInt1((first + i) % step == 0));
+      builder.CreateMaskedStore(
+          shuffle(builder, value, nullptr, lanes, [&](int i) { return (first + i) / step; }),
+          builder.CreatePtrAdd(pointer,
+                               constant(std::int64_t{first} * byte_size(value->getType()))),
+          llvm::Align(1), llvm::ConstantVector::get(mask));
+    }
+    return;
+  }
+  if (stepping == Stepping::reversed) {
+    value = reverse(builder, value);
+    pointer = builder.CreatePtrAdd(pointer,
+                                   constant(std::int64_t{1 - lanes} * byte_size(value->getType())));
+  }
+  builder.CreateAlignedStore(value, pointer, llvm::Align(1));
+}
+
+void Frame::prefetch(Value* pointer) {
+  const std::array read_into_second_level = {builder.getInt32(0), builder.getInt32(2),
+                                             builder.getInt32(1)};
+  const auto [is_write, locality, is_data] = read_into_second_level;
+  builder.CreateIntrinsic(llvm::Intrinsic::prefetch, {pointer->getType()},
+                          {pointer, is_write, locality, is_data});
+}
+
+void Frame::stream(Value* value, Value* pointer, int alignment) {
+  llvm::Metadata* const one = llvm::ConstantAsMetadata::get(builder.getInt32(1));
+  builder.CreateAlignedStore(value, pointer, llvm::Align(alignment))
+      ->setMetadata(llvm::LLVMContext::MD_nontemporal,
+                    llvm::MDNode::get(builder.getContext(), one));
+}
+
+}  // namespace ridgeline::cpu

@@ -1,0 +1,56 @@
+#include "backend/cpu/jit/target.h"
+
+#include <llvm/ADT/SmallVector.h>
+#include <llvm/ADT/StringMap.h>
+#include <llvm/TargetParser/Host.h>
+#include <llvm/TargetParser/Triple.h>
+
+#include <cstdlib>
+
+#include "core/fail.h"
+#include "core/machine.h"
+#include "ridgeline/lazy.h"
+
+namespace ridgeline::cpu {
+namespace {
+
+Target detect_host() {
+  Target target{llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str()};
+  const llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
+  for (const auto& feature : features) {
+    target.features += fmt::format("{}{},", feature.second ? '+' : '-', feature.first().str());
+  }
+  const bool is_x86 = llvm::Triple(target.triple).isX86();
+  target.converts_float16 = !is_x86 || features.lookup("f16c");
+  if (features.lookup("avx2")) target.vector_bytes = 32;
+  if (features.lookup("avx512bw") && features.lookup("avx512vl")) target.vector_bytes = 64;
+
+  const char* const wanted = std::getenv("RIDGELINE_CPU");
+  if (wanted == nullptr || *wanted == '\0') return target;
+  for (const Target& level : {Target{target.triple, "x86-64", "", 16, false},
+                              Target{target.triple, "x86-64-v2", "", 16, false},
+                              Target{target.triple, "x86-64-v3", "", 32, true},
+                              Target{target.triple, "x86-64-v4", "", 64, true}}) {
+    if (is_x86 && level.processor == wanted && level.vector_bytes <= target.vector_bytes) {
+      return level;
+    }
+  }
+  core::fail<ValueError>(
+      "RIDGELINE_CPU is \"{}\", but must be x86-64, x86-64-v2, x86-64-v3 or x86-64-v4, and one "
+      "that this {} processor can run",
+      wanted, target.processor);
+}
+
+}  // namespace
+
+const Target& host_target() {
+  return core::lazy([] { return detect_host(); });
+}
+
+Hardware host_hardware() {
+  const core::Machine& machine = core::machine();
+  return {host_target().vector_bytes, machine.l1_bytes, machine.l2_bytes, machine.last_level_bytes,
+          machine.processors};
+}
+
+}  // namespace ridgeline::cpu

@@ -1,0 +1,25 @@
+// The processor that code is generated for.
+#pragma once
+
+#include <string>
+
+#include "backend/cpu/plan/loop_plan.h"
+
+namespace ridgeline::cpu {
+
+struct Target {
+  std::string triple;
+  std::string processor;
+  std::string features{};  ///< beyond the processor's own, as LLVM spells them
+  int vector_bytes = 16;
+  bool converts_float16 = false;
+};
+
+/// This machine, or the lesser processor that RIDGELINE_CPU names. Throws ValueError for a name
+/// that is unknown or that this machine cannot run.
+const Target& host_target();
+
+/// The host's vectors and caches.
+Hardware host_hardware();
+
+}  // namespace ridgeline::cpu

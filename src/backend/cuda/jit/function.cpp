@@ -1,0 +1,116 @@
+#include "backend/cuda/jit/function.h"
+
+#include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/IR/Module.h>
+
+namespace ridgeline::cuda {
+namespace {
+
+using codegen::Values;
+using llvm::Value;
+
+llvm::Function* declare_kernel(llvm::Module& module, const GridSpec& spec) {
+  llvm::LLVMContext& context = module.getContext();
+  const GridParameters at(spec);
+  llvm::Type* const word = llvm::Type::getInt64Ty(context);
+  llvm::Type* const pointer = llvm::PointerType::get(context, global_space);
+  std::vector<llvm::Type*> types(at.count(), word);
+  std::fill_n(types.begin(), at.fault() + 1, pointer);
+  for (const ir::Instruction& instruction : spec.body) {
+    if (instruction.counts()) types[at.address(instruction.immediate)] = word;
+  }
+  llvm::Function* const kernel =
+      llvm::Function::Create(llvm::FunctionType::get(llvm::Type::getVoidTy(context), types, false),
+                             llvm::Function::ExternalLinkage, kernel_name, module);
+  kernel->addFnAttr(llvm::Attribute::NoUnwind);
+
+  const auto annotate = [&](const char* key, int value) {
+    llvm::Constant* const number = llvm::ConstantInt::get(llvm::Type::getInt32Ty(context), value);
+    module.getOrInsertNamedMetadata("nvvm.annotations")
+        ->addOperand(llvm::MDNode::get(
+            context, {llvm::ValueAsMetadata::get(kernel), llvm::MDString::get(context, key),
+                      llvm::ConstantAsMetadata::get(number)}));
+  };
+  annotate("kernel", 1);
+  annotate("maxntidx", threads_per_block);
+  return kernel;
+}
+
+Value* read_register(Frame& frame, llvm::Intrinsic::ID id) {
+  return frame.builder.CreateZExt(frame.builder.CreateIntrinsic(id, {}, {}), frame.index_type);
+}
+
+}  // namespace
+
+Frame::Frame(llvm::Module& module, const GridSpec& spec)
+    : spec(spec),
+      at(spec),
+      builder(module.getContext()),
+      index_type(builder.getIntNTy(spec.wide ? 64 : 32)),
+      function(declare_kernel(module, spec)) {
+  builder.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", function));
+  thread = read_register(*this, llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x);
+  block = read_register(*this, llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x);
+  items = index_parameter(at.items());
+  columns = index_parameter(at.columns());
+}
+
+Value* Frame::index_parameter(std::size_t position) {
+  return builder.CreateTrunc(parameter(position), index_type);
+}
+
+Value* Frame::constant(std::int64_t value) const {
+  return llvm::ConstantInt::getSigned(index_type, value);
+}
+
+Value* Frame::column_stride(std::size_t operand) {
+  return index_parameter(at.stride(operand, spec.rank));
+}
+
+Value* Frame::first_item() { return builder.CreateMul(block, constant(spec.items_per_block())); }
+
+Values Frame::coordinates(Value* item) {
+  codegen::Builder& b = builder;
+  const llvm::Intrinsic::ID high_half =
+      spec.wide ? llvm::Intrinsic::nvvm_mulhi_ull : llvm::Intrinsic::nvvm_mulhi_ui;
+  Values result(spec.rank);
+  for (int d = spec.rank - 1; d > 0; --d) {
+    const std::size_t divisor = at.divisor(d);
+    Value* const high = b.CreateIntrinsic(high_half, {}, {item, index_parameter(divisor + 1)});
+    Value* const quotient = b.CreateLShr(b.CreateAdd(high, item), index_parameter(divisor + 2));
+    result[d] = b.CreateSub(item, b.CreateMul(quotient, index_parameter(divisor)));
+    item = quotient;
+  }
+  result[0] = item;
+  return result;
+}
+
+Offsets Frame::offsets_at(const Values& coordinates) {
+  Offsets offsets(spec.operands.size(), constant(0));
+  for (std::size_t k = 0; k < offsets.size(); ++k) {
+    for (std::size_t d = 0; d < coordinates.size(); ++d) {
+      offsets[k] = builder.CreateAdd(
+          offsets[k], builder.CreateMul(coordinates[d], index_parameter(at.stride(k, d))));
+    }
+  }
+  return offsets;
+}
+
+Offsets Frame::moved(Offsets offsets, Value* columns, Value* rows) {
+  for (std::size_t k = 0; k < offsets.size(); ++k) {
+    offsets[k] = builder.CreateAdd(offsets[k], builder.CreateMul(columns, column_stride(k)));
+    if (rows == nullptr) continue;
+    Value* const row_stride = index_parameter(at.stride(k, spec.rank + 1));
+    offsets[k] = builder.CreateAdd(offsets[k], builder.CreateMul(rows, row_stride));
+  }
+  return offsets;
+}
+
+void Frame::only_if(Value* condition, const std::function<void()>& body) {
+  codegen::when(builder, condition, [&] {
+    body();
+    return Values();
+  });
+}
+
+}  // namespace ridgeline::cuda

@@ -1,0 +1,53 @@
+// What every kernel is built on: its parameters, its place in the grid, and its operands' offsets.
+#pragma once
+
+#include <functional>
+
+#include "backend/cuda/jit/compiler.h"
+#include "codegen/control.h"
+
+namespace ridgeline::cuda {
+
+inline constexpr unsigned global_space = 1;
+inline constexpr unsigned shared_space = 3;
+
+/// Each operand's distance from its address, in elements.
+using Offsets = llvm::SmallVector<llvm::Value*, 8>;
+
+/// A kernel while it is being emitted. Indices have 32 bits unless the spec is wide.
+struct Frame {
+  Frame(llvm::Module& module, const GridSpec& spec);
+
+  llvm::Value* parameter(std::size_t position) const { return function->getArg(position); }
+  llvm::Value* index_parameter(std::size_t position);
+  llvm::Value* constant(std::int64_t value) const;
+  llvm::Value* column_stride(std::size_t operand);
+
+  /// Of this block's items.
+  llvm::Value* first_item();
+  /// An item's index along each dimension.
+  codegen::Values coordinates(llvm::Value* item);
+  Offsets offsets_at(const codegen::Values& coordinates);
+  /// `rows` may be null.
+  Offsets moved(Offsets offsets, llvm::Value* columns, llvm::Value* rows = nullptr);
+
+  /// Runs `body` only in the threads where `condition` holds.
+  void only_if(llvm::Value* condition, const std::function<void()>& body);
+
+  const GridSpec& spec;
+  const GridParameters at;
+  codegen::Builder builder;
+  llvm::IntegerType* index_type;
+  llvm::Function* function;
+  llvm::Value* thread;  ///< within the block
+  llvm::Value* block;
+  llvm::Value* items;
+  llvm::Value* columns;
+};
+
+// One for each kind of nest. Each emits the whole of the kernel but its return.
+void emit_flat(Frame& frame);
+void emit_tiled(Frame& frame);
+void emit_reduced(Frame& frame);
+
+}  // namespace ridgeline::cuda

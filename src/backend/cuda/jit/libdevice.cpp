@@ -1,0 +1,100 @@
+#include "backend/cuda/jit/libdevice.h"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Linker/Linker.h>
+#include <llvm/Support/MemoryBuffer.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "core/fail.h"
+
+namespace ridgeline::cuda {
+namespace {
+
+using std::filesystem::path;
+
+constexpr llvm::StringRef prefix = "__nv_";
+
+/// The file that RIDGELINE_LIBDEVICE names, or else its place in each toolkit and wheel.
+std::vector<std::string> candidates() {
+  if (const char* const file = std::getenv("RIDGELINE_LIBDEVICE"); file && *file) return {file};
+  std::vector<path> roots;
+  for (const char* const variable : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"}) {
+    if (const char* const root = std::getenv(variable); root && *root) roots.emplace_back(root);
+  }
+  // In a wheel this library is site-packages/ridgeline/lib/libridgeline.so.
+  Dl_info engine;
+  dladdr(reinterpret_cast<void*>(&link_libdevice), &engine);
+  const path packages = (path(engine.dli_fname).parent_path() / "../..").lexically_normal();
+  roots.insert(roots.end(), {packages / "nvidia/cu13", packages / "nvidia/cuda_nvcc",
+                             "/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda"});
+  std::vector<std::string> files;
+  files.reserve(roots.size());
+  for (const path& root : roots) files.push_back(root / "nvvm/libdevice/libdevice.10.bc");
+  return files;
+}
+
+std::unique_ptr<llvm::Module> load(llvm::LLVMContext& context, llvm::StringRef wanted) {
+  const std::vector<std::string> files = candidates();
+  for (const std::string& file : files) {
+    auto bytes = llvm::MemoryBuffer::getFile(file);
+    if (!bytes) continue;
+    auto library = llvm::getOwningLazyBitcodeModule(std::move(*bytes), context);
+    if (library) return std::move(*library);
+    core::fail<RuntimeError>("{} is not libdevice: {}", file, llvm::toString(library.takeError()));
+  }
+  core::fail<RuntimeError>(
+      "on a GPU, {} needs NVIDIA's libdevice.10.bc. Install the CUDA toolkit or the wheel "
+      "nvidia-nvvm, or set RIDGELINE_LIBDEVICE to the file. It is not at {}",
+      wanted.drop_front(prefix.size()).str(), fmt::join(files, ", "));
+}
+
+}  // namespace
+
+codegen::Lanes call_libdevice(ir::Primitive function, std::span<const codegen::Lanes> inputs) {
+  const codegen::Lanes& x = inputs.front();
+  codegen::Builder& b = *x.b;
+  llvm::Type* const real = x.value->getType()->getScalarType();
+  const llvm::FunctionCallee callee = b.GetInsertBlock()->getModule()->getOrInsertFunction(
+      fmt::format("{}{}{}", prefix.data(), info(function).name, x.bits() == 32 ? "f" : ""),
+      llvm::FunctionType::get(real, llvm::SmallVector<llvm::Type*, 2>(inputs.size(), real), false));
+  llvm::Value* result = llvm::PoisonValue::get(x.value->getType());
+  for (int lane = 0; lane < codegen::lanes_of(x.value); ++lane) {
+    llvm::SmallVector<llvm::Value*, 2> arguments;
+    for (const codegen::Lanes& input : inputs) {
+      arguments.push_back(b.CreateExtractElement(input.value, lane));
+    }
+    result = b.CreateInsertElement(result, b.CreateCall(callee, arguments), lane);
+  }
+  return x.with(result);
+}
+
+void link_libdevice(llvm::Module& module) {
+  const auto is_missing = [](const llvm::Function& function) {
+    return function.isDeclaration() && function.getName().starts_with(prefix);
+  };
+  auto wanted = std::ranges::find_if(module, is_missing);
+  if (wanted == module.end()) return;
+  std::unique_ptr<llvm::Module> library = load(module.getContext(), wanted->getName());
+  library->setTargetTriple(module.getTargetTriple());
+  library->setDataLayout(module.getDataLayout());
+  const auto hide = [](llvm::Module& linked, const llvm::StringSet<>& added) {
+    for (const auto& name : added) {
+      llvm::GlobalValue* const value = linked.getNamedValue(name.first());
+      if (value && !value->isDeclaration()) value->setLinkage(llvm::GlobalValue::InternalLinkage);
+    }
+  };
+  core::ensure(
+      !llvm::Linker::linkModules(module, std::move(library), llvm::Linker::LinkOnlyNeeded, hide),
+      "libdevice to link");
+  wanted = std::ranges::find_if(module, is_missing);
+  if (wanted != module.end())
+    core::fail<RuntimeError>("libdevice lacks {}", wanted->getName().str());
+}
+
+}  // namespace ridgeline::cuda

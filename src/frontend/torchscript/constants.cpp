@@ -1,0 +1,91 @@
+#include "frontend/torchscript/constants.h"
+
+#include <charconv>
+#include <utility>
+
+#include "core/fail.h"
+#include "core/promotion.h"
+#include "frontend/torchscript/limits.h"
+
+namespace ridgeline::torchscript {
+namespace {
+
+namespace kinds = ir::kinds;
+using core::fail;
+
+template <class T>
+bool read_all(std::string_view text, T& value) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size();
+}
+
+std::string_view trimmed(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+  return text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+}
+
+bool is_between(std::string_view text, char opening, char closing) {
+  return text.size() >= 2 && text.front() == opening && text.back() == closing;
+}
+
+std::string_view inside(std::string_view text) { return trimmed(text.substr(1, text.size() - 2)); }
+
+ir::Number parse_number(std::string_view text, ir::Kinds allowed) {
+  std::int64_t integer = text == "True" || text == "true" ? 1 : 0;
+  const bool is_word = integer == 1 || text == "False" || text == "false";
+  if ((allowed & kinds::integer) != 0 && read_all(text, integer)) return {integer};
+  if (double real = 0; (allowed & kinds::floating) != 0 && read_all(text, real)) return {real};
+  if ((allowed & kinds::boolean) != 0 && (is_word || read_all(text, integer)))
+    return {integer != 0};
+  fail<ValueError>("\"{:.40}\" is not {}", text, ir::describe(allowed));
+}
+
+ir::Value parse_list(std::string_view text) {
+  if (text.starts_with("annotate(") && text.ends_with("[])")) text = "[]";
+  if (!is_between(text, '[', ']') && !is_between(text, '(', ')')) {
+    fail<ValueError>("\"{:.40}\" is not a list", text);
+  }
+  std::vector<ir::Value> items;
+  for (text = inside(text); !text.empty();) {
+    if (items.size() == max_list_length) {
+      fail<ValueError>("the text has more than {} items in one list", max_list_length);
+    }
+    const std::size_t comma = std::min(text.find(','), text.size());
+    items.emplace_back(parse_number(trimmed(text.substr(0, comma)), kinds::number));
+    text.remove_prefix(std::min(comma + 1, text.size()));
+  }
+  return ir::make_list(std::move(items));
+}
+
+ir::Number parse_tensor(std::string_view text, const ir::Type& type) {
+  constexpr std::string_view remedy =
+      "pass it to the graph as an input, or in Python compile the function or module itself";
+  if (text == "<Tensor>") {
+    fail<ValueError>("<Tensor> holds no data; {}", remedy);
+  }
+  // PyTorch may print a large integer in floating notation, which has lost its last digits.
+  const bool is_rounded =
+      type.dtype && !is_floating_point(*type.dtype) && text.find("e+") != std::string_view::npos;
+  if (is_rounded || !is_between(text, '{', '}') || (type.sizes && !type.sizes->empty())) {
+    fail<ValueError>("the text does not hold this tensor exactly; {}", remedy);
+  }
+  if (!type.dtype) return parse_number(inside(text), kinds::number);
+  const auto kind = static_cast<int>(core::kind_of(*type.dtype));
+  return parse_number(inside(text), kinds::boolean << kind);
+}
+
+}  // namespace
+
+ir::Value parse_constant(std::string_view text, const ir::Type& type) {
+  const ir::Kinds declared = type.kinds & ~kinds::none;
+  if (declared == kinds::tensor) return parse_tensor(text, type);
+  if (declared == kinds::list) return parse_list(text);
+  if (is_between(text, '"', '"') && (declared & (kinds::text | kinds::device)) != 0) {
+    const std::string_view content = text.substr(1, text.size() - 2);
+    return declared == kinds::device ? ir::Value(parse_device(content))
+                                     : ir::Value(std::string(content));
+  }
+  return parse_number(text, declared);
+}
+
+}  // namespace ridgeline::torchscript

@@ -1,0 +1,36 @@
+#include "ir/graph.h"
+
+#include <utility>
+
+#include "core/fail.h"
+#include "core/tensor_impl.h"
+
+namespace ridgeline::ir {
+
+ValueId Graph::add_constant(Value value) {
+  constants.push_back({add_value(), std::move(value)});
+  return constants.back().id;
+}
+
+ValueId Graph::add_captured(const Tensor& tensor) {
+  for (const auto& [id, known] : captured) {
+    if (core::TensorImpl::of(known) == core::TensorImpl::of(tensor)) return id;
+  }
+  captured.push_back({add_value(), tensor});
+  return captured.back().id;
+}
+
+void Graph::add_node(Block& block, Node node) {
+  constexpr std::size_t max_nodes = 1'000'000;
+  if (nodes.size() == max_nodes) {
+    core::fail<ValueError>("the graph has more than {} nodes", max_nodes);
+  }
+  block.nodes.push_back(static_cast<std::int32_t>(nodes.size()));
+  nodes.push_back(std::move(node));
+}
+
+RuntimeError zero_divisor_error(std::string_view label) {
+  return RuntimeError(fmt::format("{}: integer division by zero", label));
+}
+
+}  // namespace ridgeline::ir

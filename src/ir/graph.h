@@ -1,0 +1,87 @@
+// A program of operators, as a front end gives it: no shape or dtype need be known.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/schema.h"
+#include "ridgeline/tensor.h"
+
+namespace ridgeline::ir {
+
+using ValueId = std::int32_t;
+
+/// Of a graph, or of one operator.
+inline constexpr std::int64_t max_outputs = 1 << 20;
+
+/// What an input is declared to be.
+struct Type {
+  static constexpr std::int64_t any_size = -1;
+
+  Kinds kinds = kinds::any;
+  std::optional<DType> dtype{};
+  /// Below `any_size` a size is a symbol, as in TorchScript's SS(-2), and has one value in a call.
+  std::optional<Dims> sizes{};
+  std::optional<Dims> strides{};  ///< a hint only
+};
+
+struct Input {
+  std::string name;  ///< as errors show it
+  ValueId value = 0;
+  Type type{};
+  /// For an integer that repeats a symbolic size. Calls may leave out a trailing run of these.
+  std::optional<std::int64_t> symbol{};
+  /// Lets calls leave out a trailing run of inputs.
+  std::optional<Value> default_value{};
+};
+
+struct Block {
+  std::vector<std::int32_t> nodes;  ///< positions in Graph::nodes, in program order
+  std::vector<ValueId> results;
+};
+
+struct Node {
+  Overload
+      overload;  ///< null for a branch on a number: `blocks[0]` if it is true, else `blocks[1]`
+  std::vector<ValueId> arguments;
+  std::vector<ValueId> results;
+  std::vector<Block> blocks{};
+  /// Operands that are all plain numbers give a plain number, not a 0-dim tensor.
+  bool keeps_numbers = false;
+  std::string label{};  ///< starts its errors, as in "model.ir:7:18: aten::add"
+};
+
+struct Graph {
+  template <class T>
+  struct Bound {
+    ValueId id;
+    T value;
+  };
+
+  std::vector<Input> inputs;
+  std::vector<Bound<Value>> constants;
+  std::vector<Bound<Tensor>> captured;
+  std::vector<Node> nodes;
+  Block body;  ///< its results, with lists flattened, are the outputs
+  ValueId value_count = 0;
+
+  /// The caller's or captured tensor behind an external buffer.
+  const Tensor& external(Buffer::Kind kind, std::int32_t source,
+                         std::span<const Argument> arguments) const {
+    return kind == Buffer::Kind::argument ? arguments[source].tensor() : captured[source].value;
+  }
+
+  ValueId add_value() { return value_count++; }
+  ValueId add_constant(Value value);
+  ValueId add_captured(const Tensor& tensor);
+  /// Appends `node` to `block`.
+  void add_node(Block& block, Node node);
+};
+
+/// What a call raises when a `nonzero` of the node with this label has failed.
+RuntimeError zero_divisor_error(std::string_view label);
+
+}  // namespace ridgeline::ir

@@ -1,0 +1,178 @@
+#include "ops/call.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/fail.h"
+#include "core/promotion.h"
+#include "core/tensor_impl.h"
+#include "ops/placement.h"
+#include "ops/result_layout.h"
+
+namespace ridgeline::ops {
+namespace {
+
+using core::fail;
+
+/// PyTorch's ScalarType.
+constexpr std::pair<std::int64_t, DType> dtype_codes[] = {
+    {0, DType::uint8},  {1, DType::int8},     {2, DType::int16},   {3, DType::int32},
+    {4, DType::int64},  {5, DType::float16},  {6, DType::float32}, {7, DType::float64},
+    {11, DType::bool_}, {15, DType::bfloat16}};
+
+DType decode_dtype(std::int64_t code) {
+  for (const auto& [known, dtype] : dtype_codes) {
+    if (code == known) return dtype;
+  }
+  fail<TypeError>("PyTorch's dtype number {} is not supported", code);
+}
+
+}  // namespace
+
+Call::Call(ir::Trace& trace, std::int32_t node, const Operator& op, std::vector<Value> arguments,
+           std::optional<Device> device)
+    : trace_(trace), node_(node), op_(op), arguments_(std::move(arguments)) {
+  core::ensure(op.takes(arguments_.size()), "a node to have its operator's arguments");
+  for (std::size_t i = 0; i < op.parameters.size(); ++i) {
+    const ir::Parameter& parameter = op.parameters[i];
+    if (i == arguments_.size()) arguments_.push_back(*parameter.default_value);
+    if ((arguments_[i].kind() & parameter.accepts) != 0) continue;
+    // The tracer passes sizes around as 0-dim tensors.
+    const std::optional<Number> number = known_number(trace, arguments_[i]);
+    if (!number || (Value(*number).kind() & parameter.accepts) == 0) {
+      fail<TypeError>("{} must be {}, but is {}", parameter.name, describe(parameter.accepts),
+                      describe(arguments_[i].kind()));
+    }
+    arguments_[i] = *number;
+  }
+  const std::size_t deciding = op.has(spans_devices) ? 1 : arguments_.size();
+  device_ = device ? *device : common_device(trace, std::span(arguments_).first(deciding));
+}
+
+std::int64_t Call::integer(std::size_t position) {
+  return numbers().pin(number(position)).to_int();
+}
+
+std::optional<std::int64_t> Call::optional_integer(std::size_t position) {
+  return arguments_[position].is_none() ? std::nullopt : std::optional(integer(position));
+}
+
+Dims Call::ints(std::size_t position) {
+  if (arguments_[position].kind() == kinds::integer) return {integer(position)};
+  Dims result;
+  for (const Value& item : arguments_[position].items()) {
+    // The tracer passes sizes around as 0-dim tensors.
+    const std::optional<Number> number = known_number(trace_, item);
+    if (!number || number->value.kind() != Scalar::Kind::integer) {
+      fail<TypeError>("{} must hold ints, but holds {}", op_.parameters[position].name,
+                      describe(item.kind()));
+    }
+    result.push_back(numbers().pin(*number).to_int());
+  }
+  return result;
+}
+
+std::size_t Call::choice(std::size_t position,
+                         std::initializer_list<std::string_view> choices) const {
+  const auto& text = std::get<std::string>(arguments_[position]);
+  const auto* const found = std::ranges::find(choices, text);
+  if (found == choices.end()) {
+    fail<ValueError>("{} is '{:.40}', but must be '{}'", op_.parameters[position].name, text,
+                     fmt::join(choices, "' or '"));
+  }
+  return found - choices.begin();
+}
+
+void Call::place_like(std::size_t position) {
+  const Value& argument = arguments_[position];
+  if (argument.is_none()) return;
+  device_ = argument.is_tensor() ? device_of(argument.tensor()) : std::get<Device>(argument);
+  core::check_available(device_);
+}
+
+DType Call::dtype(std::size_t position, DType if_none) {
+  if (arguments_[position].is_none()) return if_none;
+  const DType* const dtype = std::get_if<DType>(&arguments_[position]);
+  return dtype != nullptr ? *dtype : decode_dtype(integer(position));
+}
+
+MemoryFormat Call::memory_format(std::size_t position, MemoryFormat if_none) {
+  if (arguments_[position].is_none()) return if_none;
+  if (const auto* const format = std::get_if<MemoryFormat>(&arguments_[position])) return *format;
+  constexpr MemoryFormat by_code[] = {MemoryFormat::contiguous, MemoryFormat::preserve,
+                                      MemoryFormat::channels_last, MemoryFormat::channels_last_3d};
+  const std::int64_t code = integer(position);
+  if (code < 0 || code >= std::ssize(by_code)) fail<ValueError>("{} is no memory format", code);
+  return by_code[code];
+}
+
+DType Call::default_dtype(Scalar::Kind kind) const {
+  return kind == Scalar::Kind::floating ? default_float() : core::default_dtype(kind);
+}
+
+Value Call::invoke(std::string_view name, std::vector<Value> arguments) {
+  Call step(trace_, node_, operator_of(find_operator(name)), std::move(arguments), device_);
+  return step.op().lower(step);
+}
+
+TensorValue Call::allocate(Layout layout, DType dtype) {
+  trace_.buffers.push_back({ir::Buffer::Kind::result, 0, dtype, layout, device_});
+  return {static_cast<std::int32_t>(trace_.buffers.size() - 1), dtype, std::move(layout)};
+}
+
+void Call::add_copy(const TensorValue& target, const Value& source) {
+  StatementBuilder statement = loop(target.layout.sizes);
+  statement.write(target, statement.read(source, target.dtype));
+}
+
+TensorValue Call::copy(const Value& source, Layout layout, DType dtype) {
+  TensorValue result = allocate(std::move(layout), dtype);
+  add_copy(result, source);
+  return result;
+}
+
+TensorValue Call::assign(const TensorValue& target, const Value& source) {
+  const Layout& layout = target.layout;
+  if (trace_.buffers[target.buffer].read_only) fail<RuntimeError>("the output is read-only");
+  if (core::overlaps_itself(layout.sizes, layout.strides)) {
+    fail<RuntimeError>("the output, of shape {} and strides {}, overlaps itself; clone it first",
+                       to_string(layout.sizes), to_string(layout.strides));
+  }
+  if (source.is_tensor()) {
+    const TensorValue& from = source.tensor();
+    if (broadcast_sizes(layout.sizes, from.layout.sizes) != layout.sizes) {
+      fail<ValueError>("a result of shape {} does not fit an output of shape {}",
+                       to_string(from.layout.sizes), to_string(layout.sizes));
+    }
+    // The planner removes this copy again wherever the two turn out not to overlap.
+    if (from.buffer == target.buffer || (trace_.buffers[from.buffer].is_external() &&
+                                         trace_.buffers[target.buffer].is_external())) {
+      add_copy(target, copy(from, layout_like(from.layout, MemoryFormat::preserve), from.dtype));
+      return target;
+    }
+  }
+  add_copy(target, source);
+  return target;
+}
+
+TensorValue Call::number_to_tensor(Number number, DType dtype) {
+  TensorValue result = copy(number, {}, dtype);
+  trace_.buffers[result.buffer].content = number;
+  return result;
+}
+
+std::int64_t dtype_code(DType dtype) {
+  return std::ranges::find(dtype_codes, dtype, &std::pair<std::int64_t, DType>::second)->first;
+}
+
+std::optional<Number> known_number(const ir::Trace& trace, const Value& value) {
+  if (value.is_tensor()) {
+    const bool is_zero_dim = value.tensor().layout.rank() == 0;
+    return is_zero_dim ? trace.buffers[value.tensor().buffer].content : std::nullopt;
+  }
+  return (value.kind() & kinds::number) != 0 ? std::optional(value.number()) : std::nullopt;
+}
+
+}  // namespace ridgeline::ops

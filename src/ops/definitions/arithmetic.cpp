@@ -1,0 +1,153 @@
+// Rows for sums, products and signs.
+
+#include <cmath>
+#include <functional>
+
+#include "core/fail.h"
+#include "core/promotion.h"
+#include "ops/number_functions.h"
+#include "ops/pointwise.h"
+
+namespace ridgeline::ops {
+namespace {
+
+using core::fail;
+using enum Promote;
+
+Scalar is_one(Scalar a, Scalar /*unused*/, DType /*unused*/) { return a.to_double() == 1; }
+
+void refuse_bool(const Value& operand) {
+  if (operand.is_tensor() ? operand.tensor().dtype == DType::bool_
+                          : operand.kind() == kinds::boolean) {
+    fail<TypeError>("bool is not supported; convert it to an integer dtype first");
+  }
+}
+
+Value add_scaled(Call& call, bool subtract) {
+  Pointwise op(call, 2, Promote::common);
+  Number alpha = call.number(2);
+  const bool fits = call[2].kind() == kinds::boolean
+                        ? op.dtype() == DType::bool_
+                        : is_floating_point(op.dtype()) || !alpha.value.is_floating_point();
+  if (!fits) {
+    fail<TypeError>("alpha is {}, which does not suit a result of dtype {}", to_string(alpha.value),
+                    name(op.dtype()));
+  }
+  const Element input = op.operand(0);
+  const Element other = op.operand(1);
+  if (call.classify(is_one, 2).to_bool()) {
+    return op.finish(subtract ? input - other : input + other);
+  }
+  if (subtract) alpha = call.numbers().apply(negate_number, alpha);
+  return op.finish(multiply_add(other, op.fitting(alpha), input));
+}
+
+Value add(Call& call) { return add_scaled(call, false); }
+
+Value sub(Call& call) {
+  refuse_bool(call[0]);
+  refuse_bool(call[1]);
+  return add_scaled(call, true);
+}
+
+Value reversed_sub(Call& call) {
+  call.swap_arguments(0, 1);
+  return sub(call);
+}
+
+Scalar reversed_difference(Scalar a, Scalar b, DType dtype) {
+  return number_arithmetic<std::minus<>>(b, a, dtype);
+}
+
+/// PyTorch computes `0.1 * x` as `x * 0.1`.
+Value mul(Call& call) {
+  if (!call[0].is_tensor()) call.swap_arguments(0, 1);
+  Pointwise op(call, 2, common);
+  const Element input = op.operand(0);
+  return op.finish(input * op.second_factor());
+}
+
+Scalar number_magnitude(Scalar a, Scalar b, DType dtype) {
+  return std::signbit(a.to_double()) ? negate_number(a, b, dtype) : a;
+}
+
+Element sign(Element x) {
+  return x.dtype() == DType::bool_ ? x
+                                   : select(x > 0, x.constant(1), select(x < 0, x.constant(-1), 0));
+}
+
+Element signbit(Element x) { return (x.is_real() ? apply<Primitive::copysign>(1, x) : x) < 0; }
+
+Value positive(Call& call) {
+  refuse_bool(call[0]);
+  return call[0];
+}
+
+template <bool Divides>
+Value add_combined(Call& call) {
+  if (Divides && !is_floating_point(call.tensor(1).dtype) &&
+      !is_floating_point(call.tensor(2).dtype)) {
+    fail<TypeError>("tensor1 and tensor2 are both integers; convert one to a floating dtype");
+  }
+  Pointwise op(call, 3, no_bool);
+  const Element input = op.operand(0);
+  const Element value =
+      op.unrounded(checked_for(call, call.number(3), core::compute_dtype(op.dtype())));
+  const Element scaled = value * op.operand(1);
+  return op.finish(Divides ? input + scaled / op.operand(2)
+                           : multiply_add(scaled, op.operand(2), input));
+}
+
+/// Works from the nearer end, so that weights 0 and 1 give the ends exactly.
+Value lerp(Call& call) {
+  const DType dtype = call.tensor(0).dtype;
+  for (const Value& other : call.arguments().subspan(1)) {
+    const bool is_one_weight =
+        &other == &call[2] && other.is_tensor() && other.tensor().layout.rank() == 0;
+    if (other.is_tensor() && !is_one_weight && other.tensor().dtype != dtype) {
+      fail<TypeError>("input is {}, but another operand is {}", name(dtype),
+                      name(other.tensor().dtype));
+    }
+  }
+  Pointwise op(call, call[2].is_tensor() ? 3 : 2, only_floats);
+  const Element start = op.operand(0);
+  const Element end = op.operand(1);
+  const Element weight = call[2].is_tensor() ? op.operand(2) : op.unrounded(call[2]);
+  const Element near_start = abs(weight) < 0.5;
+  const Element factor = select(near_start, weight, weight - 1);
+  const Element distance = end - start;
+  return op.finish(multiply_add(factor, distance, select(near_start, start, end)));
+}
+
+}  // namespace
+
+std::vector<Row> arithmetic_rows() {
+  return {
+      {"add(Operand input, Operand other, *, Number alpha=1)", "input + alpha * other",
+       pointwise_forms, add, number_arithmetic<std::plus<>>},
+      {"sub|subtract(Operand input, Operand other, *, Number alpha=1)", "input - alpha * other",
+       pointwise_forms, sub, number_arithmetic<std::minus<>>},
+      {"rsub(Operand input, Operand other, *, Number alpha=1)", "other - alpha * input",
+       is_pointwise, reversed_sub, reversed_difference},
+      {"mul|multiply(Operand input, Operand other)", "input * other", pointwise_forms, mul,
+       number_arithmetic<std::multiplies<>>},
+      {"neg|negative(Operand input)", "-input", exact_forms, primitive<no_bool, Primitive::negate>,
+       negate_number},
+      {"positive(Tensor input)", "input itself", is_pointwise, positive},
+      {"abs|absolute|prim::abs(Operand input)", "the magnitude", exact_forms,
+       primitive<no_bool, Primitive::abs>, number_magnitude},
+      {"sign|sgn(Tensor input)", "-1, 0 or 1; 0 for NaN", exact_forms, pointwise<common, sign>},
+      {"signbit(Tensor input)", "whether the sign bit is set", is_pointwise | has_out,
+       pointwise<common, signbit>},
+      {"copysign(Tensor input, Operand other)", "the magnitude of input with the sign of other",
+       pointwise_forms, primitive<to_float, Primitive::copysign>},
+      {"addcmul(Tensor input, Tensor tensor1, Tensor tensor2, *, Number value=1)",
+       "input + value * tensor1 * tensor2", pointwise_forms, add_combined<false>},
+      {"addcdiv(Tensor input, Tensor tensor1, Tensor tensor2, *, Number value=1)",
+       "input + value * tensor1 / tensor2", pointwise_forms, add_combined<true>},
+      {"lerp(Tensor input, Tensor end, Operand weight)", "input + weight * (end - input)",
+       pointwise_forms, lerp},
+  };
+}
+
+}  // namespace ridgeline::ops

@@ -1,0 +1,55 @@
+// Rows for comparisons and for tests of special values.
+
+#include <functional>
+#include <limits>
+
+#include "ops/number_functions.h"
+#include "ops/pointwise.h"
+
+namespace ridgeline::ops {
+namespace {
+
+using enum Promote;
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+Element never(Element x) { return x < x; }
+Element differ(Element a, Element b) { return !equal(a, b); }
+Element is_infinite(Element x) { return x.is_real() ? equal(abs(x), infinity) : never(x); }
+Element is_finite(Element x) { return x.is_real() ? abs(x) < infinity : !never(x); }
+
+template <int Sign>
+Element is_infinity(Element x) {
+  return x.is_real() ? equal(x, Sign * infinity) : never(x);
+}
+
+}  // namespace
+
+std::vector<Row> comparison_rows() {
+  return {
+      {"eq(Operand input, Operand other)", "input == other", pointwise_forms,
+       primitive<common, Primitive::equal>, number_comparison<std::equal_to<>>},
+      {"ne|not_equal(Operand input, Operand other)", "input != other", pointwise_forms,
+       pointwise<common, differ>, number_comparison<std::not_equal_to<>>},
+      {"lt|less(Operand input, Operand other)", "input < other", pointwise_forms,
+       pointwise<common, std::less{}>, number_comparison<std::less<>>},
+      {"le|less_equal(Operand input, Operand other)", "input <= other", pointwise_forms,
+       pointwise<common, std::less_equal{}>, number_comparison<std::less_equal<>>},
+      {"gt|greater(Operand input, Operand other)", "input > other", pointwise_forms,
+       pointwise<common, std::greater{}>, number_comparison<std::greater<>>},
+      {"ge|greater_equal(Operand input, Operand other)", "input >= other", pointwise_forms,
+       pointwise<common, std::greater_equal{}>, number_comparison<std::greater_equal<>>},
+      {"isnan(Tensor input)", "whether each element is NaN", is_pointwise,
+       pointwise<common, is_nan>},
+      {"isinf(Tensor input)", "whether each element is an infinity", is_pointwise,
+       pointwise<common, is_infinite>},
+      {"isposinf(Tensor input)", "whether each element is +inf", is_pointwise,
+       pointwise<common, is_infinity<1>>},
+      {"isneginf(Tensor input)", "whether each element is -inf", is_pointwise,
+       pointwise<common, is_infinity<-1>>},
+      {"isfinite(Tensor input)", "whether each element is neither an infinity nor NaN",
+       is_pointwise, pointwise<common, is_finite>},
+  };
+}
+
+}  // namespace ridgeline::ops

@@ -1,0 +1,133 @@
+// The row for dropout. docs/semantics.md defines its mask.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/fail.h"
+#include "core/promotion.h"
+#include "ops/pointwise.h"
+#include "ops/result_layout.h"
+
+namespace ridgeline::ops {
+namespace {
+
+constexpr std::int64_t draw_count = 1 << 16;
+/// The most by which rounding p to a threshold may change the result's mean. Every p up to 0.999
+/// is within it.
+constexpr double max_bias = 0.01;
+
+/// The rates that PyTorch treats apart.
+enum Rate : std::uint8_t { drops_none, drops_some, drops_all };
+
+Scalar classify(Scalar p, Scalar /*unused*/, DType /*unused*/) {
+  const double rate = p.to_double();
+  if (!(rate >= 0 && rate <= 1)) {
+    core::fail<ValueError>("p is {}, but must be between 0 and 1", to_string(p));
+  }
+  if (rate == 0) return int{drops_none};
+  return int{rate == 1 ? drops_all : drops_some};
+}
+
+/// The least draw that keeps an element. Ties round to even, as Python's `round` does.
+std::int64_t threshold(Scalar p) { return std::llrint(p.to_double() * draw_count); }
+
+// The threshold of p = 1 does not fit in 16 bits. It keeps nothing, and so does a factor of 0.
+
+Scalar biased_threshold(Scalar p, Scalar /*unused*/, DType /*unused*/) {
+  return std::min(threshold(p), draw_count - 1) - draw_count / 2;
+}
+
+Scalar kept_factor(Scalar p, Scalar /*unused*/, DType /*unused*/) {
+  if (p.to_double() == 1) return 0.0;
+  const double factor = 1 / (1 - p.to_double());
+  const std::int64_t kept = draw_count - threshold(p);
+  const double bias = factor * kept / draw_count - 1;
+  if (std::abs(bias) > max_bias) {
+    core::fail<ValueError>(
+        "p is {}, too near 1 for a mask with steps of 2^-16: it would keep {} in 65536 and bias "
+        "the "
+        "mean by {:+.1f}%; use a p of at most 0.999, or a multiple of 2^-16",
+        to_string(p), kept, 100 * bias);
+  }
+  return factor;
+}
+
+Value dropout(Call& call) {
+  const TensorValue& input = call.tensor(0);
+  const Number p = call.number(1);
+  NumberProgram& numbers = call.numbers();
+  const std::int64_t rate = call.classify(classify, 1).to_int();
+  const bool seeded = !call[3].is_none();
+  if (!seeded && call.integer(4) != 0) core::fail<ValueError>("an offset needs a seed");
+  const Dims& sizes = input.layout.sizes;
+  if (!call.flag(2) || core::numel(sizes) == 0) return input;
+
+  std::uint64_t& generator_draws = call.trace().generator_draws;
+  const std::uint64_t skip = seeded ? 0 : generator_draws;
+  if (!seeded) generator_draws += core::numel(sizes);
+  if (rate == drops_none) return input;
+  if (rate == drops_some && !is_floating_point(input.dtype)) {
+    core::fail<TypeError>("needs a floating dtype, but the input is {}", name(input.dtype));
+  }
+
+  // PyTorch multiplies by a mask laid out like the input, or by a 0-dim zero, and those set the
+  // strides.
+  const Layout mask =
+      rate == drops_all ? Layout{} : layout_like(input.layout, MemoryFormat::preserve);
+  TensorValue result = call.allocate(pointwise_layout(std::array{input.layout, mask}), input.dtype);
+  StatementBuilder statement = call.loop(sizes);
+  const DType wide = core::compute_dtype(input.dtype);
+  const Element element = statement.read(input, wide);
+  Element factor = element.constant(0);
+  if (rate == drops_some) {
+    const Element draw =
+        seeded
+            ? statement.draws(numbers.slot_of(call.number(3)), numbers.slot_of(call.number(4)), 0)
+            : statement.draws(NumberProgram::seed_slot, NumberProgram::offset_slot, skip);
+    const Element dropped = draw < statement.read(numbers.apply(biased_threshold, p), draw.dtype());
+    factor = select(dropped, factor, statement.read(numbers.apply(kept_factor, p), wide));
+  }
+  statement.write(result, element * factor);
+  return result;
+}
+
+/// The mask is an output, so here the factor is chosen by reading it.
+Value native_dropout(Call& call) {
+  const TensorValue& input = call.tensor(0);
+  const Layout like = layout_like(input.layout, MemoryFormat::preserve);
+  call.classify(classify, 1);
+  if (!call[2].is_none() && !call.flag(2)) {
+    return make_list(
+        {call.copy(input, like, input.dtype), call.copy(Number{true}, like, DType::bool_)});
+  }
+  const DType wide =
+      core::compute_dtype(promote_operands(call, call.arguments().first(1), Promote::only_floats));
+  NumberProgram& numbers = call.numbers();
+  const TensorValue mask = call.allocate(like, DType::bool_);
+  StatementBuilder draws = call.loop(like.sizes);
+  const Element draw = draws.draws(NumberProgram::seed_slot, NumberProgram::offset_slot,
+                                   call.trace().generator_draws);
+  call.trace().generator_draws += core::numel(like.sizes);
+  const Element reaches =
+      draw >= draws.read(numbers.apply(biased_threshold, call.number(1)), draw.dtype());
+  const Number factor = numbers.apply(kept_factor, call.number(1));
+  draws.write(mask, reaches & draws.read(factor, DType::bool_));
+  const auto scale = [](Element x, Element kept, Element by) { return x * (kept * by); };
+  return make_list(
+      {compute(call, call.allocate(like, input.dtype), wide, scale, input, mask, factor), mask});
+}
+
+}  // namespace
+
+std::vector<Row> dropout_rows() {
+  return {
+      {"dropout(Tensor input, Number p=0.5, Bool training=True, *, Int? seed=None, Int offset=0)",
+       "zeroes elements with probability p, and scales the rest by 1 / (1 - p)", has_in_place,
+       dropout},
+      {"native_dropout(Tensor input, Number p, Bool? train)", "the result of dropout, and its mask",
+       returns_pair, native_dropout},
+  };
+}
+
+}  // namespace ridgeline::ops

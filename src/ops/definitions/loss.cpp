@@ -1,0 +1,63 @@
+// Rows for the losses that TorchScript keeps whole. Python's take other arguments.
+
+#include "core/fail.h"
+#include "ops/pointwise.h"
+#include "ops/result_layout.h"
+
+namespace ridgeline::ops {
+namespace {
+
+using core::fail;
+
+Value broadcast_tensors(Call& call) {
+  Dims sizes;
+  for (const Value& item : call[0].items()) {
+    if (!item.is_tensor())
+      fail<TypeError>("the list must hold tensors, but holds {}", describe(item.kind()));
+    sizes = broadcast_sizes(sizes, item.tensor().layout.sizes);
+  }
+  std::vector<Value> views;
+  for (const Value& item : call[0].items())
+    views.push_back(call.invoke("expand", {item, make_list(sizes)}));
+  return make_list(std::move(views));
+}
+
+/// `Function` takes the distance from the target, and the row's last argument.
+template <Element (*Function)(Element, Element)>
+Value loss(Call& call) {
+  const std::int64_t reduction = call.integer(2);
+  if (reduction < 0 || reduction > 2)
+    fail<ValueError>("reduction is {}, but must be 0 (none), 1 (mean) or 2 (sum)", reduction);
+  Pointwise op(call, 2, Promote::only_floats);
+  const Element input = op.operand(0);
+  const Element distance = abs(input - op.operand(1));
+  Value losses = op.finish(Function(distance, op.unrounded(call.arguments().back())));
+  return reduction == 0 ? losses : call.invoke(reduction == 1 ? "mean" : "sum", {losses});
+}
+
+Element absolute(Element distance, Element /*unused*/) { return distance; }
+Element squared(Element distance, Element /*unused*/) { return distance * distance; }
+
+Element huber(Element distance, Element delta) {
+  return select(distance < delta, 0.5 * distance * distance, delta * (distance - 0.5 * delta));
+}
+
+Element smooth_l1(Element distance, Element beta) {
+  return select(distance < beta, 0.5 * distance * distance / beta, distance - 0.5 * beta);
+}
+
+}  // namespace
+
+std::vector<Row> loss_rows() {
+  return {
+      {"broadcast_tensors(List tensors)", "", script_only, broadcast_tensors},
+      {"l1_loss(Tensor input, Tensor target, Int reduction)", "", script_only, loss<absolute>},
+      {"mse_loss(Tensor input, Tensor target, Int reduction)", "", script_only, loss<squared>},
+      {"huber_loss(Tensor input, Tensor target, Int reduction, Number delta)", "", script_only,
+       loss<huber>},
+      {"smooth_l1_loss(Tensor input, Tensor target, Int reduction, Number beta)", "", script_only,
+       loss<smooth_l1>},
+  };
+}
+
+}  // namespace ridgeline::ops

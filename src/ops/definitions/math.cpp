@@ -1,0 +1,210 @@
+// Rows for rounding, powers and the elementary functions.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "core/fail.h"
+#include "ops/number_functions.h"
+#include "ops/pointwise.h"
+#include "ops/result_layout.h"
+
+namespace ridgeline::ops {
+namespace {
+
+using core::fail;
+using enum Promote;
+
+template <Primitive Which>
+Value real_function(Call& call) {
+  return primitive<to_float, Which>(call);
+}
+
+template <Primitive Which>
+Element to_whole(Element x) {
+  return x.is_real() ? x.apply(Which) : x;
+}
+
+template <bool Up>
+Scalar number_to_whole(Scalar a, Scalar /*unused*/, DType /*unused*/) {
+  if (!a.is_floating_point()) return a.to_int();
+  return Scalar(Up ? std::ceil(a.to_double()) : std::floor(a.to_double())).to_int();
+}
+
+Value round(Call& call) {
+  const std::int64_t decimals = call.integer(1);
+  if (decimals == 0) return pointwise<no_bool, to_whole<Primitive::round>>(call);
+  Pointwise op(call, 1, only_floats);
+  const Element x = op.operand(0);
+  const Element scale = op.unrounded(Number{std::pow(10, std::abs(static_cast<double>(decimals)))});
+  return op.finish(decimals > 0 ? (x * scale).apply(Primitive::round) / scale
+                                : (x / scale).apply(Primitive::round) * scale);
+}
+
+/// The exponents for which PyTorch has a formula.
+struct Shortcut {
+  double exponent;
+  Element (*apply)(Element);
+};
+constexpr std::array<Shortcut, 8> shortcuts{{{0, [](Element x) { return x.constant(1); }},
+                                             {1, [](Element x) { return x; }},
+                                             {2, [](Element x) { return x * x; }},
+                                             {3, [](Element x) { return x * x * x; }},
+                                             {0.5, sqrt},
+                                             {-0.5, [](Element x) { return 1 / sqrt(x); }},
+                                             {-1, [](Element x) { return 1 / x; }},
+                                             {-2, [](Element x) { return 1 / (x * x); }}}};
+
+Scalar find_shortcut(Scalar exponent, Scalar /*unused*/, DType dtype) {
+  if (!is_floating_point(dtype) && exponent.to_int() < 0) {
+    fail<RuntimeError>("an integer cannot be raised to the negative power {}", to_string(exponent));
+  }
+  return std::ranges::find(shortcuts, exponent.to_double(), &Shortcut::exponent) -
+         shortcuts.begin();
+}
+
+Value pow(Call& call) {
+  Pointwise op(call, 2, call[1].is_tensor() ? no_bool : common);
+  if (!call[0].is_tensor()) op.make_row_major();
+  const Element base = op.operand(0);
+  if (!call[1].is_tensor()) {
+    NumberProgram& numbers = call.numbers();
+    const std::size_t found =
+        numbers.pin(numbers.apply(find_shortcut, call.number(1), {}, op.dtype())).to_int();
+    if (found < shortcuts.size()) return op.finish(shortcuts[found].apply(base));
+  }
+  return op.finish(base.apply(base.is_real() ? Primitive::pow : Primitive::integer_power,
+                              {op.fitting(call[1])}));
+}
+
+Scalar number_power(Scalar a, Scalar b, DType /*unused*/) {
+  if (either_is_real(a, b) || b.to_int() < 0) return std::pow(a.to_double(), b.to_double());
+  std::uint64_t power = 1;
+  for (int bit = 62; bit >= 0; --bit)
+    power *= power * ((b.to_int() >> bit & 1) != 0 ? a.to_int() : 1);
+  return power;
+}
+
+Value square(Call& call) {
+  const TensorValue& input = call.tensor(0);
+  // As `input ** 2` does.
+  if (input.dtype == DType::bool_) {
+    return call.copy(input, layout_like(input.layout, MemoryFormat::preserve), DType::int64);
+  }
+  return pointwise<common, [](Element x) { return x * x; }>(call);
+}
+
+Element logaddexp(Element a, Element b) {
+  const Element high = maximum(a, b);
+  const Element low = minimum(a, b);
+  const Element gap = select(equal(a, b), 0, low - high);
+  // The exponential would magnify the gap's rounding error by the gap's size, so that is put back.
+  // Beside an infinity it is not finite, and not needed.
+  const Element lost = (low - gap) - high;
+  const Element ratio = exp(gap);
+  return high + log1p(multiply_add(ratio, select(abs(lost) < 1, lost, 0), ratio));
+}
+
+Element xlogy(Element x, Element y) { return select(equal(x, 0) & !is_nan(y), 0, x * log(y)); }
+
+Value logit(Call& call) {
+  Pointwise op(call, 1, to_float);
+  Element x = op.operand(0);
+  if (!call[1].is_none()) {
+    const Element low = op.unrounded(call[1]);
+    x = select(low < 0, x, select(x < low, low, minimum(x, 1 - low)));
+  }
+  // Near 1/2 the ratio is near 1, and its rounding would swamp its logarithm. There 2x - 1 is
+  // exact, and so gives the ratio's distance from 1.
+  const Element rest = 1 - x;
+  return op.finish(select(x < 0.25, log(x / rest), log1p((2 * x - 1) / rest)));
+}
+
+constexpr double degree = std::numbers::pi / 180;
+
+}  // namespace
+
+std::vector<Row> math_rows() {
+  return {
+      {"floor(Operand input)", "rounded down", exact_forms,
+       pointwise<no_bool, to_whole<Primitive::floor>>, number_to_whole<false>},
+      {"ceil(Operand input)", "rounded up", exact_forms,
+       pointwise<no_bool, to_whole<Primitive::ceil>>, number_to_whole<true>},
+      {"trunc|fix(Tensor input)", "rounded towards zero", exact_forms,
+       pointwise<no_bool, to_whole<Primitive::trunc>>},
+      {"round(Tensor input, *, Int decimals=0)", "rounded to the nearest, and ties to even",
+       exact_forms, round},
+      {"frac(Tensor input)", "input - trunc(input)", exact_forms,
+       pointwise<only_floats, [](Element x) { return x - x.apply(Primitive::trunc); }>},
+      {"pow(Operand input, Operand exponent)", "input ** exponent", pointwise_forms, pow,
+       number_power},
+      {"square(Tensor input)", "input * input", pointwise_forms, square},
+      {"sqrt(Operand input)", "the square root", pointwise_forms, real_function<Primitive::sqrt>,
+       number_function<[](double x) { return std::sqrt(x); }>},
+      {"rsqrt(Tensor input)", "1 / sqrt(input)", pointwise_forms,
+       pointwise<to_float, [](Element x) { return 1 / sqrt(x); }>},
+      {"hypot(Tensor input, Tensor other)",
+       "sqrt(input ** 2 + other ** 2), with no overflow on the way", pointwise_forms,
+       primitive<only_floats, Primitive::hypot>},
+      {"exp(Operand input)", "e ** input", pointwise_forms, real_function<Primitive::exp>,
+       number_function<[](double x) { return std::exp(x); }>},
+      {"exp2|aten::special_exp2(Tensor input)", "2 ** input", pointwise_forms,
+       real_function<Primitive::exp2>},
+      {"expm1|aten::special_expm1(Tensor input)", "exp(input) - 1, accurate near 0",
+       pointwise_forms, real_function<Primitive::expm1>},
+      {"log(Operand input)", "the natural logarithm", pointwise_forms,
+       real_function<Primitive::log>, number_function<[](double x) { return std::log(x); }>},
+      {"log2(Tensor input)", "the logarithm to base 2", pointwise_forms,
+       real_function<Primitive::log2>},
+      {"log10(Operand input)", "the logarithm to base 10", pointwise_forms,
+       real_function<Primitive::log10>, number_function<[](double x) { return std::log10(x); }>},
+      {"log1p|aten::special_log1p(Tensor input)", "log(1 + input), accurate near 0",
+       pointwise_forms, real_function<Primitive::log1p>},
+      {"logaddexp(Tensor input, Tensor other)", "log(exp(input) + exp(other))",
+       is_pointwise | has_out, pointwise<only_floats, logaddexp>},
+      {"xlogy|aten::special_xlogy(Operand input, Operand other)",
+       "input * log(other), and 0 where input is", pointwise_forms, pointwise<to_float, xlogy>},
+      {"logit|aten::special_logit(Tensor input, Number? eps=None)",
+       "log(input / (1 - input)), with input kept eps away from 0 and 1", pointwise_forms, logit},
+      {"sin(Operand input)", "the sine", pointwise_forms, real_function<Primitive::sin>,
+       number_function<[](double x) { return std::sin(x); }>},
+      {"cos(Operand input)", "the cosine", pointwise_forms, real_function<Primitive::cos>,
+       number_function<[](double x) { return std::cos(x); }>},
+      {"tan(Operand input)", "the tangent", pointwise_forms, real_function<Primitive::tan>,
+       number_function<[](double x) { return std::tan(x); }>},
+      {"asin|arcsin(Tensor input)", "the inverse of sin", pointwise_forms,
+       real_function<Primitive::asin>},
+      {"acos|arccos(Tensor input)", "the inverse of cos", pointwise_forms,
+       real_function<Primitive::acos>},
+      {"atan|arctan(Tensor input)", "the inverse of tan", pointwise_forms,
+       real_function<Primitive::atan>},
+      {"atan2|arctan2(Tensor input, Tensor other)", "the angle of the point (other, input)",
+       pointwise_forms, real_function<Primitive::atan2>},
+      {"sinh(Tensor input)", "the hyperbolic sine", pointwise_forms,
+       real_function<Primitive::sinh>},
+      {"cosh(Tensor input)", "the hyperbolic cosine", pointwise_forms,
+       real_function<Primitive::cosh>},
+      {"tanh(Operand input)", "the hyperbolic tangent", pointwise_forms,
+       real_function<Primitive::tanh>, number_function<[](double x) { return std::tanh(x); }>},
+      {"asinh|arcsinh(Tensor input)", "the inverse of sinh", pointwise_forms,
+       real_function<Primitive::asinh>},
+      {"acosh|arccosh(Tensor input)", "the inverse of cosh", pointwise_forms,
+       real_function<Primitive::acosh>},
+      {"atanh|arctanh(Tensor input)", "the inverse of tanh", pointwise_forms,
+       real_function<Primitive::atanh>},
+      {"deg2rad(Tensor input)", "degrees as radians", pointwise_forms,
+       pointwise<to_float, [](Element x) { return x * degree; }>},
+      {"rad2deg(Tensor input)", "radians as degrees", pointwise_forms,
+       pointwise<to_float, [](Element x) { return x * (1 / degree); }>},
+      {"erf|aten::special_erf(Tensor input)", "the error function", pointwise_forms,
+       real_function<Primitive::erf>},
+      {"erfc|aten::special_erfc(Tensor input)", "1 - erf(input), accurate for large inputs",
+       pointwise_forms, real_function<Primitive::erfc>},
+      {"lgamma|aten::special_gammaln(Tensor input)",
+       "the logarithm of the gamma function's magnitude", pointwise_forms,
+       real_function<Primitive::lgamma>},
+  };
+}
+
+}  // namespace ridgeline::ops

@@ -1,0 +1,206 @@
+// Rows for the operators that scale each row by what they reduce it to.
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+
+#include "core/fail.h"
+#include "core/promotion.h"
+#include "ops/pointwise.h"
+#include "ops/reduce.h"
+
+namespace ridgeline::ops {
+namespace {
+
+using core::fail;
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
+TensorValue row_major_like(Call& call, const TensorValue& input) {
+  return call.allocate(core::contiguous_layout(input.layout.sizes), input.dtype);
+}
+
+template <bool Logarithm>
+Value softmax(Call& call) {
+  TensorValue input = call.tensor(0);
+  const bool widens = call[2].kind() == kinds::boolean;
+  const DType dtype =
+      widens ? (call.flag(2) ? DType::float32 : input.dtype) : call.dtype(2, input.dtype);
+  if (dtype != input.dtype)
+    input = call.copy(input, layout_like(input.layout, MemoryFormat::preserve), dtype);
+  const DType wide =
+      core::compute_dtype(promote_operands(call, std::array{Value(input)}, Promote::only_floats));
+  Reducer reducer(call, input, dim_set(call.ints(1), input.layout.rank()));
+
+  const TensorValue peak = reducer.reduce(ir::Reduction::Kind::maximum, input, wide);
+  const auto shifted = [](Element x, Element by) { return exp(x - by); };
+  const TensorValue powers = compute(call, reducer.per_element(wide), wide, shifted, input, peak);
+  const TensorValue sum = reducer.sum(powers, wide);
+  if (Logarithm) {
+    const auto scale = [](Element x, Element by, Element total) {
+      const Element near = x - by;
+      return near - log(total);
+    };
+    return compute(call, row_major_like(call, input), wide, scale, input, peak, sum);
+  }
+  const TensorValue factor =
+      compute(call, reducer.per_result(wide), wide, [](Element total) { return 1 / total; }, sum);
+  return compute(call, row_major_like(call, input), wide, std::multiplies<>(), powers, factor);
+}
+
+/// Checks `normalized_shape`, and the weights that follow it.
+DimSet normalised_dims(Call& call, std::size_t weights) {
+  const TensorValue& input = call.tensor(0);
+  const Dims& sizes = input.layout.sizes;
+  const Dims shape = call.ints(1);
+  if (shape.empty() || shape.size() > sizes.size() ||
+      !std::equal(shape.rbegin(), shape.rend(), sizes.rbegin())) {
+    fail<ValueError>("normalized_shape {} is not the end of the input's shape, {}",
+                     to_string(shape), to_string(sizes));
+  }
+  for (std::size_t position = 2; position < 2 + weights; ++position) {
+    if (call[position].is_tensor() && call.tensor(position).layout.sizes != shape) {
+      fail<ValueError>("{} has shape {}, but normalized_shape is {}",
+                       call.op().parameters[position].name,
+                       to_string(call.tensor(position).layout.sizes), to_string(shape));
+    }
+  }
+  return DimSet().set() << (sizes.size() - shape.size());
+}
+
+/// 1 / sqrt(variance), but NaN where the variance has overflowed. The factor would be 0 there,
+/// and a row of zeros looks like a result.
+Element inverse_deviation(Element variance) {
+  return select(equal(variance, infinity), not_a_number, 1 / sqrt(variance));
+}
+
+Value layer_norm(Call& call) {
+  const TensorValue& input = call.tensor(0);
+  const DType wide =
+      core::compute_dtype(promote_operands(call, call.arguments().first(1), Promote::only_floats));
+  Reducer reducer(call, input, normalised_dims(call, 2));
+  for (const Value& weights : call.arguments().subspan(2, 2)) {
+    if (weights.is_tensor() && weights.tensor().dtype != input.dtype &&
+        weights.tensor().dtype != wide) {
+      fail<TypeError>("the input is {}, but a parameter is {}", name(input.dtype),
+                      name(weights.tensor().dtype));
+    }
+  }
+  const TensorValue sum = reducer.sum(input, wide);
+  const TensorValue mean = compute(call, reducer.per_result(wide), sum.dtype, std::divides<>(), sum,
+                                   reducer.real_count());
+  const auto square_distance = [](Element x, Element from) {
+    const Element distance = x - from;
+    return distance * distance;
+  };
+  const TensorValue squares =
+      compute(call, reducer.per_element(wide), wide, square_distance, input, mean);
+  const auto invert = [&](Element total, Element count, Element eps) {
+    return inverse_deviation((total / count + eps).to(wide));
+  };
+  const TensorValue factor =
+      compute(call, reducer.per_result(wide), sum.dtype, invert, reducer.sum(squares, wide),
+              reducer.real_count(), call.number(4));
+  const auto normalise = [](Element x, Element from, Element by, Element weight, Element bias) {
+    return multiply_add((x - from) * by, weight, bias);
+  };
+  return compute(call, row_major_like(call, input), wide, normalise, input, mean, factor,
+                 call[2].is_none() ? Number{1} : call[2], call[3].is_none() ? Number{0} : call[3]);
+}
+
+/// A parameter with one element for each channel, as a view that broadcasts over `input`.
+Value per_channel(Call& call, std::size_t position, const TensorValue& input, Number absent) {
+  if (call[position].is_none()) return absent;
+  TensorValue parameter = call.tensor(position);
+  if (input.layout.rank() < 2 || parameter.layout.sizes != Dims{input.layout.sizes[1]}) {
+    fail<ValueError>("{} has shape {}, which is not the channels of shape {}",
+                     call.op().parameters[position].name, to_string(parameter.layout.sizes),
+                     to_string(input.layout.sizes));
+  }
+  parameter.layout.sizes.resize(input.layout.rank() - 1, 1);
+  parameter.layout.strides.resize(input.layout.rank() - 1, 0);
+  return parameter;
+}
+
+Value batch_norm(Call& call) {
+  const TensorValue& input = call.tensor(0);
+  if (call.flag(5)) fail<ValueError>("only evaluation mode is supported");
+  const DType wide =
+      core::compute_dtype(promote_operands(call, call.arguments().first(1), Promote::only_floats));
+  const Value variance = per_channel(call, 4, input, {});
+  const auto scale = [](Element of, Element eps, Element weight) {
+    return weight / sqrt(of + eps);
+  };
+  const TensorValue factor =
+      compute(call, call.allocate(core::contiguous_layout(variance.tensor().layout.sizes), wide),
+              wide, scale, variance, call[7], per_channel(call, 1, input, Number{1}));
+  const auto normalise = [](Element x, Element mean, Element by, Element bias) {
+    return multiply_add(x - mean, by, bias);
+  };
+  const Layout layout = layout_like(input.layout, suggested_format(input.layout));
+  return compute(call, call.allocate(layout, input.dtype), wide, normalise, input,
+                 per_channel(call, 3, input, {}), factor, per_channel(call, 2, input, Number{0}));
+}
+
+/// 1 / sqrt(mean(input ** 2) + eps). As in PyTorch, it is 0 for a row that holds an infinity.
+TensorValue inverse_root_mean_square(Call& call, Reducer& reducer, const TensorValue& input,
+                                     Number eps) {
+  // The squares are float64, which only those of float64 can overflow. To tell that from an
+  // infinite input, the square of one counts as minus infinity.
+  constexpr DType widest = DType::float64;
+  const bool may_overflow = input.dtype == widest;
+  const auto square = [&](Element x) {
+    return may_overflow ? select(equal(abs(x), infinity), -infinity, x * x) : x * x;
+  };
+  const TensorValue squares = compute(call, reducer.per_element(widest), widest, square, input);
+  const TensorValue sum =
+      reducer.reduce(may_overflow ? ir::Reduction::Kind::compensated_sum : ir::Reduction::Kind::sum,
+                     squares, widest);
+  const auto invert = [&](Element total, Element count, Element floor) {
+    const Element mean = total / count + floor;
+    return may_overflow ? select(equal(total, -infinity), 0, inverse_deviation(mean))
+                        : 1 / sqrt(mean);
+  };
+  return compute(call, reducer.per_result(core::compute_dtype(input.dtype)), widest, invert, sum,
+                 reducer.real_count(), eps);
+}
+
+Value rms_norm(Call& call) {
+  const TensorValue& input = call.tensor(0);
+  const DType wide =
+      core::compute_dtype(promote_operands(call, call.arguments().first(1), Promote::only_floats));
+  Reducer reducer(call, input, normalised_dims(call, 1));
+  const double epsilon = wide == DType::float64 ? std::numeric_limits<double>::epsilon()
+                                                : std::numeric_limits<float>::epsilon();
+  const TensorValue factor = inverse_root_mean_square(
+      call, reducer, input, call[3].is_none() ? Number{epsilon} : call.number(3));
+  const auto normalise = [](Element x, Element by, Element weight) { return x * by * weight; };
+  const bool keeps_order = !resembles(input.layout, MemoryFormat::contiguous);
+  return compute(call, keeps_order ? reducer.per_element(input.dtype) : row_major_like(call, input),
+                 wide, normalise, input, factor, call[2].is_none() ? Number{1} : call[2]);
+}
+
+}  // namespace
+
+std::vector<Row> normalisation_rows() {
+  return {
+      {"batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor running_mean, "
+       "Tensor running_var, Bool training, Number momentum, Number eps, Bool cudnn_enabled)",
+       "", script_only, batch_norm},
+      {"softmax|aten::special_softmax(Tensor input, Int dim, DType? dtype=None)",
+       "exp(input) / sum(exp(input)) along one dimension", 0, softmax<false>},
+      {"_softmax(Tensor input, Int dim, Bool half_to_float)", "", script_only, softmax<false>},
+      {"log_softmax|aten::special_log_softmax(Tensor input, Int dim, DType? dtype=None)",
+       "input - logsumexp(input) along one dimension", 0, softmax<true>},
+      {"_log_softmax(Tensor input, Int dim, Bool half_to_float)", "", script_only, softmax<true>},
+      {"layer_norm(Tensor input, Sizes normalized_shape, Tensor? weight=None, Tensor? bias=None, "
+       "Number eps=1e-05, Bool cudnn_enable=True)",
+       "(input - mean) / sqrt(variance + eps) * weight + bias over the last dimensions", 0,
+       layer_norm},
+      {"rms_norm(Tensor input, Sizes normalized_shape, Tensor? weight=None, Number? eps=None)",
+       "input / sqrt(mean(input ** 2) + eps) * weight over the last dimensions", 0, rms_norm},
+  };
+}
+
+}  // namespace ridgeline::ops

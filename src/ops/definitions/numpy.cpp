@@ -1,0 +1,118 @@
+// Rows for the parts of NumPy's meaning that PyTorch's operators cannot spell.
+//
+// A result's order in memory is one: it decides whether a later `reshape` is a view or a copy.
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+
+#include "core/fail.h"
+#include "ops/definitions/tracer.h"
+#include "ops/pointwise.h"
+#include "ops/result_layout.h"
+
+namespace ridgeline::ops {
+namespace {
+
+/// Row-major order, with the innermost dimension first.
+Dims usual_order(std::size_t rank) {
+  Dims order(rank);
+  std::iota(order.rbegin(), order.rend(), 0);
+  return order;
+}
+
+/// Whether dimension `a` belongs inside `b`, or nothing if no operand moves along both. Where the
+/// operands disagree, the answer is no, which keeps row-major order.
+std::optional<bool> goes_inside(std::span<const Dims> strides, std::int64_t a, std::int64_t b) {
+  std::optional<bool> verdict;
+  for (const Dims& operand : strides) {
+    if (operand[a] == 0 || operand[b] == 0) continue;
+    verdict = verdict.value_or(true) && std::abs(operand[a]) < std::abs(operand[b]);
+  }
+  return verdict;
+}
+
+/// The order in which NumPy's iterator visits the operands, and so lays out what it allocates.
+Dims iterator_order(std::span<const Dims> strides, std::size_t rank) {
+  Dims order = usual_order(rank);
+  for (auto next = order.begin(); next != order.end(); ++next) {
+    auto place = next;
+    for (auto other = next; other != order.begin();) {
+      const std::optional<bool> inside = goes_inside(strides, *next, *--other);
+      if (inside == false) break;
+      if (inside) place = other;
+    }
+    std::rotate(place, next, next + 1);
+  }
+  return order;
+}
+
+/// `value`, which is new, in the order that a ufunc or a reduction of `operands` gives its result.
+/// Fusion removes the copy.
+Value ordered(Call& call) {
+  const TensorValue& value = call.tensor(1);
+  const Dims& sizes = value.layout.sizes;
+  std::vector<Dims> strides;
+  for (const Value& operand : call[0].items()) {
+    if (!operand.is_tensor()) continue;
+    const Layout& layout = operand.tensor().layout;
+    if (layout.rank() > value.layout.rank()) {
+      core::fail<ValueError>("an operand has more dimensions than the result");
+    }
+    Dims& moves = strides.emplace_back(sizes.size() - layout.sizes.size(), 0);
+    for (std::int64_t d = 0; d < layout.rank(); ++d) {
+      moves.push_back(layout.sizes[d] == 1 ? 0 : layout.strides[d]);
+    }
+  }
+  Layout layout{sizes, core::strides_in_order(sizes, iterator_order(strides, sizes.size()))};
+  if (layout.strides == value.layout.strides) return value;
+  return call.copy(value, std::move(layout), value.dtype);
+}
+
+/// What NumPy calls order "K", for a copy of one array. Unlike the iterator, it puts a dimension
+/// that is broadcast innermost.
+Layout kept_layout(const Layout& like) {
+  Dims order = usual_order(like.sizes.size());
+  if (!core::is_contiguous(like.sizes, like.strides, MemoryFormat::contiguous)) {
+    std::ranges::stable_sort(order, {}, [&](std::int64_t d) { return std::abs(like.strides[d]); });
+  }
+  return {like.sizes, core::strides_in_order(like.sizes, order)};
+}
+
+/// A float64 that reaches float16 by way of float32 is rounded twice, and NumPy rounds once. This
+/// gives a float64 for which the two agree.
+Element rounded_for_float16(Element x) {
+  constexpr double least_normal = 0x1p-14;
+  constexpr double beyond_largest = 0x1p17;
+  // The last bit of this number is worth float16's smallest step.
+  constexpr double shifter = 0x1p28;
+  const Element subnormal = apply<Primitive::copysign>(abs(x) + shifter - shifter, x);
+  // Veltkamp's split keeps the leading 11 of 53 bits. It may break a tie either way, but every tie
+  // is a float32, and those are left as they are.
+  const Element scaled = x * (0x1p42 + 1);
+  const Element normal = scaled - (scaled - x);
+  const Element is_float32 = equal(x.to(DType::float32).to(DType::float64), x);
+  return select((abs(x) < beyond_largest) & !is_float32,
+                select(abs(x) < least_normal, subnormal, normal), x);
+}
+
+Value astype(Call& call) {
+  const TensorValue& input = call.tensor(0);
+  const DType dtype = call.dtype(1, input.dtype);
+  if (input.dtype != DType::float64 || dtype != DType::float16) {
+    return call.copy(input, kept_layout(input.layout), dtype);
+  }
+  return compute(call, call.allocate(kept_layout(input.layout), dtype), input.dtype,
+                 rounded_for_float16, input);
+}
+
+}  // namespace
+
+std::vector<Row> numpy_rows() {
+  return {
+      {"numpy::ordered(List operands, Tensor value)", "", script_only, ordered},
+      {"numpy::astype(Tensor input, DType dtype)", "", script_only, astype},
+  };
+}
+
+}  // namespace ridgeline::ops

@@ -1,0 +1,291 @@
+// Rows for the operators that reduce dimensions.
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/fail.h"
+#include "core/promotion.h"
+#include "ops/pointwise.h"
+#include "ops/reduce.h"
+
+namespace ridgeline::ops {
+namespace {
+
+using core::fail;
+using enum Promote;
+using Kind = ir::Reduction::Kind;
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// Rows differ in which of `dim`, `keepdim` and `dtype` they have, and where.
+std::optional<std::size_t> given(const Call& call, std::string_view parameter) {
+  const std::vector<ir::Parameter>& parameters = call.op().parameters;
+  const std::size_t position =
+      std::ranges::find(parameters, parameter, &ir::Parameter::name) - parameters.begin();
+  return position < parameters.size() && !call[position].is_none() ? std::optional(position)
+                                                                   : std::nullopt;
+}
+
+/// None means all of them, and so for most operators does an empty list.
+DimSet dims_of(Call& call, bool empty_is_all = true) {
+  const std::optional<std::size_t> position = given(call, "dim");
+  const Dims dims = position ? call.ints(*position) : Dims();
+  return !position || (dims.empty() && empty_is_all) ? DimSet().set()
+                                                     : dim_set(dims, call.tensor(0).layout.rank());
+}
+
+DType dtype_of(Call& call, DType usual) {
+  const std::optional<std::size_t> position = given(call, "dtype");
+  return position ? call.dtype(*position, usual) : usual;
+}
+
+void require_floating(DType dtype) {
+  if (!is_floating_point(dtype))
+    fail<TypeError>("needs a floating dtype, but was given {}", name(dtype));
+}
+
+void require_elements(const Reducer& reducer, const TensorValue& input) {
+  if (reducer.count() == 0) {
+    fail<IndexError>("shape {} has no elements along a reduced dimension",
+                     to_string(input.layout.sizes));
+  }
+}
+
+/// The operator's result: `function` of `inputs`, which have the reduced shape.
+template <class Function, class... Inputs>
+TensorValue finish(Call& call, Reducer& reducer, DType dtype, const Function& function,
+                   const TensorValue& first, const Inputs&... inputs) {
+  const std::optional<std::size_t> keepdim = given(call, "keepdim");
+  const auto [result, target] = reducer.output(dtype, keepdim && call.flag(*keepdim));
+  compute(call, target, first.dtype, function, first, inputs...);
+  return result;
+}
+
+Element same(Element x) { return x; }
+Element quotient(Element a, Element b) { return a / b; }
+
+template <bool Multiplies>
+Value total(Call& call) {
+  const TensorValue& input = call.tensor(0);
+  const DType dtype = dtype_of(call, is_floating_point(input.dtype) ? input.dtype : DType::int64);
+  Reducer reducer(call, input, dims_of(call));
+  return finish(
+      call, reducer, dtype, same,
+      Multiplies ? reducer.reduce(Kind::product, input, dtype) : reducer.sum(input, dtype));
+}
+
+Value mean(Call& call) {
+  const TensorValue& input = call.tensor(0);
+  const DType dtype = dtype_of(call, input.dtype);
+  require_floating(dtype);
+  Reducer reducer(call, input, dims_of(call));
+  return finish(call, reducer, dtype, quotient, reducer.sum(input, core::compute_dtype(dtype)),
+                reducer.real_count());
+}
+
+template <Kind Which>
+Value extreme(Call& call) {
+  const TensorValue& input = call.tensor(0);
+  Reducer reducer(call, input, dims_of(call));
+  require_elements(reducer, input);
+  return finish(call, reducer, input.dtype, same, reducer.reduce(Which, input, input.dtype));
+}
+
+/// Finds the value first, and then the least index that holds it.
+template <Kind Which>
+Value extreme_and_index(Call& call) {
+  const TensorValue& input = call.tensor(0);
+  const Dims& sizes = input.layout.sizes;
+  const DimSet dims = dims_of(call);
+  Reducer reducer(call, input, dims);
+  require_elements(reducer, input);
+  const TensorValue best = reducer.reduce(Which, input, input.dtype);
+
+  Dims strides = core::dense_strides(sizes);
+  for (std::size_t d = 0; d < sizes.size() && !dims.all(); ++d) strides[d] = dims[d] ? 1 : 0;
+  const TensorValue candidates = reducer.per_element(DType::int64);
+  StatementBuilder statement = call.loop(sizes);
+  const Element x = statement.read(input, best.dtype);
+  const Element is_best = equal(x, statement.read(best, best.dtype)) | is_nan(x);
+  statement.write(candidates, select(is_best, statement.position(strides), INT64_MAX));
+  const TensorValue index = reducer.reduce(Kind::minimum, candidates, DType::int64);
+  return make_list({finish(call, reducer, input.dtype, same, best),
+                    finish(call, reducer, DType::int64, same, index)});
+}
+
+template <Kind Which>
+Value index_of_extreme(Call& call) {
+  promote_operands(call, call.arguments().first(1), no_bool);
+  return extreme_and_index<Which>(call).items().back();
+}
+
+/// As in PyTorch, uint8 stays uint8.
+template <Kind Which>
+Value truth(Call& call) {
+  const TensorValue& input = call.tensor(0);
+  Reducer reducer(call, input, dims_of(call, false));
+  const auto as_bool = [](Element x) { return x.to(DType::bool_); };
+  return finish(call, reducer, input.dtype == DType::uint8 ? DType::uint8 : DType::bool_, as_bool,
+                reducer.reduce(Which, input, DType::bool_));
+}
+
+Scalar degrees_of_freedom(Scalar count, Scalar correction, DType /*unused*/) {
+  return std::max(0.0, count.to_double() - correction.to_double());
+}
+
+/// Two passes in float64, so that a large mean costs no accuracy.
+template <bool Root, bool WithMean>
+Value spread(Call& call) {
+  const TensorValue& input = call.tensor(0);
+  require_floating(input.dtype);
+  constexpr DType wide = DType::float64;
+  Reducer reducer(call, input, dims_of(call));
+  const TensorValue centre = compute(call, reducer.per_result(wide), wide, quotient,
+                                     reducer.sum(input, input.dtype), reducer.real_count());
+  const auto square_distance = [](Element x, Element from) {
+    const Element distance = x - from;
+    return distance * distance;
+  };
+  const TensorValue squares =
+      compute(call, reducer.per_element(wide), wide, square_distance, input, centre);
+  const TensorValue sum =
+      reducer.reduce(input.dtype == wide ? Kind::compensated_sum : Kind::sum, squares, wide);
+
+  std::optional<std::size_t> correction = given(call, "correction");
+  if (!correction) correction = given(call, "unbiased");
+  const Number divisor = call.numbers().apply(degrees_of_freedom, reducer.real_count(),
+                                              correction ? call.number(*correction) : Number{1});
+  const auto scale = [](Element a, Element b) { return Root ? sqrt(a / b) : a / b; };
+  TensorValue result = finish(call, reducer, input.dtype, scale, sum, divisor);
+  if (!WithMean) return result;
+  return make_list({result, finish(call, reducer, input.dtype, same, centre)});
+}
+
+Value logsumexp(Call& call) {
+  const TensorValue& input = call.tensor(0);
+  const DType dtype = promote_operands(call, call.arguments().first(1), to_float);
+  const DType wide = core::compute_dtype(dtype);
+  Reducer reducer(call, input, dims_of(call));
+  const auto finite = [](Element x) { return select(equal(abs(x), infinity), 0, x); };
+  const TensorValue peak = compute(call, reducer.per_result(wide), wide, finite,
+                                   reducer.reduce(Kind::maximum, input, wide));
+  const auto shifted = [](Element x, Element by) { return exp(x - by); };
+  const TensorValue sum =
+      reducer.sum(compute(call, reducer.per_element(wide), wide, shifted, input, peak), wide);
+  return finish(call, reducer, dtype, [](Element by, Element x) { return log(x) + by; }, peak, sum);
+}
+
+/// The order is the second argument, if the row has one.
+Value vector_norm(Call& call) {
+  const TensorValue& input = call.tensor(0);
+  const DType dtype = dtype_of(call, input.dtype);
+  require_floating(input.dtype);
+  if (core::promote(input.dtype, dtype) != dtype) {
+    fail<TypeError>("dtype {} is narrower than the input's, {}", name(dtype), name(input.dtype));
+  }
+  const DType wide = core::compute_dtype(dtype);
+  const bool has_order =
+      call.op().parameters[1].name != "dim" && (call[1].kind() & kinds::number) != 0;
+  if (call[1].kind() == kinds::text) call.choice(1, {"fro"});
+  const double order = has_order ? call.numbers().pin(call.number(1)).to_double() : 2;
+  Reducer reducer(call, input, dims_of(call));
+  if (order < 0 || order == infinity) require_elements(reducer, input);
+
+  const auto term = [&](Element x, Element power) {
+    if (order == 0) return x.to(DType::bool_).to(wide);
+    if (order == 2) return x * x;
+    return order == 1 || std::isinf(order) ? abs(x) : abs(x).apply(Primitive::pow, {power});
+  };
+  const TensorValue terms =
+      compute(call, reducer.per_element(wide), wide, term, input, Number{order});
+  if (std::isinf(order)) {
+    return finish(call, reducer, dtype, same,
+                  reducer.reduce(order > 0 ? Kind::maximum : Kind::minimum, terms, wide));
+  }
+  const auto root = [&](Element sum, Element power) {
+    if (order == 0 || order == 1 || reducer.count() == 0) return sum;
+    return order == 2 ? sqrt(sum) : sum.apply(Primitive::pow, {power});
+  };
+  return finish(call, reducer, dtype, root, reducer.sum(terms, wide), Number{1 / order});
+}
+
+Value vector_or_matrix_norm(Call& call) {
+  const std::int64_t dims =
+      call[2].is_none() ? call.tensor(0).layout.rank() : std::ssize(call.ints(2));
+  if ((call[1].kind() & kinds::number) != 0 && dims != 1)
+    fail<ValueError>("matrix norms are not supported");
+  return vector_norm(call);
+}
+
+}  // namespace
+
+std::vector<Row> reduction_rows() {
+  return {
+      {"sum(Tensor input, Dims? dim=None, Bool keepdim=False, *, DType? dtype=None)",
+       "the sum; integers give int64", 0, total<false>},
+      {"sum(Tensor input, DType? dtype)", "", script_only, total<false>},
+      {"prod(Tensor input, Int? dim=None, Bool keepdim=False, *, DType? dtype=None)",
+       "the product; integers give int64", 0, total<true>},
+      {"prod(Tensor input, DType? dtype)", "", script_only, total<true>},
+      {"mean(Tensor input, Dims? dim=None, Bool keepdim=False, *, DType? dtype=None)", "the mean",
+       0, mean},
+      {"mean(Tensor input, DType? dtype)", "", script_only, mean},
+      {"amax(Tensor input, Dims? dim=None, Bool keepdim=False)",
+       "the greatest element, or NaN if there is one", has_out | out_keeps_dtype,
+       extreme<Kind::maximum>},
+      {"max(Tensor input)", "the greatest element of all", 0, extreme<Kind::maximum>},
+      {"max(Tensor input, Tensor other)", "the same as maximum", is_pointwise | has_out,
+       primitive<common, Primitive::maximum>},
+      {"max(Tensor input, Int dim, Bool keepdim=False)",
+       "the greatest along one dimension, and its first index", returns_pair,
+       extreme_and_index<Kind::maximum>},
+      {"argmax(Tensor input, Int? dim=None, Bool keepdim=False)",
+       "the first index of the greatest element, or of NaN", 0, index_of_extreme<Kind::maximum>},
+      {"amin(Tensor input, Dims? dim=None, Bool keepdim=False)",
+       "the least element, or NaN if there is one", has_out | out_keeps_dtype,
+       extreme<Kind::minimum>},
+      {"min(Tensor input)", "the least element of all", 0, extreme<Kind::minimum>},
+      {"min(Tensor input, Tensor other)", "the same as minimum", is_pointwise | has_out,
+       primitive<common, Primitive::minimum>},
+      {"min(Tensor input, Int dim, Bool keepdim=False)",
+       "the least along one dimension, and its first index", returns_pair,
+       extreme_and_index<Kind::minimum>},
+      {"argmin(Tensor input, Int? dim=None, Bool keepdim=False)",
+       "the first index of the least element, or of NaN", 0, index_of_extreme<Kind::minimum>},
+      {"any(Tensor input, Dims? dim=None, Bool keepdim=False)", "whether any element is nonzero", 0,
+       truth<Kind::maximum>},
+      {"all(Tensor input, Dims? dim=None, Bool keepdim=False)", "whether every element is nonzero",
+       0, truth<Kind::minimum>},
+      {"var(Tensor input, Dims? dim=None, Bool unbiased=True, Bool keepdim=False)", "the variance",
+       0, spread<false, false>},
+      {"var(Tensor input, Dims? dim=None, *, Number? correction=None, Bool keepdim=False)",
+       "the same, over the count less correction", 0, spread<false, false>},
+      {"var(Tensor input, Bool unbiased)", "the same over all elements", 0, spread<false, false>},
+      {"std(Tensor input, Dims? dim=None, Bool unbiased=True, Bool keepdim=False)",
+       "the standard deviation", 0, spread<true, false>},
+      {"std(Tensor input, Dims? dim=None, *, Number? correction=None, Bool keepdim=False)",
+       "the same, over the count less correction", 0, spread<true, false>},
+      {"std(Tensor input, Bool unbiased)", "the same over all elements", 0, spread<true, false>},
+      {"var_mean(Tensor input, Dims? dim=None, Bool unbiased=True, Bool keepdim=False)",
+       "the variance and the mean", returns_pair, spread<false, true>},
+      {"var_mean(Tensor input, Dims? dim=None, *, Number? correction=None, Bool keepdim=False)",
+       "the same, over the count less correction", returns_pair, spread<false, true>},
+      {"var_mean(Tensor input, Bool unbiased)", "the same over all elements", returns_pair,
+       spread<false, true>},
+      {"logsumexp|aten::special_logsumexp(Tensor input, Dims dim, Bool keepdim=False)",
+       "log(sum(exp(input))), with no overflow on the way", 0, logsumexp},
+      {"vector_norm|aten::linalg_vector_norm(Tensor input, Number ord=2, Dims? dim=None, Bool "
+       "keepdim=False, *, DType? dtype=None)",
+       "sum(abs(input) ** ord) ** (1 / ord)", 0, vector_norm},
+      {"norm(Tensor input, Order? p='fro', Dims? dim=None, Bool keepdim=False, *, DType? "
+       "dtype=None)",
+       "the same as vector_norm", 0, vector_norm},
+      {"norm(Tensor input, Number? p, DType dtype)", "", script_only, vector_norm},
+      {"frobenius_norm(Tensor input, Dims dim, Bool keepdim)", "", script_only, vector_norm},
+      {"linalg_norm(Tensor input, Order? ord, Dims? dim, Bool keepdim, DType? dtype)", "",
+       script_only, vector_or_matrix_norm},
+  };
+}
+
+}  // namespace ridgeline::ops

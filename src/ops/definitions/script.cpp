@@ -1,0 +1,179 @@
+// Rows for what TorchScript does around tensors: lists, sizes, and checks on numbers.
+
+#include <algorithm>
+#include <functional>
+
+#include "core/fail.h"
+#include "core/promotion.h"
+#include "core/views.h"
+#include "ops/call.h"
+#include "ops/vocabulary.h"
+
+namespace ridgeline::ops {
+namespace {
+
+using core::fail;
+
+Value construct(Call& call) {
+  return make_list(std::vector<Value>(call.arguments().begin(), call.arguments().end()));
+}
+
+Value identity(Call& call) { return call[0]; }
+
+Value item(Call& call) {
+  const std::vector<Value>& items = call[0].items();
+  const std::int64_t index = call.integer(1);
+  if (index < -std::ssize(items) || index >= std::ssize(items)) {
+    fail<IndexError>("index {} is out of range for a list of {}", index, items.size());
+  }
+  return items[index < 0 ? index + std::ssize(items) : index];
+}
+
+Value size(Call& call) {
+  const Layout& layout = call.tensor(0).layout;
+  if (call[1].is_none()) return make_list(layout.sizes);
+  return Number{layout.sizes[core::existing_dim(call.integer(1), layout.rank())]};
+}
+
+Value dim(Call& call) { return Number{call.tensor(0).layout.rank()}; }
+Value numel(Call& call) { return Number{core::numel(call.tensor(0).layout.sizes)}; }
+Value dtype(Call& call) { return Number{dtype_code(call.tensor(0).dtype)}; }
+Value strided(Call& /*call*/) { return Number{0}; }
+Value device_type(Call& call) {
+  return std::string(std::get<Device>(call[0]).type == DeviceType::cpu ? "cpu" : "cuda");
+}
+Value device(Call& call) { return call.device(); }
+
+Value length(Call& call) {
+  const Layout& layout = call.tensor(0).layout;
+  return Number{layout.sizes[core::existing_dim(0, layout.rank())]};
+}
+
+Value list_length(Call& call) { return Number{call[0].items().size()}; }
+Value is_real(Call& call) { return Number{is_floating_point(call.tensor(0).dtype)}; }
+Value nothing(Call& /*call*/) { return {}; }
+
+Value join_lists(Call& call) {
+  std::vector<Value> items = call[0].items();
+  items.insert(items.end(), call[1].items().begin(), call[1].items().end());
+  if (std::ssize(items) > ir::max_outputs)
+    fail<ValueError>("a list has more than {} items", ir::max_outputs);
+  return make_list(std::move(items));
+}
+
+Value slice_list(Call& call) {
+  const std::vector<Value>& items = call[0].items();
+  const Layout chosen = core::slice({{std::ssize(items)}, {1}}, 0, call.optional_integer(1),
+                                    call.optional_integer(2), call.integer(3));
+  std::vector<Value> result;
+  result.reserve(chosen.sizes[0]);
+  for (std::int64_t i = 0; i < chosen.sizes[0]; ++i)
+    result.push_back(items[chosen.offset + i * chosen.strides[0]]);
+  return make_list(std::move(result));
+}
+
+/// Scripts ask `is` about None, and `==` about text and sizes.
+template <bool Same>
+Value compare(Call& call) {
+  if (call[0].kind() != call[1].kind()) return Number{!Same};
+  if (call[0].kind() == kinds::list) return Number{(call.ints(0) == call.ints(1)) == Same};
+  if (call[0].kind() == kinds::text)
+    return Number{(std::get<std::string>(call[0]) == std::get<std::string>(call[1])) == Same};
+  if (!call[0].is_none())
+    fail<TypeError>("can only compare {} with None", describe(call[0].kind()));
+  return Number{Same};
+}
+
+Value contains(Call& call) {
+  const bool is_text = call[1].kind() == kinds::text;
+  if (!is_text) return Number{std::ranges::count(call.ints(0), call.integer(1)) > 0};
+  return Number{std::ranges::any_of(call[0].items(), [&](const Value& item) {
+    return item.kind() == kinds::text &&
+           std::get<std::string>(item) == std::get<std::string>(call[1]);
+  })};
+}
+
+Value to_tensor(Call& call) {
+  const Scalar::Kind kind = call.number(0).value.kind();
+  return call.number_to_tensor(
+      call.number(0), kind == Scalar::Kind::floating ? DType::float64 : core::default_dtype(kind));
+}
+
+template <auto Convert>
+Value convert_number(Call& call) {
+  const auto convert = [](Scalar a, Scalar, DType) { return Scalar(std::invoke(Convert, a)); };
+  return call.numbers().apply(convert, call.number(0));
+}
+
+Value logical_not(Call& call) { return Number{!call.flag(0)}; }
+
+Value format(Call& call) {
+  constexpr std::size_t max_length = 1 << 12;
+  std::string text = std::get<std::string>(call[0]);
+  std::size_t at = 0;
+  for (const Value& value : call.arguments().subspan(1)) {
+    at = text.find("{}", at);
+    if (at == std::string::npos || text.size() > max_length) break;
+    const bool is_number = (value.kind() & kinds::number) != 0;
+    const std::string shown =
+        is_number ? to_string(call.numbers().pin(value.number())) : describe(value.kind());
+    text.replace(at, 2, shown);
+    at += shown.size();
+  }
+  return text;
+}
+
+/// PyTorch's `set_default_dtype`, for the nodes that follow.
+Value set_default_dtype(Call& call) {
+  const DType dtype = call.dtype(0, DType::float32);
+  if (!is_floating_point(dtype)) fail<TypeError>("needs a floating dtype, not {}", name(dtype));
+  call.trace().default_float = dtype;
+  return {};
+}
+
+Value raise(Call& call) { fail<ValueError>("{}", std::get<std::string>(call[0])); }
+
+}  // namespace
+
+std::vector<Row> script_rows() {
+  return {
+      {"prim::ListConstruct|prim::TupleConstruct(...)", "", script_only, construct},
+      {"prim::ListUnpack|prim::TupleUnpack(List items)", "", script_only | unpacks, identity},
+      {"__getitem__|prim::TupleIndex(List items, Int index)", "", script_only, item},
+      {"detach|alias|cpu|prim::data(Tensor input)", "", script_only, identity},
+      {"size(Tensor input, Int? dim=None)", "", script_only, size},
+      {"dim(Tensor input)", "", script_only, dim},
+      {"numel(Tensor input)", "", script_only, numel},
+      {"len(Tensor input)", "", script_only, length},
+      {"prim::dtype(Tensor input)", "", script_only, dtype},
+      {"prim::device(Tensor input)", "", script_only, device},
+      {"prim::layout(Tensor input)", "", script_only, strided},
+      {"prim::type(Device device)", "", script_only, device_type},
+      {"is_floating_point(Tensor input)", "", script_only, is_real},
+      {"len(List items)", "", script_only, list_length},
+      {"add(List items, List more)", "", script_only, join_lists},
+      {"slice(List items, Int? start, Int? end, Int step)", "", script_only, slice_list},
+      {"list|prim::unchecked_cast|prim::unchecked_unwrap_optional(Any value)", "", script_only,
+       identity},
+      {"warn(Text message, ...)", "", script_only, nothing},
+      {"ScalarImplicit(Number value)", "", script_only, identity},
+      {"prim::NumToTensor(Number value)", "", script_only, to_tensor},
+      {"Int|IntImplicit(Number value)", "", script_only, convert_number<&Scalar::to_int>},
+      {"Float|FloatImplicit(Number value)", "", script_only, convert_number<&Scalar::to_double>},
+      {"Bool(Number value)", "", script_only, convert_number<&Scalar::to_bool>},
+      {"__is__(Any a, Any b)", "", script_only, compare<true>},
+      {"__isnot__(Any a, Any b)", "", script_only, compare<false>},
+      {"eq(Text a, Text b)", "", script_only, compare<true>},
+      {"ne(Text a, Text b)", "", script_only, compare<false>},
+      {"eq(Ints a, Ints b)", "", script_only, compare<true>},
+      {"ne(Ints a, Ints b)", "", script_only, compare<false>},
+      {"__contains__(List items, Text value)", "", script_only, contains},
+      {"__contains__(Ints items, Int value)", "", script_only, contains},
+      {"__not__(Bool value)", "", script_only, logical_not},
+      {"format(Text text, ...)", "", script_only, format},
+      {"prim::SetDefaultDType(DType dtype)", "", script_only, set_default_dtype},
+      {"prim::RaiseException(Text message, ...)", "", script_only, raise},
+  };
+}
+
+}  // namespace ridgeline::ops

@@ -1,0 +1,138 @@
+// Rows for the operators that choose among elements or bound them.
+
+#include <functional>
+#include <limits>
+
+#include "core/fail.h"
+#include "core/plain.h"
+#include "core/promotion.h"
+#include "ops/number_functions.h"
+#include "ops/pointwise.h"
+#include "ops/result_layout.h"
+
+namespace ridgeline::ops {
+namespace {
+
+using core::fail;
+using enum Promote;
+
+template <class Comparison>
+Scalar number_extreme(Scalar a, Scalar b, DType dtype) {
+  return number_comparison<Comparison>(b, a, dtype).to_bool() ? b : a;
+}
+
+template <Primitive Which>
+Element skipping_nan(Element a, Element b) {
+  return select(is_nan(a), b, select(is_nan(b), a, a.apply(Which, {b})));
+}
+
+/// `Low` and `High` are the bounds' positions, or 0 for one that the row lacks.
+template <std::size_t Low, std::size_t High>
+Value clamp(Call& call) {
+  const auto given = [&](std::size_t position) {
+    return position != 0 && !call[position].is_none();
+  };
+  if (!given(Low) && !given(High)) fail<ValueError>("min and max are both None");
+  Pointwise op(call, call.arguments().size(), common);
+  Element x = op.operand(0);
+  if (given(Low)) x = maximum(x, op.fitting(call[Low]));
+  if (given(High)) x = minimum(x, op.fitting(call[High]));
+  return op.finish(x);
+}
+
+void check_mask(const TensorValue& mask, std::string_view name) {
+  if (mask.dtype != DType::bool_) {
+    fail<TypeError>("{} must be bool, but is {}", name, ridgeline::name(mask.dtype));
+  }
+}
+
+Value where(Call& call) {
+  check_mask(call.tensor(0), "condition");
+  Pointwise op(call, 3, common, 1);
+  const Element condition = op.condition(0);
+  const Element chosen = op.fitting(call[1]);
+  return op.finish(select(condition, chosen, op.fitting(call[2])));
+}
+
+Value masked_fill(Call& call) {
+  const TensorValue& input = call.tensor(0);
+  check_mask(call.tensor(1), "mask");
+  const Value value = fill_value(call, 2, input.dtype);
+  const Dims sizes = broadcast_sizes(input.layout.sizes, call.tensor(1).layout.sizes);
+  TensorValue result = call.allocate(core::contiguous_layout(sizes), input.dtype);
+  StatementBuilder statement = call.loop(sizes);
+  const DType wide = core::compute_dtype(input.dtype);
+  const Element masked = statement.read(call[1], DType::bool_);
+  const Element filler = statement.read(value, input.dtype).to(wide);
+  statement.write(result, select(masked, filler, statement.read(input, wide)));
+  return result;
+}
+
+template <bool Lower>
+Value triangle(Call& call) {
+  const TensorValue& input = call.tensor(0);
+  const Dims& sizes = input.layout.sizes;
+  if (sizes.size() < 2)
+    fail<ValueError>("needs 2 dimensions or more, but the shape is {}", to_string(sizes));
+  Dims column_less_row(sizes.size() - 2, 0);
+  column_less_row.insert(column_less_row.end(), {-1, 1});
+  TensorValue result = call.allocate(core::contiguous_layout(sizes), input.dtype);
+  StatementBuilder statement = call.loop(sizes);
+  const Element above = statement.position(column_less_row);
+  const Element diagonal = statement.read(call[1], DType::int64);
+  const Element x = statement.read(input, core::compute_dtype(input.dtype));
+  statement.write(result, select(Lower ? above <= diagonal : above >= diagonal, x, 0));
+  return result;
+}
+
+Value nan_to_num(Call& call) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  Pointwise op(call, 1, common);
+  const Element x = op.operand(0);
+  if (!x.is_real()) return op.finish(x);
+  const auto stand_in = [&](std::size_t position, double usual) {
+    return call[position].is_none() ? x.constant(usual) : op.rounded(call[position]);
+  };
+  const double largest = core::largest(op.dtype());
+  Element result = select(is_nan(x), stand_in(1, 0), x);
+  result = select(equal(x, infinity), stand_in(2, largest), result);
+  return op.finish(select(equal(x, -infinity), stand_in(3, -largest), result));
+}
+
+}  // namespace
+
+std::vector<Row> selection_rows() {
+  return {
+      {"minimum(Tensor input, Tensor other)", "the lesser, or NaN if either is",
+       is_pointwise | has_out, primitive<common, Primitive::minimum>},
+      {"maximum(Tensor input, Tensor other)", "the greater, or NaN if either is",
+       is_pointwise | has_out, primitive<common, Primitive::maximum>},
+      {"prim::min(Operand input, Operand other)", "", script_only,
+       primitive<common, Primitive::minimum>, number_extreme<std::less<>>},
+      {"prim::max(Operand input, Operand other)", "", script_only,
+       primitive<common, Primitive::maximum>, number_extreme<std::greater<>>},
+      {"fmin(Tensor input, Tensor other)", "the lesser, or the one that is not NaN",
+       is_pointwise | has_out, pointwise<common, skipping_nan<Primitive::minimum>>},
+      {"fmax(Tensor input, Tensor other)", "the greater, or the one that is not NaN",
+       is_pointwise | has_out, pointwise<common, skipping_nan<Primitive::maximum>>},
+      {"clamp|clip(Tensor input, Operand? min=None, Operand? max=None)",
+       "input, kept within the bounds given", pointwise_forms, clamp<1, 2>},
+      {"clamp_min(Tensor input, Operand min)", "input, kept at min or above", pointwise_forms,
+       clamp<1, 0>},
+      {"clamp_max(Tensor input, Operand max)", "input, kept at max or below", pointwise_forms,
+       clamp<0, 1>},
+      {"where(Tensor condition, Operand input, Operand other)",
+       "input where condition holds, and other elsewhere", has_out | out_keeps_dtype, where},
+      {"masked_fill(Tensor input, Tensor mask, Operand value)",
+       "input, with value where mask holds", has_in_place, masked_fill},
+      {"tril(Tensor input, Int diagonal=0)", "each matrix, with zeros above a diagonal",
+       has_in_place, triangle<true>},
+      {"triu(Tensor input, Int diagonal=0)", "each matrix, with zeros below a diagonal",
+       has_in_place, triangle<false>},
+      {"nan_to_num(Tensor input, Number? nan=None, Number? posinf=None, Number? neginf=None)",
+       "input with NaN and the infinities replaced, by default with 0 and the dtype's ends",
+       exact_forms, nan_to_num},
+  };
+}
+
+}  // namespace ridgeline::ops

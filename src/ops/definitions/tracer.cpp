@@ -1,0 +1,74 @@
+// Rows by which Python's tracer checks, on each call, what it assumed.
+
+#include "ops/definitions/tracer.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "core/fail.h"
+#include "core/plain.h"
+#include "ops/call.h"
+
+namespace ridgeline::ops {
+namespace {
+
+using core::fail;
+
+Value expect(Call& call) {
+  const TensorValue& input = call.tensor(0);
+  const DType dtype = call.dtype(1, input.dtype);
+  const std::int64_t rank = call.integer(2);
+  if (input.dtype != dtype || input.layout.rank() != rank) {
+    fail<ValueError>(
+        "the function relies on a value being {} with {} dimensions, as when it was traced, but "
+        "these sizes make it {} with shape {}",
+        name(dtype), rank, name(input.dtype), to_string(input.layout.sizes));
+  }
+  return input;
+}
+
+/// A plan then serves only calls in which the number has this value.
+Value guard(Call& call) {
+  const Scalar value = call.numbers().pin(call.number(0));
+  if (!value.identical(call.number(1).value)) {
+    fail<ValueError>(
+        "the function relies on a number being {}, as when it was traced, but it is {}",
+        to_string(call.number(1).value), to_string(value));
+  }
+  return call[1];
+}
+
+/// Whether an operator has returned its input.
+Value is_same(Call& call) {
+  const TensorValue& a = call.tensor(0);
+  const TensorValue& b = call.tensor(1);
+  return Number{a.buffer == b.buffer && a.layout.sizes == b.layout.sizes};
+}
+
+Scalar exactly(Scalar value, Scalar /*unused*/, DType dtype) {
+  if (core::convert(dtype, value).to_int() != value.to_int()) {
+    fail<ValueError>("{} is out of range for {}", to_string(value), name(dtype));
+  }
+  return value;
+}
+
+Value fit(Call& call) {
+  return call.numbers().apply(exactly, call.number(0), {}, call.dtype(1, DType::int64));
+}
+
+}  // namespace
+
+std::vector<Row> tracer_rows() {
+  std::vector<Row> rows{
+      {"tracer::guard(Number value, Number expected)", "", script_only, guard},
+      {"tracer::is_same(Tensor input, Tensor result)", "", script_only | spans_devices, is_same},
+      {"tracer::expect(Tensor input, DType dtype, Int rank)", "", script_only, expect},
+      {"tracer::fit(Int value, DType dtype)", "", script_only, fit},
+  };
+  for (const auto part : {python_number_rows, numpy_rows}) {
+    std::ranges::copy(part(), std::back_inserter(rows));
+  }
+  return rows;
+}
+
+}  // namespace ridgeline::ops

@@ -1,0 +1,177 @@
+// Rows for views, which change how a buffer is read and add no statement.
+
+#include <utility>
+
+#include "core/fail.h"
+#include "core/views.h"
+#include "ops/call.h"
+#include "ops/result_layout.h"
+
+namespace ridgeline::ops {
+namespace {
+
+TensorValue with_layout(const TensorValue& tensor, Layout layout) {
+  return {tensor.buffer, tensor.dtype, std::move(layout)};
+}
+
+/// A row's `lower` for a function of the call and the input's layout.
+template <Layout (*Function)(Call&, const Layout&)>
+Value lower_view(Call& call) {
+  return with_layout(call.tensor(0), Function(call, call.tensor(0).layout));
+}
+
+Layout view(Call& call, const Layout& input) { return core::view(input, call.ints(1)); }
+Layout permute(Call& call, const Layout& input) { return core::permute(input, call.ints(1)); }
+Layout t(Call& /*call*/, const Layout& input) { return core::t(input); }
+Layout expand(Call& call, const Layout& input) { return core::expand(input, call.ints(1)); }
+
+Layout transpose(Call& call, const Layout& input) {
+  return core::transpose(input, call.integer(1), call.integer(2));
+}
+
+Layout slice(Call& call, const Layout& input) {
+  return core::slice(input, call.integer(1), call.optional_integer(2), call.optional_integer(3),
+                     call.integer(4));
+}
+
+Layout select(Call& call, const Layout& input) {
+  return core::select(input, call.integer(1), call.integer(2));
+}
+
+Layout squeeze(Call& call, const Layout& input) {
+  if (call[1].is_none()) return core::squeeze(input, {});
+  const DimSet dims = dim_set(call.ints(1), input.rank());
+  Layout layout = input;
+  for (std::int64_t d = input.rank(); d-- > 0;) {
+    if (dims[d]) layout = core::squeeze(layout, d);
+  }
+  return layout;
+}
+
+Layout unsqueeze(Call& call, const Layout& input) {
+  return core::unsqueeze(input, call.integer(1));
+}
+
+Layout view_as(Call& call, const Layout& input) {
+  return core::view(input, call.tensor(1).layout.sizes);
+}
+Layout expand_as(Call& call, const Layout& input) {
+  return core::expand(input, call.tensor(1).layout.sizes);
+}
+Layout swap_last(Call& /*call*/, const Layout& input) { return core::transpose(input, -2, -1); }
+
+Layout reverse_dims(Call& /*call*/, const Layout& input) {
+  return {{input.sizes.rbegin(), input.sizes.rend()},
+          {input.strides.rbegin(), input.strides.rend()},
+          input.offset};
+}
+
+Layout narrow(Call& call, const Layout& input) {
+  const std::int64_t dim = core::existing_dim(call.integer(1), input.rank());
+  const std::int64_t size = input.sizes[dim];
+  const std::int64_t start = call.integer(2) + (call.integer(2) < 0 ? size : 0);
+  const std::int64_t length = call.integer(3);
+  if (start < 0 || length < 0 || length > size - start) {
+    core::fail<IndexError>("{} elements from {} on do not lie in a dimension of size {}", length,
+                           call.integer(2), size);
+  }
+  return core::slice(input, dim, start, start + length, 1);
+}
+
+Layout movedim(Call& call, const Layout& input) {
+  const Dims from = call.ints(1);
+  const Dims to = call.ints(2);
+  if (from.size() != to.size()) {
+    core::fail<ValueError>("{} and {} differ in length", to_string(from), to_string(to));
+  }
+  const DimSet moved = dim_set(from, input.rank());
+  const DimSet taken = dim_set(to, input.rank());
+  if (input.rank() == 0) return input;
+  Dims order(input.rank());
+  for (std::size_t i = 0; i < from.size(); ++i)
+    order[core::wrap_dim(to[i], input.rank())] = from[i];
+  for (std::int64_t d = 0, next = 0; d < input.rank(); ++d) {
+    if (taken[d]) continue;
+    while (moved[next]) ++next;
+    order[d] = next++;
+  }
+  return core::permute(input, order);
+}
+
+Layout unflatten(Call& call, const Layout& input) {
+  const std::int64_t dim = core::existing_dim(call.integer(1), input.rank());
+  const Dims parts = core::resolve_sizes({input.sizes[dim]}, call.ints(2));
+  if (parts.empty()) core::fail<ValueError>("sizes is empty");
+  Dims sizes = input.sizes;
+  sizes.insert(sizes.erase(sizes.begin() + dim), parts.begin(), parts.end());
+  return core::view(input, sizes);
+}
+
+Value reshape_to(Call& call, Ints wanted) {
+  const TensorValue& input = call.tensor(0);
+  const Dims sizes = core::resolve_sizes(input.layout.sizes, wanted);
+  if (std::optional<Layout> layout = core::try_view(input.layout, sizes)) {
+    return with_layout(input, std::move(*layout));
+  }
+  return with_layout(call.copy(input, core::contiguous_layout(input.layout.sizes), input.dtype),
+                     core::contiguous_layout(sizes));
+}
+
+Value reshape(Call& call) { return reshape_to(call, call.ints(1)); }
+Value reshape_as(Call& call) { return reshape_to(call, call.tensor(1).layout.sizes); }
+
+Value flatten(Call& call) {
+  Dims sizes = call.tensor(0).layout.sizes;
+  const std::int64_t first = core::wrap_dim(call.integer(1), std::ssize(sizes));
+  const std::int64_t last = core::wrap_dim(call.integer(2), std::ssize(sizes));
+  if (first > last) core::fail<ValueError>("start_dim, {}, comes after end_dim, {}", first, last);
+  if (sizes.empty()) return reshape_to(call, {1});
+  if (first == last) return call[0];
+  sizes[first] = core::numel(std::span(sizes.data() + first, last + 1 - first));
+  sizes.erase(sizes.begin() + first + 1, sizes.begin() + last + 1);
+  return reshape_to(call, sizes);
+}
+
+}  // namespace
+
+std::vector<Row> view_rows() {
+  return {
+      {"view(Tensor input, Sizes size)", "the same elements in another shape", is_view,
+       lower_view<view>},
+      {"reshape(Tensor input, Sizes shape)", "a view where the strides allow one, else a copy", 0,
+       reshape},
+      {"permute(Tensor input, Ints dims)", "the dimensions in another order", is_view,
+       lower_view<permute>},
+      {"transpose|swapaxes|swapdims(Tensor input, Int dim0, Int dim1)", "two dimensions swapped",
+       is_view, lower_view<transpose>},
+      {"t(Tensor input)", "a matrix transposed", is_view, lower_view<t>},
+      {"expand|broadcast_to(Tensor input, Sizes size, *, Bool implicit=False)",
+       "dimensions of size 1 broadcast to a larger size", is_view, lower_view<expand>},
+      {"slice(Tensor input, Int dim=0, Int? start=None, Int? end=None, Int step=1)",
+       "start:end:step along one dimension", is_view, lower_view<slice>},
+      {"select(Tensor input, Int dim, Int index)", "one index along one dimension", is_view,
+       lower_view<select>},
+      {"squeeze(Tensor input, Dims? dim=None)", "without dimensions of size 1", is_view,
+       lower_view<squeeze>},
+      {"unsqueeze(Tensor input, Int dim)", "with a new dimension of size 1", is_view,
+       lower_view<unsqueeze>},
+      {"narrow(Tensor input, Int dim, Int start, Int length)",
+       "length indices from start on, along one dimension", is_view, lower_view<narrow>},
+      {"movedim|moveaxis(Tensor input, Dims source, Dims destination)",
+       "some dimensions moved to other places", is_view, lower_view<movedim>},
+      {"flatten(Tensor input, Int start_dim=0, Int end_dim=-1)",
+       "a range of dimensions reshaped to one", 0, flatten},
+      {"unflatten(Tensor input, Int dim, Sizes sizes)", "one dimension viewed as several", is_view,
+       lower_view<unflatten>},
+      {"view_as(Tensor input, Tensor other)", "view, to the shape of other",
+       is_view | spans_devices, lower_view<view_as>},
+      {"reshape_as(Tensor input, Tensor other)", "reshape, to the shape of other", spans_devices,
+       reshape_as},
+      {"expand_as(Tensor input, Tensor other)", "expand, to the shape of other",
+       is_view | spans_devices, lower_view<expand_as>},
+      {"mT(Tensor input)", "", script_only, lower_view<swap_last>},
+      {"numpy_T(Tensor input)", "", script_only, lower_view<reverse_dims>},
+  };
+}
+
+}  // namespace ridgeline::ops

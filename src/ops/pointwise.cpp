@@ -1,0 +1,101 @@
+#include "ops/pointwise.h"
+
+#include "core/fail.h"
+#include "core/plain.h"
+#include "core/promotion.h"
+#include "ops/result_layout.h"
+
+namespace ridgeline::ops {
+namespace {
+
+Layout layout_for(std::span<const Value> operands, DType dtype, std::size_t conditions) {
+  boost::container::small_vector<Layout, 3> layouts;
+  for (const Value& operand : operands) {
+    if (operand.is_none()) continue;
+    if (!operand.is_tensor()) {
+      layouts.emplace_back();
+    } else if (const TensorValue& tensor = operand.tensor();
+               tensor.dtype == dtype || layouts.size() < conditions) {
+      layouts.push_back(tensor.layout);
+    } else {
+      // PyTorch converts such an operand first, and then follows the copy's strides.
+      layouts.push_back(layout_like(tensor.layout, MemoryFormat::preserve));
+    }
+  }
+  return pointwise_layout({layouts.data(), layouts.size()});
+}
+
+}  // namespace
+
+DType promote_operands(const Call& call, std::span<const Value> operands, Promote rule) {
+  using Rank = core::Promotion::Rank;
+  core::Promotion promotion;
+  for (const Value& operand : operands) {
+    if (operand.is_tensor()) {
+      const TensorValue& tensor = operand.tensor();
+      promotion.add(tensor.layout.rank() > 0 ? Rank::tensor : Rank::zero_dim_tensor, tensor.dtype);
+    } else if (!operand.is_none()) {
+      promotion.add(Rank::number, call.default_dtype(operand.number().value.kind()));
+    }
+  }
+  const DType common = promotion.result();
+  const bool real = is_floating_point(common);
+  const auto require = [&](bool holds, std::string_view wanted) {
+    if (!holds) core::fail<TypeError>("needs {}, but was given {}", wanted, name(common));
+  };
+  if (rule == Promote::no_bool) require(common != DType::bool_, "an integer or floating dtype");
+  if (rule == Promote::only_floats) require(real, "a floating dtype");
+  if (rule == Promote::only_integers) require(!real && common != DType::bool_, "an integer dtype");
+  if (rule == Promote::no_floats) require(!real, "an integer dtype or bool");
+  return rule == Promote::to_float && !real ? call.default_float() : common;
+}
+
+Pointwise::Pointwise(Call& call, std::size_t operand_count, Promote rule, std::size_t conditions)
+    : call_(call),
+      dtype_(
+          promote_operands(call, call.arguments().first(operand_count).subspan(conditions), rule)),
+      layout_(layout_for(call.arguments().first(operand_count), dtype_, conditions)),
+      statement_(call.loop(layout_.sizes)) {}
+
+Element Pointwise::rounded(const Value& value) {
+  return statement_.read(value, dtype_).to(core::compute_dtype(dtype_));
+}
+
+Element Pointwise::unrounded(const Value& value) {
+  return statement_.read(value, core::compute_dtype(dtype_));
+}
+
+Element Pointwise::fitting(const Value& value) {
+  return rounded(value.is_tensor() ? value : checked_for(call_, value.number(), dtype_));
+}
+
+Element Pointwise::second_factor() {
+  const bool single = !call_[1].is_tensor() || core::numel(call_.tensor(1).layout.sizes) == 1;
+  return single ? unrounded(call_[1]) : operand(1);
+}
+
+TensorValue Pointwise::finish(Element value) {
+  TensorValue result =
+      call_.allocate(layout_, value.dtype() == DType::bool_ ? DType::bool_ : dtype_);
+  statement_.write(result, value);
+  return result;
+}
+
+Number checked_for(Call& call, Number number, DType dtype) {
+  const auto check = [](Scalar value, Scalar, DType type) {
+    core::check_fits(type, value);
+    return value;
+  };
+  return call.numbers().apply(check, number, {}, dtype);
+}
+
+Value fill_value(Call& call, std::size_t position, DType dtype) {
+  if (!call[position].is_tensor()) return checked_for(call, call.number(position), dtype);
+  if (const Layout& layout = call.tensor(position).layout; layout.rank() != 0) {
+    core::fail<ValueError>("the value must be a number or a 0-dim tensor, but has shape {}",
+                           to_string(layout.sizes));
+  }
+  return call[position];
+}
+
+}  // namespace ridgeline::ops

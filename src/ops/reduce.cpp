@@ -1,0 +1,172 @@
+// A reduction becomes one or more statements that each reduce a single run of evenly spaced
+// elements. A long run is first cut into chunks, which gives threads something to share and keeps a
+// walk down columns near one place in memory. The machine plays no part in any of these choices.
+
+#include "ops/reduce.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+#include <utility>
+
+#include "core/promotion.h"
+#include "core/views.h"
+
+namespace ridgeline::ops {
+namespace {
+
+/// The dimensions, from the innermost in memory to the outermost. Broadcast ones come last.
+Dims memory_order(const Layout& layout) {
+  Dims order(layout.rank());
+  std::iota(order.rbegin(), order.rend(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::int64_t d) {
+    return static_cast<std::uint64_t>(std::abs(layout.strides[d])) - 1;
+  });
+  return order;
+}
+
+Layout in_order_of(const Layout& layout, const Dims& sizes) {
+  return {sizes, core::strides_in_order(sizes, memory_order(layout))};
+}
+
+/// One reduced dimension, or several that follow each other without a gap.
+struct Run {
+  Dims dims{};  ///< innermost first
+  std::int64_t size = 1;
+  std::int64_t stride = 0;
+  std::int64_t inside = 1;  ///< how many elements lie between one of its own and the next
+
+  /// Whether vectors go along it, and not across it.
+  bool is_row() const { return inside <= 4 && size >= 16; }
+};
+
+/// The row, if there is one, and otherwise the longest run.
+Run choose_run(const Layout& layout, DimSet reduced) {
+  // Dimensions that are long enough stay apart, so that a broadcasting producer can still fuse.
+  constexpr std::int64_t long_enough = 64;
+  std::vector<Run> runs;
+  std::int64_t inside = 1;
+  for (const std::int64_t d : memory_order(layout)) {
+    if (reduced[d] && layout.sizes[d] > 1) {
+      const bool continues = !runs.empty() && runs.back().size < long_enough &&
+                             runs.back().stride * runs.back().size == layout.strides[d] &&
+                             runs.back().inside * runs.back().size == inside;
+      if (!continues) runs.push_back({.stride = layout.strides[d], .inside = inside});
+      runs.back().dims.push_back(d);
+      runs.back().size *= layout.sizes[d];
+    }
+    inside *= layout.sizes[d];
+  }
+  if (runs.empty()) return {};
+  return runs.front().is_row() ? runs.front() : std::ranges::max(runs, {}, &Run::size);
+}
+
+std::int64_t chunk_length(const Layout& layout, const Run& run) {
+  constexpr std::int64_t chunk_elements = 8192;
+  constexpr std::int64_t fewest_rows = 32;
+  constexpr std::int64_t many_results = 256;
+  // A row that is not cut cannot be interrupted. This many elements take under a second with the
+  // costliest body, and hold the largest vocabularies.
+  constexpr std::int64_t longest_whole_row = 1 << 18;
+  const std::int64_t wanted = std::max(fewest_rows, chunk_elements / run.inside);
+  const bool has_many_rows = run.is_row() && core::numel(layout.sizes) / run.size >= many_results;
+  if (run.size <= 2 * wanted || (has_many_rows && run.size <= longest_whole_row)) return run.size;
+  // Whole inner dimensions, and if possible no remainder.
+  const std::int64_t unit = run.size / layout.sizes[run.dims.back()];
+  const std::int64_t rounded = core::round_up(wanted, unit);
+  for (std::int64_t length = rounded; 2 * length > wanted; length -= unit) {
+    if (run.size % length == 0) return length;
+  }
+  return rounded;
+}
+
+/// Reduces one run of `source`, whole or to one result for each chunk.
+template <class Read>
+TensorValue reduce_run(Call& call, const TensorValue& source, DimSet reduced,
+                       ir::Reduction::Kind kind, DType result_dtype, const Read& read) {
+  const Run run = choose_run(source.layout, reduced);
+  const std::int64_t length = chunk_length(source.layout, run);
+  Dims sizes = source.layout.sizes;
+  for (const std::int64_t d : run.dims) sizes[d] = 1;
+  if (length < run.size) sizes[run.dims.front()] = core::ceil_div(run.size, length);
+  TensorValue result = call.allocate(in_order_of(source.layout, sizes), result_dtype);
+
+  const auto add_statement = [&](std::int64_t first_chunk, std::int64_t chunks,
+                                 std::int64_t count) {
+    TensorValue from{
+        source.buffer, source.dtype, {sizes, source.layout.strides, source.layout.offset}};
+    TensorValue to = result;
+    if (length < run.size) {
+      const std::int64_t d = run.dims.front();
+      from.layout.strides[d] = run.stride * length;
+      from.layout = core::slice(from.layout, d, first_chunk, first_chunk + chunks, 1);
+      to.layout = core::slice(to.layout, d, first_chunk, first_chunk + chunks, 1);
+    }
+    from.layout.sizes.push_back(count);
+    from.layout.strides.push_back(run.stride);
+    to.layout.sizes.push_back(1);
+    to.layout.strides.push_back(0);
+    const int ways = run.is_row() && count >= 16 ? (count >= 128 ? 32 : 16) : 1;
+    StatementBuilder statement = call.loop(from.layout.sizes);
+    statement.reduce(to, read(statement, from), {kind, ways});
+  };
+  add_statement(0, run.size / length, length);
+  if (run.size % length != 0) add_statement(run.size / length, 1, run.size % length);
+  return result;
+}
+
+}  // namespace
+
+Reducer::Reducer(Call& call, const TensorValue& input, DimSet dims)
+    : call_(call), input_(input.layout), dims_(dims) {
+  for (std::int64_t d = 0; d < input_.rank(); ++d) count_ *= dims[d] ? input_.sizes[d] : 1;
+}
+
+Dims Reducer::result_sizes() const {
+  Dims sizes = input_.sizes;
+  for (std::size_t d = 0; d < sizes.size(); ++d) {
+    if (dims_[d]) sizes[d] = 1;
+  }
+  return sizes;
+}
+
+TensorValue Reducer::per_element(DType dtype) {
+  return call_.allocate(in_order_of(input_, input_.sizes), dtype);
+}
+
+TensorValue Reducer::per_result(DType dtype) {
+  return call_.allocate(in_order_of(input_, result_sizes()), dtype);
+}
+
+Reducer::Output Reducer::output(DType dtype, bool keepdim) {
+  const Layout target = core::contiguous_layout(result_sizes());
+  Dims sizes;
+  for (std::int64_t d = 0; d < input_.rank(); ++d) {
+    if (keepdim || !dims_[d]) sizes.push_back(target.sizes[d]);
+  }
+  const TensorValue result = call_.allocate(core::contiguous_layout(sizes), dtype);
+  return {result, {result.buffer, dtype, target}};
+}
+
+TensorValue Reducer::reduce(ir::Reduction::Kind kind, const TensorValue& values, DType dtype) {
+  const bool selects = kind == ir::Reduction::Kind::minimum || kind == ir::Reduction::Kind::maximum;
+  DType element = dtype == DType::bool_ ? DType::uint8 : core::compute_dtype(dtype);
+  if (!selects && !is_floating_point(dtype)) element = DType::int64;
+  const DType combined = !selects && is_floating_point(dtype) ? DType::float64 : element;
+  if (core::numel(input_.sizes) == 0) {
+    return call_.assign(per_result(combined), Number{identity(kind, combined)});
+  }
+  TensorValue result = reduce_run(call_, values, dims_, kind, combined,
+                                  [&](StatementBuilder& statement, const TensorValue& from) {
+                                    return statement.read(from, dtype).to(element);
+                                  });
+  for (const Dims sizes = result_sizes(); result.layout.sizes != sizes;) {
+    result = reduce_run(call_, result, dims_, kind, combined,
+                        [&](StatementBuilder& statement, const TensorValue& from) {
+                          return statement.read(from, combined);
+                        });
+  }
+  return result;
+}
+
+}  // namespace ridgeline::ops

@@ -1,0 +1,49 @@
+// Reducing a tensor over any of its dimensions, in an order that depends on its layout alone.
+#pragma once
+
+#include "ops/call.h"
+#include "ops/result_layout.h"
+
+namespace ridgeline::ops {
+
+/// The steps that the reductions of one operator share. Their results keep the input's rank.
+class Reducer {
+ public:
+  Reducer(Call& call, const TensorValue& input, DimSet dims);
+
+  /// How many elements go into each result.
+  std::int64_t count() const { return count_; }
+  Number real_count() const { return {static_cast<double>(count_)}; }
+
+  /// `values` has the input's shape, and is read as `dtype`. Sums and products come out as float64
+  /// or int64. Least and greatest come out in the dtype that computes, or uint8 for bool.
+  TensorValue reduce(ir::Reduction::Kind kind, const TensorValue& values, DType dtype);
+
+  /// Float64 is summed with compensation. Narrower floats have bits to spare in float64.
+  TensorValue sum(const TensorValue& values, DType dtype) {
+    return reduce(
+        dtype == DType::float64 ? ir::Reduction::Kind::compensated_sum : ir::Reduction::Kind::sum,
+        values, dtype);
+  }
+
+  // New values of the input's shape, or of the results' shape, in the input's order in memory.
+  TensorValue per_element(DType dtype);
+  TensorValue per_result(DType dtype);
+
+  /// The operator's own result, row-major, and a view of it that has the input's rank.
+  struct Output {
+    TensorValue result;
+    TensorValue target;
+  };
+  Output output(DType dtype, bool keepdim);
+
+ private:
+  Dims result_sizes() const;
+
+  Call& call_;
+  Layout input_;
+  DimSet dims_;
+  std::int64_t count_ = 1;
+};
+
+}  // namespace ridgeline::ops

@@ -1,0 +1,23 @@
+// The names from the IR that operators are written in.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace ridgeline::ops {
+
+using core::Dims;
+using core::Layout;
+using ir::describe;
+using ir::Form;
+using ir::make_list;
+using ir::Number;
+using ir::NumberFunction;
+using ir::NumberProgram;
+using ir::Overload;
+using ir::Primitive;
+using ir::TensorValue;
+using ir::Value;
+using enum ir::Traits;
+namespace kinds = ir::kinds;
+
+}  // namespace ridgeline::ops

@@ -1,0 +1,19 @@
+#include "suites/plain_fused.h"
+
+#include <cstdlib>
+#include <new>
+
+namespace ridgeline::benchmarks {
+
+// The loop gets the host's widest vectors, as the engine's does.
+#ifdef __x86_64__
+[[gnu::target_clones("avx512f", "avx2", "default")]]
+#endif
+float* plain_fused(const float* a, const float* b, std::int64_t count) {
+  auto* const result = static_cast<float*>(std::malloc(count * sizeof(float)));
+  if (result == nullptr) throw std::bad_alloc();
+  for (std::int64_t i = 0; i < count; ++i) result[i] = a[i] * (a[i] * b[i]);
+  return result;
+}
+
+}  // namespace ridgeline::benchmarks

@@ -1,0 +1,120 @@
+// What is fused, what is allocated, and how many pieces of code a graph can need.
+
+#include <set>
+
+#include "runtime/inspect.h"
+#include "support/engine.h"
+
+namespace ridgeline::test {
+namespace {
+
+constexpr std::int64_t side = 512;
+constexpr std::int64_t matrix_bytes = side * side * 4;
+
+/// The most that `body` had allocated at once, in float32 matrices.
+double peak_matrices(const std::function<void()>& body) {
+  const std::int64_t before = memory_stats().allocated_bytes;
+  reset_peak_memory();
+  body();
+  return static_cast<double>(memory_stats().peak_allocated_bytes - before) / matrix_bytes;
+}
+
+class Plans : public testing::Test {
+ protected:
+  template <class Function>
+  std::size_t group_count(Function function) const {
+    return schedule_of(fuse(function), {a_, b_}).groups.size();
+  }
+
+  Tensor a_ = ones({side, side});
+  Tensor b_ = ones({side, side});
+};
+
+TEST_F(Plans, PointwiseChainsAndViewsMakeOneGroup) {
+  EXPECT_EQ(group_count([](auto& a, auto& b) { return a * (a * b); }), 1);
+  EXPECT_EQ(group_count([](auto& a, auto& b) { return dropout(a.to(DType::float16) + 1) * b; }), 1);
+  EXPECT_EQ(group_count([](auto& a, auto& b) { return ((a * 2).t() + b).contiguous(); }), 1);
+  EXPECT_EQ(group_count([](auto& a, auto& b) { return (a - b).slice(1, 1, {}, 2).select(0, 3); }),
+            1);
+  EXPECT_EQ(group_count([](auto& a, auto& b) { return std::array{a + b, a * b}; }), 1);
+  EXPECT_EQ(group_count([](auto& a, auto& b) { a.mul_(0.9).add_(b, 0.1); }), 1);
+}
+
+TEST_F(Plans, ViewsAndUnusedValuesMakeNone) {
+  EXPECT_EQ(group_count([](auto& a, auto& b) { return (void)(a * b), a.t().slice(0, 1); }), 0);
+}
+
+TEST_F(Plans, AnUnfusedKernelHasAGroupForEachOperator) {
+  const Kernel kernel = runtime::unfused(fuse([](auto& a, auto& b) { return a * (a * b) + 1; }));
+  EXPECT_EQ(schedule_of(kernel, {a_, b_}).groups.size(), 3);
+  EXPECT_EQ(peak_matrices([&] { kernel(a_, b_); }), 2);
+}
+
+TEST(Vectors, AreNotNarrowedByAWideValueThatIsTheSameAlongARow) {
+  const Kernel kernel = fuse([](Tensor x, Tensor scale) { return x * scale.to(DType::float32); });
+  const auto lanes = [&](DType dtype) {
+    const std::array tensors{rand({4, 256}), rand({4, 1}).to(dtype)};
+    const std::vector<Argument> arguments(tensors.begin(), tensors.end());
+    return schedule_of(kernel, arguments).loops.back().passes.back().code.lanes;
+  };
+  EXPECT_EQ(lanes(DType::float64), lanes(DType::float32));
+}
+
+TEST(LargeGraphs, BecomeCodeInProportionToTheirSize) {
+  const auto instructions = [](int steps, const auto& step) {
+    const Kernel kernel = fuse([&](Tensor x, const Tensor& y) {
+      for (int i = 0; i < steps; ++i) x = step(x, y);
+      return x;
+    });
+    const std::array tensors{rand({100}), rand({100})};
+    const std::vector<Argument> arguments(tensors.begin(), tensors.end());
+    Tensor eager = tensors[0];
+    for (int i = 0; i < steps; ++i) eager = step(eager, tensors[1]);
+    EXPECT_EQ(values(kernel.run(arguments)[0]), values(eager));
+    std::size_t count = 0;
+    for (const passes::Group& group : schedule_of(kernel, arguments).groups)
+      count += group.body.size();
+    return count;
+  };
+  EXPECT_LT(instructions(1000, [](const Tensor& x, const Tensor& y) { return x * y + y; }), 2200);
+  const auto uses_twice = [](const Tensor& x, const Tensor& y) { return x * y - x; };
+  EXPECT_LT(instructions(40, uses_twice), 90);
+  // Each use through another view needs other elements, so it cannot share the first one's code.
+  const auto uses_two_views = [](const Tensor& x, const Tensor&) {
+    return x - x.view({10, 10}).t().reshape({100});
+  };
+  EXPECT_LT(instructions(40, uses_two_views), 2000);
+}
+
+TEST_F(Plans, OnlyOutputsAreAllocated) {
+  const Tensor halves = ones({side, side}, DType::float16);
+  const Kernel kernel = fuse([](auto& a, auto& b) { return dropout(a * (a * b.t())) + 1; });
+  EXPECT_EQ(peak_matrices([&] { kernel(a_, halves); }), 1);
+  EXPECT_EQ(peak_matrices([&] { a_ + halves.t(); }), 1);
+  EXPECT_EQ(peak_matrices([&] { a_.t().repeat({2, 2}); }), 4);
+  EXPECT_EQ(peak_matrices([&] { a_.copy_(halves.t()).add_(b_.t()).mul_(a_); }), 0);
+  EXPECT_EQ(peak_matrices([&] { add_out(a_, halves, b_); }), 0);
+  EXPECT_EQ(peak_matrices([&] { a_.slice(1, 0, {}, 2) += a_.slice(1, 1, {}, 2); }), 0);
+  EXPECT_EQ(peak_matrices([&] { a_ += a_.t(); }), 1);
+}
+
+TEST_F(Plans, CodeVariantsDoNotGrowWithTheSizesSeen) {
+  const Kernel kernel =
+      planned_for(fuse([](auto& a, auto& b) { return a + b.t(); }), usual_caches());
+  std::set<cpu::CodeSpec> variants;
+  Random random(0);
+  for (int i = 0; i < 3000; ++i) {
+    const std::int64_t rows = random.between(1, 1 << random.between(2, 13));
+    const std::int64_t columns = random.between(1, 1 << random.between(2, 13));
+    // Planning reads no element, so the memory need not be there.
+    const Tensor a = from_blob(a_.data(), {rows, columns}, DType::float32);
+    const Tensor b = from_blob(b_.data(), {columns, rows}, DType::float32);
+    for (const cpu::LoopPlan& loop : schedule_of(kernel, {a, b}).loops) {
+      for (const cpu::Pass& pass : loop.passes) variants.insert(pass.code);
+    }
+  }
+  EXPECT_LE(variants.size(), 64);
+}
+
+}  // namespace
+}  // namespace ridgeline::test
