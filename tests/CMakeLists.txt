@@ -20,7 +20,7 @@ function(ridgeline_test name)
     set_target_properties(${name}_test PROPERTIES EXCLUDE_FROM_ALL ON)
   else()
     gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-      PROPERTIES LABELS ${name})
+      PROPERTIES LABELS ${name} ENVIRONMENT RIDGELINE_VERIFY=1)
   endif()
 endfunction()
 

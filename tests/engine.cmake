@@ -45,7 +45,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   foreach(cpu x86-64-v2 x86-64-v3)
     add_test(NAME engine_on_${cpu} COMMAND engine_test --gtest_filter=${tests})
     set_tests_properties(engine_on_${cpu} PROPERTIES
-      ENVIRONMENT "RIDGELINE_CPU=${cpu};RIDGELINE_TEST_SCALE=0.3"
+      ENVIRONMENT "RIDGELINE_CPU=${cpu};RIDGELINE_TEST_SCALE=0.3;RIDGELINE_VERIFY=1"
       SKIP_REGULAR_EXPRESSION "processor can run")
   endforeach()
 endif()

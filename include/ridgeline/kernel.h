@@ -24,8 +24,10 @@ struct KernelImpl;
 }
 
 struct ExplainOptions {
-  /// Also show the machine code of each pass.
+  /// Also show the machine code of each loop.
   bool assembly = false;
+  /// Also show each stage from the graph down to LLVM IR, and why loops were not fused.
+  bool ir = false;
 };
 
 /// A graph of operators that runs fused, with the same bits as running them one by one. Copies

@@ -172,7 +172,7 @@ class Reader {
     for (const ir::Overload overload : ops::find_overloads(name)) {
       const ir::Schema& op = *overload.op;
       bool fits = op.takes(argument_count - (has_out ? 1 : 0)) &&
-                  (!has_out || op.has(ir::has_out)) &&
+                  (!has_out || op.has(ir::trait::has_out)) &&
                   nb::len(stored) == given_count(op, argument_count, has_out);
       for (std::size_t i = 0; fits && i < nb::len(stored); ++i) {
         fits = op.parameters[i].name == nb::cast<std::string>(stored[i][0]) &&

@@ -26,7 +26,7 @@ void add_incoming(const Values& phis, const Values& values, BasicBlock* from) {
 }  // namespace
 
 Values fold(Builder& builder, Value* begin, Value* end, Value* step, const Values& initial,
-            const std::function<Values(Value*, const Values&)>& body) {
+            const std::function<Values(Value*, const Values&)>& emit) {
   BasicBlock* const before = builder.GetInsertBlock();
   BasicBlock* const head = new_block(builder);
   BasicBlock* const after = new_block(builder);
@@ -35,7 +35,7 @@ Values fold(Builder& builder, Value* begin, Value* end, Value* step, const Value
   builder.SetInsertPoint(head);
   const Values index = start_with(builder, {begin}, before);
   const Values carried = start_with(builder, initial, before);
-  const Values results = body(index[0], carried);
+  const Values results = emit(index[0], carried);
   Value* const next = builder.CreateNSWAdd(index[0], step);
   BasicBlock* const last = builder.GetInsertBlock();
   add_incoming(index, {next}, last);
@@ -67,14 +67,14 @@ Values iterate(Builder& builder, const Values& initial,
   return carried;
 }
 
-Values when(Builder& builder, Value* condition, const std::function<Values()>& body,
+Values when(Builder& builder, Value* condition, const std::function<Values()>& emit,
             const Values& otherwise) {
   BasicBlock* const before = builder.GetInsertBlock();
   BasicBlock* const taken = new_block(builder);
   BasicBlock* const after = new_block(builder);
   builder.CreateCondBr(condition, taken, after);
   builder.SetInsertPoint(taken);
-  Values results = body();
+  Values results = emit();
   BasicBlock* const last = builder.GetInsertBlock();
   builder.CreateBr(after);
 

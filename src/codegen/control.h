@@ -9,19 +9,19 @@ namespace ridgeline::codegen {
 
 using Values = llvm::SmallVector<llvm::Value*, 2>;
 
-/// Calls `body` for i = begin, begin + step, ... while i < end, as signed integers. Each turn takes
-/// values from the one before. Returns the last turn's.
+/// Calls `emit` for i = begin, begin + step, ... while i < end, as signed integers. Each iteration
+/// takes values from the one before. Returns the last one's.
 Values fold(Builder& builder, llvm::Value* begin, llvm::Value* end, llvm::Value* step,
-            const Values& initial, const std::function<Values(llvm::Value*, const Values&)>& body);
+            const Values& initial, const std::function<Values(llvm::Value*, const Values&)>& emit);
 
 /// Replaces the values by `step` of them for as long as `goes_on` of them gives true.
 Values iterate(Builder& builder, const Values& initial,
                const std::function<llvm::Value*(const Values&)>& goes_on,
                const std::function<Values(const Values&)>& step);
 
-/// Runs `body` only if `condition` holds, and returns its values. Otherwise they are those of
-/// `otherwise`, or poison if that is empty. Null values stay null.
-Values when(Builder& builder, llvm::Value* condition, const std::function<Values()>& body,
+/// Runs the code of `emit` only if `condition` holds, and returns its values. Otherwise they are
+/// those of `otherwise`, or poison if that is empty. Null values stay null.
+Values when(Builder& builder, llvm::Value* condition, const std::function<Values()>& emit,
             const Values& otherwise = {});
 
 }  // namespace ridgeline::codegen

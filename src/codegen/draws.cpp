@@ -9,7 +9,7 @@ namespace {
 
 using llvm::Value;
 
-constexpr int draws_per_block = 8;
+constexpr int draws_per_output = 8;
 constexpr std::uint64_t low_word = 0xffffffff;
 
 }  // namespace
@@ -29,7 +29,7 @@ DrawEmitter::DrawEmitter(Builder& builder, Value* seed, int register_lanes)
 
 // Each 32-bit word sits in the low half of a 64-bit lane, whose high half may hold anything. A
 // round is then two widening multiplies, two shifts and four xors, with no shuffle.
-DrawEmitter::Blocks DrawEmitter::blocks_at(Value* positions) {
+DrawEmitter::Outputs DrawEmitter::outputs_at(Value* positions) {
   Builder& b = builder_;
   const int count = lanes_of(positions);
   llvm::Type* const type = positions->getType();
@@ -52,14 +52,14 @@ DrawEmitter::Blocks DrawEmitter::blocks_at(Value* positions) {
   return {pack(words[0], words[1]), pack(words[2], words[3])};
 }
 
-/// Each block moved on by `count` draws, from 0 to 7, into the block that follows it.
-DrawEmitter::Blocks DrawEmitter::skip_draws(Blocks blocks, Blocks following, Value* count) {
+/// Each output moved on by `count` draws, from 0 to 7, into the output that follows it.
+DrawEmitter::Outputs DrawEmitter::skip_draws(Outputs outputs, Outputs following, Value* count) {
   Builder& b = builder_;
-  const int lanes = lanes_of(blocks.low);
+  const int lanes = lanes_of(outputs.low);
   Value* const past_half = b.CreateVectorSplat(lanes, b.CreateICmpUGE(count, b.getInt64(4)));
   Value* const shift = b.CreateVectorSplat(lanes, b.CreateShl(b.CreateAnd(count, 3), 4));
-  Value* const first = b.CreateSelect(past_half, blocks.high, blocks.low);
-  Value* const second = b.CreateSelect(past_half, following.low, blocks.high);
+  Value* const first = b.CreateSelect(past_half, outputs.high, outputs.low);
+  Value* const second = b.CreateSelect(past_half, following.low, outputs.high);
   Value* const third = b.CreateSelect(past_half, following.high, following.low);
   const auto funnel = [&](Value* low, Value* high) {
     return b.CreateIntrinsic(llvm::Intrinsic::fshr, {low->getType()}, {high, low, shift});
@@ -67,11 +67,11 @@ DrawEmitter::Blocks DrawEmitter::skip_draws(Blocks blocks, Blocks following, Val
   return {funnel(first, second), funnel(second, third)};
 }
 
-Value* DrawEmitter::in_order(Blocks blocks, int lanes) {
-  const int count = lanes_of(blocks.low);
-  Value* const words = shuffle(builder_, blocks.low, blocks.high, 2 * count,
+Value* DrawEmitter::in_order(Outputs outputs, int lanes) {
+  const int count = lanes_of(outputs.low);
+  Value* const words = shuffle(builder_, outputs.low, outputs.high, 2 * count,
                                [&](int i) { return i / 2 + (i % 2) * count; });
-  llvm::Type* const type = vector_of(builder_.getInt16Ty(), count * draws_per_block);
+  llvm::Type* const type = vector_of(builder_.getInt16Ty(), count * draws_per_output);
   return resize(builder_, builder_.CreateBitCast(words, type), lanes);
 }
 
@@ -80,36 +80,36 @@ Value* DrawEmitter::biased(Value* draws) { return builder_.CreateXor(draws, 0x80
 Value* DrawEmitter::consecutive(Value* position, int lanes) {
   Builder& b = builder_;
   if (lanes == 1) return scattered(b.CreateVectorSplat(1, position));
-  const int count = std::max(1, lanes / draws_per_block);
-  const auto blocks_from = [&](Value* first, int blocks) {
-    return blocks_at(b.CreateAdd(b.CreateVectorSplat(blocks, first),
-                                 ramp(b.getInt64Ty(), blocks, draws_per_block)));
+  const int count = std::max(1, lanes / draws_per_output);
+  const auto outputs_from = [&](Value* first, int outputs) {
+    return outputs_at(b.CreateAdd(b.CreateVectorSplat(outputs, first),
+                                  ramp(b.getInt64Ty(), outputs, draws_per_output)));
   };
-  Value* const skipped = b.CreateAnd(position, draws_per_block - 1);
+  Value* const skipped = b.CreateAnd(position, draws_per_output - 1);
   if (count == 1 && has_vectors_) {
-    const Blocks both = blocks_from(position, 2);
-    const auto block = [&](int index) {
+    const Outputs both = outputs_from(position, 2);
+    const auto output = [&](int index) {
       const auto lane = [&](Value* half) { return b.CreateShuffleVector(half, index); };
-      return Blocks{lane(both.low), lane(both.high)};
+      return Outputs{lane(both.low), lane(both.high)};
     };
-    return biased(in_order(skip_draws(block(0), block(1), skipped), lanes));
+    return biased(in_order(skip_draws(output(0), output(1), skipped), lanes));
   }
 
-  // A position inside a block needs one more block, which the idle scalar units work out.
-  const Blocks blocks = blocks_from(position, count);
+  // A position in the middle of an output needs one more, which the idle scalar units work out.
+  const Outputs outputs = outputs_from(position, count);
   llvm::BasicBlock* const aligned = b.GetInsertBlock();
   auto* const unaligned = new_block(b);
   auto* const joined = new_block(b);
   b.CreateCondBr(b.CreateIsNull(skipped), joined, unaligned);
 
   b.SetInsertPoint(unaligned);
-  const std::uint64_t past_end = std::uint64_t{draws_per_block} * count;
-  const Blocks last = blocks_from(b.CreateAdd(position, b.getInt64(past_end)), 1);
+  const std::uint64_t past_end = std::uint64_t{draws_per_output} * count;
+  const Outputs last = outputs_from(b.CreateAdd(position, b.getInt64(past_end)), 1);
   const auto next = [&](Value* halves, Value* extra) {
     return shuffle(b, halves, resize(b, extra, count), count, [](int i) { return i + 1; });
   };
-  const Blocks shifted =
-      skip_draws(blocks, {next(blocks.low, last.low), next(blocks.high, last.high)}, skipped);
+  const Outputs shifted =
+      skip_draws(outputs, {next(outputs.low, last.low), next(outputs.high, last.high)}, skipped);
   b.CreateBr(joined);
 
   b.SetInsertPoint(joined);
@@ -120,14 +120,14 @@ Value* DrawEmitter::consecutive(Value* position, int lanes) {
     return phi;
   };
   return biased(
-      in_order({either(blocks.low, shifted.low), either(blocks.high, shifted.high)}, lanes));
+      in_order({either(outputs.low, shifted.low), either(outputs.high, shifted.high)}, lanes));
 }
 
 Value* DrawEmitter::scattered(Value* positions) {
   Builder& b = builder_;
-  const Blocks blocks = blocks_at(positions);
+  const Outputs outputs = outputs_at(positions);
   Value* const half =
-      b.CreateSelect(b.CreateIsNull(b.CreateAnd(positions, 4)), blocks.low, blocks.high);
+      b.CreateSelect(b.CreateIsNull(b.CreateAnd(positions, 4)), outputs.low, outputs.high);
   Value* const draw = b.CreateLShr(half, b.CreateShl(b.CreateAnd(positions, 3), 4));
   return biased(b.CreateTrunc(draw, vector_of(b.getInt16Ty(), lanes_of(positions))));
 }

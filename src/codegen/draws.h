@@ -1,4 +1,4 @@
-// The `draw` primitive: Philox in registers.
+// `inst::Draw`: Philox in registers. One output of Philox is 128 bits, or eight draws.
 #pragma once
 
 #include <array>
@@ -17,24 +17,24 @@ class DrawEmitter {
   /// The draws at `position`, an i64, and the `lanes - 1` after it. `lanes` is a power of two.
   llvm::Value* consecutive(llvm::Value* position, int lanes);
 
-  /// The draws at a vector of positions. Each takes a whole Philox block, so eight times the work.
+  /// The draws at a vector of positions. Each takes a whole Philox output, so eight times the work.
   llvm::Value* scattered(llvm::Value* positions);
 
  private:
   /// For each counter, its first four draws and its last four, each packed in an i64.
-  struct Blocks {
+  struct Outputs {
     llvm::Value* low;
     llvm::Value* high;
   };
   using Keys = std::array<std::array<llvm::Value*, 2>, core::philox_rounds>;
 
-  Blocks blocks_at(llvm::Value* positions);
-  Blocks skip_draws(Blocks blocks, Blocks following, llvm::Value* count);
-  llvm::Value* in_order(Blocks blocks, int lanes);
+  Outputs outputs_at(llvm::Value* positions);
+  Outputs skip_draws(Outputs outputs, Outputs following, llvm::Value* count);
+  llvm::Value* in_order(Outputs outputs, int lanes);
   llvm::Value* biased(llvm::Value* draws);
 
   Builder& builder_;
-  bool has_vectors_;  ///< so that a second block costs nothing
+  bool has_vectors_;  ///< so that a second output costs nothing
   Keys scalar_keys_{};
   Keys vector_keys_{};
 };

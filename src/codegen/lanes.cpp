@@ -4,14 +4,14 @@
 
 namespace ridgeline::codegen {
 
-llvm::BasicBlock* if_rarely(Lanes condition, const std::function<void()>& body) {
+llvm::BasicBlock* if_rarely(Lanes condition, const std::function<void()>& emit) {
   Builder& b = *condition.b;
   llvm::BasicBlock* const rare = new_block(b);
   llvm::BasicBlock* const after = new_block(b);
   b.CreateCondBr(b.CreateOrReduce(condition.value), rare, after,
                  llvm::MDBuilder(b.getContext()).createUnlikelyBranchWeights());
   b.SetInsertPoint(rare);
-  body();
+  emit();
   llvm::BasicBlock* const end = b.GetInsertBlock();
   b.CreateBr(after);
   b.SetInsertPoint(after);

@@ -100,8 +100,8 @@ struct Lanes {
   }
 };
 
-/// Emits `body` out of the way, to run if any lane of `condition` holds. Returns the block that it
-/// ends in.
-llvm::BasicBlock* if_rarely(Lanes condition, const std::function<void()>& body);
+/// Puts the code of `emit` out of the way, to run if any lane of `condition` holds. Returns the
+/// basic block that it ends in.
+llvm::BasicBlock* if_rarely(Lanes condition, const std::function<void()>& emit);
 
 }  // namespace ridgeline::codegen

@@ -112,19 +112,18 @@ Value* PrimitiveEmitter::from_word(DType dtype, Value* word) {
 
 Value* PrimitiveEmitter::emit(const ir::Instruction& instruction, DType input_dtype,
                               std::span<Value* const> inputs) {
-  const Primitive primitive = instruction.primitive;
+  const Primitive primitive = instruction.as<ir::inst::Apply>()->primitive;
   if (primitive == Primitive::cast) return cast(inputs[0], input_dtype, instruction.dtype);
   if (primitive == Primitive::select) return builder_.CreateSelect(inputs[0], inputs[1], inputs[2]);
   llvm::SmallVector<Lanes, 3> lanes;
-  for (Value* const input : inputs.first(info(primitive).inputs))
-    lanes.push_back({&builder_, input});
+  for (Value* const input : inputs) lanes.push_back({&builder_, input});
   return is_floating_point(input_dtype) ? on_floats(primitive, lanes).value
                                         : on_integers(primitive, input_dtype, lanes).value;
 }
 
 Lanes PrimitiveEmitter::on_floats(Primitive primitive, std::span<const Lanes> inputs) {
   const Lanes x = inputs.front();
-  if (is_approximate(primitive)) {
+  if (info(primitive).typing == ir::Typing::approximate) {
     const std::optional<Lanes> inlined = inlined_function(primitive, x);
     return inlined ? *inlined : library_(primitive, inputs);
   }

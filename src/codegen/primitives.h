@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "codegen/lanes.h"
-#include "ir/primitives.h"
+#include "ir/body.h"
 
 namespace ridgeline::codegen {
 
@@ -29,7 +29,7 @@ class PrimitiveEmitter {
   /// One lane from the low bits of a 64-bit word.
   llvm::Value* from_word(DType dtype, llvm::Value* word);
 
-  /// Any primitive from `cast` on. `input_dtype` is that of the first input.
+  /// Emits an `inst::Apply`. `input_dtype` is that of the first input.
   llvm::Value* emit(const ir::Instruction& instruction, DType input_dtype,
                     std::span<llvm::Value* const> inputs);
 

@@ -29,8 +29,10 @@ void Graph::add_node(Block& block, Node node) {
   nodes.push_back(std::move(node));
 }
 
-RuntimeError zero_divisor_error(std::string_view label) {
-  return RuntimeError(fmt::format("{}: integer division by zero", label));
+RuntimeError error_of(const Graph& graph, Check check) {
+  constexpr std::string_view by_kind[] = {"integer division by zero"};
+  return RuntimeError(
+      fmt::format("{}: {}", graph.nodes[check.node].label, by_kind[static_cast<int>(check.kind)]));
 }
 
 }  // namespace ridgeline::ir

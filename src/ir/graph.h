@@ -69,9 +69,10 @@ struct Graph {
   ValueId value_count = 0;
 
   /// The caller's or captured tensor behind an external buffer.
-  const Tensor& external(Buffer::Kind kind, std::int32_t source,
-                         std::span<const Argument> arguments) const {
-    return kind == Buffer::Kind::argument ? arguments[source].tensor() : captured[source].value;
+  const Tensor& external(Origin origin, std::span<const Argument> arguments) const {
+    const auto* const argument = std::get_if<FromArgument>(&origin);
+    return argument != nullptr ? arguments[argument->position].tensor()
+                               : captured[std::get<FromCaptured>(origin).position].value;
   }
 
   ValueId add_value() { return value_count++; }
@@ -81,7 +82,7 @@ struct Graph {
   void add_node(Block& block, Node node);
 };
 
-/// What a call raises when a `nonzero` of the node with this label has failed.
-RuntimeError zero_divisor_error(std::string_view label);
+/// What a call raises when the check has failed.
+RuntimeError error_of(const Graph& graph, Check check);
 
 }  // namespace ridgeline::ir

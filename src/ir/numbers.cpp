@@ -3,8 +3,8 @@
 namespace ridgeline::ir {
 
 std::int32_t NumberProgram::add_slot(Scalar value) {
-  traced_.push_back(value);
-  return static_cast<std::int32_t>(traced_.size() - 1);
+  initial_.push_back(value);
+  return static_cast<std::int32_t>(initial_.size() - 1);
 }
 
 std::int32_t NumberProgram::slot_of(Number number) {
@@ -19,22 +19,23 @@ Number NumberProgram::argument(std::size_t position, Scalar value) {
 Number NumberProgram::apply(NumberFunction function, Number a, Number b, DType dtype) {
   const Scalar value = function(a.value, b.value, dtype);
   if (a.slot == Number::constant && b.slot == Number::constant) return {value};
-  steps_.push_back({function, slot_of(a), slot_of(b), add_slot(value), dtype});
-  return {value, steps_.back().result};
+  operations_.emplace_back(Compute{function, slot_of(a), slot_of(b), add_slot(value), dtype});
+  return {value, static_cast<std::int32_t>(initial_.size() - 1)};
 }
 
 Scalar NumberProgram::pin(Number number) {
-  if (number.slot != Number::constant) steps_.push_back({nullptr, number.slot});
+  if (number.slot != Number::constant) operations_.emplace_back(Guard{number.slot});
   return number.value;
 }
 
 bool NumberProgram::run(std::span<const Argument> arguments, NumberSlots& slots) const {
   for (const auto& [position, slot] : arguments_) slots[slot] = arguments[position].number();
   try {
-    for (const Step& step : steps_) {
-      if (step.function != nullptr) {
-        slots[step.result] = step.function(slots[step.a], slots[step.b], step.dtype);
-      } else if (!slots[step.a].identical(traced_[step.a])) {
+    for (const auto& operation : operations_) {
+      if (const auto* const it = std::get_if<Compute>(&operation)) {
+        slots[it->result] = it->function(slots[it->a], slots[it->b], it->dtype);
+      } else if (const auto [slot] = std::get<Guard>(operation);
+                 !slots[slot].identical(initial_[slot])) {
         return false;
       }
     }

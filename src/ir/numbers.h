@@ -3,15 +3,17 @@
 
 #include <cstdint>
 #include <memory_resource>
-#include <optional>
+
 #include <span>
+#include <variant>
 #include <vector>
 
 #include "ridgeline/argument.h"
 
 namespace ridgeline::ir {
 
-/// A number met while tracing: its value in this call, and where later calls will have theirs.
+/// A number as lowering sees it: its value in this call, and the slot where later calls have
+/// theirs.
 struct Number {
   static constexpr std::int32_t constant = -1;
 
@@ -24,7 +26,7 @@ using NumberFunction = Scalar (*)(Scalar a, Scalar b, DType dtype);
 
 using NumberSlots = std::pmr::vector<Scalar>;
 
-/// Computes the numbers that a plan's kernels take, and checks those that shaped the plan.
+/// Computes the numbers that a plan's loops take, and guards those that shaped the plan.
 class NumberProgram {
  public:
   /// The slots that the caller fills from the call's generator.
@@ -34,9 +36,9 @@ class NumberProgram {
   NumberProgram() = default;
   /// A copy in memory from `allocator`.
   NumberProgram(const NumberProgram& other, std::pmr::polymorphic_allocator<> allocator)
-      : traced_(other.traced_, allocator),
+      : initial_(other.initial_, allocator),
         arguments_(other.arguments_, allocator),
-        steps_(other.steps_, allocator) {}
+        operations_(other.operations_, allocator) {}
 
   Number argument(std::size_t position, Scalar value);
   Number apply(NumberFunction function, Number a, Number b = {}, DType dtype = {});
@@ -47,7 +49,8 @@ class NumberProgram {
   /// Gives a constant a slot too.
   std::int32_t slot_of(Number number);
 
-  const NumberSlots& traced_values() const { return traced_; }
+  /// The slots as they were in the call that was lowered.
+  const NumberSlots& initial_values() const { return initial_; }
 
   /// Whether `slots` were filled from these very numbers.
   bool is_current(std::span<const Argument> arguments, const NumberSlots& slots) const {
@@ -57,8 +60,8 @@ class NumberProgram {
     return true;
   }
 
-  /// Updates `slots`, which began as the traced values. False if a pinned number differs or a step
-  /// fails; tracing anew then tells why.
+  /// Updates `slots`, which began as the initial values. False if a guard or a function fails;
+  /// lowering again then gives a new plan or the error.
   bool run(std::span<const Argument> arguments, NumberSlots& slots) const;
 
  private:
@@ -66,19 +69,23 @@ class NumberProgram {
     std::size_t position;
     std::int32_t slot;
   };
-  struct Step {
-    NumberFunction function;  ///< null for a check that slot `a` has its traced value
+  struct Compute {
+    NumberFunction function;
     std::int32_t a;
-    std::int32_t b = 0;
-    std::int32_t result = 0;
-    DType dtype = {};
+    std::int32_t b;
+    std::int32_t result;
+    DType dtype;
+  };
+  /// Fails unless the slot has its initial value.
+  struct Guard {
+    std::int32_t slot;
   };
 
   std::int32_t add_slot(Scalar value);
 
-  NumberSlots traced_ = NumberSlots(2);
+  NumberSlots initial_ = NumberSlots(2);
   std::pmr::vector<Binding> arguments_;
-  std::pmr::vector<Step> steps_;
+  std::pmr::vector<std::variant<Compute, Guard>> operations_;
 };
 
 }  // namespace ridgeline::ir

@@ -1,100 +1,156 @@
-// A graph as it runs for arguments of known layout: a list of loops over strided buffers.
+// The loop IR: a graph as it runs for arguments of known layout, as a list of loops over buffers.
 //
 // Running the statements in order, each to its end, is eager execution. The reference interpreter
-// does just that, and the planner finds a faster way to the same bits.
+// does just that, and every pass must keep those bits. queries.h has what passes may ask of it.
 #pragma once
 
 #include <boost/container/small_vector.hpp>
-#include <cstdint>
 #include <optional>
-#include <vector>
+#include <span>
 
 #include "core/layout.h"
+#include "ir/body.h"
 #include "ir/numbers.h"
-#include "ir/primitives.h"
 
 namespace ridgeline::ir {
 
 using core::Dims;
 using core::Layout;
 
-/// How a result was put together, as by `cat`: in slices along the dimension that has `stride`.
-struct Pieces {
-  std::int64_t stride;
-  Dims ends;
-};
+// clang-format off
+/// The memory of the call's tensor argument at `position`.
+struct FromArgument { std::size_t position; };
+/// The memory of `Graph::captured[position]`.
+struct FromCaptured { std::size_t position; };
+/// What an eager operator would allocate. After fusion, most of these are never touched.
+struct Allocated {};
+// clang-format on
+using Origin = std::variant<Allocated, FromArgument, FromCaptured>;
 
 struct Buffer {
-  enum class Kind : std::uint8_t {
-    argument,  ///< the memory of tensor argument `source`
-    captured,  ///< the memory of the graph's captured tensor `source`
-    result,    ///< what an operator would allocate
-    counter,   ///< no memory: positions, counted from the number in slot `source`
+  /// A buffer that was written in slices, as by `cat`, along the dimension that has `stride`.
+  struct Segments {
+    std::int64_t stride;
+    Dims ends;
   };
 
-  Kind kind = Kind::result;
-  std::int32_t source = 0;
+  Origin origin;
   DType dtype = DType::float32;
   Layout layout{};  ///< of the tensor that the buffer was made for
   Device device{};
   bool read_only = false;
   bool written = false;
-  std::optional<Number> content{};  ///< the only element, if tracing knows it
+  std::optional<Number> content{};  ///< the only element, if lowering knows it
+  std::optional<Segments> segments{};
 
-  std::optional<Pieces> pieces{};
-
-  bool is_external() const { return kind == Kind::argument || kind == Kind::captured; }
+  bool is_external() const { return !std::holds_alternative<Allocated>(origin); }
 };
 
-/// A tensor met while tracing. The layout's offset counts from the buffer's first element.
+/// A view of a buffer. The layout's offset counts from the buffer's first element.
 struct TensorValue {
   std::int32_t buffer = 0;
   DType dtype = DType::float32;
   Layout layout;
 };
 
-/// Which element of a buffer each index of a loop's domain reaches.
-struct Access {
-  std::int32_t buffer = 0;
-  DType dtype = DType::float32;
-  bool counter = false;
-  std::int64_t offset = 0;  ///< in bytes, or for a counter in positions
-  Dims strides;             ///< in elements, one for each dimension of the domain
+/// Reaches elements of a buffer.
+struct Strided {
+  std::int32_t buffer;
+  DType dtype;
+  bool operator==(const Strided&) const = default;
+};
 
-  /// What a stride of one adds to the offset.
-  std::int64_t unit() const { return counter ? 1 : itemsize(dtype); }
+/// Reaches no memory: the offset is itself the value, counted from the number in `start_slot`.
+struct Counted {
+  enum class Unit : std::uint8_t { index, draw };  ///< for inst::Count, and for inst::Draw
+
+  std::int32_t start_slot;
+  Unit unit;
+  bool operator==(const Counted&) const = default;
+};
+
+/// An affine function from a loop's index to an offset: `offset + unit() * dot(index, strides)`.
+struct Access {
+  using Source = std::variant<Strided, Counted>;
+
+  Source source;
+  std::int64_t offset = 0;
+  Dims strides{};  ///< one for each dimension of the domain
+
+  /// Null for a counted access.
+  const Strided* memory() const { return std::get_if<Strided>(&source); }
+  /// Of the value that the body gets from it.
+  DType dtype() const {
+    if (memory() != nullptr) return memory()->dtype;
+    return std::get<Counted>(source).unit == Counted::Unit::draw ? DType::int16 : DType::int64;
+  }
+  /// What a stride of one adds to the offset. Offsets into memory count bytes.
+  std::int64_t unit() const { return memory() != nullptr ? itemsize(memory()->dtype) : 1; }
   bool operator==(const Access&) const = default;
 };
 
 using Accesses = boost::container::small_vector<Access, 3>;
 
-/// For each index of `sizes`, stores the body's last value. It never reads memory that it writes.
-struct Statement {
-  Dims sizes;
-  Accesses accesses;  ///< the write, then the reads; instructions name them by position
-  Body body;          ///< without `store`; `number` names a slot
-  std::int32_t node = 0;
-  /// If there is one, the write stands still along the last dimension, and has the dtype that the
-  /// values are combined in.
-  Reduction reduction{};
+/// A dimension whose indices are independent, and may run in any order and on any thread.
+struct Parallel {};
 
-  const Access& write() const { return accesses.front(); }
+/// A dimension along which `inst::Reduce` combines values. The order is part of the meaning, so
+/// that no plan can change the bits. Value j goes to partial result j % partials. If the size is no
+/// multiple of `partials`, the values left over go to the last partial results instead. Then the
+/// second half of the partial results is merged into the first, until one is left.
+struct Reduced {
+  int partials = 1;  ///< a power of two, and no more than the size
 };
 
-struct Trace {
-  /// A number slot that `nonzero` sets, and the node to blame.
-  struct Check {
-    std::int32_t slot;
-    std::int32_t node;
-  };
+/// The indices that a loop runs over. Only the innermost dimension can be other than parallel.
+struct Domain {
+  Dims sizes;
+  std::variant<Parallel, Reduced> innermost{};
+};
 
+/// A run-time number that a body reads.
+struct NumberUse {
+  std::int32_t slot;
+  DType dtype;
+  bool operator==(const NumberUse&) const = default;
+};
+
+/// A condition on data that fails the call, with an error that names `node`. It is dropped with its
+/// statement if nothing reads that.
+struct Check {
+  enum class Kind : std::uint8_t { zero_divisor };
+
+  Kind kind;
+  std::int32_t node;
+  bool operator==(const Check&) const = default;
+};
+
+/// A 64-bit argument of a loop's code: the bits of a number, or the flag that a failed check sets.
+using Word = std::variant<NumberUse, Check>;
+
+/// One loop. Lowering gives each statement one write, and fusion merges them.
+struct Statement {
+  Domain domain;
+  /// The written operands come first. One that is read overlaps one of them only if they are equal.
+  Accesses operands{};
+  std::size_t write_count = 1;
+  std::vector<Word> words{};
+  Body body{};  ///< it ends with the writes, in the order of their operands
+  boost::container::small_vector<std::int32_t, 1> nodes{};  ///< the graph's that it came from
+
+  std::span<const Access> writes() const { return {operands.data(), write_count}; }
+  std::span<const Access> reads() const {
+    return {operands.data() + write_count, operands.size() - write_count};
+  }
+  /// The body without its writes.
+  std::span<const Instruction> values() const { return {body.data(), body.size() - write_count}; }
+};
+
+struct Program {
   std::vector<Buffer> buffers;
   std::vector<Statement> statements;
   std::vector<TensorValue> outputs;
   NumberProgram numbers;
-  std::vector<Check> checks;
-  /// What floats become when no tensor decides. `prim::SetDefaultDType` changes it for later nodes.
-  DType default_float = DType::float32;
   std::uint64_t generator_draws = 0;  ///< how far a call advances its generator
 };
 

@@ -17,7 +17,8 @@ enum class Form : std::uint8_t {
   out,       ///< the result is written to an extra, last argument
 };
 
-/// Properties of a row.
+namespace trait {
+/// Properties of an operator.
 enum Traits : std::uint16_t {
   has_in_place = 1 << 0,
   has_out = 1 << 1,
@@ -33,6 +34,7 @@ enum Traits : std::uint16_t {
   pointwise_forms = is_pointwise | has_in_place | has_out,
   exact_forms = pointwise_forms | out_keeps_dtype,
 };
+}  // namespace trait
 
 struct Parameter {
   std::string_view name;
@@ -52,7 +54,7 @@ struct Schema {
   bool variadic = false;
 
   std::string_view name() const { return names.front(); }
-  bool has(Traits trait) const { return (traits & trait) != 0; }
+  bool has(trait::Traits wanted) const { return (traits & wanted) != 0; }
   /// How many of the first parameters take tensors.
   std::size_t operand_count() const;
   /// Whether the first parameter is a list of tensors. No other may be.

@@ -1,4 +1,4 @@
-// What flows along a graph's edges while it is traced.
+// What flows along a graph's edges while it is lowered.
 #pragma once
 
 #include <cstdint>

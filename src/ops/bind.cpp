@@ -12,12 +12,12 @@ namespace {
 
 using core::fail;
 
-TensorValue add_external(ir::Trace& trace, ir::Buffer::Kind kind, std::size_t source,
-                         const Tensor& tensor) {
+TensorValue add_external(ir::Program& program, ir::Origin origin, const Tensor& tensor) {
   const core::TensorImpl& impl = core::TensorImpl::checked(tensor);
-  trace.buffers.push_back({kind, static_cast<std::int32_t>(source), impl.signature.dtype,
-                           impl.layout(), impl.signature.device, impl.signature.read_only});
-  return {static_cast<std::int32_t>(trace.buffers.size() - 1), impl.signature.dtype, impl.layout()};
+  program.buffers.push_back({origin, impl.signature.dtype, impl.layout(), impl.signature.device,
+                             impl.signature.read_only});
+  return {static_cast<std::int32_t>(program.buffers.size() - 1), impl.signature.dtype,
+          impl.layout()};
 }
 
 std::string declared_shape(const Dims& sizes) {
@@ -51,14 +51,14 @@ void check_count(const ir::Graph& graph, std::size_t count) {
 
 class Binder {
  public:
-  explicit Binder(ir::Trace& trace) : trace_(trace) {}
+  explicit Binder(ir::Program& program) : program_(program) {}
 
   Value bind(const ir::Input& input, std::size_t position, const Argument& argument) {
     Value value = to_value(position, argument);
     // As in TorchScript, an int will do for a float.
     if (input.type.kinds == kinds::floating && value.kind() == kinds::integer) {
-      value = trace_.numbers.apply([](Scalar a, Scalar, DType) { return Scalar(a.to_double()); },
-                                   value.number());
+      value = program_.numbers.apply([](Scalar a, Scalar, DType) { return Scalar(a.to_double()); },
+                                     value.number());
     }
     if ((value.kind() & input.type.kinds) == 0) {
       fail<TypeError>("it is declared {}, but is {}", describe(input.type.kinds),
@@ -78,7 +78,7 @@ class Binder {
       return Number{known->second.size};
     }
     if (known != symbols_.end()) {
-      check_symbol(input, *input.symbol, trace_.numbers.pin(given.number()).to_int());
+      check_symbol(input, *input.symbol, program_.numbers.pin(given.number()).to_int());
     }
     return given;
   }
@@ -91,10 +91,10 @@ class Binder {
 
   Value to_value(std::size_t position, const Argument& argument) {
     if (argument.kind() == Argument::Kind::tensor) {
-      return add_external(trace_, ir::Buffer::Kind::argument, position, argument.tensor());
+      return add_external(program_, ir::FromArgument{position}, argument.tensor());
     }
     if (argument.kind() == Argument::Kind::number) {
-      return trace_.numbers.argument(position, argument.number());
+      return program_.numbers.argument(position, argument.number());
     }
     return ir::make_constant(argument);
   }
@@ -126,7 +126,7 @@ class Binder {
     }
   }
 
-  ir::Trace& trace_;
+  ir::Program& program_;
   std::map<std::int64_t, Symbol> symbols_;
 };
 
@@ -142,10 +142,10 @@ Value about(const ir::Input& input, const Body& body) {
 }  // namespace
 
 std::vector<Value> bind(const ir::Graph& graph, std::span<const Argument> arguments,
-                        ir::Trace& trace) {
+                        ir::Program& program) {
   check_count(graph, arguments.size());
   std::vector<Value> values(graph.value_count);
-  Binder binder(trace);
+  Binder binder(program);
   for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
     const ir::Input& input = graph.inputs[i];
     values[input.value] = i < arguments.size()
@@ -159,19 +159,19 @@ std::vector<Value> bind(const ir::Graph& graph, std::span<const Argument> argume
     value = about(input, [&] { return binder.bind_symbol(input, value); });
   }
   for (std::size_t i = 0; i < graph.captured.size(); ++i) {
-    values[graph.captured[i].id] = bind_captured(graph, i, trace);
+    values[graph.captured[i].id] = bind_captured(graph, i, program);
   }
   return values;
 }
 
 Value bind_input(const ir::Graph& graph, std::size_t position, const Argument& argument,
-                 ir::Trace& trace) {
+                 ir::Program& program) {
   const ir::Input& input = graph.inputs[position];
-  return about(input, [&] { return Binder(trace).bind(input, position, argument); });
+  return about(input, [&] { return Binder(program).bind(input, position, argument); });
 }
 
-TensorValue bind_captured(const ir::Graph& graph, std::size_t index, ir::Trace& trace) {
-  return add_external(trace, ir::Buffer::Kind::captured, index, graph.captured[index].value);
+TensorValue bind_captured(const ir::Graph& graph, std::size_t index, ir::Program& program) {
+  return add_external(program, ir::FromCaptured{index}, graph.captured[index].value);
 }
 
 }  // namespace ridgeline::ops

@@ -11,13 +11,13 @@ namespace ridgeline::ops {
 /// The value of each of the graph's inputs and captured tensors, by ValueId, with their buffers and
 /// numbers added to `trace`. Errors name the input at fault.
 std::vector<Value> bind(const ir::Graph& graph, std::span<const Argument> arguments,
-                        ir::Trace& trace);
+                        ir::Program& program);
 
 /// The same for one more input, which declares no symbolic size.
 Value bind_input(const ir::Graph& graph, std::size_t position, const Argument& argument,
-                 ir::Trace& trace);
+                 ir::Program& program);
 
 /// Adds the buffer of the graph's captured tensor `index` to `trace`.
-TensorValue bind_captured(const ir::Graph& graph, std::size_t index, ir::Trace& trace);
+TensorValue bind_captured(const ir::Graph& graph, std::size_t index, ir::Program& program);
 
 }  // namespace ridgeline::ops

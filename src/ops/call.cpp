@@ -31,16 +31,16 @@ DType decode_dtype(std::int64_t code) {
 
 }  // namespace
 
-Call::Call(ir::Trace& trace, std::int32_t node, const Operator& op, std::vector<Value> arguments,
+Call::Call(Context& context, const Operator& op, std::vector<Value> arguments,
            std::optional<Device> device)
-    : trace_(trace), node_(node), op_(op), arguments_(std::move(arguments)) {
+    : context_(context), op_(op), arguments_(std::move(arguments)) {
   core::ensure(op.takes(arguments_.size()), "a node to have its operator's arguments");
   for (std::size_t i = 0; i < op.parameters.size(); ++i) {
     const ir::Parameter& parameter = op.parameters[i];
     if (i == arguments_.size()) arguments_.push_back(*parameter.default_value);
     if ((arguments_[i].kind() & parameter.accepts) != 0) continue;
     // The tracer passes sizes around as 0-dim tensors.
-    const std::optional<Number> number = known_number(trace, arguments_[i]);
+    const std::optional<Number> number = known_number(program_, arguments_[i]);
     if (!number || (Value(*number).kind() & parameter.accepts) == 0) {
       fail<TypeError>("{} must be {}, but is {}", parameter.name, describe(parameter.accepts),
                       describe(arguments_[i].kind()));
@@ -48,7 +48,7 @@ Call::Call(ir::Trace& trace, std::int32_t node, const Operator& op, std::vector<
     arguments_[i] = *number;
   }
   const std::size_t deciding = op.has(spans_devices) ? 1 : arguments_.size();
-  device_ = device ? *device : common_device(trace, std::span(arguments_).first(deciding));
+  device_ = device ? *device : common_device(program_, std::span(arguments_).first(deciding));
 }
 
 std::int64_t Call::integer(std::size_t position) {
@@ -64,7 +64,7 @@ Dims Call::ints(std::size_t position) {
   Dims result;
   for (const Value& item : arguments_[position].items()) {
     // The tracer passes sizes around as 0-dim tensors.
-    const std::optional<Number> number = known_number(trace_, item);
+    const std::optional<Number> number = known_number(program_, item);
     if (!number || number->value.kind() != Scalar::Kind::integer) {
       fail<TypeError>("{} must hold ints, but holds {}", op_.parameters[position].name,
                       describe(item.kind()));
@@ -113,13 +113,13 @@ DType Call::default_dtype(Scalar::Kind kind) const {
 }
 
 Value Call::invoke(std::string_view name, std::vector<Value> arguments) {
-  Call step(trace_, node_, operator_of(find_operator(name)), std::move(arguments), device_);
+  Call step(context_, operator_of(find_operator(name)), std::move(arguments), device_);
   return step.op().lower(step);
 }
 
 TensorValue Call::allocate(Layout layout, DType dtype) {
-  trace_.buffers.push_back({ir::Buffer::Kind::result, 0, dtype, layout, device_});
-  return {static_cast<std::int32_t>(trace_.buffers.size() - 1), dtype, std::move(layout)};
+  program_.buffers.push_back({ir::Allocated{}, dtype, layout, device_});
+  return {static_cast<std::int32_t>(program_.buffers.size() - 1), dtype, std::move(layout)};
 }
 
 void Call::add_copy(const TensorValue& target, const Value& source) {
@@ -135,7 +135,7 @@ TensorValue Call::copy(const Value& source, Layout layout, DType dtype) {
 
 TensorValue Call::assign(const TensorValue& target, const Value& source) {
   const Layout& layout = target.layout;
-  if (trace_.buffers[target.buffer].read_only) fail<RuntimeError>("the output is read-only");
+  if (program_.buffers[target.buffer].read_only) fail<RuntimeError>("the output is read-only");
   if (core::overlaps_itself(layout.sizes, layout.strides)) {
     fail<RuntimeError>("the output, of shape {} and strides {}, overlaps itself; clone it first",
                        to_string(layout.sizes), to_string(layout.strides));
@@ -147,8 +147,8 @@ TensorValue Call::assign(const TensorValue& target, const Value& source) {
                        to_string(from.layout.sizes), to_string(layout.sizes));
     }
     // The planner removes this copy again wherever the two turn out not to overlap.
-    if (from.buffer == target.buffer || (trace_.buffers[from.buffer].is_external() &&
-                                         trace_.buffers[target.buffer].is_external())) {
+    if (from.buffer == target.buffer || (program_.buffers[from.buffer].is_external() &&
+                                         program_.buffers[target.buffer].is_external())) {
       add_copy(target, copy(from, layout_like(from.layout, MemoryFormat::preserve), from.dtype));
       return target;
     }
@@ -159,7 +159,7 @@ TensorValue Call::assign(const TensorValue& target, const Value& source) {
 
 TensorValue Call::number_to_tensor(Number number, DType dtype) {
   TensorValue result = copy(number, {}, dtype);
-  trace_.buffers[result.buffer].content = number;
+  program_.buffers[result.buffer].content = number;
   return result;
 }
 
@@ -167,10 +167,10 @@ std::int64_t dtype_code(DType dtype) {
   return std::ranges::find(dtype_codes, dtype, &std::pair<std::int64_t, DType>::second)->first;
 }
 
-std::optional<Number> known_number(const ir::Trace& trace, const Value& value) {
+std::optional<Number> known_number(const ir::Program& program, const Value& value) {
   if (value.is_tensor()) {
     const bool is_zero_dim = value.tensor().layout.rank() == 0;
-    return is_zero_dim ? trace.buffers[value.tensor().buffer].content : std::nullopt;
+    return is_zero_dim ? program.buffers[value.tensor().buffer].content : std::nullopt;
   }
   return (value.kind() & kinds::number) != 0 ? std::optional(value.number()) : std::nullopt;
 }

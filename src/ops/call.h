@@ -11,11 +11,20 @@
 
 namespace ridgeline::ops {
 
+/// What lowering carries from one node to the next.
+struct Context {
+  ir::Program program;
+  /// The node being lowered. There is none while the outputs are gathered.
+  std::optional<std::int32_t> node{};
+  /// What floats become when no tensor decides. `prim::SetDefaultDType` changes it.
+  DType default_float = DType::float32;
+};
+
 class Call {
  public:
   /// Fills in defaults, and checks each argument's kind. Throws TypeError.
   /// A step of another operator is given that one's device.
-  Call(ir::Trace& trace, std::int32_t node, const Operator& op, std::vector<Value> arguments,
+  Call(Context& context, const Operator& op, std::vector<Value> arguments,
        std::optional<Device> device = {});
 
   const Operator& op() const { return op_; }
@@ -42,25 +51,28 @@ class Call {
     return numbers().pin(numbers().apply(function, number(position)));
   }
 
-  DType default_float() const { return trace_.default_float; }
+  DType default_float() const { return context_.default_float; }
+  void set_default_float(DType dtype) { context_.default_float = dtype; }
   /// The dtype that a plain number becomes when nothing else decides.
   DType default_dtype(Scalar::Kind kind) const;
 
   /// Where `allocate` puts results.
   Device device() const { return device_; }
-  Device device_of(const TensorValue& tensor) const { return trace_.buffers[tensor.buffer].device; }
+  Device device_of(const TensorValue& tensor) const {
+    return program_.buffers[tensor.buffer].device;
+  }
   /// Changes that to the device which an argument names, or its tensor is on, unless it is None.
   void place_like(std::size_t position);
 
-  ir::Trace& trace() { return trace_; }
-  NumberProgram& numbers() { return trace_.numbers; }
+  ir::Program& program() { return program_; }
+  NumberProgram& numbers() { return program_.numbers; }
 
   /// One step of a composite operator: the first row of that name.
   Value invoke(std::string_view name, std::vector<Value> arguments);
 
   /// A new, unwritten result with a dense layout.
   TensorValue allocate(Layout layout, DType dtype);
-  StatementBuilder loop(Ints sizes) { return {trace_, node_, sizes}; }
+  StatementBuilder loop(Ints sizes) { return {program_, context_.node, sizes}; }
 
   /// A new result that holds `source`, a number or a tensor that broadcasts to `layout`.
   TensorValue copy(const Value& source, Layout layout, DType dtype);
@@ -74,8 +86,8 @@ class Call {
  private:
   void add_copy(const TensorValue& target, const Value& source);
 
-  ir::Trace& trace_;
-  std::int32_t node_;
+  Context& context_;
+  ir::Program& program_ = context_.program;
   const Operator& op_;
   std::vector<Value> arguments_;
   Device device_;
@@ -85,6 +97,6 @@ class Call {
 std::int64_t dtype_code(DType dtype);
 
 /// The number itself, or the one that a tensor is known to hold.
-std::optional<Number> known_number(const ir::Trace& trace, const Value& value);
+std::optional<Number> known_number(const ir::Program& program, const Value& value);
 
 }  // namespace ridgeline::ops

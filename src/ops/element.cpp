@@ -8,38 +8,40 @@
 
 namespace ridgeline::ops {
 
+namespace inst = ir::inst;
+
 DType Element::dtype() const { return builder_->statement_.body[position_].dtype; }
 
 Element Element::to(DType dtype) const {
-  return dtype == this->dtype() ? *this : builder_->append({Primitive::cast, dtype, {position_}});
+  if (dtype == this->dtype()) return *this;
+  return builder_->append({inst::Apply{Primitive::cast}, dtype, {position_}});
 }
 
 Element Element::constant(Scalar value) const {
-  return builder_->append({Primitive::constant, dtype(), {}, core::to_bits(dtype(), value)});
+  return builder_->append({inst::Constant{core::to_bits(dtype(), value)}, dtype()});
 }
 
 Element Element::nonzero() const {
-  ir::Trace& trace = builder_->trace_;
-  const std::int32_t slot = trace.numbers.slot_of(Number{0});
-  trace.checks.push_back({slot, builder_->statement_.node});
-  return builder_->append(
-      {Primitive::nonzero, dtype(), {position_}, static_cast<std::uint64_t>(slot)});
+  const ir::Check check{ir::Check::Kind::zero_divisor, builder_->statement_.nodes.at(0)};
+  return builder_->append({inst::CheckNonzero{builder_->add_word(check)}, dtype(), {position_}});
 }
 
 Element Element::apply(Primitive primitive, std::initializer_list<Element> others) const {
   const DType operands = primitive == Primitive::select ? others.begin()->dtype() : dtype();
-  const bool compares = primitive >= Primitive::less && primitive <= Primitive::equal;
-  ir::Instruction instruction{primitive, compares ? DType::bool_ : operands, {position_}};
-  std::size_t next = 1;
+  const bool compares = info(primitive).typing == ir::Typing::comparison;
+  ir::Instruction instruction{
+      inst::Apply{primitive}, compares ? DType::bool_ : operands, {position_}};
   for (const Element& other : others) {
     core::ensure(other.dtype() == operands, "a primitive's inputs to have one dtype");
-    instruction.inputs.at(next++) = other.position_;
+    instruction.inputs.push_back(other.position_);
   }
   return builder_->append(instruction);
 }
 
-StatementBuilder::StatementBuilder(ir::Trace& trace, std::int32_t node, Ints sizes)
-    : trace_(trace), statement_{core::to_dims(sizes), ir::Accesses(1), {}, node} {
+StatementBuilder::StatementBuilder(ir::Program& program, std::optional<std::int32_t> node,
+                                   Ints sizes)
+    : program_(program), statement_{{core::to_dims(sizes)}, ir::Accesses(1)} {
+  if (node) statement_.nodes = {*node};
   statement_.body.reserve(8);
 }
 
@@ -48,63 +50,63 @@ Element StatementBuilder::append(const ir::Instruction& instruction) {
   return {*this, static_cast<std::int32_t>(statement_.body.size() - 1)};
 }
 
+std::size_t StatementBuilder::add_operand(ir::Access access) {
+  statement_.operands.push_back(std::move(access));
+  return statement_.operands.size() - 1;
+}
+
+std::size_t StatementBuilder::add_word(ir::Word word) {
+  statement_.words.push_back(word);
+  return statement_.words.size() - 1;
+}
+
 ir::Access StatementBuilder::access(const TensorValue& tensor) const {
-  return {tensor.buffer, tensor.dtype, false, tensor.layout.offset * itemsize(tensor.dtype),
-          broadcast_strides(tensor.layout, statement_.sizes)};
+  return {ir::Strided{tensor.buffer, tensor.dtype}, tensor.layout.offset * itemsize(tensor.dtype),
+          broadcast_strides(tensor.layout, statement_.domain.sizes)};
 }
 
 Element StatementBuilder::read(const Value& operand, DType dtype) {
   if (!operand.is_tensor()) {
-    const auto slot = static_cast<std::uint64_t>(trace_.numbers.slot_of(operand.number()));
-    return append({Primitive::number, dtype, {}, slot});
+    const ir::NumberUse use{program_.numbers.slot_of(operand.number()), dtype};
+    return append({inst::Number{add_word(use)}, dtype});
   }
-  statement_.accesses.push_back(access(operand.tensor()));
-  return append({Primitive::load, operand.tensor().dtype, {}, statement_.accesses.size() - 1})
-      .to(dtype);
-}
-
-std::size_t StatementBuilder::add_counter(DType dtype, std::int32_t start_slot, std::uint64_t skip,
-                                          Ints strides) {
-  const auto buffer = static_cast<std::int32_t>(trace_.buffers.size());
-  trace_.buffers.push_back({ir::Buffer::Kind::counter, start_slot, dtype});
-  statement_.accesses.push_back(
-      {buffer, dtype, true, static_cast<std::int64_t>(skip), core::to_dims(strides)});
-  return statement_.accesses.size() - 1;
+  const TensorValue& tensor = operand.tensor();
+  return append({inst::Load{add_operand(access(tensor))}, tensor.dtype}).to(dtype);
 }
 
 Element StatementBuilder::draws(std::int32_t seed_slot, std::int32_t offset_slot,
                                 std::uint64_t skip) {
   const Element seed = read(Number{{}, seed_slot}, DType::int64);
-  return append(
-      {Primitive::draw,
-       DType::int16,
-       {seed.position_},
-       add_counter(DType::int16, offset_slot, skip, core::dense_strides(statement_.sizes))});
+  const ir::Access counter{ir::Counted{offset_slot, ir::Counted::Unit::draw},
+                           static_cast<std::int64_t>(skip),
+                           core::dense_strides(statement_.domain.sizes)};
+  return append({inst::Draw{add_operand(counter)}, counter.dtype(), {seed.position_}});
 }
 
 Element StatementBuilder::position(Ints strides) {
-  const std::int32_t zero = trace_.numbers.slot_of(Number{0});
-  return append(
-      {Primitive::position, DType::int64, {}, add_counter(DType::int64, zero, 0, strides)});
+  const ir::Counted from_zero{program_.numbers.slot_of(Number{0}), ir::Counted::Unit::index};
+  return append({inst::Count{add_operand({from_zero, 0, core::to_dims(strides)})}, DType::int64});
 }
 
 void StatementBuilder::write(const TensorValue& target, Element value) {
-  finish(target, value.to(target.dtype));
+  finish(target, {inst::Store{0}, target.dtype, {value.to(target.dtype).position_}});
 }
 
-void StatementBuilder::reduce(const TensorValue& target, Element value, ir::Reduction reduction) {
-  statement_.reduction = reduction;
-  finish(target, value);
+void StatementBuilder::reduce(const TensorValue& target, Element value, Reduction reduction,
+                              ir::Reduced order) {
+  statement_.domain.innermost = order;
+  finish(target, {inst::Reduce{reduction}, target.dtype, {value.position_}});
 }
 
-void StatementBuilder::finish(const TensorValue& target, Element result) {
-  // What comes after the result cannot have gone into it.
-  statement_.body.resize(result.position_ + 1, statement_.body.front());
-  if (core::numel(statement_.sizes) == 0) return;
-  statement_.accesses.front() = access(target);
-  trace_.buffers[target.buffer].written = true;
-  trace_.buffers[target.buffer].content.reset();
-  trace_.statements.push_back(std::move(statement_));
+void StatementBuilder::finish(const TensorValue& target, const ir::Instruction& write) {
+  if (core::numel(statement_.domain.sizes) == 0) return;
+  // What comes after the written value cannot have gone into it.
+  statement_.body.erase(statement_.body.begin() + write.inputs[0] + 1, statement_.body.end());
+  statement_.body.push_back(write);
+  statement_.operands.front() = access(target);
+  program_.buffers[target.buffer].written = true;
+  program_.buffers[target.buffer].content.reset();
+  program_.statements.push_back(std::move(statement_));
 }
 
 }  // namespace ridgeline::ops

@@ -97,10 +97,10 @@ Element select(Element condition, A if_true, B if_false) {
   return condition.apply(Primitive::select, {first, second});
 }
 
-/// Builds one statement over the domain `sizes`, and appends it to a trace.
+/// Builds one statement over the domain `sizes`, and appends it to a program.
 class StatementBuilder {
  public:
-  StatementBuilder(ir::Trace& trace, std::int32_t node, Ints sizes);
+  StatementBuilder(ir::Program& program, std::optional<std::int32_t> node, Ints sizes);
   StatementBuilder(const StatementBuilder&) = delete;
 
   /// A tensor that broadcasts to the domain, or a number, converted to `dtype`.
@@ -115,17 +115,18 @@ class StatementBuilder {
   /// Converts `value` for `target`, which has the domain's shape. This ends the statement.
   void write(const TensorValue& target, Element value);
 
-  /// Ends it too, for a target whose last dimension has size 1.
-  void reduce(const TensorValue& target, Element value, ir::Reduction reduction);
+  /// Ends the statement by reducing its last dimension, along which `target` has size 1.
+  void reduce(const TensorValue& target, Element value, Reduction reduction, ir::Reduced order);
 
  private:
   friend class Element;
   Element append(const ir::Instruction& instruction);
+  std::size_t add_operand(ir::Access access);
+  std::size_t add_word(ir::Word word);
   ir::Access access(const TensorValue& tensor) const;
-  std::size_t add_counter(DType dtype, std::int32_t start_slot, std::uint64_t skip, Ints strides);
-  void finish(const TensorValue& target, Element result);
+  void finish(const TensorValue& target, const ir::Instruction& write);
 
-  ir::Trace& trace_;
+  ir::Program& program_;
   ir::Statement statement_;
 };
 

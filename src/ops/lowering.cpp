@@ -21,7 +21,7 @@ std::optional<Value> fold_numbers(Call& call, const ir::Node& node) {
   bool any_tensor = false;
   bool all_integers = true;
   for (std::size_t i = 0; i < op.parameters.size(); ++i) {
-    const std::optional<Number> number = known_number(call.trace(), call[i]);
+    const std::optional<Number> number = known_number(call.program(), call[i]);
     if (op.parameters[i].keyword_only) {
       const bool is_default = call[i].is_none() || (number && number->slot == Number::constant &&
                                                     number->value.identical(1));
@@ -85,14 +85,14 @@ std::size_t list_cost(const Value& value) {
 class Interpreter {
  public:
   Interpreter(const ir::Graph& graph, std::span<const Argument> arguments)
-      : graph_(graph), values_(bind(graph, arguments, trace_)) {
+      : graph_(graph), values_(bind(graph, arguments, program_)) {
     for (const auto& [id, value] : graph.constants) values_[id] = value;
   }
 
-  ir::Trace finish() && {
+  ir::Program finish() && {
     run(graph_.body);
     for (const ir::ValueId id : graph_.body.results) add_output(values_[id]);
-    return std::move(trace_);
+    return std::move(program_);
   }
 
  private:
@@ -119,9 +119,9 @@ class Interpreter {
   }
 
   void run_branch(const ir::Node& node) {
-    const std::optional<Number> condition = known_number(trace_, values_[node.arguments[0]]);
+    const std::optional<Number> condition = known_number(program_, values_[node.arguments[0]]);
     if (!condition) fail<TypeError>("{}: the condition is not a plain number", node.label);
-    const ir::Block& taken = node.blocks[trace_.numbers.pin(*condition).to_bool() ? 0 : 1];
+    const ir::Block& taken = node.blocks[program_.numbers.pin(*condition).to_bool() ? 0 : 1];
     run(taken);
     for (std::size_t i = 0; i < node.results.size(); ++i) {
       count_items(values_[taken.results[i]]);
@@ -140,7 +140,8 @@ class Interpreter {
       arguments.push_back(values_[id]);
     }
     if (form == Form::out) arguments.pop_back();
-    Call call(trace_, position, *op, std::move(arguments));
+    context_.node = position;
+    Call call(context_, *op, std::move(arguments));
     if (std::optional<Value> folded = fold_numbers(call, node)) return std::move(*folded);
     Value result = op->lower(call);
     count_items(result);
@@ -169,10 +170,11 @@ class Interpreter {
     if (value.kind() == kinds::list) {
       for (const Value& item : value.items()) add_output(item);
     } else if (value.is_tensor()) {
-      trace_.outputs.push_back(value.tensor());
+      program_.outputs.push_back(value.tensor());
     } else if ((value.kind() & kinds::number) != 0) {
       const Operator& op = operator_of(find_operator("prim::NumToTensor"));
-      Call call(trace_, -1, op, {value});
+      context_.node.reset();
+      Call call(context_, op, {value});
       add_output(op.lower(call));
     } else if (!value.is_none()) {
       fail<TypeError>("the graph returns {}, which is not a Tensor", describe(value.kind()));
@@ -180,7 +182,8 @@ class Interpreter {
   }
 
   const ir::Graph& graph_;
-  ir::Trace trace_;
+  Context context_;
+  ir::Program& program_ = context_.program;
   std::vector<Value> values_;
   std::int64_t visited_outputs_ = 0;
   std::size_t list_items_ = 0;
@@ -188,7 +191,7 @@ class Interpreter {
 
 }  // namespace
 
-ir::Trace specialise(const ir::Graph& graph, std::span<const Argument> arguments) {
+ir::Program lower(const ir::Graph& graph, std::span<const Argument> arguments) {
   return Interpreter(graph, arguments).finish();
 }
 
@@ -207,7 +210,7 @@ void Preview::bind_last_input(const Argument& argument) {
   const ir::Graph& graph = interpreter.graph_;
   interpreter.values_.resize(graph.value_count);
   interpreter.values_[graph.inputs.back().value] =
-      bind_input(graph, graph.inputs.size() - 1, argument, interpreter.trace_);
+      bind_input(graph, graph.inputs.size() - 1, argument, interpreter.program_);
 }
 
 void Preview::run(const ir::Node& node) {
@@ -219,7 +222,7 @@ void Preview::run(const ir::Node& node) {
     values[graph.constants[i].id] = graph.constants[i].value;
   }
   for (std::size_t& i = state_->captured; i < graph.captured.size(); ++i) {
-    values[graph.captured[i].id] = bind_captured(graph, i, interpreter.trace_);
+    values[graph.captured[i].id] = bind_captured(graph, i, interpreter.program_);
   }
   const auto position = static_cast<std::int32_t>(graph.nodes.size());
   core::in_context(
@@ -227,7 +230,7 @@ void Preview::run(const ir::Node& node) {
 }
 
 const ir::Buffer& Preview::buffer(const TensorValue& tensor) const {
-  return state_->interpreter.trace_.buffers[tensor.buffer];
+  return state_->interpreter.program_.buffers[tensor.buffer];
 }
 
 const Value& Preview::value(ir::ValueId id) const { return state_->interpreter.values_[id]; }

@@ -1,4 +1,4 @@
-// From a graph to its trace.
+// From a graph to its program.
 #pragma once
 
 #include <memory>
@@ -10,7 +10,7 @@ namespace ridgeline::ops {
 
 /// Runs the graph on the arguments' layouts and numbers, and touches no element. Everything that
 /// makes a call invalid is raised here, before anything is written.
-ir::Trace specialise(const ir::Graph& graph, std::span<const Argument> arguments);
+ir::Program lower(const ir::Graph& graph, std::span<const Argument> arguments);
 
 /// Specialises a graph while it grows, so that a tracer knows each value's dtype and rank, and
 /// meets each error at the line that causes it. The graph is empty at first.

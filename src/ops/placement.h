@@ -9,10 +9,10 @@ namespace ridgeline::ops {
 
 /// Where an operator on these arguments puts its results. Throws RuntimeError if its tensors are on
 /// different devices, 0-dim ones on the CPU aside.
-Device common_device(const ir::Trace& trace, std::span<const Value> arguments);
+Device common_device(const ir::Program& program, std::span<const Value> arguments);
 
 /// Where the statements run: with the caller's tensors that they write, or else on the first GPU
 /// that has a result. Other inputs and outputs are copied there and back. Throws RuntimeError.
-Device running_device(const ir::Trace& trace);
+Device running_device(const ir::Program& program);
 
 }  // namespace ridgeline::ops

@@ -11,9 +11,13 @@
 
 #include "core/promotion.h"
 #include "core/views.h"
+#include "ir/combiner.h"
 
 namespace ridgeline::ops {
 namespace {
+
+/// A shorter run cannot fill the partial results of a row.
+constexpr std::int64_t shortest_row = 16;
 
 /// The dimensions, from the innermost in memory to the outermost. Broadcast ones come last.
 Dims memory_order(const Layout& layout) {
@@ -36,8 +40,8 @@ struct Run {
   std::int64_t stride = 0;
   std::int64_t inside = 1;  ///< how many elements lie between one of its own and the next
 
-  /// Whether vectors go along it, and not across it.
-  bool is_row() const { return inside <= 4 && size >= 16; }
+  /// Whether its elements are so near each other that vectors go along it, and not across it.
+  bool is_row() const { return inside <= 4 && size >= shortest_row; }
 };
 
 /// The row, if there is one, and otherwise the longest run.
@@ -62,8 +66,10 @@ Run choose_run(const Layout& layout, DimSet reduced) {
 }
 
 std::int64_t chunk_length(const Layout& layout, const Run& run) {
+  // Smaller chunks give threads more to share, but leave more results for the next statement.
   constexpr std::int64_t chunk_elements = 8192;
   constexpr std::int64_t fewest_rows = 32;
+  // With this many rows, threads have enough to share without cutting any.
   constexpr std::int64_t many_results = 256;
   // A row that is not cut cannot be interrupted. This many elements take under a second with the
   // costliest body, and hold the largest vocabularies.
@@ -71,7 +77,7 @@ std::int64_t chunk_length(const Layout& layout, const Run& run) {
   const std::int64_t wanted = std::max(fewest_rows, chunk_elements / run.inside);
   const bool has_many_rows = run.is_row() && core::numel(layout.sizes) / run.size >= many_results;
   if (run.size <= 2 * wanted || (has_many_rows && run.size <= longest_whole_row)) return run.size;
-  // Whole inner dimensions, and if possible no remainder.
+  // A chunk holds whole inner dimensions, and if possible divides the run with no remainder.
   const std::int64_t unit = run.size / layout.sizes[run.dims.back()];
   const std::int64_t rounded = core::round_up(wanted, unit);
   for (std::int64_t length = rounded; 2 * length > wanted; length -= unit) {
@@ -80,10 +86,18 @@ std::int64_t chunk_length(const Layout& layout, const Run& run) {
   return rounded;
 }
 
+/// A row is summed in interleaved partial results, which vectors and warps then hold side by side.
+/// More of them hide the latency of an addition, but take longer to merge at the row's end.
+int partials_for(const Run& run, std::int64_t count) {
+  constexpr std::int64_t long_row = 128;
+  if (!run.is_row() || count < shortest_row) return 1;
+  return count >= long_row ? 32 : 16;
+}
+
 /// Reduces one run of `source`, whole or to one result for each chunk.
 template <class Read>
-TensorValue reduce_run(Call& call, const TensorValue& source, DimSet reduced,
-                       ir::Reduction::Kind kind, DType result_dtype, const Read& read) {
+TensorValue reduce_run(Call& call, const TensorValue& source, DimSet reduced, Reduction kind,
+                       DType result_dtype, const Read& read) {
   const Run run = choose_run(source.layout, reduced);
   const std::int64_t length = chunk_length(source.layout, run);
   Dims sizes = source.layout.sizes;
@@ -106,9 +120,9 @@ TensorValue reduce_run(Call& call, const TensorValue& source, DimSet reduced,
     from.layout.strides.push_back(run.stride);
     to.layout.sizes.push_back(1);
     to.layout.strides.push_back(0);
-    const int ways = run.is_row() && count >= 16 ? (count >= 128 ? 32 : 16) : 1;
+
     StatementBuilder statement = call.loop(from.layout.sizes);
-    statement.reduce(to, read(statement, from), {kind, ways});
+    statement.reduce(to, read(statement, from), kind, {partials_for(run, count)});
   };
   add_statement(0, run.size / length, length);
   if (run.size % length != 0) add_statement(run.size / length, 1, run.size % length);
@@ -148,13 +162,13 @@ Reducer::Output Reducer::output(DType dtype, bool keepdim) {
   return {result, {result.buffer, dtype, target}};
 }
 
-TensorValue Reducer::reduce(ir::Reduction::Kind kind, const TensorValue& values, DType dtype) {
-  const bool selects = kind == ir::Reduction::Kind::minimum || kind == ir::Reduction::Kind::maximum;
+TensorValue Reducer::reduce(Reduction kind, const TensorValue& values, DType dtype) {
+  const bool selects = kind == Reduction::minimum || kind == Reduction::maximum;
   DType element = dtype == DType::bool_ ? DType::uint8 : core::compute_dtype(dtype);
   if (!selects && !is_floating_point(dtype)) element = DType::int64;
   const DType combined = !selects && is_floating_point(dtype) ? DType::float64 : element;
   if (core::numel(input_.sizes) == 0) {
-    return call_.assign(per_result(combined), Number{identity(kind, combined)});
+    return call_.assign(per_result(combined), Number{ir::combiner_for(kind, combined).identity});
   }
   TensorValue result = reduce_run(call_, values, dims_, kind, combined,
                                   [&](StatementBuilder& statement, const TensorValue& from) {

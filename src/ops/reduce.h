@@ -17,13 +17,12 @@ class Reducer {
 
   /// `values` has the input's shape, and is read as `dtype`. Sums and products come out as float64
   /// or int64. Least and greatest come out in the dtype that computes, or uint8 for bool.
-  TensorValue reduce(ir::Reduction::Kind kind, const TensorValue& values, DType dtype);
+  TensorValue reduce(Reduction kind, const TensorValue& values, DType dtype);
 
   /// Float64 is summed with compensation. Narrower floats have bits to spare in float64.
   TensorValue sum(const TensorValue& values, DType dtype) {
-    return reduce(
-        dtype == DType::float64 ? ir::Reduction::Kind::compensated_sum : ir::Reduction::Kind::sum,
-        values, dtype);
+    return reduce(dtype == DType::float64 ? Reduction::compensated_sum : Reduction::sum, values,
+                  dtype);
   }
 
   // New values of the input's shape, or of the results' shape, in the input's order in memory.

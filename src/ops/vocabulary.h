@@ -15,9 +15,10 @@ using ir::NumberFunction;
 using ir::NumberProgram;
 using ir::Overload;
 using ir::Primitive;
+using ir::Reduction;
 using ir::TensorValue;
 using ir::Value;
-using enum ir::Traits;
+using enum ir::trait::Traits;
 namespace kinds = ir::kinds;
 
 }  // namespace ridgeline::ops

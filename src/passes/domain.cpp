@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "ir/queries.h"
+
 namespace ridgeline::passes {
 
-void simplify(Dims& sizes, std::span<Access> accesses) {
+void simplify(ir::Domain& domain, ir::Accesses& accesses) {
+  Dims& sizes = domain.sizes;
+  const std::size_t rank = parallel_rank(domain);
   Dims order;
-  for (std::size_t d = 0; d < sizes.size(); ++d) {
+  for (std::size_t d = 0; d < rank; ++d) {
     if (sizes[d] == 1) continue;
     order.push_back(static_cast<std::int64_t>(d));
     if (accesses.front().strides[d] >= 0) continue;
@@ -20,7 +24,7 @@ void simplify(Dims& sizes, std::span<Access> accesses) {
                     [&](std::int64_t d) { return accesses.front().strides[d]; });
 
   Dims merged_sizes;
-  Dims innermost;  // of each merged run, whose stride the run takes
+  Dims innermost;  // Of each set of merged dimensions, whose stride the set takes.
   for (const std::int64_t d : order) {
     const auto walks_evenly = [&](const Access& access) {
       return access.strides[innermost.back()] == access.strides[d] * sizes[d];
@@ -33,23 +37,16 @@ void simplify(Dims& sizes, std::span<Access> accesses) {
       innermost.push_back(d);
     }
   }
+  for (auto d = static_cast<std::int64_t>(rank); d < std::ssize(sizes); ++d) {
+    merged_sizes.push_back(sizes[d]);
+    innermost.push_back(d);
+  }
   for (Access& access : accesses) {
     Dims strides;
     for (const std::int64_t d : innermost) strides.push_back(access.strides[d]);
     access.strides = strides;
   }
   sizes = merged_sizes;
-}
-
-void simplify(Dims& sizes, std::span<Access> accesses, ir::Reduction reduction) {
-  if (!reduction) return simplify(sizes, accesses);
-  const std::int64_t count = sizes.back();
-  Dims strides;
-  for (const Access& access : accesses) strides.push_back(access.strides.back());
-  sizes.pop_back();
-  simplify(sizes, accesses);
-  sizes.push_back(count);
-  for (std::size_t k = 0; k < accesses.size(); ++k) accesses[k].strides.push_back(strides[k]);
 }
 
 IndexMap IndexMap::identity(std::size_t rank) {
@@ -64,7 +61,7 @@ std::variant<IndexMap, IndexMap::Split, IndexMap::Impossible> IndexMap::find(Int
                                                                              Ints writer_sizes,
                                                                              const Access& write) {
   const std::int64_t distance = read.offset - write.offset;
-  if (read.dtype != write.dtype || distance < 0 || distance % write.unit() != 0)
+  if (read.dtype() != write.dtype() || distance < 0 || distance % write.unit() != 0)
     return Impossible{};
 
   IndexMap map;
@@ -102,7 +99,7 @@ std::variant<IndexMap, IndexMap::Split, IndexMap::Impossible> IndexMap::find(Int
 }
 
 Access IndexMap::apply(const Access& access) const {
-  Access result{access.buffer, access.dtype, access.counter, access.offset, {}};
+  Access result{access.source, access.offset};
   for (std::size_t d = 0; d < start_.size(); ++d) {
     result.offset += start_[d] * access.strides[d] * access.unit();
   }

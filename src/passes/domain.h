@@ -12,13 +12,10 @@ namespace ridgeline::passes {
 using core::Dims;
 using ir::Access;
 
-/// Drops dimensions of size 1, orders and turns the rest so that the first access moves forward
-/// through memory, and merges those that every access walks evenly. The same elements meet as
-/// before.
-void simplify(Dims& sizes, std::span<Access> accesses);
-
-/// The same, but a reduction's last dimension stays as it is.
-void simplify(Dims& sizes, std::span<Access> accesses, ir::Reduction reduction);
+/// Drops the parallel dimensions of size 1, orders and reverses the rest so that the first access
+/// moves forward through memory, and merges those that every access walks with one stride. The same
+/// elements meet as before.
+void simplify(ir::Domain& domain, ir::Accesses& accesses);
 
 /// For each index of a reader's domain, the index of the writer's that produced the element.
 class IndexMap {
@@ -32,7 +29,8 @@ class IndexMap {
 
   static IndexMap identity(std::size_t rank);
 
-  /// `write` must be simplified. Impossible unless the map is affine and every element is covered.
+  /// `write` must be simplified. There is a map only if it is affine, and the writer wrote every
+  /// element that is read.
   static std::variant<IndexMap, Split, Impossible> find(Ints reader_sizes, const Access& read,
                                                         Ints writer_sizes, const Access& write);
 
@@ -40,6 +38,7 @@ class IndexMap {
   Access apply(const Access& access) const;
 
  private:
+  /// One step of the reader's index is `step` steps along the writer's dimension `dim`.
   struct Move {
     std::size_t dim = 0;
     std::int64_t step = 0;

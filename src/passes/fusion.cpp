@@ -1,292 +1,310 @@
-// Statements are visited last to first, so all of a statement's readers have a group by its turn.
-// It is then dropped, or computed inside those groups, or stored: by the group that runs next if
-// the two can share a pass, and otherwise by a new one in front.
+// Statements are visited from last to first, so all of a statement's readers have a group by its
+// turn. It is then dropped, or inlined into those groups, or stored: by the group that runs next if
+// the two can share a loop, and otherwise by a new group in front.
 
 #include "passes/fusion.h"
 
-#include <algorithm>
-
-#include "passes/draft.h"
-#include "passes/overlap.h"
-#include "passes/split_at_joins.h"
+#include "ir/queries.h"
+#include "passes/group.h"
 
 namespace ridgeline::passes {
 namespace {
 
 using ir::Statement;
 
-// Compile time grows faster than a body does, and each operand takes a register and a prefetch
-// stream.
-constexpr std::size_t max_instructions = 256;
+/// Larger groups make fewer passes over memory, but LLVM's time grows faster than a body does.
+constexpr std::size_t max_code_size = 256;
+/// Each operand takes a register for its address, and one of the hardware prefetcher's streams.
 constexpr std::size_t max_operands = 24;
-/// Work of less than this cost takes no longer than to store its result and load it.
+/// Arithmetic of less than this cost takes no longer than to store its result and load it.
 constexpr int cheap = 4;
 
 class Fuser {
  public:
-  Fuser(ir::Trace& trace, Fusion fusion)
-      : statements_(trace.statements),
+  Fuser(ir::Program& program, Fusion fusion)
+      : statements_(program.statements),
         fusion_(fusion),
         notes_(statements_.size()),
-        buffers_(trace.buffers.size()) {
+        buffers_(program.buffers.size()) {
     std::vector<std::vector<std::int32_t>> writers(buffers_.size());
     for (std::int32_t i = 0; i < std::ssize(statements_); ++i) {
-      Statement& statement = trace.statements[i];
-      notes_[i].shape = statement.sizes;
-      simplify(statement.sizes, {statement.accesses.data(), statement.accesses.size()},
-               statement.reduction);
-      for (const Access& read : reads(statement)) {
-        notes_[i].sources.push_back(last_writer(writers[read.buffer], statement.sizes, read));
+      Statement& statement = program.statements[i];
+      notes_[i].shape = statement.domain.sizes;
+      simplify(statement.domain, statement.operands);
+      for (const Access& read : statement.reads()) {
+        notes_[i].writers.push_back(buffer_of(read)
+                                        ? last_writer(writers[*buffer_of(read)], statement, read)
+                                        : std::nullopt);
       }
-      writers[statement.write().buffer].push_back(i);
+      writers[written_buffer(statement)].push_back(i);
     }
-    for (std::size_t i = 0; i < buffers_.size(); ++i) {
-      buffers_[i].read_later = trace.buffers[i].is_external();
-    }
-    for (const ir::TensorValue& output : trace.outputs) buffers_[output.buffer].read_later = true;
+    for (std::size_t i = 0; i < buffers_.size(); ++i)
+      buffers_[i].is_live = program.buffers[i].is_external();
+    for (const ir::TensorValue& output : program.outputs) buffers_[output.buffer].is_live = true;
   }
 
-  std::vector<Group> run() {
+  std::vector<Split> run(std::vector<Statement>& fused) && {
     for (auto i = static_cast<std::int32_t>(statements_.size()); i-- > 0;) {
-      if (must_reach_memory(statements_[i]) || !try_forward(i)) store(i);
+      if (!try_inline(i)) store(i);
     }
-    std::vector<Group> groups;
-    groups.reserve(drafts_.size());
-    for (std::size_t i = drafts_.size(); i-- > 0;) groups.push_back(drafts_[i].finish());
-    return groups;
+    fused.reserve(groups_.size());
+    for (std::size_t i = groups_.size(); i-- > 0;) fused.push_back(groups_[i].to_statement());
+    return {splits_.rbegin(), splits_.rend()};
   }
 
  private:
-  /// A demand or a store of one draft. Drafts run from the last to the first.
+  /// One of a group's reads or writes. The group with the highest number runs first.
   struct Place {
-    std::int32_t draft;
+    std::int32_t group;
     std::int32_t position;
   };
   struct StatementNotes {
-    Dims shape;
-    boost::container::small_vector<std::int32_t, 3> sources;  ///< the last writer before each read
+    Dims shape;  ///< before its domain was simplified
+    boost::container::small_vector<std::optional<std::int32_t>, 3> writers;  ///< of each read
     boost::container::small_vector<Place, 2> readers;
   };
   struct BufferNotes {
-    bool read_later = false;
+    bool is_live = false;  ///< the caller sees it, or a later statement is stored to it
     const Statement* next_store = nullptr;  ///< nothing loads from the buffer before it
     std::vector<Place> stores;
   };
 
-  static std::span<const Access> reads(const Statement& statement) {
-    return {statement.accesses.data() + 1, statement.accesses.size() - 1};
+  static std::int32_t written_buffer(const Statement& it) { return *buffer_of(it.operands[0]); }
+
+  /// Notes why the current attempt fails.
+  bool refuse(std::string_view reason) {
+    obstacle_ = reason;
+    return false;
   }
 
-  /// Looks past a few writes to other parts of the buffer, such as the other pieces of a `cat`.
-  std::int32_t last_writer(std::span<const std::int32_t> writers, Ints sizes,
-                           const Access& read) const {
-    constexpr int most_skipped = 16;
+  /// Looks past writes to other parts of the buffer, such as the other segments of a `cat`.
+  std::optional<std::int32_t> last_writer(std::span<const std::int32_t> writers,
+                                          const Statement& reader, const Access& read) const {
+    constexpr int most_skipped = 16;  // This keeps the pass linear.
     for (auto it = writers.rbegin(); it != writers.rend(); ++it) {
       const Statement& writer = statements_[*it];
       if (it - writers.rbegin() == most_skipped ||
-          may_overlap(writer.sizes, writer.write(), sizes, read)) {
+          may_overlap(writer.domain.sizes, writer.operands[0], reader.domain.sizes, read)) {
         return *it;
       }
     }
-    return Draft::nothing;
+    return std::nullopt;
   }
 
-  static bool overwrites(const Statement& later, const Statement& earlier) {
-    if (later.sizes == earlier.sizes && later.write() == earlier.write()) return true;
-    const core::Extent outer = byte_extent(later.sizes, later.write());
-    const core::Extent inner = byte_extent(earlier.sizes, earlier.write());
-    return core::is_dense(later.sizes, later.write().strides) && outer.begin <= inner.begin &&
-           inner.end <= outer.end;
-  }
-
-  bool must_reach_memory(const Statement& statement) const {
-    const BufferNotes& buffer = buffers_[statement.write().buffer];
-    return buffer.read_later && !(buffer.next_store && overwrites(*buffer.next_store, statement));
-  }
-
-  /// Whether the statement's reads still see the same elements when they happen in that draft.
-  bool reads_survive(const Statement& statement, std::int32_t draft, const IndexMap& map) const {
-    for (const Access& read : reads(statement)) {
-      const std::vector<Place>& stores = buffers_[read.buffer].stores;
-      for (auto it = stores.rbegin(); it != stores.rend() && it->draft >= draft; ++it) {
-        const Access& write = drafts_[it->draft].stores[it->position].access;
-        if (it->draft == draft && !drafts_[draft].reduction && map.apply(read) == write) continue;
-        if (may_overlap(statement.sizes, read, drafts_[it->draft].sizes, write)) return false;
+  /// Whether the statement's reads still see the same elements when they happen in that group.
+  bool reads_survive(const Statement& statement, std::int32_t group, const IndexMap& map) const {
+    for (const Access& read : statement.reads()) {
+      if (!buffer_of(read)) continue;
+      const std::vector<Place>& stores = buffers_[*buffer_of(read)].stores;
+      for (auto it = stores.rbegin(); it != stores.rend() && it->group >= group; ++it) {
+        const Group& storing = groups_[it->group];
+        const Access& write = storing.writes[it->position].access;
+        // Within one index of one loop, every load comes before every store.
+        if (it->group == group && is_pointwise(statements_[storing.root]) &&
+            map.apply(read) == write)
+          continue;
+        if (may_overlap(statement.domain.sizes, read, storing.domain.sizes, write)) return false;
       }
     }
     return true;
   }
 
-  bool has_room(const Draft& draft, const Statement& statement, std::size_t copies) const {
-    return (fusion_ == Fusion::across_operators || draft.node == statement.node) &&
-           draft.instruction_count + copies * ir::code_size(statement.body) <= max_instructions &&
-           draft.operand_count + copies * reads(statement).size() <= max_operands + copies;
+  bool try_fit(const Group& group, const Statement& statement, std::size_t copies) {
+    if (fusion_ == Fusion::within_operators && statements_[group.root].nodes != statement.nodes) {
+      return refuse("operators are not to be fused");
+    }
+    return (group.code_size + copies * code_size(statement.values()) <= max_code_size &&
+            group.operand_count + copies * statement.reads().size() <= max_operands + copies) ||
+           refuse("the loop after it is full");
   }
 
-  bool can_compute(const Statement& statement, Place reader) {
+  bool try_align(const Statement& statement, Place reader) {
     const std::optional<IndexMap> map =
-        drafts_[reader.draft].map_demand(reader.position, statement);
-    return map && reads_survive(statement, reader.draft, *map);
+        groups_[reader.group].align_read(reader.position, statement);
+    if (!map) return refuse("a read of it does not map onto its indices");
+    return reads_survive(statement, reader.group, *map) ||
+           refuse("its input is overwritten before it is read");
   }
 
-  /// Whether a value that is broadcast had better be computed once and stored. If it is the same
-  /// along a long inner loop, the code generator hoists it.
-  bool cheaper_to_store(const Statement& statement, Place reader) const {
-    constexpr std::int64_t small = 1 << 13;
-    const Draft& draft = drafts_[reader.draft];
-    const std::int64_t count = core::numel(draft.sizes);
-    if (ir::cost(statement.body) < cheap || count < small) return false;
-    const bool hoisted = (!draft.reduction || draft.reduction.ways > 1) &&
-                         draft.demands[reader.position].access.strides.back() == 0 &&
-                         draft.sizes.back() >= 64;
-    return !hoisted && count / 4 >= core::numel(statement.sizes);
+  /// Whether a value that the reader broadcasts had better be computed once and stored.
+  bool is_costly_to_broadcast(const Statement& statement, Place reader) const {
+    // Below this many elements, another loop costs more than the work that it would save.
+    constexpr std::int64_t small_loop = 1 << 13;
+    // A value that is the same along vectors is hoisted, which pays on a row of this length.
+    constexpr std::int64_t long_row = 64;
+    // Storing pays if each element would otherwise be computed this many times.
+    constexpr std::int64_t many_times = 4;
+    const Group& group = groups_[reader.group];
+    const std::int64_t count = core::numel(group.domain.sizes);
+    if (cost(statement.body) < cheap || count < small_loop) return false;
+    const bool is_hoisted = independent_run(group.domain) != 1 &&
+                            group.reads[reader.position].access.strides.back() == 0 &&
+                            group.domain.sizes.back() >= long_row;
+    return !is_hoisted && count / many_times >= core::numel(statement.domain.sizes);
   }
 
-  /// Whether its large inputs are in memory already, and less to read again than its result is to
-  /// store and load.
-  bool only_rereads(std::int32_t position) const {
+  /// Whether its large inputs are in memory already, and are less to read again than its result is
+  /// to store and load.
+  bool is_cheap_to_reread(std::int32_t position) const {
     const Statement& statement = statements_[position];
     std::int64_t bytes = 0;
     int large_inputs = 0;
-    for (std::size_t i = 0; i < reads(statement).size(); ++i) {
-      const Access& read = reads(statement)[i];
+    for (std::size_t i = 0; i < statement.reads().size(); ++i) {
+      const Access& read = statement.reads()[i];
       if (std::ranges::count(read.strides, 0) > 0) continue;
-      if (notes_[position].sources[i] != Draft::nothing) return false;
-      bytes += itemsize(read.dtype);
+      if (notes_[position].writers[i]) return false;
+      bytes += itemsize(read.dtype());
       ++large_inputs;
     }
-    return large_inputs == 1 || (large_inputs > 1 && bytes < 2 * itemsize(statement.write().dtype));
+    return large_inputs == 1 || (large_inputs > 1 && bytes < 2 * statement.operands[0].unit());
   }
 
-  /// Work that two groups need is done once, unless they need different parts of it, or it is a
-  /// cheap step from what is in memory already.
-  bool cheaper_to_share(std::int32_t position) const {
+  /// What several groups need is rematerialised in each only if they need different parts of it, or
+  /// if it is cheap arithmetic on what is in memory already.
+  bool is_costly_to_rematerialise(std::int32_t position) const {
     const Statement& statement = statements_[position];
     const auto& readers = notes_[position].readers;
-    const auto in_first_group = [&](Place reader) { return reader.draft == readers.front().draft; };
-    const int cost = ir::cost(statement.body);
-    if (cost == 0 || std::ranges::all_of(readers, in_first_group)) return false;
-    if (cost < cheap && only_rereads(position)) return false;
+    const auto in_first_group = [&](Place reader) { return reader.group == readers.front().group; };
+    const int work = cost(statement.body);
+    if (work == 0 || std::ranges::all_of(readers, in_first_group)) return false;
+    if (work < cheap && is_cheap_to_reread(position)) return false;
     double computed = 0;
-    for (const Place reader : readers) computed += core::numel(drafts_[reader.draft].sizes);
-    return computed > core::numel(statement.sizes);
+    for (const Place reader : readers) computed += core::numel(groups_[reader.group].domain.sizes);
+    return computed > core::numel(statement.domain.sizes);
   }
 
-  /// Computes a statement inside the groups that read it, or else changes nothing of substance.
-  bool try_forward(std::int32_t position) {
+  /// Computes a statement inside the groups that read it. If there are none, that drops it.
+  bool try_inline(std::int32_t position) {
     const Statement& statement = statements_[position];
     const auto& readers = notes_[position].readers;
-    if ((statement.reduction && !readers.empty()) || cheaper_to_share(position)) return false;
-    for (const Place reader : readers) {
-      if (!has_room(drafts_[reader.draft], statement, readers.size()) ||
-          cheaper_to_store(statement, reader) || !can_compute(statement, reader)) {
-        return false;
-      }
+    const BufferNotes& buffer = buffers_[written_buffer(statement)];
+    if (buffer.is_live && !(buffer.next_store && overwrites(*buffer.next_store, statement))) {
+      return refuse("its buffer is needed in memory");
     }
-    for (const Place reader : readers) satisfy(reader, compute(position, reader));
+    if (!is_pointwise(statement) && !readers.empty()) return refuse("it is a reduction");
+    if (is_costly_to_rematerialise(position)) return refuse("several loops would repeat its work");
+    for (const Place reader : readers) {
+      if (!try_fit(groups_[reader.group], statement, readers.size())) return false;
+      if (is_costly_to_broadcast(statement, reader))
+        return refuse("a broadcast would repeat its work");
+      if (!try_align(statement, reader)) return false;
+    }
+    for (const Place reader : readers) satisfy(reader, inline_at(position, reader));
     return true;
   }
 
-  std::int32_t compute(std::int32_t position, Place reader) {
-    const auto map = drafts_[reader.draft].map_demand(reader.position, statements_[position]);
-    return add_instance(position, reader.draft, map.value());
+  std::int32_t inline_at(std::int32_t position, Place reader) {
+    const auto map = groups_[reader.group].align_read(reader.position, statements_[position]);
+    return add_instance(position, reader.group, map.value());
   }
 
+  /// Replaces a group's load by the value of one of its instances.
   void satisfy(Place reader, std::int32_t instance) {
-    drafts_[reader.draft].demands[reader.position].instance = instance;
-    --drafts_[reader.draft].operand_count;
+    groups_[reader.group].reads[reader.position].instance = instance;
+    --groups_[reader.group].operand_count;
   }
 
-  std::int32_t add_instance(std::int32_t position, std::int32_t draft_index, const IndexMap& map) {
+  std::int32_t add_instance(std::int32_t position, std::int32_t group_index, const IndexMap& map) {
     const Statement& statement = statements_[position];
-    Draft& draft = drafts_[draft_index];
-    Draft::Instance instance{&statement, {}};
-    for (std::size_t i = 0; i < reads(statement).size(); ++i) {
-      const Draft::Demand wanted{map.apply(reads(statement)[i]), notes_[position].sources[i]};
-      const auto known = std::ranges::find_if(draft.demands, [&](const Draft::Demand& demand) {
-        return demand.source == wanted.source && demand.access == wanted.access;
+    Group& group = groups_[group_index];
+    Group::Instance instance{&statement, {}};
+    for (std::size_t i = 0; i < statement.reads().size(); ++i) {
+      const Group::Read wanted{map.apply(statement.reads()[i]), notes_[position].writers[i]};
+      const auto known = std::ranges::find_if(group.reads, [&](const Group::Read& read) {
+        return read.writer == wanted.writer && read.access == wanted.access;
       });
-      instance.demands.push_back(static_cast<std::int32_t>(known - draft.demands.begin()));
-      if (known != draft.demands.end()) continue;
-      draft.demands.push_back(wanted);
-      ++draft.operand_count;
-      if (wanted.source != Draft::nothing) {
-        notes_[wanted.source].readers.push_back({draft_index, instance.demands.back()});
-      }
+      instance.reads.push_back(static_cast<std::int32_t>(known - group.reads.begin()));
+      if (known != group.reads.end()) continue;
+      group.reads.push_back(wanted);
+      ++group.operand_count;
+      if (wanted.writer)
+        notes_[*wanted.writer].readers.push_back({group_index, instance.reads.back()});
     }
-    draft.instruction_count += ir::code_size(statement.body);
-    draft.instances.push_back(instance);
-    return static_cast<std::int32_t>(draft.instances.size() - 1);
+    group.code_size += code_size(statement.values());
+    group.instances.push_back(instance);
+    return static_cast<std::int32_t>(group.instances.size() - 1);
   }
 
-  /// The map under which the front draft could also store the statement. `inside` gets the draft's
-  /// demands that the statement must then supply.
-  std::optional<IndexMap> map_to_join(std::int32_t position, std::vector<Place>& inside) {
+  /// Finds the `map` under which the front group can also store the statement. `inside` gets that
+  /// group's reads which the statement must then supply.
+  bool try_join(std::int32_t position, std::optional<IndexMap>& map, std::vector<Place>& inside) {
+    if (groups_.empty()) return refuse("");
     const Statement& statement = statements_[position];
-    const auto front = static_cast<std::int32_t>(drafts_.size() - 1);
-    Draft& draft = drafts_.back();
-    if (statement.reduction || core::numel(draft.sizes) != core::numel(statement.sizes))
-      return std::nullopt;
+    const auto front = static_cast<std::int32_t>(groups_.size() - 1);
+    Group& group = groups_.back();
+    const Dims& sizes = group.domain.sizes;
+    if (!is_pointwise(statement)) return refuse("it is a reduction");
+    if (core::numel(sizes) != core::numel(statement.domain.sizes))
+      return refuse("the next loop has another size");
     const auto clashes = [&](const Access& access) {
-      return may_overlap(draft.sizes, access, statement.sizes, statement.write());
+      return may_overlap(sizes, access, statement.domain.sizes, statement.operands[0]);
     };
-    if (std::ranges::any_of(draft.stores, clashes, &Draft::Store::access)) return std::nullopt;
-    for (std::int32_t i = 0; i < std::ssize(draft.demands); ++i) {
-      const Draft::Demand& demand = draft.demands[i];
-      if (demand.instance != Draft::nothing || !clashes(demand.access)) continue;
-      if (demand.source != position || !can_compute(statement, {front, i})) return std::nullopt;
+    if (std::ranges::any_of(group.writes, clashes, &Group::Write::access))
+      return refuse("the next loop writes the same memory");
+    for (std::int32_t i = 0; i < std::ssize(group.reads); ++i) {
+      const Group::Read& read = group.reads[i];
+      if (read.instance || !clashes(read.access)) continue;
+      if (read.writer != position) return refuse("the next loop reads older values from there");
+      if (!try_align(statement, {front, i})) return false;
       inside.push_back({front, i});
     }
-    if (draft.operand_count >= max_operands || !has_room(draft, statement, inside.size() + 1)) {
-      return std::nullopt;
-    }
+    if (group.operand_count >= max_operands) return refuse("the loop after it is full");
+    if (!try_fit(group, statement, inside.size() + 1)) return false;
     for (const Place reader : inside) {
-      if (!core::overlaps_itself(draft.sizes, draft.demands[reader.position].access.strides)) {
-        return draft.map_demand(reader.position, statement);
-      }
+      if (core::overlaps_itself(sizes, group.reads[reader.position].access.strides)) continue;
+      return (map = group.align_read(reader.position, statement)).has_value();
     }
-    if (draft.reduction || draft.shape != notes_[position].shape) return std::nullopt;
-    std::optional<IndexMap> map = draft.map_in_order(statement);
-    return map && reads_survive(statement, front, *map) ? map : std::nullopt;
+    if (is_pointwise(statements_[group.root]) &&
+        notes_[group.root].shape == notes_[position].shape) {
+      map = group.align_in_order(statement);
+    }
+    if (!map) return refuse("the next loop's indices do not pair with its own");
+    return reads_survive(statement, front, *map) || refuse("the next loop overwrites its input");
   }
 
   void store(std::int32_t position) {
     const Statement& statement = statements_[position];
+    const std::string_view why_stored = obstacle_;
+    std::optional<IndexMap> map;
     std::vector<Place> inside;
-    std::optional<IndexMap> map = drafts_.empty() ? std::nullopt : map_to_join(position, inside);
-    if (!map) {
+    if (!try_join(position, map, inside)) {
       inside.clear();
-      drafts_.push_back(
-          {statement.sizes, notes_[position].shape, statement.node, statement.reduction});
-      map = IndexMap::identity(statement.sizes.size());
+      groups_.push_back({statement.domain, position});
+      splits_.push_back({why_stored, obstacle_});
+      map = IndexMap::identity(statement.domain.sizes.size());
     }
-    const auto front = static_cast<std::int32_t>(drafts_.size() - 1);
-    Draft& draft = drafts_.back();
-    const Draft::Store stored{map->apply(statement.write()), add_instance(position, front, *map)};
+    const auto front = static_cast<std::int32_t>(groups_.size() - 1);
+    Group& group = groups_.back();
+    const Group::Write write{map->apply(statement.operands[0]),
+                             add_instance(position, front, *map)};
     for (const Place reader : inside) {
-      const bool same = draft.demands[reader.position].access == stored.access;
-      satisfy(reader, same ? stored.instance : compute(position, reader));
+      const bool same = group.reads[reader.position].access == write.access;
+      satisfy(reader, same ? write.instance : inline_at(position, reader));
     }
-    BufferNotes& buffer = buffers_[stored.access.buffer];
-    buffer.read_later = true;
+    BufferNotes& buffer = buffers_[written_buffer(statement)];
+    buffer.is_live = true;
     buffer.next_store = &statement;
-    buffer.stores.push_back({front, static_cast<std::int32_t>(draft.stores.size())});
-    draft.stores.push_back(stored);
-    ++draft.operand_count;
+    buffer.stores.push_back({front, static_cast<std::int32_t>(group.writes.size())});
+    group.writes.push_back(write);
+    ++group.operand_count;
   }
 
   const std::vector<Statement>& statements_;
   Fusion fusion_;
   std::vector<StatementNotes> notes_;
   std::vector<BufferNotes> buffers_;
-  std::vector<Draft> drafts_;
+  std::vector<Group> groups_;
+  std::vector<Split> splits_;  ///< one for each group
+  std::string_view obstacle_;
 };
 
 }  // namespace
 
-std::vector<Group> fuse(ir::Trace& trace, Fusion fusion) {
-  if (fusion == Fusion::across_operators) follow_pieces(trace);
-  return Fuser(trace, fusion).run();
+std::vector<Split> fuse(ir::Program& program, Fusion fusion) {
+  std::vector<Statement> fused;
+  std::vector<Split> splits = Fuser(program, fusion).run(fused);
+  program.statements = std::move(fused);
+  return splits;
 }
 
 }  // namespace ridgeline::passes

@@ -1,28 +1,44 @@
-// A fusion group: statements that run as one pass over memory.
+// A fusion group while it grows, from its writes back towards its loads.
 #pragma once
 
-#include <cstdint>
-#include <vector>
-
-#include "ir/program.h"
+#include "passes/domain.h"
 
 namespace ridgeline::passes {
 
 struct Group {
-  struct NumberUse {
-    std::int32_t slot;
-    DType dtype;
-    bool operator==(const NumberUse&) const = default;
+  /// A value that the group needs. It is loaded, unless the statement that wrote it is inlined.
+  struct Read {
+    Access access;
+    std::optional<std::int32_t> writer;      ///< the last statement before it to write there
+    std::optional<std::int32_t> instance{};  ///< what computes it in this group
+  };
+  /// A statement, inlined under one index map.
+  struct Instance {
+    const ir::Statement* statement;
+    boost::container::small_vector<std::int32_t, 3> reads;  ///< the group's, for each of its own
+  };
+  struct Write {
+    Access access;
+    std::int32_t instance;
   };
 
-  core::Dims sizes;
-  /// The writes, then the reads. A read overlaps a write only if the two are equal.
-  std::vector<ir::Access> operands;
-  std::size_t write_count = 0;
-  std::vector<NumberUse> numbers;  ///< instructions name these by position
-  ir::Body body;                   ///< every load comes before every store
-  std::vector<std::int32_t> nodes;
-  ir::Reduction reduction;  ///< of the first write
+  ir::Domain domain;
+  std::int32_t root;  ///< the statement that the group began with, which is the last of it to run
+  std::vector<Read> reads{};
+  std::vector<Instance> instances{};  ///< each before those that it depends on
+  std::vector<Write> writes{};
+  std::size_t code_size = 0;
+  std::size_t operand_count = 0;
+
+  // These two may split the group's dimensions, even if they fail. That changes no meaning.
+
+  /// Finds which index of `writer` produced each element of one of the group's reads.
+  std::optional<IndexMap> align_read(std::int32_t read, const ir::Statement& writer);
+  /// Pairs the indices of the group and of `statement` in row-major order.
+  std::optional<IndexMap> align_in_order(const ir::Statement& statement);
+
+  /// The group as one statement, with common subexpressions shared.
+  ir::Statement to_statement() const;
 };
 
 }  // namespace ridgeline::passes

@@ -1,13 +1,13 @@
 #include "reference/interpreter.h"
 
-#include <cmath>
 #include <optional>
-#include <utility>
 
+#include "core/match.h"
 #include "core/philox.h"
 #include "core/plain.h"
 #include "core/tensor_impl.h"
 #include "core/walk.h"
+#include "ir/combiner.h"
 #include "ops/lowering.h"
 #include "reference/arithmetic.h"
 #include "ridgeline/factories.h"
@@ -15,139 +15,140 @@
 namespace ridgeline::reference {
 namespace {
 
-using ir::Buffer;
-using ir::Instruction;
-using ir::Primitive;
+namespace inst = ir::inst;
+using Scalars = boost::container::small_vector<Scalar, 16>;
 
-/// Combines the values of one reduction after another, in the order that ir::Reduction gives.
+/// `values` has those of the instructions before it in `body`.
+Scalar apply(const ir::Instruction& instruction, const ir::Body& body, const Scalars& values) {
+  std::array<Scalar, 3> inputs;
+  std::ranges::transform(instruction.inputs, inputs.begin(), [&](auto at) { return values[at]; });
+  return compute(instruction.as<inst::Apply>()->primitive, body[instruction.inputs[0]].dtype,
+                 inputs[0], inputs[1], inputs[2]);
+}
+
+/// The function's parameters are its first instructions, and the rest are primitives.
+Scalars call(const ir::Combiner::Function& function, Scalars values) {
+  for (const ir::Instruction& it : std::span(function.body).subspan(values.size())) {
+    values.push_back(core::convert(it.dtype, apply(it, function.body, values)));
+  }
+  Scalars results;
+  for (const std::int32_t position : function.results) results.push_back(values[position]);
+  return results;
+}
+
+/// Combines the values along a reduced dimension, in the order that ir::Reduced gives.
 class Accumulator {
  public:
-  Accumulator(ir::Reduction reduction, DType dtype, std::int64_t count)
-      : reduction_(reduction), dtype_(dtype), count_(count) {}
+  Accumulator(const ir::Domain& domain, ir::Reduction reduction, DType dtype)
+      : combiner_(ir::combiner_for(reduction, dtype)),
+        start_(combiner_.state_size(), core::convert(dtype, combiner_.identity)),
+        partials_(std::get<ir::Reduced>(domain.innermost).partials),
+        size_(domain.sizes.back()) {}
 
-  /// Gives the result with the last value.
+  /// Gives the result with the last value, and then starts again.
   std::optional<Scalar> add(Scalar value) {
-    const std::int64_t ways = reduction_.ways;
-    if (seen_ == 0) {
-      partials_.assign(ways, core::convert(dtype_, identity(reduction_.kind, dtype_)));
-      errors_.assign(ways, 0);
-    }
-    const std::int64_t way = seen_ < count_ / ways * ways ? seen_ % ways : seen_ - (count_ - ways);
-    const Scalar before = std::exchange(partials_[way], combine(partials_[way], value));
-    if (is_compensated()) {
-      const double sum = partials_[way].to_double();
-      const double taken = sum - before.to_double();
-      errors_[way] += (before.to_double() - (sum - taken)) + (value.to_double() - taken);
-    }
-    if (++seen_ < count_) return std::nullopt;
+    if (seen_ == 0) states_.assign(partials_, start_);
+    const bool is_left_over = seen_ >= size_ / partials_ * partials_;
+    Scalars& state = states_[is_left_over ? seen_ - (size_ - partials_) : seen_ % partials_];
+    state.push_back(value);
+    state = call(combiner_.update, state);
+    if (++seen_ < size_) return std::nullopt;
     seen_ = 0;
-    return result();
+    for (Scalars& partial : states_) partial = call(combiner_.finish, partial);
+    for (std::int64_t half = partials_ / 2; half > 0; half /= 2) {
+      for (std::int64_t i = 0; i < half; ++i) {
+        states_[i] = call(combiner_.merge, {states_[i][0], states_[i + half][0]});
+      }
+    }
+    return states_[0][0];
   }
 
  private:
-  bool is_compensated() const { return reduction_.kind == ir::Reduction::Kind::compensated_sum; }
-
-  Scalar combine(Scalar a, Scalar b) const {
-    return core::convert(dtype_, compute(reduction_.combiner(), dtype_, a, b));
-  }
-
-  Scalar result() {
-    for (std::size_t i = 0; i < partials_.size() && is_compensated(); ++i) {
-      if (!std::isnan(errors_[i])) partials_[i] = combine(partials_[i], errors_[i]);
-    }
-    for (std::size_t half = partials_.size() / 2; half > 0; half /= 2) {
-      for (std::size_t i = 0; i < half; ++i)
-        partials_[i] = combine(partials_[i], partials_[i + half]);
-    }
-    return partials_.front();
-  }
-
-  ir::Reduction reduction_;
-  DType dtype_;
-  std::int64_t count_;
+  ir::Combiner combiner_;
+  Scalars start_;
+  std::int64_t partials_;
+  std::int64_t size_;
   std::int64_t seen_ = 0;
-  std::vector<Scalar> partials_;
-  std::vector<double> errors_;
+  std::vector<Scalars> states_;
 };
 
-void run_statement(const ir::Statement& statement, std::string_view label, const ir::Trace& trace,
+void run_statement(const ir::Graph& graph, const ir::Statement& statement,
                    const std::vector<Tensor>& tensors, const ir::NumberSlots& numbers) {
   std::vector<Ints> strides;
-  for (const ir::Access& access : statement.accesses) strides.emplace_back(access.strides);
-  std::vector<Scalar> values(statement.body.size());
-  const DType written = statement.write().dtype;
-  Accumulator accumulator(statement.reduction, written,
-                          statement.reduction ? statement.sizes.back() : 1);
+  for (const ir::Access& operand : statement.operands) strides.emplace_back(operand.strides);
+  Scalars values(statement.body.size());
+  std::optional<Accumulator> accumulator;
 
-  const auto visit = [&](Ints offsets) {
+  const auto run_index = [&](Ints offsets) {
     const auto address = [&](std::size_t operand) {
-      const ir::Access& access = statement.accesses[operand];
-      return static_cast<char*>(tensors[access.buffer].data()) + access.offset +
-             offsets[operand] * itemsize(access.dtype);
+      const ir::Access& access = statement.operands[operand];
+      return static_cast<char*>(tensors[access.memory()->buffer].data()) + access.offset +
+             offsets[operand] * access.unit();
     };
-    const auto position = [&](std::size_t operand) -> std::uint64_t {
-      const ir::Access& access = statement.accesses[operand];
-      const std::uint64_t first = numbers[trace.buffers[access.buffer].source].to_int();
-      return first + access.offset + offsets[operand];
-    };
-    const auto evaluate = [&](const Instruction& instruction) -> Scalar {
-      const auto [a, b, c] = instruction.inputs;
-      const std::uint64_t immediate = instruction.immediate;
-      switch (instruction.primitive) {
-        case Primitive::load:
-          return core::load(instruction.dtype, address(immediate));
-        case Primitive::number:
-          return numbers[immediate];
-        case Primitive::constant:
-          return core::load(instruction.dtype, &immediate);
-        case Primitive::position:
-          return position(immediate);
-        case Primitive::draw:
-          return core::dropout_draw(values[a].to_int(), position(immediate)) - 32768;
-        case Primitive::nonzero:
-          if (!values[a].to_bool()) throw ir::zero_divisor_error(label);
-          return values[a];
-        default:
-          return compute(instruction.primitive, statement.body[a].dtype, values[a], values[b],
-                         values[c]);
-      }
+    const auto count = [&](std::size_t operand) -> std::uint64_t {
+      const ir::Access& access = statement.operands[operand];
+      const std::uint64_t start = numbers[std::get<ir::Counted>(access.source).start_slot].to_int();
+      return start + access.offset + offsets[operand];
     };
     for (std::size_t i = 0; i < values.size(); ++i) {
-      values[i] = core::convert(statement.body[i].dtype, evaluate(statement.body[i]));
+      const ir::Instruction& instruction = statement.body[i];
+      const DType dtype = instruction.dtype;
+      const Scalar input = values[instruction.inputs[0]];
+      const Scalar value = core::match(
+          instruction.operation,
+          [&](inst::Apply) { return apply(instruction, statement.body, values); },
+          [&](inst::Constant it) { return core::load(dtype, &it.bits); },
+          [&](inst::Number it) {
+            return numbers[std::get<ir::NumberUse>(statement.words[it.word]).slot];
+          },
+          [&](inst::Load it) { return core::load(dtype, address(it.operand)); },
+          [&](inst::Count it) { return Scalar(count(it.operand)); },
+          [&](inst::Draw it) {
+            return Scalar(core::dropout_draw(input.to_int(), count(it.operand)) - 32768);
+          },
+          [&](inst::CheckNonzero it) {
+            return input.to_bool()
+                       ? input
+                       : throw error_of(graph, std::get<ir::Check>(statement.words[it.word]));
+          },
+          [&](inst::Store it) {
+            core::store(dtype, address(it.operand), input);
+            return Scalar();
+          },
+          [&](inst::Reduce it) {
+            if (!accumulator) accumulator.emplace(statement.domain, it.reduction, dtype);
+            const std::optional<Scalar> result = accumulator->add(core::convert(dtype, input));
+            if (result) core::store(dtype, address(0), *result);
+            return Scalar();
+          },
+          [](inst::Prefetch) { return Scalar(); }, [](inst::Parameter) { return Scalar(); });
+      values[i] = core::convert(dtype, value);
     }
-    const std::optional<Scalar> result =
-        statement.reduction ? accumulator.add(values.back()) : values.back();
-    if (result) core::store(written, address(0), *result);
   };
-  core::walk(statement.sizes, strides, 0, core::numel(statement.sizes), visit);
+  core::walk(statement.domain.sizes, strides, 0, core::numel(statement.domain.sizes), run_index);
 }
 
 }  // namespace
 
 std::vector<Tensor> run(const ir::Graph& graph, std::span<const Argument> arguments,
                         Generator& generator) {
-  const ir::Trace trace = ops::specialise(graph, arguments);
-  ir::NumberSlots numbers = trace.numbers.traced_values();
+  const ir::Program program = ops::lower(graph, arguments);
+  ir::NumberSlots numbers = program.numbers.initial_values();
   numbers[ir::NumberProgram::seed_slot] = generator.seed();
-  numbers[ir::NumberProgram::offset_slot] = generator.advance(trace.generator_draws);
+  numbers[ir::NumberProgram::offset_slot] = generator.advance(program.generator_draws);
 
-  std::vector<Tensor> tensors(trace.buffers.size());
-  for (std::size_t i = 0; i < tensors.size(); ++i) {
-    const Buffer& buffer = trace.buffers[i];
+  std::vector<Tensor> tensors;
+  for (const ir::Buffer& buffer : program.buffers) {
     if (buffer.device != Device{}) throw RuntimeError("the reference interpreter runs on the CPU");
-    if (buffer.is_external()) tensors[i] = graph.external(buffer.kind, buffer.source, arguments);
-    if (buffer.kind == Buffer::Kind::result) {
-      tensors[i] = empty_strided(buffer.layout.sizes, buffer.layout.strides, buffer.dtype);
-    }
+    tensors.push_back(buffer.is_external() ? graph.external(buffer.origin, arguments)
+                                           : empty_strided(buffer.layout.sizes,
+                                                           buffer.layout.strides, buffer.dtype));
   }
-  for (const ir::Statement& statement : trace.statements) {
-    const std::string label = statement.node < 0 ? "" : graph.nodes[statement.node].label;
-    run_statement(statement, label, trace, tensors, numbers);
-  }
+  for (const ir::Statement& it : program.statements) run_statement(graph, it, tensors, numbers);
 
   std::vector<Tensor> outputs;
-  outputs.reserve(trace.outputs.size());
-  for (const ir::TensorValue& output : trace.outputs) {
+  outputs.reserve(program.outputs.size());
+  for (const ir::TensorValue& output : program.outputs) {
     outputs.push_back(core::make_view(tensors[output.buffer], output.layout));
   }
   return outputs;

@@ -3,6 +3,7 @@
 #include <memory>
 #include <utility>
 
+#include "core/debug.h"
 #include "core/fail.h"
 #include "core/per_thread.h"
 #include "core/recorder.h"
@@ -27,7 +28,9 @@ Executable& make_plan(const KernelImpl& kernel, std::span<const Argument> argume
   if (core::active_recorder != nullptr) {
     core::fail<RuntimeError>("a kernel cannot be called inside fuse; call its function instead");
   }
+  const core::LogTimer timer;
   uncached = std::make_unique<Plan>(kernel, arguments);
+  timer.log("planned a graph of {} nodes for new layouts or numbers", kernel.graph.nodes.size());
   Executable& executable = uncached->executable;
   if (plan_cache != nullptr || core::create_for_thread(plan_cache) != nullptr) {
     plan_cache->insert(std::move(uncached));

@@ -83,7 +83,7 @@ Tensor EagerOperator::call_indirectly(std::span<const Argument> arguments,
 std::vector<Tensor> EagerOperator::call_for_several(
     std::span<const Argument> arguments, std::optional<std::int64_t> expected_length) const {
   if (core::active_recorder == nullptr) return runtime::call(*kernel_, arguments);
-  if (overload_.op->has(ir::returns_pair)) expected_length = 2;
+  if (overload_.op->has(ir::trait::returns_pair)) expected_length = 2;
   if (!expected_length) {
     core::fail<RuntimeError>(
         "{}: inside fuse the number of results is not known; use chunk, select or slice",

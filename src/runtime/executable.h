@@ -2,28 +2,29 @@
 #pragma once
 
 #include <array>
-#include <memory>
-#include <optional>
-#include <span>
-#include <variant>
-#include <vector>
 
-#include "backend/cpu/band_launch.h"
-#include "backend/cuda/launch.h"
 #include "core/tensor_impl.h"
 #include "runtime/schedule.h"
 
 namespace ridgeline::runtime {
 
+/// What a caller may have to act on around a call.
+struct Effects {
+  std::pmr::vector<std::size_t> written_arguments;
+  /// The call takes some microseconds or more, which pays for giving up a lock such as Python's.
+  bool is_long = false;
+};
+
 /// Belongs to one thread.
 class Executable {
  public:
-  /// All that it keeps for the CPU comes from `allocator`.
+  /// All that it keeps comes from `allocator`, but for `heap_bytes()`.
   Executable(const ir::Graph& graph, const Schedule& schedule, core::ArenaAllocator allocator);
   Executable(const Executable&) = delete;
 
-  /// Whether the call's numbers and aliasing also suit this plan. `run` must follow directly.
-  bool accepts(const ir::Graph& graph, std::span<const Argument> arguments) {
+  /// Takes the call's numbers, and says whether they and its aliasing pass this plan's guards. If
+  /// so, `run` must follow directly.
+  bool try_bind(const ir::Graph& graph, std::span<const Argument> arguments) {
     if (!alias_guards_.empty() && !aliases_agree(graph, arguments)) return false;
     return (numbers_suit_ && number_program_.is_current(arguments, numbers_)) ||
            take_numbers(arguments);
@@ -31,7 +32,6 @@ class Executable {
 
   std::size_t output_count() const { return outputs_.size(); }
   const Effects& effects() const { return effects_; }
-  /// About how much it holds that did not come from its allocator.
   std::int64_t heap_bytes() const;
 
   /// Fills `outputs`. A null generator means the default one.
@@ -45,7 +45,7 @@ class Executable {
   Tensor run_direct(std::span<const Argument> arguments) const {
     const Direct& direct = *direct_;
     Tensor output = direct.output != nullptr ? direct.output->allocate()
-                                             : arguments[direct.write.storage].tensor();
+                                             : arguments[direct.write.position].tensor();
     std::array<std::uintptr_t, Direct::max_reads + 1> addresses;
     addresses[0] = address_of(output) + direct.write.offset;
     for (std::size_t k = 0; k < direct.read_count; ++k) {
@@ -53,42 +53,38 @@ class Executable {
       addresses[k + 1] = address_of(arguments[position].tensor()) + offset;
     }
     const auto& [function, strides, rows, columns] = direct.call;
-    function(addresses.data(), strides, direct.numbers, rows, columns);
+    function(addresses.data(), strides, direct.words, rows, columns);
     return output;
   }
 
  private:
-  /// A buffer that the call really touches.
+  /// A buffer that the call really touches. Here, the numbers of buffers count these.
   struct Storage {
-    ir::Buffer::Kind kind;
-    std::int32_t source;
+    ir::Origin origin;
     Device device;                               ///< where the caller sees it
-    std::optional<core::Blueprint> blueprint{};  ///< for results
+    std::optional<core::Blueprint> blueprint{};  ///< if the call allocates it
     bool fetched = false;  ///< an input that code reads from a copy on the running device
   };
-  struct Place {
-    static constexpr std::int32_t scratch = -1;
-    std::int32_t storage;
+  struct Operand {
+    ir::Access::Source source;
     std::int64_t offset;
   };
-  /// A run-time number that the code sets if a node divides by zero.
-  struct Check {
-    std::size_t number;
-    std::int32_t node;
-  };
-  /// Several times the size of the other launches, so it is held apart.
-  using GpuLaunch = std::unique_ptr<cuda::Launch>;
-  /// A group, or a band of them.
-  struct Step {
-    explicit Step(core::ArenaAllocator allocator);
+  /// A launch, and what the call does around it.
+  struct Action {
+    explicit Action(core::ArenaAllocator arena)
+        : operands(arena),
+          words(arena),
+          word_bits(arena),
+          allocate_before(arena),
+          free_after(arena) {}
 
-    std::variant<Transfer, cpu::Launch, cpu::BandLaunch, GpuLaunch> launch;
-    std::pmr::vector<Place> operands;
-    std::pmr::vector<Check> checks;
-    std::pmr::vector<passes::Group::NumberUse> number_uses;
-    std::pmr::vector<std::uint64_t> number_bits;
+    backend::Launch::Pointer launch;
+    std::pmr::vector<Operand> operands;
+    std::pmr::vector<ir::Word> words;
+    std::pmr::vector<std::uint64_t> word_bits;
     std::pmr::vector<std::int32_t> allocate_before;
     std::pmr::vector<std::int32_t> free_after;
+    bool has_checks = false;
   };
   struct Output {
     std::int32_t storage;
@@ -96,27 +92,27 @@ class Executable {
   };
   struct Direct {
     static constexpr std::size_t max_reads = 15;
-    cpu::Launch::SingleCall call;
+    struct InArgument {
+      std::size_t position;
+      std::int64_t offset;
+    };
+    backend::DirectCall call;
     const core::Blueprint* output;  ///< null if the call writes and returns an argument
-    std::uint64_t* numbers;
-    Place write;
+    std::uint64_t* words;
+    InArgument write{};
     std::size_t read_count = 0;
-    std::array<Place, max_reads> reads{};  ///< `storage` is the argument's position
+    std::array<InArgument, max_reads> reads{};
   };
+  class Run;
 
   static std::uintptr_t address_of(const Tensor& tensor) {
     return reinterpret_cast<std::uintptr_t>(core::TensorImpl::of(tensor)->data);
   }
 
-  class Run;
-
-  Step plan_group(const ir::Graph& graph, const Schedule& schedule, std::size_t index) const;
-  Step plan_band(const Schedule& schedule, const cpu::Band& band) const;
   bool aliases_agree(const ir::Graph& graph, std::span<const Argument> arguments) const;
   bool take_numbers(std::span<const Argument> arguments);
-  void convert_numbers(Step& step) const;
-  void add_numbers(Step& step, std::span<const passes::Group> groups, const ir::Trace& trace) const;
-  void plan_lifetimes();
+  void convert_numbers();
+  void plan_lifetimes(const Schedule& schedule);
   std::optional<Direct> find_direct();
 
   bool numbers_suit_ = true;  ///< the last ones taken
@@ -125,9 +121,10 @@ class Executable {
   ir::NumberProgram number_program_;
   ir::NumberSlots numbers_;
   std::uint64_t generator_draws_;
-  std::pmr::vector<passes::AliasGuard> alias_guards_;  ///< between storages
+  std::pmr::vector<passes::AliasGuard> alias_guards_;
+  std::pmr::vector<std::int32_t> overlapping_;  ///< storages that may be reached through another
   std::pmr::vector<Storage> storages_;
-  std::pmr::vector<Step> steps_;
+  std::pmr::vector<Action> actions_;
   std::pmr::vector<Output> outputs_;
   Effects effects_;
 };

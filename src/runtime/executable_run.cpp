@@ -1,13 +1,11 @@
-// Running an Executable's steps: allocating, launching, and handing over the outputs.
+// Running an Executable: allocating, launching, and handing over the outputs.
 
-#include "core/gpu/blocks.h"
 #include "core/interrupts.h"
+#include "core/match.h"
 #include "core/transfer.h"
 #include "runtime/executable.h"
 
 namespace ridgeline::runtime {
-
-using Kind = ir::Buffer::Kind;
 
 class Executable::Run {
  public:
@@ -18,28 +16,29 @@ class Executable::Run {
     }
   }
 
-  void take(Step& step) {
-    for (const std::int32_t i : step.allocate_before) {
+  void perform(Action& action) {
+    for (const std::int32_t i : action.allocate_before)
       owned_[i] = plan_.storages_[i].blueprint->allocate();
-    }
     addresses_.clear();
-    for (const auto& [index, offset] : step.operands)
-      addresses_.push_back(start_of(index) + offset);
-    // The last call may have set one, and then failed or been interrupted.
-    for (const Check& check : step.checks) step.number_bits[check.number] = 0;
-    std::visit([&](auto& launch) { start(launch, step); }, step.launch);
-    for (const Check& check : step.checks) {
-      if (step.number_bits[check.number] == 0) continue;
-      throw ir::zero_divisor_error(graph_.nodes[check.node].label);
-    }
-    for (const std::int32_t i : step.free_after) owned_[i] = Tensor();
+    tensors_.clear();
+    for (const auto& [source, offset] : action.operands)
+      addresses_.push_back(start_of(source) + offset);
+    for (const std::int32_t i : plan_.overlapping_) tensors_.push_back(&original(i));
+    // The last call may have set a check's word, and then failed or been interrupted.
+    for_each_check(action, [](ir::Check, std::uint64_t& word) { word = 0; });
+    action.launch->run(
+        {addresses_.data(), action.word_bits.data(), {tensors_.data(), tensors_.size()}});
+    for_each_check(action, [&](ir::Check check, std::uint64_t word) {
+      if (word != 0) throw error_of(graph_, check);
+    });
+    for (const std::int32_t i : action.free_after) owned_[i] = Tensor();
   }
 
   Tensor deliver(const Output& output) {
     const Storage& storage = plan_.storages_[output.storage];
     Tensor& result = owned_[output.storage];
     if (storage.blueprint) {
-      // No step writes a result that has no elements.
+      // No launch writes a result that has no elements.
       if (!result.defined()) result = storage.blueprint->allocate();
       if (storage.device != plan_.device_) result = core::on_device(result, storage.device);
       if (!output.view && plan_.outputs_.size() == 1) return std::move(result);
@@ -49,46 +48,28 @@ class Executable::Run {
   }
 
  private:
+  template <class Visit>
+  static void for_each_check(Action& action, const Visit& visit) {
+    for (std::size_t i = 0; action.has_checks && i < action.words.size(); ++i) {
+      if (const auto* const check = std::get_if<ir::Check>(&action.words[i]))
+        visit(*check, action.word_bits[i]);
+    }
+  }
+
   const Tensor& original(std::int32_t index) const {
-    const Storage& storage = plan_.storages_[index];
-    return graph_.external(storage.kind, storage.source, arguments_);
+    return graph_.external(plan_.storages_[index].origin, arguments_);
   }
 
-  const Tensor& tensor_of(std::int32_t index) const {
-    return owned_[index].defined() ? owned_[index] : original(index);
-  }
-
-  std::uintptr_t start_of(std::int32_t index) const {
-    if (index == Place::scratch) return 0;
-    const Storage& storage = plan_.storages_[index];
-    return storage.kind == Kind::counter ? plan_.numbers_[storage.source].to_int()
-                                         : address_of(tensor_of(index));
-  }
-
-  template <class OnHost>
-  void start(OnHost& launch, Step& step) {
-    launch.run(addresses_.data(), step.number_bits.data());
-  }
-
-  void start(GpuLaunch& launch, Step& step) {
-    const cuda::Context context(plan_.device_);
-    // Any of the caller's tensors may be reached through another that it overlaps.
-    for (const passes::AliasGuard& guard : plan_.alias_guards_) {
-      if (!guard.overlaps_at(guard.distance)) continue;
-      for (const std::int32_t index : {guard.first, guard.second})
-        cuda::use(context, original(index));
-    }
-    for (const auto& [index, offset] : step.operands) {
-      if (plan_.storages_[index].kind != Kind::counter) cuda::use(context, tensor_of(index));
-    }
-    launch->run(context, addresses_.data(), step.number_bits.data());
-  }
-
-  void start(Transfer& transfer, Step& step) {
-    const auto bytes_of = [&](const Place& place) {
-      return core::BytesOf{tensor_of(place.storage), place.offset};
-    };
-    core::copy_bytes(bytes_of(step.operands[0]), bytes_of(step.operands[1]), transfer.bytes);
+  /// Also adds the operand's tensor to the launch's.
+  std::uintptr_t start_of(const ir::Access::Source& source) {
+    return core::match(
+        source,
+        [&](ir::Counted it) -> std::uintptr_t { return plan_.numbers_[it.start_slot].to_int(); },
+        [&](ir::Strided it) {
+          tensors_.push_back(owned_[it.buffer].defined() ? &owned_[it.buffer]
+                                                         : &original(it.buffer));
+          return address_of(*tensors_.back());
+        });
   }
 
   Executable& plan_;
@@ -96,6 +77,7 @@ class Executable::Run {
   std::span<const Argument> arguments_;
   boost::container::small_vector<Tensor, 8> owned_;  ///< results, and copies of fetched inputs
   boost::container::small_vector<std::uintptr_t, 16> addresses_;
+  boost::container::small_vector<const Tensor*, 16> tensors_;
 };
 
 void Executable::run(const ir::Graph& graph, std::span<const Argument> arguments,
@@ -104,12 +86,12 @@ void Executable::run(const ir::Graph& graph, std::span<const Argument> arguments
     Generator& source = generator != nullptr ? *generator : default_generator();
     numbers_[ir::NumberProgram::seed_slot] = source.seed();
     numbers_[ir::NumberProgram::offset_slot] = source.advance(generator_draws_);
-    for (Step& step : steps_) convert_numbers(step);
+    convert_numbers();
   }
   Run run(*this, graph, arguments);
-  for (Step& step : steps_) {
-    if (effects_.is_long && steps_.size() > 1) core::poll_if_due();
-    run.take(step);
+  for (Action& action : actions_) {
+    if (effects_.is_long && actions_.size() > 1) core::poll_if_due();
+    run.perform(action);
   }
   for (const Output& output : outputs_) *outputs++ = run.deliver(output);
 }

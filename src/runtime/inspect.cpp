@@ -54,11 +54,10 @@ std::vector<InputDescription> describe_inputs(const Kernel& kernel) {
 std::vector<std::size_t> written_arguments(const Kernel& kernel,
                                            std::span<const Argument> arguments) {
   std::vector<std::size_t> positions;
-  const ir::Trace trace = ops::specialise(KernelImpl::of(kernel).graph, arguments);
-  for (const ir::Buffer& buffer : trace.buffers) {
-    if (buffer.kind == ir::Buffer::Kind::argument && buffer.written) {
-      positions.push_back(buffer.source);
-    }
+  const ir::Program program = ops::lower(KernelImpl::of(kernel).graph, arguments);
+  for (const ir::Buffer& buffer : program.buffers) {
+    const auto* const argument = std::get_if<ir::FromArgument>(&buffer.origin);
+    if (argument != nullptr && buffer.written) positions.push_back(argument->position);
   }
   return positions;
 }
@@ -66,7 +65,7 @@ std::vector<std::size_t> written_arguments(const Kernel& kernel,
 Kernel unfused(const Kernel& kernel) {
   const KernelImpl& impl = KernelImpl::of(kernel);
   return KernelImpl::make(std::make_shared<const KernelImpl>(
-      impl.graph, passes::Fusion::within_operators, impl.hardware));
+      impl.graph, backend::PlanOptions{passes::Fusion::within_operators, impl.options.hardware}));
 }
 
 std::vector<Tensor> run_reference(const Kernel& kernel, std::span<const Argument> arguments,
@@ -82,10 +81,10 @@ Kernel operator_kernel(std::string_view name) {
 std::vector<OperatorDescription> describe_operators() {
   std::vector<OperatorDescription> descriptions;
   for (const ir::Schema& op : ops::operators()) {
-    if (op.has(ir::script_only)) continue;
+    if (op.has(ir::trait::script_only)) continue;
     descriptions.push_back({std::string(op.name()), signature_of(op), std::string(op.summary),
-                            static_cast<int>(op.operand_count()), op.has(ir::is_pointwise),
-                            op.has(ir::writes_input), op.has(ir::has_in_place)});
+                            static_cast<int>(op.operand_count()), op.has(ir::trait::is_pointwise),
+                            op.has(ir::trait::writes_input), op.has(ir::trait::has_in_place)});
   }
   return descriptions;
 }

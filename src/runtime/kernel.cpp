@@ -9,14 +9,13 @@
 #include "frontend/torchscript/import.h"
 #include "ridgeline/factories.h"
 #include "runtime/dispatch.h"
-#include "runtime/explain.h"
+
 #include "runtime/plan_cache.h"
 
 namespace ridgeline {
 
-runtime::KernelImpl::KernelImpl(ir::Graph graph, passes::Fusion fusion,
-                                std::optional<backend::Hardware> hardware)
-    : graph(std::move(graph)), fusion(fusion), hardware(hardware) {
+runtime::KernelImpl::KernelImpl(ir::Graph graph, backend::PlanOptions options)
+    : graph(std::move(graph)), options(options) {
   static std::atomic<std::uint64_t> count = 0;
   id = core::mix(0, ++count);  // Spread over all bits, since it also starts the plans' hash.
 }
@@ -38,10 +37,6 @@ Tensor Kernel::run_single(std::span<const Argument> arguments) const {
 
 std::vector<Tensor> Kernel::run(std::span<const Argument> arguments, Generator& generator) const {
   return runtime::call(*impl_, arguments, &generator);
-}
-
-std::string Kernel::explain(std::span<const Argument> arguments, ExplainOptions options) const {
-  return runtime::explain(*impl_, arguments, options);
 }
 
 namespace {

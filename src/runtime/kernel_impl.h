@@ -3,19 +3,16 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 
-#include "backend/cpu/plan/loop_plan.h"
+#include "backend/backend.h"
 #include "ir/graph.h"
-#include "passes/fusion.h"
+
 #include "ridgeline/kernel.h"
 
 namespace ridgeline::runtime {
 
 struct KernelImpl {
-  /// `hardware` stands in for the host's, which lets tests reach every plan with small tensors.
-  explicit KernelImpl(ir::Graph graph, passes::Fusion fusion = passes::Fusion::across_operators,
-                      std::optional<backend::Hardware> hardware = {});
+  explicit KernelImpl(ir::Graph graph, backend::PlanOptions options = {});
   KernelImpl(const KernelImpl&) = delete;
   /// Frees its plans on every thread. That takes a `core::Locked`, so the caller must hold none.
   ~KernelImpl();
@@ -26,8 +23,7 @@ struct KernelImpl {
   /// Never used twice, so that what a cache still has of a dead kernel matches no other.
   std::uint64_t id;
   ir::Graph graph;
-  passes::Fusion fusion;
-  std::optional<backend::Hardware> hardware;
+  backend::PlanOptions options;
 };
 
 }  // namespace ridgeline::runtime

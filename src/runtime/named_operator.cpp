@@ -65,10 +65,10 @@ NamedOperator::NamedOperator(std::string_view name) {
   runtime::Overloads found;
   for (const ir::Overload overload : ops::find_overloads(name)) {
     const ir::Schema& op = *overload.op;
-    if (op.has(ir::script_only)) continue;
+    if (op.has(ir::trait::script_only)) continue;
     found.entries.push_back({overload, runtime::EagerOperator(overload), std::nullopt,
-                             op.has(ir::returns_pair) || op.has(ir::returns_list)});
-    if (overload.form == ir::Form::plain && op.has(ir::has_out)) {
+                             op.has(ir::trait::returns_pair) || op.has(ir::trait::returns_list)});
+    if (overload.form == ir::Form::plain && op.has(ir::trait::has_out)) {
       found.entries.back().out.emplace(ir::Overload{&op, ir::Form::out});
     }
   }

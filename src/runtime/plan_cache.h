@@ -38,7 +38,7 @@ struct Plan : boost::intrusive::list_base_hook<>, boost::intrusive::set_base_hoo
       return true;
     };
     return argument_count == arguments.size() && visit_key(arguments, matches) &&
-           executable.accepts(kernel.graph, arguments);
+           executable.try_bind(kernel.graph, arguments);
   }
 
   core::Arena arena;

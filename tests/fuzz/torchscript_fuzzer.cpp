@@ -60,20 +60,22 @@ bool has_small_inputs(const Kernel& kernel) {
   });
 }
 
-bool is_small(const ir::Trace& trace) {
+bool is_small(const ir::Program& program) {
   const auto small_buffer = [](const ir::Buffer& it) { return is_small(it.layout.sizes); };
-  const auto small_loop = [](const ir::Statement& it) { return is_small(it.sizes); };
+  const auto small_loop = [](const ir::Statement& it) { return is_small(it.domain.sizes); };
   const auto small_output = [](const ir::TensorValue& it) { return is_small(it.layout.sizes); };
-  return std::ranges::all_of(trace.buffers, small_buffer) &&
-         std::ranges::all_of(trace.statements, small_loop) &&
-         std::ranges::all_of(trace.outputs, small_output);
+  return std::ranges::all_of(program.buffers, small_buffer) &&
+         std::ranges::all_of(program.statements, small_loop) &&
+         std::ranges::all_of(program.outputs, small_output);
 }
 
 /// The reference takes its math functions from libm, and a NaN's sign is not promised.
-bool has_one_answer(const ir::Trace& trace) {
-  return std::ranges::none_of(trace.statements, [](const ir::Statement& statement) {
+bool has_one_answer(const ir::Program& program) {
+  return std::ranges::none_of(program.statements, [](const ir::Statement& statement) {
     return std::ranges::any_of(statement.body, [](const ir::Instruction& it) {
-      return is_approximate(it.primitive) || it.primitive == ir::Primitive::copysign;
+      const auto* const apply = it.as<ir::inst::Apply>();
+      return apply && (info(apply->primitive).typing == ir::Typing::approximate ||
+                       apply->primitive == ir::Primitive::copysign);
     });
   });
 }
@@ -87,13 +89,13 @@ void check(std::string_view text) {
   const Inputs theirs = inputs_for(kernel, second);
   const std::vector<Argument> arguments = arguments_for(kernel, ours);
 
-  const ir::Trace trace = ops::specialise(runtime::KernelImpl::of(kernel).graph, arguments);
-  if (trace.statements.size() > max_statements) return;
-  if (!is_small(trace)) return runtime::prepare(runtime::KernelImpl::of(kernel), arguments);
+  const ir::Program program = ops::lower(runtime::KernelImpl::of(kernel).graph, arguments);
+  if (program.statements.size() > max_statements) return;
+  if (!is_small(program)) return runtime::prepare(runtime::KernelImpl::of(kernel), arguments);
 
   Generator our_generator(1);
   const std::vector<Tensor> actual = kernel.run(arguments, our_generator);
-  if (!has_one_answer(trace) || text.find("empty") != std::string_view::npos) return;
+  if (!has_one_answer(program) || text.find("empty") != std::string_view::npos) return;
   Generator their_generator(1);
   const std::vector<Tensor> expected =
       runtime::run_reference(kernel, arguments_for(kernel, theirs), their_generator);

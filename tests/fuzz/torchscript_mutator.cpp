@@ -52,27 +52,28 @@ class NodeWriter {
 
   /// The whole graph, which returns the result of one more call.
   std::string with_call() && {
-    const ir::Schema& op = ops::operators()[random_.bits() % ops::operators().size()];
+    const ops::Operator& op = ops::operators()[random_.bits() % ops::operators().size()];
     std::vector<std::string> arguments;
     for (const ir::Parameter& parameter : op.parameters) {
       if (parameter.default_value && random_.one_in(3)) break;
       arguments.push_back(parameter.type == "Tensors" ? tensor_list() : value(parameter.accepts));
     }
     while (op.variadic && !random_.one_in(3)) arguments.push_back(value(kinds::any));
-    if (op.has(ir::has_out) && random_.one_in(10)) arguments.push_back(value(kinds::tensor));
+    if (op.has(ir::trait::has_out) && random_.one_in(10)) arguments.push_back(value(kinds::tensor));
 
     const std::string_view name = random_.pick(op.names);
-    const std::string call = fmt::format(
-        "{}{}{}({})", name.find("::") == std::string_view::npos ? "aten::" : "", name,
-        op.has(ir::has_in_place) && random_.one_in(5) ? "_" : "", fmt::join(arguments, ", "));
+    const std::string call =
+        fmt::format("{}{}{}({})", name.find("::") == std::string_view::npos ? "aten::" : "", name,
+                    op.has(ir::trait::has_in_place) && random_.one_in(5) ? "_" : "",
+                    fmt::join(arguments, ", "));
     const std::string result = define(result_type(op), call);
     return fmt::format("{}return ({})", text_, result);
   }
 
  private:
-  std::string_view result_type(const ir::Schema& op) {
-    if (op.has(ir::returns_list)) return "Tensor[]";
-    const bool may_be_other = op.has(ir::script_only) || op.on_numbers != nullptr;
+  std::string_view result_type(const ops::Operator& op) {
+    if (op.has(ir::trait::returns_list)) return "Tensor[]";
+    const bool may_be_other = op.has(ir::trait::script_only) || op.on_numbers != nullptr;
     if (!may_be_other || random_.one_in(2)) return "Tensor";
     return random_.pick(std::array{"int", "float", "bool", "int[]"});
   }

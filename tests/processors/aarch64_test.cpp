@@ -18,30 +18,30 @@ namespace {
 
 constexpr std::int64_t counter_start = (1LL << 35) - 21;  // So that a counter's low word carries.
 
-/// One call of a pass's code, with all its memory in one block. run_loop.c describes the start.
+/// One call of a nest's code, with all its memory in one block. run_loop.c describes the start.
 class LoopCall {
  public:
-  LoopCall(const cpu::LoopPlan& loop, const cpu::Pass& pass,
+  LoopCall(const cpu::LoopPlan& loop, const cpu::Nest& nest,
            const std::vector<std::uint64_t>& numbers, Random& random)
-      : reduces_(pass.code.reduction) {
-    const auto trips = [&](const cpu::Pass::Loop& it) {
-      return it.axis < 0 ? 1 : it.scale * loop.axes[it.axis].extent(loop.axes[it.axis].count - 1);
+      : reduces_(loop.kind == cpu::LoopPlan::Kind::reduced) {
+    const auto trips = [&](const cpu::Nest::Loop& it) {
+      return it.axis ? it.scale * loop.axes[*it.axis].extent(loop.axes[*it.axis].count - 1) : 1;
     };
-    const std::int64_t count = std::ssize(pass.slots);
-    words_ = {trips(pass.loops.end()[-2]), trips(pass.loops.back()), count, 8 * (5 + count),
+    const std::int64_t count = std::ssize(nest.places);
+    words_ = {trips(nest.loops.end()[-2]), trips(nest.loops.back()), count, 8 * (5 + count),
               8 * (5 + 3 * count)};
     words_.resize(5 + count);
-    for (const cpu::Pass::Slot& slot : pass.slots) {
-      words_.insert(words_.end(), slot.strides.end() - 2, slot.strides.end());
+    for (const core::Dims& strides : nest.strides) {
+      words_.insert(words_.end(), strides.end() - 2, strides.end());
     }
     words_.insert(words_.end(), numbers.begin(), numbers.end());
     header_words_ = std::ssize(words_);
     for (std::int64_t k = 0; k < count; ++k) {
-      const std::int32_t operand = pass.slots[k].operand;
-      const bool counts = operand >= 0 && loop.operands[operand].counter;
+      const std::size_t operand = nest.places[k].operand;
+      const bool counts = operand < loop.operands.size() && !loop.operands[operand].memory();
       const std::int64_t place =
           counts ? -counter_start - 1
-                 : add_operand(pass.code.operands[k].dtype, pass.slots[k].strides, random);
+                 : add_operand(nest.code.operands[k].dtype, nest.strides[k], random);
       words_[5 + k] = place;
     }
   }
@@ -123,12 +123,14 @@ class LoopCall {
   std::vector<Region> regions_;
 };
 
-std::vector<std::uint64_t> numbers_of(const passes::Group& group, const ir::Trace& trace) {
-  ir::NumberSlots slots = trace.numbers.traced_values();
+std::vector<std::uint64_t> numbers_of(const ir::Statement& group, const ir::Program& program) {
+  ir::NumberSlots slots = program.numbers.initial_values();
   slots[ir::NumberProgram::seed_slot] = 0x123456789ABCDEF;
   std::vector<std::uint64_t> bits;
-  bits.reserve(group.numbers.size());
-  for (const auto& [slot, dtype] : group.numbers) bits.push_back(core::to_bits(dtype, slots[slot]));
+  for (const ir::Word& word : group.words) {
+    const auto* const use = std::get_if<ir::NumberUse>(&word);
+    bits.push_back(use != nullptr ? core::to_bits(use->dtype, slots[use->slot]) : 0);
+  }
   return bits;
 }
 
@@ -140,21 +142,21 @@ class AArch64 : public testing::TestWithParam<DType> {
   void check(const std::vector<Workload>& workloads, backend::Hardware hardware) {
     for (const Workload& workload : workloads) {
       SCOPED_TRACE(workload.name);
-      const runtime::Schedule schedule =
-          schedule_of(planned_for(workload.kernel, hardware), workload.inputs.arguments());
+      const CpuPlans schedule =
+          cpu_plans(planned_for(workload.kernel, hardware), workload.inputs.arguments());
       for (std::size_t i = 0; i < schedule.loops.size(); ++i) {
-        check_loop(schedule.loops[i], numbers_of(schedule.groups[i], schedule.trace));
+        check_loop(schedule.loops[i], numbers_of(schedule.program.statements[i], schedule.program));
       }
     }
   }
 
   void check_loop(const cpu::LoopPlan& loop, const std::vector<std::uint64_t>& numbers) {
-    for (const cpu::Pass& pass : loop.passes) {
-      if (!checked_.insert(pass.code).second) continue;
-      const LoopCall call(loop, pass, numbers, random_);
-      const Tensor expected = call.run_here(pass.code);
+    for (const cpu::Nest& nest : loop.nests) {
+      if (!checked_.insert(nest.code).second) continue;
+      const LoopCall call(loop, nest, numbers, random_);
+      const Tensor expected = call.run_here(nest.code);
       EXPECT_TRUE(call.has_changed(expected));
-      EXPECT_TRUE(call.same_memory(call.run_emulated(pass.code, folder_ + "/loop"), expected));
+      EXPECT_TRUE(call.same_memory(call.run_emulated(nest.code, folder_ + "/loop"), expected));
     }
   }
 

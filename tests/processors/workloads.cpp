@@ -54,7 +54,7 @@ std::vector<Workload> pointwise_workloads(DType dtype) {
   std::vector<Workload> all;
   Random random(static_cast<std::uint64_t>(dtype));
   for (const ir::Schema& op : ops::operators()) {
-    if (!op.has(ir::is_pointwise) || op.has(ir::script_only)) continue;
+    if (!op.has(ir::trait::is_pointwise) || op.has(ir::trait::script_only)) continue;
     Inputs inputs;
     while (inputs.tensors.size() < op.operand_count())
       inputs.tensors.push_back(operand(dtype, random));
@@ -92,10 +92,9 @@ std::vector<Workload> layout_workloads(DType dtype) {
 }
 
 bool calls_math_library(const Workload& workload) {
-  for (const cpu::LoopPlan& loop :
-       schedule_of(workload.kernel, workload.inputs.arguments()).loops) {
-    for (const cpu::Pass& pass : loop.passes) {
-      if (llvm_ir(pass.code, cpu::host_target()).find("@Sleef_") != std::string::npos) return true;
+  for (const cpu::LoopPlan& loop : cpu_plans(workload.kernel, workload.inputs.arguments()).loops) {
+    for (const cpu::Nest& nest : loop.nests) {
+      if (llvm_ir(nest.code, cpu::host_target()).find("@Sleef_") != std::string::npos) return true;
     }
   }
   return false;

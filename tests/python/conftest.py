@@ -7,6 +7,9 @@ import textwrap
 import pytest
 from hypothesis import HealthCheck, settings
 
+# The engine reads this when it first plans a call, and then verifies the IR after each pass.
+os.environ.setdefault("RIDGELINE_VERIFY", "1")
+
 # `make test-full` sets the scale. The examples follow from each test's name, so runs repeat.
 settings.register_profile(
     "ridgeline",

@@ -44,7 +44,7 @@ TEST_P(Interrupt, EndsALongCallAndTheNextWorks) {
 TEST_P(Interrupt, EndsAReductionOfRowsThatAreEachLong) {
   const Kernel rows = fuse([](auto& x) { return sum(sin(x), -1); });
   const Tensor x = ones({1}).expand({256, 1LL << 32});
-  for (const cpu::LoopPlan& loop : schedule_of(rows, {x}).loops) {
+  for (const cpu::LoopPlan& loop : cpu_plans(rows, {x}).loops) {
     EXPECT_LE(loop.axes.back().size, 1 << 18);
   }
   const core::InterruptPolling polling(stop);
@@ -56,9 +56,8 @@ TEST_P(Interrupt, EndsRowsThatAreSmallButCostly) {
       fuse([](auto& x) { return softmax(sum(sin(x.unsqueeze(2) * x.unsqueeze(1)), -1), -1); }),
       usual_caches());
   const Tensor x = ones({64, 30'000});
-  for (const cpu::Band& band : schedule_of(kernel, {x}).bands) {
-    EXPECT_GT(band.first_group, 0) << "a block would have a billion sines";
-  }
+  const runtime::Schedule schedule = schedule_of(kernel, {x});
+  EXPECT_EQ(schedule.launches.front()->statements.size(), 1) << "a tile would have a billion sines";
   const core::InterruptPolling polling(stop);
   EXPECT_THROW(kernel(x), Stopped);
 }

@@ -161,7 +161,7 @@ TEST(EveryLength, StreamsRightFromEveryAlignment) {
         return dense_inputs(random, length, {dtype, DType::int16});
       };
       Random random(0);
-      ASSERT_TRUE(schedule_of(kernel, make(random).arguments()).loops.at(0).streaming);
+      ASSERT_TRUE(cpu_plans(kernel, make(random).arguments()).loops.at(0).streaming);
       ASSERT_TRUE(matches_reference(kernel, length, make));
     }
   }
@@ -215,8 +215,8 @@ TEST(EveryShortRow, IsPackedFromEveryDistance) {
       };
       ASSERT_TRUE(matches_reference(kernel, columns, make));
       Random random(0);
-      packed += schedule_of(kernel, make(random).arguments()).loops.at(0).passes[0].code.nest ==
-                cpu::CodeSpec::Nest::pack;
+      const cpu::LoopPlan loops = cpu_plans(kernel, make(random).arguments()).loops.at(0);
+      packed += std::holds_alternative<cpu::nest::Pack>(loops.nests[0].code.kind);
     }
   }
   EXPECT_GE(packed, 30);
@@ -231,8 +231,8 @@ TEST(EveryTranspose, StreamsStraightToItsOutputFromEveryAlignment) {
                        strided({70, 320}, {1, 70}, dtype, random)}};
       };
       Random random(0);
-      const cpu::LoopPlan loops = schedule_of(kernel, make(random).arguments()).loops.at(0);
-      ASSERT_TRUE(loops.passes.size() == 1 && loops.passes[0].code.streaming);
+      const cpu::LoopPlan loops = cpu_plans(kernel, make(random).arguments()).loops.at(0);
+      ASSERT_TRUE(loops.nests.size() == 1 && loops.nests[0].code.streaming);
       ASSERT_TRUE(matches_reference(kernel, slack, make));
     }
   }

@@ -174,7 +174,7 @@ TEST_P(RandomGraphs, FusedEqualsEagerAndTheReference) {
     if (operators != Operators::approximate) {
       ASSERT_TRUE(matches_reference(kernel, seed, make_inputs));
     }
-    banded += schedule_of(kernel, fresh_inputs().arguments()).bands.empty() ? 0 : 1;
+    banded += cpu_plans(kernel, fresh_inputs().arguments()).bands.empty() ? 0 : 1;
 
     const Inputs for_eager = fresh_inputs();
     const Inputs for_fused = fresh_inputs();

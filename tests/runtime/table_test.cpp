@@ -14,9 +14,11 @@ namespace ridgeline::test {
 namespace {
 
 bool uses_approximations(const Kernel& kernel, const Inputs& inputs) {
-  for (const ir::Statement& statement : schedule_of(kernel, inputs.arguments()).trace.statements) {
+  for (const ir::Statement& statement :
+       schedule_of(kernel, inputs.arguments()).program.statements) {
     for (const ir::Instruction& instruction : statement.body) {
-      if (is_approximate(instruction.primitive)) return true;
+      const auto* const apply = instruction.as<ir::inst::Apply>();
+      if (apply && info(apply->primitive).typing == ir::Typing::approximate) return true;
     }
   }
   return false;
@@ -64,7 +66,7 @@ testing::AssertionResult is_close(const Tensor& actual, const Tensor& expected,
 }
 
 bool is_under_test(const ir::Schema& op) {
-  return op.has(ir::is_pointwise) && !op.has(ir::script_only);
+  return op.has(ir::trait::is_pointwise) && !op.has(ir::trait::script_only);
 }
 
 Kernel kernel_of(const ir::Schema& op) {

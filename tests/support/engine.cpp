@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "backend/cpu/jit/target.h"
 #include "core/transfer.h"
 #include "runtime/inspect.h"
 
@@ -13,18 +14,37 @@ using runtime::KernelImpl;
 
 Kernel planned_for(const Kernel& kernel, backend::Hardware hardware) {
   const KernelImpl& impl = KernelImpl::of(kernel);
-  return KernelImpl::make(std::make_shared<const KernelImpl>(impl.graph, impl.fusion, hardware));
+  return KernelImpl::make(std::make_shared<const KernelImpl>(
+      impl.graph, backend::PlanOptions{impl.options.fusion, hardware}));
 }
 
 Kernel on_random_hardware(const Kernel& kernel, Random& random) {
   if (random.one_in(4)) return kernel;
   backend::Hardware hardware = tiny_caches(random.pick(std::array{16, 32, 32, 64}));
-  if (hardware.vector_bytes == 64) hardware.grid.narrow_elements = 0;
+  if (hardware.vector_bytes == 64) hardware.narrow_elements = 0;
   return planned_for(kernel, hardware);
 }
 
 runtime::Schedule schedule_of(const Kernel& kernel, const std::vector<Argument>& arguments) {
   return runtime::make_schedule(KernelImpl::of(kernel), arguments);
+}
+
+CpuPlans cpu_plans(const Kernel& kernel, const std::vector<Argument>& arguments) {
+  const KernelImpl& impl = KernelImpl::of(kernel);
+  CpuPlans plans;
+  runtime::make_schedule(impl, arguments, [&](std::string_view pass, const runtime::Schedule& it) {
+    if (pass == "fusion") plans.program = it.program;
+  });
+  const backend::Hardware hardware = impl.options.hardware.value_or(cpu::host_hardware());
+  for (const cpu::Work& work : cpu::plan_program(plans.program, impl.options.fusion, hardware)) {
+    if (const auto* const band = std::get_if<cpu::Band>(&work.plan)) {
+      plans.bands.push_back(*band);
+      for (const cpu::Band::Member& member : band->members) plans.loops.push_back(member.whole);
+    } else {
+      plans.loops.push_back(std::get<cpu::LoopPlan>(work.plan));
+    }
+  }
+  return plans;
 }
 
 std::vector<Argument> Inputs::arguments() const {

@@ -4,14 +4,14 @@
 #include <functional>
 #include <vector>
 
-#include "backend/cpu/plan/loop_plan.h"
+#include "backend/cpu/plan/bands.h"
 #include "ridgeline/ridgeline.h"
 #include "runtime/schedule.h"
 #include "support/tensors.h"
 
 namespace ridgeline::test {
 
-/// Caches so small that tensors of a few thousand elements are blocked, threaded and streamed.
+/// Caches so small that tensors of a few thousand elements are tiled, threaded and streamed.
 inline backend::Hardware tiny_caches(int vector_bytes = 32) {
   return {vector_bytes, 2048, 8192, 4096};
 }
@@ -27,6 +27,14 @@ Kernel planned_for(const Kernel& kernel, backend::Hardware hardware);
 Kernel on_random_hardware(const Kernel& kernel, Random& random);
 
 runtime::Schedule schedule_of(const Kernel& kernel, const std::vector<Argument>& arguments);
+
+/// What the CPU's planner makes of a call.
+struct CpuPlans {
+  ir::Program program;
+  std::vector<cpu::LoopPlan> loops{};  ///< for each statement; in a band, for one tile of rows
+  std::vector<cpu::Band> bands{};
+};
+CpuPlans cpu_plans(const Kernel& kernel, const std::vector<Argument>& arguments);
 
 /// One call's inputs. `others` follow the tensors.
 struct Inputs {

@@ -4,6 +4,7 @@
 #include "calls/gil.h"
 #include "constants.h"
 #include "errors.h"
+#include "ridgeline/cuda.h"
 
 namespace ridgeline::python {
 
@@ -71,7 +72,7 @@ runtime::Executable& Frame::prepare(const runtime::KernelImpl& kernel) const {
 Frame::List<nb::handle> Frame::written_torch_tensors(const runtime::Executable& plan) const {
   List<nb::handle> tensors;
   if (torch::tensor_type == nullptr) return tensors;
-  for (const std::int32_t position : plan.effects().written_arguments) {
+  for (const std::size_t position : plan.effects().written_arguments) {
     const nb::handle object = objects_[position];
     const nb::handle tensor = is_tensor(object)                    ? torch_owner(unwrap(object))
                               : family_of(object) == Family::torch ? object

@@ -146,9 +146,9 @@ nb::dict describe(const Signature& signature) {
   row["summary"] = summary(signature);
   row["takes_out"] = signature.takes_out;
   row["takes_loose_ints"] = signature.takes_loose_ints;
-  row["is_pointwise"] = op.has(ir::is_pointwise);
-  row["gives_pair"] = op.has(ir::returns_pair);
-  row["gives_list"] = op.has(ir::returns_list);
+  row["is_pointwise"] = op.has(ir::trait::is_pointwise);
+  row["gives_pair"] = op.has(ir::trait::returns_pair);
+  row["gives_list"] = op.has(ir::trait::returns_list);
   row["result_names"] =
       signature.result_type ? nb::getattr(signature.result_type, "_fields") : nb::tuple();
   return row;
@@ -157,12 +157,12 @@ nb::dict describe(const Signature& signature) {
 std::set<std::string> public_names() {
   std::set<std::string> names;
   for (const ir::Schema& op : ops::operators()) {
-    if (op.has(ir::script_only)) continue;
+    if (op.has(ir::trait::script_only)) continue;
     for (const std::string_view name : op.names) {
       // TorchScript's own spellings, such as __and__ and prim::abs.
       if (name.starts_with('_') || name.find(':') != std::string_view::npos) continue;
       names.emplace(name);
-      if (op.has(ir::has_in_place)) names.insert(fmt::format("{}_", name));
+      if (op.has(ir::trait::has_in_place)) names.insert(fmt::format("{}_", name));
     }
   }
   return names;

@@ -37,7 +37,7 @@ constexpr std::pair<std::string_view, const char*> named_pairs[] = {
 nb::handle named_results(const ir::Schema& op) {
   const auto* const pair =
       std::ranges::find_if(named_pairs, [&](const auto& it) { return it.first == op.name(); });
-  if (!op.has(ir::returns_pair) || pair == std::end(named_pairs)) return {};
+  if (!op.has(ir::trait::returns_pair) || pair == std::end(named_pairs)) return {};
   const nb::handle name = intern(fmt::format("{}_result", op.name()));
   const nb::handle module = own_module();
   if (!nb::hasattr(module, name)) {
@@ -168,7 +168,7 @@ class Matcher {
 
 bool is_offered(const ir::Schema& op, Style style) {
   if (op.variadic) return false;
-  if (op.has(ir::script_only)) return style == Style::internal;
+  if (op.has(ir::trait::script_only)) return style == Style::internal;
   return style != Style::method ||
          (!op.parameters.empty() && (op.parameters.front().accepts & kinds::tensor) != 0);
 }
@@ -178,9 +178,10 @@ bool is_offered(const ir::Schema& op, Style style) {
 Signature::Signature(ir::Overload overload, Style style)
     : overload(overload),
       takes_out(style != Style::method && overload.form == ir::Form::plain &&
-                overload.op->has(ir::has_out)),
+                overload.op->has(ir::trait::has_out)),
       takes_tensors(overload.op->takes_tensors()),
-      gives_tuple(overload.op->has(ir::returns_pair) || overload.op->has(ir::returns_list)),
+      gives_tuple(overload.op->has(ir::trait::returns_pair) ||
+                  overload.op->has(ir::trait::returns_list)),
       result_type(named_results(*overload.op)),
       kernel(frontend::eager_graph(overload)) {
   const std::vector<ir::Parameter>& declared = overload.op->parameters;

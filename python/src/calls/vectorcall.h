@@ -29,7 +29,7 @@ class VectorcallType {
     return type;
   }
 
-  /// Ends changes to the type, which lets the interpreter specialise its uses.
+  /// Ends changes to the type, which lets the interpreter lower its uses.
   static void freeze() { type->tp_flags |= Py_TPFLAGS_IMMUTABLETYPE; }
 
   static nb::object create(State state, PyTypeObject* subtype = type) {

@@ -150,7 +150,7 @@ class Trace {
       const ir::Buffer& buffer = preview_->buffer(tensor);
       return nb::cast(Traced{id_, id, kinds::tensor, tensor.dtype, tensor.layout.rank(),
                              buffer.device, tensor.buffer,
-                             buffer.kind == ir::Buffer::Kind::captured});
+                             std::holds_alternative<ir::FromCaptured>(buffer.origin)});
     }
     if (value.kind() != kinds::list) {
       const bool is_number = (value.kind() & kinds::number) != 0;

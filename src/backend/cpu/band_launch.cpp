@@ -6,32 +6,30 @@
 
 namespace ridgeline::cpu {
 
-BandLaunch::Block::Block(const LoopPlan& plan, core::ArenaAllocator allocator)
+BandLaunch::Tile::Tile(const LoopPlan& plan, core::ArenaAllocator allocator)
     : launch(plan, allocator), offsets(allocator) {
   offsets.reserve(plan.operands.size());
   for (const ir::Access& operand : plan.operands) offsets.push_back(operand.offset);
 }
 
-BandLaunch::BandLaunch(const Band& band, std::span<const LoopPlan> loops,
-                       std::span<const passes::Group> groups, core::ArenaAllocator allocator)
+BandLaunch::BandLaunch(const Band& band, core::ArenaAllocator allocator)
     : members_(allocator),
       scratch_offsets_(allocator),
       strides_(allocator),
       outer_sizes_(band.outer_sizes.begin(), band.outer_sizes.end(), allocator),
       rows_(band.rows),
       scratch_bytes_(band.scratch_bytes),
-      block_count_(band.block_count()),
-      blocks_per_task_(band.blocks_per_task) {
+      tile_count_(band.tile_count()),
+      tiles_per_task_(band.tiles_per_task) {
   std::size_t operand_count = 0;
   for (const Band::Member& member : band.members) operand_count += member.operands.size();
-  members_.reserve(loops.size());
+  members_.reserve(band.members.size());
   scratch_offsets_.reserve(operand_count);
   strides_.reserve(operand_count * (outer_sizes_.size() + 1));
-  for (std::size_t g = 0; g < loops.size(); ++g) {
-    const auto& [operands, short_block] = band.members[g];
-    members_.push_back({Block(loops[g], allocator), std::nullopt, groups[g].numbers.size()});
-    if (short_block) members_.back().last.emplace(*short_block, allocator);
-    instructions_per_block_ += members_.back().whole.launch.instructions();
+  for (const auto& [operands, whole, last, word_count] : band.members) {
+    members_.push_back({Tile(whole, allocator), std::nullopt, word_count});
+    if (last) members_.back().last.emplace(*last, allocator);
+    instructions_per_tile_ += members_.back().whole.launch.instructions();
     for (const auto& [strides, scratch_offset] : operands) {
       strides_.insert(strides_.end(), strides.begin(), strides.end());
       scratch_offsets_.push_back(scratch_offset);
@@ -39,46 +37,59 @@ BandLaunch::BandLaunch(const Band& band, std::span<const LoopPlan> loops,
   }
 }
 
-void BandLaunch::run(const std::uintptr_t* addresses, std::uint64_t* numbers) const {
-  core::interruptible_for(block_count_, blocks_per_task_, instructions_per_block_,
+ir::Accesses BandLaunch::operands_of(const Band& band) {
+  ir::Accesses operands;
+  for (const Band::Member& member : band.members) {
+    for (std::size_t k = 0; k < member.operands.size(); ++k) {
+      if (!member.operands[k].scratch_offset) operands.push_back({member.whole.operands[k].source});
+    }
+  }
+  return operands;
+}
+
+void BandLaunch::run(const backend::LaunchArguments& arguments) {
+  const std::uintptr_t* const addresses = arguments.addresses;
+  std::uint64_t* const words = arguments.words;
+  core::interruptible_for(tile_count_, tiles_per_task_, instructions_per_tile_,
                           [=, this](std::int64_t begin, std::int64_t end) {
-                            run_blocks(begin, end, addresses, numbers);
+                            run_tiles(begin, end, addresses, words);
                             finish_streaming();
                           });
 }
 
-void BandLaunch::run_blocks(std::int64_t begin, std::int64_t end, const std::uintptr_t* addresses,
-                            std::uint64_t* numbers) const {
+void BandLaunch::run_tiles(std::int64_t begin, std::int64_t end, const std::uintptr_t* addresses,
+                           std::uint64_t* words) const {
   constexpr std::uintptr_t line = cache_line_bytes;
   const auto memory = std::make_unique_for_overwrite<char[]>(scratch_bytes_ + line);
   const std::uintptr_t scratch =
       (reinterpret_cast<std::uintptr_t>(memory.get()) + line - 1) & -line;
-  core::Dims corner(outer_sizes_.size() + 1);
+  Dims corner(outer_sizes_.size() + 1);
   boost::container::small_vector<std::uintptr_t, 16> placed;
 
-  for (std::int64_t block = begin; block < end; ++block) {
-    const std::int64_t along_rows = block % rows_.count;
-    corner.back() = along_rows * rows_.block;
-    std::int64_t rest = block / rows_.count;
+  for (std::int64_t tile = begin; tile < end; ++tile) {
+    const std::int64_t along_rows = tile % rows_.count;
+    corner.back() = along_rows * rows_.tile;
+    std::int64_t rest = tile / rows_.count;
     for (std::size_t d = outer_sizes_.size(); d-- > 0; rest /= outer_sizes_[d]) {
       corner[d] = rest % outer_sizes_[d];
     }
-    std::size_t operand = 0;
+    const std::uintptr_t* address = addresses;
+    const std::optional<std::int64_t>* scratch_offset = scratch_offsets_.data();
     const std::int64_t* stride = strides_.data();
-    std::uint64_t* own_numbers = numbers;
+    std::uint64_t* own_words = words;
     for (const Member& member : members_) {
       const bool is_short = member.last && along_rows + 1 == rows_.count;
       const auto& [launch, offsets] = is_short ? *member.last : member.whole;
       placed.clear();
       for (const std::int64_t offset : offsets) {
-        std::uintptr_t at = addresses[operand];
-        for (const std::int64_t index : corner) at += index * *stride++;
-        if (const auto& scratch_offset = scratch_offsets_[operand++])
-          at = scratch + *scratch_offset;
-        placed.push_back(at + offset);
+        std::int64_t moved = 0;
+        for (const std::int64_t index : corner) moved += index * *stride++;
+        placed.push_back((*scratch_offset ? scratch + **scratch_offset : *address++ + moved) +
+                         offset);
+        ++scratch_offset;
       }
-      launch.run_here(placed.data(), own_numbers);
-      own_numbers += member.number_count;
+      launch.run_here(placed.data(), own_words);
+      own_words += member.word_count;
     }
   }
 }

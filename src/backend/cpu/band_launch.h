@@ -1,4 +1,4 @@
-// Running a band: blocks of rows over threads, and in each block every member in turn.
+// Running a band: tiles of rows over threads, and in each tile every member in turn.
 #pragma once
 
 #include <span>
@@ -9,43 +9,41 @@
 
 namespace ridgeline::cpu {
 
-class BandLaunch {
+class BandLaunch final : public backend::Launch {
  public:
-  /// Takes each member's plan for a whole block.
-  BandLaunch(const Band& band, std::span<const LoopPlan> loops,
-             std::span<const passes::Group> groups, core::ArenaAllocator allocator);
+  BandLaunch(const Band& band, core::ArenaAllocator allocator);
 
-  /// Each array has the members' entries one after another. An address is that of a buffer, with no
-  /// offset; those of operands in the scratch are ignored.
-  void run(const std::uintptr_t* addresses, std::uint64_t* numbers) const;
+  /// What `run` takes: the buffers of the members' operands, but for those in the scratch.
+  static ir::Accesses operands_of(const Band& band);
+  void run(const backend::LaunchArguments& arguments) override;
 
  private:
-  /// One member's plan for one size of block.
-  struct Block {
-    Block(const LoopPlan& plan, core::ArenaAllocator allocator);
+  /// One member's plan for one size of tile.
+  struct Tile {
+    Tile(const LoopPlan& plan, core::ArenaAllocator allocator);
 
-    Launch launch;
+    LoopLaunch launch;
     std::pmr::vector<std::int64_t> offsets;  ///< of each operand
   };
   struct Member {
-    Block whole;
-    std::optional<Block> last;  ///< if the last block has fewer rows
-    std::size_t number_count;
+    Tile whole;
+    std::optional<Tile> last;  ///< if the last tile has fewer rows
+    std::size_t word_count;
   };
 
-  void run_blocks(std::int64_t begin, std::int64_t end, const std::uintptr_t* addresses,
-                  std::uint64_t* numbers) const;
+  void run_tiles(std::int64_t begin, std::int64_t end, const std::uintptr_t* addresses,
+                 std::uint64_t* words) const;
 
   std::pmr::vector<Member> members_;
-  // These two have the members' operands one after another, as `run` takes them.
+  // These two have the members' operands one after another.
   std::pmr::vector<std::optional<std::int64_t>> scratch_offsets_;
   std::pmr::vector<std::int64_t> strides_;  ///< for each of the outer axes, and then for the rows
   std::pmr::vector<std::int64_t> outer_sizes_;
   Axis rows_;
   std::int64_t scratch_bytes_;
-  std::int64_t block_count_;
-  std::int64_t blocks_per_task_;
-  double instructions_per_block_ = 0;
+  std::int64_t tile_count_;
+  std::int64_t tiles_per_task_;
+  double instructions_per_tile_ = 0;
 };
 
 }  // namespace ridgeline::cpu

@@ -7,124 +7,124 @@
 
 #include "backend/cpu/jit/code_cache.h"
 #include "core/interrupts.h"
+#include "ir/queries.h"
 #include "ridgeline/factories.h"
 
 namespace ridgeline::cpu {
 namespace {
 
-using core::Dims;
 using Addresses = boost::container::small_vector<std::uintptr_t, 16>;
 
+/// A larger staging buffer is allocated, which takes longer but cannot overflow a thread's stack.
 constexpr std::int64_t most_stack_bytes = 96 << 10;
 
-std::int64_t trips(const Pass::Loop& loop, const Dims& extents) {
-  return loop.axis < 0 ? 1 : loop.scale * extents[loop.axis];
+std::int64_t trips(const Nest::Loop& loop, const Dims& extents) {
+  return loop.axis ? loop.scale * extents[*loop.axis] : 1;
 }
 
 }  // namespace
 
-/// One pass over one block.
-struct Launch::PassRun {
-  const Pass& pass;
+/// One nest over one tile.
+struct LoopLaunch::NestRun {
+  const CompiledNest& nest;
   const Dims& extents;
-  std::uint64_t* numbers;
-  std::int64_t rows = trips(pass.loops[pass.loops.size() - 2], extents);
-  std::int64_t columns = trips(pass.loops.back(), extents);
+  std::uint64_t* words;
+  std::int64_t rows = trips(nest.loops[nest.loops.size() - 2], extents);
+  std::int64_t columns = trips(nest.loops.back(), extents);
 
   /// Leaves `addresses` as it found them.
   void from_loop(std::size_t level, Addresses& addresses) const {
-    if (level + 2 == pass.loops.size()) {
-      pass.code->function(addresses.data(), pass.code_strides.data(), numbers, rows, columns);
+    if (level + 2 == nest.loops.size()) {
+      nest.code->function(addresses.data(), nest.code_strides.data(), words, rows, columns);
       return;
     }
-    const std::int64_t* const strides = &pass.outer_strides[level * addresses.size()];
+    const std::int64_t* const strides = &nest.outer_strides[level * addresses.size()];
     const auto move = [&](std::int64_t distance) {
       for (std::size_t k = 0; k < addresses.size(); ++k) addresses[k] += distance * strides[k];
     };
-    const std::int64_t count = trips(pass.loops[level], extents);
+    const std::int64_t count = trips(nest.loops[level], extents);
     for (std::int64_t i = 0; i < count; ++i, move(1)) from_loop(level + 1, addresses);
     move(-count);
   }
 };
 
-Launch::Pass::Pass(const cpu::Pass& pass, core::ArenaAllocator allocator)
-    : code(code_for(pass.code)),
-      reusable(pass.reusable),
-      loops(pass.loops.begin(), pass.loops.end(), allocator),
-      slots(allocator),
+LoopLaunch::CompiledNest::CompiledNest(const Nest& nest, core::ArenaAllocator allocator)
+    : code(code_for(nest.code)),
+      reusable(nest.reusable),
+      loops(nest.loops.begin(), nest.loops.end(), allocator),
+      places(nest.places.begin(), nest.places.end(), allocator),
       outer_strides(allocator),
       code_strides(allocator) {
   const std::size_t outer_loops = loops.size() - 2;
-  slots.reserve(pass.slots.size());
-  outer_strides.reserve(outer_loops * pass.slots.size());
-  code_strides.reserve(2 * pass.slots.size());
-  for (const cpu::Pass::Slot& slot : pass.slots) {
-    slots.push_back({slot.operand, slot.stage_offset});
-    code_strides.insert(code_strides.end(), slot.strides.end() - 2, slot.strides.end());
-  }
+  outer_strides.reserve(outer_loops * places.size());
+  code_strides.reserve(2 * places.size());
+  for (const Dims& it : nest.strides)
+    code_strides.insert(code_strides.end(), it.end() - 2, it.end());
   for (std::size_t level = 0; level < outer_loops; ++level) {
-    for (const cpu::Pass::Slot& slot : pass.slots) outer_strides.push_back(slot.strides[level]);
+    for (const Dims& strides : nest.strides) outer_strides.push_back(strides[level]);
   }
 }
 
-Launch::Launch(const LoopPlan& plan, core::ArenaAllocator allocator)
-    : passes_(allocator),
+LoopLaunch::LoopLaunch(const LoopPlan& plan, core::ArenaAllocator allocator)
+    : nests_(allocator),
       axes_(plan.axes.begin(), plan.axes.end(), allocator),
       visit_order_(plan.visit_order.begin(), plan.visit_order.end(), allocator),
-      block_strides_(allocator),
+      tile_strides_(allocator),
       operand_count_(plan.operands.size()),
-      stage_bytes_(plan.stage_bytes),
-      block_count_(plan.block_count),
-      blocks_per_task_(plan.blocks_per_task),
+      staging_bytes_(plan.staging_bytes),
+      tile_count_(plan.tile_count),
+      tiles_per_task_(plan.tiles_per_task),
       streaming_(plan.streaming) {
-  block_strides_.reserve(visit_order_.size() * operand_count_);
+  tile_strides_.reserve(visit_order_.size() * operand_count_);
   for (const std::int64_t d : visit_order_) {
     for (const ir::Access& operand : plan.operands) {
-      block_strides_.push_back(axes_[d].block * operand.strides[d] * operand.unit());
+      tile_strides_.push_back(axes_[d].tile * operand.strides[d] * operand.unit());
     }
   }
-  passes_.reserve(plan.passes.size());
-  for (const cpu::Pass& pass : plan.passes) {
-    passes_.emplace_back(pass, allocator);
-    instructions_ += static_cast<double>(ir::cost(pass.code.body) + pass.slots.size());
+  nests_.reserve(plan.nests.size());
+  for (const Nest& nest : plan.nests) {
+    nests_.emplace_back(nest, allocator);
+    instructions_ += static_cast<double>(ir::cost(nest.code.body) + nest.places.size());
   }
   Dims sizes;
   for (const Axis& axis : axes_) sizes.push_back(axis.size);
   instructions_ *= static_cast<double>(core::numel(sizes));
-  const Pass& first = passes_.front();
-  if (block_count_ == 1 && passes_.size() == 1 && first.loops.size() == 2) {
+  const CompiledNest& first = nests_.front();
+  if (tile_count_ == 1 && nests_.size() == 1 && first.loops.size() == 2) {
     single_call_ = {first.code->function, first.code_strides.data(), trips(first.loops[0], sizes),
                     trips(first.loops[1], sizes)};
   }
 }
 
-void Launch::run(const std::uintptr_t* addresses, std::uint64_t* numbers) const {
-  if (block_count_ == 1 && !streaming_) return run_here(addresses, numbers);
-  core::interruptible_for(block_count_, blocks_per_task_, instructions_ / block_count_,
+void LoopLaunch::run(const backend::LaunchArguments& arguments) {
+  const std::uintptr_t* const addresses = arguments.addresses;
+  std::uint64_t* const words = arguments.words;
+  if (tile_count_ == 1 && !streaming_) return run_here(addresses, words);
+  core::interruptible_for(tile_count_, tiles_per_task_, instructions_ / tile_count_,
                           [=, this](std::int64_t begin, std::int64_t end) {
-                            run_blocks(begin, end, addresses, numbers);
+                            run_tiles(begin, end, addresses, words);
                             if (streaming_) finish_streaming();
                           });
 }
 
-void Launch::run_blocks(std::int64_t begin, std::int64_t end, const std::uintptr_t* addresses,
-                        std::uint64_t* numbers) const {
+void LoopLaunch::run_tiles(std::int64_t begin, std::int64_t end, const std::uintptr_t* addresses,
+                           std::uint64_t* words) const {
   constexpr std::uintptr_t line = cache_line_bytes;
-  const Tensor large_stage =
-      stage_bytes_ > most_stack_bytes ? empty({stage_bytes_}, DType::uint8) : Tensor();
-  void* const room = large_stage.defined() ? large_stage.data() : alloca(stage_bytes_ + line);
-  const std::uintptr_t stage = (reinterpret_cast<std::uintptr_t>(room) + line - 1) & -line;
+  const Tensor large_staging =
+      staging_bytes_ > most_stack_bytes ? empty({staging_bytes_}, DType::uint8) : Tensor();
+  void* const room = large_staging.defined() ? large_staging.data() : alloca(staging_bytes_ + line);
+  const std::uintptr_t staging = (reinterpret_cast<std::uintptr_t>(room) + line - 1) & -line;
   Dims extents;
   for (const Axis& axis : axes_) extents.push_back(axis.size);
   Addresses corner;
-  Addresses slots;
-  Addresses staged_from(passes_.size());
+  Addresses starts;
+  Addresses staged_from(nests_.size());  // The source of what each nest last staged.
 
-  for (std::int64_t block = begin; block < end; ++block) {
+  for (std::int64_t tile = begin; tile < end; ++tile) {
     corner.assign(addresses, addresses + operand_count_);
-    bool same_extents = block > begin;
-    std::int64_t rest = block;
-    const std::int64_t* stride = block_strides_.data();
+    bool same_extents = tile > begin;
+    std::int64_t rest = tile;
+    const std::int64_t* stride = tile_strides_.data();
     for (const std::int64_t d : visit_order_) {
       const Axis& axis = axes_[d];
       const std::int64_t index = rest % axis.count;
@@ -132,16 +132,15 @@ void Launch::run_blocks(std::int64_t begin, std::int64_t end, const std::uintptr
       same_extents &= std::exchange(extents[d], axis.extent(index)) == axis.extent(index);
       for (std::uintptr_t& address : corner) address += index * *stride++;
     }
-    for (std::size_t p = 0; p < passes_.size(); ++p) {
-      const Pass& pass = passes_[p];
-      slots.clear();
-      for (const Pass::Slot& slot : pass.slots) {
-        slots.push_back(slot.operand >= 0 ? corner[slot.operand] : stage + slot.stage_offset);
-      }
-      if (pass.reusable && std::exchange(staged_from[p], slots[1]) == slots[1] && same_extents) {
+    corner.push_back(staging);
+    for (std::size_t p = 0; p < nests_.size(); ++p) {
+      const CompiledNest& nest = nests_[p];
+      starts.clear();
+      for (const auto& [operand, offset] : nest.places) starts.push_back(corner[operand] + offset);
+      if (nest.reusable && std::exchange(staged_from[p], starts[1]) == starts[1] && same_extents) {
         continue;
       }
-      PassRun{pass, extents, numbers}.from_loop(0, slots);
+      NestRun{nest, extents, words}.from_loop(0, starts);
     }
   }
 }

@@ -267,7 +267,7 @@ class Importer {
         };
         if (suits(overload, count)) return overload;
         const ir::Overload out{overload.op, ir::Form::out};
-        if (overload.form == ir::Form::plain && overload.op->has(ir::has_out) &&
+        if (overload.form == ir::Form::plain && overload.op->has(ir::trait::has_out) &&
             suits(out, count + 1)) {
           return out;
         }
@@ -308,8 +308,8 @@ class Importer {
       return import_refusal(syntax, block, refusal.what());
     }
     const ir::Schema& op = *node.overload.op;
-    const bool has_several =
-        op.has(ir::unpacks) || (op.has(ir::returns_pair) && syntax.results.size() == 2);
+    const bool has_several = op.has(ir::trait::unpacks) ||
+                             (op.has(ir::trait::returns_pair) && syntax.results.size() == 2);
     if (!has_several && !syntax.results.empty()) only_result(syntax);
 
     bool all_numbers = true;
@@ -332,7 +332,8 @@ class Importer {
     for (const Definition& result : syntax.results) {
       Binding& binding = define(result, graph_.add_value());
       binding.literals = literals;
-      binding.holds_number = binding.kinds == kinds::tensor && all_numbers && !op.has(ir::unpacks);
+      binding.holds_number =
+          binding.kinds == kinds::tensor && all_numbers && !op.has(ir::trait::unpacks);
       node.keeps_numbers = (binding.kinds & kinds::tensor) == 0;
       node.results.push_back(binding.id);
     }

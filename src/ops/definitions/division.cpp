@@ -101,8 +101,8 @@ Value div(Call& call) {
   }
   const bool floors = call.choice(2, {"trunc", "floor"}) == 1;
   // A traced size stays one, so that a view can take it.
-  const std::optional<Number> a = known_number(call.trace(), call[0]);
-  const std::optional<Number> b = known_number(call.trace(), call[1]);
+  const std::optional<Number> a = known_number(call.program(), call[0]);
+  const std::optional<Number> b = known_number(call.program(), call[1]);
   if (a && b && Value(*a).kind() == kinds::integer && Value(*b).kind() == kinds::integer) {
     const NumberFunction divide = floors ? number_floor_quotient : number_truncated_quotient;
     return call.number_to_tensor(call.numbers().apply(divide, *a, *b), DType::int64);

@@ -63,7 +63,7 @@ Value dropout(Call& call) {
   const Dims& sizes = input.layout.sizes;
   if (!call.flag(2) || core::numel(sizes) == 0) return input;
 
-  std::uint64_t& generator_draws = call.trace().generator_draws;
+  std::uint64_t& generator_draws = call.program().generator_draws;
   const std::uint64_t skip = seeded ? 0 : generator_draws;
   if (!seeded) generator_draws += core::numel(sizes);
   if (rate == drops_none) return input;
@@ -107,8 +107,8 @@ Value native_dropout(Call& call) {
   const TensorValue mask = call.allocate(like, DType::bool_);
   StatementBuilder draws = call.loop(like.sizes);
   const Element draw = draws.draws(NumberProgram::seed_slot, NumberProgram::offset_slot,
-                                   call.trace().generator_draws);
-  call.trace().generator_draws += core::numel(like.sizes);
+                                   call.program().generator_draws);
+  call.program().generator_draws += core::numel(like.sizes);
   const Element reaches =
       draw >= draws.read(numbers.apply(biased_threshold, call.number(1)), draw.dtype());
   const Number factor = numbers.apply(kept_factor, call.number(1));

@@ -62,7 +62,7 @@ Value concatenate(Call& call, std::vector<TensorValue> parts, std::int64_t dim) 
   core::check_sizes(sizes);
   TensorValue result = call.allocate({sizes, core::dense_strides(sizes, format)}, dtype);
   if (ends.size() > 1)
-    call.trace().buffers[result.buffer].pieces = {result.layout.strides[dim], ends};
+    call.program().buffers[result.buffer].segments = {result.layout.strides[dim], ends};
   std::int64_t begin = 0;
   for (const TensorValue& part : parts) {
     const std::int64_t end = begin + part.layout.sizes[dim];

@@ -33,7 +33,7 @@ Value softmax(Call& call) {
       core::compute_dtype(promote_operands(call, std::array{Value(input)}, Promote::only_floats));
   Reducer reducer(call, input, dim_set(call.ints(1), input.layout.rank()));
 
-  const TensorValue peak = reducer.reduce(ir::Reduction::Kind::maximum, input, wide);
+  const TensorValue peak = reducer.reduce(Reduction::maximum, input, wide);
   const auto shifted = [](Element x, Element by) { return exp(x - by); };
   const TensorValue powers = compute(call, reducer.per_element(wide), wide, shifted, input, peak);
   const TensorValue sum = reducer.sum(powers, wide);
@@ -155,8 +155,7 @@ TensorValue inverse_root_mean_square(Call& call, Reducer& reducer, const TensorV
   };
   const TensorValue squares = compute(call, reducer.per_element(widest), widest, square, input);
   const TensorValue sum =
-      reducer.reduce(may_overflow ? ir::Reduction::Kind::compensated_sum : ir::Reduction::Kind::sum,
-                     squares, widest);
+      reducer.reduce(may_overflow ? Reduction::compensated_sum : Reduction::sum, squares, widest);
   const auto invert = [&](Element total, Element count, Element floor) {
     const Element mean = total / count + floor;
     return may_overflow ? select(equal(total, -infinity), 0, inverse_deviation(mean))

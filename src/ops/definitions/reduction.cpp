@@ -14,7 +14,6 @@ namespace {
 
 using core::fail;
 using enum Promote;
-using Kind = ir::Reduction::Kind;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
@@ -72,7 +71,7 @@ Value total(Call& call) {
   Reducer reducer(call, input, dims_of(call));
   return finish(
       call, reducer, dtype, same,
-      Multiplies ? reducer.reduce(Kind::product, input, dtype) : reducer.sum(input, dtype));
+      Multiplies ? reducer.reduce(Reduction::product, input, dtype) : reducer.sum(input, dtype));
 }
 
 Value mean(Call& call) {
@@ -84,7 +83,7 @@ Value mean(Call& call) {
                 reducer.real_count());
 }
 
-template <Kind Which>
+template <Reduction Which>
 Value extreme(Call& call) {
   const TensorValue& input = call.tensor(0);
   Reducer reducer(call, input, dims_of(call));
@@ -93,7 +92,7 @@ Value extreme(Call& call) {
 }
 
 /// Finds the value first, and then the least index that holds it.
-template <Kind Which>
+template <Reduction Which>
 Value extreme_and_index(Call& call) {
   const TensorValue& input = call.tensor(0);
   const Dims& sizes = input.layout.sizes;
@@ -109,19 +108,19 @@ Value extreme_and_index(Call& call) {
   const Element x = statement.read(input, best.dtype);
   const Element is_best = equal(x, statement.read(best, best.dtype)) | is_nan(x);
   statement.write(candidates, select(is_best, statement.position(strides), INT64_MAX));
-  const TensorValue index = reducer.reduce(Kind::minimum, candidates, DType::int64);
+  const TensorValue index = reducer.reduce(Reduction::minimum, candidates, DType::int64);
   return make_list({finish(call, reducer, input.dtype, same, best),
                     finish(call, reducer, DType::int64, same, index)});
 }
 
-template <Kind Which>
+template <Reduction Which>
 Value index_of_extreme(Call& call) {
   promote_operands(call, call.arguments().first(1), no_bool);
   return extreme_and_index<Which>(call).items().back();
 }
 
 /// As in PyTorch, uint8 stays uint8.
-template <Kind Which>
+template <Reduction Which>
 Value truth(Call& call) {
   const TensorValue& input = call.tensor(0);
   Reducer reducer(call, input, dims_of(call, false));
@@ -149,8 +148,8 @@ Value spread(Call& call) {
   };
   const TensorValue squares =
       compute(call, reducer.per_element(wide), wide, square_distance, input, centre);
-  const TensorValue sum =
-      reducer.reduce(input.dtype == wide ? Kind::compensated_sum : Kind::sum, squares, wide);
+  const TensorValue sum = reducer.reduce(
+      input.dtype == wide ? Reduction::compensated_sum : Reduction::sum, squares, wide);
 
   std::optional<std::size_t> correction = given(call, "correction");
   if (!correction) correction = given(call, "unbiased");
@@ -169,7 +168,7 @@ Value logsumexp(Call& call) {
   Reducer reducer(call, input, dims_of(call));
   const auto finite = [](Element x) { return select(equal(abs(x), infinity), 0, x); };
   const TensorValue peak = compute(call, reducer.per_result(wide), wide, finite,
-                                   reducer.reduce(Kind::maximum, input, wide));
+                                   reducer.reduce(Reduction::maximum, input, wide));
   const auto shifted = [](Element x, Element by) { return exp(x - by); };
   const TensorValue sum =
       reducer.sum(compute(call, reducer.per_element(wide), wide, shifted, input, peak), wide);
@@ -201,7 +200,7 @@ Value vector_norm(Call& call) {
       compute(call, reducer.per_element(wide), wide, term, input, Number{order});
   if (std::isinf(order)) {
     return finish(call, reducer, dtype, same,
-                  reducer.reduce(order > 0 ? Kind::maximum : Kind::minimum, terms, wide));
+                  reducer.reduce(order > 0 ? Reduction::maximum : Reduction::minimum, terms, wide));
   }
   const auto root = [&](Element sum, Element power) {
     if (order == 0 || order == 1 || reducer.count() == 0) return sum;
@@ -233,30 +232,31 @@ std::vector<Row> reduction_rows() {
       {"mean(Tensor input, DType? dtype)", "", script_only, mean},
       {"amax(Tensor input, Dims? dim=None, Bool keepdim=False)",
        "the greatest element, or NaN if there is one", has_out | out_keeps_dtype,
-       extreme<Kind::maximum>},
-      {"max(Tensor input)", "the greatest element of all", 0, extreme<Kind::maximum>},
+       extreme<Reduction::maximum>},
+      {"max(Tensor input)", "the greatest element of all", 0, extreme<Reduction::maximum>},
       {"max(Tensor input, Tensor other)", "the same as maximum", is_pointwise | has_out,
        primitive<common, Primitive::maximum>},
       {"max(Tensor input, Int dim, Bool keepdim=False)",
        "the greatest along one dimension, and its first index", returns_pair,
-       extreme_and_index<Kind::maximum>},
+       extreme_and_index<Reduction::maximum>},
       {"argmax(Tensor input, Int? dim=None, Bool keepdim=False)",
-       "the first index of the greatest element, or of NaN", 0, index_of_extreme<Kind::maximum>},
+       "the first index of the greatest element, or of NaN", 0,
+       index_of_extreme<Reduction::maximum>},
       {"amin(Tensor input, Dims? dim=None, Bool keepdim=False)",
        "the least element, or NaN if there is one", has_out | out_keeps_dtype,
-       extreme<Kind::minimum>},
-      {"min(Tensor input)", "the least element of all", 0, extreme<Kind::minimum>},
+       extreme<Reduction::minimum>},
+      {"min(Tensor input)", "the least element of all", 0, extreme<Reduction::minimum>},
       {"min(Tensor input, Tensor other)", "the same as minimum", is_pointwise | has_out,
        primitive<common, Primitive::minimum>},
       {"min(Tensor input, Int dim, Bool keepdim=False)",
        "the least along one dimension, and its first index", returns_pair,
-       extreme_and_index<Kind::minimum>},
+       extreme_and_index<Reduction::minimum>},
       {"argmin(Tensor input, Int? dim=None, Bool keepdim=False)",
-       "the first index of the least element, or of NaN", 0, index_of_extreme<Kind::minimum>},
+       "the first index of the least element, or of NaN", 0, index_of_extreme<Reduction::minimum>},
       {"any(Tensor input, Dims? dim=None, Bool keepdim=False)", "whether any element is nonzero", 0,
-       truth<Kind::maximum>},
+       truth<Reduction::maximum>},
       {"all(Tensor input, Dims? dim=None, Bool keepdim=False)", "whether every element is nonzero",
-       0, truth<Kind::minimum>},
+       0, truth<Reduction::minimum>},
       {"var(Tensor input, Dims? dim=None, Bool unbiased=True, Bool keepdim=False)", "the variance",
        0, spread<false, false>},
       {"var(Tensor input, Dims? dim=None, *, Number? correction=None, Bool keepdim=False)",

@@ -127,7 +127,7 @@ Value format(Call& call) {
 Value set_default_dtype(Call& call) {
   const DType dtype = call.dtype(0, DType::float32);
   if (!is_floating_point(dtype)) fail<TypeError>("needs a floating dtype, not {}", name(dtype));
-  call.trace().default_float = dtype;
+  call.set_default_float(dtype);
   return {};
 }
 

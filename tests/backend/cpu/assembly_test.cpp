@@ -75,9 +75,9 @@ void check_code(const cpu::Target& target,
     const Tensor input = empty({500, 700}, work.dtype);
     std::string assembly;
     std::string loops;
-    for (const cpu::LoopPlan& loop : schedule_of(kernel, {input}).loops) {
-      for (const cpu::Pass& pass : loop.passes) {
-        const std::string text = assembly_of(pass.code);
+    for (const cpu::LoopPlan& loop : cpu_plans(kernel, {input}).loops) {
+      for (const cpu::Nest& nest : loop.nests) {
+        const std::string text = assembly_of(nest.code);
         assembly += text;
         loops += inner_loops(text);
       }
@@ -114,9 +114,9 @@ TEST(Assembly, AnyDTypesAndLayoutsCompileForNeon) {
     const Viewed a = random_view(sizes, random.pick(all_dtypes), random, false);
     const Viewed b = random_view(sizes, random.pick(all_dtypes), random, true);
     const Kernel kernel = planned_for(random.pick(kernels), tiny_caches(neon().vector_bytes));
-    for (const cpu::LoopPlan& loop : schedule_of(kernel, {a.view, b.view}).loops) {
-      for (const cpu::Pass& pass : loop.passes) {
-        EXPECT_THAT(cross_compile(pass.code, neon()), ContainsRegex("\tret"))
+    for (const cpu::LoopPlan& loop : cpu_plans(kernel, {a.view, b.view}).loops) {
+      for (const cpu::Nest& nest : loop.nests) {
+        EXPECT_THAT(cross_compile(nest.code, neon()), ContainsRegex("\tret"))
             << describe(a.view) << " and " << describe(b.view);
       }
     }

@@ -9,9 +9,9 @@ namespace {
 /// Whether the call is one group or one band, allocates only its outputs, and has the unfused bits.
 testing::AssertionResult is_one_pass(const Kernel& graph, const std::vector<Argument>& arguments) {
   const Kernel kernel = planned_for(graph, usual_caches());
-  const runtime::Schedule schedule = schedule_of(kernel, arguments);
+  const CpuPlans schedule = cpu_plans(kernel, arguments);
   const std::size_t together = schedule.bands.size() == 1 ? schedule.bands[0].members.size() : 1;
-  if (together != schedule.groups.size())
+  if (together != schedule.program.statements.size())
     return testing::AssertionFailure() << kernel.explain(arguments);
   reset_peak_memory();
   const std::vector<Tensor> outputs = kernel.run(arguments);
@@ -68,7 +68,7 @@ TEST(OnePass, AChainTooLongForOneGroup) {
     return x;
   });
   const Tensor x = randn({50'001});
-  EXPECT_GT(schedule_of(kernel, {x}).groups.size(), 1U);
+  EXPECT_GT(schedule_of(kernel, {x}).program.statements.size(), 1U);
   EXPECT_TRUE(is_one_pass(kernel, {x}));
 }
 

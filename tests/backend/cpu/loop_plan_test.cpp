@@ -23,7 +23,7 @@ class Plans : public testing::Test {
  protected:
   template <class Function>
   std::size_t group_count(Function function) const {
-    return schedule_of(fuse(function), {a_, b_}).groups.size();
+    return schedule_of(fuse(function), {a_, b_}).program.statements.size();
   }
 
   Tensor a_ = ones({side, side});
@@ -46,7 +46,7 @@ TEST_F(Plans, ViewsAndUnusedValuesMakeNone) {
 
 TEST_F(Plans, AnUnfusedKernelHasAGroupForEachOperator) {
   const Kernel kernel = runtime::unfused(fuse([](auto& a, auto& b) { return a * (a * b) + 1; }));
-  EXPECT_EQ(schedule_of(kernel, {a_, b_}).groups.size(), 3);
+  EXPECT_EQ(schedule_of(kernel, {a_, b_}).program.statements.size(), 3);
   EXPECT_EQ(peak_matrices([&] { kernel(a_, b_); }), 2);
 }
 
@@ -55,7 +55,7 @@ TEST(Vectors, AreNotNarrowedByAWideValueThatIsTheSameAlongARow) {
   const auto lanes = [&](DType dtype) {
     const std::array tensors{rand({4, 256}), rand({4, 1}).to(dtype)};
     const std::vector<Argument> arguments(tensors.begin(), tensors.end());
-    return schedule_of(kernel, arguments).loops.back().passes.back().code.lanes;
+    return cpu_plans(kernel, arguments).loops.back().nests.back().code.lanes;
   };
   EXPECT_EQ(lanes(DType::float64), lanes(DType::float32));
 }
@@ -72,7 +72,7 @@ TEST(LargeGraphs, BecomeCodeInProportionToTheirSize) {
     for (int i = 0; i < steps; ++i) eager = step(eager, tensors[1]);
     EXPECT_EQ(values(kernel.run(arguments)[0]), values(eager));
     std::size_t count = 0;
-    for (const passes::Group& group : schedule_of(kernel, arguments).groups)
+    for (const ir::Statement& group : schedule_of(kernel, arguments).program.statements)
       count += group.body.size();
     return count;
   };
@@ -109,8 +109,8 @@ TEST_F(Plans, CodeVariantsDoNotGrowWithTheSizesSeen) {
     // Planning reads no element, so the memory need not be there.
     const Tensor a = from_blob(a_.data(), {rows, columns}, DType::float32);
     const Tensor b = from_blob(b_.data(), {columns, rows}, DType::float32);
-    for (const cpu::LoopPlan& loop : schedule_of(kernel, {a, b}).loops) {
-      for (const cpu::Pass& pass : loop.passes) variants.insert(pass.code);
+    for (const cpu::LoopPlan& loop : cpu_plans(kernel, {a, b}).loops) {
+      for (const cpu::Nest& nest : loop.nests) variants.insert(nest.code);
     }
   }
   EXPECT_LE(variants.size(), 64);

@@ -27,7 +27,8 @@ target_link_libraries(simulated_driver
   PRIVATE ridgeline::ridgeline ridgeline_llvm ${ir_parser} fmt::fmt Boost::headers)
 target_link_options(simulated_driver PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections)
 
-set(simulated LD_LIBRARY_PATH=${simulator_folder} RIDGELINE_LIBDEVICE=${RIDGELINE_LIBDEVICE})
+set(simulated RIDGELINE_VERIFY=1
+  LD_LIBRARY_PATH=${simulator_folder} RIDGELINE_LIBDEVICE=${RIDGELINE_LIBDEVICE})
 
 # Runs COMMAND over the simulated driver.
 function(simulated_test name)

@@ -91,9 +91,9 @@ TEST(Kernels, TilesOfEveryShapeTurnEveryDtype) {
       const Tensor b = randint(-9, 9, {2, columns, rows}, dtype).transpose(1, 2);
       const Kernel kernel = fuse([](auto x, auto y) { return x * y + y.slice(2, {}, {}, -1); });
       ASSERT_THAT(kernel.explain(std::array<Argument, 2>{a.to(gpu), b.to(gpu)}),
-                  HasSubstr("tiled"));
+                  HasSubstr("transposed"));
       EXPECT_TRUE(same_as_cpu(kernel, a, b));
-      const Kernel wide = planned_for(kernel, {.grid = {.narrow_elements = 0}});
+      const Kernel wide = planned_for(kernel, {.narrow_elements = 0});
       EXPECT_TRUE(same_on_gpu(wide(a.to(gpu), b.to(gpu)), kernel(a, b)));
     }
   }

@@ -33,7 +33,7 @@ Tensor fake(const Sizes& sizes, DType dtype = DType::float32) {
 
 Specs specs_of(const Kernel& kernel, const std::vector<Argument>& arguments) {
   Specs specs;
-  for (const passes::Group& group : schedule_of(kernel, arguments).groups) {
+  for (const ir::Statement& group : schedule_of(kernel, arguments).program.statements) {
     specs.insert(cuda::plan_grid(group, {}).spec);
   }
   return specs;
@@ -109,7 +109,7 @@ TEST(Ptx, OfEveryOperatorAssembles) {
   const std::vector<Sizes> lists = {{1, 0}, {40, 40}, {20, 20}, {1}};
   Specs specs;
   for (const ir::Schema& op : ops::operators()) {
-    if (op.has(ir::script_only) || op.has(ir::is_view)) continue;
+    if (op.has(ir::trait::script_only) || op.has(ir::trait::is_view)) continue;
     const Kernel kernel = runtime::KernelImpl::make(std::make_shared<const runtime::KernelImpl>(
         frontend::eager_graph({&op}, op.takes_tensors() ? 2 : 0)));
     std::string refusal;

@@ -1,219 +1,147 @@
 #include "backend/cpu/jit/body.h"
 
-#include <algorithm>
-
 #include "backend/cpu/jit/sleef.h"
+#include "ir/queries.h"
 
 namespace ridgeline::cpu {
 
-using ir::Instruction;
-using ir::Primitive;
 using llvm::Value;
 
-BodyEmitter::BodyEmitter(Frame& frame, const CodeSpec& spec, const Target& target)
-    : frame_(frame),
-      b_(frame.builder),
-      spec_(spec),
-      target_(target),
-      primitives_(b_, target.converts_float16, std::bind_front(call_sleef, std::cref(target))),
-      values_(spec.body.size()),
-      splats_(spec.body.size()),
-      row_(spec.operands.size()) {
-  for (const Instruction& instruction : spec.body) varies_.push_back(classify(instruction));
-  emit_hoisted(Varies::never);
-  for (const Instruction& instruction : spec_.body) {
-    if (instruction.primitive != Primitive::draw) continue;
-    const std::int32_t seed = instruction.inputs[0];
-    draws_.try_emplace(seed, b_, b_.CreateExtractElement(values_[seed], std::uint64_t{0}),
-                       target_.vector_bytes / 8);
+BodyEmitter::BodyEmitter(FunctionBuilder& fn)
+    : codegen::BodyEmitter(fn.builder, fn.spec.body,
+                           {fn.builder, fn.target.converts_float16,
+                            std::bind_front(call_sleef, std::cref(fn.target))},
+                           fn.target.vector_bytes / 8),
+      fn_(fn),
+      varies_by_row_(varying(body_, [](std::size_t) { return true; })),
+      varies_by_column_(varying(
+          body_, [&](auto k) { return fn.spec.operands[k].stride_kind != StrideKind::fixed; })),
+      row_(fn.spec.operands.size()),
+      at_{fn.constant(0), 1} {
+  for (std::size_t i = 0; i < body_.size(); ++i) {
+    if (!varies_by_row_[i]) hoist(i, fn.spec.lanes);
   }
-}
-
-BodyEmitter::Varies BodyEmitter::classify(const Instruction& instruction) const {
-  if (instruction.primitive == Primitive::store || instruction.primitive == Primitive::prefetch)
-    return Varies::by_column;
-  if (instruction.reads_operand()) {
-    const bool fixed = spec_.operands[instruction.immediate].stepping == Stepping::fixed;
-    return fixed ? Varies::by_row : Varies::by_column;
-  }
-  Varies result = Varies::never;
-  for (int k = 0; k < info(instruction.primitive).inputs; ++k) {
-    result = std::max(result, varies_[instruction.inputs[k]]);
-  }
-  return result;
-}
-
-/// Computes one lane of each instruction at this level, and spreads it for the loops within.
-void BodyEmitter::emit_hoisted(Varies level) {
-  for (std::size_t i = 0; i < values_.size(); ++i) {
-    if (varies_[i] != level) continue;
-    values_[i] = emit_instruction(spec_.body[i], {frame_.constant(0), 1});
-    splats_[i] = codegen::resize(b_, values_[i], spec_.lanes);
-  }
+  prepare_draws();
 }
 
 void BodyEmitter::start_row(Value* row) {
-  for (std::size_t k = 0; k < row_.size(); ++k) {
-    row_[k] = frame_.advance(frame_.operands[k].address, row, frame_.operands[k].row_stride);
+  for (std::size_t k = 0; k < row_.size(); ++k)
+    row_[k] = fn_.advance(fn_.operands[k].address, row, fn_.operands[k].row_stride);
+  at_ = {fn_.constant(0), 1};
+  for (std::size_t i = 0; i < body_.size(); ++i) {
+    if (varies_by_row_[i] && !varies_by_column_[i]) hoist(i, spec_.lanes);
   }
-  emit_hoisted(Varies::by_row);
 }
 
-Value* BodyEmitter::emit_step(const Step& step) {
-  Value* first_stored = nullptr;
-  for (std::size_t i = 0; i < values_.size(); ++i) {
-    const Instruction& instruction = spec_.body[i];
-    if (instruction.primitive == Primitive::store && instruction.immediate == 0) {
-      first_stored = input(instruction.inputs[0], step.lanes);
-      if (spec_.reduction) continue;
-    }
-    if (varies_[i] == Varies::by_column) values_[i] = emit_instruction(instruction, step);
+void BodyEmitter::emit_at(const Columns& columns) {
+  at_ = columns;
+  for (std::size_t i = 0; i < body_.size(); ++i) {
+    if (varies_by_column_[i]) emit(i, columns.lanes);
   }
-  return first_stored;
 }
 
-void BodyEmitter::in_vectors(const std::function<void(const Step&)>& emit) {
-  Value* main_end = frame_.constant(0);
+void BodyEmitter::in_vectors(const std::function<void(const Columns&)>& emit) {
+  Value* main_end = fn_.constant(0);
   if (spec_.unroll > 1) {
-    main_end = b_.CreateAnd(frame_.columns, -std::int64_t{main_lanes()});
-    frame_.loop(frame_.constant(0), main_end, main_lanes(),
-                [&](Value* at) { emit({at, main_lanes()}); });
+    main_end = b_.CreateAnd(fn_.columns, -std::int64_t{main_lanes()});
+    fn_.loop(fn_.constant(0), main_end, main_lanes(), [&](Value* at) { emit({at, main_lanes()}); });
   }
-  Value* const last = b_.CreateSub(frame_.columns, frame_.constant(spec_.lanes));
-  frame_.loop(main_end, frame_.columns, spec_.lanes, [&](Value* wanted) {
-    Value* const at = frame_.min(wanted, last);
-    emit({at, spec_.lanes, false, spec_.in_place ? b_.CreateSub(wanted, at) : nullptr});
+  Value* const last = b_.CreateSub(fn_.columns, fn_.constant(spec_.lanes));
+  fn_.loop(main_end, fn_.columns, spec_.lanes, [&](Value* wanted) {
+    Value* const at = fn_.min(wanted, last);
+    emit({at, spec_.lanes, false, spec_.idempotent ? nullptr : b_.CreateSub(wanted, at)});
   });
 }
 
-void BodyEmitter::unless_narrow(const std::function<void(const Step&)>& emit,
+void BodyEmitter::unless_narrow(const std::function<void(const Columns&)>& emit,
                                 const std::function<void()>& otherwise) {
   const auto by_element = [&] {
-    frame_.loop(frame_.constant(0), frame_.columns, 1, [&](Value* at) { emit({at, 1}); });
+    fn_.loop(fn_.constant(0), fn_.columns, 1, [&](Value* at) { emit({at, 1}); });
   };
   if (spec_.lanes == 1) return by_element();
-  frame_.branch(b_.CreateICmpSLT(frame_.columns, frame_.constant(spec_.lanes)), by_element,
-                otherwise);
+  fn_.branch(b_.CreateICmpSLT(fn_.columns, fn_.constant(spec_.lanes)), by_element, otherwise);
 }
 
 int BodyEmitter::stream_alignment(DType dtype) const {
   return static_cast<int>(
-      std::min<std::int64_t>(target_.vector_bytes, main_lanes() * itemsize(dtype)));
+      std::min<std::int64_t>(fn_.target.vector_bytes, main_lanes() * itemsize(dtype)));
 }
 
-Value* BodyEmitter::done_lanes(const Step& step, DType dtype) {
+Value* BodyEmitter::done_lanes(const Columns& columns, DType dtype) {
   llvm::Type* const lane = b_.getIntNTy(8 * itemsize(dtype));
-  return b_.CreateICmpSLT(codegen::ramp(lane, step.lanes),
-                          b_.CreateVectorSplat(step.lanes, b_.CreateTrunc(step.done, lane)));
+  return b_.CreateICmpSLT(codegen::ramp(lane, columns.lanes),
+                          b_.CreateVectorSplat(columns.lanes, b_.CreateTrunc(columns.done, lane)));
 }
 
-Value* BodyEmitter::input(std::int32_t position, int lanes) {
-  if (varies_[position] == Varies::by_column || lanes == 1) return values_[position];
-  return codegen::resize(b_, splats_[position], lanes);
-}
-
-Value* BodyEmitter::address(std::size_t operand, Value* column, bool counter) {
-  const auto& [dtype, stepping] = spec_.operands[operand];
+Value* BodyEmitter::address(std::size_t operand, Value* column, bool is_counted) {
+  const auto& [dtype, kind] = spec_.operands[operand];
   Value* const stride =
-      stepping == Stepping::any
-          ? frame_.operands[operand].column_stride
-          : frame_.constant(elements_per_step(stepping) * (counter ? 1 : itemsize(dtype)));
-  return frame_.advance(row_[operand], column, stride);
+      kind == StrideKind::any
+          ? fn_.operands[operand].column_stride
+          : fn_.constant(stride_in_elements(kind) * (is_counted ? 1 : itemsize(dtype)));
+  return fn_.advance(row_[operand], column, stride);
 }
 
-Value* BodyEmitter::load_stored(std::size_t operand, const Step& step) {
-  const auto& [dtype, stepping] = spec_.operands[operand];
-  return frame_.load(primitives_.stored_type(dtype), step.lanes, address(operand, step.column),
-                     stepping, frame_.operands[operand].column_stride);
+Value* BodyEmitter::load_current(std::size_t operand, int lanes) {
+  const auto& [dtype, kind] = spec_.operands[operand];
+  return fn_.load(primitives().stored_type(dtype), lanes, address(operand, at_.first), kind,
+                  fn_.operands[operand].column_stride);
 }
 
-Value* BodyEmitter::number_address(const Instruction& instruction) {
-  return b_.CreateConstGEP1_64(b_.getInt64Ty(), frame_.numbers, instruction.immediate);
-}
-
-Value* BodyEmitter::emit_counter(const Instruction& instruction, const Step& step) {
-  const std::size_t operand = instruction.immediate;
-  const bool draws = instruction.primitive == Primitive::draw;
-  const bool consecutive = spec_.operands[operand].stepping != Stepping::any;
-  Value* const first = b_.CreatePtrToInt(address(operand, step.column, true), b_.getInt64Ty());
-  if (draws && consecutive) return draws_.at(instruction.inputs[0]).consecutive(first, step.lanes);
-  Value* distances = codegen::ramp(b_.getInt64Ty(), step.lanes);
-  if (!consecutive) {
-    distances = b_.CreateMul(
-        distances, b_.CreateVectorSplat(step.lanes, frame_.operands[operand].column_stride));
+Value* BodyEmitter::load(std::size_t operand, int lanes) {
+  if (spec_.prefetch_bytes > 0 && lanes == main_lanes() &&
+      spec_.operands[operand].stride_kind == StrideKind::unit) {
+    prefetch_ahead(operand, lanes, spec_.prefetch_bytes);
   }
-  Value* const positions = b_.CreateAdd(b_.CreateVectorSplat(step.lanes, first), distances);
-  return draws ? draws_.at(instruction.inputs[0]).scattered(positions) : positions;
+  return load_current(operand, lanes);
 }
 
-Value* BodyEmitter::emit_nonzero(const Instruction& check, const Step& step) {
-  Value* const value = input(check.inputs[0], step.lanes);
-  Value* fails = b_.CreateIsNull(value);
+void BodyEmitter::prefetch_ahead(std::size_t operand, int lanes, int bytes) {
+  Value* const first = address(operand, at_.first);
+  for (int at = 0; at < lanes * itemsize(spec_.operands[operand].dtype); at += cache_line_bytes) {
+    fn_.prefetch(b_.CreatePtrAdd(first, fn_.constant(bytes + at)));
+  }
+}
+
+void BodyEmitter::store(std::size_t operand, Value* value) {
+  const auto& [dtype, kind] = spec_.operands[operand];
+  if (at_.done != nullptr)
+    value = b_.CreateSelect(done_lanes(at_, dtype), load_current(operand, at_.lanes), value);
+  Value* const pointer = address(operand, at_.first);
+  if (at_.streaming) return fn_.stream(value, pointer, stream_alignment(dtype));
+  fn_.store(value, pointer, kind, fn_.operands[operand].column_stride);
+}
+
+Value* BodyEmitter::first_count(std::size_t operand) {
+  return b_.CreatePtrToInt(address(operand, at_.first, true), b_.getInt64Ty());
+}
+
+// A fixed operand is hoisted, and so has one lane.
+Value* BodyEmitter::first_of_consecutive(std::size_t operand, int /*lanes*/) {
+  return spec_.operands[operand].stride_kind != StrideKind::any ? first_count(operand) : nullptr;
+}
+
+Value* BodyEmitter::counts(std::size_t operand, int lanes) {
+  Value* const first = first_count(operand);
+  Value* distances = codegen::ramp(b_.getInt64Ty(), lanes);
+  if (spec_.operands[operand].stride_kind == StrideKind::any) {
+    distances =
+        b_.CreateMul(distances, b_.CreateVectorSplat(lanes, fn_.operands[operand].column_stride));
+  }
+  return b_.CreateAdd(b_.CreateVectorSplat(lanes, first), distances);
+}
+
+Value* BodyEmitter::read_word(std::size_t word) {
+  return b_.CreateLoad(b_.getInt64Ty(), fn_.word_address(word));
+}
+
+void BodyEmitter::report(std::size_t word, Value* failing, DType dtype) {
   // In place, the lanes that are done have read results and not inputs.
-  if (step.done != nullptr)
-    fails = b_.CreateAnd(fails, b_.CreateNot(done_lanes(step, check.dtype)));
-  codegen::if_rarely({&b_, fails}, [&] {
-    b_.CreateAlignedStore(frame_.constant(1), number_address(check), llvm::Align(8))
+  if (at_.done != nullptr) failing = b_.CreateAnd(failing, b_.CreateNot(done_lanes(at_, dtype)));
+  codegen::if_rarely({&b_, failing}, [&] {
+    b_.CreateAlignedStore(fn_.constant(1), fn_.word_address(word), llvm::Align(8))
         ->setAtomic(llvm::AtomicOrdering::Monotonic);
   });
-  return value;
-}
-
-void BodyEmitter::emit_prefetch(const Instruction& access, const Step& step, int ahead) {
-  Value* const first = address(access.immediate, step.column);
-  for (int at = 0; at < step.lanes * itemsize(access.dtype); at += cache_line_bytes) {
-    frame_.prefetch(b_.CreatePtrAdd(first, frame_.constant(ahead + at)));
-  }
-}
-
-void BodyEmitter::emit_store(const Instruction& store, const Step& step) {
-  const std::size_t operand = store.immediate;
-  Value* value = primitives_.to_stored(store.dtype, input(store.inputs[0], step.lanes));
-  if (step.done != nullptr) {
-    value = b_.CreateSelect(done_lanes(step, store.dtype), load_stored(operand, step), value);
-  }
-  Value* const pointer = address(operand, step.column);
-  if (step.streaming) {
-    frame_.stream(value, pointer, stream_alignment(store.dtype));
-  } else {
-    frame_.store(value, pointer, spec_.operands[operand].stepping,
-                 frame_.operands[operand].column_stride);
-  }
-}
-
-Value* BodyEmitter::emit_instruction(const Instruction& instruction, const Step& step) {
-  const DType dtype = instruction.dtype;
-  switch (instruction.primitive) {
-    case Primitive::load:
-      if (spec_.lookahead > 0 && step.lanes == main_lanes() &&
-          spec_.operands[instruction.immediate].stepping == Stepping::unit) {
-        emit_prefetch(instruction, step, spec_.lookahead);
-      }
-      return primitives_.from_stored(dtype, load_stored(instruction.immediate, step));
-    case Primitive::store:
-      emit_store(instruction, step);
-      return nullptr;
-    case Primitive::prefetch:
-      emit_prefetch(instruction, step, 0);
-      return nullptr;
-    case Primitive::number:
-      return primitives_.from_word(dtype,
-                                   b_.CreateLoad(b_.getInt64Ty(), number_address(instruction)));
-    case Primitive::constant:
-      return primitives_.from_word(dtype, b_.getInt64(instruction.immediate));
-    case Primitive::position:
-    case Primitive::draw:
-      return emit_counter(instruction, step);
-    case Primitive::nonzero:
-      return emit_nonzero(instruction, step);
-    default:
-      break;
-  }
-  std::array<Value*, 3> inputs{};
-  for (int k = 0; k < info(instruction.primitive).inputs; ++k) {
-    inputs[k] = input(instruction.inputs[k], step.lanes);
-  }
-  return primitives_.emit(instruction, spec_.body[instruction.inputs[0]].dtype, inputs);
 }
 
 }  // namespace ridgeline::cpu

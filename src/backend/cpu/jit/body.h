@@ -1,77 +1,63 @@
-// A body's instructions at one place in a nest. The nest decides which places, and in which order.
+// A body at one place in a function's loops. Each kind of nest decides which places, in which
+// order.
 #pragma once
 
-#include <functional>
-#include <map>
-#include <vector>
-
 #include "backend/cpu/jit/function.h"
-#include "codegen/draws.h"
-#include "codegen/primitives.h"
+#include "codegen/body.h"
 
 namespace ridgeline::cpu {
 
-/// Some neighbouring columns of a row.
-struct Step {
-  llvm::Value* column;
+/// The neighbouring columns of a row that one vector holds.
+struct Columns {
+  llvm::Value* first;
   int lanes;
   bool streaming = false;
-  llvm::Value* done = nullptr;  ///< how many leading lanes hold their results already
+  llvm::Value* done = nullptr;  ///< how many leading lanes hold their results already, if any may
 };
 
-class BodyEmitter {
+class BodyEmitter final : public codegen::BodyEmitter {
  public:
   /// Emits what is the same for all elements.
-  BodyEmitter(Frame& frame, const CodeSpec& spec, const Target& target);
+  explicit BodyEmitter(FunctionBuilder& fn);
 
   /// Emits what is the same along a row.
   void start_row(llvm::Value* row);
+  /// Emits the rest, for these columns of the current row.
+  void emit_at(const Columns& columns);
 
-  /// Emits the rest, for the current row. Returns the value of the first store, which in a
-  /// reduction is left to the caller.
-  llvm::Value* emit_step(const Step& step);
-
-  /// Emits steps that cover the columns: several vectors a turn, and then single vectors, of which
-  /// the last is drawn back to end on the last column. There must be a vector's worth.
-  void in_vectors(const std::function<void(const Step&)>& emit);
-
+  /// Covers a row with an unrolled main loop, and then with single vectors. The last of those ends
+  /// on the last column, and so may overlap the one before. The row must fill one vector.
+  void in_vectors(const std::function<void(const Columns&)>& emit);
   /// Runs `emit` on single elements if there are fewer columns than lanes, and else `otherwise`.
-  void unless_narrow(const std::function<void(const Step&)>& emit,
+  void unless_narrow(const std::function<void(const Columns&)>& emit,
                      const std::function<void()>& otherwise);
 
   /// Of an operand's element in the current row.
-  llvm::Value* address(std::size_t operand, llvm::Value* column, bool counter = false);
+  llvm::Value* address(std::size_t operand, llvm::Value* column, bool is_counted = false);
   int main_lanes() const { return spec_.lanes * spec_.unroll; }
   int stream_alignment(DType dtype) const;
-  /// Which lanes of the step are done, as a vector of i1 that suits elements of `dtype`.
-  llvm::Value* done_lanes(const Step& step, DType dtype);
-  codegen::PrimitiveEmitter& primitives() { return primitives_; }
+  /// Which lanes are done, as a vector of i1 that suits elements of `dtype`.
+  llvm::Value* done_lanes(const Columns& columns, DType dtype);
 
  private:
-  /// How often an instruction's value changes, and so where it is emitted.
-  enum class Varies : std::uint8_t { never, by_row, by_column };
+  llvm::Value* load(std::size_t operand, int lanes) override;
+  void store(std::size_t operand, llvm::Value* value) override;
+  void prefetch(std::size_t operand, int lanes) override { prefetch_ahead(operand, lanes, 0); }
+  llvm::Value* counts(std::size_t operand, int lanes) override;
+  llvm::Value* first_of_consecutive(std::size_t operand, int lanes) override;
+  llvm::Value* read_word(std::size_t word) override;
+  void report(std::size_t word, llvm::Value* failing, DType dtype) override;
 
-  Varies classify(const ir::Instruction& instruction) const;
-  void emit_hoisted(Varies level);
-  llvm::Value* input(std::int32_t position, int lanes);
-  llvm::Value* load_stored(std::size_t operand, const Step& step);
-  llvm::Value* number_address(const ir::Instruction& instruction);
-  llvm::Value* emit_counter(const ir::Instruction& instruction, const Step& step);
-  llvm::Value* emit_nonzero(const ir::Instruction& check, const Step& step);
-  void emit_prefetch(const ir::Instruction& access, const Step& step, int ahead);
-  void emit_store(const ir::Instruction& store, const Step& step);
-  llvm::Value* emit_instruction(const ir::Instruction& instruction, const Step& step);
+  llvm::Value* load_current(std::size_t operand, int lanes);
+  llvm::Value* first_count(std::size_t operand);
+  void prefetch_ahead(std::size_t operand, int lanes, int bytes);
 
-  Frame& frame_;
-  codegen::Builder& b_;
-  const CodeSpec& spec_;
-  const Target& target_;
-  codegen::PrimitiveEmitter primitives_;
-  std::map<std::int32_t, codegen::DrawEmitter> draws_;  ///< by the instruction that is their seed
-  std::vector<Varies> varies_;
-  std::vector<llvm::Value*> values_;
-  std::vector<llvm::Value*> splats_;
+  FunctionBuilder& fn_;
+  const CodeSpec& spec_ = fn_.spec;
+  std::vector<bool> varies_by_row_;  ///< of each instruction
+  std::vector<bool> varies_by_column_;
   std::vector<llvm::Value*> row_;  ///< each operand's address at the start of the current row
+  Columns at_;
 };
 
 }  // namespace ridgeline::cpu

@@ -13,7 +13,7 @@ struct CodeCache {
   Compiler& compiler() { return started ? *started : started.emplace(); }
 
   std::optional<Compiler> started;
-  core::SharedCache<CodeSpec, Code> pieces{default_code_cache_limit};
+  core::SharedCache<CodeSpec, Code> functions{default_code_cache_limit};
 };
 
 using Cache = core::Locked<CodeCache>;
@@ -22,16 +22,16 @@ using Cache = core::Locked<CodeCache>;
 
 std::shared_ptr<const Code> code_for(const CodeSpec& spec) {
   const Cache cache;
-  return cache->pieces.find_or(spec, [&] { return cache->compiler().compile(spec); });
+  return cache->functions.find_or(spec, [&] { return cache->compiler().compile(spec); });
 }
 
 std::string assembly_for(const CodeSpec& spec) { return Cache()->compiler().assembly(spec); }
 
 CodeCacheStats code_cache_stats() {
   const Cache cache;
-  return {cache->pieces.misses(), cache->pieces.size()};
+  return {cache->functions.misses(), cache->functions.size()};
 }
 
-void set_code_cache_limit(std::size_t count) { Cache()->pieces.set_limit(count); }
+void set_code_cache_limit(std::size_t count) { Cache()->functions.set_limit(count); }
 
 }  // namespace ridgeline::cpu

@@ -20,7 +20,7 @@ struct CodeCacheStats {
 };
 CodeCacheStats code_cache_stats();
 
-/// Past this many pieces, the least recently used that nobody holds are unloaded.
+/// Past this many functions, the least recently used that nobody holds are unloaded.
 inline constexpr std::size_t default_code_cache_limit = 4096;
 void set_code_cache_limit(std::size_t count);
 

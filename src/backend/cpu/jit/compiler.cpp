@@ -9,6 +9,7 @@
 #include "backend/cpu/jit/function.h"
 #include "backend/cpu/jit/sleef.h"
 #include "codegen/llvm_setup.h"
+#include "core/debug.h"
 #include "core/fail.h"
 
 namespace ridgeline::cpu {
@@ -19,18 +20,14 @@ namespace orc = llvm::orc;
 using codegen::check;
 using codegen::checked;
 
-/// The IR is explicit vector code, so it goes to the back end with no optimisation pass.
+/// The IR is explicit vector code, so LLVM's optimiser has nothing to do and is not run.
 void emit_function(llvm::Module& module, llvm::StringRef name, const CodeSpec& spec,
                    const Target& target) {
   module.setTargetTriple(target.triple);
-  Frame frame(module, name, spec);
-  if (spec.nest == CodeSpec::Nest::rows) emit_rows(frame, spec, target);
-  if (spec.nest == CodeSpec::Nest::reduce) emit_reduce(frame, spec, target);
-  if (spec.nest == CodeSpec::Nest::transpose) emit_transpose(frame, spec);
-  if (spec.nest == CodeSpec::Nest::interleave) emit_interleave(frame, spec);
-  if (spec.nest == CodeSpec::Nest::pack) emit_pack(frame, spec);
-  frame.builder.CreateRetVoid();
-  codegen::verify(*frame.function);
+  FunctionBuilder fn(module, name, spec, target);
+  std::visit([&](auto kind) { emit(fn, kind); }, spec.kind);
+  fn.builder.CreateRetVoid();
+  codegen::verify(*fn.function);
 }
 
 /// What LLVM calls where the processor lacks an instruction, and may call for a wide store.
@@ -121,12 +118,14 @@ Compiler::Compiler() : state_(std::make_unique<State>()) {
 Compiler::~Compiler() = default;
 
 std::unique_ptr<Code> Compiler::compile(const CodeSpec& spec) {
+  const core::LogTimer timer;
   const std::string name = fmt::format("ridgeline_loop_{}", state_->function_count++);
   const std::string object = state_->generate(spec, name, llvm::CodeGenFileType::ObjectFile);
   auto code = std::make_unique<LoadedCode>();
   code->tracker = state_->jit->getMainJITDylib().createResourceTracker();
   check(state_->jit->addObjectFile(code->tracker, llvm::MemoryBuffer::getMemBufferCopy(object)));
-  code->function = checked(state_->jit->lookup(name)).toPtr<LoopFunction>();
+  code->function = checked(state_->jit->lookup(name)).toPtr<backend::DirectCall::Function>();
+  timer.log("compiled {}: {} instructions on {} lanes", name, spec.body.size(), spec.lanes);
   return code;
 }
 

@@ -5,20 +5,16 @@
 #include <memory>
 #include <string>
 
+#include "backend/backend.h"
 #include "backend/cpu/jit/target.h"
 #include "backend/cpu/plan/loop_plan.h"
 
 namespace ridgeline::cpu {
 
-/// `strides` holds a row stride and a column stride for each operand, and `numbers` the bits of
-/// each run-time number. Only a failed `nonzero` writes to those.
-using LoopFunction = void (*)(const std::uintptr_t* addresses, const std::int64_t* strides,
-                              std::uint64_t* numbers, std::int64_t rows, std::int64_t columns);
-
 /// Loaded machine code, which is unloaded when this is destroyed.
 struct Code {
   virtual ~Code() = default;
-  LoopFunction function = nullptr;
+  backend::DirectCall::Function function = nullptr;
 };
 
 /// Compiles for the host. It must outlive its Code.

@@ -24,8 +24,9 @@ Value* reverse(codegen::Builder& builder, Value* vector) {
 
 }  // namespace
 
-Frame::Frame(llvm::Module& module, llvm::StringRef name, const CodeSpec& spec)
-    : builder(module.getContext()) {
+FunctionBuilder::FunctionBuilder(llvm::Module& module, llvm::StringRef name, const CodeSpec& spec,
+                                 const Target& target)
+    : spec(spec), target(target), builder(module.getContext()) {
   llvm::Type* const pointer = builder.getPtrTy();
   llvm::Type* const word = builder.getInt64Ty();
   function = llvm::Function::Create(
@@ -44,20 +45,21 @@ Frame::Frame(llvm::Module& module, llvm::StringRef name, const CodeSpec& spec)
   for (std::size_t k = 0; k < spec.operands.size(); ++k) {
     operands.push_back({read(pointer, 0, k), read(word, 1, 2 * k), read(word, 1, 2 * k + 1)});
   }
-  numbers = function->getArg(2);
+  words = function->getArg(2);
   rows = function->getArg(3);
   columns = function->getArg(4);
 }
 
-void Frame::loop(Value* begin, Value* end, int step, const std::function<void(Value*)>& body) {
+void FunctionBuilder::loop(Value* begin, Value* end, int step,
+                           const std::function<void(Value*)>& emit) {
   fold(begin, end, step, {}, [&](Value* index, const codegen::Values& none) {
-    body(index);
+    emit(index);
     return none;
   });
 }
 
-void Frame::branch(Value* condition, const std::function<void()>& if_true,
-                   const std::function<void()>& if_false) {
+void FunctionBuilder::branch(Value* condition, const std::function<void()>& if_true,
+                             const std::function<void()>& if_false) {
   llvm::BasicBlock* const arms[] = {codegen::new_block(builder), codegen::new_block(builder)};
   llvm::BasicBlock* const after = codegen::new_block(builder);
   builder.CreateCondBr(condition, arms[0], arms[1]);
@@ -69,25 +71,25 @@ void Frame::branch(Value* condition, const std::function<void()>& if_true,
   builder.SetInsertPoint(after);
 }
 
-Value* Frame::min(Value* a, Value* b) {
+Value* FunctionBuilder::min(Value* a, Value* b) {
   return builder.CreateBinaryIntrinsic(llvm::Intrinsic::smin, a, b);
 }
 
-Value* Frame::advance(Value* pointer, Value* index, Value* stride) {
+Value* FunctionBuilder::advance(Value* pointer, Value* index, Value* stride) {
   return builder.CreatePtrAdd(pointer, builder.CreateMul(index, stride));
 }
 
-Value* Frame::load(llvm::Type* element, int lanes, Value* pointer, Stepping stepping,
-                   Value* stride) {
+Value* FunctionBuilder::load(llvm::Type* element, int lanes, Value* pointer, StrideKind stride_kind,
+                             Value* stride) {
   llvm::Type* const type = vector_of(element, lanes);
   const auto dense_at = [&](std::int64_t index) {
     Value* const address = builder.CreatePtrAdd(pointer, constant(index * byte_size(element)));
     return builder.CreateAlignedLoad(type, address, llvm::Align(1));
   };
-  if (stepping == Stepping::unit || lanes == 1) return dense_at(0);
-  if (stepping == Stepping::reversed) return reverse(builder, dense_at(1 - lanes));
+  if (stride_kind == StrideKind::unit || lanes == 1) return dense_at(0);
+  if (stride_kind == StrideKind::reversed) return reverse(builder, dense_at(1 - lanes));
 
-  if (stepping == Stepping::any) {
+  if (stride_kind == StrideKind::any) {
     Value* result = llvm::PoisonValue::get(type);
     for (int lane = 0; lane < lanes; ++lane, pointer = builder.CreatePtrAdd(pointer, stride)) {
       result = builder.CreateInsertElement(
@@ -95,7 +97,7 @@ Value* Frame::load(llvm::Type* element, int lanes, Value* pointer, Stepping step
     }
     return result;
   }
-  const int step = static_cast<int>(elements_per_step(stepping));
+  const int step = static_cast<int>(stride_in_elements(stride_kind));
   const int last = (lanes - 1) * step;
   const int lowest = std::min(last, 0);
   return pick(element, lanes,
@@ -103,8 +105,8 @@ Value* Frame::load(llvm::Type* element, int lanes, Value* pointer, Stepping step
               std::abs(last) + 1, [&](int lane) { return lane * step - lowest; });
 }
 
-Value* Frame::pick(llvm::Type* element, int lanes, Value* pointer, int span,
-                   const std::function<int(int)>& source) {
+Value* FunctionBuilder::pick(llvm::Type* element, int lanes, Value* pointer, int span,
+                             const std::function<int(int)>& source) {
   const int width = std::min(lanes, span);
   Value* result = llvm::PoisonValue::get(vector_of(element, lanes));
   int lowest = span;
@@ -126,16 +128,16 @@ Value* Frame::pick(llvm::Type* element, int lanes, Value* pointer, int span,
   return result;
 }
 
-void Frame::store(Value* value, Value* pointer, Stepping stepping, Value* stride) {
+void FunctionBuilder::store(Value* value, Value* pointer, StrideKind stride_kind, Value* stride) {
   const int lanes = lanes_of(value);
-  if (stepping == Stepping::any) {
+  if (stride_kind == StrideKind::any) {
     for (int lane = 0; lane < lanes; ++lane, pointer = builder.CreatePtrAdd(pointer, stride)) {
       builder.CreateAlignedStore(builder.CreateExtractElement(value, lane), pointer,
                                  llvm::Align(1));
     }
     return;
   }
-  if (const auto step = static_cast<int>(elements_per_step(stepping)); step > 1 && lanes > 1) {
+  if (const auto step = static_cast<int>(stride_in_elements(stride_kind)); step > 1 && lanes > 1) {
     for (int first = 0; first <= (lanes - 1) * step; first += lanes) {
       llvm::SmallVector<llvm::Constant*, 64> mask;
       for (int i = 0; i < lanes; ++i) mask.push_back(builder.getInt1((first + i) % step == 0));
@@ -147,7 +149,7 @@ void Frame::store(Value* value, Value* pointer, Stepping stepping, Value* stride
     }
     return;
   }
-  if (stepping == Stepping::reversed) {
+  if (stride_kind == StrideKind::reversed) {
     value = reverse(builder, value);
     pointer = builder.CreatePtrAdd(pointer,
                                    constant(std::int64_t{1 - lanes} * byte_size(value->getType())));
@@ -155,7 +157,7 @@ void Frame::store(Value* value, Value* pointer, Stepping stepping, Value* stride
   builder.CreateAlignedStore(value, pointer, llvm::Align(1));
 }
 
-void Frame::prefetch(Value* pointer) {
+void FunctionBuilder::prefetch(Value* pointer) {
   const std::array read_into_second_level = {builder.getInt32(0), builder.getInt32(2),
                                              builder.getInt32(1)};
   const auto [is_write, locality, is_data] = read_into_second_level;
@@ -163,7 +165,7 @@ void Frame::prefetch(Value* pointer) {
                           {pointer, is_write, locality, is_data});
 }
 
-void Frame::stream(Value* value, Value* pointer, int alignment) {
+void FunctionBuilder::stream(Value* value, Value* pointer, int alignment) {
   llvm::Metadata* const one = llvm::ConstantAsMetadata::get(builder.getInt32(1));
   builder.CreateAlignedStore(value, pointer, llvm::Align(alignment))
       ->setMetadata(llvm::LLVMContext::MD_nontemporal,

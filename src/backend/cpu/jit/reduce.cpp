@@ -1,85 +1,63 @@
-// The nest that reduces, in the order that ir::Reduction gives. With several ways, each row is
-// reduced along its columns, a way to a lane. With one, each lane reduces a column along the rows.
+// The two kinds of nest that reduce, in the order that ir::Reduced gives.
 
 #include "backend/cpu/jit/body.h"
-#include "codegen/accumulator.h"
 
 namespace ridgeline::cpu {
-namespace {
 
+using codegen::part_of;
+using codegen::Values;
 using llvm::Value;
-using Partials = codegen::Accumulator::Partials;
 
-class ReduceEmitter {
- public:
-  ReduceEmitter(Frame& frame, const CodeSpec& spec, const Target& target)
-      : frame_(frame),
-        b_(frame.builder),
-        spec_(spec),
-        body_(frame, spec, target),
-        sums_(b_, body_.primitives(), spec.reduction, spec.body, spec.operands[0].dtype) {}
+void emit(FunctionBuilder& fn, nest::ReduceRows /*kind*/) {
+  codegen::Builder& b = fn.builder;
+  BodyEmitter body(fn);
+  const int partials = fn.spec.lanes;
+  const auto values_at = [&](Value* column, int lanes) {
+    body.emit_at({column, lanes});
+    return body.reduced_value(lanes);
+  };
+  Value* const last = b.CreateSub(fn.columns, fn.constant(partials));
+  Value* const main_end = b.CreateAnd(fn.columns, -std::int64_t{body.main_lanes()});
+  const auto in_main_loop = [&](Value* at, Values state) {
+    Value* const values = values_at(at, body.main_lanes());
+    for (int first = 0; first < body.main_lanes(); first += partials)
+      state = body.update(state, part_of(b, values, first, partials));
+    return state;
+  };
+  // The last vector may overlap the one before. The lanes that do get the identity instead.
+  const auto in_tail = [&](Value* wanted, const Values& state) {
+    Value* const at = fn.min(wanted, last);
+    Value* const values = values_at(at, partials);
+    Value* const seen =
+        body.done_lanes({at, partials, false, b.CreateSub(wanted, at)}, body.reduced_dtype());
+    return body.update(state, b.CreateSelect(seen, body.identity(partials), values));
+  };
+  fn.loop(fn.constant(0), fn.rows, 1, [&](Value* row) {
+    body.start_row(row);
+    const Values state = fn.fold(fn.constant(0), main_end, body.main_lanes(),
+                                 body.start_state(partials), in_main_loop);
+    Value* result = body.finish(fn.fold(main_end, fn.columns, partials, state, in_tail));
+    for (int half = partials / 2; half > 0; half /= 2)
+      result = body.merge(part_of(b, result, 0, half), part_of(b, result, half, half));
+    fn.store(result, body.address(0, fn.constant(0)));
+  });
+}
 
-  void emit_along_columns() {
-    const int ways = spec_.reduction.ways;
-    Value* const last = b_.CreateSub(frame_.columns, frame_.constant(ways));
-    Value* const whole = b_.CreateAnd(frame_.columns, -std::int64_t{body_.main_lanes()});
-    frame_.loop(frame_.constant(0), frame_.rows, 1, [&](Value* row) {
-      body_.start_row(row);
-      const auto whole_step = [&](Value* at, Partials partials) {
-        Value* const values = body_.emit_step({at, body_.main_lanes()});
-        for (int first = 0; first < body_.main_lanes(); first += ways) {
-          partials = sums_.add(partials, codegen::part_of(b_, values, first, ways));
-        }
-        return partials;
-      };
-      // At the row's end a vector is drawn back, and only its last lanes are new.
-      const auto last_step = [&](Value* wanted, const Partials& before) {
-        Value* const at = frame_.min(wanted, last);
-        const Step seen{at, ways, false, b_.CreateSub(wanted, at)};
-        return sums_.add(before, b_.CreateSelect(body_.done_lanes(seen, sums_.value_dtype()),
-                                                 sums_.identity(sums_.value_dtype(), ways),
-                                                 body_.emit_step({at, ways})));
-      };
-      Value* result = sums_.finish(frame_.fold(
-          whole, frame_.columns, ways,
-          frame_.fold(frame_.constant(0), whole, body_.main_lanes(), sums_.start(ways), whole_step),
-          last_step));
-      for (int half = ways / 2; half > 0; half /= 2) {
-        result = sums_.combine(codegen::part_of(b_, result, 0, half),
-                               codegen::part_of(b_, result, half, half));
-      }
-      frame_.store(result, body_.address(0, frame_.constant(0)));
-    });
-  }
-
-  void emit_along_rows() {
-    const auto emit = [&](const Step& step) {
-      const auto next_row = [&](Value* row, const Partials& before) {
-        body_.start_row(row);
-        return sums_.add(before, body_.emit_step(step));
-      };
-      Value* const result = sums_.finish(
-          frame_.fold(frame_.constant(0), frame_.rows, 1, sums_.start(step.lanes), next_row));
-      const Frame::Operand& output = frame_.operands[0];
-      frame_.store(result, frame_.advance(output.address, step.column, output.column_stride),
-                   spec_.operands[0].stepping, output.column_stride);
+void emit(FunctionBuilder& fn, nest::ReduceColumns /*kind*/) {
+  BodyEmitter body(fn);
+  const auto reduce = [&](const Columns& columns) {
+    const auto add_row = [&](Value* row, const Values& state) {
+      body.start_row(row);
+      body.emit_at(columns);
+      return body.update(state, body.reduced_value(columns.lanes));
     };
-    body_.unless_narrow(emit, [&] { body_.in_vectors(emit); });
-  }
-
- private:
-  Frame& frame_;
-  codegen::Builder& b_;
-  const CodeSpec& spec_;
-  BodyEmitter body_;
-  codegen::Accumulator sums_;
-};
-
-}  // namespace
-
-void emit_reduce(Frame& frame, const CodeSpec& spec, const Target& target) {
-  ReduceEmitter emitter(frame, spec, target);
-  spec.reduction.ways > 1 ? emitter.emit_along_columns() : emitter.emit_along_rows();
+    Value* const result =
+        body.finish(fn.fold(fn.constant(0), fn.rows, 1, body.start_state(columns.lanes), add_row));
+    const FunctionBuilder::Operand& output = fn.operands[0];
+    fn.store(result, fn.advance(output.address, columns.first, output.column_stride),
+             fn.spec.operands[0].stride_kind, output.column_stride);
+  };
+  body.unless_narrow(reduce, [&] { body.in_vectors(reduce); });
 }
 
 }  // namespace ridgeline::cpu

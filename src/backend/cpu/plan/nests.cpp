@@ -8,35 +8,38 @@
 #include <ranges>
 #include <utility>
 
+#include "ir/queries.h"
+
 namespace ridgeline::cpu {
 namespace {
 
-using core::Dims;
-using ir::Primitive;
+namespace inst = ir::inst;
 
-/// Up to this many elements, whole vectors are not worth another variant of the code.
+/// A tile of up to this many elements goes one element at a time if its rows are short. Narrower
+/// vectors would be faster, but by too little to be worth compiling another function.
 constexpr std::int64_t few_elements = 64;
 /// Below this many, a call of generated code takes longer to start than to run.
 constexpr std::int64_t elements_per_call = 256;
 
+/// One loop of a nest while it is being arranged.
 struct Level {
-  Pass::Loop loop{};
-  std::int64_t least_trips = 1;  ///< in any block
-  bool whole = true;             ///< every block has the same trips
-  Dims strides;                  ///< in elements, one for each view
+  Nest::Loop loop{};
+  std::int64_t least_trips = 1;  ///< in any tile
+  bool whole = true;             ///< every tile has the same trip count
+  Dims strides;                  ///< in elements, one for each operand
 };
 using Levels = boost::container::small_vector<Level, 4>;
 
-/// The loops over one block in the first view's order, outermost first, merged where possible.
-Levels make_levels(std::span<const View> views, std::span<const Axis> axes) {
+/// The loops over one tile in the first operand's order, outermost first, merged where possible.
+Levels make_levels(std::span<const TileOperand> operands, std::span<const Axis> axes) {
   Levels levels;
-  const Dims order = axes_by_stride(views.front());
+  const Dims order = axes_by_stride(operands.front());
   for (const std::int64_t d : order | std::views::reverse) {
     const Axis& axis = axes[d];
     const std::int64_t last = axis.extent(axis.count - 1);
-    if (std::max(axis.block, last) == 1 || views.front().strides[d] == 0) continue;
-    Level level{{static_cast<std::int32_t>(d)}, std::min(axis.block, last), last == axis.block, {}};
-    for (const View& view : views) level.strides.push_back(view.strides[d]);
+    if (std::max(axis.tile, last) == 1 || operands.front().strides[d] == 0) continue;
+    Level level{{static_cast<std::int32_t>(d)}, std::min(axis.tile, last), last == axis.tile, {}};
+    for (const TileOperand& operand : operands) level.strides.push_back(operand.strides[d]);
 
     const auto continues = [&](std::int64_t outer, std::int64_t inner) {
       return outer == inner * levels.back().least_trips;
@@ -51,9 +54,9 @@ Levels make_levels(std::span<const View> views, std::span<const Axis> axes) {
       levels.push_back(level);
     }
   }
-  // A lone element counts as dense, and so needs no variant of its own.
-  if (levels.empty()) levels.push_back({.strides = Dims(views.size(), 1)});
-  if (levels.size() == 1) levels.push_back({.strides = Dims(views.size(), 0)});
+  // A function always has two loops. A lone element counts as dense, and shares that function.
+  if (levels.empty()) levels.push_back({.strides = Dims(operands.size(), 1)});
+  if (levels.size() == 1) levels.push_back({.strides = Dims(operands.size(), 0)});
   std::ranges::reverse(levels);
   return levels;
 }
@@ -63,75 +66,78 @@ void move_inwards(Levels& levels, const Levels::iterator& level, std::ptrdiff_t 
   std::rotate(level, level + 1, levels.end() - back);
 }
 
-/// Stores with gaps need masks, which only the widest vectors have for every size of element.
-Stepping stepping_of(std::int64_t stride, const View& view, bool written,
-                     const Hardware& hardware) {
-  if (stride == 1) return Stepping::unit;
-  if (stride == 0) return Stepping::fixed;
-  if (view.counter) return Stepping::any;
-  if (stride == -1) return Stepping::reversed;
-  if (written && (stride < 0 || hardware.vector_bytes < cache_line_bytes)) return Stepping::any;
-  // Whole vectors pay only while each holds a few of the elements.
-  if (std::abs(stride) > 4 && 4 * std::abs(stride) * itemsize(view.dtype) > hardware.vector_bytes)
-    return Stepping::any;
-  return static_cast<Stepping>(std::ranges::find(backend::steps_in_elements, stride) -
-                               backend::steps_in_elements.begin());
+StrideKind stride_kind_of(std::int64_t stride, const TileOperand& operand, bool written,
+                          const Hardware& hardware) {
+  if (stride == 1) return StrideKind::unit;
+  if (stride == 0) return StrideKind::fixed;
+  if (operand.is_counted) return StrideKind::any;
+  if (stride == -1) return StrideKind::reversed;
+  // A store with gaps needs a mask, and only AVX-512 has masks for every size of element.
+  if (written && (stride < 0 || hardware.vector_bytes < cache_line_bytes)) return StrideKind::any;
+  // Picking elements out of whole vectors pays only while each vector holds four or more.
+  if (std::abs(stride) > 4 &&
+      4 * std::abs(stride) * itemsize(operand.dtype) > hardware.vector_bytes)
+    return StrideKind::any;
+  return static_cast<StrideKind>(std::ranges::find(strides_in_elements, stride) -
+                                 strides_in_elements.begin());
 }
 
-Pass make_pass(CodeSpec code, std::span<const View> views, const Levels& levels,
+Nest make_nest(CodeSpec code, std::span<const TileOperand> operands, const Levels& levels,
                const Hardware& hardware) {
-  Pass pass{std::move(code), {}, {}};
-  const auto is_store = [](const ir::Instruction& it) { return it.primitive == Primitive::store; };
-  const auto written = static_cast<std::size_t>(std::ranges::count_if(pass.code.body, is_store));
-  pass.loops.reserve(levels.size());
-  pass.slots.reserve(views.size());
-  pass.code.operands.reserve(views.size());
-  for (const Level& level : levels) pass.loops.push_back(level.loop);
-  for (std::size_t k = 0; k < views.size(); ++k) {
-    const View& view = views[k];
-    Pass::Slot slot{view.operand, view.stage_offset};
-    for (const Level& level : levels) {
-      slot.strides.push_back(level.strides[k] * (view.counter ? 1 : itemsize(view.dtype)));
-    }
-    pass.slots.push_back(slot);
-    pass.code.operands.push_back(
-        {view.dtype, stepping_of(levels.back().strides[k], view, k < written, hardware)});
+  Nest nest{std::move(code)};
+  const auto is_write = [](const ir::Instruction& it) {
+    return it.as<inst::Store>() || it.as<inst::Reduce>();
+  };
+  const auto written = static_cast<std::size_t>(std::ranges::count_if(nest.code.body, is_write));
+  nest.loops.reserve(levels.size());
+  nest.places.reserve(operands.size());
+  nest.strides.resize(operands.size());
+  nest.code.operands.reserve(operands.size());
+  for (const Level& level : levels) nest.loops.push_back(level.loop);
+  for (std::size_t k = 0; k < operands.size(); ++k) {
+    const TileOperand& operand = operands[k];
+    nest.places.push_back(operand.place);
+    for (const Level& level : levels)
+      nest.strides[k].push_back(level.strides[k] *
+                                (operand.is_counted ? 1 : itemsize(operand.dtype)));
+    nest.code.operands.push_back(
+        {operand.dtype, stride_kind_of(levels.back().strides[k], operand, k < written, hardware)});
   }
-  return pass;
+  return nest;
 }
 
-/// A small body is bound by the loop around it, and a large one by registers.
+/// Unrolling spreads the loop's own instructions over more work, which matters to a small body. A
+/// large one would run out of registers.
 int unroll_for(const ir::Body& body, std::span<const CodeSpec::Operand> operands) {
   const auto is_gathered = [](const CodeSpec::Operand& it) {
-    return it.stepping > Stepping::reversed;
+    return it.stride_kind > StrideKind::reversed;
   };
   if (std::ranges::any_of(operands, is_gathered)) return 1;
-  // A round of Philox waits for the one before, so two sets of blocks must be under way at once.
-  const auto is_draw = [](const ir::Instruction& it) { return it.primitive == Primitive::draw; };
+  constexpr std::size_t small_body = 16;
+  constexpr std::size_t small_body_with_draws = 24;
+  constexpr std::size_t large_body = 64;
   const std::size_t size = ir::code_size(body);
-  if (size <= 24 && std::ranges::any_of(body, is_draw)) return 8;
-  if (size <= 16) return 4;
-  return size <= 64 ? 2 : 1;
+  // Each round of Philox waits for the one before, so two vectors of counters must be under way.
+  if (size <= small_body_with_draws && std::ranges::any_of(body, &ir::Instruction::as<inst::Draw>))
+    return 8;
+  if (size <= small_body) return 4;
+  return size <= large_body ? 2 : 1;
 }
 
-/// Without what stays the same along a row, which the code computes once and in one lane.
+/// The body without what is the same along a row. That is hoisted, and computed in one lane.
 ir::Body varying_part(const ir::Body& body, const Level& columns) {
-  std::vector<bool> varies;
+  const std::vector<bool> varies = varying(body, [&](auto k) { return columns.strides[k] != 0; });
   ir::Body part;
-  for (const ir::Instruction& instruction : body) {
-    const auto inputs = std::span(instruction.inputs).first(info(instruction.primitive).inputs);
-    varies.push_back(
-        instruction.primitive == Primitive::store ||
-        (instruction.reads_operand() && columns.strides[instruction.immediate] != 0) ||
-        std::ranges::any_of(inputs, [&](std::int32_t input) { return varies[input]; }));
-    if (varies.back()) part.push_back(instruction);
+  for (std::size_t i = 0; i < body.size(); ++i) {
+    if (varies[i]) part.push_back(body[i]);
   }
   return part;
 }
 
-Pass rows_pass(ir::Body body, std::span<const View> views, Levels levels,
+Nest vectorise(ir::Body body, std::span<const TileOperand> operands, Levels levels,
                const Hardware& hardware) {
-  // The code runs two loops and a call starts it, so give it a long second loop.
+  // Each call of the function has a fixed cost, so if its two loops are short, the longest of the
+  // other loops becomes its outer one.
   const auto longest = std::max_element(
       levels.rbegin() + 1, levels.rend(),
       [](const Level& a, const Level& b) { return a.least_trips < b.least_trips; });
@@ -143,126 +149,119 @@ Pass rows_pass(ir::Body body, std::span<const View> views, Levels levels,
   for (const Level& level : levels) elements *= level.least_trips;
 
   const int lanes = full_lanes(varying_part(body, levels.back()), hardware);
-  Pass pass = make_pass({.lanes = lanes, .body = std::move(body)}, views, levels, hardware);
+  Nest nest = make_nest({.lanes = lanes, .body = std::move(body)}, operands, levels, hardware);
   if (columns < lanes && elements > few_elements) {
-    pass.code.lanes = static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(columns)));
+    nest.code.lanes = static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(columns)));
   } else {
-    pass.code.unroll = unroll_for(pass.code.body, pass.code.operands);
+    nest.code.unroll = unroll_for(nest.code.body, nest.code.operands);
   }
-  return pass;
+  return nest;
 }
 
-/// Moves need only the element's size, so all dtypes of one size share their code.
-View as_bits(View view) {
+/// Copies need only the element's size, so all dtypes of one size share their code.
+TileOperand as_bits(TileOperand operand) {
   constexpr std::array by_size = {DType::int8, DType::int16, DType::int32, DType::int64};
-  view.dtype = by_size[std::countr_zero(static_cast<std::uint64_t>(itemsize(view.dtype)))];
-  return view;
+  operand.dtype = by_size[std::countr_zero(static_cast<std::uint64_t>(itemsize(operand.dtype)))];
+  return operand;
 }
 
 }  // namespace
 
-std::vector<View> views_of(std::span<const ir::Access> operands) {
-  std::vector<View> views;
-  views.reserve(operands.size());
-  for (const ir::Access& access : operands) {
-    views.push_back(
-        {static_cast<std::int32_t>(views.size()), 0, access.dtype, access.counter, access.strides});
-  }
-  return views;
+std::vector<TileOperand> tile_operands(const ir::Accesses& operands) {
+  std::vector<TileOperand> all;
+  all.reserve(operands.size());
+  for (const ir::Access& it : operands)
+    all.push_back({{all.size()}, it.dtype(), !it.memory(), it.strides});
+  return all;
 }
 
-int full_lanes(const ir::Body& body, const Hardware& hardware) {
+int full_lanes(std::span<const ir::Instruction> body, const Hardware& hardware) {
   std::int64_t widest = 1;
   for (const ir::Instruction& instruction : body) {
-    // Numbers are counted where they are used, and a seed never is.
-    if (instruction.primitive == Primitive::number || instruction.primitive == Primitive::prefetch)
-      continue;
+    // A run-time number widens no vector by itself: whatever computes with it has its dtype, and a
+    // 64-bit seed only feeds the key schedule, outside the loops.
+    if (instruction.as<inst::Number>() || instruction.as<inst::Prefetch>()) continue;
     widest = std::max(widest, itemsize(instruction.dtype));
   }
   return static_cast<int>(hardware.vector_bytes / widest);
 }
 
-Dims axes_by_stride(const View& view) {
-  Dims order(view.strides.size());
+Dims axes_by_stride(const TileOperand& operand) {
+  Dims order(operand.strides.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, std::greater<>(),
-                    [&](std::int64_t d) { return std::pair(std::abs(view.strides[d]), -d); });
+                    [&](std::int64_t d) { return std::pair(std::abs(operand.strides[d]), -d); });
   return order;
 }
 
-Pass body_pass(ir::Body body, std::span<const View> views, std::span<const Axis> axes,
-               const Hardware& hardware) {
-  return rows_pass(std::move(body), views, make_levels(views, axes), hardware);
+Nest pointwise_nest(ir::Body body, std::span<const TileOperand> operands,
+                    std::span<const Axis> axes, const Hardware& hardware) {
+  return vectorise(std::move(body), operands, make_levels(operands, axes), hardware);
 }
 
-Pass reduce_pass(const Group& group, std::span<const View> views, std::span<const Axis> axes,
-                 const Hardware& hardware) {
+Nest reduction_nest(const ir::Statement& statement, std::span<const TileOperand> operands,
+                    std::span<const Axis> axes, const Hardware& hardware) {
   Levels levels;
   for (std::int32_t d = 0; d < std::ssize(axes); ++d) {
-    levels.push_back({{d}, std::min(axes[d].block, axes[d].extent(axes[d].count - 1)), true, {}});
-    for (const View& view : views) levels.back().strides.push_back(view.strides[d]);
+    levels.push_back({{d}, std::min(axes[d].tile, axes[d].extent(axes[d].count - 1)), true, {}});
+    for (const TileOperand& operand : operands) levels.back().strides.push_back(operand.strides[d]);
   }
   // The partial results may be wider than the values, and then take two registers for a vector.
-  const ir::Body values(group.body.begin(),
-                        group.body.end() - static_cast<std::ptrdiff_t>(group.write_count));
-  const int ways = group.reduction.ways;
-  if (ways == 1) move_inwards(levels, levels.end() - 2, 0);
-  Pass pass = make_pass({.nest = CodeSpec::Nest::reduce,
-                         .lanes = ways,
-                         .body = group.body,
-                         .reduction = group.reduction},
-                        views, levels, hardware);
-  if (ways > 1) {
-    const int lanes = full_lanes(values, hardware) * unroll_for(group.body, pass.code.operands);
-    if (levels.back().least_trips >= std::int64_t{2} * lanes)
-      pass.code.unroll = std::max(1, lanes / ways);
-    return pass;
+  const int lanes = full_lanes(statement.values(), hardware);
+  if (const int partials = *independent_run(statement.domain); partials > 1) {
+    Nest nest = make_nest({.kind = nest::ReduceRows{}, .lanes = partials, .body = statement.body},
+                          operands, levels, hardware);
+    const int unrolled = lanes * unroll_for(statement.body, nest.code.operands);
+    if (levels.back().least_trips >= std::int64_t{2} * unrolled)
+      nest.code.unroll = std::max(1, unrolled / partials);
+    return nest;
   }
-  const int lanes = full_lanes(values, hardware);
+  // One partial result leaves nothing to vectorise within a reduction, so vectors go across
+  // several.
+  move_inwards(levels, levels.end() - 2, 0);
   const std::int64_t columns = levels.back().least_trips;
-  pass.code.lanes = static_cast<int>(std::bit_floor(std::min<std::uint64_t>(columns, lanes)));
+  const int fitting = static_cast<int>(std::bit_floor(std::min<std::uint64_t>(columns, lanes)));
+  Nest nest = make_nest({.kind = nest::ReduceColumns{}, .lanes = fitting, .body = statement.body},
+                        operands, levels, hardware);
   if (columns >= std::int64_t{4} * lanes)
-    pass.code.unroll = unroll_for(group.body, pass.code.operands);
-  return pass;
+    nest.code.unroll = unroll_for(statement.body, nest.code.operands);
+  return nest;
 }
 
-Pass move_pass(const View& to, const View& from, std::span<const Axis> axes,
+Nest copy_nest(const TileOperand& to, const TileOperand& from, std::span<const Axis> axes,
                const Hardware& hardware) {
-  const std::array views{as_bits(to), as_bits(from)};
-  const DType bits = views[0].dtype;
+  const std::array operands{as_bits(to), as_bits(from)};
+  const DType bits = operands[0].dtype;
   const auto lanes = static_cast<int>(hardware.vector_bytes / itemsize(bits));
   const auto square = static_cast<int>(shuffle_bytes / itemsize(bits));
-  Levels levels = make_levels(views, axes);
+  Levels levels = make_levels(operands, axes);
   const Level inner = levels.back();
   const Level& next = levels[levels.size() - 2];
   const std::int64_t columns = inner.least_trips;
   const bool broadcast = inner.strides[1] == 0;
 
-  // Interleaving n sources takes about n * n shuffles, and spreading one takes n.
+  // Interleaving n sources takes about n * n shuffles, and broadcasting one takes n.
   const bool few_shuffles =
       broadcast ? columns < std::int64_t{2} * lanes : columns < 8 && columns % square != 0;
   if (few_shuffles && inner.strides[0] == 1 && inner.whole && next.strides[0] == columns &&
       next.strides[1] == 1 && next.least_trips >= lanes) {
-    Pass pass = make_pass(
-        {.nest = CodeSpec::Nest::interleave, .lanes = lanes, .columns = static_cast<int>(columns)},
-        views, levels, hardware);
-    pass.code.operands[1].stepping = broadcast ? Stepping::fixed : Stepping::any;
-    return pass;
+    Nest nest = make_nest({.kind = nest::Interleave{static_cast<int>(columns)}, .lanes = lanes},
+                          operands, levels, hardware);
+    nest.code.operands[1].stride_kind = broadcast ? StrideKind::fixed : StrideKind::any;
+    return nest;
   }
 
   // Short rows that lie close together, or are all the same one, are picked out of whole vectors.
-  constexpr std::int64_t farthest_rows = 16;
-  const std::int64_t row_step = next.strides[1];
-  const std::int64_t column_step = inner.strides[1];
+  constexpr std::int64_t farthest_rows = 16;  // Beyond this, most of each load is thrown away.
+  const std::int64_t row_stride = next.strides[1];
+  const std::int64_t column_stride = inner.strides[1];
   if (inner.strides[0] == 1 && inner.whole && next.strides[0] == columns && columns < lanes &&
-      next.least_trips >= lanes && std::abs(column_step) <= 4 &&
-      std::abs(row_step) <= std::min(farthest_rows, 4 * columns)) {
-    return make_pass({.nest = CodeSpec::Nest::pack,
-                      .lanes = lanes,
-                      .columns = static_cast<int>(columns),
-                      .row_step = static_cast<int>(row_step),
-                      .column_step = static_cast<int>(column_step)},
-                     views, levels, hardware);
+      next.least_trips >= lanes && std::abs(column_stride) <= 4 &&
+      std::abs(row_stride) <= std::min(farthest_rows, 4 * columns)) {
+    return make_nest({.kind = nest::Pack{static_cast<int>(columns), static_cast<int>(row_stride),
+                                         static_cast<int>(column_stride)},
+                      .lanes = lanes},
+                     operands, levels, hardware);
   }
 
   const auto dense_in_source = std::ranges::find_if(levels, [&](const Level& it) {
@@ -275,18 +274,17 @@ Pass move_pass(const View& to, const View& from, std::span<const Axis> axes,
     };
     const int side = fitting(std::min<std::int64_t>(dense_in_source->least_trips, square));
     move_inwards(levels, dense_in_source, 1);
-    Pass pass =
-        make_pass({.nest = CodeSpec::Nest::transpose, .lanes = fitting(lanes), .columns = side},
-                  views, levels, hardware);
-    pass.code.operands[1].stepping = Stepping::any;
-    return pass;
+    Nest nest = make_nest({.kind = nest::Transpose{side}, .lanes = fitting(lanes)}, operands,
+                          levels, hardware);
+    nest.code.operands[1].stride_kind = StrideKind::any;
+    return nest;
   }
 
   // Elements that must be fetched one by one go faster along a long loop than along a short one.
   if (columns < lanes && std::abs(inner.strides[1]) > 1) {
     move_inwards(levels, std::ranges::max_element(levels, {}, &Level::least_trips), 0);
   }
-  return rows_pass({{Primitive::load, bits, {}, 1}, {Primitive::store, bits, {0}, 0}}, views,
+  return vectorise({{inst::Load{1}, bits}, {inst::Store{0}, bits, {0}}}, operands,
                    std::move(levels), hardware);
 }
 

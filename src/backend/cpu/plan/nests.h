@@ -1,39 +1,36 @@
-// The passes that one block runs.
+// Choosing the loops and the compiled function that run over one tile.
 #pragma once
-
-#include <span>
 
 #include "backend/cpu/plan/loop_plan.h"
 
 namespace ridgeline::cpu {
 
-/// An operand of the plan or a place in the stage, as a block sees it.
-struct View {
-  std::int32_t operand = -1;
-  std::int64_t stage_offset = 0;
-  DType dtype = DType::float32;
-  bool counter = false;
-  core::Dims strides;  ///< in elements, one for each axis
+/// An operand of the plan or a part of the staging buffer, as one tile sees it.
+struct TileOperand {
+  Nest::Place place;
+  DType dtype;
+  bool is_counted;
+  Dims strides;  ///< in elements, one for each axis
 };
 
-std::vector<View> views_of(std::span<const ir::Access> operands);
+std::vector<TileOperand> tile_operands(const ir::Accesses& operands);
 
-/// How many elements of `body` fill one vector register.
-int full_lanes(const ir::Body& body, const Hardware& hardware);
+/// How many elements fill a vector register, going by the widest value that the body computes.
+int full_lanes(std::span<const ir::Instruction> body, const Hardware& hardware);
 
-/// The axes, from the greatest stride of `view` to the least.
-core::Dims axes_by_stride(const View& view);
+/// The axes, from the operand's greatest stride to its least.
+Dims axes_by_stride(const TileOperand& operand);
 
-/// Runs `body` on `views`, the written ones first, in the memory order of the first.
-Pass body_pass(ir::Body body, std::span<const View> views, std::span<const Axis> axes,
-               const Hardware& hardware);
+/// Runs `body` on `operands`, the written ones first, in the memory order of the first.
+Nest pointwise_nest(ir::Body body, std::span<const TileOperand> operands,
+                    std::span<const Axis> axes, const Hardware& hardware);
 
-/// Runs a group that reduces along the last of the axes.
-Pass reduce_pass(const Group& group, std::span<const View> views, std::span<const Axis> axes,
-                 const Hardware& hardware);
+/// Runs a statement that reduces along the last of the axes.
+Nest reduction_nest(const ir::Statement& statement, std::span<const TileOperand> operands,
+                    std::span<const Axis> axes, const Hardware& hardware);
 
 /// Copies `from` to `to` by the fastest means that their layouts allow. They must not overlap.
-Pass move_pass(const View& to, const View& from, std::span<const Axis> axes,
+Nest copy_nest(const TileOperand& to, const TileOperand& from, std::span<const Axis> axes,
                const Hardware& hardware);
 
 }  // namespace ridgeline::cpu

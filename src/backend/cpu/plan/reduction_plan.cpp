@@ -4,17 +4,18 @@
 
 #include "backend/cpu/plan/nests.h"
 #include "backend/cpu/plan/tiles.h"
+#include "ir/queries.h"
 #include "passes/domain.h"
 
 namespace ridgeline::cpu {
 
-using core::Dims;
 using ir::Access;
 
-LoopPlan plan_reduction(const Group& group, const Hardware& hardware) {
-  LoopPlan plan{.kind = LoopPlan::Kind::reduced, .operands = group.operands};
-  Dims kept = group.sizes;
-  passes::simplify(kept, plan.operands, group.reduction);
+LoopPlan plan_reduction(const ir::Statement& statement, const Hardware& hardware) {
+  LoopPlan plan{.kind = LoopPlan::Kind::reduced, .operands = statement.operands};
+  ir::Domain domain = statement.domain;
+  passes::simplify(domain, plan.operands);
+  Dims& kept = domain.sizes;
   const std::int64_t count = kept.back();
   kept.pop_back();
   if (kept.empty()) {
@@ -22,21 +23,24 @@ LoopPlan plan_reduction(const Group& group, const Hardware& hardware) {
     for (Access& access : plan.operands) access.strides.insert(access.strides.begin(), 1);
   }
   Dims start(kept.size(), 1);
-  if (group.reduction.ways == 1) start.back() = std::min(kept.back(), long_row_bytes);
+  const bool by_columns = independent_run(domain) == 1;
+  if (by_columns) start.back() = std::min(kept.back(), long_row_bytes);
   const std::int64_t task = std::max<std::int64_t>(
-      1, work_per_task(hardware) / work_per_element(group, hardware) / count);
+      1, work_per_task(hardware) / work_per_element(statement, hardware) / count);
   const std::array wishes{RunWish{&plan.operands.front(), 1}};
+  // Less than two tasks of work stays in one tile, on one thread.
   const std::int64_t most = core::numel(kept) < 2 * task ? 4 * task : task;
-  plan.axes = cut_blocks(kept, start, wishes, most, most);
+  plan.axes = cut_tiles(kept, start, wishes, most, most);
   for (std::int64_t d = std::ssize(kept) - 1; d >= 0; --d) {
     if (plan.axes[d].count > 1) plan.visit_order.push_back(d);
-    plan.block_count *= plan.axes[d].count;
+    plan.tile_count *= plan.axes[d].count;
   }
   plan.axes.push_back({count, count, 1});
-  plan.passes.push_back(reduce_pass(group, views_of(plan.operands), plan.axes, hardware));
-  // A walk down columns has more streams than the processor follows.
-  if (group.reduction.ways == 1 && core::numel(group.sizes) > hardware.l2_bytes)
-    plan.passes.back().code.lookahead = long_row_bytes / 2;
+  plan.nests.push_back(
+      reduction_nest(statement, tile_operands(plan.operands), plan.axes, hardware));
+  // A walk down columns has more streams than the hardware prefetcher follows.
+  if (by_columns && core::numel(statement.domain.sizes) > hardware.l2_bytes)
+    plan.nests.back().code.prefetch_bytes = long_row_bytes / 2;
   return plan;
 }
 

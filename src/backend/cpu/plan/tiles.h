@@ -1,4 +1,4 @@
-// Cutting a domain into blocks.
+// Cutting a domain into tiles.
 #pragma once
 
 #include <span>
@@ -10,24 +10,25 @@ namespace ridgeline::cpu {
 /// A row this long loses little to the partial cache lines at its ends.
 inline constexpr std::int64_t long_row_bytes = 2048;
 
-/// An operand whose runs of neighbouring elements a block should keep long.
+/// An operand whose runs of neighbouring elements a tile should keep long.
 struct RunWish {
   const ir::Access* access;
   std::int64_t weight;  ///< its runs may be this many times as long as those of weight 1
 };
 
-/// Grows a block from `start` by doubling, always along the operand with the shortest run. It stops
-/// at `preferred` elements if every run fills a cache line by then, and at `most` in any case.
-std::vector<Axis> cut_blocks(Ints sizes, core::Dims start, std::span<const RunWish> wishes,
-                             std::int64_t preferred, std::int64_t most);
+/// Grows a tile from `start`, each time doubling the axis that lengthens the shortest run of any
+/// wish. It stops at `preferred` elements if every run fills a cache line by then, and at `most` in
+/// any case.
+std::vector<Axis> cut_tiles(Ints sizes, Dims start, std::span<const RunWish> wishes,
+                            std::int64_t preferred, std::int64_t most);
 
-/// About `count` blocks of one size, which start on round positions.
+/// About `count` tiles of one size, which start on round positions.
 Axis cut_evenly(std::int64_t size, std::int64_t count);
 
-/// The axes that have several blocks, fastest first. An axis along which a large operand is
-/// broadcast comes early, so that each of that operand's blocks is read from memory only once.
-core::Dims order_blocks(std::span<const Axis> axes, std::span<const ir::Access> operands,
-                        std::int64_t cache_bytes);
+/// The axes that have several tiles, fastest first. An axis along which a large operand is
+/// broadcast comes early, so that each of that operand's tiles is read from memory only once.
+Dims order_tiles(std::span<const Axis> axes, const ir::Accesses& operands,
+                 std::int64_t cache_bytes);
 
 /// The bytes of the distinct elements that an access reaches.
 std::int64_t distinct_bytes(std::span<const Axis> axes, const ir::Access& access);

@@ -10,8 +10,7 @@ namespace {
 using codegen::Builder;
 using codegen::lanes_of;
 using codegen::vector_of;
-using ir::Instruction;
-using ir::Primitive;
+
 using llvm::Value;
 
 /// PTX moves at most four values at once, so small elements travel packed in words.
@@ -46,30 +45,28 @@ Value* gather(Builder& builder, int lanes, const std::function<Value*(int)>& ele
 
 }  // namespace
 
-BodyEmitter::BodyEmitter(Frame& frame)
-    : frame_(frame), b_(frame.builder), spec_(frame.spec), primitives_(b_, true, call_libdevice) {
-  for (const Instruction& instruction : spec_.body) {
-    if (instruction.primitive != Primitive::draw) continue;
-    const std::int32_t seed = instruction.inputs[0];
-    draws_.try_emplace(seed, b_, frame.parameter(frame.at.number(spec_.body[seed].immediate)), 1);
-  }
+BodyEmitter::BodyEmitter(FunctionBuilder& fn)
+    : codegen::BodyEmitter(fn.builder, fn.spec.body, {fn.builder, true, call_libdevice}, 1),
+      fn_(fn),
+      spec_(fn.spec) {
+  prepare_draws();
 }
 
 Value* BodyEmitter::address(std::size_t operand, Value* offset, int lane) {
-  offset = b_.CreateAdd(offset, b_.CreateMul(frame_.column_stride(operand), frame_.constant(lane)));
-  return b_.CreateGEP(primitives_.stored_type(spec_.operands[operand].dtype),
-                      frame_.parameter(frame_.at.address(operand)), offset);
+  offset = b_.CreateAdd(offset, b_.CreateMul(fn_.column_stride(operand), fn_.constant(lane)));
+  return b_.CreateGEP(primitives().stored_type(spec_.operands[operand].dtype),
+                      fn_.parameter(fn_.at.address(operand)), offset);
 }
 
 bool BodyEmitter::is_one_access(std::size_t operand, int lanes) const {
-  return lanes > 1 && spec_.operands[operand].stepping == Stepping::unit;
+  return lanes > 1 && spec_.operands[operand].stride_kind == StrideKind::unit;
 }
 
-Value* BodyEmitter::load(std::size_t operand, Value* offset, int lanes) {
+Value* BodyEmitter::load_at(std::size_t operand, Value* offset, int lanes) {
   const DType dtype = spec_.operands[operand].dtype;
-  llvm::Type* const element = primitives_.stored_type(dtype);
+  llvm::Type* const element = primitives().stored_type(dtype);
   if (!is_one_access(operand, lanes)) {
-    const int distinct = spec_.operands[operand].stepping == Stepping::fixed ? 1 : lanes;
+    const int distinct = spec_.operands[operand].stride_kind == StrideKind::fixed ? 1 : lanes;
     const auto one = [&](int lane) {
       return b_.CreateLoad(element, address(operand, offset, lane));
     };
@@ -81,7 +78,8 @@ Value* BodyEmitter::load(std::size_t operand, Value* offset, int lanes) {
                               address(operand, offset), packing.alignment);
 }
 
-Value* BodyEmitter::unpack(std::size_t operand, Value* words, int lanes) {
+Value* BodyEmitter::load(std::size_t operand, int lanes) {
+  Value* const words = loaded_[operand];
   const DType dtype = spec_.operands[operand].dtype;
   const Packing packing(b_, dtype, lanes);
   if (!is_one_access(operand, lanes) || packing.per_word == 1) return words;
@@ -89,11 +87,11 @@ Value* BodyEmitter::unpack(std::size_t operand, Value* words, int lanes) {
     Value* const holder =
         packing.words > 1 ? b_.CreateExtractElement(words, lane / packing.per_word) : words;
     return b_.CreateTrunc(b_.CreateLShr(holder, packing.shift(lane)),
-                          primitives_.stored_type(dtype));
+                          primitives().stored_type(dtype));
   });
 }
 
-void BodyEmitter::store(std::size_t operand, Value* offset, Value* stored) {
+void BodyEmitter::store_at(std::size_t operand, Value* offset, Value* stored) {
   const int lanes = lanes_of(stored);
   if (!is_one_access(operand, lanes)) {
     for (int lane = 0; lane < lanes; ++lane) {
@@ -117,77 +115,37 @@ void BodyEmitter::store(std::size_t operand, Value* offset, Value* stored) {
 
 Loaded BodyEmitter::load_inputs(const Offsets& offsets, int lanes) {
   Loaded loaded(offsets.size(), nullptr);
-  for (const Instruction& instruction : spec_.body) {
-    const std::size_t k = instruction.immediate;
-    if (instruction.primitive == Primitive::load && !spec_.operands[k].staged) {
-      loaded[k] = load(k, offsets[k], lanes);
-    }
+  for (const ir::Instruction& instruction : body_) {
+    const auto* const it = instruction.as<ir::inst::Load>();
+    if (it && !spec_.operands[it->operand].staged)
+      loaded[it->operand] = load_at(it->operand, offsets[it->operand], lanes);
   }
   return loaded;
 }
 
-Value* BodyEmitter::emit_counter(const Instruction& instruction, Value* offset, int lanes) {
-  const std::size_t k = instruction.immediate;
-  const auto position = [&](int lane) {
-    Value* const distance = b_.CreateMul(frame_.column_stride(k), frame_.constant(lane));
-    return b_.CreateAdd(frame_.parameter(frame_.at.address(k)),
-                        b_.CreateSExt(b_.CreateAdd(offset, distance), b_.getInt64Ty()));
-  };
-  const int distinct = spec_.operands[k].stepping == Stepping::fixed ? 1 : lanes;
-  if (instruction.primitive == Primitive::position) {
-    return codegen::resize(b_, gather(b_, distinct, position), lanes);
-  }
-  codegen::DrawEmitter& draws = draws_.at(instruction.inputs[0]);
-  if (is_one_access(k, lanes)) return draws.consecutive(position(0), lanes);
-  return codegen::resize(b_, draws.scattered(gather(b_, distinct, position)), lanes);
+Value* BodyEmitter::count(std::size_t operand, int lane) {
+  Value* const distance = b_.CreateMul(fn_.column_stride(operand), fn_.constant(lane));
+  return b_.CreateAdd(fn_.parameter(fn_.at.address(operand)),
+                      b_.CreateSExt(b_.CreateAdd(offsets_[operand], distance), b_.getInt64Ty()));
 }
 
-void BodyEmitter::emit_check(const Instruction& check, Value* value) {
-  codegen::if_rarely({&b_, b_.CreateIsNull(value)}, [&] {
-    Value* const code = frame_.parameter(frame_.at.number(check.immediate));
-    b_.CreateStore(b_.CreateTrunc(code, b_.getInt32Ty()), frame_.parameter(frame_.at.fault()),
-                   true);
+Value* BodyEmitter::counts(std::size_t operand, int lanes) {
+  const int distinct = spec_.operands[operand].stride_kind == StrideKind::fixed ? 1 : lanes;
+  return codegen::resize(b_, gather(b_, distinct, [&](int lane) { return count(operand, lane); }),
+                         lanes);
+}
+
+void BodyEmitter::report(std::size_t word, Value* failing, DType /*dtype*/) {
+  codegen::if_rarely({&b_, failing}, [&] {
+    b_.CreateStore(b_.CreateTrunc(read_word(word), b_.getInt32Ty()), fn_.parameter(fn_.at.fault()),
+                   /*isVolatile=*/true);
   });
 }
 
-Value* BodyEmitter::compute(const Offsets& offsets, const Loaded& loaded, int lanes) {
-  Value* first_stored = nullptr;
-  std::vector<Value*> values;
-  const auto emit = [&](const Instruction& instruction) -> Value* {
-    const DType dtype = instruction.dtype;
-    const std::size_t k = instruction.immediate;
-    std::array<Value*, 3> inputs{};
-    for (int i = 0; i < info(instruction.primitive).inputs; ++i) {
-      inputs[i] = values[instruction.inputs[i]];
-    }
-    const auto spread = [&](Value* word) {
-      return codegen::resize(b_, primitives_.from_word(dtype, word), lanes);
-    };
-    switch (instruction.primitive) {
-      case Primitive::load:
-        return primitives_.from_stored(dtype, unpack(k, loaded[k], lanes));
-      case Primitive::store:
-        if (k == 0) first_stored = inputs[0];
-        if (k != 0 || !spec_.reduction)
-          store(k, offsets[k], primitives_.to_stored(dtype, inputs[0]));
-        return nullptr;
-      case Primitive::number:
-        return spread(frame_.parameter(frame_.at.number(k)));
-      case Primitive::constant:
-        return spread(b_.getInt64(instruction.immediate));
-      case Primitive::position:
-      case Primitive::draw:
-        return emit_counter(instruction, offsets[k], lanes);
-      case Primitive::nonzero:
-        emit_check(instruction, inputs[0]);
-        return inputs[0];
-      default:
-        return primitives_.emit(instruction, spec_.body[instruction.inputs[0]].dtype, inputs);
-    }
-  };
-  values.reserve(spec_.body.size());
-  for (const Instruction& instruction : spec_.body) values.push_back(emit(instruction));
-  return first_stored;
+void BodyEmitter::compute(const Offsets& offsets, const Loaded& loaded, int lanes) {
+  offsets_ = offsets;
+  loaded_ = loaded;
+  for (std::size_t i = 0; i < body_.size(); ++i) emit(i, lanes);
 }
 
 }  // namespace ridgeline::cuda

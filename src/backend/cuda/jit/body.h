@@ -1,47 +1,49 @@
-// A body's instructions in one thread. Loading is apart from computing, so that a nest can start
+// A body's instructions in one thread. Loading is apart from computing, so that a thread can start
 // several loads before it waits for the first.
 #pragma once
 
-#include <map>
-
 #include "backend/cuda/jit/function.h"
-#include "codegen/draws.h"
-#include "codegen/primitives.h"
+#include "codegen/body.h"
 
 namespace ridgeline::cuda {
 
 /// For each operand, its elements as they came from memory; null for one that is not loaded.
 using Loaded = codegen::Values;
 
-class BodyEmitter {
+class BodyEmitter final : public codegen::BodyEmitter {
  public:
   /// Emits what is the same for all elements.
-  explicit BodyEmitter(Frame& frame);
+  explicit BodyEmitter(FunctionBuilder& fn);
 
-  llvm::Value* load(std::size_t operand, llvm::Value* offset, int lanes);
-  void store(std::size_t operand, llvm::Value* offset, llvm::Value* stored);
+  llvm::Value* load_at(std::size_t operand, llvm::Value* offset, int lanes);
+  void store_at(std::size_t operand, llvm::Value* offset, llvm::Value* stored);
 
   /// Every input that is not staged.
   Loaded load_inputs(const Offsets& offsets, int lanes);
 
-  /// Computes and stores. Returns the value of the first store, which in a reduction is left to the
-  /// caller.
-  llvm::Value* compute(const Offsets& offsets, const Loaded& loaded, int lanes);
-
-  codegen::PrimitiveEmitter& primitives() { return primitives_; }
+  /// Runs the body on what was loaded, with its stores.
+  void compute(const Offsets& offsets, const Loaded& loaded, int lanes);
 
  private:
+  llvm::Value* load(std::size_t operand, int lanes) override;
+  void store(std::size_t operand, llvm::Value* value) override {
+    store_at(operand, offsets_[operand], value);
+  }
+  llvm::Value* counts(std::size_t operand, int lanes) override;
+  llvm::Value* first_of_consecutive(std::size_t operand, int lanes) override {
+    return is_one_access(operand, lanes) ? count(operand, 0) : nullptr;
+  }
+  llvm::Value* read_word(std::size_t word) override { return fn_.parameter(fn_.at.word(word)); }
+  void report(std::size_t word, llvm::Value* failing, DType dtype) override;
+
+  llvm::Value* count(std::size_t operand, int lane);
   llvm::Value* address(std::size_t operand, llvm::Value* offset, int lane = 0);
   bool is_one_access(std::size_t operand, int lanes) const;
-  llvm::Value* unpack(std::size_t operand, llvm::Value* words, int lanes);
-  llvm::Value* emit_counter(const ir::Instruction& instruction, llvm::Value* offset, int lanes);
-  void emit_check(const ir::Instruction& check, llvm::Value* value);
 
-  Frame& frame_;
-  codegen::Builder& b_;
+  FunctionBuilder& fn_;
   const GridSpec& spec_;
-  codegen::PrimitiveEmitter primitives_;
-  std::map<std::int32_t, codegen::DrawEmitter> draws_;  ///< by the instruction that is their seed
+  Offsets offsets_;  ///< of the elements being computed
+  Loaded loaded_;
 };
 
 }  // namespace ridgeline::cuda

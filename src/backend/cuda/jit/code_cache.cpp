@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "backend/cuda/jit/compiler.h"
+#include "core/debug.h"
 #include "core/fail.h"
 #include "core/fork_safe.h"
 #include "core/gpu/context.h"
@@ -52,11 +53,17 @@ std::shared_ptr<const Code> code_for(Device device, const GridSpec& spec) {
   const Context started(device);  // Starting takes a lock of its own, so it must come first.
   const Cache cache;
   return cache->kernels.find_or({device.index, spec}, [&] {
-    return std::make_shared<const Code>(device, cache->compiler.ptx(spec));
+    const core::LogTimer timer;
+    auto code = std::make_shared<const Code>(device, cache->compiler.ptx(spec));
+    timer.log("compiled for {}: {} instructions on {} lanes", name(device), spec.body.size(),
+              spec.lanes);
+    return code;
   });
 }
 
 std::string ptx_for(const GridSpec& spec) { return Cache()->compiler.ptx(spec); }
+
+std::string llvm_ir_for(const GridSpec& spec) { return Cache()->compiler.llvm_ir(spec); }
 
 std::string llvm_ir_of(CUfunc_st* function) {
   const Cache cache;

@@ -28,6 +28,7 @@ class Code {
 std::shared_ptr<const Code> code_for(Device device, const GridSpec& spec);
 
 std::string ptx_for(const GridSpec& spec);
+std::string llvm_ir_for(const GridSpec& spec);
 
 /// The LLVM IR behind a loaded kernel.
 std::string llvm_ir_of(CUfunc_st* function);

@@ -40,13 +40,13 @@ struct Emitted {
   Emitted(const GridSpec& spec, const llvm::TargetMachine& machine) {
     module.setTargetTriple(triple);
     module.setDataLayout(machine.createDataLayout());
-    Frame frame(module, spec);
-    if (spec.nest == GridSpec::Nest::flat) emit_flat(frame);
-    if (spec.nest == GridSpec::Nest::tiled) emit_tiled(frame);
-    if (spec.nest == GridSpec::Nest::reduced) emit_reduced(frame);
-    frame.builder.CreateRetVoid();
-    codegen::verify(*frame.function);
-    scalarise(*frame.function, machine);
+    FunctionBuilder fn(module, spec);
+    if (spec.kind == GridSpec::Kind::flat) emit_flat(fn);
+    if (spec.kind == GridSpec::Kind::transposed) emit_transposed(fn);
+    if (spec.kind == GridSpec::Kind::reduced) emit_reduced(fn);
+    fn.builder.CreateRetVoid();
+    codegen::verify(*fn.function);
+    scalarise(*fn.function, machine);
   }
 
   llvm::LLVMContext context;

@@ -1,4 +1,4 @@
-// The nest for layouts that agree. Neighbouring threads take neighbouring vectors.
+// The CUDA kernel for layouts that agree. Neighbouring threads take neighbouring vectors.
 
 #include "backend/cuda/jit/body.h"
 
@@ -6,10 +6,10 @@ namespace ridgeline::cuda {
 
 using llvm::Value;
 
-void emit_flat(Frame& frame) {
-  codegen::Builder& b = frame.builder;
-  const GridSpec& spec = frame.spec;
-  BodyEmitter body(frame);
+void emit_flat(FunctionBuilder& fn) {
+  codegen::Builder& b = fn.builder;
+  const GridSpec& spec = fn.spec;
+  BodyEmitter body(fn);
 
   struct Started {
     Value* exists;
@@ -18,24 +18,24 @@ void emit_flat(Frame& frame) {
   };
   std::vector<Started> started;
   for (std::int64_t i = 0; i < spec.unroll; ++i) {
-    Value* const item = b.CreateAdd(b.CreateAdd(frame.first_item(), frame.thread),
-                                    frame.constant(i * threads_per_block));
-    Value* const exists = b.CreateICmpULT(item, frame.items);
-    const Offsets offsets = frame.offsets_at(frame.coordinates(item));
+    Value* const item =
+        b.CreateAdd(b.CreateAdd(fn.first_item(), fn.thread), fn.constant(i * threads_per_block));
+    Value* const exists = b.CreateICmpULT(item, fn.items);
+    const Offsets offsets = fn.offsets_at(fn.coordinates(item));
     started.push_back({exists, offsets, codegen::when(b, exists, [&] {
                          return body.load_inputs(offsets, spec.lanes);
                        })});
   }
   for (const Started& one : started) {
-    frame.only_if(one.exists, [&] { body.compute(one.offsets, one.loaded, spec.lanes); });
+    fn.only_if(one.exists, [&] { body.compute(one.offsets, one.loaded, spec.lanes); });
   }
 
-  // The first block also takes the elements after the last whole vector.
+  // The first thread block also takes the elements after the last whole vector.
   if (spec.rank > 1 || spec.lanes == 1) return;
   Value* const has_one =
-      b.CreateAnd(b.CreateIsNull(frame.block), b.CreateICmpULT(frame.thread, frame.columns));
-  frame.only_if(has_one, [&] {
-    const Offsets offsets = frame.moved(frame.offsets_at({frame.items}), frame.thread);
+      b.CreateAnd(b.CreateIsNull(fn.thread_block), b.CreateICmpULT(fn.thread, fn.columns));
+  fn.only_if(has_one, [&] {
+    const Offsets offsets = fn.moved(fn.offsets_at({fn.items}), fn.thread);
     body.compute(offsets, body.load_inputs(offsets, 1), 1);
   });
 }

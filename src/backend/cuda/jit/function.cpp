@@ -1,4 +1,5 @@
 #include "backend/cuda/jit/function.h"
+#include "ir/queries.h"
 
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/Module.h>
@@ -17,7 +18,8 @@ llvm::Function* declare_kernel(llvm::Module& module, const GridSpec& spec) {
   std::vector<llvm::Type*> types(at.count(), word);
   std::fill_n(types.begin(), at.fault() + 1, pointer);
   for (const ir::Instruction& instruction : spec.body) {
-    if (instruction.counts()) types[at.address(instruction.immediate)] = word;
+    const bool counts = instruction.as<ir::inst::Count>() || instruction.as<ir::inst::Draw>();
+    if (counts) types[at.address(*references(instruction).operand)] = word;
   }
   llvm::Function* const kernel =
       llvm::Function::Create(llvm::FunctionType::get(llvm::Type::getVoidTy(context), types, false),
@@ -36,13 +38,13 @@ llvm::Function* declare_kernel(llvm::Module& module, const GridSpec& spec) {
   return kernel;
 }
 
-Value* read_register(Frame& frame, llvm::Intrinsic::ID id) {
-  return frame.builder.CreateZExt(frame.builder.CreateIntrinsic(id, {}, {}), frame.index_type);
+Value* read_register(FunctionBuilder& fn, llvm::Intrinsic::ID id) {
+  return fn.builder.CreateZExt(fn.builder.CreateIntrinsic(id, {}, {}), fn.index_type);
 }
 
 }  // namespace
 
-Frame::Frame(llvm::Module& module, const GridSpec& spec)
+FunctionBuilder::FunctionBuilder(llvm::Module& module, const GridSpec& spec)
     : spec(spec),
       at(spec),
       builder(module.getContext()),
@@ -50,26 +52,28 @@ Frame::Frame(llvm::Module& module, const GridSpec& spec)
       function(declare_kernel(module, spec)) {
   builder.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", function));
   thread = read_register(*this, llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x);
-  block = read_register(*this, llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x);
+  thread_block = read_register(*this, llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x);
   items = index_parameter(at.items());
   columns = index_parameter(at.columns());
 }
 
-Value* Frame::index_parameter(std::size_t position) {
+Value* FunctionBuilder::index_parameter(std::size_t position) {
   return builder.CreateTrunc(parameter(position), index_type);
 }
 
-Value* Frame::constant(std::int64_t value) const {
+Value* FunctionBuilder::constant(std::int64_t value) const {
   return llvm::ConstantInt::getSigned(index_type, value);
 }
 
-Value* Frame::column_stride(std::size_t operand) {
+Value* FunctionBuilder::column_stride(std::size_t operand) {
   return index_parameter(at.stride(operand, spec.rank));
 }
 
-Value* Frame::first_item() { return builder.CreateMul(block, constant(spec.items_per_block())); }
+Value* FunctionBuilder::first_item() {
+  return builder.CreateMul(thread_block, constant(spec.items_per_block()));
+}
 
-Values Frame::coordinates(Value* item) {
+Values FunctionBuilder::coordinates(Value* item) {
   codegen::Builder& b = builder;
   const llvm::Intrinsic::ID high_half =
       spec.wide ? llvm::Intrinsic::nvvm_mulhi_ull : llvm::Intrinsic::nvvm_mulhi_ui;
@@ -85,7 +89,7 @@ Values Frame::coordinates(Value* item) {
   return result;
 }
 
-Offsets Frame::offsets_at(const Values& coordinates) {
+Offsets FunctionBuilder::offsets_at(const Values& coordinates) {
   Offsets offsets(spec.operands.size(), constant(0));
   for (std::size_t k = 0; k < offsets.size(); ++k) {
     for (std::size_t d = 0; d < coordinates.size(); ++d) {
@@ -96,7 +100,7 @@ Offsets Frame::offsets_at(const Values& coordinates) {
   return offsets;
 }
 
-Offsets Frame::moved(Offsets offsets, Value* columns, Value* rows) {
+Offsets FunctionBuilder::moved(Offsets offsets, Value* columns, Value* rows) {
   for (std::size_t k = 0; k < offsets.size(); ++k) {
     offsets[k] = builder.CreateAdd(offsets[k], builder.CreateMul(columns, column_stride(k)));
     if (rows == nullptr) continue;
@@ -106,9 +110,9 @@ Offsets Frame::moved(Offsets offsets, Value* columns, Value* rows) {
   return offsets;
 }
 
-void Frame::only_if(Value* condition, const std::function<void()>& body) {
+void FunctionBuilder::only_if(Value* condition, const std::function<void()>& emit) {
   codegen::when(builder, condition, [&] {
-    body();
+    emit();
     return Values();
   });
 }

@@ -15,15 +15,15 @@ inline constexpr unsigned shared_space = 3;
 using Offsets = llvm::SmallVector<llvm::Value*, 8>;
 
 /// A kernel while it is being emitted. Indices have 32 bits unless the spec is wide.
-struct Frame {
-  Frame(llvm::Module& module, const GridSpec& spec);
+struct FunctionBuilder {
+  FunctionBuilder(llvm::Module& module, const GridSpec& spec);
 
   llvm::Value* parameter(std::size_t position) const { return function->getArg(position); }
   llvm::Value* index_parameter(std::size_t position);
   llvm::Value* constant(std::int64_t value) const;
   llvm::Value* column_stride(std::size_t operand);
 
-  /// Of this block's items.
+  /// Of this thread block's items.
   llvm::Value* first_item();
   /// An item's index along each dimension.
   codegen::Values coordinates(llvm::Value* item);
@@ -31,23 +31,23 @@ struct Frame {
   /// `rows` may be null.
   Offsets moved(Offsets offsets, llvm::Value* columns, llvm::Value* rows = nullptr);
 
-  /// Runs `body` only in the threads where `condition` holds.
-  void only_if(llvm::Value* condition, const std::function<void()>& body);
+  /// Runs the code of `emit` only in the threads where `condition` holds.
+  void only_if(llvm::Value* condition, const std::function<void()>& emit);
 
   const GridSpec& spec;
   const GridParameters at;
   codegen::Builder builder;
   llvm::IntegerType* index_type;
   llvm::Function* function;
-  llvm::Value* thread;  ///< within the block
-  llvm::Value* block;
+  llvm::Value* thread;  ///< within the thread block
+  llvm::Value* thread_block;
   llvm::Value* items;
   llvm::Value* columns;
 };
 
-// One for each kind of nest. Each emits the whole of the kernel but its return.
-void emit_flat(Frame& frame);
-void emit_tiled(Frame& frame);
-void emit_reduced(Frame& frame);
+// One for each kind of grid. Each emits the whole of the kernel but its return.
+void emit_flat(FunctionBuilder& fn);
+void emit_transposed(FunctionBuilder& fn);
+void emit_reduced(FunctionBuilder& fn);
 
 }  // namespace ridgeline::cuda

@@ -1,16 +1,15 @@
-// The nest that reduces, in the order that ir::Reduction gives, and so to the CPU's bits. Each
-// way is a thread, and the ways of one result meet by shuffles within their warp.
+// The CUDA kernel that reduces, in the order that ir::Reduced gives, and so to the CPU's bits. Each
+// partial result has a thread, and those of one result are merged by shuffles within their warp.
 
 #include <llvm/IR/IntrinsicsNVPTX.h>
 
 #include "backend/cuda/jit/body.h"
-#include "codegen/accumulator.h"
 
 namespace ridgeline::cuda {
 namespace {
 
 using llvm::Value;
-using Partials = codegen::Accumulator::Partials;
+using State = codegen::Values;
 
 /// The one-lane `value` of the thread `distance` above. The whole warp must come here.
 Value* shuffle_down(codegen::Builder& b, Value* value, int distance) {
@@ -30,75 +29,75 @@ Value* shuffle_down(codegen::Builder& b, Value* value, int distance) {
 
 class ReduceEmitter {
  public:
-  explicit ReduceEmitter(Frame& frame)
-      : frame_(frame),
-        b_(frame.builder),
-        ways_(frame.spec.reduction.ways),
-        body_(frame),
-        accumulator_(b_, body_.primitives(), frame.spec.reduction, frame.spec.body,
-                     frame.spec.operands[0].dtype),
-        way_(b_.CreateURem(frame.thread, frame.constant(ways_))) {}
+  explicit ReduceEmitter(FunctionBuilder& fn)
+      : fn_(fn),
+        b_(fn.builder),
+        partials_(fn.spec.partials),
+        body_(fn),
+
+        partial_(b_.CreateURem(fn.thread, fn.constant(partials_))) {}
 
   void emit() {
     Value* const item =
-        b_.CreateAdd(frame_.first_item(), b_.CreateUDiv(frame_.thread, frame_.constant(ways_)));
-    Value* const exists = b_.CreateICmpULT(item, frame_.items);
-    start_ = frame_.offsets_at(frame_.coordinates(item));
-    Value* result = accumulator_.finish(
-        codegen::when(b_, exists, [&] { return reduce_way(); }, accumulator_.start(1)));
-    for (int half = ways_ / 2; half > 0; half /= 2) {
-      result = accumulator_.combine(result, shuffle_down(b_, result, half));
+        b_.CreateAdd(fn_.first_item(), b_.CreateUDiv(fn_.thread, fn_.constant(partials_)));
+    Value* const exists = b_.CreateICmpULT(item, fn_.items);
+    start_ = fn_.offsets_at(fn_.coordinates(item));
+    Value* result = body_.finish(
+        codegen::when(b_, exists, [&] { return reduce_partial(); }, body_.start_state(1)));
+    for (int half = partials_ / 2; half > 0; half /= 2) {
+      result = body_.merge(result, shuffle_down(b_, result, half));
     }
-    frame_.only_if(b_.CreateAnd(exists, b_.CreateIsNull(way_)),
-                   [&] { body_.store(0, start_[0], result); });
+    fn_.only_if(b_.CreateAnd(exists, b_.CreateIsNull(partial_)),
+                [&] { body_.store_at(0, start_[0], result); });
   }
 
  private:
-  /// Adds this way's next `count` values, from the round that starts at `column`.
-  Partials add(Partials partials, Value* column, std::int64_t count) {
+  /// Adds this thread's next `count` values, from the round that starts at `column`.
+  State add(State state, Value* column, std::int64_t count) {
     std::vector<std::pair<Offsets, Loaded>> started;
     for (std::int64_t i = 0; i < count; ++i) {
-      Value* const own = b_.CreateAdd(b_.CreateAdd(column, way_), frame_.constant(i * ways_));
-      const Offsets offsets = frame_.moved(start_, own);
+      Value* const own = b_.CreateAdd(b_.CreateAdd(column, partial_), fn_.constant(i * partials_));
+      const Offsets offsets = fn_.moved(start_, own);
       started.emplace_back(offsets, body_.load_inputs(offsets, 1));
     }
     for (const auto& [offsets, loaded] : started) {
-      partials = accumulator_.add(partials, body_.compute(offsets, loaded, 1));
+      body_.compute(offsets, loaded, 1);
+      state = body_.update(state, body_.reduced_value(1));
     }
-    return partials;
+    return state;
   }
 
-  Partials reduce_way() {
-    Partials partials = accumulator_.start(1);
-    Value* done = frame_.constant(0);
+  State reduce_partial() {
+    State state = body_.start_state(1);
+    Value* done = fn_.constant(0);
     const auto in_rounds_of = [&](std::int64_t count) {
-      Value* const end = b_.CreateAnd(frame_.columns, frame_.constant(-count * ways_));
-      partials = codegen::fold(
-          b_, done, end, frame_.constant(count * ways_), partials,
-          [&](Value* column, const Partials& before) { return add(before, column, count); });
+      Value* const end = b_.CreateAnd(fn_.columns, fn_.constant(-count * partials_));
+      state = codegen::fold(
+          b_, done, end, fn_.constant(count * partials_), state,
+          [&](Value* column, const State& before) { return add(before, column, count); });
       done = end;
     };
-    if (frame_.spec.unroll > 1) in_rounds_of(frame_.spec.unroll);
+    if (fn_.spec.unroll > 1) in_rounds_of(fn_.spec.unroll);
     in_rounds_of(1);
-    if (ways_ == 1) return partials;
-    // The values left over go to the last ways.
-    Value* const last_round = b_.CreateSub(frame_.columns, frame_.constant(ways_));
+    if (partials_ == 1) return state;
+    // The values left over go to the last partial results.
+    Value* const last_round = b_.CreateSub(fn_.columns, fn_.constant(partials_));
     return codegen::when(
-        b_, b_.CreateICmpSGE(b_.CreateAdd(last_round, way_), done),
-        [&] { return add(partials, last_round, 1); }, partials);
+        b_, b_.CreateICmpSGE(b_.CreateAdd(last_round, partial_), done),
+        [&] { return add(state, last_round, 1); }, state);
   }
 
-  Frame& frame_;
+  FunctionBuilder& fn_;
   codegen::Builder& b_;
-  int ways_;
+  int partials_;
   BodyEmitter body_;
-  codegen::Accumulator accumulator_;
-  Value* way_;
+
+  Value* partial_;
   Offsets start_;
 };
 
 }  // namespace
 
-void emit_reduced(Frame& frame) { ReduceEmitter(frame).emit(); }
+void emit_reduced(FunctionBuilder& fn) { ReduceEmitter(fn).emit(); }
 
 }  // namespace ridgeline::cuda

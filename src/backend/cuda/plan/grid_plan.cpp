@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "core/fail.h"
+#include "ir/queries.h"
 #include "passes/domain.h"
 
 namespace ridgeline::cuda {
@@ -15,12 +16,14 @@ using ir::Access;
 
 namespace {
 
+/// CUDA allows a kernel 4 KiB of parameters.
 constexpr std::size_t most_parameters = 512;
+/// Under the 48 KiB of static shared memory that a thread block may have.
 constexpr std::int64_t shared_bytes = 40 << 10;
-/// A thread needs this much under way for a GPU's threads to hide the latency of its memory.
+/// Each thread must have this many bytes of loads under way, to hide the latency of memory.
 constexpr std::int64_t bytes_in_flight = 32;
-/// Bounds on a kernel's copies of its body, in ir::code_size, for registers' and compiling's
-/// sake.
+/// Unrolling and vectors copy the body. These bound the total ir::code_size of the copies, which
+/// costs registers and compile time.
 constexpr std::size_t unrolled_size = 256;
 constexpr std::size_t vector_size = 1024;
 
@@ -30,28 +33,29 @@ int power_of_two_up_to(std::int64_t limit) {
 
 class GridPlanner {
  public:
-  GridPlanner(const Group& group, const GridLimits& limits)
-      : group_(group),
-        limits_(limits),
-        plan_{.spec = {.number_count = group.numbers.size(),
-                       .body = group.body,
-                       .reduction = group.reduction},
-              .operands = group.operands,
-              .sizes = group.sizes} {
-    passes::simplify(plan_.sizes, plan_.operands, group.reduction);
-    if (plan_.sizes.size() == (group.reduction ? 1 : 0)) {
+  GridPlanner(const ir::Statement& statement, const backend::Hardware& hardware)
+      : statement_(statement),
+        hardware_(hardware),
+        plan_{.spec = {.word_count = statement.words.size(),
+                       .body = statement.body,
+                       .partials = independent_run(statement.domain).value_or(1)},
+              .operands = statement.operands} {
+    ir::Domain domain = statement.domain;
+    passes::simplify(domain, plan_.operands);
+    plan_.sizes = domain.sizes;
+    if (parallel_rank(domain) == 0) {
       plan_.sizes.insert(plan_.sizes.begin(), 1);
       for (Access& access : plan_.operands) access.strides.insert(access.strides.begin(), 1);
     }
-    for (const Access& access : plan_.operands) spec_.operands.push_back({access.dtype});
+    for (const Access& access : plan_.operands) spec_.operands.push_back({access.dtype()});
     spec_.wide = needs_wide_indices();
   }
 
   GridPlan plan(int max_lanes) && {
-    if (group_.reduction) {
+    if (!is_parallel(statement_.domain)) {
       plan_reduced();
     } else if (const std::optional<std::size_t> rows = crossing_dimension()) {
-      plan_tiled(*rows);
+      plan_transposed(*rows);
     } else {
       plan_flat(max_lanes);
     }
@@ -67,14 +71,14 @@ class GridPlanner {
   };
 
   std::size_t inner() const { return plan_.sizes.size() - 1; }
-  std::size_t body_size() const { return ir::code_size(group_.body); }
+  std::size_t body_size() const { return ir::code_size(statement_.body); }
 
   bool needs_wide_indices() const {
     const auto reaches_far = [&](const Access& access) {
       const core::Extent reach = core::extent(plan_.sizes, access.strides);
-      return std::max(-reach.begin, reach.end) > limits_.narrow_elements;
+      return std::max(-reach.begin, reach.end) > hardware_.narrow_elements;
     };
-    return core::numel(plan_.sizes) > limits_.narrow_elements ||
+    return core::numel(plan_.sizes) > hardware_.narrow_elements ||
            std::ranges::any_of(plan_.operands, reaches_far);
   }
 
@@ -89,8 +93,8 @@ class GridPlanner {
 
   int unroll_for(int lanes, int most) const {
     std::int64_t loaded = 1;
-    for (const Access& access : std::span(plan_.operands).subspan(group_.write_count)) {
-      if (!access.counter) loaded = std::max(loaded, itemsize(access.dtype) * lanes);
+    for (const Access& access : statement_.reads()) {
+      if (access.memory()) loaded = std::max(loaded, itemsize(access.dtype()) * lanes);
     }
     const auto affordable = static_cast<std::int64_t>(unrolled_size / body_size() / lanes);
     return power_of_two_up_to(std::min({bytes_in_flight / loaded, affordable, std::int64_t{most}}));
@@ -100,8 +104,8 @@ class GridPlanner {
     if (plan_.operands.front().strides.back() != 1) return 1;
     std::int64_t lanes = std::min<std::int64_t>(max_lanes, vector_size / body_size());
     for (const Access& access : plan_.operands) {
-      if (access.counter || access.strides.back() != 1) continue;
-      lanes = std::min(lanes, widest_access_bytes / itemsize(access.dtype));
+      if (!access.memory() || access.strides.back() != 1) continue;
+      lanes = std::min(lanes, widest_access_bytes / itemsize(access.dtype()));
       // Each row must start on a whole vector.
       for (std::size_t d = 0; d < inner(); ++d) {
         const std::int64_t bits = access.strides[d] | plan_.sizes.back();
@@ -116,8 +120,8 @@ class GridPlanner {
     spec_.unroll = unroll_for(spec_.lanes, 4);
     for (std::size_t k = 0; k < plan_.operands.size() && spec_.lanes > 1; ++k) {
       const std::int64_t stride = plan_.operands[k].strides.back();
-      if (stride == 1) spec_.operands[k].stepping = Stepping::unit;
-      if (stride == 0) spec_.operands[k].stepping = Stepping::fixed;
+      if (stride == 1) spec_.operands[k].stride_kind = StrideKind::unit;
+      if (stride == 0) spec_.operands[k].stride_kind = StrideKind::fixed;
     }
     std::vector<Outer> outer = outer_dimensions(inner());
     outer.push_back({inner(), plan_.sizes.back() / spec_.lanes, spec_.lanes});
@@ -127,7 +131,7 @@ class GridPlanner {
   /// The dimension along which an input's memory runs, if that is not the output's.
   std::optional<std::size_t> fastest_across(std::size_t operand) const {
     const Access& access = plan_.operands[operand];
-    if (operand < group_.write_count || access.counter) return {};
+    if (operand < statement_.write_count || !access.memory()) return {};
     const auto step = [&](std::size_t d) { return std::abs(access.strides[d]); };
     std::size_t fastest = inner();
     for (std::size_t d = 0; d < inner(); ++d) {
@@ -136,13 +140,14 @@ class GridPlanner {
     return fastest != inner() ? std::optional(fastest) : std::nullopt;
   }
 
-  /// The one that most bytes run along, unless its tiles would be nearly empty.
+  /// Of those dimensions, the one that most bytes run along, unless its tiles would be nearly
+  /// empty.
   std::optional<std::size_t> crossing_dimension() const {
     Dims bytes(plan_.sizes.size(), 0);
     for (std::size_t k = 0; k < plan_.operands.size(); ++k) {
       const std::optional<std::size_t> dim = fastest_across(k);
       if (dim && plan_.sizes[*dim] * plan_.sizes.back() >= threads_per_block) {
-        bytes[*dim] += itemsize(plan_.operands[k].dtype);
+        bytes[*dim] += itemsize(plan_.operands[k].dtype());
       }
     }
     const auto most = std::ranges::max_element(bytes);
@@ -159,13 +164,13 @@ class GridPlanner {
     }
   }
 
-  void plan_tiled(std::size_t row_dim) {
-    spec_.nest = GridSpec::Nest::tiled;
+  void plan_transposed(std::size_t row_dim) {
+    spec_.kind = GridSpec::Kind::transposed;
     choose_tile(plan_.sizes[row_dim], plan_.sizes.back());
     std::int64_t room = shared_bytes;
     for (std::size_t k = 0; k < plan_.operands.size(); ++k) {
-      const DType dtype = plan_.operands[k].dtype;
-      const std::int64_t bytes = itemsize(dtype) * spec_.stage_pitch(dtype) * spec_.tile_columns;
+      const DType dtype = plan_.operands[k].dtype();
+      const std::int64_t bytes = itemsize(dtype) * spec_.staging_pitch(dtype) * spec_.tile_columns;
       spec_.operands[k].staged = fastest_across(k) == row_dim && bytes <= room;
       if (spec_.operands[k].staged) room -= bytes;
     }
@@ -179,7 +184,7 @@ class GridPlanner {
   }
 
   void plan_reduced() {
-    spec_.nest = GridSpec::Nest::reduced;
+    spec_.kind = GridSpec::Kind::reduced;
     spec_.unroll = unroll_for(1, 8);
     finish(outer_dimensions(inner()), plan_.sizes.back(), inner());
   }
@@ -217,8 +222,8 @@ class GridPlanner {
     plan_.blocks = std::max<std::int64_t>(1, core::ceil_div(items, spec_.items_per_block()));
   }
 
-  const Group& group_;
-  const GridLimits& limits_;
+  const ir::Statement& statement_;
+  const backend::Hardware& hardware_;
   GridPlan plan_;
   GridSpec& spec_ = plan_.spec;
 };
@@ -232,8 +237,9 @@ Divisor make_divisor(std::uint64_t d, int bits) {
   return {static_cast<std::uint64_t>((((Wide{1} << shift) - d) << bits) / d + 1), shift};
 }
 
-GridPlan plan_grid(const Group& group, const GridLimits& limits, int max_lanes) {
-  return GridPlanner(group, limits).plan(max_lanes);
+GridPlan plan_grid(const ir::Statement& statement, const backend::Hardware& hardware,
+                   int max_lanes) {
+  return GridPlanner(statement, hardware).plan(max_lanes);
 }
 
 }  // namespace ridgeline::cuda

@@ -1,4 +1,4 @@
-// How a fusion group's domain is laid over a GPU's grid of threads.
+// How a statement's domain is laid over a GPU's grid of threads.
 //
 // The domain is a set of *items*, numbered in row-major order over some outer dimensions. An item
 // is a vector of neighbouring elements, a tile, or all the values of one reduction. Within an item,
@@ -9,54 +9,54 @@
 #include <vector>
 
 #include "backend/hardware.h"
-#include "passes/group.h"
+#include "ir/program.h"
 
 namespace ridgeline::cuda {
-
-using backend::GridLimits;
-using backend::Stepping;
-using passes::Group;
 
 inline constexpr int threads_per_block = 256;
 inline constexpr int widest_access_bytes = 16;
 
-/// All that a GPU kernel depends on.
+/// An operand's stride between a vector's lanes. With `unit`, a vector is one aligned access.
+enum class StrideKind : std::uint8_t { unit, fixed, any };
+
+/// All that a CUDA kernel depends on.
 struct GridSpec {
-  enum class Nest : std::uint8_t {
-    flat,     ///< a thread takes `unroll` vectors
-    tiled,    ///< a block takes a tile, and turns the operands that cross it in shared memory
-    reduced,  ///< `reduction.ways` threads of one warp take an item
+  enum class Kind : std::uint8_t {
+    flat,        ///< a thread takes `unroll` vectors
+    transposed,  ///< a thread block takes a tile, and transposes the operands that cross it in
+                 ///< shared memory
+    reduced,     ///< `partials` threads of one warp take an item
   };
   struct Operand {
     DType dtype;
-    /// Between a vector's lanes: `unit`, which is then one aligned access, `fixed` or `any`.
-    Stepping stepping = Stepping::any;
+
+    StrideKind stride_kind = StrideKind::any;
     bool staged = false;  ///< loaded along the tile's rows, into shared memory
     auto operator<=>(const Operand&) const = default;
   };
 
-  Nest nest = Nest::flat;
-  int rank = 1;       ///< of the items; a tiled nest's last two dimensions count tiles
+  Kind kind = Kind::flat;
+  int rank = 1;       ///< of the items; a transposed grid's last two dimensions count tiles
   bool wide = false;  ///< indices need 64 bits
   int lanes = 1;
   int unroll = 1;  ///< how many loads of each operand a thread starts before it computes
   int tile_rows = 0;
   int tile_columns = 0;
-  std::size_t number_count = 0;
+  std::size_t word_count = 0;
   std::vector<Operand> operands{};
   ir::Body body{};
-  ir::Reduction reduction{};
+  int partials = 1;  ///< of a reduction, each in a thread of its own
 
   auto operator<=>(const GridSpec&) const = default;
 
   int items_per_block() const {
-    if (nest == Nest::flat) return threads_per_block * unroll;
-    return nest == Nest::tiled ? 1 : threads_per_block / reduction.ways;
+    if (kind == Kind::flat) return threads_per_block * unroll;
+    return kind == Kind::transposed ? 1 : threads_per_block / partials;
   }
 
   /// Elements from one column of a staged tile to the next. The padding spreads a row over the
   /// banks of shared memory.
-  int stage_pitch(DType dtype) const {
+  int staging_pitch(DType dtype) const {
     return tile_rows + static_cast<int>(std::max<std::int64_t>(1, 4 / itemsize(dtype)));
   }
 };
@@ -64,19 +64,20 @@ struct GridSpec {
 /// The order of a kernel's parameters, which are all 64 bits wide.
 struct GridParameters {
   std::size_t operands;
-  std::size_t numbers;
+  std::size_t words;
   std::size_t rank;
 
   explicit GridParameters(const GridSpec& spec)
-      : operands(spec.operands.size()), numbers(spec.number_count), rank(spec.rank) {}
+      : operands(spec.operands.size()), words(spec.word_count), rank(spec.rank) {}
 
-  /// For a counter, its first position.
+  /// For a counted operand, its first count.
   std::size_t address(std::size_t operand) const { return operand; }
-  /// Where a failed `nonzero` stores its number.
+  /// Where a failed check stores its word, which holds the code of its error.
   std::size_t fault() const { return operands; }
-  std::size_t number(std::size_t index) const { return operands + 1 + index; }
-  std::size_t items() const { return number(numbers); }
-  /// Of a tiled domain or of one reduction. In a flat nest of rank 1, those left over by vectors.
+  std::size_t word(std::size_t index) const { return operands + 1 + index; }
+  std::size_t items() const { return word(words); }
+  /// Of a transposed domain or of one reduction. In a flat grid of rank 1, those left over by
+  /// vectors.
   std::size_t columns() const { return items() + 1; }
   std::size_t rows() const { return items() + 2; }
   /// For any dimension but the first: its size, then the multiplier and shift that divide by it.
@@ -90,10 +91,10 @@ struct GridParameters {
 
 struct GridPlan {
   GridSpec spec;
-  std::vector<ir::Access> operands{};  ///< the group's, with their offsets at the first item
-  core::Dims sizes{};                  ///< of the simplified domain
+  ir::Accesses operands{};  ///< the statement's, with their offsets at the first item
+  core::Dims sizes{};       ///< of the simplified domain
   std::int64_t blocks = 1;
-  std::vector<std::uint64_t> parameters{};  ///< addresses and numbers are left as 0
+  std::vector<std::uint64_t> parameters{};  ///< addresses and words are left as 0
 };
 
 /// n / d is (the high half of n * multiplier, plus n) >> shift, for n below 2^(bits - 1).
@@ -105,7 +106,7 @@ Divisor make_divisor(std::uint64_t d, int bits);
 
 /// Vectors have at most `max_lanes`, and then need each `unit` operand's address to be a multiple
 /// of their size. Throws ValueError if the parameters would be too many for a kernel.
-GridPlan plan_grid(const Group& group, const GridLimits& limits,
+GridPlan plan_grid(const ir::Statement& statement, const backend::Hardware& hardware,
                    int max_lanes = widest_access_bytes);
 
 }  // namespace ridgeline::cuda

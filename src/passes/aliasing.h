@@ -1,4 +1,7 @@
-// Which accesses, and which of a call's tensors, may share memory.
+// Makes it true that different buffers share no memory, which all later passes assume.
+//
+//   x[1:] += y, where y is x[:-1]      before: store x+4 <- load x+4, load y
+//                                      after:  store x+4 <- load x+4, load x
 #pragma once
 
 #include <span>
@@ -7,13 +10,6 @@
 #include "ir/program.h"
 
 namespace ridgeline::passes {
-
-/// The bytes from the lowest that an access touches to the highest, from the buffer's first
-/// element.
-core::Extent byte_extent(Ints sizes, const ir::Access& access);
-
-/// False only if the two certainly touch no common byte. Both domains must be non-empty.
-bool may_overlap(Ints sizes_a, const ir::Access& a, Ints sizes_b, const ir::Access& b);
 
 /// How the memory of two of the caller's tensors lay when a plan was made.
 struct AliasGuard {
@@ -32,7 +28,9 @@ struct AliasGuard {
 };
 
 /// Finds the caller's tensors that overlap one that is written, and rewrites the statements to
-/// reach them all through one buffer. `addresses` has an entry for each buffer.
-std::vector<AliasGuard> merge_aliases(ir::Trace& trace, std::span<const std::uintptr_t> addresses);
+/// reach them all through one buffer. `addresses` has an entry for each buffer. The program then
+/// serves only calls for which the guards hold.
+std::vector<AliasGuard> merge_aliases(ir::Program& program,
+                                      std::span<const std::uintptr_t> addresses);
 
 }  // namespace ridgeline::passes

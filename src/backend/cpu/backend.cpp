@@ -1,0 +1,124 @@
+#include "backend/cpu/backend.h"
+
+#include "backend/cpu/band_launch.h"
+#include "backend/cpu/jit/code_cache.h"
+#include "backend/transfer.h"
+#include "core/match.h"
+#include "ir/print.h"
+#include "ridgeline/lazy.h"
+#include "ridgeline/threads.h"
+
+namespace ridgeline::cpu {
+namespace {
+
+using backend::counted;
+using backend::Explanation;
+using backend::Launch;
+
+std::string_view threading(std::int64_t tiles, std::int64_t tiles_per_task) {
+  return tiles > tiles_per_task ? "threaded" : "on one thread";
+}
+
+void describe_nest(const Nest& nest, const LoopPlan& plan, Explanation& out) {
+  const CodeSpec& code = nest.code;
+  const auto moves = [&](std::string_view verb) {
+    const auto name_of = [&](Nest::Place it) {
+      return it.operand == plan.operands.size()
+                 ? "staging"
+                 : source_name(out.graph, out.program, plan.operands[it.operand]);
+    };
+    return fmt::format("{} {} to {}", verb, name_of(nest.places[1]), name_of(nest.places[0]));
+  };
+  const std::string action = core::match(
+      code.kind,
+      [&](nest::Pointwise) { return nest.places[0].operand == 0 ? "compute" : moves("copy"); },
+      [](nest::ReduceRows) { return std::string("reduce each row"); },
+      [](nest::ReduceColumns) { return std::string("reduce each column"); },
+      [&](nest::Transpose) { return moves("transpose"); },
+      [&](nest::Interleave) { return moves("interleave"); },
+      [&](nest::Pack) { return moves("pack"); });
+  out.line("  nest    {}: {} of {}{}{}", action, counted(code.unroll, "vector"),
+           counted(code.lanes, "lane"), code.streaming ? ", streaming stores" : "",
+           code.idempotent ? "" : ", in place");
+  out.code([&] { return llvm_ir(code, host_target()); }, [&] { return assembly_for(code); });
+}
+
+void describe_loops(const ir::Statement& statement, const LoopPlan& plan, Explanation& out) {
+  Dims sizes;
+  Dims tile;
+  for (const Axis& axis : plan.axes) {
+    sizes.push_back(axis.size);
+    tile.push_back(axis.tile);
+  }
+  constexpr std::string_view kinds[] = {"flat", "transposed", "widened", "reduced"};
+  out.heading(statement);
+  out.line("  loop    {} over {}, in {} of {}, {}", kinds[static_cast<int>(plan.kind)],
+           to_string(sizes), counted(plan.tile_count, "tile"), to_string(tile),
+           threading(plan.tile_count, plan.tiles_per_task));
+  out.list(statement, plan.operands);
+  for (const Nest& nest : plan.nests) describe_nest(nest, plan, out);
+}
+
+class CpuPlan : public backend::LaunchPlan {
+ public:
+  explicit CpuPlan(Work work) : plan_(std::move(work.plan)) {
+    statements = work.statements;
+    why_it_ends = work.why_it_ends;
+    operands = core::match(
+        plan_, [](const LoopPlan& it) { return it.operands; },
+        [](const Band& it) { return BandLaunch::operands_of(it); });
+  }
+
+  void describe(Explanation& out) const override {
+    const Band* const band = std::get_if<Band>(&plan_);
+    if (band == nullptr) return describe_loops(statements[0], std::get<LoopPlan>(plan_), out);
+    out.line(
+        "\ngroups {} to {} share one pass over memory: they take turns on {} of {}, {}, and keep "
+        "their temporaries in {} bytes",
+        out.number_of(statements.front()), out.number_of(statements.back()),
+        counted(band->tile_count(), "tile"), counted(band->rows.tile, "row"),
+        threading(band->tile_count(), band->tiles_per_task), band->scratch_bytes);
+    for (std::size_t i = 0; i < statements.size(); ++i)
+      describe_loops(statements[i], band->members[i].whole, out);
+  }
+
+  Launch::Pointer compile(const ir::Graph& /*graph*/, core::ArenaAllocator arena) const override {
+    return core::match(
+        plan_,
+        [&](const LoopPlan& it) {
+          return Launch::Pointer(arena.new_object<LoopLaunch>(it, arena));
+        },
+        [&](const Band& it) { return Launch::Pointer(arena.new_object<BandLaunch>(it, arena)); });
+  }
+
+ private:
+  std::variant<LoopPlan, Band> plan_;
+};
+
+struct CpuBackend : backend::Backend {
+  std::string describe(Device /*device*/) const override {
+    return fmt::format("{} ({}-bit vectors, {})", host_target().processor,
+                       8 * host_target().vector_bytes, counted(get_num_threads(), "thread"));
+  }
+
+  std::vector<std::unique_ptr<backend::LaunchPlan>> plan(
+      ir::Program& program, Device device, const backend::PlanOptions& options) const override {
+    std::vector<std::unique_ptr<backend::LaunchPlan>> plans;
+    for (Work& work :
+         plan_program(program, options.fusion, options.hardware.value_or(host_hardware()))) {
+      auto transfer = work.statements.size() == 1
+                          ? backend::plan_transfer(program, work.statements[0], device)
+                          : nullptr;
+      plans.push_back(transfer ? std::move(transfer) : std::make_unique<CpuPlan>(std::move(work)));
+    }
+    return plans;
+  }
+};
+
+}  // namespace
+
+const backend::Backend& the_backend() {
+  return core::lazy([] { return CpuBackend(); });
+}
+
+}  // namespace ridgeline::cpu

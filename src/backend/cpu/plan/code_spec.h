@@ -1,0 +1,86 @@
+// All that a compiled function depends on, which makes it the key of the code cache.
+#pragma once
+
+#include <array>
+
+#include "ir/body.h"
+
+namespace ridgeline::cpu {
+
+inline constexpr int cache_line_bytes = 64;
+/// Shuffles are cheap within this many bytes of a vector, on every processor.
+inline constexpr int shuffle_bytes = 16;
+
+/// An operand's stride from one column to the next, if the code is specialised for it.
+// clang-format off
+enum class StrideKind : std::uint8_t {
+  unit, fixed, reversed, by2, by3, by4, by5, by6, by7, by8, back2, back3, back4, any
+};
+// clang-format on
+
+/// For every kind but `any`.
+inline constexpr std::array<std::int64_t, 13> strides_in_elements = {1, 0, -1, 2,  3,  4, 5,
+                                                                     6, 7, 8,  -2, -3, -4};
+constexpr std::int64_t stride_in_elements(StrideKind kind) {
+  return strides_in_elements.at(static_cast<std::size_t>(kind));
+}
+
+/// The kinds of function. Each runs two loops, over rows and columns, with vectors along the
+/// columns.
+namespace nest {
+
+// clang-format off
+/// Runs the body at every element.
+struct Pointwise { auto operator<=>(const Pointwise&) const = default; };
+/// Reduces each row, with one partial result in each lane.
+struct ReduceRows { auto operator<=>(const ReduceRows&) const = default; };
+/// Reduces each column, with one column in each lane.
+struct ReduceColumns { auto operator<=>(const ReduceColumns&) const = default; };
+// clang-format on
+
+// The rest have no body. They copy operand 1 to operand 0, which is dense along the columns.
+
+/// The source is dense along the rows. It goes in squares of `side` elements.
+struct Transpose {
+  int side;
+  bool prefetches = false;
+  auto operator<=>(const Transpose&) const = default;
+};
+/// The source is dense along the rows, and the target's few columns leave no gap between its rows.
+struct Interleave {
+  int columns;
+  auto operator<=>(const Interleave&) const = default;
+};
+/// The same target, from elements that lie at small strides.
+struct Pack {
+  int columns;
+  int row_stride;
+  int column_stride;
+  auto operator<=>(const Pack&) const = default;
+};
+
+}  // namespace nest
+
+/// Sizes, and the strides that it does not fix, are the function's arguments.
+struct CodeSpec {
+  struct Operand {
+    DType dtype;
+    StrideKind stride_kind;
+    auto operator<=>(const Operand&) const = default;
+  };
+
+  std::variant<nest::Pointwise, nest::ReduceRows, nest::ReduceColumns, nest::Transpose,
+               nest::Interleave, nest::Pack>
+      kind{};
+  int lanes = 1;           ///< elements in a vector
+  int unroll = 1;          ///< vectors in one iteration of the main loop
+  int prefetch_bytes = 0;  ///< how far ahead dense inputs are prefetched; 0 for not at all
+  bool streaming = false;  ///< stores are non-temporal, and so bypass the caches
+  bool idempotent = true;  ///< the last vector of a row may compute some elements again
+  std::vector<Operand> operands{};
+  ir::Body body{};
+
+  auto operator<=>(const CodeSpec&) const = default;
+};
+
+}  // namespace ridgeline::cpu

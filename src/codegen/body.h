@@ -1,0 +1,72 @@
+// The one emitter of bodies. A back end derives from it to say how operands and words are reached.
+#pragma once
+
+#include <map>
+
+#include "codegen/control.h"
+#include "codegen/draws.h"
+#include "codegen/primitives.h"
+#include "ir/combiner.h"
+
+namespace ridgeline::codegen {
+
+class BodyEmitter {
+ public:
+  /// `register_lanes` is how many 64-bit values one of the target's registers holds.
+  BodyEmitter(Builder& builder, const ir::Body& body, PrimitiveEmitter primitives,
+              int register_lanes);
+  virtual ~BodyEmitter() = default;
+
+  const PrimitiveEmitter& primitives() const { return primitives_; }
+
+  // For a body that reduces. The back end supplies the order, which ir::Reduced gives.
+
+  /// What the body last gave its `inst::Reduce`.
+  llvm::Value* reduced_value(int lanes) { return value_of(reduce_->inputs[0], lanes); }
+  DType reduced_dtype() const { return body_[reduce_->inputs[0]].dtype; }
+  /// The value of `reduced_dtype()` that changes no state.
+  llvm::Value* identity(int lanes) { return spread(combiner_.identity, reduced_dtype(), lanes); }
+  Values start_state(int lanes);
+  Values update(Values state, llvm::Value* value);
+  llvm::Value* finish(const Values& state) { return call(combiner_.finish, state)[0]; }
+  llvm::Value* merge(llvm::Value* a, llvm::Value* b) { return call(combiner_.merge, {a, b})[0]; }
+
+ protected:
+  // What a back end supplies, for the elements that it is at. Values are as they lie in memory.
+  virtual llvm::Value* load(std::size_t operand, int lanes) = 0;
+  virtual void store(std::size_t operand, llvm::Value* value) = 0;
+  virtual void prefetch(std::size_t /*operand*/, int /*lanes*/) {}
+  /// The counts of a counted operand, as a vector of i64.
+  virtual llvm::Value* counts(std::size_t operand, int lanes) = 0;
+  /// The first of them, if each lane has the next; and otherwise null.
+  virtual llvm::Value* first_of_consecutive(std::size_t operand, int lanes) = 0;
+  /// As an i64.
+  virtual llvm::Value* read_word(std::size_t word) = 0;
+  /// Reports a check as failed if any of `failing` is true. `dtype` is that of the checked value.
+  virtual void report(std::size_t word, llvm::Value* failing, DType dtype) = 0;
+
+  /// Emits the key schedules of the body's draws. Call it once, outside all loops.
+  void prepare_draws();
+  /// Emits the instruction at `position`, whose inputs must have been emitted.
+  void emit(std::size_t position, int lanes);
+  /// Emits one lane of it, and a broadcast to `lanes` for the loops within.
+  void hoist(std::size_t position, int lanes);
+
+  Builder& b_;
+  const ir::Body& body_;
+
+ private:
+  llvm::Value* value_of(std::int32_t position, int lanes);
+  llvm::Value* spread(Scalar value, DType dtype, int lanes);
+  Values call(const ir::Combiner::Function& function, Values values);
+
+  PrimitiveEmitter primitives_;
+  int register_lanes_;
+  std::map<std::int32_t, DrawEmitter> draws_;  ///< by the instruction that is their seed
+  std::vector<llvm::Value*> values_;
+  std::vector<llvm::Value*> broadcasts_;  ///< null unless the instruction was hoisted
+  const ir::Instruction* reduce_ = nullptr;
+  ir::Combiner combiner_;
+};
+
+}  // namespace ridgeline::codegen

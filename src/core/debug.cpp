@@ -1,0 +1,28 @@
+#include "core/debug.h"
+
+#include <fmt/chrono.h>
+
+#include <cstdlib>
+
+#include "ridgeline/lazy.h"
+
+namespace ridgeline::core {
+
+const DebugSwitches& debug() {
+  const auto is_on = [](const char* variable) {
+    const char* const value = std::getenv(variable);
+    return value != nullptr && *value != '\0' && std::string_view(value) != "0";
+  };
+  return lazy([&] { return DebugSwitches{is_on("RIDGELINE_DEBUG"), is_on("RIDGELINE_VERIFY")}; });
+}
+
+void write_log(std::string_view event, double seconds) {
+  using namespace std::chrono;
+  const auto now = duration_cast<milliseconds>(system_clock::now().time_since_epoch());
+  const std::string took = seconds > 0 ? fmt::format(" ({:.3f} ms)", 1e3 * seconds) : "";
+  // Unlike fmt::print, this does not throw if standard error is closed.
+  std::fputs(fmt::format("[ridgeline {:%T} UTC] {}{}\n", now % days(1), event, took).c_str(),
+             stderr);
+}
+
+}  // namespace ridgeline::core

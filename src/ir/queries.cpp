@@ -1,0 +1,154 @@
+#include "ir/queries.h"
+
+#include <cstdlib>
+
+#include "core/match.h"
+
+namespace ridgeline::ir {
+namespace {
+
+using core::match;
+
+/// Philox's ten rounds, shared among the eight draws that they give.
+constexpr int draw_cost = 16;
+
+/// What an instruction's operation means to passes.
+struct Facts {
+  std::size_t* operand = nullptr;
+  std::size_t* word = nullptr;
+  int cost = 0;
+  bool has_value = true;
+};
+
+Facts facts_of(Instruction& instruction) {
+  return match(
+      instruction.operation, [](inst::Apply it) { return Facts{.cost = info(it.primitive).cost}; },
+      [](inst::Constant) { return Facts{}; }, [](inst::Parameter) { return Facts{}; },
+      [](inst::Number& it) { return Facts{.word = &it.word}; },
+      [](inst::Load& it) { return Facts{&it.operand}; },
+      [](inst::Count& it) { return Facts{&it.operand}; },
+      [](inst::Draw& it) { return Facts{.operand = &it.operand, .cost = draw_cost}; },
+      [](inst::CheckNonzero& it) { return Facts{.word = &it.word, .cost = 2}; },
+      [](inst::Prefetch& it) { return Facts{.operand = &it.operand, .has_value = false}; },
+      [](inst::Store& it) { return Facts{.operand = &it.operand, .has_value = false}; },
+      [](inst::Reduce) { return Facts{.has_value = false}; });
+}
+
+/// The bytes that an access spans if it leaves out its strides that are multiples of `period`.
+core::Extent extent_modulo(Ints sizes, const Access& access, std::int64_t period) {
+  core::Extent span{access.offset, access.offset + access.unit()};
+  for (std::size_t d = 0; d < sizes.size(); ++d) {
+    const std::int64_t stride = access.strides[d] * access.unit();
+    if (period == 0 || stride % period != 0) {
+      (stride < 0 ? span.begin : span.end) += stride * (sizes[d] - 1);
+    }
+  }
+  return span;
+}
+
+}  // namespace
+
+std::optional<int> independent_run(const Domain& domain) {
+  return match(
+      domain.innermost, [](Parallel) { return std::optional<int>(); },
+      [](Reduced it) { return std::optional(it.partials); });
+}
+
+std::size_t parallel_rank(const Domain& domain) {
+  return domain.sizes.size() - (independent_run(domain) ? 1 : 0);
+}
+
+bool is_pointwise(const Statement& statement) {
+  const auto stores = [](const Instruction& write) { return write.as<inst::Store>() != nullptr; };
+  return std::ranges::all_of(std::span(statement.body).last(statement.write_count), stores);
+}
+
+bool is_idempotent(const Statement& statement) {
+  const std::span<const Access> reads = statement.reads();
+  return is_pointwise(statement) &&
+         std::ranges::find_first_of(reads, statement.writes()) == reads.end();
+}
+
+bool is_copy(const Statement& statement) {
+  return statement.body.size() == 2 && statement.body[0].as<inst::Load>() &&
+         is_pointwise(statement);
+}
+
+std::optional<std::int32_t> buffer_of(const Access& access) {
+  return match(
+      access.source, [](Strided it) { return std::optional(it.buffer); },
+      [](Counted) { return std::optional<std::int32_t>(); });
+}
+
+core::Extent byte_extent(Ints sizes, const Access& access) {
+  return extent_modulo(sizes, access, 0);
+}
+
+bool may_overlap(Ints sizes_a, const Access& a, Ints sizes_b, const Access& b) {
+  if (!buffer_of(a) || buffer_of(a) != buffer_of(b)) return false;
+  const core::Extent whole_a = byte_extent(sizes_a, a);
+  const core::Extent whole_b = byte_extent(sizes_b, b);
+  if (whole_a.end <= whole_b.begin || whole_b.end <= whole_a.begin) return false;
+
+  // Interleaved views, such as two sets of columns, take different parts of each period.
+  for (const std::int64_t stride : a.strides) {
+    const std::int64_t period = std::abs(stride) * a.unit();
+    if (period == 0) continue;
+    const core::Extent part_a = extent_modulo(sizes_a, a, period);
+    const core::Extent part_b = extent_modulo(sizes_b, b, period);
+    const std::int64_t gap = ((part_b.begin - part_a.begin) % period + period) % period;
+    if (gap >= part_a.end - part_a.begin && gap + part_b.end - part_b.begin <= period) return false;
+  }
+  return true;
+}
+
+bool overwrites(const Statement& later, const Statement& earlier) {
+  const Dims& sizes = later.domain.sizes;
+  const Access& write = later.operands.front();
+  if (sizes == earlier.domain.sizes && write == earlier.operands.front()) return true;
+  const core::Extent outer = byte_extent(sizes, write);
+  const core::Extent inner = byte_extent(earlier.domain.sizes, earlier.operands.front());
+  return buffer_of(write) == buffer_of(earlier.operands.front()) &&
+         core::is_dense(sizes, write.strides) && outer.begin <= inner.begin &&
+         inner.end <= outer.end;
+}
+
+References references(const Instruction& instruction) {
+  Instruction copy = instruction;
+  const Facts facts = facts_of(copy);
+  if (facts.operand != nullptr) return {.operand = *facts.operand};
+  return facts.word != nullptr ? References{.word = *facts.word} : References{};
+}
+
+Instruction renumbered(Instruction instruction, std::size_t position) {
+  const Facts facts = facts_of(instruction);
+  if (facts.operand != nullptr) *facts.operand = position;
+  if (facts.word != nullptr) *facts.word = position;
+  return instruction;
+}
+
+std::vector<bool> varying(const Body& body, const std::function<bool(std::size_t)>& moves) {
+  std::vector<bool> varies;
+  for (Instruction instruction : body) {
+    const Facts facts = facts_of(instruction);
+    varies.push_back(!facts.has_value || (facts.operand != nullptr && moves(*facts.operand)) ||
+                     std::ranges::any_of(instruction.inputs, [&](auto at) { return varies[at]; }));
+  }
+  return varies;
+}
+
+int cost(std::span<const Instruction> body) {
+  int total = 0;
+  for (Instruction instruction : body) total += facts_of(instruction).cost;
+  return total;
+}
+
+std::size_t code_size(std::span<const Instruction> body) {
+  // What costs more than a draw is a math function: a polynomial, or a call with its spills.
+  constexpr std::size_t size_of_function = 10;
+  std::size_t total = 0;
+  for (Instruction it : body) total += facts_of(it).cost > draw_cost ? size_of_function : 1;
+  return total;
+}
+
+}  // namespace ridgeline::ir

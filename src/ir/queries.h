@@ -1,0 +1,67 @@
+// The questions that passes and planners ask of the loop IR. They ask here, and do not test for
+// variants themselves, so a new kind of dimension, access or instruction is answered for once.
+#pragma once
+
+#include <functional>
+
+#include "ir/program.h"
+
+namespace ridgeline::ir {
+
+// What may be reordered, forwarded or done twice.
+
+/// How many of the outer dimensions may be reordered, reversed, split and shared among threads.
+std::size_t parallel_rank(const Domain& domain);
+inline bool is_parallel(const Domain& domain) {
+  return parallel_rank(domain) == domain.sizes.size();
+}
+
+/// How many neighbouring indices of the innermost dimension may run at once, if that has a limit.
+std::optional<int> independent_run(const Domain& domain);
+
+/// Whether each index writes elements of its own, from values of its own. Such a statement may be
+/// cut anywhere, share a loop with another, and be rematerialised inside its readers.
+bool is_pointwise(const Statement& statement);
+
+/// Whether running an index a second time leaves the same result.
+bool is_idempotent(const Statement& statement);
+
+/// Whether it only copies the bits of operand 1 to operand 0.
+bool is_copy(const Statement& statement);
+
+// What memory an access can reach.
+
+/// The buffer that it reaches, if it reaches memory.
+std::optional<std::int32_t> buffer_of(const Access& access);
+
+/// From the lowest byte that it touches to the highest, from the buffer's first element.
+core::Extent byte_extent(Ints sizes, const Access& access);
+
+/// False only if the two certainly touch no common byte. Both domains must be non-empty.
+bool may_overlap(Ints sizes_a, const Access& a, Ints sizes_b, const Access& b);
+
+/// True only if `later` certainly overwrites all that `earlier` writes. Each has one write.
+bool overwrites(const Statement& later, const Statement& earlier);
+
+// What an instruction refers to, and what it costs.
+
+struct References {
+  std::optional<std::size_t> operand{};
+  std::optional<std::size_t> word{};
+};
+References references(const Instruction& instruction);
+
+/// The same instruction for a statement in which its operand or its word has `position`.
+Instruction renumbered(Instruction instruction, std::size_t position);
+
+/// For each instruction, whether it must run again when the operands for which `moves` holds step
+/// to other elements. The rest may be hoisted out of that loop.
+std::vector<bool> varying(const Body& body, const std::function<bool(std::size_t)>& moves);
+
+/// About how many machine instructions one vector takes, loads and stores aside.
+int cost(std::span<const Instruction> body);
+
+/// About how much machine code the body becomes, in instructions of the simplest kind.
+std::size_t code_size(std::span<const Instruction> body);
+
+}  // namespace ridgeline::ir

@@ -1,0 +1,12 @@
+// The invariants of the graph and of the loop IR. With RIDGELINE_VERIFY set, as it is in the tests,
+// they are checked after each pass.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace ridgeline::ir {
+
+/// Throws RuntimeError, which names the loop and the invariant that it breaks.
+void verify(const Program& program);
+
+}  // namespace ridgeline::ir

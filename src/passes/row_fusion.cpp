@@ -1,0 +1,53 @@
+#include "passes/row_fusion.h"
+
+#include <utility>
+#include "ir/queries.h"
+
+namespace ridgeline::passes {
+
+bool uses_result(const ir::Statement& reader, const ir::Statement& writer) {
+  return std::ranges::any_of(writer.writes(), [&](const ir::Access& write) {
+    return std::ranges::count(reader.operands, buffer_of(write), ir::buffer_of) > 0;
+  });
+}
+
+std::vector<RowRun> fuse_rows(ir::Program& program, Fusion fusion,
+                              const std::function<bool(const CommonRows&)>& is_useful) {
+  // Each statement that joins a run has the whole run analysed again, which is quadratic.
+  constexpr std::size_t max_length = 24;
+  std::vector<RowRun> runs;
+  std::span<ir::Statement> rest = program.statements;
+  const auto end_run = [&](std::size_t length, std::string_view reason) {
+    runs.push_back({rest.first(length), reason});
+    rest = rest.subspan(length);
+  };
+  for (std::size_t length = 1; length < rest.size();) {
+    const std::span<ir::Statement> tried = rest.first(length + 1);
+    const ir::Statement& next = tried.back();
+    if (length == max_length ||
+        (fusion == Fusion::within_operators && next.nodes != tried[0].nodes)) {
+      end_run(length, length == max_length ? "the band is full" : "operators are not to be fused");
+      length = 1;
+      continue;
+    }
+    const std::optional<CommonRows> rows = finest_rows(tried);
+    const auto depends = [&](const auto& it) {
+      return uses_result(it, next) || uses_result(next, it);
+    };
+    const std::string_view obstacle =
+        rows ? "their rows do not suit the cache" : "they have no independent rows in common";
+    if (rows && is_useful(*rows)) {
+      ++length;
+    } else if (core::numel(next.domain.sizes) < core::numel(tried[0].domain.sizes) &&
+               std::ranges::none_of(tried.first(length), depends)) {
+      std::ranges::rotate(tried, tried.end() - 1);
+      end_run(1, obstacle);
+    } else {
+      end_run(std::exchange(length, 1), obstacle);
+    }
+  }
+  if (!rest.empty()) end_run(rest.size(), "");
+  return runs;
+}
+
+}  // namespace ridgeline::passes
