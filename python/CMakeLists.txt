@@ -46,12 +46,12 @@ ridgeline_extension(_C
     src/arrays/torch_storage.cpp
     src/arrays/torch_threads.cpp
     src/calls/eager.cpp
-    src/calls/frame.cpp
     src/calls/gil.cpp
+    src/calls/invocation.cpp
     src/calls/kernel.cpp
     src/calls/kinds.cpp
+    src/calls/matching.cpp
     src/calls/operators.cpp
-    src/calls/signature.cpp
     src/constants.cpp
     src/errors.cpp
     src/factories.cpp

@@ -16,14 +16,14 @@
 namespace ridgeline {
 
 namespace runtime {
-struct Overloads;
+struct KernelImpl;
 }
 
 /// An operator that `ridgeline ops` lists, or its in-place form: `NamedOperator("exp_")(x)`.
 /// Looking a name up takes microseconds and a call does not, so keep it for calls in a loop.
 ///
-/// Arguments go by position, keyword-only ones too, and those with defaults may be left out. The
-/// first overload that takes their kinds is called. Inside `fuse` the call is recorded instead.
+/// Arguments go by position, keyword-only ones too, and those with defaults may be left out. Their
+/// kinds choose the overload. Inside `fuse` the call is recorded instead.
 class NamedOperator {
  public:
   /// Throws ValueError if there is no such operator.
@@ -47,7 +47,8 @@ class NamedOperator {
                                        std::optional<std::int64_t> expected_count = {}) const;
 
  private:
-  const runtime::Overloads* overloads_;
+  const void* overloads_;
+  const runtime::KernelImpl* only_kernel_ = nullptr;  ///< if no call has a choice to make
 };
 
 namespace runtime {

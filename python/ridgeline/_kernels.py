@@ -57,13 +57,13 @@ class Fused(_C.Dispatcher, Generic[Result]):
 
         def __call__(self, *args: Any, **kwargs: Any) -> Result: ...
 
-    def explain(self, /, *args: Any, assembly: bool = False, **kwargs: Any) -> str:
+    def explain(self, /, *args: Any, assembly: bool = False, ir: bool = False, **kwargs: Any) -> str:
         """The fusion groups and loop plans that these arguments get. Runs no kernel."""
         if (traced := _stored_traces.find(self._stored, args, kwargs)) is None:
             traced = trace.trace(self.__wrapped__, args, kwargs, self._hints, is_rehearsal=True)
         captured = (it.detach() if hasattr(it, "detach") else it for it in traced.captured)
         own = filter(_C.is_input, (*args, *kwargs.values()))
-        return traced.trace.kernel.explain(*own, *captured, assembly=assembly)
+        return traced.trace.kernel.explain(*own, *captured, assembly=assembly, ir=ir)
 
     def _trace(self, /, *args: Any, **kwargs: Any) -> trace.Traced:
         """The base class calls this when none of its traces serves a call."""

@@ -58,10 +58,10 @@ class ModuleKernel:
             generator = _C.Generator(settings.draw_seed())
         return kernel(*self._counted(arguments), *attributes, generator=generator)
 
-    def explain(self, *arguments: Any, assembly: bool = False) -> str:
+    def explain(self, *arguments: Any, assembly: bool = False, ir: bool = False) -> str:
         """The fusion groups and loop plans that these arguments get. Runs nothing."""
         kernel, attributes = self._current()
-        return kernel.explain(*self._counted(arguments), *attributes, assembly=assembly)
+        return kernel.explain(*self._counted(arguments), *attributes, assembly=assembly, ir=ir)
 
     def __repr__(self) -> str:
         return f"<ridgeline.ModuleKernel({', '.join(self._input_names)})>"

@@ -5,8 +5,8 @@
 #include <random>
 #include <vector>
 
-#include "calls/frame.h"
 #include "calls/gil.h"
+#include "calls/invocation.h"
 #include "calls/kernel.h"
 #include "constants.h"
 #include "ridgeline/factories.h"
@@ -86,9 +86,9 @@ class Nested {
 
 Tensor copy_of_array(nb::handle array, const Options& options) {
   const Family family = *family_of(array);
-  Frame frame(1);
-  core::in_context("tensor", [&] { frame.add(array, kinds::tensor); });
-  const Tensor source = frame.arguments().front().tensor();
+  Invocation invocation(1);
+  core::in_context("tensor", [&] { invocation.add(array, kinds::tensor); });
+  const Tensor source = invocation.arguments().front().tensor();
   std::optional<cuda::StreamScope> stream;
   if (family == Family::torch && source.device() != Device{}) {
     stream.emplace(source.device(), torch::current_stream(source.device()));
@@ -104,7 +104,7 @@ nb::object as_new(Tensor tensor) {
   nb::object object = wrap(std::move(tensor));
   if (!is_tracing()) return object;
   PyObject* const argument = object.ptr();
-  return intercept(*find_callable("clone", Style::function), {&argument, 1});
+  return intercept(*ops::find_overloads("clone", Style::function), {&argument, 1});
 }
 
 /// Defines `name(dtype, device, ...)`. `read` takes the options and the other arguments, and gives

@@ -4,16 +4,18 @@
 #include "pickles.h"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
 #include <cstring>
+#include <unordered_map>
 
 #include "calls/kernel.h"
 #include "constants.h"
 #include "core/transfer.h"
-#include "ops/table.h"
+#include "frontend/builder.h"
 #include "ridgeline/factories.h"
 #include "values.h"
 
@@ -22,7 +24,7 @@ namespace {
 
 using ir::ValueId;
 using Names = std::vector<std::string>;
-using Ids = std::vector<ValueId>;
+using frontend::ValueIds;
 
 /// Of lists, and of branches.
 constexpr int max_depth = 256;
@@ -44,44 +46,42 @@ nb::dict write_input(const ir::Input& input) {
   return entry;
 }
 
-/// How many of the row's parameters the node gives.
-std::size_t given_count(const ir::Schema& op, std::size_t arguments, bool has_out) {
-  return std::min(op.parameters.size(), arguments - (has_out ? 1 : 0));
-}
-
-nb::dict write_block(const ir::Graph& graph, const ir::Block& block);
+nb::dict write_sequence(const ir::Graph& graph, const ir::Sequence& sequence);
 
 nb::dict write_node(const ir::Graph& graph, const ir::Node& node) {
   nb::dict entry;
   entry["arguments"] = node.arguments;
   entry["results"] = node.results;
   entry["label"] = node.label;
-  if (node.overload.op == nullptr) {
-    entry["then"] = write_block(graph, node.blocks[0]);
-    entry["else"] = write_block(graph, node.blocks[1]);
+  if (const auto* const branch = std::get_if<ir::Branch>(&node.operation)) {
+    entry["then"] = write_sequence(graph, branch->arms[0]);
+    entry["else"] = write_sequence(graph, branch->arms[1]);
     return entry;
   }
-  const ir::Schema& op = *node.overload.op;
-  const bool has_out = node.overload.form == ir::Form::out;
+  const auto [overload, keeps_numbers] = std::get<ir::OperatorCall>(node.operation);
+  const ir::Schema& op = *overload.op;
+  const bool has_out = overload.form == ir::Form::out;
   nb::list parameters;
-  for (std::size_t i = 0; i < given_count(op, node.arguments.size(), has_out); ++i) {
+  const std::size_t given =
+      std::min(op.parameters.size(), node.arguments.size() - (has_out ? 1 : 0));
+  for (std::size_t i = 0; i < given; ++i) {
     const ir::Parameter& parameter = op.parameters[i];
     parameters.append(nb::make_tuple(std::string(parameter.name), kind_names(parameter.accepts)));
   }
-  entry["operator"] = node.overload.name();
+  entry["operator"] = overload.name();
   entry["parameters"] = parameters;
   entry["out"] = has_out;
-  entry["keeps_numbers"] = node.keeps_numbers;
+  entry["keeps_numbers"] = keeps_numbers;
   return entry;
 }
 
-nb::dict write_block(const ir::Graph& graph, const ir::Block& block) {
+nb::dict write_sequence(const ir::Graph& graph, const ir::Sequence& sequence) {
   nb::list nodes;
-  for (const std::int32_t position : block.nodes)
+  for (const std::int32_t position : sequence.nodes)
     nodes.append(write_node(graph, graph.nodes[position]));
   nb::dict entry;
   entry["nodes"] = nodes;
-  entry["results"] = block.results;
+  entry["results"] = sequence.results;
   return entry;
 }
 
@@ -96,25 +96,21 @@ nb::dict write_kernel(nb::handle kernel) {
   entry["value_count"] = graph.value_count;
   entry["inputs"] = inputs;
   entry["constants"] = constants;
-  entry["body"] = write_block(graph, graph.body);
+  entry["body"] = write_sequence(graph, graph.main);
   return entry;
 }
 
 class Reader {
  public:
   ir::Graph read(nb::handle entry) && {
-    graph_.value_count = nb::cast<ValueId>(entry["value_count"]);
-    require(graph_.value_count >= 0);
-    for (const nb::handle input : entry["inputs"]) graph_.inputs.push_back(read_input(input));
+    value_count_ = nb::cast<ValueId>(entry["value_count"]);
+    for (const nb::handle input : entry["inputs"])
+      define(input["value"], builder_.add_input(read_input(input)));
     for (const auto [key, value] : nb::cast<nb::dict>(entry["constants"])) {
-      if (is_tensor(value)) {
-        graph_.captured.push_back({read_id(key), read_only_view(unwrap(value))});
-      } else {
-        graph_.constants.push_back({read_id(key), read_value(value, 0)});
-      }
+      define(key, is_tensor(value) ? builder_.add_captured(read_only_view(unwrap(value)))
+                                   : builder_.add_constant(read_value(value, 0)));
     }
-    graph_.body = read_block(entry["body"], 0);
-    return std::move(graph_);
+    return builder_.finish(read_sequence(entry["body"], 0));
   }
 
  private:
@@ -124,13 +120,21 @@ class Reader {
 
   ValueId read_id(nb::handle object) const {
     const auto id = nb::cast<ValueId>(object);
-    require(id >= 0 && id < graph_.value_count);
+    require(id >= 0 && id < value_count_);
     return id;
   }
 
-  Ids read_ids(nb::handle list) const {
-    Ids ids;
-    for (const nb::handle id : list) ids.push_back(read_id(id));
+  void define(nb::handle stored, ValueId id) {
+    require(ids_.try_emplace(read_id(stored), id).second);
+  }
+
+  /// A value that nothing defines, such as a module of a TorchScript graph, is None.
+  ValueIds read_ids(nb::handle list) {
+    ValueIds ids;
+    for (const nb::handle stored : list) {
+      if (!ids_.contains(read_id(stored))) define(stored, builder_.add_constant({}));
+      ids.push_back(ids_.at(read_id(stored)));
+    }
     return ids;
   }
 
@@ -152,8 +156,8 @@ class Reader {
     return object.is_none() ? std::nullopt : std::optional(ints_of(object));
   }
 
-  ir::Input read_input(nb::handle entry) const {
-    ir::Input input{nb::cast<std::string>(entry["name"]), read_id(entry["value"])};
+  static ir::Input read_input(nb::handle entry) {
+    ir::Input input{nb::cast<std::string>(entry["name"])};
     input.type = {kinds_named(nb::cast<Names>(entry["kinds"])), dtype_of(entry["dtype"]),
                   read_dims(entry["sizes"]), read_dims(entry["strides"])};
     input.symbol = nb::cast<std::optional<std::int64_t>>(entry["symbol"]);
@@ -163,57 +167,57 @@ class Reader {
     return input;
   }
 
-  /// Rows may since have gained overloads, trailing parameters and kinds of argument.
-  static ir::Overload find_overload(nb::handle entry, std::size_t argument_count) {
+  /// Arguments go by name, so an operator may since have gained overloads, parameters with defaults
+  /// and kinds of argument.
+  ValueIds read_call(nb::handle entry, const ValueIds& arguments, frontend::NodeOptions options) {
     const auto name = nb::cast<std::string>(entry["operator"]);
+    const auto parameters =
+        nb::cast<std::vector<std::pair<std::string, Names>>>(entry["parameters"]);
     const bool has_out = nb::cast<bool>(entry["out"]);
-    const nb::object stored = entry["parameters"];
-    require(!has_out || argument_count > 0);
-    for (const ir::Overload overload : ops::find_overloads(name)) {
-      const ir::Schema& op = *overload.op;
-      bool fits = op.takes(argument_count - (has_out ? 1 : 0)) &&
-                  (!has_out || op.has(ir::trait::has_out)) &&
-                  nb::len(stored) == given_count(op, argument_count, has_out);
-      for (std::size_t i = 0; fits && i < nb::len(stored); ++i) {
-        fits = op.parameters[i].name == nb::cast<std::string>(stored[i][0]) &&
-               (kinds_named(nb::cast<Names>(stored[i][1])) & ~op.parameters[i].accepts) == 0;
-      }
-      if (fits) return {&op, has_out ? ir::Form::out : overload.form};
+    std::vector<ops::Given> given;
+    given.reserve(arguments.size());
+    for (const auto& [parameter, kinds] : parameters)
+      given.push_back({kinds_named(kinds), parameter.c_str()});
+    if (has_out) given.push_back({kinds::tensor, "out"});
+    while (given.size() < arguments.size()) given.push_back({kinds::any, nullptr});
+    const OverloadSet* const overloads = ops::find_overloads(name, Style::script);
+    ops::Match match{};
+    if (overloads == nullptr || given.size() > arguments.size() ||
+        !overloads->try_resolve(given, match)) {
+      fail<ValueError>("the pickled kernel needs a form of {} that this release lacks", name);
     }
-    fail<ValueError>("the pickled kernel needs a form of {} that this release lacks", name);
+    options.keeps_numbers = nb::cast<bool>(entry["keeps_numbers"]);
+    return builder_.add_call(match, arguments, std::move(options));
   }
 
-  ir::Block read_block(nb::handle entry, int depth) {
+  ValueIds read_sequence(nb::handle entry, int depth) {
     require(depth < max_depth);
-    ir::Block block;
-    for (const nb::handle item : entry["nodes"]) {
-      ir::Node node{.overload = {},
-                    .arguments = read_ids(item["arguments"]),
-                    .results = read_ids(item["results"]),
-                    .label = nb::cast<std::string>(item["label"])};
-      if (nb::cast<nb::dict>(item).contains("operator")) {
-        node.overload = find_overload(item, node.arguments.size());
-        node.keeps_numbers = nb::cast<bool>(item["keeps_numbers"]);
-      } else {
-        for (const char* const arm : {"then", "else"}) {
-          node.blocks.push_back(read_block(item[arm], depth + 1));
-          require(node.arguments.size() == 1 &&
-                  node.blocks.back().results.size() == node.results.size());
-        }
-      }
-      graph_.add_node(block, std::move(node));
+    for (const nb::handle node : entry["nodes"]) {
+      const ValueIds arguments = read_ids(node["arguments"]);
+      const auto label = nb::cast<std::string>(node["label"]);
+      const nb::object stored = node["results"];
+      const auto read_arm = [&](std::size_t arm) {
+        ValueIds results = read_sequence(node[arm == 0 ? "then" : "else"], depth + 1);
+        require(results.size() == nb::len(stored));
+        return results;
+      };
+      const bool is_call = nb::cast<nb::dict>(node).contains("operator");
+      require(is_call || arguments.size() == 1);
+      const ValueIds results = is_call ? read_call(node, arguments, {label, nb::len(stored)})
+                                       : builder_.add_branch(arguments[0], label, read_arm);
+      for (std::size_t i = 0; i < results.size(); ++i) define(stored[i], results[i]);
     }
-    block.results = read_ids(entry["results"]);
-    return block;
+    return read_ids(entry["results"]);
   }
 
-  ir::Graph graph_;
+  frontend::GraphBuilder builder_;
+  ValueId value_count_ = 0;
+  std::unordered_map<ValueId, ValueId> ids_;  ///< the builder's, by the pickle's
 };
 
 nb::object read_kernel(nb::handle entry) {
   try {
-    return wrap(
-        runtime::KernelImpl::make(std::make_shared<runtime::KernelImpl>(Reader().read(entry))));
+    return wrap(runtime::KernelImpl::make(Reader().read(entry)));
   } catch (const nb::cast_error&) {
     fail<ValueError>("the pickled kernel is damaged");
   }

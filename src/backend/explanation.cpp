@@ -10,9 +10,11 @@ void Explanation::heading(const ir::Statement& statement) {
 
 void Explanation::list(const ir::Statement& statement, const ir::Accesses& operands) {
   for (std::size_t k = 0; k < operands.size(); ++k) {
-    line("  {:<7} {}: {}, strides {}", k < statement.write_count ? "writes" : "reads",
-         source_name(graph, program, operands[k]), name(operands[k].dtype()),
-         to_string(operands[k].strides));
+    const std::string_view use = k < statement.write_count       ? "writes"
+                                 : k < statement.operands.size() ? "reads"
+                                                                 : "fetches";
+    line("  {:<7} {}: {}, strides {}", use, source_name(graph, program, operands[k]),
+         name(operands[k].dtype()), to_string(operands[k].strides));
   }
 }
 

@@ -32,7 +32,8 @@ struct Explanation {
   }
   /// Starts the part about one of the program's statements.
   void heading(const ir::Statement& statement);
-  /// A line for each of `operands`, which are the statement's as a plan has arranged them.
+  /// A line for each of `operands`, which are the statement's as a plan has arranged them, and
+  /// then any that the plan only prefetches.
   void list(const ir::Statement& statement, const ir::Accesses& operands);
   /// Adds whichever forms of a function's code the options ask for.
   void code(const std::function<std::string()>& llvm_ir,

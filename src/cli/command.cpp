@@ -65,6 +65,7 @@ class EngineCommands {
         *app.add_subcommand("explain", "Show a graph's fusion groups and loop plans");
     add_graph_flags(explain, *explain.add_option("file", explained_, "TorchScript IR")->required());
     explain.add_flag("--assembly", explain_.assembly, "Also show the machine code");
+    explain.add_flag("--ir", explain_.ir, "Also show each stage, from the graph down to LLVM IR");
     explain.callback([this, &out] {
       const GraphFile graph(explained_, graph_);
       const std::vector<GraphInput> inputs = graph.inputs();

@@ -136,7 +136,9 @@ std::optional<lab::Benchmark> operator_target(const std::string& name) {
   for (int i = 0; i < op->tensor_operands; ++i)
     axes.push_back({"dtype_" + operand_name(i), dtypes});
 
-  const auto declare = [kernel = runtime::operator_kernel(name),
+  const Tensor any;
+  const std::vector<Argument> example(op->tensor_operands, any);
+  const auto declare = [kernel = runtime::operator_kernel(name, example),
                         count = op->tensor_operands](lab::Case& c) {
     Inputs inputs;
     for (int i = 0; i < count; ++i) {

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <new>
 #include <utility>
 
 #include "ridgeline/error.h"
@@ -18,11 +19,21 @@ template <class Exception, class... Values>
 /// Rethrows the current Ridgeline error, of the same type, with "`context`: " before its message.
 [[noreturn]] void rethrow_in_context(std::string_view context);
 
-/// Runs `body`. Its errors gain the prefix "`context`: ".
-template <class Body>
-decltype(auto) in_context(std::string_view context, const Body& body) {
+/// Runs `function`, and turns the standard library's failure to allocate into ours.
+template <class Function>
+decltype(auto) translating_bad_alloc(const Function& function) {
   try {
-    return body();
+    return function();
+  } catch (const std::bad_alloc&) {
+    throw MemoryError("out of memory");
+  }
+}
+
+/// The same, and its errors gain the prefix "`context`: ".
+template <class Function>
+decltype(auto) in_context(std::string_view context, const Function& function) {
+  try {
+    return translating_bad_alloc(function);
   } catch (const Error&) {
     rethrow_in_context(context);
   }

@@ -8,7 +8,8 @@
 
 namespace ridgeline::core {
 
-/// Past the limit, the least recently used values that nobody holds are dropped. It takes no lock.
+/// Once the values' weights add up to more than the limit, the least recently used that nobody
+/// holds are dropped. It takes no lock.
 template <class Key, class Value>
 class SharedCache {
  public:
@@ -23,15 +24,17 @@ class SharedCache {
   }
 
   template <class Make>
-  std::shared_ptr<const Value> find_or(const Key& wanted, const Make& make) {
+  std::shared_ptr<const Value> find_or(const Key& wanted, const Make& make,
+                                       std::size_t weight = 1) {
     if (const auto found = entries_.find(wanted); found != entries_.end()) {
       by_age_.splice(by_age_.end(), by_age_, found->second.age);
       return found->second.value;
     }
     std::shared_ptr<const Value> value = make();
     ++misses_;
-    auto& [key, entry] = *entries_.emplace(wanted, Entry{value, {}}).first;
+    auto& [key, entry] = *entries_.emplace(wanted, Entry{value, weight, {}}).first;
     entry.age = by_age_.insert(by_age_.end(), &key);
+    weight_ += weight;
     evict();
     return value;
   }
@@ -49,22 +52,25 @@ class SharedCache {
   using Ages = std::list<const Key*>;
   struct Entry {
     std::shared_ptr<const Value> value;
+    std::size_t weight;
     Ages::iterator age;
   };
 
   void evict() {
-    for (auto it = by_age_.begin(); entries_.size() > limit_ && it != by_age_.end();) {
+    for (auto it = by_age_.begin(); weight_ > limit_ && it != by_age_.end();) {
       const auto entry = entries_.find(**it);
       if (entry->second.value.use_count() > 1) {
         ++it;
         continue;
       }
       it = by_age_.erase(it);
+      weight_ -= entry->second.weight;
       entries_.erase(entry);
     }
   }
 
   std::size_t limit_;
+  std::size_t weight_ = 0;
   std::map<Key, Entry> entries_;
   Ages by_age_;
   std::int64_t misses_ = 0;

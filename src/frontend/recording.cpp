@@ -1,99 +1,105 @@
 #include "frontend/recording.h"
 
-#include <algorithm>
 #include <atomic>
 #include <utility>
 
 #include "core/fail.h"
 #include "core/tensor_impl.h"
-#include "ops/table.h"
 
 namespace ridgeline::frontend {
 namespace {
 
-std::int64_t next_recording_id() {
-  static std::atomic<std::int64_t> count = 0;
-  return ++count;
+namespace kinds = ir::kinds;
+
+constinit std::atomic<std::int64_t> recording_count = 0;
+
+/// What a placeholder's memory holds, in place of elements.
+struct Placeholder {
+  std::int64_t recording;
+  ValueId value;
+};
+
+/// Null for any other argument.
+const Placeholder* as_placeholder(const Argument& argument) {
+  const auto* const impl =
+      argument.kind() == Argument::Kind::tensor ? core::TensorImpl::of(argument.tensor()) : nullptr;
+  return impl != nullptr && impl->signature.placeholder
+             ? reinterpret_cast<const Placeholder*>(impl->data)
+             : nullptr;
 }
 
 }  // namespace
 
+ops::Match resolve(const ops::OverloadSet& overloads, std::span<const Argument> arguments,
+                   bool has_out) {
+  boost::container::small_vector<ops::Given, ops::max_parameters> given;
+  const auto describe = [&](ir::Kinds placeholder_kinds) {
+    given.clear();
+    for (const Argument& it : arguments)
+      given.push_back({as_placeholder(it) ? placeholder_kinds : ir::kind_of(it), nullptr});
+    if (has_out) given.push_back({kinds::tensor, "out"});
+    return std::span(given.data(), given.size());
+  };
+  // A placeholder may turn out to be a number. It counts as a bool only if nothing else fits, so
+  // that `var(x, p)` takes `p` for a dimension.
+  if (ops::Match match;
+      overloads.try_resolve(describe(kinds::tensor | kinds::integer | kinds::floating), match))
+    return match;
+  return core::in_context(
+      overloads.name, [&] { return overloads.resolve(describe(kinds::tensor | kinds::number)); });
+}
+
 Recording::Recording()
-    : id_(next_recording_id()), enclosing_(std::exchange(core::active_recorder, this)) {}
+    : id_(++recording_count), enclosing_(std::exchange(core::active_recorder, this)) {}
 
 Recording::~Recording() { core::active_recorder = enclosing_; }
 
-// A placeholder has no use for its strides, so they hold the recording and the value.
-Tensor Recording::placeholder(ir::ValueId id) const {
-  const core::Signature signature{.device = {}, .placeholder = true};
-  return core::Blueprint(signature, {{0, 0}, {id_, id}}, 0).wrap(nullptr, {});
+Tensor Recording::placeholder(ValueId id) const {
+  Tensor tensor =
+      core::Blueprint({.device = {}, .placeholder = true}, {}, sizeof(Placeholder)).allocate();
+  new (core::TensorImpl::of(tensor)->data) Placeholder{id_, id};
+  return tensor;
 }
 
-ir::ValueId Recording::value_of(const Argument& argument) {
-  if (argument.kind() == Argument::Kind::tensors) {
-    const std::span<const Tensor> items = argument.tensors();
-    return value_of(
-        record("prim::ListConstruct", std::vector<Argument>(items.begin(), items.end())));
-  }
-  if (argument.kind() != Argument::Kind::tensor) {
-    return graph_.add_constant(ir::make_constant(argument));
-  }
-  const core::TensorImpl* const impl = core::TensorImpl::of(argument.tensor());
-  if (impl == nullptr) core::fail<ValueError>("fuse: a tensor is undefined");
-  if (!impl->signature.placeholder) return graph_.add_captured(argument.tensor());
-  if (impl->strides()[0] != id_) {
+ValueId Recording::value_of(const Argument& argument) {
+  if (const Placeholder* const it = as_placeholder(argument)) {
+    if (it->recording == id_) return it->value;
     core::fail<RuntimeError>("fuse: a placeholder of another fuse has been kept and used here");
   }
-  return static_cast<ir::ValueId>(impl->strides()[1]);
+  if (argument.kind() == Argument::Kind::tensors)
+    return builder_.add_list(values_of(argument.tensors()));
+  if (argument.kind() != Argument::Kind::tensor)
+    return builder_.add_constant(ir::make_constant(argument));
+  if (!argument.tensor().defined()) core::fail<ValueError>("fuse: a tensor is undefined");
+  return builder_.add_captured(argument.tensor());
 }
 
 Tensor Recording::add_input(std::string name) {
-  const ir::Type type{ir::kinds::tensor | ir::kinds::number};
-  graph_.inputs.push_back({std::move(name), graph_.add_value(), type});
-  return placeholder(graph_.inputs.back().value);
+  return placeholder(
+      builder_.add_input({.name = std::move(name), .type = {kinds::tensor | kinds::number}}));
 }
 
 Tensor Recording::record(std::string_view name, std::span<const Argument> arguments) {
-  return record(ops::find_operator(name), arguments);
+  return record(resolve(ops::overloads_of(name, ops::Style::cpp), arguments, false), arguments,
+                nullptr);
 }
 
-Tensor Recording::record(ir::Overload overload, std::span<const Argument> arguments) {
-  // A parameter may turn out to be a number. Numbers alone give a 0-dim tensor, as they do eagerly.
-  const auto is_tensor = [](const Argument& it) { return it.kind() == Argument::Kind::tensor; };
-  ir::Node node{.overload = overload,
-                .arguments = {},
-                .results = {},
-                .keeps_numbers = std::ranges::any_of(arguments, is_tensor),
-                .label = overload.name()};
-  for (const Argument& argument : arguments) node.arguments.push_back(value_of(argument));
-  if (overload.form == ir::Form::out)
-    std::ranges::rotate(node.arguments, node.arguments.begin() + 1);
-  const ir::ValueId result = graph_.add_value();
-  node.results = {result};
-  graph_.add_node(graph_.body, std::move(node));
-  return placeholder(result);
+Tensor Recording::record(const ops::Match& match, std::span<const Argument> arguments,
+                         const Tensor* out) {
+  ValueIds given = values_of(arguments);
+  if (out != nullptr) given.push_back(value_of(*out));
+  // Inputs that turn out to be numbers give a number. Literals alone give a 0-dim tensor, as
+  // eagerly.
+  const bool keeps_numbers =
+      std::ranges::count(arguments, Argument::Kind::tensor, &Argument::kind) > 0;
+  return placeholder(builder_.add_call(match, given, {.keeps_numbers = keeps_numbers})[0]);
 }
 
-std::vector<Tensor> Recording::unpack(const Tensor& list, std::int64_t length, std::string label) {
-  if (length < 0 || length > ir::max_outputs) {
-    core::fail<ValueError>("{}: cannot have {} results", label, length);
-  }
-  ir::Node node{.overload = ops::find_operator("prim::ListUnpack"),
-                .arguments = {value_of(list)},
-                .results = {},
-                .label = std::move(label)};
+std::vector<Tensor> Recording::unpack(const Tensor& list, std::size_t length, std::string label) {
   std::vector<Tensor> items;
-  items.reserve(length);
-  while (std::ssize(items) < length) {
-    items.push_back(placeholder(node.results.emplace_back(graph_.add_value())));
-  }
-  graph_.add_node(graph_.body, std::move(node));
+  for (const ValueId id : builder_.unpack(value_of(list), length, std::move(label)))
+    items.push_back(placeholder(id));
   return items;
-}
-
-ir::Graph Recording::finish(std::span<const Tensor> outputs) {
-  for (const Tensor& output : outputs) graph_.body.results.push_back(value_of(output));
-  return std::move(graph_);
 }
 
 }  // namespace ridgeline::frontend

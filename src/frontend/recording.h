@@ -1,20 +1,19 @@
-// Building a graph from the operators that a function applies to placeholders.
+// C++'s `fuse`: tracing the operators that a function applies to placeholders.
 #pragma once
 
-#include <span>
-#include <string>
-#include <vector>
-
 #include "core/recorder.h"
-#include "ir/graph.h"
+#include "frontend/builder.h"
 
 namespace ridgeline::frontend {
+
+/// Resolves a call from C++. Throws TypeError.
+ops::Match resolve(const ops::OverloadSet& overloads, std::span<const Argument> arguments,
+                   bool has_out);
 
 /// While one lives, this thread's operators are recorded in it instead of run.
 class Recording final : public core::Recorder {
  public:
   Recording();
-  Recording(const Recording&) = delete;
   ~Recording() override;
 
   /// Requires that there is one.
@@ -24,21 +23,23 @@ class Recording final : public core::Recorder {
   Tensor add_input(std::string name);
 
   Tensor record(std::string_view name, std::span<const Argument> arguments) override;
-  /// For the `out` form, `out` comes first.
-  Tensor record(ir::Overload overload, std::span<const Argument> arguments);
+  /// An operator with several results gives one placeholder, for the list of them.
+  Tensor record(const ops::Match& match, std::span<const Argument> arguments, const Tensor* out);
+  /// See GraphBuilder::unpack.
+  std::vector<Tensor> unpack(const Tensor& list, std::size_t length, std::string label);
 
-  /// The items of a placeholder for a list. A call of the kernel in which the list has another
-  /// length fails, with an error that starts with `label`.
-  std::vector<Tensor> unpack(const Tensor& list, std::int64_t length, std::string label);
-
-  /// The graph so far, with these outputs. Nothing more may be recorded.
-  ir::Graph finish(std::span<const Tensor> outputs);
+  ir::Graph finish(std::span<const Tensor> outputs) { return builder_.finish(values_of(outputs)); }
 
  private:
-  Tensor placeholder(ir::ValueId id) const;
-  ir::ValueId value_of(const Argument& argument);
+  Tensor placeholder(ValueId id) const;
+  ValueId value_of(const Argument& argument);
+  ValueIds values_of(const auto& arguments) {
+    ValueIds ids;
+    for (const Argument argument : arguments) ids.push_back(value_of(argument));
+    return ids;
+  }
 
-  ir::Graph graph_;
+  GraphBuilder builder_;
   std::int64_t id_;
   core::Recorder* enclosing_;
 };

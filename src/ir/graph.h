@@ -28,6 +28,9 @@ struct Type {
   std::optional<Dims> strides{};  ///< a hint only
 };
 
+/// "[8, *, SS(-2)]".
+std::string declared_shape(const Dims& sizes);
+
 struct Input {
   std::string name;  ///< as errors show it
   ValueId value = 0;
@@ -38,22 +41,31 @@ struct Input {
   std::optional<Value> default_value{};
 };
 
-struct Block {
-  std::vector<std::int32_t> nodes;  ///< positions in Graph::nodes, in program order
+/// Nodes that run in order, and the values that they leave.
+struct Sequence {
+  std::vector<std::int32_t> nodes;  ///< positions in Graph::nodes
   std::vector<ValueId> results;
+};
+
+struct OperatorCall {
+  Overload overload;
+  /// Operands that are all plain numbers give a plain number, and not a 0-dim tensor.
+  bool keeps_numbers = false;
+};
+
+/// Runs the first of its two arms if its argument, a number, is true, and otherwise the second.
+struct Branch {
+  std::vector<Sequence> arms;
 };
 
 struct Node {
-  Overload
-      overload;  ///< null for a branch on a number: `blocks[0]` if it is true, else `blocks[1]`
+  std::variant<OperatorCall, Branch> operation;
   std::vector<ValueId> arguments;
   std::vector<ValueId> results;
-  std::vector<Block> blocks{};
-  /// Operands that are all plain numbers give a plain number, not a 0-dim tensor.
-  bool keeps_numbers = false;
-  std::string label{};  ///< starts its errors, as in "model.ir:7:18: aten::add"
+  std::string label;  ///< starts its errors, as in "model.ir:7:18: aten::add"
 };
 
+/// Made by frontend::GraphBuilder.
 struct Graph {
   template <class T>
   struct Bound {
@@ -65,7 +77,7 @@ struct Graph {
   std::vector<Bound<Value>> constants;
   std::vector<Bound<Tensor>> captured;
   std::vector<Node> nodes;
-  Block body;  ///< its results, with lists flattened, are the outputs
+  Sequence main;  ///< its results, with lists flattened, are the outputs
   ValueId value_count = 0;
 
   /// The caller's or captured tensor behind an external buffer.
@@ -74,12 +86,6 @@ struct Graph {
     return argument != nullptr ? arguments[argument->position].tensor()
                                : captured[std::get<FromCaptured>(origin).position].value;
   }
-
-  ValueId add_value() { return value_count++; }
-  ValueId add_constant(Value value);
-  ValueId add_captured(const Tensor& tensor);
-  /// Appends `node` to `block`.
-  void add_node(Block& block, Node node);
 };
 
 /// What a call raises when the check has failed.

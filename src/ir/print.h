@@ -7,6 +7,8 @@
 
 namespace ridgeline::ir {
 
+std::string print(const Graph& graph);
+
 /// `graph` gives the names of inputs and operators.
 std::string print(const Graph& graph, const Program& program);
 

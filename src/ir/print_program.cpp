@@ -125,7 +125,7 @@ std::string source_name(const Graph& graph, const Program& program, const Access
 std::string operator_names(const Graph& graph, const Statement& statement) {
   std::vector<std::string> names;
   for (const std::int32_t node : statement.nodes)
-    names.push_back(graph.nodes[node].overload.name());
+    names.push_back(std::get<OperatorCall>(graph.nodes[node].operation).overload.name());
   return names.empty() ? "a returned number" : fmt::format("{}", fmt::join(names, ", "));
 }
 

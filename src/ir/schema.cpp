@@ -15,6 +15,7 @@ constexpr std::pair<std::string_view, Kinds> parameter_types[] = {
     {"Operand", kinds::tensor | kinds::number},
     {"Number", kinds::number},
     {"Int", kinds::integer},
+    {"Unsigned", kinds::integer},  // From Python it may be up to 2^64, and keeps its bits.
     {"Bool", kinds::boolean},
     {"Ints", kinds::list},
     {"Sizes", kinds::list},

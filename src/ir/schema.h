@@ -26,9 +26,9 @@ enum Traits : std::uint16_t {
   is_pointwise = 1 << 3,
   writes_input = 1 << 4,    ///< the plain form already writes its first argument
   is_view = 1 << 5,         ///< the result always shares the first argument's memory
-  script_only = 1 << 6,     ///< a spelling or a helper of TorchScript's, not offered to users
-  unpacks = 1 << 7,         ///< `lower` gives a list, with an item for each of the node's results
-  returns_pair = 1 << 8,    ///< `lower` gives a list of two tensors, which users get as a tuple
+  is_internal = 1 << 6,     ///< for TorchScript or the tracer, and not offered to users
+  unpacks = 1 << 7,         ///< it gives a list, with an item for each of the node's results
+  returns_pair = 1 << 8,    ///< it gives a list of two tensors, which users get as a tuple
   returns_list = 1 << 9,    ///< the same for a number of tensors that the arguments decide
   spans_devices = 1 << 10,  ///< tensors after the first may be on any device
   pointwise_forms = is_pointwise | has_in_place | has_out,
@@ -51,10 +51,15 @@ struct Schema {
   int traits = 0;
   std::vector<std::string_view> names{};
   std::vector<Parameter> parameters{};
-  bool variadic = false;
+  bool variadic = false;  ///< any further arguments may follow
 
   std::string_view name() const { return names.front(); }
   bool has(trait::Traits wanted) const { return (traits & wanted) != 0; }
+  bool gives_several() const { return has(trait::returns_pair) || has(trait::returns_list); }
+  /// The number of parameters if there is none of that name.
+  std::size_t position_of(std::string_view parameter) const {
+    return std::ranges::find(parameters, parameter, &Parameter::name) - parameters.begin();
+  }
   /// How many of the first parameters take tensors.
   std::size_t operand_count() const;
   /// Whether the first parameter is a list of tensors. No other may be.

@@ -50,6 +50,14 @@ Value make_list(Ints items) {
   return make_list(std::move(values));
 }
 
+Kinds kind_of(const Argument& argument) {
+  constexpr Kinds by_kind[] = {kinds::none,          kinds::tensor, kinds::number,
+                               kinds::list,          kinds::dtype,  kinds::device,
+                               kinds::memory_format, kinds::text,   kinds::list};
+  const Kinds kind = by_kind[static_cast<std::size_t>(argument.kind())];
+  return kind == kinds::number ? Value(Number{argument.number()}).kind() : kind;
+}
+
 Value make_constant(const Argument& argument) {
   switch (argument.kind()) {
     case Argument::Kind::number:

@@ -59,6 +59,8 @@ struct Value : std::variant<std::monostate, TensorValue, Number, List, DType, De
 Value make_list(std::vector<Value> items);
 Value make_list(Ints items);
 
+Kinds kind_of(const Argument& argument);
+
 /// Any argument but a tensor, as a constant.
 Value make_constant(const Argument& argument);
 

@@ -6,7 +6,8 @@
 
 namespace ridgeline::ir {
 
-/// Throws RuntimeError, which names the loop and the invariant that it breaks.
+// Each throws RuntimeError, which names the node or the loop, and the invariant that it breaks.
+void verify(const Graph& graph);
 void verify(const Program& program);
 
 }  // namespace ridgeline::ir

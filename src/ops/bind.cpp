@@ -20,16 +20,6 @@ TensorValue add_external(ir::Program& program, ir::Origin origin, const Tensor& 
           impl.layout()};
 }
 
-std::string declared_shape(const Dims& sizes) {
-  std::vector<std::string> parts;
-  for (const std::int64_t size : sizes) {
-    parts.push_back(size == ir::Type::any_size
-                        ? "*"
-                        : fmt::format(fmt::runtime(size < 0 ? "SS({})" : "{}"), size));
-  }
-  return fmt::format("[{}]", fmt::join(parts, ", "));
-}
-
 void check_count(const ir::Graph& graph, std::size_t count) {
   constexpr std::size_t max_inputs = 1 << 20;
   if (graph.inputs.size() > max_inputs) {
@@ -110,8 +100,8 @@ class Binder {
       return want < 0 || want == size;
     };
     if (!std::equal(declared.begin(), declared.end(), sizes.begin(), sizes.end(), agrees)) {
-      fail<ValueError>("it is declared with shape {}, but has shape {}", declared_shape(declared),
-                       to_string(sizes));
+      fail<ValueError>("it is declared with shape {}, but has shape {}",
+                       ir::declared_shape(declared), to_string(sizes));
     }
     for (std::size_t d = 0; d < sizes.size(); ++d) {
       if (declared[d] < ir::Type::any_size) check_symbol(input, declared[d], sizes[d]);
@@ -130,10 +120,11 @@ class Binder {
   std::map<std::int64_t, Symbol> symbols_;
 };
 
-template <class Body>
-Value about(const ir::Input& input, const Body& body) {
+/// Unlike `core::in_context`, this builds the prefix only if there is an error.
+template <class Function>
+Value about(const ir::Input& input, const Function& function) {
   try {
-    return body();
+    return function();
   } catch (const Error&) {
     core::rethrow_in_context("input " + input.name);
   }
@@ -158,9 +149,7 @@ std::vector<Value> bind(const ir::Graph& graph, std::span<const Argument> argume
     Value& value = values[input.value];
     value = about(input, [&] { return binder.bind_symbol(input, value); });
   }
-  for (std::size_t i = 0; i < graph.captured.size(); ++i) {
-    values[graph.captured[i].id] = bind_captured(graph, i, program);
-  }
+
   return values;
 }
 

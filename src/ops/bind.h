@@ -8,7 +8,7 @@
 
 namespace ridgeline::ops {
 
-/// The value of each of the graph's inputs and captured tensors, by ValueId, with their buffers and
+/// The value of each of the graph's inputs, by ValueId, with their buffers and
 /// numbers added to `trace`. Errors name the input at fault.
 std::vector<Value> bind(const ir::Graph& graph, std::span<const Argument> arguments,
                         ir::Program& program);

@@ -9,6 +9,7 @@
 #include "core/promotion.h"
 #include "core/tensor_impl.h"
 #include "ops/placement.h"
+#include "ops/resolver.h"
 #include "ops/result_layout.h"
 
 namespace ridgeline::ops {
@@ -113,8 +114,12 @@ DType Call::default_dtype(Scalar::Kind kind) const {
 }
 
 Value Call::invoke(std::string_view name, std::vector<Value> arguments) {
-  Call step(context_, operator_of(find_operator(name)), std::move(arguments), device_);
-  return step.op().lower(step);
+  std::vector<Given> given;
+  given.reserve(arguments.size());
+  for (const Value& argument : arguments) given.push_back({argument.kind(), nullptr});
+  Call inner(context_, operator_of(overloads_of(name).resolve(given).overload()),
+             std::move(arguments), device_);
+  return inner.op().lower(inner);
 }
 
 TensorValue Call::allocate(Layout layout, DType dtype) {

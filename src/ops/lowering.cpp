@@ -4,9 +4,10 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/match.h"
 #include "core/promotion.h"
 #include "ops/bind.h"
-#include "ops/call.h"
+#include "ops/resolver.h"
 
 namespace ridgeline::ops {
 namespace {
@@ -14,21 +15,22 @@ namespace {
 using core::fail;
 
 /// The operator's result if its operands are numbers, or 0-dim integers known to hold them.
-std::optional<Value> fold_numbers(Call& call, const ir::Node& node) {
+std::optional<Value> fold_numbers(Call& call, ir::OperatorCall node) {
   const Operator& op = operator_of(node.overload);
   if (op.on_numbers == nullptr || node.overload.form != Form::plain) return std::nullopt;
   std::array<Number, 2> operands;
   bool any_tensor = false;
   bool all_integers = true;
   for (std::size_t i = 0; i < op.parameters.size(); ++i) {
-    const std::optional<Number> number = known_number(call.program(), call[i]);
+    const std::optional<Number> number = known_number(call.program(), call.arguments()[i]);
     if (op.parameters[i].keyword_only) {
-      const bool is_default = call[i].is_none() || (number && number->slot == Number::constant &&
-                                                    number->value.identical(1));
+      const bool is_default =
+          call.arguments()[i].is_none() ||
+          (number && number->slot == Number::constant && number->value.identical(1));
       if (!is_default) return std::nullopt;
     } else if (number) {
       operands.at(i) = *number;
-      any_tensor |= call[i].is_tensor();
+      any_tensor |= call.arguments()[i].is_tensor();
       all_integers &= number->value.kind() == Scalar::Kind::integer;
     } else {
       return std::nullopt;
@@ -82,157 +84,114 @@ std::size_t list_cost(const Value& value) {
   return cost;
 }
 
-class Interpreter {
- public:
-  Interpreter(const ir::Graph& graph, std::span<const Argument> arguments)
-      : graph_(graph), values_(bind(graph, arguments, program_)) {
-    for (const auto& [id, value] : graph.constants) values_[id] = value;
-  }
-
-  ir::Program finish() && {
-    run(graph_.body);
-    for (const ir::ValueId id : graph_.body.results) add_output(values_[id]);
-    return std::move(program_);
-  }
-
- private:
-  friend class ops::Preview;
-
-  /// A few nodes can make and walk lists far longer than the graph, so all of them share a limit.
-  void count_items(const Value& value) {
-    constexpr std::size_t max_list_items = 1 << 22;
-    list_items_ += list_cost(value);
-    if (list_items_ > max_list_items) {
-      fail<ValueError>("the call makes and reads more than {} items of lists", max_list_items);
-    }
-  }
-
-  void run(const ir::Block& block) {
-    for (const std::int32_t position : block.nodes) {
-      const ir::Node& node = graph_.nodes[position];
-      if (node.overload.op == nullptr) {
-        run_branch(node);
-      } else {
-        core::in_context(node.label, [&] { set_results(node, run_operator(node, position)); });
-      }
-    }
-  }
-
-  void run_branch(const ir::Node& node) {
-    const std::optional<Number> condition = known_number(program_, values_[node.arguments[0]]);
-    if (!condition) fail<TypeError>("{}: the condition is not a plain number", node.label);
-    const ir::Block& taken = node.blocks[program_.numbers.pin(*condition).to_bool() ? 0 : 1];
-    run(taken);
-    for (std::size_t i = 0; i < node.results.size(); ++i) {
-      count_items(values_[taken.results[i]]);
-      values_[node.results[i]] = values_[taken.results[i]];
-    }
-  }
-
-  Value run_operator(const ir::Node& node, std::int32_t position) {
-    const Operator* const op = &operator_of(node.overload);
-    const Form form = node.overload.form;
-    std::vector<Value> arguments;
-    arguments.reserve(std::max(node.arguments.size(), op->parameters.size()));
-    const bool takes_one_item = op->name() == "__getitem__";
-    for (const ir::ValueId id : node.arguments) {
-      if (!takes_one_item) count_items(values_[id]);
-      arguments.push_back(values_[id]);
-    }
-    if (form == Form::out) arguments.pop_back();
-    context_.node = position;
-    Call call(context_, *op, std::move(arguments));
-    if (std::optional<Value> folded = fold_numbers(call, node)) return std::move(*folded);
-    Value result = op->lower(call);
-    count_items(result);
-    if (form == Form::plain) return result;
-    const ir::ValueId target = form == Form::out ? node.arguments.back() : node.arguments.front();
-    return write_result(call, node.overload, values_[target], result);
-  }
-
-  void set_results(const ir::Node& node, const Value& result) {
-    const Operator& op = operator_of(node.overload);
-    if (!op.has(unpacks) && !(op.has(returns_pair) && node.results.size() == 2)) {
-      for (const ir::ValueId id : node.results) values_[id] = result;
-      return;
-    }
-    const std::vector<Value>& items = result.items();
-    if (items.size() != node.results.size()) {
-      fail<ValueError>("cannot unpack {} values into {}", items.size(), node.results.size());
-    }
-    for (std::size_t i = 0; i < items.size(); ++i) values_[node.results[i]] = items[i];
-  }
-
-  void add_output(const Value& value) {
-    if (++visited_outputs_ > ir::max_outputs) {
-      fail<ValueError>("the graph has more than {} outputs", ir::max_outputs);
-    }
-    if (value.kind() == kinds::list) {
-      for (const Value& item : value.items()) add_output(item);
-    } else if (value.is_tensor()) {
-      program_.outputs.push_back(value.tensor());
-    } else if ((value.kind() & kinds::number) != 0) {
-      const Operator& op = operator_of(find_operator("prim::NumToTensor"));
-      context_.node.reset();
-      Call call(context_, op, {value});
-      add_output(op.lower(call));
-    } else if (!value.is_none()) {
-      fail<TypeError>("the graph returns {}, which is not a Tensor", describe(value.kind()));
-    }
-  }
-
-  const ir::Graph& graph_;
-  Context context_;
-  ir::Program& program_ = context_.program;
-  std::vector<Value> values_;
-  std::int64_t visited_outputs_ = 0;
-  std::size_t list_items_ = 0;
-};
-
 }  // namespace
 
+Lowering::Lowering(const ir::Graph& graph, std::span<const Argument> arguments)
+    : graph_(graph), values_(bind(graph, arguments, context_.program)) {}
+
+void Lowering::bind_last_input(const Argument& argument) {
+  values_.resize(graph_.value_count);
+  values_[graph_.inputs.back().value] =
+      bind_input(graph_, graph_.inputs.size() - 1, argument, context_.program);
+}
+
+/// Gives their values to the constants and captured tensors that the graph has gained.
+void Lowering::take_new_values() {
+  values_.resize(graph_.value_count);
+  for (std::size_t& i = constants_taken_; i < graph_.constants.size(); ++i)
+    values_[graph_.constants[i].id] = graph_.constants[i].value;
+  for (std::size_t& i = captured_taken_; i < graph_.captured.size(); ++i)
+    values_[graph_.captured[i].id] = bind_captured(graph_, i, context_.program);
+}
+
+/// A few nodes can make and walk lists far longer than the graph, so all of them share a limit.
+void Lowering::count_items(const Value& value) {
+  constexpr std::size_t max_list_items = 1 << 22;
+  list_items_ += list_cost(value);
+  if (list_items_ > max_list_items)
+    fail<ValueError>("the call makes and reads more than {} items of lists", max_list_items);
+}
+
+void Lowering::run(const ir::Node& node, std::int32_t position) {
+  take_new_values();
+  context_.node = position;
+  core::match(
+      node.operation, [&](const ir::Branch& it) { run_branch(node, it); },
+      [&](ir::OperatorCall it) {
+        core::in_context(node.label,
+                         [&] { set_results(node, *it.overload.op, run_operator(node, it)); });
+      });
+}
+
+void Lowering::run_branch(const ir::Node& node, const ir::Branch& branch) {
+  const std::optional<Number> condition =
+      known_number(context_.program, values_[node.arguments[0]]);
+  if (!condition) fail<TypeError>("{}: the condition is not a plain number", node.label);
+  const ir::Sequence& taken =
+      branch.arms[context_.program.numbers.pin(*condition).to_bool() ? 0 : 1];
+  for (const std::int32_t position : taken.nodes) run(graph_.nodes[position], position);
+  for (std::size_t i = 0; i < node.results.size(); ++i) {
+    count_items(values_[taken.results[i]]);
+    values_[node.results[i]] = values_[taken.results[i]];
+  }
+}
+
+Value Lowering::run_operator(const ir::Node& node, ir::OperatorCall operation) {
+  const Operator& op = operator_of(operation.overload);
+  const Form form = operation.overload.form;
+  std::vector<Value> arguments;
+  arguments.reserve(std::max(node.arguments.size(), op.parameters.size()));
+  const bool takes_one_item = op.name() == "__getitem__";
+  for (const ir::ValueId id : node.arguments) {
+    if (!takes_one_item) count_items(values_[id]);
+    arguments.push_back(values_[id]);
+  }
+  if (form == Form::out) arguments.pop_back();
+  Call call(context_, op, std::move(arguments));
+  if (std::optional<Value> folded = fold_numbers(call, operation)) return std::move(*folded);
+  Value result = op.lower(call);
+  count_items(result);
+  if (form == Form::plain) return result;
+  const ir::ValueId target = form == Form::out ? node.arguments.back() : node.arguments.front();
+  return write_result(call, operation.overload, values_[target], result);
+}
+
+void Lowering::set_results(const ir::Node& node, const ir::Schema& op, const Value& result) {
+  if (!op.has(unpacks) && !(op.has(returns_pair) && node.results.size() == 2)) {
+    for (const ir::ValueId id : node.results) values_[id] = result;
+    return;
+  }
+  const std::vector<Value>& items = result.items();
+  if (items.size() != node.results.size())
+    fail<ValueError>("cannot unpack {} values into {}", items.size(), node.results.size());
+  for (std::size_t i = 0; i < items.size(); ++i) values_[node.results[i]] = items[i];
+}
+
+void Lowering::add_output(const Value& value) {
+  if (++visited_outputs_ > ir::max_outputs)
+    fail<ValueError>("the graph has more than {} outputs", ir::max_outputs);
+  if (value.kind() == kinds::list) {
+    for (const Value& item : value.items()) add_output(item);
+  } else if (value.is_tensor()) {
+    context_.program.outputs.push_back(value.tensor());
+  } else if ((value.kind() & kinds::number) != 0) {
+    Call call(context_, operator_of(only_overload("prim::NumToTensor")), {value});
+    add_output(call.op().lower(call));
+  } else if (!value.is_none()) {
+    fail<TypeError>("the graph returns {}, which is not a Tensor", describe(value.kind()));
+  }
+}
+
+ir::Program Lowering::finish() && {
+  take_new_values();
+  for (const std::int32_t position : graph_.main.nodes) run(graph_.nodes[position], position);
+  context_.node.reset();
+  for (const ir::ValueId id : graph_.main.results) add_output(values_[id]);
+  return std::move(context_.program);
+}
+
 ir::Program lower(const ir::Graph& graph, std::span<const Argument> arguments) {
-  return Interpreter(graph, arguments).finish();
+  return Lowering(graph, arguments).finish();
 }
-
-struct Preview::State {
-  Interpreter interpreter;
-  std::size_t constants = 0;  ///< how many of the graph's have their values
-  std::size_t captured = 0;
-};
-
-Preview::Preview(const ir::Graph& graph) : state_(new State{Interpreter(graph, {})}) {}
-
-Preview::~Preview() = default;
-
-void Preview::bind_last_input(const Argument& argument) {
-  Interpreter& interpreter = state_->interpreter;
-  const ir::Graph& graph = interpreter.graph_;
-  interpreter.values_.resize(graph.value_count);
-  interpreter.values_[graph.inputs.back().value] =
-      bind_input(graph, graph.inputs.size() - 1, argument, interpreter.program_);
-}
-
-void Preview::run(const ir::Node& node) {
-  Interpreter& interpreter = state_->interpreter;
-  const ir::Graph& graph = interpreter.graph_;
-  std::vector<Value>& values = interpreter.values_;
-  values.resize(graph.value_count);
-  for (std::size_t& i = state_->constants; i < graph.constants.size(); ++i) {
-    values[graph.constants[i].id] = graph.constants[i].value;
-  }
-  for (std::size_t& i = state_->captured; i < graph.captured.size(); ++i) {
-    values[graph.captured[i].id] = bind_captured(graph, i, interpreter.program_);
-  }
-  const auto position = static_cast<std::int32_t>(graph.nodes.size());
-  core::in_context(
-      node.label, [&] { interpreter.set_results(node, interpreter.run_operator(node, position)); });
-}
-
-const ir::Buffer& Preview::buffer(const TensorValue& tensor) const {
-  return state_->interpreter.program_.buffers[tensor.buffer];
-}
-
-const Value& Preview::value(ir::ValueId id) const { return state_->interpreter.values_[id]; }
 
 }  // namespace ridgeline::ops

@@ -1,12 +1,17 @@
 #include "ops/table.h"
 
-#include <algorithm>
-#include <utility>
-
-#include "core/fail.h"
 #include "ridgeline/lazy.h"
 
 namespace ridgeline::ops {
+
+// Each file of `definitions` has one of these.
+using Definitions = std::vector<Definition>();
+Definitions activation_operators, arithmetic_operators, bitwise_operators, comparison_operators,
+    copy_operators, division_operators, dropout_operators, fill_operators, join_operators,
+    loss_operators, math_operators, normalisation_operators, reduction_operators,
+    selection_operators, split_operators, view_operators, script_operators, tracer_operators,
+    python_number_operators, numpy_operators;
+
 namespace {
 
 bool names_in_place_form(std::string_view name, std::string_view spelling) {
@@ -21,19 +26,23 @@ bool names_in_place_form(std::string_view name, std::string_view spelling) {
 std::span<const Operator> operators() {
   return core::lazy([] {
     std::vector<Operator> all;
-    for (const auto rows :
-         {activation_rows, arithmetic_rows, bitwise_rows, comparison_rows, copy_rows, division_rows,
-          dropout_rows, fill_rows, join_rows, loss_rows, math_rows, normalisation_rows,
-          reduction_rows, selection_rows, split_rows, view_rows, script_rows, tracer_rows}) {
-      for (const Row& row : rows())
+    for (const auto part : {activation_operators,    arithmetic_operators, bitwise_operators,
+                            comparison_operators,    copy_operators,       division_operators,
+                            dropout_operators,       fill_operators,       join_operators,
+                            loss_operators,          math_operators,       normalisation_operators,
+                            reduction_operators,     selection_operators,  split_operators,
+                            view_operators,          script_operators,     tracer_operators,
+                            python_number_operators, numpy_operators}) {
+      for (const auto& [signature, summary, traits, lower, on_numbers] : part()) {
         all.push_back(
-            {ir::parse_schema(row.signature, row.summary, row.traits), row.lower, row.on_numbers});
+            {ir::parse_schema(signature, summary, traits), lower, on_numbers, all.size()});
+      }
     }
     return all;
   });
 }
 
-std::vector<Overload> find_overloads(std::string_view name) {
+std::vector<Overload> overloads_named(std::string_view name) {
   std::vector<Overload> found;
   for (const Operator& op : operators()) {
     for (const std::string_view spelling : op.names) {
@@ -45,12 +54,6 @@ std::vector<Overload> find_overloads(std::string_view name) {
     }
   }
   return found;
-}
-
-Overload find_operator(std::string_view name) {
-  const std::vector<Overload> found = find_overloads(name);
-  if (found.empty()) core::fail<ValueError>("{} is not an operator; see \"ridgeline ops\"", name);
-  return found.front();
 }
 
 }  // namespace ridgeline::ops

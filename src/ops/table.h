@@ -1,12 +1,7 @@
-// The operator table. Every front end finds operators here, and nowhere else.
+// The operator table. Its entries are in the files of `definitions`.
 #pragma once
 
-#include <cstdint>
-#include <optional>
 #include <span>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "ops/vocabulary.h"
 
@@ -14,15 +9,16 @@ namespace ridgeline::ops {
 
 class Call;
 
-/// A row as it is written. Rows of one name are overloads, tried in order.
-struct Row {
+/// One overload as it is written. Pickles hold its first name and the names of its parameters.
+struct Definition {
   /// Such as "add(Operand input, Operand other, *, Number alpha=1)", with the parameters in the
-  /// order of PyTorch's schema. See `parameter_types` in operator.cpp; `?` also admits None, and
-  /// "..." takes any further arguments. Other names may come first: "mul|multiply(...)".
-  /// Those with a namespace, as in "aten::floordiv", are for TorchScript alone.
+  /// order of PyTorch's schema. ir/schema.cpp lists the types; `?` also admits None, and "..."
+  /// takes any further arguments. Other names may follow the first: "mul|multiply(...)". Those with
+  /// a namespace, as in "aten::floordiv", are for TorchScript alone.
   std::string_view signature;
   std::string_view summary;
   int traits;
+  /// Adds the call's statements to the program, and gives its result.
   Value (*lower)(Call& call);
   /// Python's arithmetic, for when every operand is a plain number.
   NumberFunction on_numbers = nullptr;
@@ -31,6 +27,7 @@ struct Row {
 struct Operator : ir::Schema {
   Value (*lower)(Call& call);
   NumberFunction on_numbers;
+  std::size_t position;  ///< in `operators()`
 };
 
 /// Every schema in a graph is that of an entry of this table.
@@ -41,29 +38,6 @@ inline const Operator& operator_of(Overload overload) {
 std::span<const Operator> operators();
 
 /// The plain or in-place forms that a name such as "add", "add_" or "__iand__" can mean.
-std::vector<Overload> find_overloads(std::string_view name);
-
-/// The first of them. Throws ValueError if there is none.
-Overload find_operator(std::string_view name);
-
-// The table's parts, one for each file of rows.
-std::vector<Row> activation_rows();
-std::vector<Row> arithmetic_rows();
-std::vector<Row> bitwise_rows();
-std::vector<Row> comparison_rows();
-std::vector<Row> copy_rows();
-std::vector<Row> division_rows();
-std::vector<Row> dropout_rows();
-std::vector<Row> fill_rows();
-std::vector<Row> join_rows();
-std::vector<Row> loss_rows();
-std::vector<Row> math_rows();
-std::vector<Row> normalisation_rows();
-std::vector<Row> reduction_rows();
-std::vector<Row> selection_rows();
-std::vector<Row> split_rows();
-std::vector<Row> view_rows();
-std::vector<Row> script_rows();
-std::vector<Row> tracer_rows();
+std::vector<Overload> overloads_named(std::string_view name);
 
 }  // namespace ridgeline::ops

@@ -28,14 +28,15 @@ Executable& make_plan(const KernelImpl& kernel, std::span<const Argument> argume
   if (core::active_recorder != nullptr) {
     core::fail<RuntimeError>("a kernel cannot be called inside fuse; call its function instead");
   }
-  const core::LogTimer timer;
-  uncached = std::make_unique<Plan>(kernel, arguments);
-  timer.log("planned a graph of {} nodes for new layouts or numbers", kernel.graph.nodes.size());
-  Executable& executable = uncached->executable;
-  if (plan_cache != nullptr || core::create_for_thread(plan_cache) != nullptr) {
-    plan_cache->insert(std::move(uncached));
-  }
-  return executable;
+  return core::translating_bad_alloc([&]() -> Executable& {
+    const core::LogTimer timer;
+    uncached = std::make_unique<Plan>(kernel, arguments);
+    timer.log("planned a graph of {} nodes for new layouts or numbers", kernel.graph.nodes.size());
+    Executable& executable = uncached->executable;
+    if (plan_cache != nullptr || core::create_for_thread(plan_cache) != nullptr)
+      plan_cache->insert(std::move(uncached));
+    return executable;
+  });
 }
 
 [[gnu::noinline]] Tensor call_single_in_general(const KernelImpl& kernel,
@@ -44,12 +45,11 @@ Executable& make_plan(const KernelImpl& kernel, std::span<const Argument> argume
   std::unique_ptr<Plan> uncached;
   Executable& executable =
       plan != nullptr ? plan->executable : make_plan(kernel, arguments, uncached);
-  if (executable.output_count() != 1) {
+  if (executable.output_count() != 1)
     core::fail<TypeError>("the graph has {} outputs, so call it with run()",
                           executable.output_count());
-  }
   Tensor output;
-  executable.run(kernel.graph, arguments, generator, &output);
+  core::translating_bad_alloc([&] { executable.run(kernel.graph, arguments, generator, &output); });
   return output;
 }
 
@@ -70,9 +70,11 @@ std::vector<Tensor> call(const KernelImpl& kernel, std::span<const Argument> arg
   std::unique_ptr<Plan> uncached;
   Executable& executable =
       plan != nullptr ? plan->executable : make_plan(kernel, arguments, uncached);
-  std::vector<Tensor> outputs(executable.output_count());
-  executable.run(kernel.graph, arguments, generator, outputs.data());
-  return outputs;
+  return core::translating_bad_alloc([&] {
+    std::vector<Tensor> outputs(executable.output_count());
+    executable.run(kernel.graph, arguments, generator, outputs.data());
+    return outputs;
+  });
 }
 
 NestedCalls::NestedCalls()

@@ -25,9 +25,9 @@ runtime::PassObserver print_stages(const ir::Graph& graph, std::string& text) {
 
 }  // namespace
 
-std::string Kernel::explain(std::span<const Argument> arguments, ExplainOptions options) const {
+std::string Kernel::explain(std::span<const Argument> arguments, ExplainOptions options) const try {
   const ir::Graph& graph = impl_->graph;
-  std::string stages;
+  std::string stages = options.ir ? fmt::format("== graph ==\n{}\n", print(graph)) : "";
   const runtime::Schedule schedule =
       runtime::make_schedule(*impl_, arguments, options.ir ? print_stages(graph, stages) : nullptr);
   backend::Explanation out{graph, schedule.program, options, std::move(stages)};
@@ -40,6 +40,8 @@ std::string Kernel::explain(std::span<const Argument> arguments, ExplainOptions 
       out.line("\nthe launch ends here: {}", launch->why_it_ends);
   }
   return std::move(out.text);
+} catch (const std::bad_alloc&) {
+  throw MemoryError("explain: out of memory");
 }
 
 }  // namespace ridgeline

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "frontend/eager_graph.h"
+#include "frontend/recording.h"
 #include "ops/lowering.h"
 #include "ops/table.h"
 #include "reference/interpreter.h"
@@ -64,8 +64,8 @@ std::vector<std::size_t> written_arguments(const Kernel& kernel,
 
 Kernel unfused(const Kernel& kernel) {
   const KernelImpl& impl = KernelImpl::of(kernel);
-  return KernelImpl::make(std::make_shared<const KernelImpl>(
-      impl.graph, backend::PlanOptions{passes::Fusion::within_operators, impl.options.hardware}));
+  return KernelImpl::make(
+      impl.graph, backend::PlanOptions{passes::Fusion::within_operators, impl.options.hardware});
 }
 
 std::vector<Tensor> run_reference(const Kernel& kernel, std::span<const Argument> arguments,
@@ -73,15 +73,17 @@ std::vector<Tensor> run_reference(const Kernel& kernel, std::span<const Argument
   return reference::run(KernelImpl::of(kernel).graph, arguments, generator);
 }
 
-Kernel operator_kernel(std::string_view name) {
-  return KernelImpl::make(
-      std::make_shared<const KernelImpl>(frontend::eager_graph(ops::find_operator(name))));
+Kernel operator_kernel(std::string_view name, std::span<const Argument> example) {
+  return KernelImpl::make(frontend::eager_graph(
+      example.empty() ? ops::only_overload(name, ops::Style::cpp)
+                      : frontend::resolve(ops::overloads_of(name, ops::Style::cpp), example, false)
+                            .overload()));
 }
 
 std::vector<OperatorDescription> describe_operators() {
   std::vector<OperatorDescription> descriptions;
   for (const ir::Schema& op : ops::operators()) {
-    if (op.has(ir::trait::script_only)) continue;
+    if (op.has(ir::trait::is_internal)) continue;
     descriptions.push_back({std::string(op.name()), signature_of(op), std::string(op.summary),
                             static_cast<int>(op.operand_count()), op.has(ir::trait::is_pointwise),
                             op.has(ir::trait::writes_input), op.has(ir::trait::has_in_place)});

@@ -31,16 +31,17 @@ std::vector<InputDescription> describe_inputs(const Kernel& kernel);
 std::vector<std::size_t> written_arguments(const Kernel& kernel,
                                            std::span<const Argument> arguments);
 
-/// The same graph, run as eager calls would run it: one pass and one output for each operator.
+/// The same graph, run as eager calls would run it: its own loops and its own output for each
+/// operator.
 Kernel unfused(const Kernel& kernel);
 
 /// Runs the graph in the scalar reference interpreter, at some tens of nanoseconds an operation.
 std::vector<Tensor> run_reference(const Kernel& kernel, std::span<const Argument> arguments,
                                   Generator& generator = default_generator());
 
-/// The one-operator graph behind an eager call such as "add", "add_" or "repeat". It takes the
-/// operator's parameters in order; those with defaults may be left out. Throws ValueError.
-Kernel operator_kernel(std::string_view name);
+/// The kernel behind an eager call such as "add_". It takes the parameters in order, and those with
+/// defaults may be left out. If the name has several overloads, `example` chooses one.
+Kernel operator_kernel(std::string_view name, std::span<const Argument> example = {});
 
 struct OperatorDescription {
   std::string name;
@@ -52,7 +53,7 @@ struct OperatorDescription {
   bool has_in_place_form = false;
 };
 
-/// The rows of the operator table that users can call.
+/// The overloads that users can call.
 std::vector<OperatorDescription> describe_operators();
 
 }  // namespace ridgeline::runtime

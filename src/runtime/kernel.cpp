@@ -10,6 +10,7 @@
 #include "ridgeline/factories.h"
 #include "runtime/dispatch.h"
 
+#include "core/debug.h"
 #include "runtime/plan_cache.h"
 
 namespace ridgeline {
@@ -23,12 +24,16 @@ runtime::KernelImpl::KernelImpl(ir::Graph graph, backend::PlanOptions options)
 runtime::KernelImpl::~KernelImpl() { PlanCache::drop_everywhere(*this); }
 
 Kernel runtime::trace(std::size_t input_count, const TracedFunction& function) {
-  frontend::Recording recording;
-  std::vector<Tensor> inputs;
-  inputs.reserve(input_count);
-  for (std::size_t i = 0; i < input_count; ++i)
-    inputs.push_back(recording.add_input(fmt::format("%{}", i)));
-  return KernelImpl::make(std::make_shared<const KernelImpl>(recording.finish(function(inputs))));
+  return core::translating_bad_alloc([&] {
+    const core::LogTimer timer;
+    frontend::Recording recording;
+    std::vector<Tensor> inputs;
+    while (inputs.size() < input_count)
+      inputs.push_back(recording.add_input(fmt::format("%{}", inputs.size())));
+    Kernel kernel = KernelImpl::make(recording.finish(function(inputs)));
+    timer.log("traced a C++ function of {} inputs", input_count);
+    return kernel;
+  });
 }
 
 Tensor Kernel::run_single(std::span<const Argument> arguments) const {
@@ -70,10 +75,12 @@ void prepare_if_static(const runtime::KernelImpl& kernel) {
 }  // namespace
 
 Kernel compile(std::string_view text, const CompileOptions& options) {
-  auto kernel = std::make_shared<const runtime::KernelImpl>(
-      torchscript::import(text, options.source_name, options.dynamic));
-  prepare_if_static(*kernel);
-  return runtime::KernelImpl::make(std::move(kernel));
+  return core::translating_bad_alloc([&] {
+    Kernel kernel =
+        runtime::KernelImpl::make(torchscript::import(text, options.source_name, options.dynamic));
+    prepare_if_static(runtime::KernelImpl::of(kernel));
+    return kernel;
+  });
 }
 
 }  // namespace ridgeline

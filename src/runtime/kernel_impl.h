@@ -17,7 +17,9 @@ struct KernelImpl {
   /// Frees its plans on every thread. That takes a `core::Locked`, so the caller must hold none.
   ~KernelImpl();
 
-  static Kernel make(std::shared_ptr<const KernelImpl> impl) { return Kernel(std::move(impl)); }
+  static Kernel make(ir::Graph graph, backend::PlanOptions options = {}) {
+    return Kernel(std::make_shared<const KernelImpl>(std::move(graph), options));
+  }
   static const KernelImpl& of(const Kernel& kernel) { return *kernel.impl_; }
 
   /// Never used twice, so that what a cache still has of a dead kernel matches no other.

@@ -81,6 +81,7 @@ TEST_P(ReductionsAtThreadCount, MatchTheReferenceOnAnyLayout) {
     if (random.one_in(8)) sizes = {random.between(1, 3), random.between(16'000, 40'000)};
     Sizes dims = random.permutation(sizes.size());
     dims.resize(random.between(0, std::ssize(dims)));
+    const bool takes_one = name == "argmin" || name == "prod";
     const auto make_inputs = [&](Random& source) {
       Inputs inputs{{random_view(sizes, source.pick(all_dtypes), source, true)}};
       const Tensor& memory = inputs.tensors[0].memory;
@@ -88,12 +89,14 @@ TEST_P(ReductionsAtThreadCount, MatchTheReferenceOnAnyLayout) {
       if (is_floating_point(memory.dtype()) && !source.one_in(4)) {
         memory.copy_(clamp(nan_to_num(memory), -40, 40));
       }
-      const bool takes_one = name == "argmin" || name == "prod";
+
       if (!dims.empty())
         inputs.others.push_back(takes_one ? Argument(dims[0]) : Argument(Ints(dims)));
       return inputs;
     };
-    const Kernel kernel = on_random_hardware(runtime::operator_kernel(name), random);
+    const Tensor any;
+    const std::array example{Argument(any), takes_one ? Argument(0) : Argument(Ints())};
+    const Kernel kernel = on_random_hardware(runtime::operator_kernel(name, example), random);
     ASSERT_TRUE(matches_reference(kernel, random.bits(), make_inputs, &ran))
         << name << to_string(Ints(dims));
   }

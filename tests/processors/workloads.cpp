@@ -4,7 +4,7 @@
 
 #include "backend/cpu/jit/compiler.h"
 #include "core/plain.h"
-#include "frontend/eager_graph.h"
+#include "frontend/builder.h"
 #include "ops/table.h"
 
 namespace ridgeline::test {
@@ -54,11 +54,11 @@ std::vector<Workload> pointwise_workloads(DType dtype) {
   std::vector<Workload> all;
   Random random(static_cast<std::uint64_t>(dtype));
   for (const ir::Schema& op : ops::operators()) {
-    if (!op.has(ir::trait::is_pointwise) || op.has(ir::trait::script_only)) continue;
+    if (!op.has(ir::trait::is_pointwise) || op.has(ir::trait::is_internal)) continue;
     Inputs inputs;
     while (inputs.tensors.size() < op.operand_count())
       inputs.tensors.push_back(operand(dtype, random));
-    const auto impl = std::make_shared<const runtime::KernelImpl>(frontend::eager_graph({&op}));
+    const ir::Graph impl = frontend::eager_graph({&op});
     add_if_valid(all, op.name(), runtime::KernelImpl::make(impl), inputs);
   }
   return all;

@@ -32,7 +32,9 @@ class AtThreadCount : public testing::TestWithParam<int> {
     for (int i = 0; i < case_count(count); ++i) {
       Random random(GetParam() * 1'000'000 + i);
       const std::string name = random.pick(names);
-      const Kernel kernel = on_random_hardware(operator_kernel(name), random);
+      const std::array<Argument, 2> to_dtype{Tensor(), DType::float32};  // `to` has overloads.
+      const Kernel kernel = on_random_hardware(
+          operator_kernel(name, std::span(to_dtype).first(name == "to" ? 2 : 0)), random);
       const auto make = [&](Random& source) { return make_inputs(source, name); };
       ASSERT_TRUE(matches_reference(kernel, random.bits(), make, &ran[name])) << name;
     }
@@ -252,7 +254,7 @@ TEST(EveryConversion, MatchesTheReference) {
 }
 
 TEST(EveryConversion, OfEveryHalfAndItsNeighboursMatchesTheReference) {
-  const Kernel to = operator_kernel("to");
+  const Kernel to = operator_kernel("to", std::array<Argument, 2>{Tensor(), DType::float32});
   const auto check = [&](const Tensor& input, DType dtype) {
     const std::array<Argument, 2> arguments{input, dtype};
     EXPECT_TRUE(same_tensor(to(input, dtype), runtime::run_reference(to, arguments).at(0)));

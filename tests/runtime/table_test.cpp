@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "core/plain.h"
-#include "frontend/eager_graph.h"
+#include "frontend/builder.h"
 #include "ops/table.h"
 #include "runtime/inspect.h"
 #include "support/engine.h"
@@ -66,12 +66,11 @@ testing::AssertionResult is_close(const Tensor& actual, const Tensor& expected,
 }
 
 bool is_under_test(const ir::Schema& op) {
-  return op.has(ir::trait::is_pointwise) && !op.has(ir::trait::script_only);
+  return op.has(ir::trait::is_pointwise) && !op.has(ir::trait::is_internal);
 }
 
 Kernel kernel_of(const ir::Schema& op) {
-  return runtime::KernelImpl::make(
-      std::make_shared<const runtime::KernelImpl>(frontend::eager_graph({&op})));
+  return runtime::KernelImpl::make(frontend::eager_graph({&op}));
 }
 
 Inputs random_operands(const ir::Schema& op, DType dtype, Random& random) {

@@ -14,8 +14,7 @@ using runtime::KernelImpl;
 
 Kernel planned_for(const Kernel& kernel, backend::Hardware hardware) {
   const KernelImpl& impl = KernelImpl::of(kernel);
-  return KernelImpl::make(std::make_shared<const KernelImpl>(
-      impl.graph, backend::PlanOptions{impl.options.fusion, hardware}));
+  return KernelImpl::make(impl.graph, backend::PlanOptions{impl.options.fusion, hardware});
 }
 
 Kernel on_random_hardware(const Kernel& kernel, Random& random) {

@@ -1,12 +1,12 @@
 // Calling an operator from Python.
 #pragma once
 
-#include "calls/signature.h"
+#include "calls/matching.h"
 
 namespace ridgeline::python {
 
 /// Runs the operator. While this thread traces a function, the tracer gets the call instead.
-nb::object call_operator(const Callable& callable, const Given& given);
+nb::object call_operator(const OverloadSet& overloads, const CallArguments& given);
 
 /// Adds a function to `module`, and a method to Tensor, for each name in the operator table.
 void bind_operators(nb::module_& module);

@@ -6,8 +6,8 @@
 
 #include "arrays/arrays.h"
 #include "arrays/owner.h"
-#include "calls/frame.h"
 #include "calls/gil.h"
+#include "calls/invocation.h"
 #include "calls/vectorcall.h"
 #include "frontend/torchscript/import.h"
 #include "tracing/trace.h"
@@ -18,7 +18,7 @@ namespace {
 using namespace nb::literals;
 using runtime::KernelImpl;
 
-[[gnu::always_inline]] inline void add_arguments(Frame& frame, const KernelImpl& kernel,
+[[gnu::always_inline]] inline void add_arguments(Invocation& invocation, const KernelImpl& kernel,
                                                  std::span<PyObject* const> objects) {
   std::size_t i = 0;
   try {
@@ -30,7 +30,7 @@ using runtime::KernelImpl;
                                                                           : kinds::text;
       }
       if (kind == 0) fail<TypeError>("a kernel cannot take {}", class_name(objects[i]));
-      frame.add(objects[i], kind);
+      invocation.add(objects[i], kind);
     }
   } catch (const Error&) {
     const std::vector<ir::Input>& inputs = kernel.graph.inputs;
@@ -38,7 +38,7 @@ using runtime::KernelImpl;
   }
 }
 
-Generator* generator_keyword(const Given& given) {
+Generator* generator_keyword(const CallArguments& given) {
   for (std::size_t k = 0; k < given.keyword_count(); ++k) {
     const std::string_view name = utf8(PyTuple_GET_ITEM(given.keywords, k));
     if (name != "generator") fail<TypeError>("a kernel has no keyword {}; pass it in order", name);
@@ -54,24 +54,24 @@ Generator* generator_keyword(const Given& given) {
 struct KernelState {
   Kernel kernel;
 
-  nb::object call(nb::handle /*self*/, const Given& given) const {
+  nb::object call(nb::handle /*self*/, const CallArguments& given) const {
     if (is_tracing()) [[unlikely]] {
       fail<RuntimeError>("a compiled kernel cannot be called inside fuse");
     }
     Generator* const generator = given.keyword_count() > 0 ? generator_keyword(given) : nullptr;
-    Frame frame(given.positional);
-    add_arguments(frame, KernelImpl::of(kernel), {given.objects, given.positional});
-    return frame.run(KernelImpl::of(kernel), generator);
+    Invocation invocation(given.positional);
+    add_arguments(invocation, KernelImpl::of(kernel), {given.objects, given.positional});
+    return invocation.run(KernelImpl::of(kernel), generator);
   }
 };
 using KernelType = VectorcallType<KernelState>;
 
-std::string explain(nb::handle self, const nb::args& arguments, bool assembly) {
+std::string explain(nb::handle self, const nb::args& arguments, bool assembly, bool ir) {
   const Kernel& kernel = kernel_of(self);
-  Frame frame(arguments.size());
-  add_arguments(frame, KernelImpl::of(kernel),
+  Invocation invocation(arguments.size());
+  add_arguments(invocation, KernelImpl::of(kernel),
                 {PySequence_Fast_ITEMS(arguments.ptr()), arguments.size()});
-  return kernel.explain(frame.arguments(), {assembly});
+  return kernel.explain(invocation.arguments(), {assembly, ir});
 }
 
 std::string represent(nb::handle self) {
@@ -94,8 +94,7 @@ nb::object compile_text(std::string_view text, bool dynamic, const std::string& 
   return wrap([&] {
     const WithoutGil compiling;
     if (constants.empty()) return compile(text, {dynamic, source_name});
-    return KernelImpl::make(
-        std::make_shared<KernelImpl>(torchscript::import(text, source_name, dynamic, constants)));
+    return KernelImpl::make(torchscript::import(text, source_name, dynamic, constants));
   }());
 }
 
@@ -107,7 +106,7 @@ void bind_kernel(nb::module_& module) {
       "Call it with arrays and numbers. Its dropouts draw from the keyword argument generator.";
   const nb::handle type =
       KernelType::make("ridgeline.Kernel", Py_TPFLAGS_DISALLOW_INSTANTIATION, {{Py_tp_doc, doc}});
-  add_method(type, "explain", explain, "arguments"_a, "assembly"_a = false,
+  add_method(type, "explain", explain, "arguments"_a, "assembly"_a = false, "ir"_a = false,
              "The fusion groups and loop plans that these arguments get. Runs nothing.");
   add_method(type, "__repr__", represent);
   module.attr("Kernel") = type;

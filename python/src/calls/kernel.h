@@ -1,7 +1,7 @@
 // The type `ridgeline.Kernel`, and `compile`.
 #pragma once
 
-#include "calls/signature.h"
+#include "calls/matching.h"
 
 namespace ridgeline::python {
 

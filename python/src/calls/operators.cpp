@@ -16,14 +16,15 @@ namespace ridgeline::python {
 namespace {
 
 using namespace nb::literals;
+using ops::Signature;
 
 /// "input, other, *, alpha=1, out=None".
 std::string parameter_list(const Signature& signature, Style style) {
   const std::vector<ir::Parameter>& declared = signature.overload.op->parameters;
   const auto show = [&](std::size_t i) {
-    const nb::handle value = signature.parameters[i].default_value;
+    const std::optional<ir::Value>& value = declared[i].default_value;
     return fmt::format("{}{}{}", declared[i].name, value ? "=" : "",
-                       value ? utf8(nb::repr(value)) : "");
+                       value ? utf8(nb::repr(to_python(*value))) : "");
   };
   std::vector<std::string> parts;
   parts.reserve(declared.size());
@@ -37,11 +38,11 @@ std::string parameter_list(const Signature& signature, Style style) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-std::string text_signature(const Callable& callable) {
-  const bool is_overloaded = callable.signatures.size() > 1;
+std::string text_signature(const OverloadSet& overloads) {
+  const bool is_overloaded = overloads.signatures.size() > 1;
   return fmt::format("({})", is_overloaded
                                  ? "*args, **kwargs"
-                                 : parameter_list(*callable.signatures.front(), callable.style));
+                                 : parameter_list(overloads.signatures.front(), overloads.style));
 }
 
 std::string summary(const Signature& signature) {
@@ -49,20 +50,20 @@ std::string summary(const Signature& signature) {
   return fmt::format("{}{}", in_place ? "in place: " : "", signature.overload.op->summary);
 }
 
-std::string docstring(const Callable& callable) {
-  if (callable.signatures.size() == 1) return summary(*callable.signatures.front());
+std::string docstring(const OverloadSet& overloads) {
+  if (overloads.signatures.size() == 1) return summary(overloads.signatures.front());
   std::vector<std::string> forms;
-  forms.reserve(callable.signatures.size());
-  for (const auto& signature : callable.signatures) {
-    forms.push_back(fmt::format("{}({})\n    {}", callable.name,
-                                parameter_list(*signature, callable.style), summary(*signature)));
+  forms.reserve(overloads.signatures.size());
+  for (const auto& signature : overloads.signatures) {
+    forms.push_back(fmt::format("{}({})\n    {}", overloads.name,
+                                parameter_list(signature, overloads.style), summary(signature)));
   }
   return fmt::format("{}", fmt::join(forms, "\n"));
 }
 
 /// A built-in function, which the interpreter calls fastest. Its `self` is a module of its own,
-/// with the Callable as its state, so that it shows and pickles as a plain function.
-nb::object make_function(const Callable& callable) {
+/// with the OverloadSet as its state, so that it shows and pickles as a plain function.
+nb::object make_function(const OverloadSet& overloads) {
   static PyModuleDef holder_definition{PyModuleDef_HEAD_INIT,
                                        "ridgeline",
                                        nullptr,
@@ -73,20 +74,20 @@ nb::object make_function(const Callable& callable) {
                                        nullptr,
                                        nullptr};
   const nb::object holder = checked(PyModule_Create(&holder_definition));
-  *static_cast<const Callable**>(PyModule_GetState(holder.ptr())) = &callable;
+  *static_cast<const OverloadSet**>(PyModule_GetState(holder.ptr())) = &overloads;
   const auto call = [](PyObject* self, PyObject* const* objects, Py_ssize_t count,
                        PyObject* names) {
-    const Callable& target = **static_cast<const Callable**>(PyModule_GetState(self));
-    const Given given{objects, static_cast<std::size_t>(count), names};
+    const OverloadSet& target = **static_cast<const OverloadSet**>(PyModule_GetState(self));
+    const CallArguments given{objects, static_cast<std::size_t>(count), names};
     return guarded([&] { return call_operator(target, given).release().ptr(); });
   };
   struct Definition {
     std::string doc;
     PyMethodDef method{};
   };
-  auto* const kept = new Definition{
-      fmt::format("{}{}\n--\n\n{}", callable.name, text_signature(callable), docstring(callable))};
-  kept->method = {callable.name.c_str(),
+  auto* const kept = new Definition{fmt::format("{}{}\n--\n\n{}", overloads.name,
+                                                text_signature(overloads), docstring(overloads))};
+  kept->method = {overloads.name.c_str(),
                   reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(+call)),
                   METH_FASTCALL | METH_KEYWORDS, kept->doc.c_str()};
   return checked(PyCFunction_NewEx(&kept->method, holder.ptr(), nb::str("ridgeline").ptr()));
@@ -94,20 +95,20 @@ nb::object make_function(const Callable& callable) {
 
 /// Python's own method descriptors cannot carry a pointer to their operator.
 struct Method {
-  const Callable* callable = nullptr;
+  const OverloadSet* overloads = nullptr;
 
-  nb::object call(nb::handle /*self*/, const Given& given) const {
-    return call_operator(*callable, given);
+  nb::object call(nb::handle /*self*/, const CallArguments& given) const {
+    return call_operator(*overloads, given);
   }
 };
 using MethodType = VectorcallType<Method>;
 
-nb::object method_name(nb::handle self) { return nb::cast(MethodType::of(self).callable->name); }
+nb::object method_name(nb::handle self) { return nb::cast(MethodType::of(self).overloads->name); }
 nb::object method_doc(nb::handle self) {
-  return nb::cast(docstring(*MethodType::of(self).callable));
+  return nb::cast(docstring(*MethodType::of(self).overloads));
 }
 nb::object method_signature(nb::handle self) {
-  return nb::cast(text_signature(*MethodType::of(self).callable));
+  return nb::cast(text_signature(*MethodType::of(self).overloads));
 }
 
 void make_method_type() {
@@ -128,36 +129,35 @@ void make_method_type() {
   MethodType::freeze();
 }
 
-nb::dict describe(const Signature& signature) {
+nb::dict describe(const OverloadSet& overloads, const Signature& signature) {
   const ir::Schema& op = *signature.overload.op;
   nb::list parameters;
   for (std::size_t i = 0; i < op.parameters.size(); ++i) {
     nb::dict parameter;
-    parameter["name"] = signature.parameters[i].name;
+    parameter["name"] = op.parameters[i].name;
     parameter["type"] = op.parameters[i].type;
-    parameter["accepts"] = kind_names(signature.parameters[i].accepts);
-    if (const nb::handle value = signature.parameters[i].default_value)
-      parameter["default"] = value;
+    parameter["accepts"] = kind_names(signature.accepts[i]);
+    if (const auto& value = op.parameters[i].default_value)
+      parameter["default"] = to_python(*value);
     parameters.append(parameter);
   }
-  nb::dict row;
-  row["parameters"] = parameters;
-  row["positional"] = signature.positional;
-  row["summary"] = summary(signature);
-  row["takes_out"] = signature.takes_out;
-  row["takes_loose_ints"] = signature.takes_loose_ints;
-  row["is_pointwise"] = op.has(ir::trait::is_pointwise);
-  row["gives_pair"] = op.has(ir::trait::returns_pair);
-  row["gives_list"] = op.has(ir::trait::returns_list);
-  row["result_names"] =
-      signature.result_type ? nb::getattr(signature.result_type, "_fields") : nb::tuple();
-  return row;
+  nb::dict entry;
+  entry["parameters"] = parameters;
+  entry["positional"] = signature.positional;
+  entry["summary"] = summary(signature);
+  entry["takes_out"] = signature.takes_out;
+  entry["takes_loose_ints"] = takes_loose_ints(overloads);
+  entry["is_pointwise"] = op.has(ir::trait::is_pointwise);
+  entry["gives_pair"] = op.has(ir::trait::returns_pair);
+  entry["gives_list"] = op.has(ir::trait::returns_list);
+  entry["result_names"] = result_type(op) ? nb::getattr(result_type(op), "_fields") : nb::tuple();
+  return entry;
 }
 
 std::set<std::string> public_names() {
   std::set<std::string> names;
   for (const ir::Schema& op : ops::operators()) {
-    if (op.has(ir::trait::script_only)) continue;
+    if (op.has(ir::trait::is_internal)) continue;
     for (const std::string_view name : op.names) {
       // TorchScript's own spellings, such as __and__ and prim::abs.
       if (name.starts_with('_') || name.find(':') != std::string_view::npos) continue;
@@ -172,25 +172,27 @@ std::set<std::string> public_names() {
 
 void bind_operators(nb::module_& module) {
   make_method_type();
+  for (const ir::Schema& op : ops::operators()) result_type(op);  // A pickle may need one at once.
   nb::dict functions;
   for (const std::string& name : public_names()) {
-    if (const Callable* const function = find_callable(name, Style::function)) {
+    if (const OverloadSet* const function = ops::find_overloads(name, Style::function)) {
       functions[name.c_str()] = make_function(*function);
     }
-    if (const Callable* const method = find_callable(name, Style::method)) {
+    if (const OverloadSet* const method = ops::find_overloads(name, Style::method)) {
       nb::setattr(tensor_type, name.c_str(), MethodType::create({method}));
     }
   }
   module.attr("functions") = functions;
-  module.def("has_operator",
-             [](std::string_view name) { return find_callable(name, Style::internal) != nullptr; });
+  module.def("has_operator", [](std::string_view name) {
+    return ops::find_overloads(name, Style::internal) != nullptr;
+  });
   module.def("overloads", [](std::string_view name, bool as_method) {
-    nb::list rows;
-    if (const Callable* const found =
-            find_callable(name, as_method ? Style::method : Style::function)) {
-      for (const auto& signature : found->signatures) rows.append(describe(*signature));
+    nb::list entries;
+    if (const OverloadSet* const found =
+            ops::find_overloads(name, as_method ? Style::method : Style::function)) {
+      for (const auto& signature : found->signatures) entries.append(describe(*found, signature));
     }
-    return rows;
+    return entries;
   });
 }
 

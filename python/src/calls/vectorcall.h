@@ -6,7 +6,7 @@
 
 #include <memory>
 
-#include "calls/signature.h"
+#include "calls/matching.h"
 #include "types.h"
 
 namespace ridgeline::python {
@@ -57,7 +57,7 @@ class VectorcallType {
 
   static PyObject* vectorcall(PyObject* self, PyObject* const* objects, std::size_t count,
                               PyObject* names) {
-    const Given given{objects, static_cast<std::size_t>(PyVectorcall_NARGS(count)), names};
+    const CallArguments given{objects, static_cast<std::size_t>(PyVectorcall_NARGS(count)), names};
     return guarded(
         [&] { return reinterpret_cast<Object*>(self)->state.call(self, given).release().ptr(); });
   }

@@ -41,13 +41,13 @@ constexpr std::array unary = {
 constexpr std::array comparisons = {Syntax{"lt", "lt"}, Syntax{"le", "le"}, Syntax{"eq", "eq"},
                                     Syntax{"ne", "ne"}, Syntax{"gt", "gt"}, Syntax{"ge", "ge"}};
 
-std::array<const Callable*, binary.size()> binary_operators;
-std::array<const Callable*, binary.size()> in_place_operators;
-std::array<const Callable*, unary.size()> unary_operators;
-std::array<const Callable*, comparisons.size()> comparison_operators;
+std::array<const OverloadSet*, binary.size()> binary_operators;
+std::array<const OverloadSet*, binary.size()> in_place_operators;
+std::array<const OverloadSet*, unary.size()> unary_operators;
+std::array<const OverloadSet*, comparisons.size()> comparison_operators;
 
 /// One of the two is a Tensor. Other objects get their own turn, through NotImplemented.
-PyObject* apply(const Callable* op, PyObject* left, PyObject* right) {
+PyObject* apply(const OverloadSet* op, PyObject* left, PyObject* right) {
   return guarded([&] {
     const nb::handle other = is_tensor(left) ? right : left;
     const bool is_operand = (is_tracing() && nb::hasattr(other.type(), "_traced")) ||
@@ -81,8 +81,8 @@ PyObject* compare(PyObject* self, PyObject* other, int relation) {
 }
 
 /// Finds the operator, and notes the syntax in `present` if there is one.
-const Callable* look_up(const Syntax& syntax, nb::list& present) {
-  const Callable* const op = find_callable(syntax.op, Style::function);
+const OverloadSet* look_up(const Syntax& syntax, nb::list& present) {
+  const OverloadSet* const op = ops::find_overloads(syntax.op, Style::function);
   if (op != nullptr) present.append(nb::make_tuple(syntax.stem, syntax.op));
   return op;
 }
@@ -92,7 +92,7 @@ void add_binary(Slots& slots, nb::list& present) {
   constexpr Syntax syntax = binary[Index];
   binary_operators[Index] = look_up(syntax, present);
   if (binary_operators[Index] == nullptr) return;
-  in_place_operators[Index] = find_callable(fmt::format("{}_", syntax.op), Style::function);
+  in_place_operators[Index] = ops::find_overloads(fmt::format("{}_", syntax.op), Style::function);
   core::ensure(in_place_operators[Index] != nullptr, "an in-place form of each binary operator");
   if constexpr (syntax.slot == Py_nb_power) {
     slots.push_back(slot(syntax.slot, power_slot<Index, false>));

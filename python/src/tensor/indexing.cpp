@@ -84,8 +84,8 @@ void add_leading_dimensions(Tensor& target, nb::handle value) {
 int set_item(PyObject* self, PyObject* index, PyObject* value) {
   return guarded([&] {
     if (value == nullptr) fail<TypeError>("a tensor's elements cannot be deleted");
-    static const Callable* const copy = find_callable("copy_", Style::function);
-    static const Callable* const fill = find_callable("fill_", Style::function);
+    static const OverloadSet* const copy = ops::find_overloads("copy_", Style::function);
+    static const OverloadSet* const fill = ops::find_overloads("fill_", Style::function);
     Tensor view = view_at(unwrap(self), index);
     const Kinds kind = kinds_of(value);
     if (kind == kinds::tensor) add_leading_dimensions(view, value);

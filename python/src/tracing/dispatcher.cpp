@@ -9,7 +9,7 @@
 #include <boost/smart_ptr/local_shared_ptr.hpp>
 #include <boost/smart_ptr/make_local_shared.hpp>
 
-#include "calls/frame.h"
+#include "calls/invocation.h"
 #include "calls/kernel.h"
 #include "calls/vectorcall.h"
 #include "tracing/guards.h"
@@ -37,8 +37,9 @@ using Objects = std::span<PyObject* const>;
 /// A call's own arrays and numbers, and then those that a trace captured.
 class Call {
  public:
-  [[gnu::always_inline]] Call(nb::handle self, const Given& given, std::size_t captured_capacity)
-      : frame(given.all().size() + captured_capacity), own_(given.all()) {
+  [[gnu::always_inline]] Call(nb::handle self, const CallArguments& given,
+                              std::size_t captured_capacity)
+      : invocation(given.all().size() + captured_capacity), own_(given.all()) {
     std::size_t i = 0;
     try {
       for (; i < own_.size(); ++i) add_argument(i, i >= given.positional);
@@ -52,7 +53,7 @@ class Call {
     Key words;
     for (std::size_t i = 0; i < captured.size(); ++i) {
       const Kinds kind = kinds_of(captured[i]);
-      frame.add_captured(captured[i], kind);
+      invocation.add_captured(captured[i], kind);
       if (kind != kinds::tensor) continue;
       describe_array(captured[i], own_, words);
       add_twin(captured[i], captured.first(i), own_.size(), words);
@@ -60,7 +61,7 @@ class Call {
     return words;
   }
 
-  Frame frame;
+  Invocation invocation;
   Key key;
   Generator* generator = nullptr;
 
@@ -82,14 +83,14 @@ class Call {
     }
   }
 
-  /// `object` is the one last added to the frame.
+  /// `object` is the one last added to the invocation.
   [[gnu::always_inline]] void describe_array(PyObject* object, Objects earlier, Key& words) const {
     const core::Signature tensor =
-        core::TensorImpl::of(frame.arguments().back().tensor())->signature;
+        core::TensorImpl::of(invocation.arguments().back().tensor())->signature;
     const auto dtype = static_cast<std::uintptr_t>(tensor.dtype);
     words.push_back(word(type_of(object) << 12 | dtype << 8 | tensor.rank, array));
     if (tensor.device != Device{}) words.push_back(word(tensor.device.index, on_gpu));
-    if (frame.is_last_a_copy()) [[unlikely]]
+    if (invocation.is_last_a_copy()) [[unlikely]]
       words.push_back(word(numpy::is_swapped(object) ? 1 : 0, copied));
     add_twin(object, earlier, 0, words);
   }
@@ -98,7 +99,7 @@ class Call {
     PyObject* const object = own_[position];
     const Kinds kind = input_kind(object);
     if (kind != 0) [[likely]]
-      frame.add(object, kind);
+      invocation.add(object, kind);
     if (kind == kinds::tensor) [[likely]] {
       describe_array(object, own_.first(position), key);
       return;
@@ -113,7 +114,7 @@ class Call {
 
 /// A `Trace` of `_tracing/trace.py`, which owns every object that the handles here point to.
 struct Entry {
-  Entry(nb::handle traced, const Given& given)
+  Entry(nb::handle traced, const CallArguments& given)
       : trace(nb::borrow(traced)),
         keywords(nb::borrow(given.keyword_count() > 0 ? given.keywords : nullptr)),
         kernel(kernel_of(traced.attr("kernel"))),
@@ -134,7 +135,7 @@ struct Entry {
     return object.is_none() ? nb::handle() : object;
   }
 
-  bool has_same_keywords(const Given& given) const {
+  bool has_same_keywords(const CallArguments& given) const {
     return given.keyword_count() == 0 ? !keywords : keywords && are_equal(keywords, given.keywords);
   }
 
@@ -144,12 +145,13 @@ struct Entry {
     const KernelImpl& impl = KernelImpl::of(kernel);
     if (draw_seed) [[unlikely]] {
       // Only now, so that a trace which turns out not to serve the call draws nothing.
-      const std::size_t own = call.frame.arguments().size() - guards.inputs().size();
-      call.frame.replace(own + nb::cast<std::size_t>(trace.attr("seed_position")), draw_seed());
-      plan = runtime::find_executable(impl, call.frame.arguments());
+      const std::size_t own = call.invocation.arguments().size() - guards.inputs().size();
+      call.invocation.replace(own + nb::cast<std::size_t>(trace.attr("seed_position")),
+                              draw_seed());
+      plan = runtime::find_executable(impl, call.invocation.arguments());
     }
-    call.frame.set_result_families(result_families);
-    nb::object result = call.frame.run(impl, call.generator, plan);
+    call.invocation.set_result_families(result_families);
+    nb::object result = call.invocation.run(impl, call.generator, plan);
     return rebuild ? rebuilt(result, objects) : result;
   }
 
@@ -178,7 +180,7 @@ using EntryPointer = boost::local_shared_ptr<const Entry>;
 
 class Dispatcher {
  public:
-  nb::object call(nb::handle self, const Given& given) {
+  nb::object call(nb::handle self, const CallArguments& given) {
     if (is_tracing()) [[unlikely]]
       return forward(self.attr("__wrapped__"), given);
     const std::size_t capacity = most_captured_;
@@ -209,14 +211,14 @@ class Dispatcher {
   /// large tables from computing them again, but one whose table keeps changing would fill it all.
   static constexpr std::int64_t max_held_bytes = std::int64_t{64} << 20;
 
-  static nb::object forward(nb::handle function, const Given& given) {
+  static nb::object forward(nb::handle function, const CallArguments& given) {
     return checked(
         PyObject_Vectorcall(function.ptr(), given.objects, given.positional, given.keywords));
   }
 
   /// Null unless a trace serves the call. Only with `MayPlan` are new layouts and numbers tried.
   template <bool MayPlan>
-  [[gnu::always_inline]] nb::object try_entries(const Given& given, Call& call,
+  [[gnu::always_inline]] nb::object try_entries(const CallArguments& given, Call& call,
                                                 std::size_t capacity) {
     // By position, since a guard may run Python code that changes the list.
     for (std::size_t i = entries_.size(); i-- > 0;) {
@@ -226,15 +228,15 @@ class Dispatcher {
       if (!entry->has_same_keywords(given) || entry->guards.inputs().size() > capacity) continue;
       Guards::Objects objects;
       if (!entry->guards.hold(given, objects)) continue;
-      const Frame::Mark own = call.frame.mark();
-      call.frame.set_family(entry->family);
+      const Invocation::Mark own = call.invocation.mark();
+      call.invocation.set_family(entry->family);
       if (entry->guards.inputs().empty() || takes_captured(*entry, objects, call)) {
         const KernelImpl& kernel = KernelImpl::of(entry->kernel);
-        runtime::Executable* plan = runtime::find_executable(kernel, call.frame.arguments());
-        if (MayPlan && plan == nullptr) plan = try_to_plan(kernel, call.frame);
+        runtime::Executable* plan = runtime::find_executable(kernel, call.invocation.arguments());
+        if (MayPlan && plan == nullptr) plan = try_to_plan(kernel, call.invocation);
         if (plan != nullptr) return entry->run(call, plan, objects);
       }
-      call.frame.rewind(own);
+      call.invocation.rewind(own);
     }
     return {};
   }
@@ -250,36 +252,36 @@ class Dispatcher {
   }
 
   /// An error may be a guard's or the user's. Tracing again settles which, and gives the line.
-  static runtime::Executable* try_to_plan(const KernelImpl& kernel, const Frame& frame) {
+  static runtime::Executable* try_to_plan(const KernelImpl& kernel, const Invocation& invocation) {
     try {
-      return &frame.prepare(kernel);
+      return &invocation.prepare(kernel);
     } catch (const Error&) {
       return nullptr;
     }
   }
 
-  [[gnu::noinline]] nb::object plan_or_trace(nb::handle self, const Given& given, Call& call,
-                                             std::size_t capacity) {
+  [[gnu::noinline]] nb::object plan_or_trace(nb::handle self, const CallArguments& given,
+                                             Call& call, std::size_t capacity) {
     nb::object result = try_entries<true>(given, call, capacity);
     return result ? result : trace_and_run(self, given);
   }
 
-  nb::object trace_and_run(nb::handle self, const Given& given) {
+  nb::object trace_and_run(nb::handle self, const CallArguments& given) {
     const nb::object traced = forward(self.attr("_trace"), given);
     const auto entry = boost::make_local_shared<Entry>(traced[0], given);
     const nb::tuple captured = items_of(traced[1]);
     Call call(self, given, captured.size());
-    call.frame.set_family(entry->family);
+    call.invocation.set_family(entry->family);
     entry->key = call.key;
     entry->captured_key =
         call.add_captured({PySequence_Fast_ITEMS(captured.ptr()), captured.size()});
-    call.frame.prepare(KernelImpl::of(entry->kernel));
+    call.invocation.prepare(KernelImpl::of(entry->kernel));
     if (nb::cast<bool>(entry->trace.attr("is_reusable"))) keep(entry);
     Guards::Objects objects(items_of(entry->trace.attr("steps")).size());
     for (std::size_t i = 0; i < entry->returned_steps.size(); ++i)
       objects[entry->returned_steps[i]] = traced.attr("returned")[i];
     const KernelImpl& kernel = KernelImpl::of(entry->kernel);
-    return entry->run(call, runtime::find_executable(kernel, call.frame.arguments()), objects);
+    return entry->run(call, runtime::find_executable(kernel, call.invocation.arguments()), objects);
   }
 
   void keep(EntryPointer entry) {

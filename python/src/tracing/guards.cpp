@@ -84,7 +84,7 @@ Guards::Guards(nb::handle steps) {
   }
 }
 
-[[gnu::always_inline]] inline nb::object Guards::load(const Step& step, const Given& given,
+[[gnu::always_inline]] inline nb::object Guards::load(const Step& step, const CallArguments& given,
                                                       const Objects& objects) {
   if (step.load == Load::global || step.load == Load::cell) return nb::borrow(variable_of(step));
   if (step.load == Load::constant) return nb::borrow(step.key);
@@ -139,7 +139,7 @@ Guards::Guards(nb::handle steps) {
   }
 }
 
-bool Guards::run(const Given& given, Objects& objects) const {
+bool Guards::run(const CallArguments& given, Objects& objects) const {
   objects.resize(steps_.size());
   nb::object* object = objects.data();
   for (const Step& step : steps_) {

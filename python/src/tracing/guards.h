@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "calls/signature.h"
+#include "calls/matching.h"
 
 namespace ridgeline::python {
 
@@ -24,7 +24,7 @@ class Guards {
   explicit Guards(nb::handle steps);
 
   /// Whether every check passes for this call. `objects` then has those of the `inputs`.
-  bool hold(const Given& given, Objects& objects) const {
+  bool hold(const CallArguments& given, Objects& objects) const {
     return (only_pins_variables_ && are_variables_untouched()) || run(given, objects);
   }
 
@@ -62,8 +62,8 @@ class Guards {
     return PyDict_GetItemWithError(PyTuple_GET_ITEM(key, 0), PyTuple_GET_ITEM(key, 1));
   }
 
-  bool run(const Given& given, Objects& objects) const;
-  static nb::object load(const Step& step, const Given& given, const Objects& objects);
+  bool run(const CallArguments& given, Objects& objects) const;
+  static nb::object load(const Step& step, const CallArguments& given, const Objects& objects);
   bool passes(const Step& step, nb::handle object, const Objects& objects) const;
 
   std::vector<Step> steps_;

@@ -6,11 +6,11 @@
 
 #include <optional>
 
-#include "calls/frame.h"
+#include "calls/invocation.h"
 #include "calls/kernel.h"
 #include "constants.h"
-#include "ops/lowering.h"
-#include "ops/table.h"
+#include "frontend/builder.h"
+
 #include "values.h"
 
 namespace ridgeline::python {
@@ -34,7 +34,7 @@ class Trace {
   Trace(const std::vector<std::string>& names, const nb::tuple& examples) {
     static std::uint64_t count = 0;
     id_ = ++count;
-    preview_.emplace(graph_);
+
     for (std::size_t i = 0; i < names.size(); ++i) add_input(names[i], examples[i]);
   }
   Trace(const Trace&) = delete;
@@ -42,17 +42,16 @@ class Trace {
   nb::object add_input(const std::string& name, nb::handle example) {
     check_is_open();
     const Kinds kind = kinds_of(example);
-    Frame frame(1);
-    core::in_context("input " + name, [&] { frame.add_captured(example, kind); });
-    graph_.inputs.push_back({name, graph_.add_value(), {kind}});
-    preview_->bind_last_input(frame.arguments().front());
-    return result(graph_.inputs.back().value);
+    Invocation invocation(1);
+    core::in_context("input " + name, [&] { invocation.add_captured(example, kind); });
+    return result(
+        builder_.add_input({.name = name, .type = {kind}}, invocation.arguments().front()));
   }
 
   nb::list inputs() {
     check_is_open();
     nb::list values;
-    for (const ir::Input& input : graph_.inputs) values.append(result(input.value));
+    for (const ir::Input& input : builder_.graph().inputs) values.append(result(input.value));
     return values;
   }
 
@@ -61,55 +60,36 @@ class Trace {
   nb::object record(std::string_view name, Style style, const nb::tuple& objects,
                     const nb::tuple& keywords) {
     check_is_open();
-    const Callable* const callable = find_callable(name, style);
-    if (callable == nullptr) fail<TypeError>("{} is not supported; see \"ridgeline ops\"", name);
+    const OverloadSet* const overloads = ops::find_overloads(name, style);
+    if (overloads == nullptr) fail<TypeError>("{} is not supported; see \"ridgeline ops\"", name);
     Match match;
-    ir::Node node{.overload = {},
-                  .arguments = {},
-                  .results = {},
-                  .keeps_numbers = style == Style::internal,
-                  .label = std::string(name)};
+    frontend::ValueIds given(match.objects.size());
     core::in_context(name, [&] {
-      const Given given{PySequence_Fast_ITEMS(objects.ptr()), objects.size() - keywords.size(),
-                        keywords.ptr()};
-      find_match(*callable, given, match);
-      add_arguments(node, match);
+      match.resolve(*overloads, {PySequence_Fast_ITEMS(objects.ptr()),
+                                 objects.size() - keywords.size(), keywords.ptr()});
+      for (std::size_t i = 0; i < match.count; ++i) {
+        if (match.is_given(i))
+          given[match.source[i]] = value_of(match.object(i), match.kind(i), match.overflow(i));
+      }
+      if (match.out) given[*match.out] = value_of(match.objects[*match.out], kinds::tensor);
     });
-    const nb::object value = result(add_node(std::move(node), 1).front());
-    return match.signature->result_type ? match.signature->result_type(*value) : value;
+    const nb::object value = result(
+        builder_.add_call(match, given, {std::string(name), 1, style == Style::internal})[0]);
+    return result_type(match.op()) ? result_type(match.op())(*value) : value;
   }
 
   nb::object finish(const nb::list& outputs) {
     check_is_open();
-    for (const nb::handle output : outputs) {
-      graph_.body.results.push_back(value_of(output, kinds_of(output)));
-    }
-    preview_.reset();
-    return wrap(
-        runtime::KernelImpl::make(std::make_shared<runtime::KernelImpl>(std::move(graph_))));
+    frontend::ValueIds ids;
+    for (const nb::handle output : outputs) ids.push_back(value_of(output, kinds_of(output)));
+    lowered_ = nullptr;
+    return wrap(runtime::KernelImpl::make(builder_.finish(std::move(ids))));
   }
 
  private:
   void check_is_open() const {
-    if (!preview_) fail<RuntimeError>("fuse: a placeholder was kept after its function returned");
-  }
-
-  void add_arguments(ir::Node& node, const Match& match) {
-    const auto& parameters = match.signature->parameters;
-    node.overload = match.signature->overload;
-    for (std::size_t i = 0; i < match.count; ++i) {
-      node.arguments.push_back(value_of(match.objects[i], match.kinds[i], parameters[i].overflow));
-    }
-    if (match.out == nullptr) return;
-    node.overload.form = ir::Form::out;
-    node.arguments.push_back(value_of(match.out, kinds::tensor));
-  }
-
-  std::vector<ir::ValueId> add_node(ir::Node node, std::size_t result_count) {
-    for (std::size_t i = 0; i < result_count; ++i) node.results.push_back(graph_.add_value());
-    preview_->run(node);
-    graph_.add_node(graph_.body, std::move(node));
-    return graph_.nodes.back().results;
+    if (lowered_ == nullptr)
+      fail<RuntimeError>("fuse: a placeholder was kept after its function returned");
   }
 
   ir::ValueId value_of(nb::handle object, Kinds kind, Overflow overflow = Overflow::refused) {
@@ -120,34 +100,34 @@ class Trace {
     }
     if (kind == kinds::tensor) return capture(object);
     if (kind == kinds::list) return list_of(object);
-    Frame frame(1);
-    frame.add(object, kind, overflow);
-    return graph_.add_constant(ir::make_constant(frame.arguments().front()));
+    Invocation invocation(1);
+    invocation.add(object, kind, overflow);
+    return builder_.add_constant(ir::make_constant(invocation.arguments().front()));
   }
 
   ir::ValueId list_of(nb::handle list) {
-    ir::Node node{ops::find_operator("prim::ListConstruct"), {}, {}};
+    frontend::ValueIds items;
     for (const nb::handle item : items_of(list)) {
       const Kinds kind = kinds_of(item);
       if ((kind & (kinds::tensor | kinds::number)) == 0) {
         fail<TypeError>("a list cannot hold {}", class_name(item));
       }
-      node.arguments.push_back(value_of(item, kind));
+      items.push_back(value_of(item, kind));
     }
-    return add_node(std::move(node), 1).front();
+    return builder_.add_list(std::move(items));
   }
 
   /// An array that is no input is a constant. It is copied, since Python may write to it later, and
   /// read-only, since it would keep each call's writes.
   ir::ValueId capture(nb::handle array) {
-    return graph_.add_captured(read_only_view(share(array).clone()));
+    return builder_.add_captured(read_only_view(share(array).clone()));
   }
 
   nb::object result(ir::ValueId id) {
-    const ir::Value value = preview_->value(id);
+    const ir::Value value = lowered_->value(id);
     if (value.is_tensor()) {
       const ir::TensorValue& tensor = value.tensor();
-      const ir::Buffer& buffer = preview_->buffer(tensor);
+      const ir::Buffer& buffer = lowered_->buffer(tensor);
       return nb::cast(Traced{id_, id, kinds::tensor, tensor.dtype, tensor.layout.rank(),
                              buffer.device, tensor.buffer,
                              std::holds_alternative<ir::FromCaptured>(buffer.origin)});
@@ -159,18 +139,18 @@ class Trace {
                              .kind = value.kind(),
                              .value = is_number ? value.number().value : Scalar()});
     }
-    ir::Node unpack{ops::find_operator("prim::ListUnpack"), {id}, {}};
-    unpack.label = graph_.nodes.back().label + " gave another number of results when it was traced";
+    const std::string label =
+        builder_.graph().nodes.back().label + " gave another number of results when it was traced";
     nb::list items;
-    for (const ir::ValueId item : add_node(std::move(unpack), value.items().size())) {
+    for (const ir::ValueId item : builder_.unpack(id, value.items().size(), label)) {
       items.append(result(item));
     }
     return nb::tuple(items);
   }
 
   std::uint64_t id_;
-  ir::Graph graph_;
-  std::optional<ops::Preview> preview_;
+  frontend::GraphBuilder builder_;
+  const ops::Lowering* lowered_ = &builder_.lower_while_building();  ///< null once it is finished
 };
 
 }  // namespace
@@ -188,14 +168,14 @@ Kinds input_kind_of_uncommon(nb::handle object) {
 
 nb::handle current_tracer() { return tracer; }
 
-nb::object intercept(const Callable& callable, const Given& given) {
+nb::object intercept(const OverloadSet& overloads, const CallArguments& given) {
   nb::dict keywords;
   for (std::size_t k = 0; k < given.keyword_count(); ++k) {
     keywords[nb::handle(PyTuple_GET_ITEM(given.keywords, k))] =
         nb::handle(given.objects[given.positional + k]);
   }
-  return current_tracer().attr("call")(callable.name, tuple_of({given.objects, given.positional}),
-                                       keywords, callable.style);
+  return current_tracer().attr("call")(overloads.name, tuple_of({given.objects, given.positional}),
+                                       keywords, overloads.style);
 }
 
 void bind_trace(nb::module_& module) {
@@ -225,9 +205,9 @@ void bind_trace(nb::module_& module) {
   module.def(
       "is_input", [](nb::handle object) { return input_kind(object) != 0; }, nb::arg().none());
   module.def("check_call", [](nb::handle kernel, const nb::tuple& objects) {
-    Frame frame(objects.size());
-    for (const nb::handle object : objects) frame.add_captured(object, kinds_of(object));
-    frame.prepare(runtime::KernelImpl::of(kernel_of(kernel)));
+    Invocation invocation(objects.size());
+    for (const nb::handle object : objects) invocation.add_captured(object, kinds_of(object));
+    invocation.prepare(runtime::KernelImpl::of(kernel_of(kernel)));
   });
   module.def(
       "family_of",

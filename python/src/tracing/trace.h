@@ -1,7 +1,7 @@
 // The graph that `ridgeline.fuse` builds. The placeholders that a function sees are in Python.
 #pragma once
 
-#include "calls/signature.h"
+#include "calls/matching.h"
 
 namespace ridgeline::python {
 
@@ -37,7 +37,7 @@ nb::handle current_tracer();
 inline bool is_tracing() { return tracing_threads != 0 && current_tracer(); }
 
 /// Hands a call of an operator to this thread's tracer.
-nb::object intercept(const Callable& callable, const Given& given);
+nb::object intercept(const OverloadSet& overloads, const CallArguments& given);
 
 void bind_trace(nb::module_& module);
 

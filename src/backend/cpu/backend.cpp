@@ -43,7 +43,8 @@ void describe_nest(const Nest& nest, const LoopPlan& plan, Explanation& out) {
   out.code([&] { return llvm_ir(code, host_target()); }, [&] { return assembly_for(code); });
 }
 
-void describe_loops(const ir::Statement& statement, const LoopPlan& plan, Explanation& out) {
+void describe_loops(const ir::Statement& statement, const LoopPlan& plan, bool in_band,
+                    Explanation& out) {
   Dims sizes;
   Dims tile;
   for (const Axis& axis : plan.axes) {
@@ -54,7 +55,7 @@ void describe_loops(const ir::Statement& statement, const LoopPlan& plan, Explan
   out.heading(statement);
   out.line("  loop    {} over {}, in {} of {}, {}", kinds[static_cast<int>(plan.kind)],
            to_string(sizes), counted(plan.tile_count, "tile"), to_string(tile),
-           threading(plan.tile_count, plan.tiles_per_task));
+           in_band ? "for each tile of the band" : threading(plan.tile_count, plan.tiles_per_task));
   out.list(statement, plan.operands);
   for (const Nest& nest : plan.nests) describe_nest(nest, plan, out);
 }
@@ -71,15 +72,16 @@ class CpuPlan : public backend::LaunchPlan {
 
   void describe(Explanation& out) const override {
     const Band* const band = std::get_if<Band>(&plan_);
-    if (band == nullptr) return describe_loops(statements[0], std::get<LoopPlan>(plan_), out);
+    if (band == nullptr)
+      return describe_loops(statements[0], std::get<LoopPlan>(plan_), false, out);
     out.line(
-        "\ngroups {} to {} share one pass over memory: they take turns on {} of {}, {}, and keep "
+        "\ngroups {} to {} form a band: they take turns on {} of {}, {}, and keep "
         "their temporaries in {} bytes",
         out.number_of(statements.front()), out.number_of(statements.back()),
         counted(band->tile_count(), "tile"), counted(band->rows.tile, "row"),
         threading(band->tile_count(), band->tiles_per_task), band->scratch_bytes);
     for (std::size_t i = 0; i < statements.size(); ++i)
-      describe_loops(statements[i], band->members[i].whole, out);
+      describe_loops(statements[i], band->members[i].whole, true, out);
   }
 
   Launch::Pointer compile(const ir::Graph& /*graph*/, core::ArenaAllocator arena) const override {

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "frontend/builder.h"
 #include "frontend/torchscript/constants.h"
 #include "frontend/torchscript/syntax.h"
-#include "ops/table.h"
 #include "ridgeline/factories.h"
 
 namespace ridgeline::torchscript {
@@ -17,6 +17,7 @@ namespace {
 
 namespace kinds = ir::kinds;
 using core::fail;
+using frontend::ValueIds;
 
 /// What is known of a named value.
 struct Binding {
@@ -65,9 +66,9 @@ class Importer {
 
   ir::Graph run(const BlockSyntax& syntax, bool dynamic) && {
     for (const Definition& parameter : syntax.parameters) add_input(parameter);
-    graph_.body = import_block(syntax);
-    if (dynamic) free_sizes();
-    return std::move(graph_);
+    ir::Graph graph = builder_.finish(import_block(syntax));
+    if (dynamic) free_sizes(graph);
+    return graph;
   }
 
  private:
@@ -86,6 +87,11 @@ class Importer {
     return entry->second;
   }
 
+  /// For a name that has no value in our graph, such as a module's. It reads as None.
+  Binding& define_absent(const Definition& definition) {
+    return define(definition, builder_.add_constant({}));
+  }
+
   /// `user` is the node, or the "return", that needs the value.
   const Binding& look_up(const Use& use, std::string_view user) const {
     const auto found = bindings_.find(use.name);
@@ -99,28 +105,27 @@ class Importer {
   }
 
   void add_input(const Definition& parameter) {
-    const ir::ValueId id = define(parameter, graph_.add_value()).id;
-    if (is_module(parameter)) return;
+    if (is_module(parameter)) return void(define_absent(parameter));
     if (parameter.type.kinds == 0 ||
         (parameter.type.kinds == kinds::list && parameter.type_text != "int[]")) {
       fail_at<TypeError>(parameter.position, "input {} has the type {:.60}, which is not supported",
                          parameter.name, parameter.type_text);
     }
-    graph_.inputs.push_back(
-        {std::string(parameter.name), id, parameter.type, symbol_named(parameter)});
+    define(parameter, builder_.add_input({.name = std::string(parameter.name),
+                                          .type = parameter.type,
+                                          .symbol = symbol_named(parameter)}));
   }
 
-  ir::Block import_block(const BlockSyntax& syntax) {
+  ValueIds import_block(const BlockSyntax& syntax) {
     const std::size_t outer_names = in_scope_.size();
-    ir::Block block;
-    for (const NodeSyntax& node : syntax.nodes) import_node(node, block);
-    for (const Use& result : syntax.results)
-      block.results.push_back(look_up(result, "the result").id);
+    for (const NodeSyntax& node : syntax.nodes) import_node(node);
+    ValueIds results;
+    for (const Use& result : syntax.results) results.push_back(look_up(result, "the result").id);
     for (; in_scope_.size() > outer_names; in_scope_.pop_back()) bindings_.erase(in_scope_.back());
-    return block;
+    return results;
   }
 
-  void import_node(const NodeSyntax& node, ir::Block& block) {
+  void import_node(const NodeSyntax& node) {
     if (node.kind == "prim::Constant" || node.kind == "prim::Uninitialized") {
       import_constant(node);
     } else if (node.kind == "prim::GetAttr") {
@@ -130,20 +135,20 @@ class Importer {
                 "it as an input",
                 attribute(node, "name"));
       }
-      define(only_result(node), graph_.add_value());
+      define_absent(only_result(node));
     } else if (node.kind == "prim::CallFunction" || node.kind == "prim::CallMethod") {
       const bool is_method = node.kind == "prim::CallMethod" || node.arguments.empty();
       fail_at(node.position,
               "the text lacks the body of {}; print .inlined_graph instead of .graph",
               is_method ? attribute(node, "name") : look_up(node.arguments[0], node.kind).function);
     } else if (node.kind == "prim::If") {
-      import_branch(node, block);
+      import_branch(node);
     } else if (node.kind == "prim::ConstantChunk") {
-      import_constant_chunk(node, block);
+      import_constant_chunk(node);
     } else if (reads_data(node)) {
-      define(only_result(node), graph_.add_value()).from_data = true;
+      define_absent(only_result(node)).from_data = true;
     } else {
-      import_operator(node, block);
+      import_operator(node);
     }
   }
 
@@ -170,7 +175,7 @@ class Importer {
     }
     const std::string_view text = attribute(node, "value");
     if (text.empty()) {
-      define(result, graph_.add_constant({})).function = attribute(node, "name");
+      define_absent(result).function = attribute(node, "name");
       return;
     }
     const std::string label = locate(source_name_, node.position);
@@ -187,13 +192,12 @@ class Importer {
     define_constant(result, value);
   }
 
-  /// The tensor is new, so `add_captured` would search all the others for nothing.
   void define_captured(const Definition& result, const Tensor& tensor) {
-    graph_.captured.push_back({define(result, graph_.add_value()).id, tensor});
+    define(result, builder_.add_captured(tensor));
   }
 
   void define_constant(const Definition& result, const ir::Value& value) {
-    Binding& binding = define(result, graph_.add_constant(value));
+    Binding& binding = define(result, builder_.add_constant(value));
     binding.holds_number = binding.is_number = result.type.kinds == kinds::tensor;
     const bool is_list = value.kind() == kinds::list;
     for (const ir::Value& item : is_list ? value.items() : std::vector{value}) {
@@ -202,14 +206,15 @@ class Importer {
     }
   }
 
-  ir::Node start_node(const NodeSyntax& node) const {
-    return {.overload = {},
-            .arguments = {},
-            .results = {},
-            .label = fmt::format("{}: {}", locate(source_name_, node.position), node.kind)};
+  std::string label_of(const NodeSyntax& node) const {
+    return fmt::format("{}: {}", locate(source_name_, node.position), node.kind);
   }
 
-  void import_branch(const NodeSyntax& syntax, ir::Block& block) {
+  void define_results(const NodeSyntax& node, const ValueIds& ids) {
+    for (std::size_t i = 0; i < ids.size(); ++i) define(node.results[i], ids[i]);
+  }
+
+  void import_branch(const NodeSyntax& syntax) {
     const auto is_well_formed = [&](const BlockSyntax& arm) {
       return arm.parameters.empty() && arm.results.size() == syntax.results.size();
     };
@@ -217,153 +222,105 @@ class Importer {
         !std::ranges::all_of(syntax.blocks, is_well_formed)) {
       fail_at(syntax.position, "prim::If needs a condition, and two blocks that give its results");
     }
-    ir::Node node = start_node(syntax);
-    node.arguments = {look_up(syntax.arguments.front(), syntax.kind).id};
+    const ir::ValueId condition = look_up(syntax.arguments.front(), syntax.kind).id;
+    const auto import_arm = [&](std::size_t arm) { return import_block(syntax.blocks[arm]); };
     ++open_branches_;
-    for (const BlockSyntax& arm : syntax.blocks) node.blocks.push_back(import_block(arm));
+    define_results(syntax, builder_.add_branch(condition, label_of(syntax), import_arm));
     --open_branches_;
-    for (const Definition& result : syntax.results) {
-      node.results.push_back(define(result, graph_.add_value()).id);
-    }
-    graph_.add_node(block, std::move(node));
   }
 
-  /// Why the overload does not suit the node, or nothing if it does.
-  std::string objection(const NodeSyntax& node, ir::Overload overload) const {
-    const ir::Schema& op = *overload.op;
-    const bool has_out = overload.form == ir::Form::out;
-    if (node.arguments.size() < (has_out ? 1U : 0U) ||
-        !op.takes(node.arguments.size() - (has_out ? 1 : 0))) {
-      return fmt::format("does not take {} arguments", node.arguments.size());
-    }
-    const ir::Parameter out{"out", "Tensor", kinds::tensor};
-    for (std::size_t i = 0; i < node.arguments.size(); ++i) {
-      const bool is_out = has_out && i + 1 == node.arguments.size();
-      if (!is_out && i >= op.parameters.size()) break;
-      const ir::Parameter& parameter = is_out ? out : op.parameters[i];
-      const Binding& given = look_up(node.arguments[i], node.kind);
-      if (((given.kinds | (given.holds_number ? kinds::number : 0)) & parameter.accepts) != 0) {
-        continue;
-      }
-      return fmt::format("needs {} for {}, but {} is {}", ir::describe(parameter.accepts),
-                         parameter.name, node.arguments[i].name, ir::describe(given.kinds));
-    }
-    return {};
-  }
-
-  ir::Overload resolve(const NodeSyntax& node) const {
+  ops::Match resolve(const NodeSyntax& node) const {
     constexpr std::string_view prefix = "aten::";
-    const std::vector<ir::Overload> overloads =
-        ops::find_overloads(node.kind.substr(node.kind.starts_with(prefix) ? prefix.size() : 0));
-    if (overloads.empty() || !node.blocks.empty()) {
+    const ops::OverloadSet* const overloads = ops::find_overloads(
+        node.kind.substr(node.kind.starts_with(prefix) ? prefix.size() : 0), ops::Style::script);
+    if (overloads == nullptr || !node.blocks.empty())
       fail_at(node.position, "{} is not supported; see \"ridgeline ops\"", node.kind);
+    std::vector<ops::Given> given;
+    for (const Use& use : node.arguments) {
+      const Binding& it = look_up(use, node.kind);
+      given.push_back(
+          {static_cast<ir::Kinds>(it.kinds | (it.holds_number ? kinds::number : 0)), nullptr});
     }
-    // PyTorch prints every argument, so an overload that needs no default is the one that it means.
-    for (const bool exactly : {true, false}) {
-      for (const ir::Overload& overload : overloads) {
-        const std::size_t count = overload.op->parameters.size();
-        const auto suits = [&](ir::Overload form, std::size_t arguments) {
-          return (!exactly || arguments == node.arguments.size()) && objection(node, form).empty();
-        };
-        if (suits(overload, count)) return overload;
-        const ir::Overload out{overload.op, ir::Form::out};
-        if (overload.form == ir::Form::plain && overload.op->has(ir::trait::has_out) &&
-            suits(out, count + 1)) {
-          return out;
-        }
-      }
-    }
-    fail_at<TypeError>(node.position, "{} {}", node.kind, objection(node, overloads.front()));
+    const auto describe = [&](std::size_t k) {
+      return fmt::format("{}, {}", node.arguments[k].name,
+                         ir::describe(look_up(node.arguments[k], node.kind).kinds));
+    };
+    return core::in_context(label_of(node), [&] { return overloads->resolve(given, describe); });
   }
 
   /// Adds a node of one argument that the text leaves implicit.
-  ir::ValueId convert(const NodeSyntax& user, std::string_view name, ir::ValueId value,
-                      ir::Block& block) {
-    ir::Node node = start_node(user);
-    const ir::ValueId result = graph_.add_value();
-    node.overload = ops::find_operator(name);
-    node.arguments = {value};
-    node.results = {result};
-    graph_.add_node(block, std::move(node));
-    return result;
+  ir::ValueId convert(const NodeSyntax& user, std::string_view name, ir::ValueId value) {
+    return builder_.add_call(ops::only_overload(name), {value}, {label_of(user)})[0];
   }
 
   /// In a branch, a node that we cannot run fails only the calls that reach it. Inlined functions
   /// have many in blocks that never run.
-  void import_refusal(const NodeSyntax& syntax, ir::Block& block, std::string message) {
-    ir::Node node = start_node(syntax);
-    node.label = "in a branch that this call takes";
-    node.overload = ops::find_operator("prim::RaiseException");
-    node.arguments = {graph_.add_constant(std::move(message))};
-    graph_.add_node(block, std::move(node));
-    for (const Definition& result : syntax.results) define(result, graph_.add_constant({}));
+  void import_refusal(const NodeSyntax& syntax, std::string message) {
+    builder_.add_call(ops::only_overload("prim::RaiseException"),
+                      {builder_.add_constant(std::move(message))},
+                      {"in a branch that this call takes", 0});
+    for (const Definition& result : syntax.results) define_absent(result);
   }
 
-  void import_operator(const NodeSyntax& syntax, ir::Block& block) {
-    ir::Node node = start_node(syntax);
+  void import_operator(const NodeSyntax& syntax) {
+    ops::Match match{};
     try {
-      node.overload = resolve(syntax);
+      match = resolve(syntax);
     } catch (const Error& refusal) {
       if (open_branches_ == 0) throw;
-      return import_refusal(syntax, block, refusal.what());
+      return import_refusal(syntax, refusal.what());
     }
-    const ir::Schema& op = *node.overload.op;
+    const ir::Schema& op = *match.overload().op;
     const bool has_several = op.has(ir::trait::unpacks) ||
                              (op.has(ir::trait::returns_pair) && syntax.results.size() == 2);
     if (!has_several && !syntax.results.empty()) only_result(syntax);
 
     bool all_numbers = true;
     core::Dims literals;
+    ValueIds arguments;
     for (const Use& use : syntax.arguments) {
       const Binding& given = look_up(use, syntax.kind);
-      const std::size_t i = node.arguments.size();
-      const ir::Parameter* const parameter = i < op.parameters.size() ? &op.parameters[i] : nullptr;
+      const ir::Parameter* const parameter =
+          arguments.size() < match.count ? &op.parameters[arguments.size()] : nullptr;
       const bool needs_tensor = given.is_number && parameter && parameter->accepts == kinds::tensor;
-      node.arguments.push_back(needs_tensor ? convert(syntax, "prim::NumToTensor", given.id, block)
-                                            : given.id);
-      if (parameter && parameter->type == "Sizes") {
+      arguments.push_back(needs_tensor ? convert(syntax, "prim::NumToTensor", given.id) : given.id);
+      if (parameter && parameter->type == "Sizes")
         literal_sizes_.insert(given.literals.begin(), given.literals.end());
-      }
       if (op.variadic && given.kinds == kinds::integer) {
         for (const std::int64_t literal : given.literals) add_literal(literals, literal);
       }
       all_numbers &= given.holds_number || (given.kinds & kinds::tensor) == 0;
     }
-    for (const Definition& result : syntax.results) {
-      Binding& binding = define(result, graph_.add_value());
+    const ir::Kinds declared =
+        syntax.results.empty() ? kinds::tensor : syntax.results.back().type.kinds;
+    ValueIds results = builder_.add_call(
+        match, arguments,
+        {label_of(syntax), syntax.results.size(), (declared & kinds::tensor) == 0});
+    // TorchScript's power of two ints is a float.
+    if (op.name() == "pow" && declared == kinds::floating)
+      results[0] = convert(syntax, "Float", results[0]);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      Binding& binding = define(syntax.results[i], results[i]);
       binding.literals = literals;
       binding.holds_number =
           binding.kinds == kinds::tensor && all_numbers && !op.has(ir::trait::unpacks);
-      node.keeps_numbers = (binding.kinds & kinds::tensor) == 0;
-      node.results.push_back(binding.id);
-    }
-    graph_.add_node(block, std::move(node));
-    // TorchScript's power of two ints is a float.
-    if (op.name() == "pow" && !syntax.results.empty() &&
-        syntax.results[0].type.kinds == kinds::floating) {
-      Binding& power = bindings_.at(syntax.results[0].name);
-      power.id = convert(syntax, "Float", power.id, block);
     }
   }
 
   /// Its count and dimension are attributes of the node.
-  void import_constant_chunk(const NodeSyntax& syntax, ir::Block& block) {
+  void import_constant_chunk(const NodeSyntax& syntax) {
     if (syntax.arguments.size() != 1) fail_at(syntax.position, "{} takes one tensor", syntax.kind);
-    ir::Node node = start_node(syntax);
-    node.overload = ops::find_operator(syntax.kind);
-    node.arguments = {look_up(syntax.arguments.front(), syntax.kind).id};
+    ValueIds arguments{look_up(syntax.arguments.front(), syntax.kind).id};
     for (const std::string_view name : {"chunks", "dim"}) {
       const auto parse = [&] { return parse_constant(attribute(syntax, name), {kinds::integer}); };
-      node.arguments.push_back(graph_.add_constant(core::in_context(node.label, parse)));
+      arguments.push_back(builder_.add_constant(core::in_context(label_of(syntax), parse)));
     }
-    for (const Definition& result : syntax.results) {
-      node.results.push_back(define(result, graph_.add_value()).id);
-    }
-    graph_.add_node(block, std::move(node));
+    define_results(syntax, builder_.add_call(ops::only_overload(syntax.kind), arguments,
+                                             {label_of(syntax), syntax.results.size()}));
   }
 
-  void free_sizes() {
-    for (ir::Input& input : graph_.inputs) {
+  void free_sizes(ir::Graph& graph) const {
+    for (ir::Input& input : graph.inputs) {
       if (!input.type.sizes) continue;
       input.type.strides.reset();
       for (std::int64_t& size : *input.type.sizes) {
@@ -374,7 +331,7 @@ class Importer {
 
   std::string_view source_name_;
   const TensorConstants& constants_;
-  ir::Graph graph_;
+  frontend::GraphBuilder builder_;
   std::unordered_map<std::string_view, Binding> bindings_;
   std::vector<std::string_view> in_scope_;
   std::set<std::int64_t> literal_sizes_;

@@ -1,4 +1,4 @@
-// Rows for activation functions.
+// Activation functions.
 
 #include <array>
 #include <cmath>
@@ -173,7 +173,7 @@ constexpr int forms = is_pointwise | has_in_place;
 
 }  // namespace
 
-std::vector<Row> activation_rows() {
+std::vector<Definition> activation_operators() {
   return {
       {"relu(Tensor input)", "max(input, 0)", forms, pointwise<no_bool, relu>},
       {"relu6(Tensor input)", "min(max(input, 0), 6)", forms, pointwise<no_bool, relu6>},

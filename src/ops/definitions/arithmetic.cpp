@@ -1,4 +1,4 @@
-// Rows for sums, products and signs.
+// Sums, products and signs.
 
 #include <cmath>
 #include <functional>
@@ -121,7 +121,7 @@ Value lerp(Call& call) {
 
 }  // namespace
 
-std::vector<Row> arithmetic_rows() {
+std::vector<Definition> arithmetic_operators() {
   return {
       {"add(Operand input, Operand other, *, Number alpha=1)", "input + alpha * other",
        pointwise_forms, add, number_arithmetic<std::plus<>>},

@@ -1,4 +1,4 @@
-// Rows for logical, bitwise and shift operators.
+// Logical, bitwise and shift operators.
 
 #include <algorithm>
 #include <functional>
@@ -42,7 +42,7 @@ Scalar number_shift(Scalar a, Scalar b, DType /*unused*/) {
 
 }  // namespace
 
-std::vector<Row> bitwise_rows() {
+std::vector<Definition> bitwise_operators() {
   return {
       {"logical_and(Tensor input, Tensor other)", "whether both are nonzero", pointwise_forms,
        pointwise<common, logical<Primitive::bit_and>>},

@@ -1,4 +1,4 @@
-// Rows for comparisons and for tests of special values.
+// Comparisons and for tests of special values.
 
 #include <functional>
 #include <limits>
@@ -25,7 +25,7 @@ Element is_infinity(Element x) {
 
 }  // namespace
 
-std::vector<Row> comparison_rows() {
+std::vector<Definition> comparison_operators() {
   return {
       {"eq(Operand input, Operand other)", "input == other", pointwise_forms,
        primitive<common, Primitive::equal>, number_comparison<std::equal_to<>>},

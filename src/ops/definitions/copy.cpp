@@ -1,4 +1,4 @@
-// Rows for the operators that move or convert elements.
+// The operators that move or convert elements.
 
 #include "core/fail.h"
 #include "core/promotion.h"
@@ -153,7 +153,7 @@ Value tile(Call& call) {
 
 }  // namespace
 
-std::vector<Row> copy_rows() {
+std::vector<Definition> copy_operators() {
   return {
       {"to(Tensor input, DType? dtype=None, Bool non_blocking=False, Bool copy=False, "
        "MemoryFormat? memory_format=None)",
@@ -168,7 +168,7 @@ std::vector<Row> copy_rows() {
        to<ToParameters{.other = 1, .copy = 3, .format = 4}>},
       {"to(Tensor input, DType? dtype, Int? layout, Device? device, Bool? pin_memory, "
        "Bool non_blocking, Bool copy, MemoryFormat? memory_format)",
-       "", script_only, to<ToParameters{.device = 3, .dtype = 1, .copy = 6, .format = 7}>},
+       "", is_internal, to<ToParameters{.device = 3, .dtype = 1, .copy = 6, .format = 7}>},
       {"clone(Tensor input, *, MemoryFormat? memory_format=None)", "a copy in new memory",
        is_pointwise, clone},
       {"contiguous(Tensor input, MemoryFormat? memory_format=None)",
@@ -180,13 +180,13 @@ std::vector<Row> copy_rows() {
        spans_devices, type_as},
       {"_to_copy(Tensor input, DType? dtype, Int? layout, Device? device, Bool? pin_memory, Bool "
        "non_blocking, MemoryFormat? memory_format)",
-       "", script_only, to_copy},
-      {"_cast_Float(Tensor input, Bool non_blocking)", "", script_only, to_float32},
+       "", is_internal, to_copy},
+      {"_cast_Float(Tensor input, Bool non_blocking)", "", is_internal, to_float32},
       {"_autocast_to_reduced_precision(Tensor input, Bool cuda_enabled, Bool cpu_enabled, "
        "Int cuda_dtype, DType cpu_dtype)",
-       "", script_only, autocast_down},
+       "", is_internal, autocast_down},
       {"_autocast_to_full_precision(Tensor input, Bool cuda_enabled, Bool cpu_enabled)", "",
-       script_only, autocast_up},
+       is_internal, autocast_up},
       {"flip(Tensor input, Ints dims)", "a copy with some dimensions reversed", 0, flip},
       {"tile(Tensor input, Sizes dims)", "repeat, with ones for the counts left out", 0, tile},
       {"repeat_interleave(Tensor input, Int repeats, Int? dim=None, *, Int? output_size=None)",

@@ -1,4 +1,4 @@
-// Rows for quotients and remainders.
+// Quotients and remainders.
 
 #include <cmath>
 
@@ -116,7 +116,7 @@ Value div(Call& call) {
 
 }  // namespace
 
-std::vector<Row> division_rows() {
+std::vector<Definition> division_operators() {
   return {
       {"div|divide|true_divide(Operand input, Operand other, *, Text? rounding_mode=None)",
        "input / other; integers give float32 unless it is rounded by 'trunc' or 'floor'",

@@ -1,4 +1,4 @@
-// The row for dropout. docs/semantics.md defines its mask.
+// Dropout. docs/semantics.md defines its mask.
 
 #include <algorithm>
 #include <array>
@@ -120,9 +120,10 @@ Value native_dropout(Call& call) {
 
 }  // namespace
 
-std::vector<Row> dropout_rows() {
+std::vector<Definition> dropout_operators() {
   return {
-      {"dropout(Tensor input, Number p=0.5, Bool training=True, *, Int? seed=None, Int offset=0)",
+      {"dropout(Tensor input, Number p=0.5, Bool training=True, *, Unsigned? seed=None, Unsigned "
+       "offset=0)",
        "zeroes elements with probability p, and scales the rest by 1 / (1 - p)", has_in_place,
        dropout},
       {"native_dropout(Tensor input, Number p, Bool? train)", "the result of dropout, and its mask",

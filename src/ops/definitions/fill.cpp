@@ -1,4 +1,4 @@
-// Rows for the operators that write one value, or a count, to every element.
+// The operators that write one value, or a count, to every element.
 
 #include <utility>
 
@@ -97,12 +97,12 @@ Value arange(Call& call) {
 
 }  // namespace
 
-std::vector<Row> fill_rows() {
+std::vector<Definition> fill_operators() {
   return {
       {"fill_(Tensor input, Operand value)", "writes one value to every element", writes_input,
        fill_in_place},
       {"zero_(Tensor input)", "writes 0 to every element", writes_input, zero_in_place},
-      {"fill(Tensor input, Operand value)", "", script_only, fill},
+      {"fill(Tensor input, Operand value)", "", is_internal, fill},
       {"zeros_like(Tensor input, *, DType? dtype=None, Int? layout=None, Device? device=None, "
        "Bool? pin_memory=None, MemoryFormat? memory_format=None)",
        "zeros, laid out like input", 0, fill_like<0>},
@@ -114,35 +114,35 @@ std::vector<Row> fill_rows() {
        "one value, laid out like input", 0, fill_like<given>},
       {"empty_like(Tensor input, *, DType? dtype=None, Int? layout=None, Device? device=None, "
        "Bool? pin_memory=None, MemoryFormat? memory_format=None)",
-       "", script_only, fill_like<0>},
+       "", is_internal, fill_like<0>},
       {"new_zeros|new_empty(Tensor input, Sizes size, DType? dtype, Int? layout, Device? device, "
        "Bool? pin_memory)",
-       "", script_only, fill_new<0>},
+       "", is_internal, fill_new<0>},
       {"new_ones(Tensor input, Sizes size, DType? dtype, Int? layout, Device? device, Bool? "
        "pin_memory)",
-       "", script_only, fill_new<1>},
+       "", is_internal, fill_new<1>},
       {"new_full(Tensor input, Sizes size, Number fill_value, DType? dtype, Int? layout, Device? "
        "device, Bool? pin_memory)",
-       "", script_only, fill_new<given>},
+       "", is_internal, fill_new<given>},
       {"zeros(Sizes size, DType? dtype, Int? layout, Device? device, Bool? pin_memory)", "",
-       script_only, fill_sizes<0>},
+       is_internal, fill_sizes<0>},
       {"ones(Sizes size, DType? dtype, Int? layout, Device? device, Bool? pin_memory)", "",
-       script_only, fill_sizes<1>},
+       is_internal, fill_sizes<1>},
       {"full(Sizes size, Number fill_value, DType? dtype, Int? layout, Device? device, Bool? "
        "pin_memory)",
-       "", script_only, fill_sizes<given>},
+       "", is_internal, fill_sizes<given>},
       {"scalar_tensor(Number value, DType? dtype, Int? layout, Device? device, Bool? pin_memory)",
-       "", script_only, scalar_tensor},
-      {"tensor(Number value, DType? dtype, Device? device, Bool requires_grad)", "", script_only,
+       "", is_internal, scalar_tensor},
+      {"tensor(Number value, DType? dtype, Device? device, Bool requires_grad)", "", is_internal,
        tensor},
       {"arange(Number end, DType? dtype, Int? layout, Device? device, Bool? pin_memory)", "",
-       script_only, arange<1>},
+       is_internal, arange<1>},
       {"arange(Number start, Number end, DType? dtype, Int? layout, Device? device, Bool? "
        "pin_memory)",
-       "", script_only, arange<2>},
+       "", is_internal, arange<2>},
       {"arange(Number start, Number end, Number step, DType? dtype, Int? layout, Device? device, "
        "Bool? pin_memory)",
-       "", script_only, arange<3>},
+       "", is_internal, arange<3>},
   };
 }
 

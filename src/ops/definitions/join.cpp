@@ -1,4 +1,4 @@
-// Rows for the operators that put tensors together.
+// The operators that put tensors together.
 
 #include <algorithm>
 #include <utility>
@@ -89,7 +89,7 @@ Value stack(Call& call) {
 
 }  // namespace
 
-std::vector<Row> join_rows() {
+std::vector<Definition> join_operators() {
   return {
       {"cat|concat|concatenate(Tensors tensors, Int dim=0)",
        "the tensors end to end along one dimension", has_out, cat},

@@ -1,4 +1,4 @@
-// Rows for the losses that TorchScript keeps whole. Python's take other arguments.
+// The losses that TorchScript keeps whole. Python's take other arguments.
 
 #include "core/fail.h"
 #include "ops/pointwise.h"
@@ -48,14 +48,14 @@ Element smooth_l1(Element distance, Element beta) {
 
 }  // namespace
 
-std::vector<Row> loss_rows() {
+std::vector<Definition> loss_operators() {
   return {
-      {"broadcast_tensors(List tensors)", "", script_only, broadcast_tensors},
-      {"l1_loss(Tensor input, Tensor target, Int reduction)", "", script_only, loss<absolute>},
-      {"mse_loss(Tensor input, Tensor target, Int reduction)", "", script_only, loss<squared>},
-      {"huber_loss(Tensor input, Tensor target, Int reduction, Number delta)", "", script_only,
+      {"broadcast_tensors(List tensors)", "", is_internal, broadcast_tensors},
+      {"l1_loss(Tensor input, Tensor target, Int reduction)", "", is_internal, loss<absolute>},
+      {"mse_loss(Tensor input, Tensor target, Int reduction)", "", is_internal, loss<squared>},
+      {"huber_loss(Tensor input, Tensor target, Int reduction, Number delta)", "", is_internal,
        loss<huber>},
-      {"smooth_l1_loss(Tensor input, Tensor target, Int reduction, Number beta)", "", script_only,
+      {"smooth_l1_loss(Tensor input, Tensor target, Int reduction, Number beta)", "", is_internal,
        loss<smooth_l1>},
   };
 }

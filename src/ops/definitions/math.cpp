@@ -1,4 +1,4 @@
-// Rows for rounding, powers and the elementary functions.
+// Rounding, powers and the elementary functions.
 
 #include <algorithm>
 #include <array>
@@ -125,7 +125,7 @@ constexpr double degree = std::numbers::pi / 180;
 
 }  // namespace
 
-std::vector<Row> math_rows() {
+std::vector<Definition> math_operators() {
   return {
       {"floor(Operand input)", "rounded down", exact_forms,
        pointwise<no_bool, to_whole<Primitive::floor>>, number_to_whole<false>},

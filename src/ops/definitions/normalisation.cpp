@@ -1,4 +1,4 @@
-// Rows for the operators that scale each row by what they reduce it to.
+// The operators that scale each row by what they reduce it to.
 
 #include <algorithm>
 #include <functional>
@@ -182,17 +182,17 @@ Value rms_norm(Call& call) {
 
 }  // namespace
 
-std::vector<Row> normalisation_rows() {
+std::vector<Definition> normalisation_operators() {
   return {
       {"batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor running_mean, "
        "Tensor running_var, Bool training, Number momentum, Number eps, Bool cudnn_enabled)",
-       "", script_only, batch_norm},
+       "", is_internal, batch_norm},
       {"softmax|aten::special_softmax(Tensor input, Int dim, DType? dtype=None)",
        "exp(input) / sum(exp(input)) along one dimension", 0, softmax<false>},
-      {"_softmax(Tensor input, Int dim, Bool half_to_float)", "", script_only, softmax<false>},
+      {"_softmax(Tensor input, Int dim, Bool half_to_float)", "", is_internal, softmax<false>},
       {"log_softmax|aten::special_log_softmax(Tensor input, Int dim, DType? dtype=None)",
        "input - logsumexp(input) along one dimension", 0, softmax<true>},
-      {"_log_softmax(Tensor input, Int dim, Bool half_to_float)", "", script_only, softmax<true>},
+      {"_log_softmax(Tensor input, Int dim, Bool half_to_float)", "", is_internal, softmax<true>},
       {"layer_norm(Tensor input, Sizes normalized_shape, Tensor? weight=None, Tensor? bias=None, "
        "Number eps=1e-05, Bool cudnn_enable=True)",
        "(input - mean) / sqrt(variance + eps) * weight + bias over the last dimensions", 0,

@@ -1,4 +1,4 @@
-// Rows for the parts of NumPy's meaning that PyTorch's operators cannot spell.
+// The parts of NumPy's meaning that PyTorch's operators cannot spell.
 //
 // A result's order in memory is one: it decides whether a later `reshape` is a view or a copy.
 
@@ -7,7 +7,6 @@
 #include <numeric>
 
 #include "core/fail.h"
-#include "ops/definitions/tracer.h"
 #include "ops/pointwise.h"
 #include "ops/result_layout.h"
 
@@ -108,10 +107,10 @@ Value astype(Call& call) {
 
 }  // namespace
 
-std::vector<Row> numpy_rows() {
+std::vector<Definition> numpy_operators() {
   return {
-      {"numpy::ordered(List operands, Tensor value)", "", script_only, ordered},
-      {"numpy::astype(Tensor input, DType dtype)", "", script_only, astype},
+      {"numpy::ordered(List operands, Tensor value)", "", is_internal, ordered},
+      {"numpy::astype(Tensor input, DType dtype)", "", is_internal, astype},
   };
 }
 

@@ -1,4 +1,4 @@
-// The row for Python's arithmetic on the numbers of a fused function.
+// Python's arithmetic on the numbers of a fused function.
 //
 // Each operation gives exactly what Python gives, or throws: where Python would raise, or would
 // need an int beyond 64 bits, or would give a result of another kind. The function is then traced
@@ -10,7 +10,6 @@
 
 #include "core/fail.h"
 #include "ops/call.h"
-#include "ops/definitions/tracer.h"
 #include "ops/number_functions.h"
 
 namespace ridgeline::ops {
@@ -153,9 +152,9 @@ Value arithmetic(Call& call) {
 
 }  // namespace
 
-std::vector<Row> python_number_rows() {
+std::vector<Definition> python_number_operators() {
   return {
-      {"tracer::arithmetic(Text operation, Number a, Number b=0)", "", script_only, arithmetic},
+      {"tracer::arithmetic(Text operation, Number a, Number b=0)", "", is_internal, arithmetic},
   };
 }
 

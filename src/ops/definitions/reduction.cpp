@@ -1,4 +1,4 @@
-// Rows for the operators that reduce dimensions.
+// The operators that reduce dimensions.
 
 #include <algorithm>
 #include <cmath>
@@ -219,17 +219,17 @@ Value vector_or_matrix_norm(Call& call) {
 
 }  // namespace
 
-std::vector<Row> reduction_rows() {
+std::vector<Definition> reduction_operators() {
   return {
       {"sum(Tensor input, Dims? dim=None, Bool keepdim=False, *, DType? dtype=None)",
        "the sum; integers give int64", 0, total<false>},
-      {"sum(Tensor input, DType? dtype)", "", script_only, total<false>},
+      {"sum(Tensor input, DType? dtype)", "", is_internal, total<false>},
       {"prod(Tensor input, Int? dim=None, Bool keepdim=False, *, DType? dtype=None)",
        "the product; integers give int64", 0, total<true>},
-      {"prod(Tensor input, DType? dtype)", "", script_only, total<true>},
+      {"prod(Tensor input, DType? dtype)", "", is_internal, total<true>},
       {"mean(Tensor input, Dims? dim=None, Bool keepdim=False, *, DType? dtype=None)", "the mean",
        0, mean},
-      {"mean(Tensor input, DType? dtype)", "", script_only, mean},
+      {"mean(Tensor input, DType? dtype)", "", is_internal, mean},
       {"amax(Tensor input, Dims? dim=None, Bool keepdim=False)",
        "the greatest element, or NaN if there is one", has_out | out_keeps_dtype,
        extreme<Reduction::maximum>},
@@ -281,10 +281,10 @@ std::vector<Row> reduction_rows() {
       {"norm(Tensor input, Order? p='fro', Dims? dim=None, Bool keepdim=False, *, DType? "
        "dtype=None)",
        "the same as vector_norm", 0, vector_norm},
-      {"norm(Tensor input, Number? p, DType dtype)", "", script_only, vector_norm},
-      {"frobenius_norm(Tensor input, Dims dim, Bool keepdim)", "", script_only, vector_norm},
+      {"norm(Tensor input, Number? p, DType dtype)", "", is_internal, vector_norm},
+      {"frobenius_norm(Tensor input, Dims dim, Bool keepdim)", "", is_internal, vector_norm},
       {"linalg_norm(Tensor input, Order? ord, Dims? dim, Bool keepdim, DType? dtype)", "",
-       script_only, vector_or_matrix_norm},
+       is_internal, vector_or_matrix_norm},
   };
 }
 

@@ -1,4 +1,4 @@
-// Rows for the operators that choose among elements or bound them.
+// The operators that choose among elements or bound them.
 
 #include <functional>
 #include <limits>
@@ -101,15 +101,15 @@ Value nan_to_num(Call& call) {
 
 }  // namespace
 
-std::vector<Row> selection_rows() {
+std::vector<Definition> selection_operators() {
   return {
       {"minimum(Tensor input, Tensor other)", "the lesser, or NaN if either is",
        is_pointwise | has_out, primitive<common, Primitive::minimum>},
       {"maximum(Tensor input, Tensor other)", "the greater, or NaN if either is",
        is_pointwise | has_out, primitive<common, Primitive::maximum>},
-      {"prim::min(Operand input, Operand other)", "", script_only,
+      {"prim::min(Operand input, Operand other)", "", is_internal,
        primitive<common, Primitive::minimum>, number_extreme<std::less<>>},
-      {"prim::max(Operand input, Operand other)", "", script_only,
+      {"prim::max(Operand input, Operand other)", "", is_internal,
        primitive<common, Primitive::maximum>, number_extreme<std::greater<>>},
       {"fmin(Tensor input, Tensor other)", "the lesser, or the one that is not NaN",
        is_pointwise | has_out, pointwise<common, skipping_nan<Primitive::minimum>>},

@@ -1,4 +1,4 @@
-// Rows for the views that take a tensor apart.
+// The views that take a tensor apart.
 
 #include <utility>
 
@@ -83,11 +83,11 @@ constexpr int traits = is_view | returns_list;
 
 }  // namespace
 
-std::vector<Row> split_rows() {
+std::vector<Definition> split_operators() {
   return {
       {"chunk|aten::unsafe_chunk(Tensor input, Int chunks, Int dim=0)",
        "at most this many parts, all of one size but the last", traits, chunk},
-      {"prim::ConstantChunk(Tensor input, Int chunks, Int dim)", "", script_only | unpacks, chunk},
+      {"prim::ConstantChunk(Tensor input, Int chunks, Int dim)", "", is_internal | unpacks, chunk},
       {"split|aten::unsafe_split(Tensor input, Dims split_size_or_sections, Int dim=0)",
        "parts of one size, or of each size given", traits, split},
       {"split_with_sizes(Tensor input, Sizes split_sizes, Int dim=0)", "parts of each size given",

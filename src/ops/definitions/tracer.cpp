@@ -1,9 +1,4 @@
-// Rows by which Python's tracer checks, on each call, what it assumed.
-
-#include "ops/definitions/tracer.h"
-
-#include <algorithm>
-#include <iterator>
+// The operators by which Python's tracer checks, on each call, what it assumed.
 
 #include "core/fail.h"
 #include "core/plain.h"
@@ -58,17 +53,13 @@ Value fit(Call& call) {
 
 }  // namespace
 
-std::vector<Row> tracer_rows() {
-  std::vector<Row> rows{
-      {"tracer::guard(Number value, Number expected)", "", script_only, guard},
-      {"tracer::is_same(Tensor input, Tensor result)", "", script_only | spans_devices, is_same},
-      {"tracer::expect(Tensor input, DType dtype, Int rank)", "", script_only, expect},
-      {"tracer::fit(Int value, DType dtype)", "", script_only, fit},
+std::vector<Definition> tracer_operators() {
+  return {
+      {"tracer::guard(Number value, Number expected)", "", is_internal, guard},
+      {"tracer::is_same(Tensor input, Tensor result)", "", is_internal | spans_devices, is_same},
+      {"tracer::expect(Tensor input, DType dtype, Int rank)", "", is_internal, expect},
+      {"tracer::fit(Int value, DType dtype)", "", is_internal, fit},
   };
-  for (const auto part : {python_number_rows, numpy_rows}) {
-    std::ranges::copy(part(), std::back_inserter(rows));
-  }
-  return rows;
 }
 
 }  // namespace ridgeline::ops

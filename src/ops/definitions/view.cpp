@@ -1,4 +1,4 @@
-// Rows for views, which change how a buffer is read and add no statement.
+// Views, which change how a buffer is read and add no statement.
 
 #include <utility>
 
@@ -134,7 +134,7 @@ Value flatten(Call& call) {
 
 }  // namespace
 
-std::vector<Row> view_rows() {
+std::vector<Definition> view_operators() {
   return {
       {"view(Tensor input, Sizes size)", "the same elements in another shape", is_view,
        lower_view<view>},
@@ -169,8 +169,8 @@ std::vector<Row> view_rows() {
        reshape_as},
       {"expand_as(Tensor input, Tensor other)", "expand, to the shape of other",
        is_view | spans_devices, lower_view<expand_as>},
-      {"mT(Tensor input)", "", script_only, lower_view<swap_last>},
-      {"numpy_T(Tensor input)", "", script_only, lower_view<reverse_dims>},
+      {"mT(Tensor input)", "", is_internal, lower_view<swap_last>},
+      {"numpy_T(Tensor input)", "", is_internal, lower_view<reverse_dims>},
   };
 }
 

@@ -9,7 +9,7 @@
 
 #include "backend/cuda/gpu.h"
 #include "backend/cuda/jit/code_cache.h"
-#include "frontend/eager_graph.h"
+#include "frontend/builder.h"
 #include "ops/table.h"
 #include "runtime/inspect.h"
 #include "support/command.h"
@@ -109,9 +109,9 @@ TEST(Ptx, OfEveryOperatorAssembles) {
   const std::vector<Sizes> lists = {{1, 0}, {40, 40}, {20, 20}, {1}};
   Specs specs;
   for (const ir::Schema& op : ops::operators()) {
-    if (op.has(ir::trait::script_only) || op.has(ir::trait::is_view)) continue;
-    const Kernel kernel = runtime::KernelImpl::make(std::make_shared<const runtime::KernelImpl>(
-        frontend::eager_graph({&op}, op.takes_tensors() ? 2 : 0)));
+    if (op.has(ir::trait::is_internal) || op.has(ir::trait::is_view)) continue;
+    const Kernel kernel =
+        runtime::KernelImpl::make(frontend::eager_graph({&op}, op.takes_tensors() ? 2 : 0));
     std::string refusal;
     bool lowered = false;
     for (const DType dtype : dtypes) {

@@ -13,14 +13,14 @@
 namespace ridgeline::python {
 
 /// Allocates nothing for up to 12 arguments. The objects that are added must outlive it.
-class Frame {
+class Invocation {
  public:
-  /// At most `capacity` arguments may be added, since they point into this frame.
-  explicit Frame(std::size_t capacity) {
+  /// At most `capacity` arguments may be added, since they point into this invocation.
+  explicit Invocation(std::size_t capacity) {
     if (capacity > inline_capacity) [[unlikely]]
       reserve(capacity);
   }
-  Frame(const Frame&) = delete;
+  Invocation(const Invocation&) = delete;
 
   /// `kind` is one of those that `kinds_of` gives for the object.
   [[gnu::always_inline]] void add(nb::handle object, Kinds kind,
@@ -43,6 +43,15 @@ class Frame {
     } else {
       arguments_.push_back(convert(object, kind, overflow));
     }
+  }
+
+  /// A parameter's default, which is None, a number or text.
+  void add_default(const ir::Value& value) {
+    objects_.push_back(Py_None);
+    const auto* const text = std::get_if<std::string>(&value);
+    arguments_.push_back(text              ? Argument(*text)
+                         : value.is_none() ? Argument()
+                                           : value.number().value);
   }
 
   /// Both the argument at `position` and `number` are plain numbers.

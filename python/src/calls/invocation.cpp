@@ -1,4 +1,4 @@
-#include "calls/frame.h"
+#include "calls/invocation.h"
 
 #include "arrays/torch_threads.h"
 #include "calls/gil.h"
@@ -10,12 +10,12 @@ namespace ridgeline::python {
 
 using core::TensorImpl;
 
-void Frame::reserve(std::size_t capacity) {
+void Invocation::reserve(std::size_t capacity) {
   borrowed_.reserve(capacity);
   lists_.reserve(capacity);
 }
 
-void Frame::rewind(const Mark& mark) {
+void Invocation::rewind(const Mark& mark) {
   const auto shorten = [](auto& list, std::size_t size) {
     list.erase(list.begin() + static_cast<std::ptrdiff_t>(size), list.end());
   };
@@ -25,7 +25,7 @@ void Frame::rewind(const Mark& mark) {
   torch_gpu_ = mark.torch_gpu;
 }
 
-Argument Frame::convert(nb::handle object, Kinds kind, Overflow overflow) {
+Argument Invocation::convert(nb::handle object, Kinds kind, Overflow overflow) {
   switch (kind) {
     case kinds::tensor: {
       const std::optional<Family> family = family_of(object);
@@ -59,7 +59,7 @@ Argument Frame::convert(nb::handle object, Kinds kind, Overflow overflow) {
   }
 }
 
-runtime::Executable& Frame::prepare(const runtime::KernelImpl& kernel) const {
+runtime::Executable& Invocation::prepare(const runtime::KernelImpl& kernel) const {
   {
     const WithoutGil compiling;
     runtime::prepare(kernel, arguments());
@@ -69,7 +69,8 @@ runtime::Executable& Frame::prepare(const runtime::KernelImpl& kernel) const {
   return *plan;
 }
 
-Frame::List<nb::handle> Frame::written_torch_tensors(const runtime::Executable& plan) const {
+Invocation::List<nb::handle> Invocation::written_torch_tensors(
+    const runtime::Executable& plan) const {
   List<nb::handle> tensors;
   if (torch::tensor_type == nullptr) return tensors;
   for (const std::size_t position : plan.effects().written_arguments) {
@@ -82,7 +83,7 @@ Frame::List<nb::handle> Frame::written_torch_tensors(const runtime::Executable& 
   return tensors;
 }
 
-nb::object Frame::result(std::size_t position, Tensor output) {
+nb::object Invocation::result(std::size_t position, Tensor output) {
   const std::optional<Family> own =
       result_families_.empty() ? std::nullopt : result_families_[position];
   for (std::size_t i = 0; !own && i < arguments_.size(); ++i) {
@@ -95,8 +96,8 @@ nb::object Frame::result(std::size_t position, Tensor output) {
   return to_python(std::move(output), own.value_or(family_.value_or(Family::ridgeline)));
 }
 
-nb::object Frame::run_in_general(const runtime::KernelImpl& kernel, Generator* generator,
-                                 runtime::Executable* found) {
+nb::object Invocation::run_in_general(const runtime::KernelImpl& kernel, Generator* generator,
+                                      runtime::Executable* found) {
   std::optional<cuda::StreamScope> stream;
   if (torch_gpu_) {
     stream.emplace(*torch_gpu_, torch::current_stream(*torch_gpu_));
