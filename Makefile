@@ -56,7 +56,7 @@ test-full: test sanitize fuzz
 	build/tests/heavy_test
 	build/tests/emulated_test
 	cmake --build build-sanitize --parallel $(JOBS)
-	ctest --preset sanitize --parallel $(JOBS) -LE '^(limits|package)$$'
+	ctest --preset sanitize --parallel $(JOBS) -LE '^(limits|limits_of_memory|package)$$'
 
 # Needs the build folder of `make test`.
 lint:

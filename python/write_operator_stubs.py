@@ -7,7 +7,7 @@ from typing import Any
 
 from ridgeline import _C
 
-Row = dict[str, Any]
+Description = dict[str, Any]
 
 HEADER = """\
 # Written by the build, from the operator table.
@@ -36,20 +36,20 @@ TYPES = {
 }
 
 
-def holds_arrays(parameter: Row) -> bool:
+def holds_arrays(parameter: Description) -> bool:
     return "tensor" in parameter["accepts"] or "Tensor" in parameter["type"]
 
 
-def annotation(parameter: Row, array: str | None) -> str:
+def annotation(parameter: Description, array: str | None) -> str:
     """With `array` for the arrays that it takes, if it is to take any."""
     items = array if holds_arrays(parameter) else TYPES["int"]
     types = {**TYPES, "tensor": array, "list": items and f"Sequence[{items}]"}
     return " | ".join(filter(None, (types[kind] for kind in parameter["accepts"])))
 
 
-def annotations(row: Row) -> Iterator[tuple[list[str], str]]:
+def annotations(overload: Description) -> Iterator[tuple[list[str], str]]:
     """The parameters' types and the result's array type, for each place of the first array."""
-    parameters = row["parameters"]
+    parameters = overload["parameters"]
     types = [annotation(parameter, "Array") for parameter in parameters]
     for i, parameter in enumerate(parameters):
         if not holds_arrays(parameter):
@@ -62,39 +62,46 @@ def annotations(row: Row) -> Iterator[tuple[list[str], str]]:
     yield types, "Tensor"
 
 
-def result_type(name: str, row: Row, array: str) -> str:
-    if row["result_names"]:
+def result_type(name: str, overload: Description, array: str) -> str:
+    if overload["result_names"]:
         return f"_{name}_result[{array}]"
-    if row["gives_pair"]:
+    if overload["gives_pair"]:
         return f"builtins.tuple[{array}, {array}]"
-    return f"builtins.tuple[{array}, ...]" if row["gives_list"] else array
+    return f"builtins.tuple[{array}, ...]" if overload["gives_list"] else array
 
 
-def declaration(row: Row, types: list[str]) -> list[str]:
+def declaration(overload: Description, types: list[str]) -> list[str]:
     declared = [
         f"{parameter['name']}: {type_}"
         + (f" = {parameter['default']!r}" if "default" in parameter else "")
-        for parameter, type_ in zip(row["parameters"], types, strict=True)
+        for parameter, type_ in zip(overload["parameters"], types, strict=True)
     ]
-    keywords = declared[len(row["positional"]) :] + ["out: Array | None = None"] * row["takes_out"]
-    return [declared[i] for i in row["positional"]] + ["*"] * bool(keywords) + keywords
+    keywords = (
+        declared[len(overload["positional"]) :]
+        + ["out: Array | None = None"] * overload["takes_out"]
+    )
+    return [declared[i] for i in overload["positional"]] + ["*"] * bool(keywords) + keywords
 
 
 def function_forms(name: str) -> Iterator[tuple[list[str], str, str]]:
-    for row in _C.overloads(name, False):
-        for types, array in annotations(row):
-            yield declaration(row, types), result_type(name, row, array), row["summary"]
+    for overload in _C.overloads(name, False):
+        for types, array in annotations(overload):
+            yield (
+                declaration(overload, types),
+                result_type(name, overload, array),
+                overload["summary"],
+            )
 
 
 def method_forms(name: str) -> Iterator[tuple[list[str], str, str]]:
-    for row in _C.overloads(name, True):
-        types = [annotation(parameter, "Array") for parameter in row["parameters"]]
-        _, *others = declaration(row, types)
-        result = result_type(name, row, "Tensor")
-        yield ["self", *others], result, row["summary"]
-        if row["takes_loose_ints"]:
+    for overload in _C.overloads(name, True):
+        types = [annotation(parameter, "Array") for parameter in overload["parameters"]]
+        _, *others = declaration(overload, types)
+        result = result_type(name, overload, "Tensor")
+        yield ["self", *others], result, overload["summary"]
+        if overload["takes_loose_ints"]:
             ints = f"*{others[0].partition(':')[0]}: builtins.int"
-            yield ["self", ints, *others[2:]], result, row["summary"]
+            yield ["self", ints, *others[2:]], result, overload["summary"]
 
 
 def definitions(name: str, forms: list[tuple[list[str], str, str]]) -> Iterator[str]:
@@ -106,7 +113,9 @@ def definitions(name: str, forms: list[tuple[list[str], str, str]]) -> Iterator[
 
 
 def named_results(name: str) -> Iterator[str]:
-    for fields in {tuple(row["result_names"]) for row in _C.overloads(name, False)} - {()}:
+    for fields in {tuple(overload["result_names"]) for overload in _C.overloads(name, False)} - {
+        ()
+    }:
         yield f"class _{name}_result(NamedTuple, Generic[_A]):"
         yield from (f"    {field}: _A" for field in fields)
 

@@ -14,11 +14,17 @@ ridgeline_test(engine
     backend/cpu/assembly_test.cpp
     backend/cpu/bands_test.cpp
     backend/cpu/loop_plan_test.cpp
+    frontend/builder_test.cpp
     frontend/torchscript/compile_test.cpp
+    ir/print_test.cpp
+    ir/verify_test.cpp
     ops/dropout_test.cpp
     ops/operators_test.cpp
     ops/pointwise_test.cpp
     ops/reduction_test.cpp
+    ops/resolver_test.cpp
+    ops/table_test.cpp
+    passes/passes_test.cpp
     runtime/fork_test.cpp
     runtime/interrupt_test.cpp
     runtime/kernel_test.cpp
@@ -26,10 +32,23 @@ ridgeline_test(engine
     runtime/process_test.cpp
     runtime/property_test.cpp
     runtime/random_graph_test.cpp
-    runtime/table_test.cpp
   LIBRARIES engine_support)
 
 ridgeline_test(threads SOURCES runtime/threads_test.cpp LIBRARIES engine_support)
+
+# With the include path of `folder`, the compiler must find the header `used` and not `hidden`.
+function(layering_test folder used hidden)
+  string(REPLACE / _ target layer_${folder})
+  add_test(NAME ${target}_sees_no_more_than_it_uses COMMAND_EXPAND_LISTS
+    COMMAND sh -c "printf '#if __has_include(<${used}>) && !__has_include(<${hidden}>)\\nin order\\n#endif\\n' | \"$@\""
+      -- ${CMAKE_CXX_COMPILER} -E -x c++ -
+      "-I$<JOIN:$<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>,;-I>")
+  set_tests_properties(${target}_sees_no_more_than_it_uses PROPERTIES PASS_REGULAR_EXPRESSION "in order")
+endfunction()
+layering_test(passes ir/queries.h ops/table.h)
+layering_test(runtime backend/backend.h backend/cpu/launch.h)
+layering_test(backend/cpu backend/cpu/jit/compiler.h llvm/IR/Module.h)
+layering_test(lab core/layout.h ir/graph.h)
 
 find_path(RIDGELINE_RANDOM123 Random123/philox.h REQUIRED)
 target_include_directories(engine_test SYSTEM PRIVATE ${RIDGELINE_RANDOM123})

@@ -12,7 +12,7 @@
 
 namespace ridgeline {
 
-namespace runtime {
+namespace detail {
 struct ArgumentKey;
 }
 
@@ -55,28 +55,28 @@ class Argument {
 
   // Each of these requires the matching kind.
   const Tensor& tensor() const { return *static_cast<const Tensor*>(pointer_); }
-  Scalar number() const { return {bits_, detail<Scalar::Kind>()}; }
+  Scalar number() const { return {bits_, payload<Scalar::Kind>()}; }
   Ints ints() const { return items<std::int64_t>(); }
-  DType dtype() const { return detail<DType>(); }
-  Device device() const { return std::bit_cast<Device>(detail<std::uint16_t>()); }
-  MemoryFormat memory_format() const { return detail<MemoryFormat>(); }
+  DType dtype() const { return payload<DType>(); }
+  Device device() const { return std::bit_cast<Device>(payload<std::uint16_t>()); }
+  MemoryFormat memory_format() const { return payload<MemoryFormat>(); }
   std::string_view text() const { return {items<char>().data(), items<char>().size()}; }
   std::span<const Tensor> tensors() const { return items<Tensor>(); }
 
  private:
-  friend struct runtime::ArgumentKey;
+  friend struct detail::ArgumentKey;
 
-  template <class Detail = int>
-  static std::uint64_t pack(Kind kind, Detail detail = 0) {
-    return static_cast<std::uint64_t>(detail) << 8 | static_cast<std::uint64_t>(kind);
+  template <class Payload = int>
+  static std::uint64_t pack(Kind kind, Payload payload = 0) {
+    return static_cast<std::uint64_t>(payload) << 8 | static_cast<std::uint64_t>(kind);
   }
-  template <class Detail>
-  Detail detail() const {
-    return static_cast<Detail>(form_ >> 8);
+  template <class Payload>
+  Payload payload() const {
+    return static_cast<Payload>(form_ >> 8);
   }
   template <class Item>
   std::span<const Item> items() const {
-    return {static_cast<const Item*>(pointer_), detail<std::size_t>()};
+    return {static_cast<const Item*>(pointer_), payload<std::size_t>()};
   }
 
   // Two whole words, which are passed in registers and never stall a load on a narrower store.

@@ -22,33 +22,56 @@ enum class DType : std::uint8_t {
   float64,
 };
 
-inline constexpr std::array all_dtypes = {
-    DType::bool_, DType::uint8,   DType::int8,     DType::int16,   DType::int32,
-    DType::int64, DType::float16, DType::bfloat16, DType::float32, DType::float64};
+namespace detail {
 
-/// Bytes in one element.
-constexpr std::int64_t itemsize(DType dtype) {
-  switch (dtype) {
-    case DType::bool_:
-    case DType::uint8:
-    case DType::int8:
-      return 1;
-    case DType::int16:
-    case DType::float16:
-    case DType::bfloat16:
-      return 2;
-    case DType::int32:
-    case DType::float32:
-      return 4;
-    default:
-      return 8;
-  }
+/// The one table of dtypes, in the order of DType, from which all facts about them come.
+struct DTypeFacts {
+  enum class Kind : std::uint8_t { boolean, unsigned_integer, signed_integer, floating };
+
+  std::string_view name;
+  std::string_view alias;  ///< PyTorch's other name, if it has one
+  std::string_view torchscript_name;
+  int torch_code;             ///< in PyTorch's ScalarType
+  const char* buffer_format;  ///< in Python's buffer protocol; null if that lacks it
+  std::uint8_t bytes;
+  Kind kind;
+  int digits;          ///< the bits of an integer's magnitude, or of a float's significand
+  int max_exponent{};  ///< of a float, as std::numeric_limits has it
+};
+
+inline constexpr DTypeFacts dtype_table[] = {
+    {"bool", "", "Bool", 11, "?", 1, DTypeFacts::Kind::boolean, 1},
+    {"uint8", "", "Byte", 0, "B", 1, DTypeFacts::Kind::unsigned_integer, 8},
+    {"int8", "", "Char", 1, "b", 1, DTypeFacts::Kind::signed_integer, 7},
+    {"int16", "short", "Short", 2, "h", 2, DTypeFacts::Kind::signed_integer, 15},
+    {"int32", "int", "Int", 3, "i", 4, DTypeFacts::Kind::signed_integer, 31},
+    {"int64", "long", "Long", 4, "l", 8, DTypeFacts::Kind::signed_integer, 63},
+    {"float16", "half", "Half", 5, "e", 2, DTypeFacts::Kind::floating, 11, 16},
+    {"bfloat16", "", "BFloat16", 15, nullptr, 2, DTypeFacts::Kind::floating, 8, 128},
+    {"float32", "float", "Float", 6, "f", 4, DTypeFacts::Kind::floating, 24, 128},
+    {"float64", "double", "Double", 7, "d", 8, DTypeFacts::Kind::floating, 53, 1024}};
+
+constexpr const DTypeFacts& facts(DType dtype) {
+  return dtype_table[static_cast<std::size_t>(dtype)];
 }
 
-constexpr bool is_floating_point(DType dtype) { return dtype >= DType::float16; }
+}  // namespace detail
+
+inline constexpr auto all_dtypes = [] {
+  std::array<DType, std::size(detail::dtype_table)> all{};
+  for (std::size_t i = 0; i < all.size(); ++i) all[i] = static_cast<DType>(i);
+  return all;
+}();
+
+/// Bytes in one element.
+constexpr std::int64_t itemsize(DType dtype) { return detail::facts(dtype).bytes; }
+
+constexpr bool is_floating_point(DType dtype) {
+  return detail::facts(dtype).kind == detail::DTypeFacts::Kind::floating;
+}
 
 /// PyTorch's name, without its prefix: "float32", "bool".
-std::string_view name(DType dtype);
+constexpr std::string_view name(DType dtype) { return detail::facts(dtype).name; }
 
 /// Reads a name or one of PyTorch's aliases ("half", "long", "torch.float"). Throws ValueError.
 DType parse_dtype(std::string_view text);

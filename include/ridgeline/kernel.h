@@ -19,7 +19,7 @@
 
 namespace ridgeline {
 
-namespace runtime {
+namespace detail {
 struct KernelImpl;
 }
 
@@ -57,11 +57,11 @@ class Kernel {
   }
 
  private:
-  friend struct runtime::KernelImpl;
-  explicit Kernel(std::shared_ptr<const runtime::KernelImpl> impl) : impl_(std::move(impl)) {}
+  friend struct detail::KernelImpl;
+  explicit Kernel(std::shared_ptr<const detail::KernelImpl> impl) : impl_(std::move(impl)) {}
   Tensor run_single(std::span<const Argument> arguments) const;
 
-  std::shared_ptr<const runtime::KernelImpl> impl_;
+  std::shared_ptr<const detail::KernelImpl> impl_;
 };
 
 struct CompileOptions {
@@ -74,7 +74,7 @@ struct CompileOptions {
 /// Reads TorchScript IR as PyTorch prints it. Errors give the file, line and column.
 Kernel compile(std::string_view text, const CompileOptions& options = {});
 
-namespace runtime {
+namespace detail {
 
 using TracedFunction = std::function<std::vector<Tensor>(std::span<const Tensor>)>;
 Kernel trace(std::size_t input_count, const TracedFunction& function);
@@ -95,7 +95,7 @@ constexpr std::size_t arity(std::index_sequence<Index...> /*tried*/) {
   }
 }
 
-}  // namespace runtime
+}  // namespace detail
 
 /// Calls `function` once, on placeholders, and makes a kernel of the operators that it applies.
 /// Its parameters are `Tensor` or `auto`, and each may later be given a tensor or a number. It
@@ -103,8 +103,8 @@ constexpr std::size_t arity(std::index_sequence<Index...> /*tried*/) {
 /// kept, and read afresh on each call. Placeholders have no sizes, dtype or data to branch on.
 template <class Function>
 Kernel fuse(Function function) {
-  constexpr std::size_t count = runtime::arity<Function>(std::index_sequence<>());
-  return runtime::trace(count, [&](std::span<const Tensor> inputs) -> std::vector<Tensor> {
+  constexpr std::size_t count = detail::arity<Function>(std::index_sequence<>());
+  return detail::trace(count, [&](std::span<const Tensor> inputs) -> std::vector<Tensor> {
     std::array<Tensor, count> parameters;
     std::copy(inputs.begin(), inputs.end(), parameters.begin());
     using Result = std::remove_cvref_t<decltype(std::apply(function, parameters))>;

@@ -11,11 +11,11 @@
 #include <vector>
 
 #include "ridgeline/argument.h"
-#include "ridgeline/lazy.h"
+#include "ridgeline/detail/lazy.h"
 
 namespace ridgeline {
 
-namespace runtime {
+namespace detail {
 struct KernelImpl;
 }
 
@@ -48,10 +48,10 @@ class NamedOperator {
 
  private:
   const void* overloads_;
-  const runtime::KernelImpl* only_kernel_ = nullptr;  ///< if no call has a choice to make
+  const detail::KernelImpl* only_kernel_ = nullptr;  ///< if no call has a choice to make
 };
 
-namespace runtime {
+namespace detail {
 
 template <std::size_t Length>
 struct Name {
@@ -61,7 +61,7 @@ struct Name {
 
 template <Name Spelling>
 const NamedOperator& op() {
-  return core::lazy([] { return NamedOperator(Spelling.text); });
+  return detail::lazy([] { return NamedOperator(Spelling.text); });
 }
 
 template <class... Arguments>
@@ -69,5 +69,5 @@ std::array<Argument, sizeof...(Arguments)> list(const Arguments&... arguments) {
   return {Argument(arguments)...};
 }
 
-}  // namespace runtime
+}  // namespace detail
 }  // namespace ridgeline

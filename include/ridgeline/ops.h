@@ -10,7 +10,7 @@
 
 #include "ridgeline/argument.h"
 #include "ridgeline/generator.h"
-#include "ridgeline/ops/pieces.h"
+#include "ridgeline/ops/joins.h"
 #include "ridgeline/ops/pointwise.h"
 #include "ridgeline/ops/reductions.h"
 #include "ridgeline/tensor.h"
@@ -18,38 +18,57 @@
 namespace ridgeline {
 
 /// input + alpha * other
-Tensor add(Operand input, Operand other);
-Tensor add(Operand input, Operand other, Operand alpha);
-Tensor add_out(Tensor& out, Operand input, Operand other, Operand alpha = 1);
+inline Tensor add(Operand input, Operand other) { return detail::op<"add">()(input, other); }
+inline Tensor add(Operand input, Operand other, Operand alpha) {
+  return detail::op<"add">()(input, other, alpha);
+}
+inline Tensor add_out(Tensor& out, Operand input, Operand other, Operand alpha = 1) {
+  return detail::op<"add">().call_out(out, detail::list(input, other, alpha));
+}
 
 /// input - alpha * other
-Tensor sub(Operand input, Operand other);
-Tensor sub(Operand input, Operand other, Operand alpha);
-Tensor sub_out(Tensor& out, Operand input, Operand other, Operand alpha = 1);
+inline Tensor sub(Operand input, Operand other) { return detail::op<"sub">()(input, other); }
+inline Tensor sub(Operand input, Operand other, Operand alpha) {
+  return detail::op<"sub">()(input, other, alpha);
+}
+inline Tensor sub_out(Tensor& out, Operand input, Operand other, Operand alpha = 1) {
+  return detail::op<"sub">().call_out(out, detail::list(input, other, alpha));
+}
 
-Tensor mul(Operand input, Operand other);
-Tensor mul_out(Tensor& out, Operand input, Operand other);
+inline Tensor mul(Operand input, Operand other) { return detail::op<"mul">()(input, other); }
+inline Tensor mul_out(Tensor& out, Operand input, Operand other) {
+  return detail::op<"mul">().call_out(out, detail::list(input, other));
+}
 
 /// True division: integers give float32.
-Tensor div(Operand input, Operand other);
-Tensor div_out(Tensor& out, Operand input, Operand other);
+inline Tensor div(Operand input, Operand other) { return detail::op<"div">()(input, other); }
+inline Tensor div_out(Tensor& out, Operand input, Operand other) {
+  return detail::op<"div">().call_out(out, detail::list(input, other));
+}
 
-Tensor neg(const Tensor& input);
-Tensor neg_out(Tensor& out, const Tensor& input);
+inline Tensor neg(const Tensor& input) { return detail::op<"neg">()(input); }
+inline Tensor neg_out(Tensor& out, const Tensor& input) {
+  return detail::op<"neg">().call_out(out, detail::list(input));
+}
 
 /// Zeroes each element with probability `p` and scales the rest by 1 / (1 - p). The mask depends
 /// only on the seed, the offset and each element's row-major index. Returns `input` itself when
 /// `p` is 0 or `training` is false. Inside `fuse`, it draws from the generator of the kernel's
 /// call.
-Tensor dropout(const Tensor& input, Operand p = 0.5, bool training = true);
+inline Tensor dropout(const Tensor& input, Operand p = 0.5, bool training = true) {
+  return detail::op<"dropout">()(input, p, training);
+}
 Tensor dropout(const Tensor& input, Operand p, bool training, Generator& generator);
 /// With an explicit seed and offset, which leave every generator as it is.
-Tensor dropout(const Tensor& input, Operand p, bool training, Operand seed, Operand offset = 0);
+inline Tensor dropout(const Tensor& input, Operand p, bool training, Operand seed,
+                      Operand offset = 0) {
+  return detail::op<"dropout">()(input, p, training, seed, offset);
+}
 /// The result, and the mask of the elements that were kept.
 inline std::pair<Tensor, Tensor> native_dropout(const Tensor& input, Operand p,
                                                 bool training = true) {
-  return runtime::pair_of(
-      runtime::op<"native_dropout">().call_for_several(runtime::list(input, p, training)));
+  return detail::pair_of(
+      detail::op<"native_dropout">().call_for_several(detail::list(input, p, training)));
 }
 
 inline Tensor operator+(Operand a, Operand b) { return add(a, b); }

@@ -15,7 +15,7 @@
 
 namespace ridgeline {
 
-namespace core {
+namespace detail {
 struct TensorImpl;
 }
 class Operand;
@@ -101,12 +101,12 @@ class Tensor {
   Tensor neg_() const;
 
  private:
-  friend struct core::TensorImpl;
-  explicit Tensor(core::TensorImpl* impl) : impl_(impl) {}
-  static void release(core::TensorImpl* impl) noexcept;
+  friend struct detail::TensorImpl;
+  explicit Tensor(detail::TensorImpl* impl) : impl_(impl) {}
+  static void release(detail::TensorImpl* impl) noexcept;
   void* data_as(DType expected) const;
 
-  core::TensorImpl* impl_ = nullptr;
+  detail::TensorImpl* impl_ = nullptr;
 };
 
 /// The elements, laid out as PyTorch prints them. Large tensors show only their edges.

@@ -11,10 +11,10 @@ int get_num_threads();
 /// Takes 1 to 1024. Results do not depend on it.
 void set_num_threads(int count);
 
-namespace core {
+namespace detail {
 using RangeFunction = void (*)(const void* context, std::int64_t begin, std::int64_t end);
 void parallel_for(std::int64_t count, std::int64_t grain, RangeFunction body, const void* context);
-}  // namespace core
+}  // namespace detail
 
 /// Calls `body(begin, end)` on disjoint ranges that cover [0, count), and returns when all are
 /// done. Ranges start at multiples of `grain`, and one grain or less runs on the caller alone. So
@@ -25,7 +25,7 @@ void parallel_for(std::int64_t count, std::int64_t grain, const Body& body) {
   const auto call = [](const void* context, std::int64_t begin, std::int64_t end) {
     (*static_cast<const Body*>(context))(begin, end);
   };
-  core::parallel_for(count, grain, call, &body);
+  detail::parallel_for(count, grain, call, &body);
 }
 
 }  // namespace ridgeline

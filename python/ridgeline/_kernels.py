@@ -57,7 +57,9 @@ class Fused(_C.Dispatcher, Generic[Result]):
 
         def __call__(self, *args: Any, **kwargs: Any) -> Result: ...
 
-    def explain(self, /, *args: Any, assembly: bool = False, ir: bool = False, **kwargs: Any) -> str:
+    def explain(
+        self, /, *args: Any, assembly: bool = False, ir: bool = False, **kwargs: Any
+    ) -> str:
         """The fusion groups and loop plans that these arguments get. Runs no kernel."""
         if (traced := _stored_traces.find(self._stored, args, kwargs)) is None:
             traced = trace.trace(self.__wrapped__, args, kwargs, self._hints, is_rehearsal=True)

@@ -76,10 +76,10 @@ def store(trace: Trace) -> Stored | None:
     if trace.description is None:
         return None
     call, captured_before = trace.description
-    captured = _C.captured_now(trace.steps, call.fixed)
+    captured = _C.captured_now(trace.guards, call.fixed)
     if captured is None or _of_captured(captured) != captured_before:
         return None
-    settings = [(it.key, it.expected) for it in trace.steps if it.load is Load.CALL]
+    settings = [(it.key, it.expected) for it in trace.guards if it.load is Load.CALL]
     try:
         pickled_settings = pickle.dumps(settings)
     except (pickle.PicklingError, TypeError, AttributeError, RuntimeError):

@@ -11,7 +11,6 @@
 #include "constants.h"
 #include "ridgeline/factories.h"
 #include "tracing/trace.h"
-#include "values.h"
 
 namespace ridgeline::python {
 namespace {

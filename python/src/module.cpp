@@ -1,6 +1,6 @@
 // The module `ridgeline._C`. Its users are the package's own Python modules.
 
-#include "backend/cpu/jit/code_cache.h"
+#include "backend/cpu/jit/compiler.h"
 #include "calls/eager.h"
 #include "calls/kernel.h"
 #include "constants.h"

@@ -86,7 +86,7 @@ nb::dict write_sequence(const ir::Graph& graph, const ir::Sequence& sequence) {
 }
 
 nb::dict write_kernel(nb::handle kernel) {
-  const ir::Graph& graph = runtime::KernelImpl::of(kernel_of(kernel)).graph;
+  const ir::Graph& graph = detail::KernelImpl::of(kernel_of(kernel)).graph;
   nb::list inputs;
   for (const ir::Input& input : graph.inputs) inputs.append(write_input(input));
   nb::dict constants;
@@ -217,7 +217,7 @@ class Reader {
 
 nb::object read_kernel(nb::handle entry) {
   try {
-    return wrap(runtime::KernelImpl::make(Reader().read(entry)));
+    return wrap(detail::KernelImpl::make(Reader().read(entry)));
   } catch (const nb::cast_error&) {
     fail<ValueError>("the pickled kernel is damaged");
   }

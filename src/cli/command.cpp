@@ -5,10 +5,12 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <ostream>
+#include <utility>
 
 #include "cli/graph_file.h"
 #include "cli/targets.h"
 #include "lab/commands/command_line.h"
+#include "ops/table.h"
 #include "suites/suites.h"
 
 namespace ridgeline::cli {
@@ -19,13 +21,27 @@ bool names_a_file(const std::string& argument) {
   return argument.find_first_of("./") != std::string::npos;
 }
 
+/// "add(input, other, *, alpha=1)".
+std::string short_signature(const ir::Schema& op) {
+  std::vector<std::string> parts;
+  bool keywords = false;
+  for (const ir::Parameter& it : op.parameters) {
+    if (it.keyword_only && !std::exchange(keywords, true)) parts.emplace_back("*");
+    parts.push_back(fmt::format("{}{}{}", it.name, it.default_value ? "=" : "", it.default_text));
+  }
+  return fmt::format("{}({})", op.name(), fmt::join(parts, ", "));
+}
+
 void print_operators(std::ostream& out) {
-  const auto operators = runtime::describe_operators();
   std::size_t width = 0;
-  for (const auto& op : operators) width = std::max(width, op.signature.size());
-  for (const auto& op : operators) {
-    out << fmt::format("{:<{}}  {}{}\n", op.signature, width, op.summary,
-                       op.has_in_place_form ? fmt::format(" [in place: {}_]", op.name) : "");
+  for (const ir::Schema& op : ops::operators()) {
+    if (!op.has(ir::trait::is_internal)) width = std::max(width, short_signature(op).size());
+  }
+  for (const ir::Schema& op : ops::operators()) {
+    if (op.has(ir::trait::is_internal)) continue;
+    out << fmt::format(
+        "{:<{}}  {}{}\n", short_signature(op), width, op.summary,
+        op.has(ir::trait::has_in_place) ? fmt::format(" [in place: {}_]", op.name()) : "");
   }
 }
 

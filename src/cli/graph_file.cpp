@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -13,6 +12,7 @@
 
 #include "core/fail.h"
 #include "core/layout.h"
+#include "core/parse.h"
 #include "core/plain.h"
 #include "frontend/torchscript/limits.h"
 #include "lab/integers.h"
@@ -23,8 +23,7 @@
 namespace ridgeline::cli {
 namespace {
 
-using runtime::InputDescription;
-using Kind = InputDescription::Kind;
+namespace kinds = ir::kinds;
 using Sizes = std::vector<std::int64_t>;
 
 std::string read_text(const std::string& path) {
@@ -40,28 +39,34 @@ std::string read_text(const std::string& path) {
   return text;
 }
 
+/// The graph's inputs, with their names as the flags have them: without the %.
+std::vector<ir::Input> declared_inputs(const Kernel& kernel) {
+  std::vector<ir::Input> inputs = runtime::inputs_of(kernel);
+  for (ir::Input& input : inputs) input.name.erase(0, input.name.starts_with('%') ? 1 : 0);
+  return inputs;
+}
+
+/// The kind of value to give an input: the first of these that it takes.
+ir::Kinds usual_kind(const ir::Input& input) {
+  for (const ir::Kinds kind :
+       {kinds::tensor, kinds::number, kinds::integer, kinds::floating, kinds::boolean}) {
+    if ((input.type.kinds & kind) == kind) return kind;
+  }
+  return kinds::none;
+}
+
 /// PyTorch prints the input `x` as %x.1.
-std::string short_name(const std::string& name, std::span<const InputDescription> all) {
+std::string short_name(const std::string& name, std::span<const ir::Input> all) {
   const std::string stem = name.substr(0, name.rfind('.'));
-  const auto shares_it = [&](const InputDescription& other) {
+  const auto shares_it = [&](const ir::Input& other) {
     return other.name.substr(0, other.name.rfind('.')) == stem;
   };
   return std::ranges::count_if(all, shares_it) == 1 ? stem : name;
 }
 
-template <class Number>
-std::optional<Scalar> parse_as(std::string_view text) {
-  Number value{};
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || stop != text.data() + text.size()) return {};
-  return value;
-}
-
-Scalar parse_number(std::string_view text, Kind kind) {
-  if (text == "True" || text == "true") return true;
-  if (text == "False" || text == "false") return false;
-  const auto whole = kind == Kind::floating ? std::nullopt : parse_as<std::int64_t>(text);
-  const auto number = whole ? whole : parse_as<double>(text);
+Scalar parse_number(std::string_view text, ir::Kinds kind) {
+  std::optional<Scalar> number = core::parse_scalar(text);
+  if (const auto real = core::parse<double>(text); real && kind == kinds::floating) number = *real;
   if (!number) core::fail<ValueError>("expected a number, or a tensor such as float32[64,32]");
   return *number;
 }
@@ -73,12 +78,13 @@ Sizes parse_list(std::string_view text) {
   return lab::parse_integers(text.substr(1, text.size() - 2));
 }
 
-GraphInput parse_input(std::string_view text, const InputDescription& declared) {
+GraphInput parse_input(std::string_view text, const ir::Input& declared) {
   const std::size_t bracket = text.find('[');
-  if (bracket == std::string_view::npos) return {.number = parse_number(text, declared.kind)};
+  if (bracket == std::string_view::npos)
+    return {.number = parse_number(text, usual_kind(declared))};
   const std::size_t colon = std::min(text.find(':', bracket), text.size());
   GraphInput input{.dtype = bracket > 0 ? parse_dtype(text.substr(0, bracket))
-                                        : declared.dtype.value_or(DType::float32),
+                                        : declared.type.dtype.value_or(DType::float32),
                    .sizes = parse_list(text.substr(bracket, colon - bracket))};
   if (std::ranges::any_of(input.sizes, [](std::int64_t size) { return size < 0; })) {
     core::fail<ValueError>("a size is negative");
@@ -92,9 +98,9 @@ GraphInput parse_input(std::string_view text, const InputDescription& declared) 
 
 /// The inputs that the flags give, by position.
 std::map<std::size_t, GraphInput> parse_inputs(std::span<const std::string> flags,
-                                               std::span<const InputDescription> declared) {
+                                               std::span<const ir::Input> declared) {
   std::vector<std::string> names;
-  for (const InputDescription& input : declared) names.push_back(short_name(input.name, declared));
+  for (const ir::Input& input : declared) names.push_back(short_name(input.name, declared));
   std::map<std::size_t, GraphInput> given;
   for (const std::string& flag : flags) {
     core::in_context("--input " + flag, [&] {
@@ -115,24 +121,17 @@ std::map<std::size_t, GraphInput> parse_inputs(std::span<const std::string> flag
   return given;
 }
 
-/// A %SS_n, which calls leave out.
-bool is_symbol(const InputDescription& input) {
-  return input.optional && input.name.starts_with("SS_");
-}
-
 /// The values of the symbolic sizes.
 class Symbols {
  public:
   explicit Symbols(bool may_invent) : may_invent_(may_invent) {}
 
-  void learn(const InputDescription& declared, const GraphInput& given) {
-    if (is_symbol(declared) && given.number) {
-      const auto symbol = parse_as<std::int64_t>(declared.name.substr(std::strlen("SS_")));
-      if (symbol) values_[-symbol->to_int()] = given.number->to_int();
-    }
-    if (!declared.sizes || declared.sizes->size() != given.sizes.size()) return;
+  void learn(const ir::Input& declared, const GraphInput& given) {
+    if (declared.symbol && given.number) values_[*declared.symbol] = given.number->to_int();
+    if (!declared.type.sizes || declared.type.sizes->size() != given.sizes.size()) return;
     for (std::size_t axis = 0; axis < given.sizes.size(); ++axis) {
-      if ((*declared.sizes)[axis] != -1) values_[(*declared.sizes)[axis]] = given.sizes[axis];
+      if ((*declared.type.sizes)[axis] != -1)
+        values_[(*declared.type.sizes)[axis]] = given.sizes[axis];
     }
   }
 
@@ -151,26 +150,28 @@ class Symbols {
   std::map<std::int64_t, std::int64_t> values_;
 };
 
-std::optional<GraphInput> from_text(const InputDescription& declared, Symbols& symbols) {
-  if (declared.kind != Kind::tensor || !declared.sizes) return {};
-  const std::optional<Sizes> sizes = symbols.resolve(*declared.sizes);
+std::optional<GraphInput> from_text(const ir::Input& declared, Symbols& symbols) {
+  if (usual_kind(declared) != kinds::tensor || !declared.type.sizes) return {};
+  const std::optional<Sizes> sizes = symbols.resolve(Ints(*declared.type.sizes).to_vector());
   if (!sizes) return {};
-  GraphInput input{.dtype = declared.dtype.value_or(DType::float32), .sizes = *sizes};
-  const bool has_strides = declared.strides && declared.strides->size() == sizes->size() &&
-                           std::ranges::none_of(*declared.strides, [](auto s) { return s < 0; });
-  if (has_strides && sizes == declared.sizes && !core::is_contiguous(*sizes, *declared.strides)) {
-    input.strides = declared.strides;
+  GraphInput input{.dtype = declared.type.dtype.value_or(DType::float32), .sizes = *sizes};
+  const bool has_strides =
+      declared.type.strides && declared.type.strides->size() == sizes->size() &&
+      std::ranges::none_of(*declared.type.strides, [](auto s) { return s < 0; });
+  if (has_strides && Ints(*sizes) == Ints(*declared.type.sizes) &&
+      !core::is_contiguous(*sizes, *declared.type.strides)) {
+    input.strides = Ints(*declared.type.strides).to_vector();
   }
   return input;
 }
 
-std::string example_for(const InputDescription& declared) {
-  if (declared.kind == Kind::boolean) return "True";
-  if (declared.kind == Kind::integer) return "2";
-  if (declared.kind != Kind::tensor) return "0.5";
-  Sizes sizes = declared.sizes.value_or(Sizes{-1, -1});
+std::string example_for(const ir::Input& declared) {
+  if (usual_kind(declared) == kinds::boolean) return "True";
+  if (usual_kind(declared) == kinds::integer) return "2";
+  if (usual_kind(declared) != kinds::tensor) return "0.5";
+  Sizes sizes = declared.type.sizes ? Ints(*declared.type.sizes).to_vector() : Sizes{-1, -1};
   std::ranges::replace_if(sizes, [](std::int64_t size) { return size < 0; }, 256);
-  return to_string({.dtype = declared.dtype.value_or(DType::float32), .sizes = sizes});
+  return to_string({.dtype = declared.type.dtype.value_or(DType::float32), .sizes = sizes});
 }
 
 Tensor random_tensor(Ints sizes, DType dtype) {
@@ -192,18 +193,17 @@ GraphFile::GraphFile(const std::string& path, const GraphOptions& options)
       options_(options),
       text_(read_text(path)),
       kernel_(compile(text_, {.dynamic = options.dynamic, .source_name = path})),
-      declared_(runtime::describe_inputs(kernel_)) {}
+      declared_(declared_inputs(kernel_)) {}
 
 bool GraphFile::may_vary(std::size_t input, std::size_t axis) const {
-  const auto& sizes = declared_[input].sizes;
+  const auto& sizes = declared_[input].type.sizes;
   return !sizes || axis >= sizes->size() || (*sizes)[axis] < 0;
 }
 
 std::vector<GraphInput> GraphFile::inputs(bool invent_sizes) const {
   // Compiled as dynamic, the graph has forgotten the sizes that it was traced with.
-  const std::vector<InputDescription> written =
-      options_.dynamic ? runtime::describe_inputs(compile(text_, {.source_name = path_}))
-                       : declared_;
+  const std::vector<ir::Input> written =
+      options_.dynamic ? declared_inputs(compile(text_, {.source_name = path_})) : declared_;
   const auto given = parse_inputs(options_.inputs, written);
   Symbols symbols(invent_sizes);
   for (const auto& [i, input] : given) symbols.learn(written[i], input);
@@ -211,10 +211,8 @@ std::vector<GraphInput> GraphFile::inputs(bool invent_sizes) const {
   std::vector<GraphInput> inputs;
   std::vector<std::string> missing;
   std::size_t count = written.size();
-  while (count > 0 && written[count - 1].optional &&
-         (is_symbol(written[count - 1]) || !given.contains(count - 1))) {
-    --count;
-  }
+  // Calls leave out a trailing run of symbolic sizes.
+  while (count > 0 && written[count - 1].symbol) --count;
   for (std::size_t i = 0; i < count; ++i) {
     const std::string name = short_name(written[i].name, written);
     const auto input = given.contains(i) ? given.at(i) : from_text(written[i], symbols);

@@ -51,7 +51,7 @@ class GraphFile {
   GraphOptions options_;
   std::string text_;
   Kernel kernel_;
-  std::vector<runtime::InputDescription> declared_;
+  std::vector<ir::Input> declared_;
 };
 
 /// One for each input that is a tensor. Floating-point values are normal, and integers are from 1

@@ -1,4 +1,5 @@
 #include "cli/targets.h"
+#include "frontend/builder.h"
 
 #include <fmt/core.h>
 
@@ -13,6 +14,10 @@ using Inputs = std::vector<GraphInput>;
 
 // Every call starts its dropouts from the same state, so that all have the reference's masks.
 constexpr std::uint64_t dropout_seed = 42;
+
+bool can_fuzz(const ir::Schema& op) {
+  return op.has(ir::trait::is_pointwise) && !op.has(ir::trait::is_internal);
+}
 
 void add_implementation(lab::Case& c, std::string name, const Kernel& kernel,
                         const Inputs& inputs) {
@@ -114,32 +119,30 @@ lab::Benchmark graph_target(const GraphFile& graph) {
 
 std::vector<std::string> operator_target_names() {
   std::vector<std::string> names;
-  for (const auto& op : runtime::describe_operators()) {
-    if (op.pointwise) names.push_back(op.name);
-    if (op.pointwise && op.has_in_place_form) names.push_back(op.name + "_");
+  for (const ir::Schema& op : ops::operators()) {
+    if (!can_fuzz(op)) continue;
+    names.emplace_back(op.name());
+    if (op.has(ir::trait::has_in_place)) names.push_back(names.back() + "_");
   }
   return names;
 }
 
 std::optional<lab::Benchmark> operator_target(const std::string& name) {
-  const auto operators = runtime::describe_operators();
-  const auto op = std::ranges::find_if(operators, [&](const auto& row) {
-    return row.pointwise && (row.name == name || (row.has_in_place_form && row.name + "_" == name));
-  });
-  if (op == operators.end()) return {};
+  const std::vector<ir::Overload> overloads = ops::overloads_named(name);
+  const auto found =
+      std::ranges::find_if(overloads, [](ir::Overload it) { return can_fuzz(*it.op); });
+  if (found == overloads.end()) return {};
+  const auto count = static_cast<int>(found->op->operand_count());
 
   // A finding shrinks towards the first of each axis.
   std::vector<lab::Value> dtypes(all_dtypes.begin(), all_dtypes.end());
   std::iter_swap(dtypes.begin(), std::ranges::find(dtypes, lab::Value(DType::float32)));
   std::vector<lab::ConfigAxis> axes = {{"shape", {}}};
   for (std::size_t rank = 1; rank <= 4; ++rank) axes[0].values.emplace_back(lab::Sizes(rank, 8));
-  for (int i = 0; i < op->tensor_operands; ++i)
-    axes.push_back({"dtype_" + operand_name(i), dtypes});
+  for (int i = 0; i < count; ++i) axes.push_back({"dtype_" + operand_name(i), dtypes});
 
-  const Tensor any;
-  const std::vector<Argument> example(op->tensor_operands, any);
-  const auto declare = [kernel = runtime::operator_kernel(name, example),
-                        count = op->tensor_operands](lab::Case& c) {
+  const auto declare = [kernel = ridgeline::detail::KernelImpl::make(frontend::eager_graph(*found)),
+                        count](lab::Case& c) {
     Inputs inputs;
     for (int i = 0; i < count; ++i) {
       inputs.push_back({.name = operand_name(i),

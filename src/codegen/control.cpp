@@ -1,5 +1,7 @@
 #include "codegen/control.h"
 
+#include <llvm/IR/MDBuilder.h>
+
 namespace ridgeline::codegen {
 namespace {
 
@@ -68,11 +70,14 @@ Values iterate(Builder& builder, const Values& initial,
 }
 
 Values when(Builder& builder, Value* condition, const std::function<Values()>& emit,
-            const Values& otherwise) {
+            const Values& otherwise, Likelihood likelihood) {
   BasicBlock* const before = builder.GetInsertBlock();
   BasicBlock* const taken = new_block(builder);
   BasicBlock* const after = new_block(builder);
-  builder.CreateCondBr(condition, taken, after);
+  llvm::MDBuilder metadata(builder.getContext());
+  builder.CreateCondBr(
+      condition, taken, after,
+      likelihood == Likelihood::rare ? metadata.createUnlikelyBranchWeights() : nullptr);
   builder.SetInsertPoint(taken);
   Values results = emit();
   BasicBlock* const last = builder.GetInsertBlock();

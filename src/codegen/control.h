@@ -19,9 +19,18 @@ Values iterate(Builder& builder, const Values& initial,
                const std::function<llvm::Value*(const Values&)>& goes_on,
                const std::function<Values(const Values&)>& step);
 
+/// LLVM puts the code of a rare branch out of the way.
+enum class Likelihood : std::uint8_t { unknown, rare };
+
 /// Runs the code of `emit` only if `condition` holds, and returns its values. Otherwise they are
 /// those of `otherwise`, or poison if that is empty. Null values stay null.
 Values when(Builder& builder, llvm::Value* condition, const std::function<Values()>& emit,
-            const Values& otherwise = {});
+            const Values& otherwise = {}, Likelihood likelihood = Likelihood::unknown);
+
+/// The same for code that has no values.
+inline void only_if(Builder& builder, llvm::Value* condition, const std::function<void()>& emit,
+                    Likelihood likelihood = Likelihood::unknown) {
+  when(builder, condition, [&] { return emit(), Values(); }, {}, likelihood);
+}
 
 }  // namespace ridgeline::codegen

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "codegen/control.h"
+
 namespace ridgeline::codegen {
 namespace {
 
@@ -97,30 +99,18 @@ Value* DrawEmitter::consecutive(Value* position, int lanes) {
 
   // A position in the middle of an output needs one more, which the idle scalar units work out.
   const Outputs outputs = outputs_from(position, count);
-  llvm::BasicBlock* const aligned = b.GetInsertBlock();
-  auto* const unaligned = new_block(b);
-  auto* const joined = new_block(b);
-  b.CreateCondBr(b.CreateIsNull(skipped), joined, unaligned);
-
-  b.SetInsertPoint(unaligned);
-  const std::uint64_t past_end = std::uint64_t{draws_per_output} * count;
-  const Outputs last = outputs_from(b.CreateAdd(position, b.getInt64(past_end)), 1);
-  const auto next = [&](Value* halves, Value* extra) {
-    return shuffle(b, halves, resize(b, extra, count), count, [](int i) { return i + 1; });
+  const auto shifted = [&]() -> Values {
+    const std::uint64_t past_end = std::uint64_t{draws_per_output} * count;
+    const Outputs last = outputs_from(b.CreateAdd(position, b.getInt64(past_end)), 1);
+    const auto next = [&](Value* halves, Value* extra) {
+      return shuffle(b, halves, resize(b, extra, count), count, [](int i) { return i + 1; });
+    };
+    const auto [low, high] =
+        skip_draws(outputs, {next(outputs.low, last.low), next(outputs.high, last.high)}, skipped);
+    return {low, high};
   };
-  const Outputs shifted =
-      skip_draws(outputs, {next(outputs.low, last.low), next(outputs.high, last.high)}, skipped);
-  b.CreateBr(joined);
-
-  b.SetInsertPoint(joined);
-  const auto either = [&](Value* if_aligned, Value* otherwise) {
-    llvm::PHINode* const phi = b.CreatePHI(if_aligned->getType(), 2);
-    phi->addIncoming(if_aligned, aligned);
-    phi->addIncoming(otherwise, unaligned);
-    return phi;
-  };
-  return biased(
-      in_order({either(outputs.low, shifted.low), either(outputs.high, shifted.high)}, lanes));
+  const Values chosen = when(b, b.CreateIsNotNull(skipped), shifted, {outputs.low, outputs.high});
+  return biased(in_order({chosen[0], chosen[1]}, lanes));
 }
 
 Value* DrawEmitter::scattered(Value* positions) {

@@ -7,7 +7,7 @@
 #include <initializer_list>
 #include <span>
 
-#include "codegen/vectors.h"
+#include "codegen/control.h"
 
 namespace ridgeline::codegen {
 
@@ -69,7 +69,10 @@ struct Lanes {
     return with(b->CreateSelect(condition.value, other.like(*this), value));
   }
   /// The same for lanes that are rare: `other` runs only if there is one.
-  Lanes unless_rarely(Lanes condition, const std::function<Lanes()>& other) const;
+  Lanes unless_rarely(Lanes condition, const std::function<Lanes()>& other) const {
+    const auto mend = [&] { return Values{unless(condition, other()).value}; };
+    return with(when(*b, b->CreateOrReduce(condition.value), mend, {value}, Likelihood::rare)[0]);
+  }
   /// These keep NaN.
   Lanes at_least(Term bound) const { return unless(*this < bound, bound); }
   Lanes at_most(Term bound) const { return unless(*this > bound, bound); }
@@ -99,9 +102,5 @@ struct Lanes {
     return with(b->CreateCmp(is_real() ? on_floats : on_integers, value, y.like(*this)));
   }
 };
-
-/// Puts the code of `emit` out of the way, to run if any lane of `condition` holds. Returns the
-/// basic block that it ends in.
-llvm::BasicBlock* if_rarely(Lanes condition, const std::function<void()>& emit);
 
 }  // namespace ridgeline::codegen

@@ -21,7 +21,7 @@ T checked(llvm::Expected<T> result) {
   return std::move(*result);
 }
 
-/// Throws RuntimeError for faulty IR, on which a back end would abort the process.
+/// Throws RuntimeError for faulty IR, on which LLVM would abort the process.
 void verify(const llvm::Function& function);
 
 std::string generate(llvm::TargetMachine& machine, llvm::Module& module,

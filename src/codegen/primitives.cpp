@@ -12,11 +12,11 @@
 namespace ridgeline::codegen {
 namespace {
 
+using core::is_signed;
 using ir::Primitive;
 using llvm::Value;
 
 bool is_half(DType dtype) { return core::compute_dtype(dtype) != dtype; }
-bool is_signed(DType dtype) { return dtype != DType::bool_ && dtype != DType::uint8; }
 
 [[noreturn]] void unknown(Primitive primitive) {
   core::fail<RuntimeError>("internal error, please report it: no code for {} on this dtype",

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "ridgeline/lazy.h"
+#include "ridgeline/detail/lazy.h"
 
 namespace ridgeline::core {
 
@@ -13,7 +13,8 @@ const DebugSwitches& debug() {
     const char* const value = std::getenv(variable);
     return value != nullptr && *value != '\0' && std::string_view(value) != "0";
   };
-  return lazy([&] { return DebugSwitches{is_on("RIDGELINE_DEBUG"), is_on("RIDGELINE_VERIFY")}; });
+  return detail::lazy(
+      [&] { return DebugSwitches{is_on("RIDGELINE_DEBUG"), is_on("RIDGELINE_VERIFY")}; });
 }
 
 void write_log(std::string_view event, double seconds) {

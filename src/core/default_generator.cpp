@@ -6,8 +6,8 @@
 #include <random>
 
 #include "core/philox.h"
+#include "ridgeline/detail/lazy.h"
 #include "ridgeline/generator.h"
-#include "ridgeline/lazy.h"
 
 namespace ridgeline {
 namespace {
@@ -49,7 +49,7 @@ void seed_child() {
 Generator& default_generator() {
   if (Generator* const made = instance.load(std::memory_order_acquire)) [[likely]]
     return *made;
-  return *core::publish_first(instance, [] {
+  return *detail::publish_first(instance, [] {
     std::random_device entropy;
     return Generator(std::uniform_int_distribution<std::uint64_t>()(entropy));
   });

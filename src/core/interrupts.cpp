@@ -14,8 +14,9 @@ constexpr auto poll_interval = 100ms;
 /// Threads wait for each other after each round, which shorter rounds would pay for more often. A
 /// longer one would leave less room for data on which the same code is many times slower.
 constexpr auto round_time = 20ms;
-/// For each thread: from half a millisecond to a few tens. Work that fits in a core's own caches is
-/// then mostly a single round, and so finds its data where the last call left it.
+/// A thread's share of the first round, which takes from half a millisecond to a few tens. Work
+/// that fits in a core's own caches is then mostly a single round, and so finds its data where the
+/// last call left it.
 constexpr double first_round_instructions = 1 << 24;
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local InterruptPolling* polling = nullptr;
@@ -46,10 +47,10 @@ void poll_if_due() {
 }
 
 void interruptible_for(std::int64_t count, std::int64_t grain, double instructions_each,
-                       RangeFunction body, const void* context) {
+                       detail::RangeFunction body, const void* context) {
   if (polling == nullptr ||
       static_cast<double>(count) * instructions_each <= first_round_instructions) {
-    return parallel_for(count, grain, body, context);
+    return detail::parallel_for(count, grain, body, context);
   }
   // In each round, every thread gets the same number of grains.
   const std::int64_t grain_for_all = grain * get_num_threads();

@@ -32,7 +32,7 @@ class InterruptPolling {
 void poll_if_due();
 
 void interruptible_for(std::int64_t count, std::int64_t grain, double instructions_each,
-                       RangeFunction body, const void* context);
+                       detail::RangeFunction body, const void* context);
 
 /// `parallel_for` with places to stop. `instructions_each` estimates the cost of one index. It only
 /// sizes the first round, and the clock sizes the others.

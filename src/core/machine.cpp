@@ -1,17 +1,18 @@
 #include "core/machine.h"
 
+#include <fmt/core.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <filesystem>
 #include <fstream>
 #include <string>
 
 #include "core/affinity.h"
-#include "core/fail.h"
 #include "core/layout.h"
-#include "ridgeline/lazy.h"
+#include "ridgeline/detail/lazy.h"
 
 namespace ridgeline::core {
 namespace {
@@ -52,16 +53,22 @@ void apply_cgroup_limits(std::int64_t& processors, std::int64_t& memory_bytes) {
   }
 }
 
-/// glibc reports a whole socket's L3 on AMD, and nothing on Arm, so ask the kernel.
+/// glibc reports a whole socket's L3 on AMD, and nothing on Arm, so this asks Linux.
 void read_caches(Machine& result) {
   for (int index = 0;; ++index) {
     const fs::path cache = fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}", index);
-    const std::int64_t level = read_number(cache / "level");
-    const std::int64_t bytes = read_number(cache / "size") * 1024;
-    if (level == 0 || bytes == 0) return;
     std::string type;
+    std::string mask;  // Of the processors that share it, such as "00ff,00000003".
     std::ifstream(cache / "type") >> type;
-    if (type == "Instruction") continue;
+    std::ifstream(cache / "shared_cpu_map") >> mask;
+    if (type.empty()) return;
+    int sharers = 0;
+    for (const char digit : mask)
+      sharers += std::popcount(std::strtoul(std::string(1, digit).c_str(), nullptr, 16));
+    const auto level = static_cast<int>(read_number(cache / "level"));
+    const std::int64_t bytes = read_number(cache / "size") * 1024;
+    result.caches.push_back({type, level, bytes, sharers});
+    if (type == "Instruction" || bytes == 0) continue;
     if (level == 1) result.l1_bytes = bytes;
     if (level == 2) result.l2_bytes = bytes;
     if (level >= 2) result.last_level_bytes = bytes;
@@ -78,7 +85,7 @@ Machine read_machine() {
   lower_to(memory_bytes, static_cast<std::int64_t>(address_space.rlim_cur));
   apply_cgroup_limits(processors, memory_bytes);
 
-  // Common cache sizes stand where the kernel publishes none.
+  // Common cache sizes stand where Linux publishes none.
   Machine result{static_cast<int>(processors), memory_bytes, 32 << 10, 512 << 10, 16 << 20};
   read_caches(result);
   return result;
@@ -87,7 +94,7 @@ Machine read_machine() {
 }  // namespace
 
 const Machine& machine() {
-  return lazy([] { return read_machine(); });
+  return detail::lazy([] { return read_machine(); });
 }
 
 }  // namespace ridgeline::core

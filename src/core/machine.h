@@ -2,8 +2,18 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <vector>
 
 namespace ridgeline::core {
+
+/// One of the first processor's caches, as Linux describes it.
+struct Cache {
+  std::string type;  ///< "Data", "Instruction" or "Unified"
+  int level;
+  std::int64_t bytes;
+  int shared_by;  ///< processors
+};
 
 struct Machine {
   int processors = 1;             ///< within the affinity mask and the cgroup's quota
@@ -11,6 +21,7 @@ struct Machine {
   std::int64_t l1_bytes = 0;      ///< data cache of one core
   std::int64_t l2_bytes = 0;
   std::int64_t last_level_bytes = 0;  ///< one instance of the outermost cache
+  std::vector<Cache> caches{};
 };
 
 /// Read once.

@@ -2,41 +2,26 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
-#include <utility>
+#include <ranges>
 
 #include "core/fail.h"
+#include "core/parse.h"
 #include "ridgeline/device.h"
 #include "ridgeline/dtype.h"
 #include "ridgeline/scalar.h"
 #include "ridgeline/shape.h"
 
 namespace ridgeline {
-namespace {
-
-constexpr std::array<std::string_view, all_dtypes.size()> dtype_names = {
-    "bool",  "uint8",   "int8",     "int16",   "int32",
-    "int64", "float16", "bfloat16", "float32", "float64"};
-
-constexpr std::pair<std::string_view, DType> dtype_aliases[] = {
-    {"short", DType::int16},  {"int", DType::int32},     {"long", DType::int64},
-    {"half", DType::float16}, {"float", DType::float32}, {"double", DType::float64}};
-
-}  // namespace
-
-std::string_view name(DType dtype) { return dtype_names.at(static_cast<std::size_t>(dtype)); }
 
 DType parse_dtype(std::string_view text) {
   constexpr std::string_view prefix = "torch.";
   const std::string_view bare = text.starts_with(prefix) ? text.substr(prefix.size()) : text;
   for (const DType dtype : all_dtypes) {
-    if (bare == name(dtype)) return dtype;
+    if (bare == name(dtype) || (!bare.empty() && bare == detail::facts(dtype).alias)) return dtype;
   }
-  for (const auto& [alias, dtype] : dtype_aliases) {
-    if (bare == alias) return dtype;
-  }
-  core::fail<ValueError>("\"{}\" is not a dtype; use one of {}", text,
-                         fmt::join(dtype_names, ", "));
+  core::fail<ValueError>(
+      "\"{}\" is not a dtype; use one of {}", text,
+      fmt::join(detail::dtype_table | std::views::transform(&detail::DTypeFacts::name), ", "));
 }
 
 std::string name(Device device) {
@@ -47,12 +32,10 @@ Device parse_device(std::string_view text) {
   if (text == "cpu" || text == "cpu:0") return {};
   if (text == "cuda") return {DeviceType::cuda, 0};
   constexpr std::string_view prefix = "cuda:";
-  if (text.starts_with(prefix)) {
-    Device device{DeviceType::cuda, 0};
-    const char* const end = text.data() + text.size();
-    const auto [stop, error] = std::from_chars(text.data() + prefix.size(), end, device.index);
-    if (error == std::errc() && stop == end) return device;
-  }
+  const auto index = text.starts_with(prefix)
+                         ? core::parse<std::uint8_t>(text.substr(prefix.size()))
+                         : std::nullopt;
+  if (index) return {DeviceType::cuda, *index};
   core::fail<ValueError>("\"{}\" is not a device; use cpu, cuda or cuda:N", text);
 }
 

@@ -10,11 +10,11 @@ inline constexpr int philox_rounds = 7;
 inline constexpr std::array<std::uint32_t, 2> philox_multipliers = {0xD2511F53, 0xCD9E8D57};
 inline constexpr std::array<std::uint32_t, 2> philox_key_steps = {0x9E3779B9, 0xBB67AE85};
 
-/// The counter is (low word of `block`, high word, `stream`, 0). Dropout owns stream 0.
-constexpr std::array<std::uint32_t, 4> philox(std::uint64_t seed, std::uint64_t block,
+/// The counter is (low half of `index`, high half, `stream`, 0). Dropout owns stream 0.
+constexpr std::array<std::uint32_t, 4> philox(std::uint64_t seed, std::uint64_t index,
                                               std::uint32_t stream) {
   const auto low = [](std::uint64_t word) { return static_cast<std::uint32_t>(word); };
-  std::array<std::uint32_t, 4> words{low(block), low(block >> 32), stream, 0};
+  std::array<std::uint32_t, 4> words{low(index), low(index >> 32), stream, 0};
   std::array<std::uint32_t, 2> key{low(seed), low(seed >> 32)};
   for (int round = 0; round < philox_rounds; ++round) {
     const std::uint64_t first = std::uint64_t{philox_multipliers[0]} * words[0];

@@ -5,11 +5,11 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <limits>
 
 #include "core/fail.h"
 #include "core/half.h"
 #include "core/interrupts.h"
+#include "core/promotion.h"
 #include "core/walk.h"
 #include "ridgeline/threads.h"
 
@@ -52,8 +52,8 @@ bool fits(DType dtype, Scalar value) {
   const double real = value.to_double();
   if (dtype == DType::bool_) return true;
   if (is_floating_point(dtype)) return !std::isfinite(real) || std::abs(real) <= largest(dtype);
-  const bool is_unsigned = dtype == DType::uint8;
-  const std::int64_t high = is_unsigned ? UINT8_MAX : INT64_MAX >> (64 - 8 * itemsize(dtype));
+  const bool is_unsigned = !is_signed(dtype);
+  const std::int64_t high = highest(dtype);
   // A negative integer may wrap into uint8; a negative float may not.
   const std::int64_t low = is_unsigned ? -high : -high - 1;
   if (!value.is_floating_point()) return value.to_int() >= low && value.to_int() <= high;
@@ -131,10 +131,8 @@ Scalar convert(DType dtype, Scalar value) {
 }
 
 double largest(DType dtype) {
-  if (dtype == DType::float16) return from_float16(0x7bff);
-  if (dtype == DType::bfloat16) return from_bfloat16(0x7f7f);
-  if (dtype == DType::float32) return std::numeric_limits<float>::max();
-  return std::numeric_limits<double>::max();
+  const detail::DTypeFacts& facts = detail::facts(dtype);
+  return std::ldexp(1 - std::ldexp(1, -facts.digits), facts.max_exponent);
 }
 
 void check_fits(DType dtype, Scalar value) {

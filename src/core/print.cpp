@@ -1,13 +1,15 @@
 // Tensors as text.
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <ostream>
 
-#include "core/fail.h"
 #include "core/promotion.h"
 #include "core/tensor_impl.h"
+#include "ridgeline/error.h"
 
 namespace ridgeline {
 namespace {
@@ -116,9 +118,9 @@ class Printer {
 
 }  // namespace
 
-std::string to_string(const Tensor& tensor) {
+std::string to_string(const Tensor& tensor) try {
   if (!tensor.defined()) return "tensor(undefined)";
-  if (core::TensorImpl::of(tensor)->signature.placeholder) return "tensor(placeholder)";
+  if (detail::TensorImpl::of(tensor)->signature.placeholder) return "tensor(placeholder)";
   const bool is_empty = tensor.numel() == 0;
   std::string text = std::string(opening) + (is_empty ? "[]" : Printer(tensor).print());
   if (is_empty && tensor.dim() != 1) text += ", size=" + to_string(tensor.sizes());
@@ -127,6 +129,8 @@ std::string to_string(const Tensor& tensor) {
       is_empty ? DType::float32 : core::default_dtype(core::kind_of(tensor.dtype()));
   if (tensor.dtype() != implied) text += fmt::format(", dtype={}", name(tensor.dtype()));
   return text + ')';
+} catch (const std::bad_alloc&) {
+  throw MemoryError("to_string: out of memory");
 }
 
 std::ostream& operator<<(std::ostream& stream, const Tensor& tensor) {

@@ -1,4 +1,4 @@
-// PyTorch's type promotion.
+// What follows from the table of dtypes, and PyTorch's type promotion.
 #pragma once
 
 #include <array>
@@ -20,9 +20,18 @@ constexpr DType default_dtype(Scalar::Kind kind) {
   return kind == Scalar::Kind::integer ? DType::int64 : DType::float32;
 }
 
+constexpr bool is_signed(DType dtype) {
+  return detail::facts(dtype).kind >= detail::DTypeFacts::Kind::signed_integer;
+}
+
+/// The greatest value of bool or of an integer dtype.
+constexpr std::int64_t highest(DType dtype) {
+  return INT64_MAX >> (63 - detail::facts(dtype).digits);
+}
+
 /// Half types compute in float32.
 constexpr DType compute_dtype(DType dtype) {
-  return dtype == DType::float16 || dtype == DType::bfloat16 ? DType::float32 : dtype;
+  return is_floating_point(dtype) && itemsize(dtype) < 4 ? DType::float32 : dtype;
 }
 
 constexpr DType promote(DType a, DType b) {

@@ -50,9 +50,7 @@ Tensor random_tensor(Ints sizes, DType dtype, Device device, Generator& generato
 /// The significant bits of a floating dtype. Throws for any other.
 int precision(DType dtype) {
   if (!is_floating_point(dtype)) fail<TypeError>("needs a floating dtype, not {}", name(dtype));
-  if (dtype == DType::float16) return 11;
-  if (dtype == DType::bfloat16) return 8;
-  return dtype == DType::float32 ? 24 : 53;
+  return detail::facts(dtype).digits;
 }
 
 /// In [0, 1), and exact with `bits` of precision, so that no rounding reaches 1.

@@ -27,8 +27,10 @@ constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t word) {
   return ((hash >> 29) ^ hash ^ word) * 0x9E3779B97F4A7C15;
 }
 
+}  // namespace ridgeline::core
+
 /// One small block holds this header, then the sizes and strides, then the elements if they fit.
-struct TensorImpl {
+struct ridgeline::detail::TensorImpl {
   enum class Holds : std::uint8_t {
     nothing_else,
     large_block,
@@ -45,13 +47,13 @@ struct TensorImpl {
   char* data = nullptr;
   std::int64_t numel = 0;
   std::uint64_t layout_hash = 0;  ///< of the signature, the sizes and the strides
-  Signature signature;
+  core::Signature signature;
 
   std::int64_t* dims() { return reinterpret_cast<std::int64_t*>(this + 1); }
   const std::int64_t* dims() const { return reinterpret_cast<const std::int64_t*>(this + 1); }
   Ints sizes() const { return std::span(dims(), signature.rank); }
   Ints strides() const { return std::span(dims() + signature.rank, signature.rank); }
-  Layout layout() const { return {to_dims(sizes()), to_dims(strides())}; }
+  core::Layout layout() const { return {core::to_dims(sizes()), core::to_dims(strides())}; }
 
   /// The tensor that holds this one's memory.
   const TensorImpl& owner() const {
@@ -66,6 +68,8 @@ struct TensorImpl {
   static Tensor adopt(TensorImpl* impl) { return Tensor(impl); }
 };
 
+namespace ridgeline::core {
+
 /// A tensor's header worked out ahead, so that making such a tensor is a few stores.
 class Blueprint {
  public:
@@ -74,8 +78,8 @@ class Blueprint {
 
   /// A tensor with memory of its own. Throws MemoryError.
   Tensor allocate() const {
-    TensorImpl* const impl = make_header();
-    Tensor tensor = TensorImpl::adopt(impl);
+    detail::TensorImpl* const impl = make_header();
+    Tensor tensor = detail::TensorImpl::adopt(impl);
     if (inline_offset_ != 0) [[likely]] {
       impl->data = reinterpret_cast<char*>(impl) + inline_offset_ + byte_offset_;
     } else {
@@ -91,13 +95,14 @@ class Blueprint {
   Tensor wrap(void* data, std::function<void()> release) const;
 
  private:
-  void allocate_apart(TensorImpl& impl) const;
+  void allocate_apart(detail::TensorImpl& impl) const;
 
-  TensorImpl* make_header() const {
-    auto* const impl = new (allocate_small(header_class_)) TensorImpl{.header_class = header_class_,
-                                                                      .numel = numel_,
-                                                                      .layout_hash = hash_,
-                                                                      .signature = signature_};
+  detail::TensorImpl* make_header() const {
+    auto* const impl =
+        new (allocate_small(header_class_)) detail::TensorImpl{.header_class = header_class_,
+                                                               .numel = numel_,
+                                                               .layout_hash = hash_,
+                                                               .signature = signature_};
     // A size and a stride at a time: short enough that a call to memcpy would cost more.
     const std::int64_t* const dims = dims_.data();
     for (std::size_t i = 0, count = dims_.size(); i < count; i += 2) {

@@ -24,14 +24,14 @@ Argument to_argument(std::int64_t value) { return value; }
 template <class Function, class... Parameters>
 Tensor apply_view(std::string_view name, Function function, const Tensor& tensor,
                   const Parameters&... parameters) {
-  const core::TensorImpl* const impl = core::TensorImpl::of(tensor);
+  const detail::TensorImpl* const impl = detail::TensorImpl::of(tensor);
   if (impl != nullptr && impl->signature.placeholder && core::active_recorder != nullptr) {
     return core::active_recorder->record(name,
                                          std::array{Argument(tensor), to_argument(parameters)...});
   }
   return core::in_context(name, [&] {
     return core::make_view(tensor,
-                           function(core::TensorImpl::checked(tensor).layout(), parameters...));
+                           function(detail::TensorImpl::checked(tensor).layout(), parameters...));
   });
 }
 

@@ -10,7 +10,6 @@
 #include <array>
 #include <atomic>
 #include <cfenv>
-#include <charconv>
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
@@ -28,6 +27,7 @@
 #include "core/fail.h"
 #include "core/layout.h"
 #include "core/machine.h"
+#include "core/parse.h"
 #include "core/thread_host.h"
 #include "ridgeline/threads.h"
 
@@ -64,7 +64,7 @@ bool spin_until(const Done& done) {
 }
 
 struct Job {
-  RangeFunction body;
+  detail::RangeFunction body;
   const void* context;
   std::int64_t count;
   std::int64_t chunk;
@@ -207,10 +207,8 @@ std::string_view environment(const char* name) {
 
 /// Absent unless all of `text` is a positive number.
 std::optional<int> parse_count(std::string_view text) {
-  int count = 0;
-  const auto [stop, error] = std::from_chars(text.begin(), text.end(), count);
-  if (error != std::errc() || stop != text.end() || count < 1) return std::nullopt;
-  return count;
+  const std::optional<int> count = parse<int>(text);
+  return count > 0 ? count : std::nullopt;
 }
 
 /// OMP_NUM_THREADS lists a count for each level of nesting, of which the first is ours. OpenMP
@@ -252,7 +250,11 @@ HostedThreads::HostedThreads(const ThreadHost* host)
     : previous_(std::exchange(thread_host, host)) {}
 HostedThreads::~HostedThreads() { thread_host = previous_; }
 
-void parallel_for(std::int64_t count, std::int64_t grain, RangeFunction body, const void* context) {
+}  // namespace core
+
+void detail::parallel_for(std::int64_t count, std::int64_t grain, RangeFunction body,
+                          const void* context) {
+  using namespace core;
   if (grain < 1) fail<ValueError>("parallel_for: the grain is {}, but must be positive", grain);
   if (count <= 0) return;
   const std::int64_t grains = ceil_div(count, grain);
@@ -268,8 +270,6 @@ void parallel_for(std::int64_t count, std::int64_t grain, RangeFunction body, co
   }
   body(context, 0, count);
 }
-
-}  // namespace core
 
 int get_num_threads() {
   int count = core::thread_count.load(std::memory_order_relaxed);

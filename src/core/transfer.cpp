@@ -8,6 +8,7 @@
 #include "core/gpu/context.h"
 #include "core/plain.h"
 #include "core/tensor_impl.h"
+#include "ridgeline/factories.h"
 
 namespace ridgeline::core {
 namespace {
@@ -36,10 +37,6 @@ void download(void* target, BytesOf source, std::int64_t count) {
   context.finish();
 }
 
-Tensor host_bytes(std::int64_t count) {
-  return Blueprint({DType::uint8, {}}, {{count}, {1}}, count).allocate();
-}
-
 }  // namespace
 
 void copy_bytes(BytesOf target, BytesOf source, std::int64_t count) {
@@ -53,7 +50,7 @@ void copy_bytes(BytesOf target, BytesOf source, std::int64_t count) {
   } else if (to == Device{}) {
     download(pointer_to(target), source, count);
   } else if (to != from) {
-    const Tensor between = host_bytes(count);
+    const Tensor between = empty({count}, DType::uint8);
     download(between.data(), source, count);
     upload(target, between.data(), count);
   } else {
@@ -79,7 +76,7 @@ void fill_bytes(BytesOf target, std::uint8_t value, std::int64_t count) {
 Tensor on_device(const Tensor& tensor, Device device) {
   if (tensor.device() == device) return tensor;
   check_available(device);
-  Layout layout = TensorImpl::of(tensor)->layout();
+  Layout layout = detail::TensorImpl::of(tensor)->layout();
   const auto [begin, end] = extent(layout.sizes, layout.strides);
   const std::int64_t item = itemsize(tensor.dtype());
   layout.offset = -begin;

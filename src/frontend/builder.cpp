@@ -23,7 +23,7 @@ ValueId GraphBuilder::add_constant(ir::Value value) {
 
 ValueId GraphBuilder::add_captured(const Tensor& tensor) {
   const auto [known, is_new] =
-      captured_.try_emplace(core::TensorImpl::of(tensor), graph_.value_count);
+      captured_.try_emplace(detail::TensorImpl::of(tensor), graph_.value_count);
   if (is_new) graph_.captured.push_back({graph_.value_count++, tensor});
   return known->second;
 }

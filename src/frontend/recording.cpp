@@ -21,8 +21,9 @@ struct Placeholder {
 
 /// Null for any other argument.
 const Placeholder* as_placeholder(const Argument& argument) {
-  const auto* const impl =
-      argument.kind() == Argument::Kind::tensor ? core::TensorImpl::of(argument.tensor()) : nullptr;
+  const auto* const impl = argument.kind() == Argument::Kind::tensor
+                               ? detail::TensorImpl::of(argument.tensor())
+                               : nullptr;
   return impl != nullptr && impl->signature.placeholder
              ? reinterpret_cast<const Placeholder*>(impl->data)
              : nullptr;
@@ -57,7 +58,7 @@ Recording::~Recording() { core::active_recorder = enclosing_; }
 Tensor Recording::placeholder(ValueId id) const {
   Tensor tensor =
       core::Blueprint({.device = {}, .placeholder = true}, {}, sizeof(Placeholder)).allocate();
-  new (core::TensorImpl::of(tensor)->data) Placeholder{id_, id};
+  new (detail::TensorImpl::of(tensor)->data) Placeholder{id_, id};
   return tensor;
 }
 

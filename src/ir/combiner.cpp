@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "core/promotion.h"
+
 namespace ridgeline::ir {
 namespace {
 
@@ -49,9 +51,7 @@ Combiner compensated_sum(DType dtype) {
 
 Scalar extreme(DType dtype, bool highest) {
   if (is_floating_point(dtype)) return (highest ? 1 : -1) * std::numeric_limits<double>::infinity();
-  if (dtype == DType::uint8) return highest ? UINT8_MAX : 0;
-  const std::int64_t most = INT64_MAX >> (64 - 8 * itemsize(dtype));
-  return highest ? most : -most - 1;
+  return highest ? core::highest(dtype) : core::is_signed(dtype) ? -core::highest(dtype) - 1 : 0;
 }
 
 }  // namespace

@@ -136,7 +136,7 @@ struct Statement {
   std::size_t write_count = 1;
   std::vector<Word> words{};
   Body body{};  ///< it ends with the writes, in the order of their operands
-  boost::container::small_vector<std::int32_t, 1> nodes{};  ///< the graph's that it came from
+  boost::container::small_vector<std::int32_t, 1> nodes{};  ///< the nodes that it came from
 
   std::span<const Access> writes() const { return {operands.data(), write_count}; }
   std::span<const Access> reads() const {

@@ -1,10 +1,10 @@
 #include "ir/schema.h"
 
 #include <algorithm>
-#include <charconv>
 #include <utility>
 
 #include "core/fail.h"
+#include "core/parse.h"
 
 namespace ridgeline::ir {
 namespace {
@@ -39,12 +39,8 @@ std::string_view take_until(std::string_view& text, std::string_view separator) 
 
 Value parse_default(std::string_view text) {
   if (text == "None") return {};
-  if (text == "True" || text == "False") return Number{text == "True"};
   if (text.starts_with('\'')) return std::string(text.substr(1, text.size() - 2));
-  double value = 0;
-  std::from_chars(text.data(), text.data() + text.size(), value);
-  const bool is_float = text.find_first_of(".e") != std::string_view::npos;
-  return is_float ? Number{value} : Number{static_cast<std::int64_t>(value)};
+  return Number{core::parse_scalar(text).value()};
 }
 
 Parameter parse_parameter(std::string_view text) {

@@ -1,21 +1,20 @@
 #include "lab/integers.h"
 
-#include <charconv>
+#include <algorithm>
 
 #include "core/fail.h"
+#include "core/parse.h"
 
 namespace ridgeline::lab {
 
 std::vector<std::int64_t> parse_integers(std::string_view text) {
   std::vector<std::int64_t> values;
-  const char* const end = text.data() + text.size();
-  for (const char* next = text.data(); next != end;) {
-    const auto [stop, error] = std::from_chars(next, end, values.emplace_back());
-    if (error != std::errc() || (stop != end && *stop != ',')) {
-      core::fail<ValueError>("\"{}\" is not a list of integers", text);
-    }
-    next = stop == end ? end : stop + 1;
-    while (next != end && *next == ' ') ++next;
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::size_t comma = std::min(rest.find(','), rest.size());
+    const std::optional<std::int64_t> value = core::parse<std::int64_t>(rest.substr(0, comma));
+    if (!value) core::fail<ValueError>("\"{}\" is not a list of integers", text);
+    values.push_back(*value);
+    rest.remove_prefix(std::min(rest.find_first_not_of(' ', comma + 1), rest.size()));
   }
   return values;
 }

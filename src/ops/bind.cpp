@@ -13,7 +13,7 @@ namespace {
 using core::fail;
 
 TensorValue add_external(ir::Program& program, ir::Origin origin, const Tensor& tensor) {
-  const core::TensorImpl& impl = core::TensorImpl::checked(tensor);
+  const detail::TensorImpl& impl = detail::TensorImpl::checked(tensor);
   program.buffers.push_back({origin, impl.signature.dtype, impl.layout(), impl.signature.device,
                              impl.signature.read_only});
   return {static_cast<std::int32_t>(program.buffers.size() - 1), impl.signature.dtype,

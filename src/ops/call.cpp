@@ -17,15 +17,9 @@ namespace {
 
 using core::fail;
 
-/// PyTorch's ScalarType.
-constexpr std::pair<std::int64_t, DType> dtype_codes[] = {
-    {0, DType::uint8},  {1, DType::int8},     {2, DType::int16},   {3, DType::int32},
-    {4, DType::int64},  {5, DType::float16},  {6, DType::float32}, {7, DType::float64},
-    {11, DType::bool_}, {15, DType::bfloat16}};
-
 DType decode_dtype(std::int64_t code) {
-  for (const auto& [known, dtype] : dtype_codes) {
-    if (code == known) return dtype;
+  for (const DType dtype : all_dtypes) {
+    if (code == detail::facts(dtype).torch_code) return dtype;
   }
   fail<TypeError>("PyTorch's dtype number {} is not supported", code);
 }
@@ -52,59 +46,62 @@ Call::Call(Context& context, const Operator& op, std::vector<Value> arguments,
   device_ = device ? *device : common_device(program_, std::span(arguments_).first(deciding));
 }
 
-std::int64_t Call::integer(std::size_t position) {
-  return numbers().pin(number(position)).to_int();
+std::size_t Call::position_of(std::string_view name) const {
+  const std::size_t position = op_.position_of(name);
+  if (position == op_.parameters.size())
+    fail<RuntimeError>("internal error, please report it: no parameter is named {}", name);
+  return position;
 }
 
-std::optional<std::int64_t> Call::optional_integer(std::size_t position) {
-  return arguments_[position].is_none() ? std::nullopt : std::optional(integer(position));
+std::int64_t Call::integer(std::string_view name) { return numbers().pin(number(name)).to_int(); }
+
+std::optional<std::int64_t> Call::optional_integer(std::string_view name) {
+  return !has(name) ? std::nullopt : std::optional(integer(name));
 }
 
-Dims Call::ints(std::size_t position) {
-  if (arguments_[position].kind() == kinds::integer) return {integer(position)};
+Dims Call::ints(std::string_view name) {
+  if ((*this)[name].kind() == kinds::integer) return {integer(name)};
   Dims result;
-  for (const Value& item : arguments_[position].items()) {
+  for (const Value& item : (*this)[name].items()) {
     // The tracer passes sizes around as 0-dim tensors.
     const std::optional<Number> number = known_number(program_, item);
     if (!number || number->value.kind() != Scalar::Kind::integer) {
-      fail<TypeError>("{} must hold ints, but holds {}", op_.parameters[position].name,
-                      describe(item.kind()));
+      fail<TypeError>("{} must hold ints, but holds {}", name, describe(item.kind()));
     }
     result.push_back(numbers().pin(*number).to_int());
   }
   return result;
 }
 
-std::size_t Call::choice(std::size_t position,
+std::size_t Call::choice(std::string_view name,
                          std::initializer_list<std::string_view> choices) const {
-  const auto& text = std::get<std::string>(arguments_[position]);
-  const auto* const found = std::ranges::find(choices, text);
+  const auto* const found = std::ranges::find(choices, text(name));
   if (found == choices.end()) {
-    fail<ValueError>("{} is '{:.40}', but must be '{}'", op_.parameters[position].name, text,
+    fail<ValueError>("{} is '{:.40}', but must be '{}'", name, text(name),
                      fmt::join(choices, "' or '"));
   }
   return found - choices.begin();
 }
 
-void Call::place_like(std::size_t position) {
-  const Value& argument = arguments_[position];
-  if (argument.is_none()) return;
+void Call::place_like(std::string_view name) {
+  if (!has(name)) return;
+  const Value& argument = (*this)[name];
   device_ = argument.is_tensor() ? device_of(argument.tensor()) : std::get<Device>(argument);
   core::check_available(device_);
 }
 
-DType Call::dtype(std::size_t position, DType if_none) {
-  if (arguments_[position].is_none()) return if_none;
-  const DType* const dtype = std::get_if<DType>(&arguments_[position]);
-  return dtype != nullptr ? *dtype : decode_dtype(integer(position));
+DType Call::dtype(std::string_view name, DType if_none) {
+  if (!has(name)) return if_none;
+  const DType* const dtype = std::get_if<DType>(&(*this)[name]);
+  return dtype != nullptr ? *dtype : decode_dtype(integer(name));
 }
 
-MemoryFormat Call::memory_format(std::size_t position, MemoryFormat if_none) {
-  if (arguments_[position].is_none()) return if_none;
-  if (const auto* const format = std::get_if<MemoryFormat>(&arguments_[position])) return *format;
+MemoryFormat Call::memory_format(std::string_view name, MemoryFormat if_none) {
+  if (!has(name)) return if_none;
+  if (const auto* const format = std::get_if<MemoryFormat>(&(*this)[name])) return *format;
   constexpr MemoryFormat by_code[] = {MemoryFormat::contiguous, MemoryFormat::preserve,
                                       MemoryFormat::channels_last, MemoryFormat::channels_last_3d};
-  const std::int64_t code = integer(position);
+  const std::int64_t code = integer(name);
   if (code < 0 || code >= std::ssize(by_code)) fail<ValueError>("{} is no memory format", code);
   return by_code[code];
 }
@@ -151,7 +148,7 @@ TensorValue Call::assign(const TensorValue& target, const Value& source) {
       fail<ValueError>("a result of shape {} does not fit an output of shape {}",
                        to_string(from.layout.sizes), to_string(layout.sizes));
     }
-    // The planner removes this copy again wherever the two turn out not to overlap.
+    // Fusion removes this copy again wherever the two turn out not to overlap.
     if (from.buffer == target.buffer || (program_.buffers[from.buffer].is_external() &&
                                          program_.buffers[target.buffer].is_external())) {
       add_copy(target, copy(from, layout_like(from.layout, MemoryFormat::preserve), from.dtype));
@@ -166,10 +163,6 @@ TensorValue Call::number_to_tensor(Number number, DType dtype) {
   TensorValue result = copy(number, {}, dtype);
   program_.buffers[result.buffer].content = number;
   return result;
-}
-
-std::int64_t dtype_code(DType dtype) {
-  return std::ranges::find(dtype_codes, dtype, &std::pair<std::int64_t, DType>::second)->first;
 }
 
 std::optional<Number> known_number(const ir::Program& program, const Value& value) {

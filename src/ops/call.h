@@ -1,4 +1,4 @@
-// What a row's `lower` function works with: its arguments, and the trace that it adds to.
+// What an operator's `lower` function works with: its arguments, and the program that it adds to.
 #pragma once
 
 #include <optional>
@@ -23,32 +23,47 @@ struct Context {
 class Call {
  public:
   /// Fills in defaults, and checks each argument's kind. Throws TypeError.
-  /// A step of another operator is given that one's device.
+  /// An operator that another one invokes is given that one's device.
   Call(Context& context, const Operator& op, std::vector<Value> arguments,
        std::optional<Device> device = {});
 
   const Operator& op() const { return op_; }
   std::span<const Value> arguments() const { return arguments_; }
-  const Value& operator[](std::size_t position) const { return arguments_[position]; }
-  const TensorValue& tensor(std::size_t position) const { return arguments_[position].tensor(); }
-  Number number(std::size_t position) const { return arguments_[position].number(); }
-  void swap_arguments(std::size_t a, std::size_t b) { std::swap(arguments_[a], arguments_[b]); }
+  /// Those of the first parameters that take tensors.
+  std::span<const Value> operands() const { return arguments().first(op_.operand_count()); }
 
-  // These read a number's value, so the plan will serve only calls that have the same.
-  std::int64_t integer(std::size_t position);
-  std::optional<std::int64_t> optional_integer(std::size_t position);
-  bool flag(std::size_t position) { return integer(position) != 0; }
+  // Arguments are read by their parameters' names.
+
+  const Value& operator[](std::string_view name) const { return arguments_[position_of(name)]; }
+  /// Whether this overload has the parameter, and it is not None.
+  bool has(std::string_view name) const {
+    return op_.position_of(name) < op_.parameters.size() && !(*this)[name].is_none();
+  }
+  const TensorValue& tensor(std::string_view name) const { return (*this)[name].tensor(); }
+  Number number(std::string_view name) const { return (*this)[name].number(); }
+  const std::string& text(std::string_view name) const {
+    return std::get<std::string>((*this)[name]);
+  }
+  void swap_arguments(std::string_view a, std::string_view b) {
+    std::swap(arguments_[position_of(a)], arguments_[position_of(b)]);
+  }
+
+  // These read a number's value, so the plan will serve only calls that have the same. Those with
+  // an answer for None also give it if the overload lacks the parameter.
+  std::int64_t integer(std::string_view name);
+  std::optional<std::int64_t> optional_integer(std::string_view name);
+  bool flag(std::string_view name) { return integer(name) != 0; }
   /// A list, or one integer as a list.
-  Dims ints(std::size_t position);
+  Dims ints(std::string_view name);
   /// One of `choices`, by its position there.
-  std::size_t choice(std::size_t position, std::initializer_list<std::string_view> choices) const;
-  DType dtype(std::size_t position, DType if_none);
-  MemoryFormat memory_format(std::size_t position, MemoryFormat if_none);
+  std::size_t choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
+  DType dtype(std::string_view name, DType if_none);
+  MemoryFormat memory_format(std::string_view name, MemoryFormat if_none);
 
   /// The value of `function` for a number argument. The plan will serve calls in which it is the
   /// same.
-  Scalar classify(NumberFunction function, std::size_t position) {
-    return numbers().pin(numbers().apply(function, number(position)));
+  Scalar classify(NumberFunction function, std::string_view name) {
+    return numbers().pin(numbers().apply(function, number(name)));
   }
 
   DType default_float() const { return context_.default_float; }
@@ -61,13 +76,13 @@ class Call {
   Device device_of(const TensorValue& tensor) const {
     return program_.buffers[tensor.buffer].device;
   }
-  /// Changes that to the device which an argument names, or its tensor is on, unless it is None.
-  void place_like(std::size_t position);
+  /// Changes that to the device which an argument names, or its tensor is on, if it is given.
+  void place_like(std::string_view name);
 
   ir::Program& program() { return program_; }
   NumberProgram& numbers() { return program_.numbers; }
 
-  /// One step of a composite operator: the first row of that name.
+  /// Lowers another operator, as a part of this one.
   Value invoke(std::string_view name, std::vector<Value> arguments);
 
   /// A new, unwritten result with a dense layout.
@@ -84,6 +99,7 @@ class Call {
   TensorValue assign(const TensorValue& target, const Value& source);
 
  private:
+  std::size_t position_of(std::string_view name) const;
   void add_copy(const TensorValue& target, const Value& source);
 
   Context& context_;
@@ -92,9 +108,6 @@ class Call {
   std::vector<Value> arguments_;
   Device device_;
 };
-
-/// The number that PyTorch gives to a dtype.
-std::int64_t dtype_code(DType dtype);
 
 /// The number itself, or the one that a tensor is known to hold.
 std::optional<Number> known_number(const ir::Program& program, const Value& value);

@@ -27,7 +27,7 @@ Layout layout_for(std::span<const Value> operands, DType dtype, std::size_t cond
 
 }  // namespace
 
-DType promote_operands(const Call& call, std::span<const Value> operands, Promote rule) {
+DType promote_operands(const Call& call, const std::vector<Value>& operands, Promote rule) {
   using Rank = core::Promotion::Rank;
   core::Promotion promotion;
   for (const Value& operand : operands) {
@@ -50,11 +50,11 @@ DType promote_operands(const Call& call, std::span<const Value> operands, Promot
   return rule == Promote::to_float && !real ? call.default_float() : common;
 }
 
-Pointwise::Pointwise(Call& call, std::size_t operand_count, Promote rule, std::size_t conditions)
+Pointwise::Pointwise(Call& call, Promote rule, std::span<const Value> operands,
+                     std::size_t conditions)
     : call_(call),
-      dtype_(
-          promote_operands(call, call.arguments().first(operand_count).subspan(conditions), rule)),
-      layout_(layout_for(call.arguments().first(operand_count), dtype_, conditions)),
+      dtype_(promote_operands(call, {operands.begin() + conditions, operands.end()}, rule)),
+      layout_(layout_for(operands, dtype_, conditions)),
       statement_(call.loop(layout_.sizes)) {}
 
 Element Pointwise::rounded(const Value& value) {
@@ -70,8 +70,9 @@ Element Pointwise::fitting(const Value& value) {
 }
 
 Element Pointwise::second_factor() {
-  const bool single = !call_[1].is_tensor() || core::numel(call_.tensor(1).layout.sizes) == 1;
-  return single ? unrounded(call_[1]) : operand(1);
+  const bool single =
+      !call_["other"].is_tensor() || core::numel(call_.tensor("other").layout.sizes) == 1;
+  return single ? unrounded(call_["other"]) : operand("other");
 }
 
 TensorValue Pointwise::finish(Element value) {
@@ -89,13 +90,13 @@ Number checked_for(Call& call, Number number, DType dtype) {
   return call.numbers().apply(check, number, {}, dtype);
 }
 
-Value fill_value(Call& call, std::size_t position, DType dtype) {
-  if (!call[position].is_tensor()) return checked_for(call, call.number(position), dtype);
-  if (const Layout& layout = call.tensor(position).layout; layout.rank() != 0) {
+Value fill_value(Call& call, std::string_view name, DType dtype) {
+  if (!call[name].is_tensor()) return checked_for(call, call.number(name), dtype);
+  if (const Layout& layout = call.tensor(name).layout; layout.rank() != 0) {
     core::fail<ValueError>("the value must be a number or a 0-dim tensor, but has shape {}",
                            to_string(layout.sizes));
   }
-  return call[position];
+  return call[name];
 }
 
 }  // namespace ridgeline::ops

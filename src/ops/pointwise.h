@@ -21,27 +21,28 @@ enum class Promote : std::uint8_t {
 };
 
 /// The dtype that `operands` promote to. Those that are None do not count. Throws TypeError.
-DType promote_operands(const Call& call, std::span<const Value> operands, Promote rule);
+DType promote_operands(const Call& call, const std::vector<Value>& operands, Promote rule);
 
-/// One pointwise statement whose operands are the call's first `operand_count` arguments.
+/// One pointwise statement, whose result has the operands' promoted dtype and broadcast shape.
 class Pointwise {
  public:
-  /// The first `conditions` of them broadcast, but take no part in promotion.
-  Pointwise(Call& call, std::size_t operand_count, Promote rule, std::size_t conditions = 0);
+  Pointwise(Call& call, Promote rule) : Pointwise(call, rule, call.operands()) {}
+  /// The first `conditions` of the operands broadcast, but take no part in promotion.
+  Pointwise(Call& call, Promote rule, std::span<const Value> operands, std::size_t conditions = 0);
 
   /// The operands' promoted dtype.
   DType dtype() const { return dtype_; }
 
   /// An operand, rounded to `dtype()` and then widened to the dtype that computes.
-  Element operand(std::size_t position) { return rounded(call_[position]); }
+  Element operand(std::string_view name) { return rounded(call_[name]); }
   Element rounded(const Value& value);
   /// The same, but a number must fit `dtype()`.
   Element fitting(const Value& value);
   /// Straight to the dtype that computes, so that a factor is not rounded to a half type.
   Element unrounded(const Value& value);
-  /// As in PyTorch, a second operand of one element keeps float32's precision beside a half type.
+  /// As in PyTorch, `other` of one element keeps float32's precision beside a half type.
   Element second_factor();
-  Element condition(std::size_t position) { return statement_.read(call_[position], DType::bool_); }
+  Element condition(std::string_view name) { return statement_.read(call_[name], DType::bool_); }
 
   /// For the few operators whose result does not follow the operands' strides.
   void make_row_major() { layout_ = core::contiguous_layout(layout_.sizes); }
@@ -65,32 +66,31 @@ constexpr std::size_t element_count() {
   }
 }
 
-/// A row's `lower` for `Function`, which takes one Element for each of the row's operands, and then
-/// one for each of its plain numbers:
+/// An operator's `lower` for `Function`, which takes an Element for each parameter in order: first
+/// the operands, and then plain numbers. `leaky_relu(Tensor input, Number negative_slope)` is
 ///
-///     {"leaky_relu(Tensor input, Number negative_slope=0.01)", "...", pointwise_forms,
-///      pointwise<Promote::only_floats, [](Element x, Element s) { return select(x > 0, x, x * s);
-///      }>}
+///     pointwise<only_floats, [](Element x, Element s) { return select(x > 0, x, x * s); }>
 template <Promote Rule, auto Function>
 Value pointwise(Call& call) {
-  const std::size_t operands = call.op().operand_count();
-  Pointwise op(call, operands, Rule);
+  Pointwise op(call, Rule);
+  const std::span<const Value> all = call.arguments();
   return [&]<std::size_t... At>(std::index_sequence<At...>) {
-    const Element inputs[] = {(At < operands ? op.operand(At) : op.unrounded(call[At]))...};
+    const Element inputs[] = {
+        (At < call.operands().size() ? op.rounded(all[At]) : op.unrounded(all[At]))...};
     return op.finish(Function(inputs[At]...));
   }(std::make_index_sequence<element_count<decltype(Function)>()>());
 }
 
-/// The same for a row that is one primitive.
+/// The same for an operator that is one primitive of one or two inputs.
 template <Promote Rule, Primitive Which>
 Value primitive(Call& call) {
-  Pointwise op(call, info(Which).inputs, Rule);
-  const Element first = op.operand(0);
+  Pointwise op(call, Rule);
+  const Element first = op.rounded(call.operands()[0]);
   return op.finish(info(Which).inputs == 1 ? first.apply(Which)
-                                           : first.apply(Which, {op.operand(1)}));
+                                           : first.apply(Which, {op.rounded(call.operands()[1])}));
 }
 
-/// One step of a composite operator: writes `function` of `inputs`, each read as `dtype`.
+/// One statement of a composite operator: it writes `function` of `inputs`, each read as `dtype`.
 template <class Function, class... Inputs>
 TensorValue compute(Call& call, TensorValue target, DType dtype, const Function& function,
                     const Inputs&... inputs) {
@@ -103,6 +103,6 @@ TensorValue compute(Call& call, TensorValue target, DType dtype, const Function&
 Number checked_for(Call& call, Number number, DType dtype);
 
 /// An argument that fills elements of `dtype`: a number that fits, or a 0-dim tensor.
-Value fill_value(Call& call, std::size_t position, DType dtype);
+Value fill_value(Call& call, std::string_view name, DType dtype);
 
 }  // namespace ridgeline::ops

@@ -6,7 +6,7 @@
 
 namespace ridgeline::ops {
 
-/// The steps that the reductions of one operator share. Their results keep the input's rank.
+/// What the reductions of one operator have in common. Their results keep the input's rank.
 class Reducer {
  public:
   Reducer(Call& call, const TensorValue& input, DimSet dims);

@@ -162,7 +162,7 @@ Match OverloadSet::resolve(std::span<const Given> given, const Describe& describ
   return match;
 }
 
-const OverloadSet* find_overloads(std::string_view name, Style style) {
+const OverloadSet* find_overloads(std::string_view name, Style style) try {
   const core::Locked<std::map<std::pair<std::string, Style>, OverloadSet>> known;
   const std::pair key(std::string(name), style);
   if (const auto found = known->find(key); found != known->end()) return &found->second;
@@ -170,6 +170,8 @@ const OverloadSet* find_overloads(std::string_view name, Style style) {
   std::erase_if(overloads, [&](Overload it) { return !is_offered(*it.op, style); });
   return overloads.empty() ? nullptr
                            : &known->try_emplace(key, key.first, style, overloads).first->second;
+} catch (const std::bad_alloc&) {
+  throw MemoryError("out of memory");
 }
 
 const OverloadSet& overloads_of(std::string_view name, Style style) {

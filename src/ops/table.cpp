@@ -1,6 +1,6 @@
 #include "ops/table.h"
 
-#include "ridgeline/lazy.h"
+#include "ridgeline/detail/lazy.h"
 
 namespace ridgeline::ops {
 
@@ -24,7 +24,7 @@ bool names_in_place_form(std::string_view name, std::string_view spelling) {
 }  // namespace
 
 std::span<const Operator> operators() {
-  return core::lazy([] {
+  return detail::lazy([] {
     std::vector<Operator> all;
     for (const auto part : {activation_operators,    arithmetic_operators, bitwise_operators,
                             comparison_operators,    copy_operators,       division_operators,

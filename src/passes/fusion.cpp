@@ -143,8 +143,8 @@ class Fuser {
     return !is_hoisted && count / many_times >= core::numel(statement.domain.sizes);
   }
 
-  /// Whether its large inputs are in memory already, and are less to read again than its result is
-  /// to store and load.
+  /// Whether the statement's large inputs are in memory already, and reading them again moves fewer
+  /// bytes than storing and loading its result would.
   bool is_cheap_to_reread(std::int32_t position) const {
     const Statement& statement = statements_[position];
     std::int64_t bytes = 0;

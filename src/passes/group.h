@@ -15,7 +15,8 @@ struct Group {
   /// A statement, inlined under one index map.
   struct Instance {
     const ir::Statement* statement;
-    boost::container::small_vector<std::int32_t, 3> reads;  ///< the group's, for each of its own
+    boost::container::small_vector<std::int32_t, 3>
+        reads;  ///< for each of its loads, one of the group's `reads`
   };
   struct Write {
     Access access;

@@ -4,14 +4,15 @@
 #include "core/per_thread.h"
 #include "core/shared_cache.h"
 #include "frontend/builder.h"
-#include "ridgeline/lazy.h"
+#include "ridgeline/detail/lazy.h"
 
 namespace ridgeline::runtime {
 namespace {
 
 /// A list that grows from call to call needs a new kernel each time, so each thread keeps those
 /// that it used last, up to this many items in all. An item takes some hundreds of bytes.
-struct ListKernels : core::SharedCache<std::tuple<const void*, ir::Form, std::size_t>, KernelImpl> {
+struct ListKernels
+    : core::SharedCache<std::tuple<const void*, ir::Form, std::size_t>, detail::KernelImpl> {
   ListKernels() : SharedCache(1 << 16) {}
 };
 constinit thread_local ListKernels* list_kernels = nullptr;
@@ -28,10 +29,10 @@ void EagerKernel::find_or_build(ir::Overload overload, std::size_t list_length) 
         [&] { return frontend::eager_graph(overload, list_length); });
   };
   if (list_length == 0) {
-    kernel_ = core::publish_first(slot_of(overload), build);
+    kernel_ = detail::publish_first(slot_of(overload), build);
     return;
   }
-  const auto share = [&] { return std::make_shared<const KernelImpl>(build()); };
+  const auto share = [&] { return std::make_shared<const detail::KernelImpl>(build()); };
   // A thread that is exiting has no cache any more.
   const bool has_cache =
       list_kernels != nullptr || core::create_for_thread(list_kernels) != nullptr;

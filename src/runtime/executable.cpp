@@ -10,7 +10,7 @@ namespace ridgeline::runtime {
 namespace {
 
 Effects effects_of(const Schedule& schedule, core::ArenaAllocator allocator) {
-  // Counted for each element. This many take some microseconds.
+  // A call with this many instructions, counted for each element, takes some microseconds.
   constexpr double long_instruction_count = 1 << 18;
   Effects effects{std::pmr::vector<std::size_t>(allocator)};
   for (const ir::Buffer& buffer : schedule.program.buffers) {

@@ -58,7 +58,8 @@ class Executable {
   }
 
  private:
-  /// A buffer that the call really touches. Here, the numbers of buffers count these.
+  /// A buffer that the call really touches. An Executable's buffer numbers are positions among
+  /// these.
   struct Storage {
     ir::Origin origin;
     Device device;                               ///< where the caller sees it
@@ -106,7 +107,7 @@ class Executable {
   class Run;
 
   static std::uintptr_t address_of(const Tensor& tensor) {
-    return reinterpret_cast<std::uintptr_t>(core::TensorImpl::of(tensor)->data);
+    return reinterpret_cast<std::uintptr_t>(detail::TensorImpl::of(tensor)->data);
   }
 
   bool aliases_agree(const ir::Graph& graph, std::span<const Argument> arguments) const;
@@ -115,7 +116,7 @@ class Executable {
   void plan_lifetimes(const Schedule& schedule);
   std::optional<Direct> find_direct();
 
-  bool numbers_suit_ = true;  ///< the last ones taken
+  bool numbers_suit_ = true;  ///< whether the last call's numbers passed the guards
   std::optional<Direct> direct_;
   Device device_;
   ir::NumberProgram number_program_;

@@ -15,22 +15,22 @@
 
 namespace ridgeline {
 
-runtime::KernelImpl::KernelImpl(ir::Graph graph, backend::PlanOptions options)
+detail::KernelImpl::KernelImpl(ir::Graph graph, backend::PlanOptions options)
     : graph(std::move(graph)), options(options) {
   static std::atomic<std::uint64_t> count = 0;
   id = core::mix(0, ++count);  // Spread over all bits, since it also starts the plans' hash.
 }
 
-runtime::KernelImpl::~KernelImpl() { PlanCache::drop_everywhere(*this); }
+detail::KernelImpl::~KernelImpl() { runtime::PlanCache::drop_everywhere(*this); }
 
-Kernel runtime::trace(std::size_t input_count, const TracedFunction& function) {
+Kernel detail::trace(std::size_t input_count, const TracedFunction& function) {
   return core::translating_bad_alloc([&] {
     const core::LogTimer timer;
     frontend::Recording recording;
     std::vector<Tensor> inputs;
     while (inputs.size() < input_count)
       inputs.push_back(recording.add_input(fmt::format("%{}", inputs.size())));
-    Kernel kernel = KernelImpl::make(recording.finish(function(inputs)));
+    Kernel kernel = detail::KernelImpl::make(recording.finish(function(inputs)));
     timer.log("traced a C++ function of {} inputs", input_count);
     return kernel;
   });
@@ -59,7 +59,7 @@ Tensor stand_in(const ir::Type& type, std::size_t position) {
 }
 
 /// A graph whose inputs are all declared in full is checked and compiled at once.
-void prepare_if_static(const runtime::KernelImpl& kernel) {
+void prepare_if_static(const detail::KernelImpl& kernel) {
   try {
     std::vector<Tensor> tensors;
     for (const ir::Input& input : kernel.graph.inputs) {
@@ -77,8 +77,8 @@ void prepare_if_static(const runtime::KernelImpl& kernel) {
 Kernel compile(std::string_view text, const CompileOptions& options) {
   return core::translating_bad_alloc([&] {
     Kernel kernel =
-        runtime::KernelImpl::make(torchscript::import(text, options.source_name, options.dynamic));
-    prepare_if_static(runtime::KernelImpl::of(kernel));
+        detail::KernelImpl::make(torchscript::import(text, options.source_name, options.dynamic));
+    prepare_if_static(detail::KernelImpl::of(kernel));
     return kernel;
   });
 }

@@ -9,7 +9,7 @@
 
 #include "ridgeline/kernel.h"
 
-namespace ridgeline::runtime {
+namespace ridgeline::detail {
 
 struct KernelImpl {
   explicit KernelImpl(ir::Graph graph, backend::PlanOptions options = {});
@@ -28,4 +28,4 @@ struct KernelImpl {
   backend::PlanOptions options;
 };
 
-}  // namespace ridgeline::runtime
+}  // namespace ridgeline::detail

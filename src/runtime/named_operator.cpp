@@ -54,12 +54,14 @@ NamedOperator::NamedOperator(std::string_view name) {
 
 Tensor NamedOperator::call(std::span<const Argument> arguments) const {
   if (only_kernel_ == nullptr || core::active_recorder != nullptr) [[unlikely]]
-    return call_in_general(overloads_, arguments, nullptr);
+    return core::translating_bad_alloc(
+        [&] { return call_in_general(overloads_, arguments, nullptr); });
   return runtime::call_single(*only_kernel_, arguments);
 }
 
 Tensor NamedOperator::call_out(Tensor& out, std::span<const Argument> arguments) const {
-  return out = call_in_general(overloads_, arguments, &out);
+  return out = core::translating_bad_alloc(
+             [&] { return call_in_general(overloads_, arguments, &out); });
 }
 
 std::vector<Tensor> NamedOperator::call_for_several(

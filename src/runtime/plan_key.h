@@ -7,9 +7,7 @@
 #include "core/tensor_impl.h"
 #include "runtime/kernel_impl.h"
 
-namespace ridgeline::runtime {
-
-struct ArgumentKey {
+struct ridgeline::detail::ArgumentKey {
   /// All that the key holds of an argument that is no tensor, a list's items aside. It sets a bit
   /// that no tensor's signature does.
   static std::uint64_t word(const Argument& argument) {
@@ -17,9 +15,11 @@ struct ArgumentKey {
   }
 };
 
+namespace ridgeline::runtime {
+
 /// Null unless the argument is a defined tensor.
-inline const core::TensorImpl* tensor_in(const Argument& argument) {
-  return argument.kind() == Argument::Kind::tensor ? core::TensorImpl::of(argument.tensor())
+inline const detail::TensorImpl* tensor_in(const Argument& argument) {
+  return argument.kind() == Argument::Kind::tensor ? detail::TensorImpl::of(argument.tensor())
                                                    : nullptr;
 }
 
@@ -29,12 +29,12 @@ template <class Visit>
 [[gnu::always_inline]] inline bool visit_key(std::span<const Argument> arguments,
                                              const Visit& visit) {
   for (const Argument& argument : arguments) {
-    if (const core::TensorImpl* const tensor = tensor_in(argument)) [[likely]] {
+    if (const detail::TensorImpl* const tensor = tensor_in(argument)) [[likely]] {
       const Ints dims = std::span(tensor->dims(), std::size_t{2} * tensor->signature.rank);
       if (!visit(std::bit_cast<std::uint64_t>(tensor->signature), dims)) return false;
     } else if (argument.kind() == Argument::Kind::text) {
-      if (!visit(ArgumentKey::word(argument), argument.text())) return false;
-    } else if (!visit(ArgumentKey::word(argument),
+      if (!visit(detail::ArgumentKey::word(argument), argument.text())) return false;
+    } else if (!visit(detail::ArgumentKey::word(argument),
                       argument.kind() == Argument::Kind::ints ? argument.ints() : Ints())) {
       return false;
     }
@@ -42,15 +42,15 @@ template <class Visit>
   return true;
 }
 
-[[gnu::always_inline]] inline std::uint64_t hash_of(const KernelImpl& kernel,
+[[gnu::always_inline]] inline std::uint64_t hash_of(const detail::KernelImpl& kernel,
                                                     std::span<const Argument> arguments) {
   std::uint64_t hash = kernel.id;
   for (const Argument& argument : arguments) {
-    if (const core::TensorImpl* const tensor = tensor_in(argument)) [[likely]] {
+    if (const detail::TensorImpl* const tensor = tensor_in(argument)) [[likely]] {
       hash = std::rotl(hash, 7) + tensor->layout_hash;
       continue;
     }
-    hash = core::mix(hash, ArgumentKey::word(argument));
+    hash = core::mix(hash, detail::ArgumentKey::word(argument));
     if (argument.kind() != Argument::Kind::ints) continue;
     for (const std::int64_t item : argument.ints()) hash = core::mix(hash, item);
   }

@@ -148,6 +148,14 @@ TEST_F(Command, Explains) {
   EXPECT_THAT(plan.output, HasSubstr("mul"));
   EXPECT_GT(command({"explain", graph(traced), "--assembly"}).output.size(),
             plan.output.size() + 200);
+  EXPECT_THAT(command({"explain", graph(traced), "--ir"}).output,
+              ContainsRegex("== graph ==.*== after fusion ==.*== launches ==.*define void"));
+}
+
+TEST_F(Command, FuzzesThePointwiseFormOfAnOperatorThatHasOthers) {
+  const Outcome outcome = command({"fuzz", "max", "--cases", "20"});
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.output, testing::Not(HasSubstr("refused")));
 }
 
 TEST_F(Command, FuzzesOperatorsGraphsAndSuites) {

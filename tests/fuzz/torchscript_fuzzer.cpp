@@ -9,7 +9,7 @@
 namespace ridgeline::test {
 namespace {
 
-using runtime::InputDescription;
+namespace kinds = ir::kinds;
 
 /// Larger work is compiled, but not run.
 constexpr std::int64_t max_elements = 5000;
@@ -19,17 +19,17 @@ constexpr std::size_t max_statements = 300;
 bool is_small(Ints sizes) { return core::numel(sizes) <= max_elements; }
 
 /// The declared sizes, with small ones where they are open.
-Sizes sizes_for(const InputDescription& input) {
-  Sizes sizes = input.sizes.value_or(Sizes{2, 3, 4});
+Sizes sizes_for(const ir::Input& input) {
+  Sizes sizes = input.type.sizes ? Ints(*input.type.sizes).to_vector() : Sizes{2, 3, 4};
   for (std::int64_t& size : sizes) size = size < 0 ? 1 - size % 5 : size;
   return sizes;
 }
 
 Inputs inputs_for(const Kernel& kernel, Random& random) {
   Inputs inputs;
-  for (const InputDescription& input : runtime::describe_inputs(kernel)) {
-    if (input.kind != InputDescription::Kind::tensor) continue;
-    const DType dtype = input.dtype.value_or(DType::float32);
+  for (const ir::Input& input : runtime::inputs_of(kernel)) {
+    if ((input.type.kinds & kinds::tensor) == 0) continue;
+    const DType dtype = input.type.dtype.value_or(DType::float32);
     inputs.tensors.push_back(random_view(sizes_for(input), dtype, random, false));
   }
   return inputs;
@@ -38,12 +38,12 @@ Inputs inputs_for(const Kernel& kernel, Random& random) {
 std::vector<Argument> arguments_for(const Kernel& kernel, const Inputs& inputs) {
   std::vector<Argument> arguments;
   auto tensor = inputs.tensors.begin();
-  for (const InputDescription& input : runtime::describe_inputs(kernel)) {
-    if (input.kind == InputDescription::Kind::tensor) {
+  for (const ir::Input& input : runtime::inputs_of(kernel)) {
+    if ((input.type.kinds & kinds::tensor) != 0) {
       arguments.emplace_back((tensor++)->view);
-    } else if (input.kind == InputDescription::Kind::boolean) {
+    } else if ((input.type.kinds & kinds::number) == kinds::boolean) {
       arguments.emplace_back(true);
-    } else if (input.kind == InputDescription::Kind::floating) {
+    } else if ((input.type.kinds & kinds::number) == kinds::floating) {
       arguments.emplace_back(0.5);
     } else {
       arguments.emplace_back(3);
@@ -53,7 +53,7 @@ std::vector<Argument> arguments_for(const Kernel& kernel, const Inputs& inputs) 
 }
 
 bool has_small_inputs(const Kernel& kernel) {
-  return std::ranges::all_of(runtime::describe_inputs(kernel), [](const InputDescription& input) {
+  return std::ranges::all_of(runtime::inputs_of(kernel), [](const ir::Input& input) {
     double elements = 1;
     for (const std::int64_t size : sizes_for(input)) elements *= std::max<std::int64_t>(size, 1);
     return elements <= max_elements;
@@ -89,9 +89,9 @@ void check(std::string_view text) {
   const Inputs theirs = inputs_for(kernel, second);
   const std::vector<Argument> arguments = arguments_for(kernel, ours);
 
-  const ir::Program program = ops::lower(runtime::KernelImpl::of(kernel).graph, arguments);
+  const ir::Program program = ops::lower(detail::KernelImpl::of(kernel).graph, arguments);
   if (program.statements.size() > max_statements) return;
-  if (!is_small(program)) return runtime::prepare(runtime::KernelImpl::of(kernel), arguments);
+  if (!is_small(program)) return runtime::prepare(detail::KernelImpl::of(kernel), arguments);
 
   Generator our_generator(1);
   const std::vector<Tensor> actual = kernel.run(arguments, our_generator);

@@ -6,7 +6,7 @@
 #include <fstream>
 #include <thread>
 
-#include "backend/cpu/jit/code_cache.h"
+#include "backend/cpu/jit/compiler.h"
 #include "support/engine.h"
 
 namespace ridgeline::test {

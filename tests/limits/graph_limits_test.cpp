@@ -99,12 +99,12 @@ TEST(CallLimits, Inputs) {
   const std::vector<Tensor> parts((1 << 20) + 1, ones({1}));
   EXPECT_REFUSED(64, cat(parts), "cat: a list has more than 1048576 items");
   const auto first = [](std::span<const Tensor> inputs) { return std::vector{inputs[0]}; };
-  EXPECT_REFUSED(2048, runtime::trace(parts.size(), first).run({}),
+  EXPECT_REFUSED(2048, detail::trace(parts.size(), first).run({}),
                  "1048577 inputs are more than the limit of 1048576");
 }
 
 Kernel increments_each(std::size_t count) {
-  return runtime::trace(count, [](std::span<const Tensor> inputs) {
+  return detail::trace(count, [](std::span<const Tensor> inputs) {
     for (const Tensor& input : inputs) input.add_(1);
     return std::vector<Tensor>();
   });

@@ -76,7 +76,7 @@ TEST(LargeTensor, Dropout) {
   constexpr std::uint64_t seed = 42;
   const Tensor x = ones({count}, DType::bfloat16);
   Generator generator(seed);
-  runtime::operator_kernel("dropout_").run({x, 0.5, true}, generator);
+  operator_kernel("dropout_").run({x, 0.5, true}, generator);
   EXPECT_EQ(generator.offset(), count);
 
   constexpr std::int64_t width = 4096;

@@ -72,7 +72,7 @@ TEST(Dropout, MaskIsTheSameForAnyLayoutThreadCountAndVectorWidth) {
     const ThreadCount threads(random.pick(std::array{1, 2, 5}));
     const Viewed input = random_view(sizes, DType::float32, random, true);
     input.memory.fill_(1);
-    const Kernel kernel = on_random_hardware(runtime::operator_kernel("dropout"), random);
+    const Kernel kernel = on_random_hardware(operator_kernel("dropout"), random);
     ASSERT_EQ(kept(kernel(input.view, 0.5, true, 9, 5)), expected) << describe(input.view);
   }
 }
@@ -103,7 +103,7 @@ TEST(Dropout, RefusesARateThatItsStepsWouldBias) {
   EXPECT_ERROR(dropout(x, 1 - 1e-9), ValueError, "dropout: p is 0.999999999, too near 1");
   EXPECT_TRUE(same_elements(dropout(x, 0.9999, false), x));
 
-  const Kernel with_mask = runtime::operator_kernel("native_dropout");
+  const Kernel with_mask = operator_kernel("native_dropout");
   EXPECT_ERROR(with_mask.run(std::array<Argument, 3>{x, 0.9999, true}), ValueError, "too near 1");
 }
 

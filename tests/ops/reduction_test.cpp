@@ -96,7 +96,7 @@ TEST_P(ReductionsAtThreadCount, MatchTheReferenceOnAnyLayout) {
     };
     const Tensor any;
     const std::array example{Argument(any), takes_one ? Argument(0) : Argument(Ints())};
-    const Kernel kernel = on_random_hardware(runtime::operator_kernel(name, example), random);
+    const Kernel kernel = on_random_hardware(operator_kernel(name, example), random);
     ASSERT_TRUE(matches_reference(kernel, random.bits(), make_inputs, &ran))
         << name << to_string(Ints(dims));
   }

@@ -8,7 +8,7 @@
 #include <fstream>
 #include <set>
 
-#include "backend/cpu/jit/code_cache.h"
+#include "backend/cpu/jit/compiler.h"
 #include "core/plain.h"
 #include "processors/workloads.h"
 #include "support/command.h"

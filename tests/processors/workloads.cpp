@@ -59,7 +59,7 @@ std::vector<Workload> pointwise_workloads(DType dtype) {
     while (inputs.tensors.size() < op.operand_count())
       inputs.tensors.push_back(operand(dtype, random));
     const ir::Graph impl = frontend::eager_graph({&op});
-    add_if_valid(all, op.name(), runtime::KernelImpl::make(impl), inputs);
+    add_if_valid(all, op.name(), detail::KernelImpl::make(impl), inputs);
   }
   return all;
 }

@@ -17,6 +17,7 @@ ONLY_WE_TAKE = {
     "without overflow": "masked_fill logit",
     "lambda must be in range": "softshrink",
     "slice step must be positive": "slice",
+    "dim must be a 2-tuple": "norm",
 }
 
 

@@ -22,11 +22,11 @@ ANY_ZERO = "min max minimum maximum fmin fmax amin amax clamp clamp_min clamp_ma
 
 @functools.cache
 def main_name(name):
-    """The name above for any spelling of the same rows, such as `arcsin_` for `asin`."""
+    """The name above for any spelling of the same overloads, such as `arcsin_` for `asin`."""
     name = name.removesuffix("_")
-    rows = _C.overloads(name, False)
+    overloads = _C.overloads(name, False)
     listed = " ".join([APPROXIMATE, CANCEL_IN_AN_ELEMENT, CANCEL_IN_A_ROW, ANY_ZERO]).split()
-    return next((it for it in listed if rows and _C.overloads(it, False) == rows), name)
+    return next((it for it in listed if overloads and _C.overloads(it, False) == overloads), name)
 
 
 def precision_of(name, args, kwargs):

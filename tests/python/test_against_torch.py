@@ -1,4 +1,4 @@
-"""Every row of the operator table, and Python's syntax, beside real PyTorch on random calls."""
+"""Every overload of every operator, and Python's syntax, beside real PyTorch on random calls."""
 
 import math
 import operator
@@ -34,7 +34,7 @@ def without_onednn():
 
 
 def first_spellings():
-    """One name for each set of rows, since the other spellings call the same."""
+    """One name for each set of overloads, since the other spellings call the same."""
     names = {}
     for name in sorted(_C.functions, key=len):
         names.setdefault((name.endswith("_"), repr(_C.overloads(name, False))), name)
@@ -98,18 +98,18 @@ def check(name, ours, theirs, args, kwargs):
 
 # The random tests below `assume` that values were compared. So a refused call is checked but does
 # not count as an example, and Hypothesis fails a test in which every call is refused.
-ROWS = [
-    pytest.param(name, row, id=f"{name}-{number}")
+OVERLOADS = [
+    pytest.param(name, overload, id=f"{name}-{number}")
     for name in first_spellings()
-    for number, row in enumerate(_C.overloads(name, False))
+    for number, overload in enumerate(_C.overloads(name, False))
 ]
 
 
-@pytest.mark.parametrize(("name", "row"), ROWS)
+@pytest.mark.parametrize(("name", "overload"), OVERLOADS)
 @settings(max_examples=settings().max_examples // 2)
 @given(data=st.data())
-def test_operator(name, row, data):
-    args, kwargs = data.draw(calls(row))
+def test_operator(name, overload, data):
+    args, kwargs = data.draw(calls(overload))
     assume(check(name, getattr(rl, name), torch_function(name), args, kwargs))
 
 
@@ -133,7 +133,7 @@ def pairs_of(x):
     return [it.contiguous() for it in torch.meshgrid(x, x, indexing="ij")]
 
 
-# From the special values, a call for each operator that would refuse the one that its row suggests.
+# Calls on the special values, for operators that refuse the one that their signature suggests.
 FITTED_CALLS = {
     "chunk": lambda x: [x, 2],
     "split": lambda x: [x, 2],
@@ -148,11 +148,11 @@ FITTED_CALLS = {
 
 
 def special_calls(name, dtype):
-    """For each row, every combination of special values, and a plain value for the rest."""
+    """For each overload, every combination of special values, and a plain value for the rest."""
     if fit := FITTED_CALLS.get(name.removesuffix("_")):
         yield fit(special_values(dtype))
-    for row in _C.overloads(name, False):
-        required = [it for it in row["parameters"] if "default" not in it]
+    for overload in _C.overloads(name, False):
+        required = [it for it in overload["parameters"] if "default" not in it]
         tensors = [it["name"] for it in required if "tensor" in it["accepts"]]
         axes = [
             special_values(torch.bool if it in ("mask", "condition") else dtype) for it in tensors
@@ -264,3 +264,9 @@ def test_where_pytorch_loses_the_result_on_the_way():
     assert rl.logit(torch.ones(1).bfloat16(), 2.0**-20).item() == 13.875
     assert rl.var_mean(torch.tensor([1, -torch.inf, 2]))[1].item() == -torch.inf
     assert rl.fmod(torch.tensor([3e38]), torch.tensor([2.0**-30])).item() == 0
+
+
+def test_the_frobenius_norm_over_three_dimensions_is_the_vector_norm():
+    x = torch.arange(24.0).reshape(2, 3, 2, 2)
+    expected = torch.linalg.vector_norm(x, dim=(0, 1, 2))
+    torch.testing.assert_close(rl.norm(x, dim=(0, 1, 2)), expected)

@@ -114,6 +114,8 @@ def values_of(parameter, kind, shape, dtype, is_first):
         return st.none()
     if parameter["name"] == "repeats" and kind == "int":
         return st.integers(-1, 4)
+    if parameter["name"] in ("repeats", "dims") and parameter["type"] == "Sizes":
+        shape = tuple(min(size, 3) for size in shape)  # Its own sizes would square a tensor's.
     if parameter["type"] == "Tensors":
         return st.lists(tensors, min_size=1, max_size=3)
     return {

@@ -66,7 +66,7 @@ TEST_P(Interrupt, LeavesNoZeroDivisorBehindAndFreesItsResults) {
   const Kernel kernel = fuse([](auto& a, auto& b) { return sum(floor_divide(a, b), -1); });
   const Tensor divisors = zeros({1 << 15}, DType::int32);
   const Tensor x = full({1}, 6, DType::int32).expand({1 << 15, 1 << 15});
-  runtime::prepare(runtime::KernelImpl::of(kernel), std::array<Argument, 2>{x, divisors});
+  runtime::prepare(detail::KernelImpl::of(kernel), std::array<Argument, 2>{x, divisors});
   const std::int64_t before = memory_stats().allocated_bytes;
   {
     const core::InterruptPolling polling(stop);

@@ -1,6 +1,6 @@
 // Kernels from `fuse`, and their caches under many sizes.
 
-#include "backend/cpu/jit/code_cache.h"
+#include "backend/cpu/jit/compiler.h"
 #include "support/engine.h"
 
 namespace ridgeline::test {

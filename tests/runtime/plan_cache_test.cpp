@@ -14,7 +14,7 @@
 namespace ridgeline::test {
 namespace {
 
-using runtime::KernelImpl;
+using detail::KernelImpl;
 using runtime::PlanCache;
 
 /// Each plan of it has several passes for each layer.

@@ -8,8 +8,6 @@
 namespace ridgeline::test {
 namespace {
 
-using runtime::operator_kernel;
-
 constexpr std::int64_t max_elements = 12'000;
 
 /// A shape that broadcasts to `sizes`.

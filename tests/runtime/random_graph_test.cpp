@@ -170,7 +170,7 @@ TEST_P(RandomGraphs, FusedEqualsEagerAndTheReference) {
     };
     Random random(~seed);
     const Program program = random_program(random, fresh_inputs(), operators);
-    const Kernel kernel = on_random_hardware(runtime::trace(3, program), random);
+    const Kernel kernel = on_random_hardware(detail::trace(3, program), random);
     if (operators != Operators::approximate) {
       ASSERT_TRUE(matches_reference(kernel, seed, make_inputs));
     }

@@ -3,7 +3,7 @@
 #include <latch>
 #include <thread>
 
-#include "backend/cpu/jit/code_cache.h"
+#include "backend/cpu/jit/compiler.h"
 #include "frontend/torchscript/samples.h"
 #include "ridgeline/memory.h"
 #include "support/engine.h"

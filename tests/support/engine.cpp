@@ -6,11 +6,20 @@
 
 #include "backend/cpu/jit/target.h"
 #include "core/transfer.h"
+#include "frontend/recording.h"
+#include "ir/print.h"
 #include "runtime/inspect.h"
 
 namespace ridgeline::test {
 
-using runtime::KernelImpl;
+using detail::KernelImpl;
+
+Kernel operator_kernel(std::string_view name, std::span<const Argument> example) {
+  return detail::KernelImpl::make(frontend::eager_graph(
+      example.empty() ? ops::only_overload(name, ops::Style::cpp)
+                      : frontend::resolve(ops::overloads_of(name, ops::Style::cpp), example, false)
+                            .overload()));
+}
 
 Kernel planned_for(const Kernel& kernel, backend::Hardware hardware) {
   const KernelImpl& impl = KernelImpl::of(kernel);
@@ -26,6 +35,16 @@ Kernel on_random_hardware(const Kernel& kernel, Random& random) {
 
 runtime::Schedule schedule_of(const Kernel& kernel, const std::vector<Argument>& arguments) {
   return runtime::make_schedule(KernelImpl::of(kernel), arguments);
+}
+
+std::string printed_after(std::string_view pass, const Kernel& kernel,
+                          const std::vector<Argument>& arguments) {
+  const KernelImpl& impl = KernelImpl::of(kernel);
+  std::string text = "no such pass";
+  runtime::make_schedule(impl, arguments, [&](std::string_view name, const runtime::Schedule& it) {
+    if (name == pass) text = "\n" + print(impl.graph, it.program);
+  });
+  return text;
 }
 
 CpuPlans cpu_plans(const Kernel& kernel, const std::vector<Argument>& arguments) {

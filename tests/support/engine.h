@@ -21,12 +21,20 @@ inline backend::Hardware usual_caches(int vector_bytes = 32) {
   return {vector_bytes, 32 << 10, 512 << 10, 32 << 20};
 }
 
+/// The kernel behind an eager call such as "add_". It takes the parameters in order, and those with
+/// defaults may be left out. If the name has several overloads, `example` chooses one.
+Kernel operator_kernel(std::string_view name, std::span<const Argument> example = {});
+
 /// The same graph planned for other hardware. LLVM maps any vector width onto the host's.
 Kernel planned_for(const Kernel& kernel, backend::Hardware hardware);
 
 Kernel on_random_hardware(const Kernel& kernel, Random& random);
 
 runtime::Schedule schedule_of(const Kernel& kernel, const std::vector<Argument>& arguments);
+
+/// The printed loop IR after the pass of that name, such as "lowering" or "fusion".
+std::string printed_after(std::string_view pass, const Kernel& kernel,
+                          const std::vector<Argument>& arguments);
 
 /// What the CPU's planner makes of a call.
 struct CpuPlans {

@@ -6,7 +6,7 @@ The result is a list of guards, which `python/src/tracing/guards.cpp` runs on ea
 import enum
 import functools
 import types
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 
@@ -45,6 +45,19 @@ class Guard(NamedTuple):
     key: Any
     check: Check
     expected: Any
+
+
+def path_of(guards: Sequence[Guard], index: int) -> str:
+    """How a guard reaches its object, in Python's syntax where that has one."""
+    load, source, key, _, _ = guards[index]
+    if load in (Load.ITEM, Load.ELEMENT):
+        return f"{path_of(guards, source)}[{key!r}]"
+    if load in (Load.ATTRIBUTE, Load.CLASS_ATTRIBUTE):
+        return f"{path_of(guards, source)}.{key}"
+    if load in (Load.AGAIN, Load.APPLY):
+        return path_of(guards, source)
+    named = {Load.ARGUMENT: "argument {}", Load.GLOBAL: "{[1]}", Load.CELL: "a closure's variable"}
+    return named[load].format(key) if load in named else getattr(key, "__name__", "a constant")
 
 
 class Place(NamedTuple):

@@ -151,7 +151,7 @@ class Placeholder(symbols.ArraySymbol, Intercepting, Shorthands):
                 "where(condition, a, b)"
             )
         view: Any = self
-        for dim, item in _C.index_steps(tuple(map(_as_index, items)), self.ndim):
+        for dim, item in _C.index_items(tuple(map(_as_index, items)), self.ndim):
             if item is None:
                 view = record("unsqueeze", view, dim)
             elif isinstance(item, slice):

@@ -2,13 +2,14 @@
 
 import contextlib
 import inspect
+import reprlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ridgeline import _C
 from ridgeline._tracing import contents, kinds, results, settings
 from ridgeline._tracing.containers import ContainerView
-from ridgeline._tracing.guards import Guard
+from ridgeline._tracing.guards import Guard, path_of
 from ridgeline._tracing.numbers import number_for, value_of
 from ridgeline._tracing.objects import InstanceView
 from ridgeline._tracing.placeholders import PLACEHOLDER_TEXT
@@ -23,19 +24,23 @@ class Trace(NamedTuple):
     """A kernel, and the calls that it serves. The dispatcher reads the fields by name."""
 
     kernel: _C.Kernel
-    steps: tuple[Guard, ...]  # on Python's objects
+    guards: tuple[Guard, ...]  # on Python's objects
     structure: results.Structure
     rebuild: results.Rebuild | None
     family: str  # the library whose threads run the kernel, and whose array a single result is
     seed_position: int | None  # among the captured inputs, if dropouts follow PyTorch's generator
     is_reusable: bool = True
     held_bytes: int = 0  # in the copies of arrays that the kernel and the guards hold
-    returned_steps: tuple[
-        int, ...
-    ] = ()  # the guards whose objects `rebuild` takes after the result
+    returned_guards: tuple[int, ...] = ()  # whose objects `rebuild` takes after the result
     # For pickles: what the call's arguments and the captured inputs were like, if that is all the
     # trace depends on.
     description: Any = None
+
+    def describe_guard(self, index: int) -> str:
+        """For RIDGELINE_DEBUG, such as "config.scale: expected equal 0.5"."""
+        guard = self.guards[index]
+        expected = "" if guard.expected is None else f" {reprlib.repr(guard.expected)}"
+        return f"{path_of(self.guards, index)}: expected {guard.check.name.lower()}{expected}"
 
     @property
     def result_families(self) -> list[str | None]:
@@ -52,7 +57,7 @@ class Traced(NamedTuple):
     # What may make the next call need another trace.
     cause: str | None = None
     is_storable: bool = True  # in a pickle
-    returned: tuple[Any, ...] = ()  # the objects of the trace's `returned_steps` in this call
+    returned: tuple[Any, ...] = ()  # the objects of the trace's `returned_guards` in this call
 
 
 def _positional_names(function: Callable[..., Any], count: int) -> list[str]:
@@ -191,14 +196,14 @@ class Attempt:
         arrays = filter(is_array, (*lone, *values, *self._outputs))
         trace = Trace(
             kernel=tracer.graph.finish([it._traced for it in self._outputs]),
-            steps=tuple(tracer.guards.entries),
+            guards=tuple(tracer.guards.entries),
             structure=structure,
             rebuild=results.rebuilder(structure),
             family=next(map(family_of, arrays), None) or "ridgeline",
             seed_position=tracer.seed_position,
             is_reusable=tracer.single_use is None,
             held_bytes=tracer.held_bytes,
-            returned_steps=tuple(guard for guard, _ in self._returned),
+            returned_guards=tuple(guard for guard, _ in self._returned),
         )
         read = tracer.last_read and f"Python reads a size or a number{tracer.last_read}"
         cause = tracer.single_use or read or None

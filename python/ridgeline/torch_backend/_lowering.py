@@ -13,10 +13,7 @@ from ridgeline.torch_backend._dropout import dropout
 
 aten = torch.ops.aten
 
-DTYPES = {
-    *(torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),
-    *(torch.float16, torch.bfloat16, torch.float32, torch.float64),
-}
+DTYPES = {getattr(torch, name) for name, it in vars(_C).items() if isinstance(it, _C.dtype)}
 SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
 # Inside a kernel the strides are ours, and may rule out a view that PyTorch's allow.
 RENAMED = {"view": "reshape", "_unsafe_view": "reshape", "lift_fresh_copy": "clone"}

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <utility>
 
 #include "arrays/dlpack.h"
 #include "arrays/torch_modes.h"

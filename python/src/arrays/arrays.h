@@ -29,7 +29,7 @@ Family family_named(std::string_view name);
 /// A `ridgeline.Tensor` whose elements are about to be used. PyTorch may have moved them.
 inline Tensor& with_elements(nb::handle object) {
   Tensor& tensor = unwrap(object);
-  if (core::TensorImpl::of(tensor)->owner().holds == core::TensorImpl::Holds::foreign_memory) {
+  if (detail::TensorImpl::of(tensor)->owner().holds == detail::TensorImpl::Holds::foreign_memory) {
     const torch::StorageState*& state =
         reinterpret_cast<TensorObject*>(object.ptr())->storage_state;
     if (state == nullptr || !state->is_surely_current()) state = &follow_storage(tensor);

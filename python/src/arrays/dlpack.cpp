@@ -1,6 +1,5 @@
 #include "arrays/dlpack.h"
 
-#include <functional>
 #include <type_traits>
 
 #include "arrays/owner.h"
@@ -31,10 +30,9 @@ constexpr const char* used_name =
     std::is_same_v<Form, Managed> ? "used_dltensor_versioned" : "used_dltensor";
 
 constexpr nb::dlpack::dtype encode(DType dtype) {
-  Code code = is_floating_point(dtype) ? Code::Float : Code::Int;
-  if (dtype == DType::bool_) code = Code::Bool;
-  if (dtype == DType::uint8) code = Code::UInt;
-  if (dtype == DType::bfloat16) code = Code::Bfloat;
+  constexpr Code by_kind[] = {Code::Bool, Code::UInt, Code::Int, Code::Float};
+  const Code code = dtype == DType::bfloat16 ? Code::Bfloat
+                                             : by_kind[static_cast<int>(detail::facts(dtype).kind)];
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * itemsize(dtype)), 1};
 }
 

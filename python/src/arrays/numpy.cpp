@@ -6,6 +6,7 @@
 
 #include <array>
 #include <bit>
+#include <ranges>
 
 #include "arrays/owner.h"
 #include "errors.h"
@@ -35,31 +36,16 @@ bool is_in_use() {
 }
 
 DType decode(PyArray_Descr* descriptor) {
-  switch (descriptor->type_num) {
-    case NPY_BOOL:
-      return DType::bool_;
-    case NPY_UINT8:
-      return DType::uint8;
-    case NPY_INT8:
-      return DType::int8;
-    case NPY_INT16:
-      return DType::int16;
-    case NPY_INT32:
-      return DType::int32;
-    case NPY_INT64:
-    case NPY_LONGLONG:
-      return DType::int64;
-    case NPY_FLOAT16:
-      return DType::float16;
-    case NPY_FLOAT32:
-      return DType::float32;
-    case NPY_FLOAT64:
-      return DType::float64;
-    default:
-      if (descriptor->typeobj->tp_name == bfloat16_type) return DType::bfloat16;
-      fail<TypeError>("NumPy's dtype {} is not supported",
-                      text_of(reinterpret_cast<PyObject*>(descriptor)));
+  // NumPy's codes are the buffer protocol's, and it has two for int64.
+  const char code = descriptor->type_num == NPY_LONGLONG ? 'l' : descriptor->type;
+  for (const DType dtype : all_dtypes | std::views::reverse) {
+    const char* const format = detail::facts(dtype).buffer_format;
+    if (format ? descriptor->type_num < NPY_NTYPES_LEGACY && *format == code
+               : descriptor->typeobj->tp_name == bfloat16_type)
+      return dtype;
   }
+  fail<TypeError>("NumPy's dtype {} is not supported",
+                  text_of(reinterpret_cast<PyObject*>(descriptor)));
 }
 
 /// A new reference.
@@ -116,7 +102,7 @@ nb::object plain_copy(nb::handle array) {
 nb::object to_array(Tensor tensor) {
   load();
   tensor = for_export(std::move(tensor));
-  const core::TensorImpl& impl = *core::TensorImpl::of(tensor);
+  const detail::TensorImpl& impl = *detail::TensorImpl::of(tensor);
   const core::Signature signature = impl.signature;
   if (signature.device != Device{}) {
     fail<TypeError>("NumPy cannot use memory on {}; call cpu() first", name(signature.device));

@@ -10,7 +10,7 @@
 namespace ridgeline::python {
 namespace {
 
-using core::TensorImpl;
+using detail::TensorImpl;
 
 struct DropOwner {
   nb::handle owner;

@@ -13,7 +13,7 @@ Tensor borrow_memory(void* data, Ints sizes, Ints strides, DType dtype, Device d
 
 /// Whether a borrowed tensor has gained a copy or a view, which may outlive the call.
 inline bool is_shared(const Tensor& borrowed) {
-  return core::TensorImpl::of(borrowed)->references.load(std::memory_order_relaxed) > 1;
+  return detail::TensorImpl::of(borrowed)->references.load(std::memory_order_relaxed) > 1;
 }
 
 /// Keeps `owner`, an array of `family`, until the last view of `borrowed` is gone.

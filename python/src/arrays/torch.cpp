@@ -118,7 +118,8 @@ Tensor borrow(nb::handle tensor) {
     check_is_plain(tensor);
     throw std::move(error);
   }
-  // A functionalised tensor gives only its offset. Real memory is seldom this low, so few ask.
+  // A functionalised tensor gives only its offset. Real addresses are seldom this low, so most
+  // calls skip the question.
   constexpr std::uintptr_t largest_likely_offset = std::uintptr_t{1} << 40;
   if (reinterpret_cast<std::uintptr_t>(description.data) < largest_likely_offset) [[unlikely]]
     check_is_not_transformed(tensor);
@@ -150,7 +151,7 @@ nb::object to_tensor(Tensor tensor) {
     fail<ValueError>("PyTorch has no negative strides, such as {}; clone the result",
                      to_string(tensor.strides()));
   }
-  // Nor has it read-only tensors.
+  // PyTorch has no read-only tensors either.
   if (tensor.is_read_only()) tensor = tensor.clone();
   if (tensor.device() != Device{}) {
     // PyTorch's streams last for ever, so the memory can be freed on this one.

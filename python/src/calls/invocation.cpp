@@ -8,7 +8,7 @@
 
 namespace ridgeline::python {
 
-using core::TensorImpl;
+using detail::TensorImpl;
 
 void Invocation::reserve(std::size_t capacity) {
   borrowed_.reserve(capacity);
@@ -59,7 +59,7 @@ Argument Invocation::convert(nb::handle object, Kinds kind, Overflow overflow) {
   }
 }
 
-runtime::Executable& Invocation::prepare(const runtime::KernelImpl& kernel) const {
+runtime::Executable& Invocation::prepare(const detail::KernelImpl& kernel) const {
   {
     const WithoutGil compiling;
     runtime::prepare(kernel, arguments());
@@ -96,7 +96,7 @@ nb::object Invocation::result(std::size_t position, Tensor output) {
   return to_python(std::move(output), own.value_or(family_.value_or(Family::ridgeline)));
 }
 
-nb::object Invocation::run_in_general(const runtime::KernelImpl& kernel, Generator* generator,
+nb::object Invocation::run_in_general(const detail::KernelImpl& kernel, Generator* generator,
                                       runtime::Executable* found) {
   std::optional<cuda::StreamScope> stream;
   if (torch_gpu_) {

@@ -4,7 +4,6 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
-#include "arrays/arrays.h"
 #include "arrays/owner.h"
 #include "calls/gil.h"
 #include "calls/invocation.h"
@@ -16,7 +15,7 @@ namespace ridgeline::python {
 namespace {
 
 using namespace nb::literals;
-using runtime::KernelImpl;
+using detail::KernelImpl;
 
 [[gnu::always_inline]] inline void add_arguments(Invocation& invocation, const KernelImpl& kernel,
                                                  std::span<PyObject* const> objects) {

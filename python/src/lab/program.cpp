@@ -117,7 +117,6 @@ void bind_program(nb::module_& module) {
   module.def("measure", measure, "declared"_a, "min_run_time"_a, "cold"_a, "roof"_a,
              "synchronize"_a.none());
   module.def("is_worker_process", lab::is_worker_process);
-  module.def("has_cuda", [] { return is_available({DeviceType::cuda}); });
 }
 
 }  // namespace ridgeline::python

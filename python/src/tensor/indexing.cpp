@@ -6,7 +6,6 @@
 #include "calls/eager.h"
 #include "core/views.h"
 #include "tensor/protocols.h"
-#include "values.h"
 
 namespace ridgeline::python {
 namespace {
@@ -14,7 +13,7 @@ namespace {
 /// Calls `visit(dim, item)` for each item of an index but `...`. `dim` is the dimension that the
 /// item applies to once the items before it have been applied.
 template <class Visit>
-void for_each_step(nb::handle index, std::int64_t rank, const Visit& visit) {
+void for_each_item(nb::handle index, std::int64_t rank, const Visit& visit) {
   const nb::tuple items =
       PyTuple_Check(index.ptr()) ? nb::borrow<nb::tuple>(index) : nb::make_tuple(index);
   std::int64_t indexed = 0;
@@ -51,8 +50,8 @@ std::optional<std::int64_t> bound(PyObject* object) {
 
 Tensor view_at(const Tensor& tensor, nb::handle index) {
   return core::in_context("index", [&] {
-    core::Layout layout = core::TensorImpl::checked(tensor).layout();
-    for_each_step(index, layout.rank(), [&](std::int64_t dim, nb::handle item) {
+    core::Layout layout = detail::TensorImpl::checked(tensor).layout();
+    for_each_item(index, layout.rank(), [&](std::int64_t dim, nb::handle item) {
       if (item.is_none()) {
         layout = core::unsqueeze(layout, dim);
       } else if (PySlice_Check(item.ptr())) {
@@ -109,15 +108,15 @@ PyObject* iterate(PyObject* self) { return length(self) < 0 ? nullptr : PySeqIte
 
 Slots indexing_slots(nb::module_& module) {
   module.def(
-      "index_steps",
+      "index_items",
       [](nb::handle index, std::int64_t rank) {
-        nb::list steps;
+        nb::list items;
         core::in_context("index", [&] {
-          for_each_step(index, rank, [&](std::int64_t dim, nb::handle item) {
-            steps.append(nb::make_tuple(dim, item));
+          for_each_item(index, rank, [&](std::int64_t dim, nb::handle item) {
+            items.append(nb::make_tuple(dim, item));
           });
         });
-        return steps;
+        return items;
       },
       nb::arg().none(), nb::arg());
   return {slot(Py_mp_subscript, get_item), slot(Py_mp_ass_subscript, set_item),

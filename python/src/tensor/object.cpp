@@ -5,7 +5,6 @@
 #include <array>
 #include <cstddef>
 #include <memory>
-#include <ranges>
 
 #include "arrays/arrays.h"
 #include "core/layout.h"
@@ -39,12 +38,6 @@ struct Exported {
   core::Dims byte_strides;
 };
 
-const char* buffer_format(DType dtype) {
-  constexpr const char* formats[] = {"?", "B", "b", "h", "i", "l", "e", nullptr, "f", "d"};
-  static_assert(std::size(formats) == all_dtypes.size() && sizeof(long) == 8);
-  return formats[static_cast<std::size_t>(dtype)];
-}
-
 bool has_all(int flags, int wanted) { return (flags & wanted) == wanted; }
 
 /// Why the buffer cannot be what `flags` ask for, or null.
@@ -74,7 +67,7 @@ int get_buffer(PyObject* self, Py_buffer* view, int flags) {
              .itemsize = item,
              .readonly = tensor.is_read_only() ? 1 : 0,
              .ndim = static_cast<int>(tensor.dim()),
-             .format = const_cast<char*>(buffer_format(tensor.dtype())),
+             .format = const_cast<char*>(detail::facts(tensor.dtype()).buffer_format),
              .shape = const_cast<Py_ssize_t*>(tensor.sizes().data()),
              .strides = exported->byte_strides.data(),
              .suboffsets = nullptr,

@@ -10,7 +10,7 @@ Slots arithmetic_slots(nb::module_& module);
 
 Slots conversion_slots();
 
-/// Also gives `module` the steps of an index, for the tracer.
+/// Also gives `module` the items of an index, for the tracer.
 Slots indexing_slots(nb::module_& module);
 
 }  // namespace ridgeline::python

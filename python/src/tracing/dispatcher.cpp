@@ -12,14 +12,14 @@
 #include "calls/invocation.h"
 #include "calls/kernel.h"
 #include "calls/vectorcall.h"
+#include "core/debug.h"
 #include "tracing/guards.h"
 #include "tracing/trace.h"
-#include "values.h"
 
 namespace ridgeline::python {
 namespace {
 
-using runtime::KernelImpl;
+using detail::KernelImpl;
 
 /// Each argument gives its type. An array also gives its dtype, rank and device, and the position
 /// of any earlier argument that is the very same object.
@@ -86,7 +86,7 @@ class Call {
   /// `object` is the one last added to the invocation.
   [[gnu::always_inline]] void describe_array(PyObject* object, Objects earlier, Key& words) const {
     const core::Signature tensor =
-        core::TensorImpl::of(invocation.arguments().back().tensor())->signature;
+        detail::TensorImpl::of(invocation.arguments().back().tensor())->signature;
     const auto dtype = static_cast<std::uintptr_t>(tensor.dtype);
     words.push_back(word(type_of(object) << 12 | dtype << 8 | tensor.rank, array));
     if (tensor.device != Device{}) words.push_back(word(tensor.device.index, on_gpu));
@@ -118,13 +118,13 @@ struct Entry {
       : trace(nb::borrow(traced)),
         keywords(nb::borrow(given.keyword_count() > 0 ? given.keywords : nullptr)),
         kernel(kernel_of(traced.attr("kernel"))),
-        guards(traced.attr("steps")),
+        guards(traced.attr("guards")),
         rebuild(unless_none(traced.attr("rebuild"))),
         draw_seed(unless_none(traced.attr("draw_seed"))),
         family(family_named(utf8(traced.attr("family")))),
         held_bytes(nb::cast<std::int64_t>(traced.attr("held_bytes"))) {
-    for (const nb::handle step : traced.attr("returned_steps"))
-      returned_steps.push_back(nb::cast<std::size_t>(step));
+    for (const nb::handle guard : traced.attr("returned_guards"))
+      returned_guards.push_back(nb::cast<std::size_t>(guard));
     for (const nb::handle name : traced.attr("result_families")) {
       result_families.push_back(name.is_none() ? std::optional<Family>()
                                                : family_named(utf8(name)));
@@ -139,12 +139,13 @@ struct Entry {
     return given.keyword_count() == 0 ? !keywords : keywords && are_equal(keywords, given.keywords);
   }
 
-  /// `plan` is this thread's for the call, or null. `objects` has those of the `returned_steps`.
+  /// `plan` is this thread's for the call, or null. `objects` has those of the `returned_guards`.
   [[gnu::always_inline]] nb::object run(Call& call, runtime::Executable* plan,
                                         const Guards::Objects& objects) const {
     const KernelImpl& impl = KernelImpl::of(kernel);
     if (draw_seed) [[unlikely]] {
-      // Only now, so that a trace which turns out not to serve the call draws nothing.
+      // The seed is drawn last, so that a trace which does not serve the call leaves the generator
+      // alone.
       const std::size_t own = call.invocation.arguments().size() - guards.inputs().size();
       call.invocation.replace(own + nb::cast<std::size_t>(trace.attr("seed_position")),
                               draw_seed());
@@ -157,7 +158,7 @@ struct Entry {
 
   nb::object rebuilt(nb::handle result, const Guards::Objects& objects) const {
     boost::container::small_vector<PyObject*, 4> parts{result.ptr()};
-    for (const std::size_t step : returned_steps) parts.push_back(objects[step].ptr());
+    for (const std::size_t guard : returned_guards) parts.push_back(objects[guard].ptr());
     return checked(PyObject_Vectorcall(rebuild.ptr(), parts.data(), parts.size(), nullptr));
   }
 
@@ -170,7 +171,7 @@ struct Entry {
   Family family;         ///< whose threads run it, and of a lone result
   std::vector<std::optional<Family>> result_families;
   std::int64_t held_bytes;
-  std::vector<std::size_t> returned_steps;  ///< whose objects the function returns as they are
+  std::vector<std::size_t> returned_guards;  ///< whose objects the function returns as they are
   Key key;
   Key captured_key;
 };
@@ -205,10 +206,12 @@ class Dispatcher {
   void clear() { std::exchange(entries_, {}); }
 
  private:
-  /// More would serve more kinds of call, but every miss tries them all, and each holds a kernel.
+  /// More traces would serve more kinds of call, but every miss tries them all, and each holds a
+  /// kernel.
   static constexpr std::size_t max_entries = 64;
-  /// For the arrays that all but the newest trace hold. More would spare a function with several
-  /// large tables from computing them again, but one whose table keeps changing would fill it all.
+  /// The limit on the arrays that all but the newest trace hold. More would spare a function with
+  /// several large tables from computing them again, but one whose table keeps changing would fill
+  /// it all.
   static constexpr std::int64_t max_held_bytes = std::int64_t{64} << 20;
 
   static nb::object forward(nb::handle function, const CallArguments& given) {
@@ -222,12 +225,24 @@ class Dispatcher {
                                                 std::size_t capacity) {
     // By position, since a guard may run Python code that changes the list.
     for (std::size_t i = entries_.size(); i-- > 0;) {
-      if (i >= entries_.size() || !same_words(entries_[i]->key, call.key)) continue;
+      if (i >= entries_.size()) continue;
+      const auto log_failure = [&](const auto& cause) {
+        if (MayPlan && core::debug().log)
+          core::write_log(fmt::format("guard failed: trace {}: {}", i + 1, cause()));
+      };
+      if (!same_words(entries_[i]->key, call.key)) {
+        log_failure([] { return "the arguments' types, dtypes, ranks or fixed values differ"; });
+        continue;
+      }
       // Our own reference, since another thread may drop the entry while this one runs.
       const EntryPointer entry = entries_[i];
       if (!entry->has_same_keywords(given) || entry->guards.inputs().size() > capacity) continue;
       Guards::Objects objects;
-      if (!entry->guards.hold(given, objects)) continue;
+      if (!entry->guards.hold(given, objects)) {
+        log_failure(
+            [&] { return text_of(entry->trace.attr("describe_guard")(objects.size() - 1)); });
+        continue;
+      }
       const Invocation::Mark own = call.invocation.mark();
       call.invocation.set_family(entry->family);
       if (entry->guards.inputs().empty() || takes_captured(*entry, objects, call)) {
@@ -236,6 +251,8 @@ class Dispatcher {
         if (MayPlan && plan == nullptr) plan = try_to_plan(kernel, call.invocation);
         if (plan != nullptr) return entry->run(call, plan, objects);
       }
+      log_failure(
+          [] { return "a size or a number that Python read, or a captured array, differs"; });
       call.invocation.rewind(own);
     }
     return {};
@@ -243,7 +260,7 @@ class Dispatcher {
 
   static bool takes_captured(const Entry& entry, const Guards::Objects& objects, Call& call) {
     boost::container::small_vector<PyObject*, 12> inputs;
-    for (const std::size_t step : entry.guards.inputs()) inputs.push_back(objects[step].ptr());
+    for (const std::size_t guard : entry.guards.inputs()) inputs.push_back(objects[guard].ptr());
     try {
       return same_words(call.add_captured({inputs.data(), inputs.size()}), entry.captured_key);
     } catch (const Error&) {
@@ -267,7 +284,9 @@ class Dispatcher {
   }
 
   nb::object trace_and_run(nb::handle self, const CallArguments& given) {
+    const core::LogTimer timer;
     const nb::object traced = forward(self.attr("_trace"), given);
+    if (core::debug().log) timer.log("traced {}", text_of(self.attr("__name__")));
     const auto entry = boost::make_local_shared<Entry>(traced[0], given);
     const nb::tuple captured = items_of(traced[1]);
     Call call(self, given, captured.size());
@@ -277,9 +296,9 @@ class Dispatcher {
         call.add_captured({PySequence_Fast_ITEMS(captured.ptr()), captured.size()});
     call.invocation.prepare(KernelImpl::of(entry->kernel));
     if (nb::cast<bool>(entry->trace.attr("is_reusable"))) keep(entry);
-    Guards::Objects objects(items_of(entry->trace.attr("steps")).size());
-    for (std::size_t i = 0; i < entry->returned_steps.size(); ++i)
-      objects[entry->returned_steps[i]] = traced.attr("returned")[i];
+    Guards::Objects objects(items_of(entry->trace.attr("guards")).size());
+    for (std::size_t i = 0; i < entry->returned_guards.size(); ++i)
+      objects[entry->returned_guards[i]] = traced.attr("returned")[i];
     const KernelImpl& kernel = KernelImpl::of(entry->kernel);
     return entry->run(call, runtime::find_executable(kernel, call.invocation.arguments()), objects);
   }
@@ -303,14 +322,14 @@ class Dispatcher {
 };
 
 /// What a trace with these guards would capture for a call, or None if they do not hold.
-nb::object captured_now(nb::handle steps, const nb::tuple& arguments) {
-  const Guards guards(steps);
+nb::object captured_now(nb::handle list, const nb::tuple& arguments) {
+  const Guards guards(list);
   Guards::Objects objects;
   if (!guards.hold({PySequence_Fast_ITEMS(arguments.ptr()), arguments.size()}, objects)) {
     return nb::none();
   }
   nb::list captured;
-  for (const std::size_t step : guards.inputs()) captured.append(objects[step]);
+  for (const std::size_t guard : guards.inputs()) captured.append(objects[guard]);
   return captured;
 }
 

@@ -28,7 +28,7 @@ enum class Guards::Check : std::uint8_t {
   type,
   instance,
   length,
-  same_as_step,
+  same_as_guard,
   input
 };
 
@@ -61,90 +61,94 @@ bool are_equal(nb::handle a, nb::handle b) {
   return std::ranges::equal(items_in(a), items_in(b), are_equal);
 }
 
-Guards::Guards(nb::handle steps) {
-  for (const nb::handle item : steps) {
-    Step step{static_cast<Load>(nb::cast<int>(nb::int_(item[0]))),
-              static_cast<Check>(nb::cast<int>(nb::int_(item[3]))), nb::cast<std::size_t>(item[1]),
-              PyTuple_GetItem(item.ptr(), 2), PyTuple_GetItem(item.ptr(), 4)};
-    if (step.load == Load::argument || step.load == Load::element) {
-      step.position = nb::cast<Py_ssize_t>(step.key);
+Guards::Guards(nb::handle guards) {
+  for (const nb::handle item : guards) {
+    Guard guard{static_cast<Load>(nb::cast<int>(nb::int_(item[0]))),
+                static_cast<Check>(nb::cast<int>(nb::int_(item[3]))),
+                nb::cast<std::size_t>(item[1]), PyTuple_GetItem(item.ptr(), 2),
+                PyTuple_GetItem(item.ptr(), 4)};
+    if (guard.load == Load::argument || guard.load == Load::element) {
+      guard.position = nb::cast<Py_ssize_t>(guard.key);
     }
-    if (step.check == Check::length) step.length = nb::cast<Py_ssize_t>(step.expected);
-    if (step.check == Check::same_as_step) step.other = nb::cast<std::size_t>(step.expected);
-    for (std::size_t i = 0; step.check == Check::instance && i < steps_.size(); ++i) {
-      if (steps_[i].check == Check::instance && steps_[i].expected.is(step.expected))
-        step.other = i;
+    if (guard.check == Check::length) guard.length = nb::cast<Py_ssize_t>(guard.expected);
+    if (guard.check == Check::same_as_guard) guard.other = nb::cast<std::size_t>(guard.expected);
+    for (std::size_t i = 0; guard.check == Check::instance && i < guards_.size(); ++i) {
+      if (guards_[i].check == Check::instance && guards_[i].expected.is(guard.expected))
+        guard.other = i;
     }
-    if (step.check == Check::identical || step.check == Check::equal)
-      step.pinned = step.expected.ptr();
-    only_pins_variables_ &= (step.load == Load::global || step.load == Load::cell) &&
-                            (step.pinned != nullptr || step.check == Check::missing);
-    if (step.check == Check::input) inputs_.push_back(steps_.size());
-    steps_.push_back(step);
+    if (guard.check == Check::identical || guard.check == Check::equal)
+      guard.pinned = guard.expected.ptr();
+    only_pins_variables_ &= (guard.load == Load::global || guard.load == Load::cell) &&
+                            (guard.pinned != nullptr || guard.check == Check::missing);
+    if (guard.check == Check::input) inputs_.push_back(guards_.size());
+    guards_.push_back(guard);
   }
 }
 
-[[gnu::always_inline]] inline nb::object Guards::load(const Step& step, const CallArguments& given,
+[[gnu::always_inline]] inline nb::object Guards::load(const Guard& guard,
+                                                      const CallArguments& given,
                                                       const Objects& objects) {
-  if (step.load == Load::global || step.load == Load::cell) return nb::borrow(variable_of(step));
-  if (step.load == Load::constant) return nb::borrow(step.key);
-  if (step.load == Load::argument) return nb::borrow(given.objects[step.position]);
-  if (step.load == Load::call) return or_missing(PyObject_CallNoArgs(step.key.ptr()));
-  PyObject* const source = objects[step.source].ptr();
+  if (guard.load == Load::global || guard.load == Load::cell) return nb::borrow(variable_of(guard));
+  if (guard.load == Load::constant) return nb::borrow(guard.key);
+  if (guard.load == Load::argument) return nb::borrow(given.objects[guard.position]);
+  if (guard.load == Load::call) return or_missing(PyObject_CallNoArgs(guard.key.ptr()));
+  PyObject* const source = objects[guard.source].ptr();
   if (source == nullptr) return {};
-  switch (step.load) {
+  switch (guard.load) {
     case Load::item:
       if (!PyDict_Check(source)) return {};
-      return or_missing(Py_XNewRef(PyDict_GetItemWithError(source, step.key.ptr())));
+      return or_missing(Py_XNewRef(PyDict_GetItemWithError(source, guard.key.ptr())));
     case Load::element:
       if (!PyList_Check(source) && !PyTuple_Check(source)) return {};
-      if (step.position >= PySequence_Fast_GET_SIZE(source)) return {};
-      return nb::borrow(items_in(source)[step.position]);
+      if (guard.position >= PySequence_Fast_GET_SIZE(source)) return {};
+      return nb::borrow(items_in(source)[guard.position]);
     case Load::attribute:
-      return or_missing(PyObject_GetAttr(source, step.key.ptr()));
+      return or_missing(PyObject_GetAttr(source, guard.key.ptr()));
     case Load::class_attribute:
       if (!PyType_Check(source)) return {};
-      return nb::borrow(_PyType_Lookup(reinterpret_cast<PyTypeObject*>(source), step.key.ptr()));
+      return nb::borrow(_PyType_Lookup(reinterpret_cast<PyTypeObject*>(source), guard.key.ptr()));
     case Load::apply:
-      return or_missing(PyObject_CallOneArg(step.key.ptr(), source));
+      return or_missing(PyObject_CallOneArg(guard.key.ptr(), source));
     default:
       return nb::borrow(source);
   }
 }
 
-[[gnu::always_inline]] inline bool Guards::passes(const Step& step, nb::handle object,
+[[gnu::always_inline]] inline bool Guards::passes(const Guard& guard, nb::handle object,
                                                   const Objects& objects) const {
-  if (!object) return step.check == Check::missing || step.check == Check::nothing;
-  switch (step.check) {
+  if (!object) return guard.check == Check::missing || guard.check == Check::nothing;
+  switch (guard.check) {
     case Check::missing:
       return false;
     case Check::identical:
-      return object.is(step.expected);
+      return object.is(guard.expected);
     case Check::equal:
-      return object.is(step.expected) || are_equal(object, step.expected);
+      return object.is(guard.expected) || are_equal(object, guard.expected);
     case Check::type:
     case Check::input:
-      return object.type().is(step.expected);
+      return object.type().is(guard.expected);
     case Check::instance:
-      for (auto other = step.other; other; other = steps_[*other].other) {
+      for (auto other = guard.other; other; other = guards_[*other].other) {
         if (object.is(objects[*other])) return false;
       }
-      return object.type().is(step.expected);
+      return object.type().is(guard.expected);
     case Check::length:
-      return PyObject_Length(object.ptr()) == step.length;
-    case Check::same_as_step:
-      return object.is(objects[step.other.value_or(0)]);
+      return PyObject_Length(object.ptr()) == guard.length;
+    case Check::same_as_guard:
+      return object.is(objects[guard.other.value_or(0)]);
     default:
       return true;
   }
 }
 
 bool Guards::run(const CallArguments& given, Objects& objects) const {
-  objects.resize(steps_.size());
+  objects.resize(guards_.size());
   nb::object* object = objects.data();
-  for (const Step& step : steps_) {
-    *object = load(step, given, objects);
-    if (!passes(step, *object++, objects)) return false;
+  for (const Guard& guard : guards_) {
+    *object = load(guard, given, objects);
+    if (passes(guard, *object++, objects)) continue;
+    objects.resize(object - objects.data());
+    return false;
   }
   return true;
 }

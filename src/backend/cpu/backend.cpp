@@ -1,11 +1,11 @@
 #include "backend/cpu/backend.h"
 
 #include "backend/cpu/band_launch.h"
-#include "backend/cpu/jit/code_cache.h"
+#include "backend/cpu/jit/compiler.h"
 #include "backend/transfer.h"
 #include "core/match.h"
 #include "ir/print.h"
-#include "ridgeline/lazy.h"
+#include "ridgeline/detail/lazy.h"
 #include "ridgeline/threads.h"
 
 namespace ridgeline::cpu {
@@ -120,7 +120,7 @@ struct CpuBackend : backend::Backend {
 }  // namespace
 
 const backend::Backend& the_backend() {
-  return core::lazy([] { return CpuBackend(); });
+  return detail::lazy([] { return CpuBackend(); });
 }
 
 }  // namespace ridgeline::cpu

@@ -2,10 +2,9 @@
 
 #include <alloca.h>
 
-#include <algorithm>
 #include <utility>
 
-#include "backend/cpu/jit/code_cache.h"
+#include "backend/cpu/jit/compiler.h"
 #include "core/interrupts.h"
 #include "ir/queries.h"
 #include "ridgeline/factories.h"

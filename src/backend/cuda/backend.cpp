@@ -4,12 +4,12 @@
 
 #include <map>
 
-#include "backend/cuda/jit/code_cache.h"
+#include "backend/cuda/jit/compiler.h"
 #include "backend/transfer.h"
 #include "core/fail.h"
 #include "core/gpu/blocks.h"
 #include "core/gpu/context.h"
-#include "ridgeline/lazy.h"
+#include "ridgeline/detail/lazy.h"
 
 namespace ridgeline::cuda {
 namespace {
@@ -144,7 +144,7 @@ struct CudaBackend : backend::Backend {
 }  // namespace
 
 const backend::Backend& the_backend() {
-  return core::lazy([] { return CudaBackend(); });
+  return detail::lazy([] { return CudaBackend(); });
 }
 
 }  // namespace ridgeline::cuda

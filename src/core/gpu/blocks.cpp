@@ -27,9 +27,9 @@ namespace {
 
 /// Null for memory that is not ours.
 Block* block_of(const Tensor& tensor) {
-  const core::TensorImpl& owner = core::TensorImpl::checked(tensor).owner();
-  return owner.holds == core::TensorImpl::Holds::gpu_block ? static_cast<Block*>(owner.held)
-                                                           : nullptr;
+  const detail::TensorImpl& owner = detail::TensorImpl::checked(tensor).owner();
+  return owner.holds == detail::TensorImpl::Holds::gpu_block ? static_cast<Block*>(owner.held)
+                                                             : nullptr;
 }
 
 /// Blocks that were dropped during a capture, which would have taken their freeing for its own.
@@ -85,7 +85,8 @@ void release(Block* block) noexcept {
     for (const Stream stream : block->streams) context.order(block->streams.back(), stream);
     driver().cuMemFreeAsync(block->address, block->streams.back());
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-    // At exit, in a forked child or after a kernel's crash, the memory is gone with its context.
+    // At exit, in a forked child or after a CUDA kernel's crash, the memory is gone with its
+    // context.
   }
 }
 

@@ -42,13 +42,12 @@ std::unique_ptr<Gpu> start(int ordinal, Stream stream) {
   int device = 0;
   int l2_bytes = 0;
   std::size_t memory_bytes = 0;
-  std::array<char, 256> name{};
+
   api.cuDeviceGet(&device, ordinal);
   api.cuDeviceGetAttribute(&l2_bytes, attribute_l2_bytes, device);
-  api.cuDeviceGetName(name.data(), name.size() - 1, device);
+
   api.cuDeviceTotalMem_v2(&memory_bytes, device);
   gpu->l2_bytes = l2_bytes;
-  gpu->name = name.data();
 
   api.cuDevicePrimaryCtxRetain(&gpu->context, device);
   api.cuCtxPushCurrent_v2(gpu->context);

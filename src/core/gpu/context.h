@@ -11,10 +11,9 @@ namespace ridgeline::cuda {
 struct Gpu {
   CUctx_st* context = nullptr;
   Pool pool = nullptr;
-  /// Host memory that a kernel sets to a `fault_code`.
+  /// Host memory that a CUDA kernel sets to a `fault_code`.
   std::uint32_t* fault = nullptr;
   std::int64_t l2_bytes = 0;
-  std::string name;
 };
 
 /// Makes a GPU's context current while it lives, and then puts the caller's back.
@@ -41,7 +40,7 @@ class Context : public PushedContext {
 
   const Stream stream;
 
-  /// Waits for `stream`. Throws RuntimeError for a fault of any kernel that has ended.
+  /// Waits for `stream`. Throws RuntimeError for a fault of any CUDA kernel that has ended.
   void finish() const;
 };
 
@@ -54,7 +53,7 @@ bool is_started(Device device);
 /// Returns the stream that was current. Throws ValueError for the per-thread default stream.
 Stream exchange_stream(Device device, Stream stream);
 
-/// The number by which a kernel has `message` thrown at the next synchronisation.
+/// The number by which a CUDA kernel has `message` thrown at the next synchronisation.
 std::uint32_t fault_code(const std::string& message);
 
 /// Needs a Context for as long as it lives.

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/fail.h"
-#include "ridgeline/lazy.h"
+#include "ridgeline/detail/lazy.h"
 
 namespace ridgeline::cuda {
 namespace {
@@ -79,7 +79,7 @@ Loaded load() {
 }
 
 const Loaded& loaded() {
-  return core::lazy([] { return load(); });
+  return detail::lazy([] { return load(); });
 }
 
 }  // namespace

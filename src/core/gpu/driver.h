@@ -1,5 +1,6 @@
 // The part of NVIDIA's driver API that we use. It is loaded at run time, so that one build serves
-// machines with and without a GPU. tests/cuda/declarations.cpp checks all this against cuda.h.
+// machines with and without a GPU. tests/backend/cuda/declarations.cpp checks all this against
+// cuda.h.
 #pragma once
 
 #include <array>
@@ -51,7 +52,6 @@ struct PoolProperties {
   X(cuDeviceGetCount, int*)                                                                 \
   X(cuDeviceGet, int*, int)                                                                 \
   X(cuDeviceGetAttribute, int*, int, int)                                                   \
-  X(cuDeviceGetName, char*, int, int)                                                       \
   X(cuDeviceTotalMem_v2, std::size_t*, int)                                                 \
   X(cuDevicePrimaryCtxRetain, CUctx_st**, int)                                              \
   X(cuCtxPushCurrent_v2, CUctx_st*)                                                         \

@@ -1,9 +1,9 @@
 #include "frontend/torchscript/constants.h"
 
-#include <charconv>
 #include <utility>
 
 #include "core/fail.h"
+#include "core/parse.h"
 #include "core/promotion.h"
 #include "frontend/torchscript/limits.h"
 
@@ -12,12 +12,6 @@ namespace {
 
 namespace kinds = ir::kinds;
 using core::fail;
-
-template <class T>
-bool read_all(std::string_view text, T& value) {
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size();
-}
 
 std::string_view trimmed(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
@@ -31,12 +25,14 @@ bool is_between(std::string_view text, char opening, char closing) {
 std::string_view inside(std::string_view text) { return trimmed(text.substr(1, text.size() - 2)); }
 
 ir::Number parse_number(std::string_view text, ir::Kinds allowed) {
-  std::int64_t integer = text == "True" || text == "true" ? 1 : 0;
-  const bool is_word = integer == 1 || text == "False" || text == "false";
-  if ((allowed & kinds::integer) != 0 && read_all(text, integer)) return {integer};
-  if (double real = 0; (allowed & kinds::floating) != 0 && read_all(text, real)) return {real};
-  if ((allowed & kinds::boolean) != 0 && (is_word || read_all(text, integer)))
-    return {integer != 0};
+  if (const std::optional<Scalar> number = core::parse_scalar(text)) {
+    if ((ir::Value(ir::Number{*number}).kind() & allowed) != 0) return {*number};
+    // PyTorch prints a float without a fraction, and a bool, as integers.
+    if (number->kind() == Scalar::Kind::integer && (allowed & kinds::floating) != 0)
+      return {*core::parse<double>(text)};
+    if (number->kind() == Scalar::Kind::integer && (allowed & kinds::boolean) != 0)
+      return {number->to_bool()};
+  }
   fail<ValueError>("\"{:.40}\" is not {}", text, ir::describe(allowed));
 }
 

@@ -1,12 +1,12 @@
 #include "frontend/torchscript/import.h"
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 #include <unordered_map>
 #include <utility>
 
 #include "core/fail.h"
+#include "core/parse.h"
 #include "frontend/builder.h"
 #include "frontend/torchscript/constants.h"
 #include "frontend/torchscript/syntax.h"
@@ -50,13 +50,11 @@ bool is_module(const Definition& definition) {
 std::optional<std::int64_t> symbol_named(const Definition& definition) {
   constexpr std::string_view prefix = "%SS_";
   const std::string_view name = definition.name;
-  std::uint32_t number = 0;
-  if (definition.type.kinds != kinds::integer || !name.starts_with(prefix) ||
-      std::from_chars(name.data() + prefix.size(), name.data() + name.size(), number).ec !=
-          std::errc()) {
-    return std::nullopt;
-  }
-  return -std::int64_t{number};
+  if (definition.type.kinds != kinds::integer || !name.starts_with(prefix)) return std::nullopt;
+  const std::string_view rest = name.substr(prefix.size());
+  const auto number =
+      core::parse<std::uint32_t>(rest.substr(0, rest.find_first_not_of("0123456789")));
+  return number ? std::optional(-std::int64_t{*number}) : std::nullopt;
 }
 
 class Importer {
@@ -254,7 +252,7 @@ class Importer {
   }
 
   /// In a branch, a node that we cannot run fails only the calls that reach it. Inlined functions
-  /// have many in blocks that never run.
+  /// have many in arms that never run.
   void import_refusal(const NodeSyntax& syntax, std::string message) {
     builder_.add_call(ops::only_overload("prim::RaiseException"),
                       {builder_.add_constant(std::move(message))},

@@ -7,7 +7,7 @@ namespace ridgeline::torchscript {
 
 inline constexpr std::size_t max_text_bytes = 64 << 20;
 inline constexpr int max_block_depth = 64;
-/// Blocks count as nodes.
+/// TorchScript's blocks count as nodes.
 inline constexpr std::size_t max_nodes = 1'000'000;
 inline constexpr std::size_t max_values = 1'000'000;
 /// Of inputs, arguments, results, attributes, sizes, or a constant's numbers.

@@ -18,12 +18,6 @@ struct Tally {
   std::size_t count = 0;
 };
 
-constexpr std::pair<std::string_view, DType> tensor_types[] = {
-    {"Bool", DType::bool_},    {"Byte", DType::uint8},        {"Char", DType::int8},
-    {"Short", DType::int16},   {"Int", DType::int32},         {"Long", DType::int64},
-    {"Half", DType::float16},  {"BFloat16", DType::bfloat16}, {"Float", DType::float32},
-    {"Double", DType::float64}};
-
 constexpr std::pair<std::string_view, ir::Kinds> other_types[] = {
     {"Tensor", kinds::tensor}, {"int", kinds::integer},   {"float", kinds::floating},
     {"bool", kinds::boolean},  {"Scalar", kinds::number}, {"number", kinds::number},
@@ -124,8 +118,8 @@ class Parser {
     }
     // "FloatTensor" is how PyTorch prints a tensor of unknown rank.
     if (name.ends_with("Tensor")) name.remove_suffix(std::string_view("Tensor").size());
-    for (const auto& [known, dtype] : tensor_types) {
-      if (name == known) return {kinds::tensor, dtype};
+    for (const DType dtype : all_dtypes) {
+      if (name == detail::facts(dtype).torchscript_name) return {kinds::tensor, dtype};
     }
     return {0};
   }

@@ -1,9 +1,9 @@
 #include "frontend/torchscript/scanner.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "core/fail.h"
+#include "core/parse.h"
 
 namespace ridgeline::torchscript {
 namespace {
@@ -104,11 +104,12 @@ std::string_view Scanner::word(std::string_view what) {
 }
 
 std::int64_t Scanner::integer() {
-  std::int64_t value = 0;
-  const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value);
-  if (error != std::errc()) fail_expecting("a 64-bit integer");
-  take(end - rest_.data());
-  return value;
+  const std::string_view digits =
+      rest_.substr(0, rest_.find_first_not_of("0123456789", rest_.starts_with('-') ? 1 : 0));
+  const std::optional<std::int64_t> value = core::parse<std::int64_t>(digits);
+  if (!value) fail_expecting("a 64-bit integer");
+  take(digits.size());
+  return *value;
 }
 
 std::string_view Scanner::balanced_text() {

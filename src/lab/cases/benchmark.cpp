@@ -2,14 +2,14 @@
 
 #include "core/fail.h"
 #include "lab/cases/contents.h"
+#include "ridgeline/detail/lazy.h"
 #include "ridgeline/generator.h"
-#include "ridgeline/lazy.h"
 
 namespace ridgeline::lab {
 namespace {
 
 std::vector<Benchmark>& registry() {
-  return core::lazy([] { return std::vector<Benchmark>(); });
+  return ridgeline::detail::lazy([] { return std::vector<Benchmark>(); });
 }
 
 }  // namespace

@@ -43,10 +43,10 @@ bool is_in_shared_mapping(const Tensor& tensor) {
 
 /// A tensor that holds no block has its elements after its header, or else in someone else's
 /// memory.
-bool is_lent(const core::TensorImpl& owner) {
+bool is_lent(const ridgeline::detail::TensorImpl& owner) {
   const std::uintptr_t offset =
       reinterpret_cast<std::uintptr_t>(owner.data) - reinterpret_cast<std::uintptr_t>(&owner);
-  return owner.holds == core::TensorImpl::Holds::nothing_else && owner.numel > 0 &&
+  return owner.holds == ridgeline::detail::TensorImpl::Holds::nothing_else && owner.numel > 0 &&
          std::cmp_greater_equal(offset, core::small_class_bytes[owner.header_class]);
 }
 
@@ -63,15 +63,15 @@ void poison(const Tensor& tensor) {
 }
 
 bool is_seen_by_others(const Tensor& tensor, std::uint32_t references) {
-  const core::TensorImpl& impl = *core::TensorImpl::of(tensor);
-  const core::TensorImpl& owner = impl.owner();
+  const ridgeline::detail::TensorImpl& impl = *ridgeline::detail::TensorImpl::of(tensor);
+  const ridgeline::detail::TensorImpl& owner = impl.owner();
   return impl.references > references || (&owner != &impl && owner.references > 1) ||
          is_lent(owner) || tensor.is_read_only() || is_in_shared_mapping(tensor);
 }
 
 bool has_our_memory(const Tensor& tensor) {
-  const core::TensorImpl& owner = core::TensorImpl::of(tensor)->owner();
-  return owner.holds != core::TensorImpl::Holds::foreign_memory && !is_lent(owner);
+  const ridgeline::detail::TensorImpl& owner = ridgeline::detail::TensorImpl::of(tensor)->owner();
+  return owner.holds != ridgeline::detail::TensorImpl::Holds::foreign_memory && !is_lent(owner);
 }
 
 }  // namespace ridgeline::lab

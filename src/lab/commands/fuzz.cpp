@@ -6,7 +6,7 @@
 
 #include "core/fail.h"
 #include "lab/cases/contents.h"
-#include "lab/hunting/draw.h"
+#include "lab/hunting/sampling.h"
 #include "lab/hunting/shrink.h"
 #include "lab/nearest.h"
 #include "lab/results/text.h"

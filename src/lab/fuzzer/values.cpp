@@ -1,6 +1,7 @@
 #include "lab/fuzzer/values.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "ridgeline/factories.h"
 
@@ -18,8 +19,7 @@ Tensor generate(Ints sizes, const Draw& draw) {
 
 /// The least float32 that rounds to 1 in `dtype`. PyTorch turns such draws into 0.
 float rounds_to_one(DType dtype) {
-  if (dtype == DType::float16) return 1 - 0x1p-12F;
-  return dtype == DType::bfloat16 ? 1 - 0x1p-9F : 1;
+  return static_cast<float>(1 - std::ldexp(1, -1 - ridgeline::detail::facts(dtype).digits));
 }
 
 }  // namespace

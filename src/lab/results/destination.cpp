@@ -1,8 +1,7 @@
 #include "lab/results/destination.h"
 
-#include <charconv>
-
 #include "core/fail.h"
+#include "core/parse.h"
 #include "lab/results/text.h"
 
 namespace ridgeline::lab {
@@ -17,11 +16,10 @@ Destination destination_of(const fs::path& path) {
     // /dev/stdout leads here. The next link would be to the file that the shell has opened, and
     // replacing that would lose all that was, or will be, printed to it.
     if (folder.native().starts_with("/proc/") && folder.filename() == "fd") {
-      const std::string name = next.filename();
-      int number = -1;
-      std::from_chars(name.data(), name.data() + name.size(), number);
       const bool is_ours = fs::equivalent(folder, "/proc/self/fd");
-      return {next, true, is_ours ? std::optional(number) : std::nullopt};
+      return {next, true,
+              is_ours ? std::optional(core::parse<int>(next.filename().native()).value_or(-1))
+                      : std::nullopt};
     }
     if (!fs::is_symlink(next)) return {next, is_special};
     next = folder / fs::read_symlink(next);

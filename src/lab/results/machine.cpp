@@ -3,7 +3,6 @@
 #include <fmt/chrono.h>
 #include <sys/utsname.h>
 
-#include <bit>
 #include <cstdlib>
 #include <ctime>
 #include <fstream>
@@ -22,11 +21,6 @@ std::string first_line(const std::filesystem::path& path) {
   return line;
 }
 
-/// 0 if there is none.
-std::int64_t number_in(const std::filesystem::path& path) {
-  return std::strtoll(first_line(path).c_str(), nullptr, 10);
-}
-
 std::string cpuinfo(std::string_view key) {
   std::ifstream file("/proc/cpuinfo");
   for (std::string line; std::getline(file, line);) {
@@ -36,25 +30,11 @@ std::string cpuinfo(std::string_view key) {
   return "";
 }
 
-/// The bits that are set in a mask such as "00ff,00000003".
-int count_processors(const std::string& mask) {
-  int count = 0;
-  for (const char digit : mask)
-    count += std::popcount(std::strtoul(std::string(1, digit).c_str(), nullptr, 16));
-  return count;
-}
-
 std::vector<ProcessorCache> describe_caches() {
   std::vector<ProcessorCache> caches;
-  while (true) {
-    const auto folder = first_processor / fmt::format("cache/index{}", caches.size());
-    const std::string type = first_line(folder / "type");
-    if (type.empty()) return caches;
-    caches.push_back({.type = type,
-                      .level = static_cast<int>(number_in(folder / "level")),
-                      .bytes = number_in(folder / "size") * 1024,
-                      .shared_by = count_processors(first_line(folder / "shared_cpu_map"))});
-  }
+  for (const auto& [type, level, bytes, shared_by] : core::machine().caches)
+    caches.push_back({type, level, bytes, shared_by});
+  return caches;
 }
 
 }  // namespace

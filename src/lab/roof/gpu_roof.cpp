@@ -2,6 +2,7 @@
 
 #include "core/transfer.h"
 #include "lab/roof/roof.h"
+#include "lab/timing/time_loop.h"
 #include "ridgeline/factories.h"
 
 namespace ridgeline::lab {
@@ -9,13 +10,7 @@ namespace {
 
 Timer one_by_one(Device device, std::function<void()> call) {
   return Timer::of_blocks([&clock = gpu_clock(device), call = std::move(call)](std::int64_t count) {
-    double seconds = 0;
-    for (; count > 0; --count) {
-      clock.start();
-      call();
-      seconds += clock.stop();
-    }
-    return seconds;
+    return time_loop(clock, count, 1, [&](std::int64_t) { call(); }, [] {});
   });
 }
 

@@ -9,6 +9,7 @@
 #include "lab/cases/verifier.h"
 #include "lab/roof/roof.h"
 #include "lab/timing/threads.h"
+#include "lab/timing/time_loop.h"
 
 namespace ridgeline::lab {
 namespace {
@@ -158,14 +159,9 @@ double time_calls(const CaseContents& contents, const Loop& loop, const detail::
   if (is_on_gpu(contents)) clock = &gpu_clock(contents.device());
   if (clock == nullptr) clock = &wall_clock();
   const std::int64_t at_once = times_single_calls(contents) ? 1 : count;
-  double seconds = 0;
-  for (; count > 0; count -= at_once) {
+  return time_loop(*clock, count, at_once, loop, [&] {
     if (contents.before_each_call) contents.before_each_call(rotation.copies[rotation.next]);
-    clock->start();
-    loop(at_once);
-    seconds += clock->stop();
-  }
-  return seconds;
+  });
 }
 
 Row row_for(const std::string& op, const Config& config, const MeasureOptions& options) {

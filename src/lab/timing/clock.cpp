@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "ridgeline/lazy.h"
+#include "ridgeline/detail/lazy.h"
 
 namespace ridgeline::lab {
 namespace {
@@ -23,7 +23,7 @@ class WallClock final : public Clock {
 Clock::~Clock() = default;
 
 Clock& wall_clock() {
-  return core::lazy([] { return WallClock(); });
+  return ridgeline::detail::lazy([] { return WallClock(); });
 }
 
 }  // namespace ridgeline::lab

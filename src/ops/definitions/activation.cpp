@@ -6,7 +6,6 @@
 
 #include "core/fail.h"
 #include "core/promotion.h"
-#include "core/views.h"
 #include "ops/pointwise.h"
 #include "ops/result_layout.h"
 
@@ -64,19 +63,20 @@ Element softplus(Element x, Element beta, Element threshold) {
 }
 
 Value log_sigmoid(Call& call) {
-  Pointwise op(call, 1, only_floats);
+  Pointwise op(call, only_floats);
   op.make_row_major();
-  const Element x = op.operand(0);
+  const Element x = op.operand("input");
   return op.finish(minimum(x, 0) - log1p(exp(-abs(x))));
 }
 
 Value glu(Call& call) {
-  const DType dtype = promote_operands(call, call.arguments().first(1), only_floats);
-  const Dims& sizes = call.tensor(0).layout.sizes;
-  if (sizes[core::existing_dim(call.integer(1), std::ssize(sizes))] % 2 != 0) {
-    fail<ValueError>("dimension {} of shape {} has an odd size", call.integer(1), to_string(sizes));
+  const DType dtype = promote_operands(call, {call["input"]}, only_floats);
+  const Dims& sizes = call.tensor("input").layout.sizes;
+  if (sizes[core::existing_dim(call.integer("dim"), std::ssize(sizes))] % 2 != 0) {
+    fail<ValueError>("dimension {} of shape {} has an odd size", call.integer("dim"),
+                     to_string(sizes));
   }
-  const Value halves = call.invoke("chunk", {call[0], Number{2}, call[1]});
+  const Value halves = call.invoke("chunk", {call["input"], Number{2}, call["dim"]});
   const TensorValue& value = halves.items()[0].tensor();
   const TensorValue& gate = halves.items()[1].tensor();
   // One statement, since a sigmoid that is rounded to float16 underflows before the product does.
@@ -99,7 +99,7 @@ Value celu(Call& call) {
     if (!alpha.to_bool()) fail<ValueError>("alpha must not be 0");
     return alpha;
   };
-  call.numbers().apply(check, call.number(1));
+  call.numbers().apply(check, call.number("alpha"));
   return pointwise<only_floats, [](Element x, Element alpha) {
     return elu(x, alpha, x.constant(1), 1 / alpha);
   }>(call);
@@ -117,19 +117,20 @@ Element tanh_gelu(Element x) {
 }
 
 Value gelu(Call& call) {
-  return call.choice(1, {"none", "tanh"}) == 0 ? pointwise<only_floats, exact_gelu>(call)
-                                               : pointwise<only_floats, tanh_gelu>(call);
+  return call.choice("approximate", {"none", "tanh"}) == 0
+             ? pointwise<only_floats, exact_gelu>(call)
+             : pointwise<only_floats, tanh_gelu>(call);
 }
 
 Value threshold(Call& call) {
-  Pointwise op(call, 1, no_bool);
-  const Element x = op.operand(0);
-  const Element low = x <= op.unrounded(checked_for(call, call.number(1), x.dtype()));
-  return op.finish(select(low, op.fitting(call[2]), x));
+  Pointwise op(call, no_bool);
+  const Element x = op.operand("input");
+  const Element low = x <= op.unrounded(checked_for(call, call.number("threshold"), x.dtype()));
+  return op.finish(select(low, op.fitting(call["value"]), x));
 }
 
 Value hardtanh(Call& call) {
-  Pointwise op(call, 1, no_bool);
+  Pointwise op(call, no_bool);
   const auto check = [](Scalar low, Scalar high, DType dtype) {
     if (low.to_double() > high.to_double()) {
       fail<ValueError>("min_val is {}, which is above max_val, {}", to_string(low),
@@ -139,10 +140,11 @@ Value hardtanh(Call& call) {
       fail<ValueError>("uint8 cannot have a negative bound");
     return low;
   };
-  const Number low = call.numbers().apply(check, call.number(1), call.number(2), op.dtype());
-  const Element x = op.operand(0);
+  const Number low =
+      call.numbers().apply(check, call.number("min_val"), call.number("max_val"), op.dtype());
+  const Element x = op.operand("input");
   const Element raised = maximum(x, op.fitting(low));
-  return op.finish(minimum(raised, op.fitting(call[2])));
+  return op.finish(minimum(raised, op.fitting(call["max_val"])));
 }
 
 Element leaky_relu(Element x, Element slope) { return select(x > 0, x, x * slope); }
@@ -151,10 +153,10 @@ Element hardsigmoid(Element x) { return relu6(x + 3) / 6; }
 Element hardswish(Element x) { return select(x < 3, x * relu(x + 3) / 6, x); }
 
 Value hardshrink(Call& call) {
-  Pointwise op(call, 1, only_floats);
-  const Element x = op.operand(0);
+  Pointwise op(call, only_floats);
+  const Element x = op.operand("input");
   const Element magnitude = abs(x);
-  return op.finish(select(magnitude <= op.fitting(call[1]), 0, x));
+  return op.finish(select(magnitude <= op.fitting(call["lambd"]), 0, x));
 }
 
 Value softshrink(Call& call) {
@@ -163,7 +165,7 @@ Value softshrink(Call& call) {
       fail<ValueError>("lambd is {}, but must be 0 or more", to_string(lambd));
     return lambd;
   };
-  call.numbers().apply(check, call.number(1));
+  call.numbers().apply(check, call.number("lambd"));
   return pointwise<only_floats, [](Element x, Element lambd) {
     return select(x > lambd, x - lambd, select(x < -lambd, x + lambd, x * 0));
   }>(call);

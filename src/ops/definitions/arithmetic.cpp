@@ -24,18 +24,18 @@ void refuse_bool(const Value& operand) {
 }
 
 Value add_scaled(Call& call, bool subtract) {
-  Pointwise op(call, 2, Promote::common);
-  Number alpha = call.number(2);
-  const bool fits = call[2].kind() == kinds::boolean
+  Pointwise op(call, Promote::common);
+  Number alpha = call.number("alpha");
+  const bool fits = call["alpha"].kind() == kinds::boolean
                         ? op.dtype() == DType::bool_
                         : is_floating_point(op.dtype()) || !alpha.value.is_floating_point();
   if (!fits) {
     fail<TypeError>("alpha is {}, which does not suit a result of dtype {}", to_string(alpha.value),
                     name(op.dtype()));
   }
-  const Element input = op.operand(0);
-  const Element other = op.operand(1);
-  if (call.classify(is_one, 2).to_bool()) {
+  const Element input = op.operand("input");
+  const Element other = op.operand("other");
+  if (call.classify(is_one, "alpha").to_bool()) {
     return op.finish(subtract ? input - other : input + other);
   }
   if (subtract) alpha = call.numbers().apply(negate_number, alpha);
@@ -45,13 +45,13 @@ Value add_scaled(Call& call, bool subtract) {
 Value add(Call& call) { return add_scaled(call, false); }
 
 Value sub(Call& call) {
-  refuse_bool(call[0]);
-  refuse_bool(call[1]);
+  refuse_bool(call["input"]);
+  refuse_bool(call["other"]);
   return add_scaled(call, true);
 }
 
 Value reversed_sub(Call& call) {
-  call.swap_arguments(0, 1);
+  call.swap_arguments("input", "other");
   return sub(call);
 }
 
@@ -61,9 +61,9 @@ Scalar reversed_difference(Scalar a, Scalar b, DType dtype) {
 
 /// PyTorch computes `0.1 * x` as `x * 0.1`.
 Value mul(Call& call) {
-  if (!call[0].is_tensor()) call.swap_arguments(0, 1);
-  Pointwise op(call, 2, common);
-  const Element input = op.operand(0);
+  if (!call["input"].is_tensor()) call.swap_arguments("input", "other");
+  Pointwise op(call, common);
+  const Element input = op.operand("input");
   return op.finish(input * op.second_factor());
 }
 
@@ -79,40 +79,42 @@ Element sign(Element x) {
 Element signbit(Element x) { return (x.is_real() ? apply<Primitive::copysign>(1, x) : x) < 0; }
 
 Value positive(Call& call) {
-  refuse_bool(call[0]);
-  return call[0];
+  refuse_bool(call["input"]);
+  return call["input"];
 }
 
 template <bool Divides>
 Value add_combined(Call& call) {
-  if (Divides && !is_floating_point(call.tensor(1).dtype) &&
-      !is_floating_point(call.tensor(2).dtype)) {
+  if (Divides && !is_floating_point(call.tensor("tensor1").dtype) &&
+      !is_floating_point(call.tensor("tensor2").dtype)) {
     fail<TypeError>("tensor1 and tensor2 are both integers; convert one to a floating dtype");
   }
-  Pointwise op(call, 3, no_bool);
-  const Element input = op.operand(0);
+  Pointwise op(call, no_bool);
+  const Element input = op.operand("input");
   const Element value =
-      op.unrounded(checked_for(call, call.number(3), core::compute_dtype(op.dtype())));
-  const Element scaled = value * op.operand(1);
-  return op.finish(Divides ? input + scaled / op.operand(2)
-                           : multiply_add(scaled, op.operand(2), input));
+      op.unrounded(checked_for(call, call.number("value"), core::compute_dtype(op.dtype())));
+  const Element scaled = value * op.operand("tensor1");
+  return op.finish(Divides ? input + scaled / op.operand("tensor2")
+                           : multiply_add(scaled, op.operand("tensor2"), input));
 }
 
 /// Works from the nearer end, so that weights 0 and 1 give the ends exactly.
 Value lerp(Call& call) {
-  const DType dtype = call.tensor(0).dtype;
-  for (const Value& other : call.arguments().subspan(1)) {
+  const DType dtype = call.tensor("input").dtype;
+  for (const std::string_view parameter : {"end", "weight"}) {
+    const Value& other = call[parameter];
     const bool is_one_weight =
-        &other == &call[2] && other.is_tensor() && other.tensor().layout.rank() == 0;
+        parameter == "weight" && other.is_tensor() && other.tensor().layout.rank() == 0;
     if (other.is_tensor() && !is_one_weight && other.tensor().dtype != dtype) {
       fail<TypeError>("input is {}, but another operand is {}", name(dtype),
                       name(other.tensor().dtype));
     }
   }
-  Pointwise op(call, call[2].is_tensor() ? 3 : 2, only_floats);
-  const Element start = op.operand(0);
-  const Element end = op.operand(1);
-  const Element weight = call[2].is_tensor() ? op.operand(2) : op.unrounded(call[2]);
+  Pointwise op(call, only_floats, call.operands().first(call["weight"].is_tensor() ? 3 : 2));
+  const Element start = op.operand("input");
+  const Element end = op.operand("end");
+  const Element weight =
+      call["weight"].is_tensor() ? op.operand("weight") : op.unrounded(call["weight"]);
   const Element near_start = abs(weight) < 0.5;
   const Element factor = select(near_start, weight, weight - 1);
   const Element distance = end - start;

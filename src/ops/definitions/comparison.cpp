@@ -1,4 +1,4 @@
-// Comparisons and for tests of special values.
+// Comparisons, and tests of special values.
 
 #include <functional>
 #include <limits>

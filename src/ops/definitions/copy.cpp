@@ -12,83 +12,77 @@ namespace {
 using core::fail;
 
 Value copy_as(Call& call, DType dtype, MemoryFormat format) {
-  return call.copy(call[0], layout_like(call.tensor(0).layout, format), dtype);
+  return call.copy(call["input"], layout_like(call.tensor("input").layout, format), dtype);
 }
 
-/// Where one overload of `to` has its parameters; -1 for those that it lacks.
-struct ToParameters {
-  int device = -1;
-  int dtype = -1;
-  int other = -1;
-  int copy = -1;
-  int format = -1;
-};
-
-template <ToParameters At>
 Value to(Call& call) {
-  const TensorValue& input = call.tensor(0);
-  if (At.device >= 0) call.place_like(At.device);
-  if (At.other >= 0) call.place_like(At.other);
-  const bool moves = (At.device >= 0 || At.other >= 0) && call.device() != call.device_of(input);
-  DType dtype = At.other >= 0 ? call.tensor(At.other).dtype : input.dtype;
-  if (At.dtype >= 0) dtype = call.dtype(At.dtype, dtype);
-  const MemoryFormat format = call.memory_format(At.format, MemoryFormat::preserve);
-  if (dtype == input.dtype && !moves && !call.flag(At.copy) && resembles(input.layout, format)) {
-    return input;
-  }
+  const TensorValue& input = call.tensor("input");
+  call.place_like("device");
+  call.place_like("other");
+  const DType dtype =
+      call.has("other") ? call.tensor("other").dtype : call.dtype("dtype", input.dtype);
+  const MemoryFormat format = call.memory_format("memory_format", MemoryFormat::preserve);
+  const bool stays = dtype == input.dtype && call.device() == call.device_of(input);
+  if (stays && !call.flag("copy") && resembles(input.layout, format)) return input;
   return copy_as(call, dtype, format);
 }
 
 Value clone(Call& call) {
-  return copy_as(call, call.tensor(0).dtype, call.memory_format(1, MemoryFormat::preserve));
+  return copy_as(call, call.tensor("input").dtype,
+                 call.memory_format("memory_format", MemoryFormat::preserve));
 }
 
 Value contiguous(Call& call) {
-  const TensorValue& input = call.tensor(0);
-  const MemoryFormat format = call.memory_format(1, MemoryFormat::contiguous);
+  const TensorValue& input = call.tensor("input");
+  const MemoryFormat format = call.memory_format("memory_format", MemoryFormat::contiguous);
   if (core::is_contiguous(input.layout.sizes, input.layout.strides, format)) return input;
   if (format == MemoryFormat::preserve) fail<RuntimeError>("preserve is no format to convert to");
   return copy_as(call, input.dtype, format);
 }
 
-Value copy(Call& call) { return call.assign(call.tensor(0), call[1]); }
+Value copy(Call& call) { return call.assign(call.tensor("input"), call["other"]); }
 
 Value type_as(Call& call) {
-  const DType dtype = call.tensor(1).dtype;
-  call.place_like(1);
+  const DType dtype = call.tensor("other").dtype;
+  call.place_like("other");
   const bool stays =
-      dtype == call.tensor(0).dtype && call.device() == call.device_of(call.tensor(0));
-  return stays ? call[0] : copy_as(call, dtype, MemoryFormat::preserve);
+      dtype == call.tensor("input").dtype && call.device() == call.device_of(call.tensor("input"));
+  return stays ? call["input"] : copy_as(call, dtype, MemoryFormat::preserve);
 }
 
 Value to_copy(Call& call) {
-  call.place_like(3);
-  return copy_as(call, call.dtype(1, call.tensor(0).dtype),
-                 call.memory_format(6, MemoryFormat::preserve));
+  call.place_like("device");
+  return copy_as(call, call.dtype("dtype", call.tensor("input").dtype),
+                 call.memory_format("memory_format", MemoryFormat::preserve));
 }
 
-Value to_float32(Call& call) { return call.invoke("to", {call[0], DType::float32}); }
+Value to_float32(Call& call) { return call.invoke("to", {call["input"], DType::float32}); }
 
-/// What a script has around each operator under autocast. Its arguments are for CUDA, then the CPU.
-bool autocasts(Call& call) { return call.flag(call.device() == Device{} ? 2 : 1); }
+/// For the two casts that a script has around each operator under autocast.
+bool autocasts(Call& call) {
+  return call.flag(call.device() == Device{} ? "cpu_enabled" : "cuda_enabled");
+}
 
 Value autocast_down(Call& call) {
-  const bool casts = autocasts(call) && call.tensor(0).dtype == DType::float32;
-  return casts ? call.invoke("to", {call[0], call[call.device() == Device{} ? 4 : 3]}) : call[0];
+  const bool casts = autocasts(call) && call.tensor("input").dtype == DType::float32;
+  return casts ? call.invoke("to", {call["input"],
+                                    call[call.device() == Device{} ? "cpu_dtype" : "cuda_dtype"]})
+               : call["input"];
 }
 
 Value autocast_up(Call& call) {
-  const bool casts = autocasts(call) && core::compute_dtype(call.tensor(0).dtype) == DType::float32;
-  return casts ? to_float32(call) : call[0];
+  const bool casts =
+      autocasts(call) && core::compute_dtype(call.tensor("input").dtype) == DType::float32;
+  return casts ? to_float32(call) : call["input"];
 }
 
 Value flip(Call& call) {
-  TensorValue source = call.tensor(0);
-  const DimSet dims = dim_set(call.ints(1), source.layout.rank());
+  TensorValue source = call.tensor("input");
+  const DimSet dims = dim_set(call.ints("dims"), source.layout.rank());
   for (std::int64_t d = 0; d < source.layout.rank(); ++d) {
     if (dims[d]) source.layout = core::slice(source.layout, d, {}, {}, -1);
   }
-  return call.copy(source, layout_like(call.tensor(0).layout, MemoryFormat::preserve),
+  return call.copy(source, layout_like(call.tensor("input").layout, MemoryFormat::preserve),
                    source.dtype);
 }
 
@@ -104,18 +98,19 @@ TensorValue copy_reshaped(Call& call, const TensorValue& source, const Dims& siz
 }
 
 Value repeat_interleave(Call& call) {
-  TensorValue source = call.tensor(0);
+  TensorValue source = call.tensor("input");
   Layout& layout = source.layout;
-  const std::int64_t count = call.integer(1);
+  const std::int64_t count = call.integer("repeats");
   if (count < 0) fail<ValueError>("repeats is {}, but must not be negative", count);
-  const bool flattens = call[2].is_none();
+  const bool flattens = call["dim"].is_none();
   const std::int64_t dim =
-      flattens ? layout.rank() - 1 : core::existing_dim(call.integer(2), layout.rank());
+      flattens ? layout.rank() - 1 : core::existing_dim(call.integer("dim"), layout.rank());
   Dims sizes = flattens ? Dims{core::numel(layout.sizes)} : layout.sizes;
   std::int64_t& repeated = sizes[flattens ? 0 : dim];
   repeated = core::checked_multiply(repeated, count);
-  if (call.optional_integer(3).value_or(repeated) != repeated) {
-    fail<ValueError>("output_size is {}, but the result has {}", call.integer(3), repeated);
+  if (call.optional_integer("output_size").value_or(repeated) != repeated) {
+    fail<ValueError>("output_size is {}, but the result has {}", call.integer("output_size"),
+                     repeated);
   }
   layout.sizes.insert(layout.sizes.begin() + dim + 1, count);
   layout.strides.insert(layout.strides.begin() + dim + 1, 0);
@@ -125,7 +120,7 @@ Value repeat_interleave(Call& call) {
 /// A copy over the domain [repeats[0], sizes[0], repeats[1], sizes[1], ...], in which the input
 /// does not move along the repeats.
 Value repeat_by(Call& call, const Dims& repeats) {
-  const TensorValue& input = call.tensor(0);
+  const TensorValue& input = call.tensor("input");
   const std::int64_t added = std::ssize(repeats) - input.layout.rank();
   if (added < 0 || std::ranges::any_of(repeats, [](std::int64_t count) { return count < 0; })) {
     fail<ValueError>("repeats {} must have a count, of 0 or more, for each dimension of shape {}",
@@ -143,11 +138,12 @@ Value repeat_by(Call& call, const Dims& repeats) {
   return copy_reshaped(call, source, sizes);
 }
 
-Value repeat(Call& call) { return repeat_by(call, call.ints(1)); }
+Value repeat(Call& call) { return repeat_by(call, call.ints("repeats")); }
 
 Value tile(Call& call) {
-  Dims repeats = call.ints(1);
-  while (std::ssize(repeats) < call.tensor(0).layout.rank()) repeats.insert(repeats.begin(), 1);
+  Dims repeats = call.ints("dims");
+  while (std::ssize(repeats) < call.tensor("input").layout.rank())
+    repeats.insert(repeats.begin(), 1);
   return repeat_by(call, repeats);
 }
 
@@ -157,18 +153,16 @@ std::vector<Definition> copy_operators() {
   return {
       {"to(Tensor input, DType? dtype=None, Bool non_blocking=False, Bool copy=False, "
        "MemoryFormat? memory_format=None)",
-       "input in another dtype, or input itself if nothing has to change", 0,
-       to<ToParameters{.dtype = 1, .copy = 3, .format = 4}>},
+       "input in another dtype, or input itself if nothing has to change", 0, to},
       {"to(Tensor input, Device? device=None, DType? dtype=None, Bool non_blocking=False, "
        "Bool copy=False, MemoryFormat? memory_format=None)",
-       "input on a device", 0, to<ToParameters{.device = 1, .dtype = 2, .copy = 4, .format = 5}>},
+       "input on a device", 0, to},
       {"to(Tensor input, Tensor other, Bool non_blocking=False, Bool copy=False, "
        "MemoryFormat? memory_format=None)",
-       "input in the dtype and on the device of other", spans_devices,
-       to<ToParameters{.other = 1, .copy = 3, .format = 4}>},
+       "input in the dtype and on the device of other", spans_devices, to},
       {"to(Tensor input, DType? dtype, Int? layout, Device? device, Bool? pin_memory, "
        "Bool non_blocking, Bool copy, MemoryFormat? memory_format)",
-       "", is_internal, to<ToParameters{.device = 3, .dtype = 1, .copy = 6, .format = 7}>},
+       "", is_internal, to},
       {"clone(Tensor input, *, MemoryFormat? memory_format=None)", "a copy in new memory",
        is_pointwise, clone},
       {"contiguous(Tensor input, MemoryFormat? memory_format=None)",

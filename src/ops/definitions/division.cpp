@@ -1,9 +1,5 @@
 // Quotients and remainders.
 
-#include <cmath>
-
-#include "core/fail.h"
-#include "core/plain.h"
 #include "ops/number_functions.h"
 #include "ops/pointwise.h"
 
@@ -45,70 +41,41 @@ Element truncated_quotient(Element a, Element b) {
 
 /// PyTorch rounds the quotient of two tensors to their half type before it truncates.
 bool truncates_rounded_quotient(Call& call) {
-  return call[1].is_tensor() && core::numel(call.tensor(1).layout.sizes) != 1 &&
-         is_floating_point(promote_operands(call, call.arguments().first(2), no_bool));
-}
-
-Scalar nonzero_number(Scalar a, Scalar /*unused*/, DType dtype) {
-  if (!core::convert(dtype, a).to_bool()) core::fail<RuntimeError>("integer division by zero");
-  return a;
+  return call["other"].is_tensor() && core::numel(call.tensor("other").layout.sizes) != 1 &&
+         is_floating_point(promote_operands(call, {call["input"], call["other"]}, no_bool));
 }
 
 /// A divisor that is a plain number is checked before anything is written.
 template <Element (*Function)(Element, Element), bool KeepsPrecision>
 Value divide_whole(Call& call) {
-  Pointwise op(call, 2, no_bool);
-  if (!call[1].is_tensor() && !is_floating_point(op.dtype())) {
-    call.numbers().apply(nonzero_number, call.number(1), {}, op.dtype());
+  Pointwise op(call, no_bool);
+  if (!call["other"].is_tensor() && !is_floating_point(op.dtype())) {
+    call.numbers().apply(nonzero_number, call.number("other"), {}, op.dtype());
   }
-  const Element dividend = op.operand(0);
-  return op.finish(Function(dividend, KeepsPrecision ? op.second_factor() : op.operand(1)));
+  const Element dividend = op.operand("input");
+  return op.finish(Function(dividend, KeepsPrecision ? op.second_factor() : op.operand("other")));
 }
 
 Scalar divide_numbers(Scalar a, Scalar b, DType /*unused*/) {
   return a.to_double() / b.to_double();
 }
 
-Scalar number_remainder(Scalar a, Scalar b, DType /*unused*/) {
-  const auto take_sign = [](auto rest, auto divisor) -> Scalar {
-    return rest != 0 && (rest < 0) != (divisor < 0) ? rest + divisor : rest;
-  };
-  if (either_is_real(a, b))
-    return take_sign(std::fmod(a.to_double(), b.to_double()), b.to_double());
-  const std::int64_t divisor = nonzero_number(b, {}, DType::int64).to_int();
-  return take_sign(divisor == -1 ? 0 : a.to_int() % divisor, divisor);
-}
-
-Scalar number_truncated_quotient(Scalar a, Scalar b, DType dtype) {
-  const std::int64_t divisor = nonzero_number(b, {}, DType::int64).to_int();
-  return divisor == -1 ? negate_number(a, {}, dtype) : a.to_int() / divisor;
-}
-
-Scalar number_floor_quotient(Scalar a, Scalar b, DType dtype) {
-  const Scalar rest = number_remainder(a, b, dtype);
-  if (either_is_real(a, b)) {
-    return std::round((a.to_double() - (b.to_bool() ? rest.to_double() : 0)) / b.to_double());
-  }
-  const bool inexact_below_zero = rest.to_bool() && (a.to_int() < 0) != (b.to_int() < 0);
-  return number_truncated_quotient(a, b, dtype).to_int() - (inexact_below_zero ? 1 : 0);
-}
-
 Value div(Call& call) {
-  if (call[2].is_none()) {
-    Pointwise op(call, 2, to_float);
-    const Element dividend = op.operand(0);
+  if (call["rounding_mode"].is_none()) {
+    Pointwise op(call, to_float);
+    const Element dividend = op.operand("input");
     return op.finish(dividend / op.second_factor());
   }
-  const bool floors = call.choice(2, {"trunc", "floor"}) == 1;
+  const bool floors = call.choice("rounding_mode", {"trunc", "floor"}) == 1;
   // A traced size stays one, so that a view can take it.
-  const std::optional<Number> a = known_number(call.program(), call[0]);
-  const std::optional<Number> b = known_number(call.program(), call[1]);
+  const std::optional<Number> a = known_number(call.program(), call["input"]);
+  const std::optional<Number> b = known_number(call.program(), call["other"]);
   if (a && b && Value(*a).kind() == kinds::integer && Value(*b).kind() == kinds::integer) {
-    const NumberFunction divide = floors ? number_floor_quotient : number_truncated_quotient;
+    const NumberFunction divide = floors ? floored_quotient : truncated_integer_quotient;
     return call.number_to_tensor(call.numbers().apply(divide, *a, *b), DType::int64);
   }
   if (!floors && truncates_rounded_quotient(call)) {
-    return call.invoke("trunc", {call.invoke("div", {call[0], call[1]})});
+    return call.invoke("trunc", {call.invoke("div", {call["input"], call["other"]})});
   }
   return floors ? divide_whole<floor_quotient, true>(call)
                 : divide_whole<truncated_quotient, true>(call);
@@ -122,9 +89,9 @@ std::vector<Definition> division_operators() {
        "input / other; integers give float32 unless it is rounded by 'trunc' or 'floor'",
        pointwise_forms, div, divide_numbers},
       {"floor_divide|aten::floordiv(Operand input, Operand other)", "input // other",
-       pointwise_forms, divide_whole<floor_quotient, true>, number_floor_quotient},
+       pointwise_forms, divide_whole<floor_quotient, true>, floored_quotient},
       {"remainder(Operand input, Operand other)", "input % other, with the sign of other",
-       pointwise_forms, divide_whole<remainder, false>, number_remainder},
+       pointwise_forms, divide_whole<remainder, false>, floored_remainder},
       {"fmod(Tensor input, Operand other)", "the remainder with the sign of input", pointwise_forms,
        divide_whole<fmod, false>},
       {"reciprocal(Tensor input)", "1 / input", pointwise_forms,

@@ -54,14 +54,14 @@ Scalar kept_factor(Scalar p, Scalar /*unused*/, DType /*unused*/) {
 }
 
 Value dropout(Call& call) {
-  const TensorValue& input = call.tensor(0);
-  const Number p = call.number(1);
+  const TensorValue& input = call.tensor("input");
+  const Number p = call.number("p");
   NumberProgram& numbers = call.numbers();
-  const std::int64_t rate = call.classify(classify, 1).to_int();
-  const bool seeded = !call[3].is_none();
-  if (!seeded && call.integer(4) != 0) core::fail<ValueError>("an offset needs a seed");
+  const std::int64_t rate = call.classify(classify, "p").to_int();
+  const bool seeded = !call["seed"].is_none();
+  if (!seeded && call.integer("offset") != 0) core::fail<ValueError>("an offset needs a seed");
   const Dims& sizes = input.layout.sizes;
-  if (!call.flag(2) || core::numel(sizes) == 0) return input;
+  if (!call.flag("training") || core::numel(sizes) == 0) return input;
 
   std::uint64_t& generator_draws = call.program().generator_draws;
   const std::uint64_t skip = seeded ? 0 : generator_draws;
@@ -82,9 +82,9 @@ Value dropout(Call& call) {
   Element factor = element.constant(0);
   if (rate == drops_some) {
     const Element draw =
-        seeded
-            ? statement.draws(numbers.slot_of(call.number(3)), numbers.slot_of(call.number(4)), 0)
-            : statement.draws(NumberProgram::seed_slot, NumberProgram::offset_slot, skip);
+        seeded ? statement.draws(numbers.slot_of(call.number("seed")),
+                                 numbers.slot_of(call.number("offset")), 0)
+               : statement.draws(NumberProgram::seed_slot, NumberProgram::offset_slot, skip);
     const Element dropped = draw < statement.read(numbers.apply(biased_threshold, p), draw.dtype());
     factor = select(dropped, factor, statement.read(numbers.apply(kept_factor, p), wide));
   }
@@ -94,15 +94,15 @@ Value dropout(Call& call) {
 
 /// The mask is an output, so here the factor is chosen by reading it.
 Value native_dropout(Call& call) {
-  const TensorValue& input = call.tensor(0);
+  const TensorValue& input = call.tensor("input");
   const Layout like = layout_like(input.layout, MemoryFormat::preserve);
-  call.classify(classify, 1);
-  if (!call[2].is_none() && !call.flag(2)) {
+  call.classify(classify, "p");
+  if (!call["train"].is_none() && !call.flag("train")) {
     return make_list(
         {call.copy(input, like, input.dtype), call.copy(Number{true}, like, DType::bool_)});
   }
   const DType wide =
-      core::compute_dtype(promote_operands(call, call.arguments().first(1), Promote::only_floats));
+      core::compute_dtype(promote_operands(call, {call["input"]}, Promote::only_floats));
   NumberProgram& numbers = call.numbers();
   const TensorValue mask = call.allocate(like, DType::bool_);
   StatementBuilder draws = call.loop(like.sizes);
@@ -110,8 +110,8 @@ Value native_dropout(Call& call) {
                                    call.program().generator_draws);
   call.program().generator_draws += core::numel(like.sizes);
   const Element reaches =
-      draw >= draws.read(numbers.apply(biased_threshold, call.number(1)), draw.dtype());
-  const Number factor = numbers.apply(kept_factor, call.number(1));
+      draw >= draws.read(numbers.apply(biased_threshold, call.number("p")), draw.dtype());
+  const Number factor = numbers.apply(kept_factor, call.number("p"));
   draws.write(mask, reaches & draws.read(factor, DType::bool_));
   const auto scale = [](Element x, Element kept, Element by) { return x * (kept * by); };
   return make_list(

@@ -73,18 +73,20 @@ Value concatenate(Call& call, std::vector<TensorValue> parts, std::int64_t dim) 
   return result;
 }
 
-Value cat(Call& call) { return concatenate(call, tensors_in(call[0]), call.integer(1)); }
+Value cat(Call& call) {
+  return concatenate(call, tensors_in(call["tensors"]), call.integer("dim"));
+}
 
 Value stack(Call& call) {
-  std::vector<TensorValue> parts = tensors_in(call[0]);
+  std::vector<TensorValue> parts = tensors_in(call["tensors"]);
   const Dims first = parts.front().layout.sizes;
   for (TensorValue& part : parts) {
     if (part.layout.sizes != first) {
       fail<ValueError>("shapes {} and {} differ", to_string(first), to_string(part.layout.sizes));
     }
-    part.layout = core::unsqueeze(part.layout, call.integer(1));
+    part.layout = core::unsqueeze(part.layout, call.integer("dim"));
   }
-  return concatenate(call, std::move(parts), call.integer(1));
+  return concatenate(call, std::move(parts), call.integer("dim"));
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-// The losses that TorchScript keeps whole. Python's take other arguments.
+// The losses that are single nodes in TorchScript. They are internal, since the functions of the
+// same names in torch.nn.functional take other arguments.
 
 #include "core/fail.h"
 #include "ops/pointwise.h"
@@ -11,26 +12,26 @@ using core::fail;
 
 Value broadcast_tensors(Call& call) {
   Dims sizes;
-  for (const Value& item : call[0].items()) {
+  for (const Value& item : call["tensors"].items()) {
     if (!item.is_tensor())
       fail<TypeError>("the list must hold tensors, but holds {}", describe(item.kind()));
     sizes = broadcast_sizes(sizes, item.tensor().layout.sizes);
   }
   std::vector<Value> views;
-  for (const Value& item : call[0].items())
+  for (const Value& item : call["tensors"].items())
     views.push_back(call.invoke("expand", {item, make_list(sizes)}));
   return make_list(std::move(views));
 }
 
-/// `Function` takes the distance from the target, and the row's last argument.
+/// `Function` takes the distance from the target, and the overload's last argument.
 template <Element (*Function)(Element, Element)>
 Value loss(Call& call) {
-  const std::int64_t reduction = call.integer(2);
+  const std::int64_t reduction = call.integer("reduction");
   if (reduction < 0 || reduction > 2)
     fail<ValueError>("reduction is {}, but must be 0 (none), 1 (mean) or 2 (sum)", reduction);
-  Pointwise op(call, 2, Promote::only_floats);
-  const Element input = op.operand(0);
-  const Element distance = abs(input - op.operand(1));
+  Pointwise op(call, Promote::only_floats);
+  const Element input = op.operand("input");
+  const Element distance = abs(input - op.operand("target"));
   Value losses = op.finish(Function(distance, op.unrounded(call.arguments().back())));
   return reduction == 0 ? losses : call.invoke(reduction == 1 ? "mean" : "sum", {losses});
 }

@@ -33,10 +33,10 @@ Scalar number_to_whole(Scalar a, Scalar /*unused*/, DType /*unused*/) {
 }
 
 Value round(Call& call) {
-  const std::int64_t decimals = call.integer(1);
+  const std::int64_t decimals = call.integer("decimals");
   if (decimals == 0) return pointwise<no_bool, to_whole<Primitive::round>>(call);
-  Pointwise op(call, 1, only_floats);
-  const Element x = op.operand(0);
+  Pointwise op(call, only_floats);
+  const Element x = op.operand("input");
   const Element scale = op.unrounded(Number{std::pow(10, std::abs(static_cast<double>(decimals)))});
   return op.finish(decimals > 0 ? (x * scale).apply(Primitive::round) / scale
                                 : (x / scale).apply(Primitive::round) * scale);
@@ -65,17 +65,17 @@ Scalar find_shortcut(Scalar exponent, Scalar /*unused*/, DType dtype) {
 }
 
 Value pow(Call& call) {
-  Pointwise op(call, 2, call[1].is_tensor() ? no_bool : common);
-  if (!call[0].is_tensor()) op.make_row_major();
-  const Element base = op.operand(0);
-  if (!call[1].is_tensor()) {
+  Pointwise op(call, call["exponent"].is_tensor() ? no_bool : common);
+  if (!call["input"].is_tensor()) op.make_row_major();
+  const Element base = op.operand("input");
+  if (!call["exponent"].is_tensor()) {
     NumberProgram& numbers = call.numbers();
     const std::size_t found =
-        numbers.pin(numbers.apply(find_shortcut, call.number(1), {}, op.dtype())).to_int();
+        numbers.pin(numbers.apply(find_shortcut, call.number("exponent"), {}, op.dtype())).to_int();
     if (found < shortcuts.size()) return op.finish(shortcuts[found].apply(base));
   }
   return op.finish(base.apply(base.is_real() ? Primitive::pow : Primitive::integer_power,
-                              {op.fitting(call[1])}));
+                              {op.fitting(call["exponent"])}));
 }
 
 Scalar number_power(Scalar a, Scalar b, DType /*unused*/) {
@@ -87,7 +87,7 @@ Scalar number_power(Scalar a, Scalar b, DType /*unused*/) {
 }
 
 Value square(Call& call) {
-  const TensorValue& input = call.tensor(0);
+  const TensorValue& input = call.tensor("input");
   // As `input ** 2` does.
   if (input.dtype == DType::bool_) {
     return call.copy(input, layout_like(input.layout, MemoryFormat::preserve), DType::int64);
@@ -109,10 +109,10 @@ Element logaddexp(Element a, Element b) {
 Element xlogy(Element x, Element y) { return select(equal(x, 0) & !is_nan(y), 0, x * log(y)); }
 
 Value logit(Call& call) {
-  Pointwise op(call, 1, to_float);
-  Element x = op.operand(0);
-  if (!call[1].is_none()) {
-    const Element low = op.unrounded(call[1]);
+  Pointwise op(call, to_float);
+  Element x = op.operand("input");
+  if (!call["eps"].is_none()) {
+    const Element low = op.unrounded(call["eps"]);
     x = select(low < 0, x, select(x < low, low, minimum(x, 1 - low)));
   }
   // Near 1/2 the ratio is near 1, and its rounding would swamp its logarithm. There 2x - 1 is

@@ -23,15 +23,13 @@ TensorValue row_major_like(Call& call, const TensorValue& input) {
 
 template <bool Logarithm>
 Value softmax(Call& call) {
-  TensorValue input = call.tensor(0);
-  const bool widens = call[2].kind() == kinds::boolean;
-  const DType dtype =
-      widens ? (call.flag(2) ? DType::float32 : input.dtype) : call.dtype(2, input.dtype);
+  TensorValue input = call.tensor("input");
+  const bool widens = call.has("half_to_float") && call.flag("half_to_float");
+  const DType dtype = call.dtype("dtype", widens ? DType::float32 : input.dtype);
   if (dtype != input.dtype)
     input = call.copy(input, layout_like(input.layout, MemoryFormat::preserve), dtype);
-  const DType wide =
-      core::compute_dtype(promote_operands(call, std::array{Value(input)}, Promote::only_floats));
-  Reducer reducer(call, input, dim_set(call.ints(1), input.layout.rank()));
+  const DType wide = core::compute_dtype(promote_operands(call, {input}, Promote::only_floats));
+  Reducer reducer(call, input, dim_set(call.ints("dim"), input.layout.rank()));
 
   const TensorValue peak = reducer.reduce(Reduction::maximum, input, wide);
   const auto shifted = [](Element x, Element by) { return exp(x - by); };
@@ -50,20 +48,19 @@ Value softmax(Call& call) {
 }
 
 /// Checks `normalized_shape`, and the weights that follow it.
-DimSet normalised_dims(Call& call, std::size_t weights) {
-  const TensorValue& input = call.tensor(0);
+DimSet normalised_dims(Call& call) {
+  const TensorValue& input = call.tensor("input");
   const Dims& sizes = input.layout.sizes;
-  const Dims shape = call.ints(1);
+  const Dims shape = call.ints("normalized_shape");
   if (shape.empty() || shape.size() > sizes.size() ||
       !std::equal(shape.rbegin(), shape.rend(), sizes.rbegin())) {
     fail<ValueError>("normalized_shape {} is not the end of the input's shape, {}",
                      to_string(shape), to_string(sizes));
   }
-  for (std::size_t position = 2; position < 2 + weights; ++position) {
-    if (call[position].is_tensor() && call.tensor(position).layout.sizes != shape) {
-      fail<ValueError>("{} has shape {}, but normalized_shape is {}",
-                       call.op().parameters[position].name,
-                       to_string(call.tensor(position).layout.sizes), to_string(shape));
+  for (const std::string_view name : {"weight", "bias"}) {
+    if (call.has(name) && call.tensor(name).layout.sizes != shape) {
+      fail<ValueError>("{} has shape {}, but normalized_shape is {}", name,
+                       to_string(call.tensor(name).layout.sizes), to_string(shape));
     }
   }
   return DimSet().set() << (sizes.size() - shape.size());
@@ -76,11 +73,11 @@ Element inverse_deviation(Element variance) {
 }
 
 Value layer_norm(Call& call) {
-  const TensorValue& input = call.tensor(0);
+  const TensorValue& input = call.tensor("input");
   const DType wide =
-      core::compute_dtype(promote_operands(call, call.arguments().first(1), Promote::only_floats));
-  Reducer reducer(call, input, normalised_dims(call, 2));
-  for (const Value& weights : call.arguments().subspan(2, 2)) {
+      core::compute_dtype(promote_operands(call, {call["input"]}, Promote::only_floats));
+  Reducer reducer(call, input, normalised_dims(call));
+  for (const Value& weights : {call["weight"], call["bias"]}) {
     if (weights.is_tensor() && weights.tensor().dtype != input.dtype &&
         weights.tensor().dtype != wide) {
       fail<TypeError>("the input is {}, but a parameter is {}", name(input.dtype),
@@ -101,22 +98,22 @@ Value layer_norm(Call& call) {
   };
   const TensorValue factor =
       compute(call, reducer.per_result(wide), sum.dtype, invert, reducer.sum(squares, wide),
-              reducer.real_count(), call.number(4));
+              reducer.real_count(), call.number("eps"));
   const auto normalise = [](Element x, Element from, Element by, Element weight, Element bias) {
     return multiply_add((x - from) * by, weight, bias);
   };
   return compute(call, row_major_like(call, input), wide, normalise, input, mean, factor,
-                 call[2].is_none() ? Number{1} : call[2], call[3].is_none() ? Number{0} : call[3]);
+                 call["weight"].is_none() ? Number{1} : call["weight"],
+                 call["bias"].is_none() ? Number{0} : call["bias"]);
 }
 
 /// A parameter with one element for each channel, as a view that broadcasts over `input`.
-Value per_channel(Call& call, std::size_t position, const TensorValue& input, Number absent) {
-  if (call[position].is_none()) return absent;
-  TensorValue parameter = call.tensor(position);
+Value per_channel(Call& call, std::string_view name, const TensorValue& input, Number absent) {
+  if (call[name].is_none()) return absent;
+  TensorValue parameter = call.tensor(name);
   if (input.layout.rank() < 2 || parameter.layout.sizes != Dims{input.layout.sizes[1]}) {
-    fail<ValueError>("{} has shape {}, which is not the channels of shape {}",
-                     call.op().parameters[position].name, to_string(parameter.layout.sizes),
-                     to_string(input.layout.sizes));
+    fail<ValueError>("{} has shape {}, which is not the channels of shape {}", name,
+                     to_string(parameter.layout.sizes), to_string(input.layout.sizes));
   }
   parameter.layout.sizes.resize(input.layout.rank() - 1, 1);
   parameter.layout.strides.resize(input.layout.rank() - 1, 0);
@@ -124,23 +121,24 @@ Value per_channel(Call& call, std::size_t position, const TensorValue& input, Nu
 }
 
 Value batch_norm(Call& call) {
-  const TensorValue& input = call.tensor(0);
-  if (call.flag(5)) fail<ValueError>("only evaluation mode is supported");
+  const TensorValue& input = call.tensor("input");
+  if (call.flag("training")) fail<ValueError>("only evaluation mode is supported");
   const DType wide =
-      core::compute_dtype(promote_operands(call, call.arguments().first(1), Promote::only_floats));
-  const Value variance = per_channel(call, 4, input, {});
+      core::compute_dtype(promote_operands(call, {call["input"]}, Promote::only_floats));
+  const Value variance = per_channel(call, "running_var", input, {});
   const auto scale = [](Element of, Element eps, Element weight) {
     return weight / sqrt(of + eps);
   };
   const TensorValue factor =
       compute(call, call.allocate(core::contiguous_layout(variance.tensor().layout.sizes), wide),
-              wide, scale, variance, call[7], per_channel(call, 1, input, Number{1}));
+              wide, scale, variance, call["eps"], per_channel(call, "weight", input, Number{1}));
   const auto normalise = [](Element x, Element mean, Element by, Element bias) {
     return multiply_add(x - mean, by, bias);
   };
   const Layout layout = layout_like(input.layout, suggested_format(input.layout));
   return compute(call, call.allocate(layout, input.dtype), wide, normalise, input,
-                 per_channel(call, 3, input, {}), factor, per_channel(call, 2, input, Number{0}));
+                 per_channel(call, "running_mean", input, {}), factor,
+                 per_channel(call, "bias", input, Number{0}));
 }
 
 /// 1 / sqrt(mean(input ** 2) + eps). As in PyTorch, it is 0 for a row that holds an infinity.
@@ -166,18 +164,19 @@ TensorValue inverse_root_mean_square(Call& call, Reducer& reducer, const TensorV
 }
 
 Value rms_norm(Call& call) {
-  const TensorValue& input = call.tensor(0);
+  const TensorValue& input = call.tensor("input");
   const DType wide =
-      core::compute_dtype(promote_operands(call, call.arguments().first(1), Promote::only_floats));
-  Reducer reducer(call, input, normalised_dims(call, 1));
+      core::compute_dtype(promote_operands(call, {call["input"]}, Promote::only_floats));
+  Reducer reducer(call, input, normalised_dims(call));
   const double epsilon = wide == DType::float64 ? std::numeric_limits<double>::epsilon()
                                                 : std::numeric_limits<float>::epsilon();
   const TensorValue factor = inverse_root_mean_square(
-      call, reducer, input, call[3].is_none() ? Number{epsilon} : call.number(3));
+      call, reducer, input, call["eps"].is_none() ? Number{epsilon} : call.number("eps"));
   const auto normalise = [](Element x, Element by, Element weight) { return x * by * weight; };
   const bool keeps_order = !resembles(input.layout, MemoryFormat::contiguous);
   return compute(call, keeps_order ? reducer.per_element(input.dtype) : row_major_like(call, input),
-                 wide, normalise, input, factor, call[2].is_none() ? Number{1} : call[2]);
+                 wide, normalise, input, factor,
+                 call["weight"].is_none() ? Number{1} : call["weight"]);
 }
 
 }  // namespace

@@ -8,7 +8,6 @@
 
 #include "core/fail.h"
 #include "ops/pointwise.h"
-#include "ops/result_layout.h"
 
 namespace ridgeline::ops {
 namespace {
@@ -49,10 +48,10 @@ Dims iterator_order(std::span<const Dims> strides, std::size_t rank) {
 /// `value`, which is new, in the order that a ufunc or a reduction of `operands` gives its result.
 /// Fusion removes the copy.
 Value ordered(Call& call) {
-  const TensorValue& value = call.tensor(1);
+  const TensorValue& value = call.tensor("value");
   const Dims& sizes = value.layout.sizes;
   std::vector<Dims> strides;
-  for (const Value& operand : call[0].items()) {
+  for (const Value& operand : call["operands"].items()) {
     if (!operand.is_tensor()) continue;
     const Layout& layout = operand.tensor().layout;
     if (layout.rank() > value.layout.rank()) {
@@ -96,8 +95,8 @@ Element rounded_for_float16(Element x) {
 }
 
 Value astype(Call& call) {
-  const TensorValue& input = call.tensor(0);
-  const DType dtype = call.dtype(1, input.dtype);
+  const TensorValue& input = call.tensor("input");
+  const DType dtype = call.dtype("dtype", input.dtype);
   if (input.dtype != DType::float64 || dtype != DType::float16) {
     return call.copy(input, kept_layout(input.layout), dtype);
   }

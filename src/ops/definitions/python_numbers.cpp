@@ -40,33 +40,15 @@ Scalar true_quotient(Scalar a, Scalar b, DType /*unused*/) {
   return exact_double(a) / exact_double(b);
 }
 
-Scalar remainder(Scalar a, Scalar b, DType /*unused*/) {
+Scalar remainder(Scalar a, Scalar b, DType dtype) {
   require(b.to_bool());
-  if (!either_is_real(a, b)) {
-    const std::int64_t rest = b.to_int() == -1 ? 0 : a.to_int() % b.to_int();
-    return rest != 0 && (rest < 0) != (b.to_int() < 0) ? rest + b.to_int() : rest;
-  }
-  const double divisor = b.to_double();
-  const double rest = std::fmod(a.to_double(), divisor);
-  if (rest == 0) return std::copysign(0.0, divisor);
-  return (rest < 0) != (divisor < 0) ? rest + divisor : rest;
+  const Scalar rest = floored_remainder(a, b, dtype);
+  return rest.is_floating_point() ? std::copysign(rest.to_double(), b.to_double()) : rest;
 }
 
 Scalar floor_quotient(Scalar a, Scalar b, DType dtype) {
-  require(b.to_bool());
-  if (!either_is_real(a, b)) {
-    if (b.to_int() == -1) return ring_operation<std::minus<>>(0, a, dtype);
-    const bool inexact = a.to_int() % b.to_int() != 0;
-    return a.to_int() / b.to_int() - (inexact && (a.to_int() < 0) != (b.to_int() < 0) ? 1 : 0);
-  }
-  // The quotient goes by the exact remainder, so 1.0 // 0.1 is 9.
-  const double divisor = b.to_double();
-  const double rest = std::fmod(a.to_double(), divisor);
-  const bool rounded_up = rest != 0 && (rest < 0) != (divisor < 0);
-  const double nearly = (a.to_double() - rest) / divisor - (rounded_up ? 1 : 0);
-  if (nearly == 0) return std::copysign(0.0, a.to_double() / divisor);
-  const double below = std::floor(nearly);
-  return nearly - below > 0.5 ? below + 1 : below;
+  require(b.to_bool() && (either_is_real(a, b) || a.to_int() != INT64_MIN || b.to_int() != -1));
+  return floored_quotient(a, b, dtype);
 }
 
 /// An int to a negative power is a float, so the tracer asks for that as `float_pow`.
@@ -143,9 +125,9 @@ constexpr std::pair<std::string_view, NumberFunction> operations[] = {
     {"ge", comparison<std::greater_equal<>>}};
 
 Value arithmetic(Call& call) {
-  const auto& wanted = std::get<std::string>(call[0]);
+  const auto& wanted = call.text("operation");
   for (const auto& [name, function] : operations) {
-    if (name == wanted) return call.numbers().apply(function, call.number(1), call.number(2));
+    if (name == wanted) return call.numbers().apply(function, call.number("a"), call.number("b"));
   }
   core::fail<ValueError>("'{:.40}' is no operation on numbers", wanted);
 }

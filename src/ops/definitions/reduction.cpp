@@ -17,26 +17,12 @@ using enum Promote;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-/// Rows differ in which of `dim`, `keepdim` and `dtype` they have, and where.
-std::optional<std::size_t> given(const Call& call, std::string_view parameter) {
-  const std::vector<ir::Parameter>& parameters = call.op().parameters;
-  const std::size_t position =
-      std::ranges::find(parameters, parameter, &ir::Parameter::name) - parameters.begin();
-  return position < parameters.size() && !call[position].is_none() ? std::optional(position)
-                                                                   : std::nullopt;
-}
-
 /// None means all of them, and so for most operators does an empty list.
 DimSet dims_of(Call& call, bool empty_is_all = true) {
-  const std::optional<std::size_t> position = given(call, "dim");
-  const Dims dims = position ? call.ints(*position) : Dims();
-  return !position || (dims.empty() && empty_is_all) ? DimSet().set()
-                                                     : dim_set(dims, call.tensor(0).layout.rank());
-}
-
-DType dtype_of(Call& call, DType usual) {
-  const std::optional<std::size_t> position = given(call, "dtype");
-  return position ? call.dtype(*position, usual) : usual;
+  const Dims dims = call.has("dim") ? call.ints("dim") : Dims();
+  return !call.has("dim") || (dims.empty() && empty_is_all)
+             ? DimSet().set()
+             : dim_set(dims, call.tensor("input").layout.rank());
 }
 
 void require_floating(DType dtype) {
@@ -55,8 +41,7 @@ void require_elements(const Reducer& reducer, const TensorValue& input) {
 template <class Function, class... Inputs>
 TensorValue finish(Call& call, Reducer& reducer, DType dtype, const Function& function,
                    const TensorValue& first, const Inputs&... inputs) {
-  const std::optional<std::size_t> keepdim = given(call, "keepdim");
-  const auto [result, target] = reducer.output(dtype, keepdim && call.flag(*keepdim));
+  const auto [result, target] = reducer.output(dtype, call.has("keepdim") && call.flag("keepdim"));
   compute(call, target, first.dtype, function, first, inputs...);
   return result;
 }
@@ -66,8 +51,9 @@ Element quotient(Element a, Element b) { return a / b; }
 
 template <bool Multiplies>
 Value total(Call& call) {
-  const TensorValue& input = call.tensor(0);
-  const DType dtype = dtype_of(call, is_floating_point(input.dtype) ? input.dtype : DType::int64);
+  const TensorValue& input = call.tensor("input");
+  const DType dtype =
+      call.dtype("dtype", is_floating_point(input.dtype) ? input.dtype : DType::int64);
   Reducer reducer(call, input, dims_of(call));
   return finish(
       call, reducer, dtype, same,
@@ -75,8 +61,8 @@ Value total(Call& call) {
 }
 
 Value mean(Call& call) {
-  const TensorValue& input = call.tensor(0);
-  const DType dtype = dtype_of(call, input.dtype);
+  const TensorValue& input = call.tensor("input");
+  const DType dtype = call.dtype("dtype", input.dtype);
   require_floating(dtype);
   Reducer reducer(call, input, dims_of(call));
   return finish(call, reducer, dtype, quotient, reducer.sum(input, core::compute_dtype(dtype)),
@@ -85,7 +71,7 @@ Value mean(Call& call) {
 
 template <Reduction Which>
 Value extreme(Call& call) {
-  const TensorValue& input = call.tensor(0);
+  const TensorValue& input = call.tensor("input");
   Reducer reducer(call, input, dims_of(call));
   require_elements(reducer, input);
   return finish(call, reducer, input.dtype, same, reducer.reduce(Which, input, input.dtype));
@@ -94,7 +80,7 @@ Value extreme(Call& call) {
 /// Finds the value first, and then the least index that holds it.
 template <Reduction Which>
 Value extreme_and_index(Call& call) {
-  const TensorValue& input = call.tensor(0);
+  const TensorValue& input = call.tensor("input");
   const Dims& sizes = input.layout.sizes;
   const DimSet dims = dims_of(call);
   Reducer reducer(call, input, dims);
@@ -115,14 +101,14 @@ Value extreme_and_index(Call& call) {
 
 template <Reduction Which>
 Value index_of_extreme(Call& call) {
-  promote_operands(call, call.arguments().first(1), no_bool);
+  promote_operands(call, {call["input"]}, no_bool);
   return extreme_and_index<Which>(call).items().back();
 }
 
 /// As in PyTorch, uint8 stays uint8.
 template <Reduction Which>
 Value truth(Call& call) {
-  const TensorValue& input = call.tensor(0);
+  const TensorValue& input = call.tensor("input");
   Reducer reducer(call, input, dims_of(call, false));
   const auto as_bool = [](Element x) { return x.to(DType::bool_); };
   return finish(call, reducer, input.dtype == DType::uint8 ? DType::uint8 : DType::bool_, as_bool,
@@ -133,10 +119,10 @@ Scalar degrees_of_freedom(Scalar count, Scalar correction, DType /*unused*/) {
   return std::max(0.0, count.to_double() - correction.to_double());
 }
 
-/// Two passes in float64, so that a large mean costs no accuracy.
+/// It reads the input twice, in float64, so that a large mean costs no accuracy.
 template <bool Root, bool WithMean>
 Value spread(Call& call) {
-  const TensorValue& input = call.tensor(0);
+  const TensorValue& input = call.tensor("input");
   require_floating(input.dtype);
   constexpr DType wide = DType::float64;
   Reducer reducer(call, input, dims_of(call));
@@ -151,10 +137,10 @@ Value spread(Call& call) {
   const TensorValue sum = reducer.reduce(
       input.dtype == wide ? Reduction::compensated_sum : Reduction::sum, squares, wide);
 
-  std::optional<std::size_t> correction = given(call, "correction");
-  if (!correction) correction = given(call, "unbiased");
-  const Number divisor = call.numbers().apply(degrees_of_freedom, reducer.real_count(),
-                                              correction ? call.number(*correction) : Number{1});
+  const std::string_view correction = call.has("unbiased") ? "unbiased" : "correction";
+  const Number divisor =
+      call.numbers().apply(degrees_of_freedom, reducer.real_count(),
+                           call.has(correction) ? call.number(correction) : Number{1});
   const auto scale = [](Element a, Element b) { return Root ? sqrt(a / b) : a / b; };
   TensorValue result = finish(call, reducer, input.dtype, scale, sum, divisor);
   if (!WithMean) return result;
@@ -162,8 +148,8 @@ Value spread(Call& call) {
 }
 
 Value logsumexp(Call& call) {
-  const TensorValue& input = call.tensor(0);
-  const DType dtype = promote_operands(call, call.arguments().first(1), to_float);
+  const TensorValue& input = call.tensor("input");
+  const DType dtype = promote_operands(call, {call["input"]}, to_float);
   const DType wide = core::compute_dtype(dtype);
   Reducer reducer(call, input, dims_of(call));
   const auto finite = [](Element x) { return select(equal(abs(x), infinity), 0, x); };
@@ -175,19 +161,19 @@ Value logsumexp(Call& call) {
   return finish(call, reducer, dtype, [](Element by, Element x) { return log(x) + by; }, peak, sum);
 }
 
-/// The order is the second argument, if the row has one.
 Value vector_norm(Call& call) {
-  const TensorValue& input = call.tensor(0);
-  const DType dtype = dtype_of(call, input.dtype);
+  const TensorValue& input = call.tensor("input");
+  const DType dtype = call.dtype("dtype", input.dtype);
   require_floating(input.dtype);
   if (core::promote(input.dtype, dtype) != dtype) {
     fail<TypeError>("dtype {} is narrower than the input's, {}", name(dtype), name(input.dtype));
   }
   const DType wide = core::compute_dtype(dtype);
-  const bool has_order =
-      call.op().parameters[1].name != "dim" && (call[1].kind() & kinds::number) != 0;
-  if (call[1].kind() == kinds::text) call.choice(1, {"fro"});
-  const double order = has_order ? call.numbers().pin(call.number(1)).to_double() : 2;
+  const std::string_view named = call.has("ord") ? "ord" : "p";
+  const bool is_text = call.has(named) && call[named].kind() == kinds::text;
+  if (is_text) call.choice(named, {"fro"});
+  const double order =
+      call.has(named) && !is_text ? call.numbers().pin(call.number(named)).to_double() : 2;
   Reducer reducer(call, input, dims_of(call));
   if (order < 0 || order == infinity) require_elements(reducer, input);
 
@@ -211,8 +197,8 @@ Value vector_norm(Call& call) {
 
 Value vector_or_matrix_norm(Call& call) {
   const std::int64_t dims =
-      call[2].is_none() ? call.tensor(0).layout.rank() : std::ssize(call.ints(2));
-  if ((call[1].kind() & kinds::number) != 0 && dims != 1)
+      call["dim"].is_none() ? call.tensor("input").layout.rank() : std::ssize(call.ints("dim"));
+  if ((call["ord"].kind() & kinds::number) != 0 && dims != 1)
     fail<ValueError>("matrix norms are not supported");
   return vector_norm(call);
 }

@@ -18,11 +18,11 @@ Value construct(Call& call) {
   return make_list(std::vector<Value>(call.arguments().begin(), call.arguments().end()));
 }
 
-Value identity(Call& call) { return call[0]; }
+Value identity(Call& call) { return call.arguments().front(); }
 
 Value item(Call& call) {
-  const std::vector<Value>& items = call[0].items();
-  const std::int64_t index = call.integer(1);
+  const std::vector<Value>& items = call["items"].items();
+  const std::int64_t index = call.integer("index");
   if (index < -std::ssize(items) || index >= std::ssize(items)) {
     fail<IndexError>("index {} is out of range for a list of {}", index, items.size());
   }
@@ -30,41 +30,41 @@ Value item(Call& call) {
 }
 
 Value size(Call& call) {
-  const Layout& layout = call.tensor(0).layout;
-  if (call[1].is_none()) return make_list(layout.sizes);
-  return Number{layout.sizes[core::existing_dim(call.integer(1), layout.rank())]};
+  const Layout& layout = call.tensor("input").layout;
+  if (call["dim"].is_none()) return make_list(layout.sizes);
+  return Number{layout.sizes[core::existing_dim(call.integer("dim"), layout.rank())]};
 }
 
-Value dim(Call& call) { return Number{call.tensor(0).layout.rank()}; }
-Value numel(Call& call) { return Number{core::numel(call.tensor(0).layout.sizes)}; }
-Value dtype(Call& call) { return Number{dtype_code(call.tensor(0).dtype)}; }
+Value dim(Call& call) { return Number{call.tensor("input").layout.rank()}; }
+Value numel(Call& call) { return Number{core::numel(call.tensor("input").layout.sizes)}; }
+Value dtype(Call& call) { return Number{detail::facts(call.tensor("input").dtype).torch_code}; }
 Value strided(Call& /*call*/) { return Number{0}; }
 Value device_type(Call& call) {
-  return std::string(std::get<Device>(call[0]).type == DeviceType::cpu ? "cpu" : "cuda");
+  return std::string(std::get<Device>(call["device"]).type == DeviceType::cpu ? "cpu" : "cuda");
 }
 Value device(Call& call) { return call.device(); }
 
 Value length(Call& call) {
-  const Layout& layout = call.tensor(0).layout;
+  const Layout& layout = call.tensor("input").layout;
   return Number{layout.sizes[core::existing_dim(0, layout.rank())]};
 }
 
-Value list_length(Call& call) { return Number{call[0].items().size()}; }
-Value is_real(Call& call) { return Number{is_floating_point(call.tensor(0).dtype)}; }
+Value list_length(Call& call) { return Number{call["items"].items().size()}; }
+Value is_real(Call& call) { return Number{is_floating_point(call.tensor("input").dtype)}; }
 Value nothing(Call& /*call*/) { return {}; }
 
 Value join_lists(Call& call) {
-  std::vector<Value> items = call[0].items();
-  items.insert(items.end(), call[1].items().begin(), call[1].items().end());
+  std::vector<Value> items = call["items"].items();
+  items.insert(items.end(), call["more"].items().begin(), call["more"].items().end());
   if (std::ssize(items) > ir::max_outputs)
     fail<ValueError>("a list has more than {} items", ir::max_outputs);
   return make_list(std::move(items));
 }
 
 Value slice_list(Call& call) {
-  const std::vector<Value>& items = call[0].items();
-  const Layout chosen = core::slice({{std::ssize(items)}, {1}}, 0, call.optional_integer(1),
-                                    call.optional_integer(2), call.integer(3));
+  const std::vector<Value>& items = call["items"].items();
+  const Layout chosen = core::slice({{std::ssize(items)}, {1}}, 0, call.optional_integer("start"),
+                                    call.optional_integer("end"), call.integer("step"));
   std::vector<Value> result;
   result.reserve(chosen.sizes[0]);
   for (std::int64_t i = 0; i < chosen.sizes[0]; ++i)
@@ -75,41 +75,40 @@ Value slice_list(Call& call) {
 /// Scripts ask `is` about None, and `==` about text and sizes.
 template <bool Same>
 Value compare(Call& call) {
-  if (call[0].kind() != call[1].kind()) return Number{!Same};
-  if (call[0].kind() == kinds::list) return Number{(call.ints(0) == call.ints(1)) == Same};
-  if (call[0].kind() == kinds::text)
-    return Number{(std::get<std::string>(call[0]) == std::get<std::string>(call[1])) == Same};
-  if (!call[0].is_none())
-    fail<TypeError>("can only compare {} with None", describe(call[0].kind()));
+  if (call["a"].kind() != call["b"].kind()) return Number{!Same};
+  if (call["a"].kind() == kinds::list) return Number{(call.ints("a") == call.ints("b")) == Same};
+  if (call["a"].kind() == kinds::text) return Number{(call.text("a") == call.text("b")) == Same};
+  if (!call["a"].is_none())
+    fail<TypeError>("can only compare {} with None", describe(call["a"].kind()));
   return Number{Same};
 }
 
 Value contains(Call& call) {
-  const bool is_text = call[1].kind() == kinds::text;
-  if (!is_text) return Number{std::ranges::count(call.ints(0), call.integer(1)) > 0};
-  return Number{std::ranges::any_of(call[0].items(), [&](const Value& item) {
-    return item.kind() == kinds::text &&
-           std::get<std::string>(item) == std::get<std::string>(call[1]);
+  const bool is_text = call["value"].kind() == kinds::text;
+  if (!is_text) return Number{std::ranges::count(call.ints("items"), call.integer("value")) > 0};
+  return Number{std::ranges::any_of(call["items"].items(), [&](const Value& item) {
+    return item.kind() == kinds::text && std::get<std::string>(item) == call.text("value");
   })};
 }
 
 Value to_tensor(Call& call) {
-  const Scalar::Kind kind = call.number(0).value.kind();
-  return call.number_to_tensor(
-      call.number(0), kind == Scalar::Kind::floating ? DType::float64 : core::default_dtype(kind));
+  const Scalar::Kind kind = call.number("value").value.kind();
+  return call.number_to_tensor(call.number("value"), kind == Scalar::Kind::floating
+                                                         ? DType::float64
+                                                         : core::default_dtype(kind));
 }
 
 template <auto Convert>
 Value convert_number(Call& call) {
   const auto convert = [](Scalar a, Scalar, DType) { return Scalar(std::invoke(Convert, a)); };
-  return call.numbers().apply(convert, call.number(0));
+  return call.numbers().apply(convert, call.number("value"));
 }
 
-Value logical_not(Call& call) { return Number{!call.flag(0)}; }
+Value logical_not(Call& call) { return Number{!call.flag("value")}; }
 
 Value format(Call& call) {
   constexpr std::size_t max_length = 1 << 12;
-  std::string text = std::get<std::string>(call[0]);
+  std::string text = call.text("text");
   std::size_t at = 0;
   for (const Value& value : call.arguments().subspan(1)) {
     at = text.find("{}", at);
@@ -125,13 +124,13 @@ Value format(Call& call) {
 
 /// PyTorch's `set_default_dtype`, for the nodes that follow.
 Value set_default_dtype(Call& call) {
-  const DType dtype = call.dtype(0, DType::float32);
+  const DType dtype = call.dtype("dtype", DType::float32);
   if (!is_floating_point(dtype)) fail<TypeError>("needs a floating dtype, not {}", name(dtype));
   call.set_default_float(dtype);
   return {};
 }
 
-Value raise(Call& call) { fail<ValueError>("{}", std::get<std::string>(call[0])); }
+Value raise(Call& call) { fail<ValueError>("{}", call.text("message")); }
 
 }  // namespace
 

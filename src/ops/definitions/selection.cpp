@@ -26,17 +26,12 @@ Element skipping_nan(Element a, Element b) {
   return select(is_nan(a), b, select(is_nan(b), a, a.apply(Which, {b})));
 }
 
-/// `Low` and `High` are the bounds' positions, or 0 for one that the row lacks.
-template <std::size_t Low, std::size_t High>
 Value clamp(Call& call) {
-  const auto given = [&](std::size_t position) {
-    return position != 0 && !call[position].is_none();
-  };
-  if (!given(Low) && !given(High)) fail<ValueError>("min and max are both None");
-  Pointwise op(call, call.arguments().size(), common);
-  Element x = op.operand(0);
-  if (given(Low)) x = maximum(x, op.fitting(call[Low]));
-  if (given(High)) x = minimum(x, op.fitting(call[High]));
+  if (!call.has("min") && !call.has("max")) fail<ValueError>("min and max are both None");
+  Pointwise op(call, common);
+  Element x = op.operand("input");
+  if (call.has("min")) x = maximum(x, op.fitting(call["min"]));
+  if (call.has("max")) x = minimum(x, op.fitting(call["max"]));
   return op.finish(x);
 }
 
@@ -47,22 +42,22 @@ void check_mask(const TensorValue& mask, std::string_view name) {
 }
 
 Value where(Call& call) {
-  check_mask(call.tensor(0), "condition");
-  Pointwise op(call, 3, common, 1);
-  const Element condition = op.condition(0);
-  const Element chosen = op.fitting(call[1]);
-  return op.finish(select(condition, chosen, op.fitting(call[2])));
+  check_mask(call.tensor("condition"), "condition");
+  Pointwise op(call, common, call.operands(), 1);
+  const Element condition = op.condition("condition");
+  const Element chosen = op.fitting(call["input"]);
+  return op.finish(select(condition, chosen, op.fitting(call["other"])));
 }
 
 Value masked_fill(Call& call) {
-  const TensorValue& input = call.tensor(0);
-  check_mask(call.tensor(1), "mask");
-  const Value value = fill_value(call, 2, input.dtype);
-  const Dims sizes = broadcast_sizes(input.layout.sizes, call.tensor(1).layout.sizes);
+  const TensorValue& input = call.tensor("input");
+  check_mask(call.tensor("mask"), "mask");
+  const Value value = fill_value(call, "value", input.dtype);
+  const Dims sizes = broadcast_sizes(input.layout.sizes, call.tensor("mask").layout.sizes);
   TensorValue result = call.allocate(core::contiguous_layout(sizes), input.dtype);
   StatementBuilder statement = call.loop(sizes);
   const DType wide = core::compute_dtype(input.dtype);
-  const Element masked = statement.read(call[1], DType::bool_);
+  const Element masked = statement.read(call["mask"], DType::bool_);
   const Element filler = statement.read(value, input.dtype).to(wide);
   statement.write(result, select(masked, filler, statement.read(input, wide)));
   return result;
@@ -70,7 +65,7 @@ Value masked_fill(Call& call) {
 
 template <bool Lower>
 Value triangle(Call& call) {
-  const TensorValue& input = call.tensor(0);
+  const TensorValue& input = call.tensor("input");
   const Dims& sizes = input.layout.sizes;
   if (sizes.size() < 2)
     fail<ValueError>("needs 2 dimensions or more, but the shape is {}", to_string(sizes));
@@ -79,7 +74,7 @@ Value triangle(Call& call) {
   TensorValue result = call.allocate(core::contiguous_layout(sizes), input.dtype);
   StatementBuilder statement = call.loop(sizes);
   const Element above = statement.position(column_less_row);
-  const Element diagonal = statement.read(call[1], DType::int64);
+  const Element diagonal = statement.read(call["diagonal"], DType::int64);
   const Element x = statement.read(input, core::compute_dtype(input.dtype));
   statement.write(result, select(Lower ? above <= diagonal : above >= diagonal, x, 0));
   return result;
@@ -87,16 +82,16 @@ Value triangle(Call& call) {
 
 Value nan_to_num(Call& call) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
-  Pointwise op(call, 1, common);
-  const Element x = op.operand(0);
+  Pointwise op(call, common);
+  const Element x = op.operand("input");
   if (!x.is_real()) return op.finish(x);
-  const auto stand_in = [&](std::size_t position, double usual) {
-    return call[position].is_none() ? x.constant(usual) : op.rounded(call[position]);
+  const auto stand_in = [&](std::string_view name, double usual) {
+    return call[name].is_none() ? x.constant(usual) : op.rounded(call[name]);
   };
   const double largest = core::largest(op.dtype());
-  Element result = select(is_nan(x), stand_in(1, 0), x);
-  result = select(equal(x, infinity), stand_in(2, largest), result);
-  return op.finish(select(equal(x, -infinity), stand_in(3, -largest), result));
+  Element result = select(is_nan(x), stand_in("nan", 0), x);
+  result = select(equal(x, infinity), stand_in("posinf", largest), result);
+  return op.finish(select(equal(x, -infinity), stand_in("neginf", -largest), result));
 }
 
 }  // namespace
@@ -116,11 +111,11 @@ std::vector<Definition> selection_operators() {
       {"fmax(Tensor input, Tensor other)", "the greater, or the one that is not NaN",
        is_pointwise | has_out, pointwise<common, skipping_nan<Primitive::maximum>>},
       {"clamp|clip(Tensor input, Operand? min=None, Operand? max=None)",
-       "input, kept within the bounds given", pointwise_forms, clamp<1, 2>},
+       "input, kept within the bounds given", pointwise_forms, clamp},
       {"clamp_min(Tensor input, Operand min)", "input, kept at min or above", pointwise_forms,
-       clamp<1, 0>},
+       clamp},
       {"clamp_max(Tensor input, Operand max)", "input, kept at max or below", pointwise_forms,
-       clamp<0, 1>},
+       clamp},
       {"where(Tensor condition, Operand input, Operand other)",
        "input where condition holds, and other elsewhere", has_out | out_keeps_dtype, where},
       {"masked_fill(Tensor input, Tensor mask, Operand value)",

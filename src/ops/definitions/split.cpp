@@ -20,36 +20,37 @@ Value views(Call& call, std::int64_t count, const LayoutOf& layout_of) {
   std::vector<Value> parts;
   parts.reserve(count);
   for (std::int64_t i = 0; i < count; ++i) {
-    parts.emplace_back(TensorValue{call.tensor(0).buffer, call.tensor(0).dtype, layout_of(i)});
+    parts.emplace_back(
+        TensorValue{call.tensor("input").buffer, call.tensor("input").dtype, layout_of(i)});
   }
   return make_list(std::move(parts));
 }
 
-std::int64_t size_along(Call& call, std::size_t dim_position) {
-  const Layout& layout = call.tensor(0).layout;
-  return layout.sizes[core::existing_dim(call.integer(dim_position), layout.rank())];
+std::int64_t size_along(Call& call) {
+  const Layout& layout = call.tensor("input").layout;
+  return layout.sizes[core::existing_dim(call.integer("dim"), layout.rank())];
 }
 
 /// The last part takes what is left.
 Value equal_parts(Call& call, std::int64_t count, std::int64_t length) {
-  const std::int64_t dim = call.integer(2);
+  const std::int64_t dim = call.integer("dim");
   return views(call, count, [&](std::int64_t i) {
-    return core::slice(call.tensor(0).layout, dim, i * length,
+    return core::slice(call.tensor("input").layout, dim, i * length,
                        i + 1 < count ? (i + 1) * length : INT64_MAX, 1);
   });
 }
 
 Value chunk(Call& call) {
-  const std::int64_t size = size_along(call, 2);
-  const std::int64_t chunks = call.integer(1);
+  const std::int64_t size = size_along(call);
+  const std::int64_t chunks = call.integer("chunks");
   if (chunks < 1) fail<ValueError>("chunks is {}, but must be positive", chunks);
   const std::int64_t length = core::ceil_div(size, chunks);
   return equal_parts(call, size == 0 ? chunks : core::ceil_div(size, length), length);
 }
 
-Value split_with_sizes(Call& call) {
-  const std::int64_t size = size_along(call, 2);
-  const Dims lengths = call.ints(1);
+Value parts_of_sizes(Call& call, const Dims& lengths) {
+  const std::int64_t size = size_along(call);
+
   Dims starts{0};
   for (const std::int64_t length : lengths) {
     if (length < 0 || length > size - starts.back()) break;
@@ -58,25 +59,28 @@ Value split_with_sizes(Call& call) {
   if (starts.size() <= lengths.size() || starts.back() != size) {
     fail<ValueError>("the sizes {} do not add up to the dimension's, {}", to_string(lengths), size);
   }
-  const std::int64_t dim = call.integer(2);
+  const std::int64_t dim = call.integer("dim");
   return views(call, std::ssize(lengths), [&](std::int64_t i) {
-    return core::slice(call.tensor(0).layout, dim, starts[i], starts[i + 1], 1);
+    return core::slice(call.tensor("input").layout, dim, starts[i], starts[i + 1], 1);
   });
 }
 
+Value split_with_sizes(Call& call) { return parts_of_sizes(call, call.ints("split_sizes")); }
+
 Value split(Call& call) {
-  if (call[1].kind() == kinds::list) return split_with_sizes(call);
-  const std::int64_t size = size_along(call, 2);
-  const std::int64_t length = call.integer(1);
+  constexpr std::string_view sizes = "split_size_or_sections";
+  if (call[sizes].kind() == kinds::list) return parts_of_sizes(call, call.ints(sizes));
+  const std::int64_t size = size_along(call);
+  const std::int64_t length = call.integer(sizes);
   if (length < (size == 0 ? 0 : 1))
     fail<ValueError>("the size of a part is {}, but must be positive", length);
   return equal_parts(call, size == 0 ? 1 : core::ceil_div(size, length), length);
 }
 
 Value unbind(Call& call) {
-  const std::int64_t dim = call.integer(1);
-  return views(call, size_along(call, 1),
-               [&](std::int64_t i) { return core::select(call.tensor(0).layout, dim, i); });
+  const std::int64_t dim = call.integer("dim");
+  return views(call, size_along(call),
+               [&](std::int64_t i) { return core::select(call.tensor("input").layout, dim, i); });
 }
 
 constexpr int traits = is_view | returns_list;

@@ -10,9 +10,9 @@ namespace {
 using core::fail;
 
 Value expect(Call& call) {
-  const TensorValue& input = call.tensor(0);
-  const DType dtype = call.dtype(1, input.dtype);
-  const std::int64_t rank = call.integer(2);
+  const TensorValue& input = call.tensor("input");
+  const DType dtype = call.dtype("dtype", input.dtype);
+  const std::int64_t rank = call.integer("rank");
   if (input.dtype != dtype || input.layout.rank() != rank) {
     fail<ValueError>(
         "the function relies on a value being {} with {} dimensions, as when it was traced, but "
@@ -24,19 +24,19 @@ Value expect(Call& call) {
 
 /// A plan then serves only calls in which the number has this value.
 Value guard(Call& call) {
-  const Scalar value = call.numbers().pin(call.number(0));
-  if (!value.identical(call.number(1).value)) {
+  const Scalar value = call.numbers().pin(call.number("value"));
+  if (!value.identical(call.number("expected").value)) {
     fail<ValueError>(
         "the function relies on a number being {}, as when it was traced, but it is {}",
-        to_string(call.number(1).value), to_string(value));
+        to_string(call.number("expected").value), to_string(value));
   }
-  return call[1];
+  return call["expected"];
 }
 
 /// Whether an operator has returned its input.
 Value is_same(Call& call) {
-  const TensorValue& a = call.tensor(0);
-  const TensorValue& b = call.tensor(1);
+  const TensorValue& a = call.tensor("input");
+  const TensorValue& b = call.tensor("result");
   return Number{a.buffer == b.buffer && a.layout.sizes == b.layout.sizes};
 }
 
@@ -48,7 +48,7 @@ Scalar exactly(Scalar value, Scalar /*unused*/, DType dtype) {
 }
 
 Value fit(Call& call) {
-  return call.numbers().apply(exactly, call.number(0), {}, call.dtype(1, DType::int64));
+  return call.numbers().apply(exactly, call.number("value"), {}, call.dtype("dtype", DType::int64));
 }
 
 }  // namespace

@@ -14,33 +14,33 @@ TensorValue with_layout(const TensorValue& tensor, Layout layout) {
   return {tensor.buffer, tensor.dtype, std::move(layout)};
 }
 
-/// A row's `lower` for a function of the call and the input's layout.
+/// An operator's `lower` for a function of the call and the input's layout.
 template <Layout (*Function)(Call&, const Layout&)>
 Value lower_view(Call& call) {
-  return with_layout(call.tensor(0), Function(call, call.tensor(0).layout));
+  return with_layout(call.tensor("input"), Function(call, call.tensor("input").layout));
 }
 
-Layout view(Call& call, const Layout& input) { return core::view(input, call.ints(1)); }
-Layout permute(Call& call, const Layout& input) { return core::permute(input, call.ints(1)); }
+Layout view(Call& call, const Layout& input) { return core::view(input, call.ints("size")); }
+Layout permute(Call& call, const Layout& input) { return core::permute(input, call.ints("dims")); }
 Layout t(Call& /*call*/, const Layout& input) { return core::t(input); }
-Layout expand(Call& call, const Layout& input) { return core::expand(input, call.ints(1)); }
+Layout expand(Call& call, const Layout& input) { return core::expand(input, call.ints("size")); }
 
 Layout transpose(Call& call, const Layout& input) {
-  return core::transpose(input, call.integer(1), call.integer(2));
+  return core::transpose(input, call.integer("dim0"), call.integer("dim1"));
 }
 
 Layout slice(Call& call, const Layout& input) {
-  return core::slice(input, call.integer(1), call.optional_integer(2), call.optional_integer(3),
-                     call.integer(4));
+  return core::slice(input, call.integer("dim"), call.optional_integer("start"),
+                     call.optional_integer("end"), call.integer("step"));
 }
 
 Layout select(Call& call, const Layout& input) {
-  return core::select(input, call.integer(1), call.integer(2));
+  return core::select(input, call.integer("dim"), call.integer("index"));
 }
 
 Layout squeeze(Call& call, const Layout& input) {
-  if (call[1].is_none()) return core::squeeze(input, {});
-  const DimSet dims = dim_set(call.ints(1), input.rank());
+  if (call["dim"].is_none()) return core::squeeze(input, {});
+  const DimSet dims = dim_set(call.ints("dim"), input.rank());
   Layout layout = input;
   for (std::int64_t d = input.rank(); d-- > 0;) {
     if (dims[d]) layout = core::squeeze(layout, d);
@@ -49,14 +49,14 @@ Layout squeeze(Call& call, const Layout& input) {
 }
 
 Layout unsqueeze(Call& call, const Layout& input) {
-  return core::unsqueeze(input, call.integer(1));
+  return core::unsqueeze(input, call.integer("dim"));
 }
 
 Layout view_as(Call& call, const Layout& input) {
-  return core::view(input, call.tensor(1).layout.sizes);
+  return core::view(input, call.tensor("other").layout.sizes);
 }
 Layout expand_as(Call& call, const Layout& input) {
-  return core::expand(input, call.tensor(1).layout.sizes);
+  return core::expand(input, call.tensor("other").layout.sizes);
 }
 Layout swap_last(Call& /*call*/, const Layout& input) { return core::transpose(input, -2, -1); }
 
@@ -67,20 +67,20 @@ Layout reverse_dims(Call& /*call*/, const Layout& input) {
 }
 
 Layout narrow(Call& call, const Layout& input) {
-  const std::int64_t dim = core::existing_dim(call.integer(1), input.rank());
+  const std::int64_t dim = core::existing_dim(call.integer("dim"), input.rank());
   const std::int64_t size = input.sizes[dim];
-  const std::int64_t start = call.integer(2) + (call.integer(2) < 0 ? size : 0);
-  const std::int64_t length = call.integer(3);
+  const std::int64_t start = call.integer("start") + (call.integer("start") < 0 ? size : 0);
+  const std::int64_t length = call.integer("length");
   if (start < 0 || length < 0 || length > size - start) {
     core::fail<IndexError>("{} elements from {} on do not lie in a dimension of size {}", length,
-                           call.integer(2), size);
+                           call.integer("start"), size);
   }
   return core::slice(input, dim, start, start + length, 1);
 }
 
 Layout movedim(Call& call, const Layout& input) {
-  const Dims from = call.ints(1);
-  const Dims to = call.ints(2);
+  const Dims from = call.ints("source");
+  const Dims to = call.ints("destination");
   if (from.size() != to.size()) {
     core::fail<ValueError>("{} and {} differ in length", to_string(from), to_string(to));
   }
@@ -99,8 +99,8 @@ Layout movedim(Call& call, const Layout& input) {
 }
 
 Layout unflatten(Call& call, const Layout& input) {
-  const std::int64_t dim = core::existing_dim(call.integer(1), input.rank());
-  const Dims parts = core::resolve_sizes({input.sizes[dim]}, call.ints(2));
+  const std::int64_t dim = core::existing_dim(call.integer("dim"), input.rank());
+  const Dims parts = core::resolve_sizes({input.sizes[dim]}, call.ints("sizes"));
   if (parts.empty()) core::fail<ValueError>("sizes is empty");
   Dims sizes = input.sizes;
   sizes.insert(sizes.erase(sizes.begin() + dim), parts.begin(), parts.end());
@@ -108,7 +108,7 @@ Layout unflatten(Call& call, const Layout& input) {
 }
 
 Value reshape_to(Call& call, Ints wanted) {
-  const TensorValue& input = call.tensor(0);
+  const TensorValue& input = call.tensor("input");
   const Dims sizes = core::resolve_sizes(input.layout.sizes, wanted);
   if (std::optional<Layout> layout = core::try_view(input.layout, sizes)) {
     return with_layout(input, std::move(*layout));
@@ -117,16 +117,16 @@ Value reshape_to(Call& call, Ints wanted) {
                      core::contiguous_layout(sizes));
 }
 
-Value reshape(Call& call) { return reshape_to(call, call.ints(1)); }
-Value reshape_as(Call& call) { return reshape_to(call, call.tensor(1).layout.sizes); }
+Value reshape(Call& call) { return reshape_to(call, call.ints("shape")); }
+Value reshape_as(Call& call) { return reshape_to(call, call.tensor("other").layout.sizes); }
 
 Value flatten(Call& call) {
-  Dims sizes = call.tensor(0).layout.sizes;
-  const std::int64_t first = core::wrap_dim(call.integer(1), std::ssize(sizes));
-  const std::int64_t last = core::wrap_dim(call.integer(2), std::ssize(sizes));
+  Dims sizes = call.tensor("input").layout.sizes;
+  const std::int64_t first = core::wrap_dim(call.integer("start_dim"), std::ssize(sizes));
+  const std::int64_t last = core::wrap_dim(call.integer("end_dim"), std::ssize(sizes));
   if (first > last) core::fail<ValueError>("start_dim, {}, comes after end_dim, {}", first, last);
   if (sizes.empty()) return reshape_to(call, {1});
-  if (first == last) return call[0];
+  if (first == last) return call["input"];
   sizes[first] = core::numel(std::span(sizes.data() + first, last + 1 - first));
   sizes.erase(sizes.begin() + first + 1, sizes.begin() + last + 1);
   return reshape_to(call, sizes);

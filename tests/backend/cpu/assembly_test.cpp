@@ -6,7 +6,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "backend/cpu/jit/code_cache.h"
+#include "backend/cpu/jit/compiler.h"
 #include "support/command.h"
 #include "support/engine.h"
 

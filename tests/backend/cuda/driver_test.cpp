@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "backend/cuda/gpu.h"
-#include "backend/cuda/jit/code_cache.h"
+#include "backend/cuda/jit/compiler.h"
 #include "backend/cuda/simulator/simulator.h"
 #include "core/gpu/blocks.h"
 #include "core/gpu/context.h"

@@ -36,7 +36,7 @@ TEST(Kernels, InlinedFunctionsHaveTheCpusBits) {
   const Tensor x = cat({from_blob(patterns.data(), {5000}, DType::float32),
                         guarded_vector(5000, DType::float32, random), randn({5001})});
   for (const char* const name : {"exp", "log", "tanh", "erf", "sigmoid", "gelu", "silu", "rsqrt"}) {
-    const Kernel kernel = runtime::operator_kernel(name);
+    const Kernel kernel = operator_kernel(name);
     for (const DType dtype : {DType::float32, DType::float16, DType::bfloat16}) {
       EXPECT_TRUE(same_as_cpu(kernel, x.to(dtype))) << name;
     }
@@ -48,7 +48,7 @@ TEST(Kernels, RemaindersAreExactHoweverLargeTheQuotient) {
   for (const DType dtype : {DType::float32, DType::float64}) {
     const Tensor x = from_blob(bits.data(), {2, 300}, dtype);
     const Inputs inputs{{{x.select(0, 0), x.view({-1})}, {x.select(0, 1), x.view({-1})}}};
-    const Kernel kernel = runtime::operator_kernel("fmod");
+    const Kernel kernel = operator_kernel("fmod");
     const Tensor expected = runtime::run_reference(kernel, inputs.arguments())[0];
     EXPECT_TRUE(same_elements(kernel.run(inputs.arguments())[0], expected));
     EXPECT_TRUE(same_on_gpu(kernel(x.select(0, 0).to(gpu), x.select(0, 1).to(gpu)), expected));

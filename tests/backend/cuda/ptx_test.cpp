@@ -8,7 +8,7 @@
 #include <set>
 
 #include "backend/cuda/gpu.h"
-#include "backend/cuda/jit/code_cache.h"
+#include "backend/cuda/jit/compiler.h"
 #include "frontend/builder.h"
 #include "ops/table.h"
 #include "runtime/inspect.h"
@@ -17,7 +17,6 @@
 namespace ridgeline::test {
 namespace {
 
-using runtime::operator_kernel;
 using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
@@ -111,7 +110,7 @@ TEST(Ptx, OfEveryOperatorAssembles) {
   for (const ir::Schema& op : ops::operators()) {
     if (op.has(ir::trait::is_internal) || op.has(ir::trait::is_view)) continue;
     const Kernel kernel =
-        runtime::KernelImpl::make(frontend::eager_graph({&op}, op.takes_tensors() ? 2 : 0));
+        detail::KernelImpl::make(frontend::eager_graph({&op}, op.takes_tensors() ? 2 : 0));
     std::string refusal;
     bool lowered = false;
     for (const DType dtype : dtypes) {

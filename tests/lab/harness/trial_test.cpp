@@ -5,7 +5,7 @@
 #include <set>
 
 #include "lab/harness/process.h"
-#include "lab/hunting/draw.h"
+#include "lab/hunting/sampling.h"
 #include "ridgeline/factories.h"
 
 namespace ridgeline::lab {

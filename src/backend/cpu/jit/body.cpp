@@ -138,10 +138,11 @@ Value* BodyEmitter::read_word(std::size_t word) {
 void BodyEmitter::report(std::size_t word, Value* failing, DType dtype) {
   // In place, the lanes that are done have read results and not inputs.
   if (at_.done != nullptr) failing = b_.CreateAnd(failing, b_.CreateNot(done_lanes(at_, dtype)));
-  codegen::if_rarely({&b_, failing}, [&] {
+  const auto set_word = [&] {
     b_.CreateAlignedStore(fn_.constant(1), fn_.word_address(word), llvm::Align(8))
         ->setAtomic(llvm::AtomicOrdering::Monotonic);
-  });
+  };
+  codegen::only_if(b_, b_.CreateOrReduce(failing), set_word, codegen::Likelihood::rare);
 }
 
 }  // namespace ridgeline::cpu

@@ -10,7 +10,8 @@
 #include "backend/cpu/jit/sleef.h"
 #include "codegen/llvm_setup.h"
 #include "core/debug.h"
-#include "core/fail.h"
+#include "core/fork_safe.h"
+#include "core/shared_cache.h"
 
 namespace ridgeline::cpu {
 namespace {
@@ -62,75 +63,97 @@ struct LoadedCode : Code {
   }
 };
 
-}  // namespace
+/// It must outlive its Code.
+class Compiler {
+ public:
+  Compiler() {
+    codegen::register_targets();
+    const Target& target = host_target();
+    orc::JITTargetMachineBuilder builder{llvm::Triple(target.triple)};
+    builder.setCPU(target.processor)
+        .setFeatures(target.features)
+        .setCodeGenOptLevel(llvm::CodeGenOptLevel::Less)
+        .setRelocationModel(llvm::Reloc::PIC_)
+        .setCodeModel(llvm::CodeModel::Small);
+    builder.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
+    builder.getOptions().MCOptions.AsmVerbose = true;
+    machine_ = checked(builder.createTargetMachine());
+    jit_ = checked(orc::LLJITBuilder()
+                       .setJITTargetMachineBuilder(builder)
+                       .setLinkProcessSymbolsByDefault(false)
+                       .setPlatformSetUp(orc::setUpInactivePlatform)
+                       .create());
+    // Failures also come back from `lookup`, so they need not be printed.
+    jit_->getExecutionSession().setErrorReporter(llvm::consumeError);
+    check(jit_->getMainJITDylib().define(orc::absoluteSymbols(library_functions(*jit_))));
+  }
 
-struct Compiler::State {
-  std::unique_ptr<llvm::TargetMachine> machine;
-  std::unique_ptr<orc::LLJIT> jit;
-  std::uint64_t function_count = 0;
-  std::set<std::string> known_symbols;
-
-  void define_library_calls(const llvm::Module& module) {
-    for (const llvm::Function& callee : module) {
-      const std::string name = callee.getName().str();
-      if (!callee.isDeclaration() || callee.isIntrinsic() || known_symbols.contains(name)) continue;
-      check(jit->getMainJITDylib().define(orc::absoluteSymbols(
-          {{jit->mangleAndIntern(name),
-            {orc::ExecutorAddr::fromPtr(find_in_sleef(name)), llvm::JITSymbolFlags::Exported}}})));
-      known_symbols.insert(name);
-    }
+  std::unique_ptr<Code> compile(const CodeSpec& spec) {
+    const core::LogTimer timer;
+    const std::string name = fmt::format("ridgeline_loop_{}", function_count_++);
+    const std::string object = generate(spec, name, llvm::CodeGenFileType::ObjectFile);
+    auto code = std::make_unique<LoadedCode>();
+    code->tracker = jit_->getMainJITDylib().createResourceTracker();
+    check(jit_->addObjectFile(code->tracker, llvm::MemoryBuffer::getMemBufferCopy(object)));
+    code->function = checked(jit_->lookup(name)).toPtr<backend::DirectCall::Function>();
+    timer.log("compiled {}: {} instructions on {} lanes", name, spec.body.size(), spec.lanes);
+    return code;
   }
 
   std::string generate(const CodeSpec& spec, llvm::StringRef name, llvm::CodeGenFileType type) {
     llvm::LLVMContext context;
     context.setDiscardValueNames(true);
     llvm::Module module("ridgeline", context);
-    module.setDataLayout(machine->createDataLayout());
+    module.setDataLayout(machine_->createDataLayout());
     emit_function(module, name, spec, host_target());
     define_library_calls(module);
-    return codegen::generate(*machine, module, type);
+    return codegen::generate(*machine_, module, type);
   }
+
+ private:
+  void define_library_calls(const llvm::Module& module) {
+    for (const llvm::Function& callee : module) {
+      const std::string name = callee.getName().str();
+      if (!callee.isDeclaration() || callee.isIntrinsic() || known_symbols_.contains(name))
+        continue;
+      check(jit_->getMainJITDylib().define(orc::absoluteSymbols(
+          {{jit_->mangleAndIntern(name),
+            {orc::ExecutorAddr::fromPtr(find_in_sleef(name)), llvm::JITSymbolFlags::Exported}}})));
+      known_symbols_.insert(name);
+    }
+  }
+
+  std::unique_ptr<llvm::TargetMachine> machine_;
+  std::unique_ptr<orc::LLJIT> jit_;
+  std::uint64_t function_count_ = 0;
+  std::set<std::string> known_symbols_;
 };
 
-Compiler::Compiler() : state_(std::make_unique<State>()) {
-  codegen::register_targets();
-  const Target& target = host_target();
-  orc::JITTargetMachineBuilder builder{llvm::Triple(target.triple)};
-  builder.setCPU(target.processor)
-      .setFeatures(target.features)
-      .setCodeGenOptLevel(llvm::CodeGenOptLevel::Less)
-      .setRelocationModel(llvm::Reloc::PIC_)
-      .setCodeModel(llvm::CodeModel::Small);
-  builder.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  builder.getOptions().MCOptions.AsmVerbose = true;
-  state_->machine = checked(builder.createTargetMachine());
-  state_->jit = checked(orc::LLJITBuilder()
-                            .setJITTargetMachineBuilder(builder)
-                            .setLinkProcessSymbolsByDefault(false)
-                            .setPlatformSetUp(orc::setUpInactivePlatform)
-                            .create());
-  // Failures also come back from `lookup`, so they need not be printed.
-  state_->jit->getExecutionSession().setErrorReporter(llvm::consumeError);
-  check(
-      state_->jit->getMainJITDylib().define(orc::absoluteSymbols(library_functions(*state_->jit))));
+struct CodeCache {
+  /// Made on demand, so that merely asking for statistics does not start LLVM.
+  Compiler& compiler() { return started ? *started : started.emplace(); }
+
+  std::optional<Compiler> started;
+  core::SharedCache<CodeSpec, Code> functions{default_code_cache_limit};
+};
+using Cache = core::Locked<CodeCache>;
+
+}  // namespace
+
+std::shared_ptr<const Code> code_for(const CodeSpec& spec) {
+  const Cache cache;
+  return cache->functions.find_or(spec, [&] { return cache->compiler().compile(spec); });
 }
 
-Compiler::~Compiler() = default;
-
-std::unique_ptr<Code> Compiler::compile(const CodeSpec& spec) {
-  const core::LogTimer timer;
-  const std::string name = fmt::format("ridgeline_loop_{}", state_->function_count++);
-  const std::string object = state_->generate(spec, name, llvm::CodeGenFileType::ObjectFile);
-  auto code = std::make_unique<LoadedCode>();
-  code->tracker = state_->jit->getMainJITDylib().createResourceTracker();
-  check(state_->jit->addObjectFile(code->tracker, llvm::MemoryBuffer::getMemBufferCopy(object)));
-  code->function = checked(state_->jit->lookup(name)).toPtr<backend::DirectCall::Function>();
-  timer.log("compiled {}: {} instructions on {} lanes", name, spec.body.size(), spec.lanes);
-  return code;
+CodeCacheStats code_cache_stats() {
+  const Cache cache;
+  return {cache->functions.misses(), cache->functions.size()};
 }
 
-std::string Compiler::assembly(const CodeSpec& spec) {
-  return state_->generate(spec, "ridgeline_loop", llvm::CodeGenFileType::AssemblyFile);
+void set_code_cache_limit(std::size_t count) { Cache()->functions.set_limit(count); }
+
+std::string assembly_for(const CodeSpec& spec) {
+  return Cache()->compiler().generate(spec, "ridgeline_loop", llvm::CodeGenFileType::AssemblyFile);
 }
 
 std::string llvm_ir(const CodeSpec& spec, const Target& target) {

@@ -1,13 +1,8 @@
-// From a CodeSpec to machine code. Nothing here locks: code_cache.h is the way in for running code.
+// From a CodeSpec to machine code, through a cache that all graphs and threads share.
 #pragma once
-
-#include <cstdint>
-#include <memory>
-#include <string>
 
 #include "backend/backend.h"
 #include "backend/cpu/jit/target.h"
-#include "backend/cpu/plan/loop_plan.h"
 
 namespace ridgeline::cpu {
 
@@ -17,21 +12,20 @@ struct Code {
   backend::DirectCall::Function function = nullptr;
 };
 
-/// Compiles for the host. It must outlive its Code.
-class Compiler {
- public:
-  Compiler();
-  ~Compiler();
+/// Compiles for the host on first use. The code stays loaded for as long as the result is held.
+std::shared_ptr<const Code> code_for(const CodeSpec& spec);
 
-  std::unique_ptr<Code> compile(const CodeSpec& spec);
-  std::string assembly(const CodeSpec& spec);
-
- private:
-  struct State;
-  std::unique_ptr<State> state_;
-};
-
-/// The text of the LLVM IR, for any target.
+std::string assembly_for(const CodeSpec& spec);
 std::string llvm_ir(const CodeSpec& spec, const Target& target);
+
+struct CodeCacheStats {
+  std::int64_t compilations = 0;
+  std::int64_t loaded = 0;
+};
+CodeCacheStats code_cache_stats();
+
+/// Past this many functions, the least recently used that nobody holds are unloaded.
+inline constexpr std::size_t default_code_cache_limit = 4096;
+void set_code_cache_limit(std::size_t count);
 
 }  // namespace ridgeline::cpu

@@ -10,7 +10,7 @@
 #include <numbers>
 
 #include "core/fail.h"
-#include "ridgeline/lazy.h"
+#include "ridgeline/detail/lazy.h"
 
 namespace ridgeline::cpu {
 namespace {
@@ -100,7 +100,7 @@ Lanes call_sleef(const Target& target, Primitive function, std::span<const Lanes
 
 void* find_in_sleef(const std::string& symbol) {
   // Our copy has a name of its own, or it would stand in for the newer one that PyTorch loads.
-  void* const library = core::lazy([] {
+  void* const library = detail::lazy([] {
     Dl_info engine;
     dladdr(reinterpret_cast<void*>(&call_sleef), &engine);
     const auto path =

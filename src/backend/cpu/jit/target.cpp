@@ -1,6 +1,5 @@
 #include "backend/cpu/jit/target.h"
 
-#include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringMap.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/Triple.h>
@@ -9,7 +8,7 @@
 
 #include "core/fail.h"
 #include "core/machine.h"
-#include "ridgeline/lazy.h"
+#include "ridgeline/detail/lazy.h"
 
 namespace ridgeline::cpu {
 namespace {
@@ -44,7 +43,7 @@ Target detect_host() {
 }  // namespace
 
 const Target& host_target() {
-  return core::lazy([] { return detect_host(); });
+  return detail::lazy([] { return detect_host(); });
 }
 
 Hardware host_hardware() {

@@ -13,8 +13,8 @@ using ir::Access;
 using ir::Statement;
 using passes::CommonRows;
 
-/// A tile cannot be interrupted, and this many tasks take some tens of milliseconds. Only rows
-/// that broadcast have so much work in so few bytes, and they do not wait for memory anyway.
+/// The most work in one tile, in tasks. A tile cannot be interrupted, and this many take some tens
+/// of milliseconds. Only rows that broadcast reach the limit, and they gain nothing from a band.
 constexpr std::int64_t max_tasks_per_tile = 4096;
 
 /// Whether a row stays in the cache, and threads have enough rows to share.

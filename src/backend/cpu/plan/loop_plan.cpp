@@ -238,7 +238,8 @@ class LoopPlanner {
     return nest;
   }
 
-  /// Whether it copies each element once and unchanged. A load of bool makes any nonzero byte 1.
+  /// Whether the statement copies each element once and unchanged. A load of bool makes any nonzero
+  /// byte 1.
   bool is_plain_copy() const {
     return is_copy(statement_) && plan_.operands[1].dtype() != DType::bool_ &&
            std::ranges::count(plan_.operands[1].strides, 0) == 0;

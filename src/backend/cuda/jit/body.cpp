@@ -13,7 +13,7 @@ using codegen::vector_of;
 
 using llvm::Value;
 
-/// PTX moves at most four values at once, so small elements travel packed in words.
+/// PTX moves at most four values at once, so small elements travel packed in 32-bit integers.
 struct Packing {
   Packing(Builder& builder, DType dtype, int lanes)
       : element_bits(static_cast<int>(8 * itemsize(dtype))),
@@ -136,10 +136,11 @@ Value* BodyEmitter::counts(std::size_t operand, int lanes) {
 }
 
 void BodyEmitter::report(std::size_t word, Value* failing, DType /*dtype*/) {
-  codegen::if_rarely({&b_, failing}, [&] {
+  const auto set_word = [&] {
     b_.CreateStore(b_.CreateTrunc(read_word(word), b_.getInt32Ty()), fn_.parameter(fn_.at.fault()),
                    /*isVolatile=*/true);
-  });
+  };
+  codegen::only_if(b_, b_.CreateOrReduce(failing), set_word, codegen::Likelihood::rare);
 }
 
 void BodyEmitter::compute(const Offsets& offsets, const Loaded& loaded, int lanes) {

@@ -13,7 +13,11 @@
 #include "backend/cuda/jit/function.h"
 #include "backend/cuda/jit/libdevice.h"
 #include "codegen/llvm_setup.h"
+#include "core/debug.h"
 #include "core/fail.h"
+#include "core/fork_safe.h"
+#include "core/gpu/context.h"
+#include "core/shared_cache.h"
 
 namespace ridgeline::cuda {
 namespace {
@@ -21,7 +25,7 @@ namespace {
 constexpr const char* triple = "nvptx64-nvidia-cuda";
 
 /// The primitives are vector code, but a thread computes on scalars. Splitting them here merges the
-/// lanes that are the same, and keeps clear of the back end's packed types.
+/// lanes that are the same, and keeps clear of NVPTX's packed types.
 void scalarise(llvm::Function& function, const llvm::TargetMachine& machine) {
   llvm::FunctionAnalysisManager analyses;
   analyses.registerPass([] { return llvm::PassInstrumentationAnalysis(); });
@@ -53,29 +57,90 @@ struct Emitted {
   llvm::Module module{"ridgeline", context};
 };
 
+class CodeCache {
+ public:
+  using Key = std::pair<std::uint8_t, GridSpec>;
+
+  CodeCache() {
+    codegen::register_targets();
+    std::string error;
+    const llvm::Target* const target = llvm::TargetRegistry::lookupTarget(triple, error);
+    core::ensure(target != nullptr, "LLVM to have its NVPTX target");
+    llvm::TargetOptions options;
+    options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+    machine_.reset(target->createTargetMachine(triple, "sm_80", "+ptx70", options, {}, {},
+                                               llvm::CodeGenOptLevel::Less));
+  }
+
+  std::string ptx(const GridSpec& spec) {
+    Emitted emitted(spec, *machine_);
+    link_libdevice(emitted.module);
+    return codegen::generate(*machine_, emitted.module, llvm::CodeGenFileType::AssemblyFile);
+  }
+
+  std::string llvm_ir(const GridSpec& spec) {
+    return codegen::text_of(Emitted(spec, *machine_).module);
+  }
+
+  core::SharedCache<Key, Code> kernels{default_code_cache_limit};
+
+ private:
+  std::unique_ptr<llvm::TargetMachine> machine_;
+};
+using Cache = core::Locked<CodeCache>;
+
 }  // namespace
 
-Compiler::Compiler() {
-  codegen::register_targets();
-  std::string error;
-  const llvm::Target* const target = llvm::TargetRegistry::lookupTarget(triple, error);
-  core::ensure(target != nullptr, "LLVM to have its NVPTX target");
-  llvm::TargetOptions options;
-  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  machine_.reset(target->createTargetMachine(triple, "sm_80", "+ptx70", options, {}, {},
-                                             llvm::CodeGenOptLevel::Less));
+Code::Code(Device device, const std::string& ptx) : device_(device) {
+  const Context context(device);
+  std::array<char, 2048> log{};
+  std::array options{jit_error_log, jit_error_log_bytes};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  std::array<void*, 2> values{log.data(), reinterpret_cast<void*>(log.size() - 1)};
+  try {
+    driver().cuModuleLoadDataEx(&module_, ptx.c_str(), options.size(), options.data(),
+                                values.data());
+    driver().cuModuleGetFunction(&function_, module_, kernel_name);
+  } catch (const RuntimeError& error) {
+    if (module_ != nullptr) driver().cuModuleUnload.unchecked(module_);
+    core::fail<RuntimeError>("{}{}{}", error.what(), log[0] != 0 ? "\n" : "", log.data());
+  }
 }
 
-Compiler::~Compiler() = default;
-
-std::string Compiler::ptx(const GridSpec& spec) {
-  Emitted emitted(spec, *machine_);
-  link_libdevice(emitted.module);
-  return codegen::generate(*machine_, emitted.module, llvm::CodeGenFileType::AssemblyFile);
+Code::~Code() {
+  try {
+    const Context context(device_);
+    driver().cuCtxSynchronize();  // A launch may still be queued.
+    driver().cuModuleUnload(module_);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // The module has gone with its context.
+  }
 }
 
-std::string Compiler::llvm_ir(const GridSpec& spec) {
-  return codegen::text_of(Emitted(spec, *machine_).module);
+std::shared_ptr<const Code> code_for(Device device, const GridSpec& spec) {
+  const Context started(device);  // Starting takes a lock of its own, so it must come first.
+  const Cache cache;
+  return cache->kernels.find_or({device.index, spec}, [&] {
+    const core::LogTimer timer;
+    auto code = std::make_shared<const Code>(device, cache->ptx(spec));
+    timer.log("compiled for {}: {} instructions on {} lanes", name(device), spec.body.size(),
+              spec.lanes);
+    return code;
+  });
 }
+
+std::string ptx_for(const GridSpec& spec) { return Cache()->ptx(spec); }
+
+std::string llvm_ir_for(const GridSpec& spec) { return Cache()->llvm_ir(spec); }
+
+std::string llvm_ir_of(CUfunc_st* function) {
+  const Cache cache;
+  const CodeCache::Key* const key =
+      cache->kernels.key_where([&](const Code& code) { return code.function() == function; });
+  core::ensure(key != nullptr, "a kernel to be loaded");
+  return cache->llvm_ir(key->second);
+}
+
+void set_code_cache_limit(std::size_t count) { Cache()->kernels.set_limit(count); }
 
 }  // namespace ridgeline::cuda

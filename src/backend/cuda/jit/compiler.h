@@ -1,32 +1,44 @@
-// From a GridSpec to PTX. Nothing here needs a GPU or its driver, and nothing locks: code_cache.h
-// is the way in.
+// From a GridSpec to PTX, and to a CUDA kernel in a cache that all graphs and threads share.
 #pragma once
 
 #include <memory>
 #include <string>
 
 #include "backend/cuda/plan/grid_plan.h"
-
-namespace llvm {
-class TargetMachine;
-}
+#include "core/gpu/driver.h"
 
 namespace ridgeline::cuda {
 
 inline constexpr const char* kernel_name = "ridgeline_kernel";
 
-class Compiler {
+/// A loaded CUDA kernel, which is unloaded when this is destroyed.
+class Code {
  public:
-  Compiler();
-  ~Compiler();
+  Code(Device device, const std::string& ptx);
+  Code(const Code&) = delete;
+  ~Code();
 
-  /// For sm_80. The driver compiles it for that GPU or any later one.
-  std::string ptx(const GridSpec& spec);
-  /// What goes to LLVM's back end, less the bodies of libdevice's functions.
-  std::string llvm_ir(const GridSpec& spec);
+  CUfunc_st* function() const { return function_; }
 
  private:
-  std::unique_ptr<llvm::TargetMachine> machine_;
+  Device device_;
+  CUmod_st* module_ = nullptr;
+  CUfunc_st* function_ = nullptr;
 };
+
+/// Compiles and loads on first use.
+std::shared_ptr<const Code> code_for(Device device, const GridSpec& spec);
+
+// These two need no GPU. The PTX is for sm_80, and the driver compiles it for that or a later one.
+std::string ptx_for(const GridSpec& spec);
+/// What goes to NVPTX, less the definitions of libdevice's functions.
+std::string llvm_ir_for(const GridSpec& spec);
+
+/// The LLVM IR behind a loaded CUDA kernel.
+std::string llvm_ir_of(CUfunc_st* function);
+
+/// Past this many CUDA kernels, the least recently used that nobody holds are unloaded.
+inline constexpr std::size_t default_code_cache_limit = 4096;
+void set_code_cache_limit(std::size_t count);
 
 }  // namespace ridgeline::cuda

@@ -27,14 +27,14 @@ void emit_flat(FunctionBuilder& fn) {
                        })});
   }
   for (const Started& one : started) {
-    fn.only_if(one.exists, [&] { body.compute(one.offsets, one.loaded, spec.lanes); });
+    codegen::only_if(b, one.exists, [&] { body.compute(one.offsets, one.loaded, spec.lanes); });
   }
 
   // The first thread block also takes the elements after the last whole vector.
   if (spec.rank > 1 || spec.lanes == 1) return;
   Value* const has_one =
       b.CreateAnd(b.CreateIsNull(fn.thread_block), b.CreateICmpULT(fn.thread, fn.columns));
-  fn.only_if(has_one, [&] {
+  codegen::only_if(b, has_one, [&] {
     const Offsets offsets = fn.moved(fn.offsets_at({fn.items}), fn.thread);
     body.compute(offsets, body.load_inputs(offsets, 1), 1);
   });

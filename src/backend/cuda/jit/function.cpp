@@ -110,11 +110,4 @@ Offsets FunctionBuilder::moved(Offsets offsets, Value* columns, Value* rows) {
   return offsets;
 }
 
-void FunctionBuilder::only_if(Value* condition, const std::function<void()>& emit) {
-  codegen::when(builder, condition, [&] {
-    emit();
-    return Values();
-  });
-}
-
 }  // namespace ridgeline::cuda

@@ -1,4 +1,5 @@
-// What every kernel is built on: its parameters, its place in the grid, and its operands' offsets.
+// What every CUDA kernel is built on: its parameters, its place in the grid, and its operands'
+// offsets.
 #pragma once
 
 #include <functional>
@@ -14,7 +15,7 @@ inline constexpr unsigned shared_space = 3;
 /// Each operand's distance from its address, in elements.
 using Offsets = llvm::SmallVector<llvm::Value*, 8>;
 
-/// A kernel while it is being emitted. Indices have 32 bits unless the spec is wide.
+/// A CUDA kernel while it is being emitted. Indices have 32 bits unless the spec is wide.
 struct FunctionBuilder {
   FunctionBuilder(llvm::Module& module, const GridSpec& spec);
 
@@ -31,9 +32,6 @@ struct FunctionBuilder {
   /// `rows` may be null.
   Offsets moved(Offsets offsets, llvm::Value* columns, llvm::Value* rows = nullptr);
 
-  /// Runs the code of `emit` only in the threads where `condition` holds.
-  void only_if(llvm::Value* condition, const std::function<void()>& emit);
-
   const GridSpec& spec;
   const GridParameters at;
   codegen::Builder builder;
@@ -45,7 +43,7 @@ struct FunctionBuilder {
   llvm::Value* columns;
 };
 
-// One for each kind of grid. Each emits the whole of the kernel but its return.
+// One for each kind of grid. Each emits the whole of the CUDA kernel but its return.
 void emit_flat(FunctionBuilder& fn);
 void emit_transposed(FunctionBuilder& fn);
 void emit_reduced(FunctionBuilder& fn);

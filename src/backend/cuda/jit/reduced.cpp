@@ -47,8 +47,8 @@ class ReduceEmitter {
     for (int half = partials_ / 2; half > 0; half /= 2) {
       result = body_.merge(result, shuffle_down(b_, result, half));
     }
-    fn_.only_if(b_.CreateAnd(exists, b_.CreateIsNull(partial_)),
-                [&] { body_.store_at(0, start_[0], result); });
+    codegen::only_if(b_, b_.CreateAnd(exists, b_.CreateIsNull(partial_)),
+                     [&] { body_.store_at(0, start_[0], result); });
   }
 
  private:

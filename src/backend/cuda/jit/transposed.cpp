@@ -108,7 +108,7 @@ class TileEmitter {
       one.loaded = codegen::when(b_, one.exists, [&] { return body_.load_inputs(one.offsets, 1); });
     }
     for (Cell& one : cells) {
-      fn_.only_if(one.exists, [&] {
+      codegen::only_if(b_, one.exists, [&] {
         for (const Staging& staging : staged_) {
           one.loaded[staging.operand] =
               b_.CreateVectorSplat(1, b_.CreateLoad(staging.element, cell_address(staging, one)));

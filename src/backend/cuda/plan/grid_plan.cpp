@@ -16,7 +16,7 @@ using ir::Access;
 
 namespace {
 
-/// CUDA allows a kernel 4 KiB of parameters.
+/// A CUDA kernel may have 4 KiB of parameters.
 constexpr std::size_t most_parameters = 512;
 /// Under the 48 KiB of static shared memory that a thread block may have.
 constexpr std::int64_t shared_bytes = 40 << 10;

@@ -23,8 +23,7 @@ enum class StrideKind : std::uint8_t { unit, fixed, any };
 struct GridSpec {
   enum class Kind : std::uint8_t {
     flat,        ///< a thread takes `unroll` vectors
-    transposed,  ///< a thread block takes a tile, and transposes the operands that cross it in
-                 ///< shared memory
+    transposed,  ///< a thread block takes a tile, by way of shared memory
     reduced,     ///< `partials` threads of one warp take an item
   };
   struct Operand {
@@ -61,7 +60,7 @@ struct GridSpec {
   }
 };
 
-/// The order of a kernel's parameters, which are all 64 bits wide.
+/// The order of a CUDA kernel's parameters, which are all 64 bits wide.
 struct GridParameters {
   std::size_t operands;
   std::size_t words;
@@ -76,8 +75,8 @@ struct GridParameters {
   std::size_t fault() const { return operands; }
   std::size_t word(std::size_t index) const { return operands + 1 + index; }
   std::size_t items() const { return word(words); }
-  /// Of a transposed domain or of one reduction. In a flat grid of rank 1, those left over by
-  /// vectors.
+  /// The number of columns: of a transposed domain, or of one reduction. In a flat grid of rank 1,
+  /// it is the number of elements after the last whole vector.
   std::size_t columns() const { return items() + 1; }
   std::size_t rows() const { return items() + 2; }
   /// For any dimension but the first: its size, then the multiplier and shift that divide by it.
@@ -105,7 +104,7 @@ struct Divisor {
 Divisor make_divisor(std::uint64_t d, int bits);
 
 /// Vectors have at most `max_lanes`, and then need each `unit` operand's address to be a multiple
-/// of their size. Throws ValueError if the parameters would be too many for a kernel.
+/// of their size. Throws ValueError if the parameters would be too many for a CUDA kernel.
 GridPlan plan_grid(const ir::Statement& statement, const backend::Hardware& hardware,
                    int max_lanes = widest_access_bytes);
 

@@ -10,7 +10,7 @@
 #include <set>
 #include <utility>
 
-#include "backend/cuda/jit/code_cache.h"
+#include "backend/cuda/jit/compiler.h"
 #include "backend/cuda/simulator/grid.h"
 #include "backend/cuda/simulator/simulator.h"
 
@@ -193,10 +193,6 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device == 2 ? 5 : 0},
       {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 1 << 14}};
   return enter(__func__, [&] { *value = values.at(attribute); });
-}
-
-CUresult cuDeviceGetName(char* name, int length, CUdevice /*device*/) {
-  return enter(__func__, [&] { std::strncpy(name, "Simulated GPU", length); });
 }
 
 CUresult cuDeviceTotalMem(std::size_t* bytes, CUdevice /*device*/) {

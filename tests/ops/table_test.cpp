@@ -70,7 +70,7 @@ bool is_under_test(const ir::Schema& op) {
 }
 
 Kernel kernel_of(const ir::Schema& op) {
-  return runtime::KernelImpl::make(frontend::eager_graph({&op}));
+  return detail::KernelImpl::make(frontend::eager_graph({&op}));
 }
 
 Inputs random_operands(const ir::Schema& op, DType dtype, Random& random) {

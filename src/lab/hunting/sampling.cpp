@@ -1,4 +1,4 @@
-#include "lab/hunting/draw.h"
+#include "lab/hunting/sampling.h"
 
 #include <algorithm>
 #include <array>

@@ -1,9 +1,9 @@
-// Values that are made on first use. Internal, but the operators' templates need it.
+// Values that are made on first use.
 #pragma once
 
 #include <atomic>
 
-namespace ridgeline::core {
+namespace ridgeline::detail {
 
 template <class T, class Make>
 [[gnu::noinline]] T* publish_first(std::atomic<T*>& slot, const Make& make) {
@@ -24,4 +24,4 @@ auto& lazy(const Make& make) {
   return *(value != nullptr ? value : publish_first(slot, make));
 }
 
-}  // namespace ridgeline::core
+}  // namespace ridgeline::detail
