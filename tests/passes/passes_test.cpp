@@ -1,0 +1,160 @@
+// Each pass on a small program, before and after, in the printed form.
+
+#include <sstream>
+
+#include "support/engine.h"
+
+namespace ridgeline::test {
+namespace {
+
+using testing::HasSubstr;
+
+TEST(MergeAliases, ReachesOverlappingTensorsThroughOneBuffer) {
+  const Kernel kernel = fuse([](auto& to, auto& from) { to.copy_(from); });
+  const Tensor x = zeros({9});
+  const Tensor tail = x.slice(0, 1);
+  const Tensor head = x.slice(0, 0, 8);
+  EXPECT_EQ(printed_after("lowering", kernel, {tail, head}), R"(
+loop 1, for i0 < 8:  # copy_
+  v0: float32 = %1[i0]
+  tmp2[i0] = v0
+loop 2, for i0 < 8:  # copy_
+  v0: float32 = tmp2[i0]
+  %0[i0] = v0
+)");
+  const std::string merged = R"(
+loop 1, for i0 < 8:  # copy_
+  v0: float32 = %0[i0 - 1]
+  tmp2[i0] = v0
+loop 2, for i0 < 8:  # copy_
+  v0: float32 = tmp2[i0]
+  %0[i0] = v0
+)";
+  EXPECT_EQ(printed_after("merging aliases", kernel, {tail, head}), merged);
+  // So fusion keeps the temporary, which it removes between tensors that are apart.
+  EXPECT_EQ(printed_after("fusion", kernel, {tail, head}), merged);
+  EXPECT_EQ(printed_after("fusion", kernel, {tail, zeros({8})}), R"(
+loop 1, for i0 < 8:  # copy_
+  v0: float32 = %1[i0]
+  %0[i0] = v0
+)");
+}
+
+TEST(SplitAtJoins, CutsAReaderWhereItsInputWasJoined) {
+  const Kernel kernel = fuse([](auto& a, auto& b) { return -cat({a, b}); });
+  const Tensor a = zeros({16});
+  const Tensor b = zeros({24});
+  const std::string writers = R"(
+loop 1, for i0 < 16:  # cat
+  v0: float32 = %0[i0]
+  tmp2[i0] = v0
+loop 2, for i0 < 24:  # cat
+  v0: float32 = %1[i0]
+  tmp2[i0 + 16] = v0)";
+  EXPECT_EQ(printed_after("merging aliases", kernel, {a, b}), writers + R"(
+loop 3, for i0 < 40:  # neg
+  v0: float32 = tmp2[i0]
+  v1: float32 = negate(v0)
+  out0[i0] = v1
+return out0: float32[40], strides [1]
+)");
+  EXPECT_EQ(printed_after("splitting at joins", kernel, {a, b}), writers + R"(
+loop 3, for i0 < 16:  # neg
+  v0: float32 = tmp2[i0]
+  v1: float32 = negate(v0)
+  out0[i0] = v1
+loop 4, for i0 < 24:  # neg
+  v0: float32 = tmp2[i0 + 16]
+  v1: float32 = negate(v0)
+  out0[i0 + 16] = v1
+return out0: float32[40], strides [1]
+)");
+}
+
+TEST(Fusion, InlinesThroughAViewSharesALoadAndDropsWhatIsUnused) {
+  const Kernel kernel = fuse([](auto& a) {
+    abs(a);
+    return (a * a).t() + a;
+  });
+  const Tensor a = zeros({4, 4});
+  EXPECT_EQ(printed_after("splitting at joins", kernel, {a}), R"(
+loop 1, for i0 < 4, i1 < 4:  # abs
+  v0: float32 = %0[4*i0 + i1]
+  v1: float32 = abs(v0)
+  tmp1[4*i0 + i1] = v1
+loop 2, for i0 < 4, i1 < 4:  # mul
+  v0: float32 = %0[4*i0 + i1]
+  v1: float32 = %0[4*i0 + i1]
+  v2: float32 = multiply(v0, v1)
+  tmp2[4*i0 + i1] = v2
+loop 3, for i0 < 4, i1 < 4:  # add
+  v0: float32 = tmp2[i0 + 4*i1]
+  v1: float32 = %0[4*i0 + i1]
+  v2: float32 = add(v0, v1)
+  out0[i0 + 4*i1] = v2
+return out0: float32[4, 4], strides [1, 4]
+)");
+  EXPECT_EQ(printed_after("fusion", kernel, {a}), R"(
+loop 1, for i0 < 4, i1 < 4:  # mul, add
+  v0: float32 = %0[4*i0 + i1]
+  v1: float32 = multiply(v0, v0)
+  v2: float32 = %0[i0 + 4*i1]
+  v3: float32 = add(v1, v2)
+  out0[4*i0 + i1] = v3
+return out0: float32[4, 4], strides [1, 4]
+)");
+}
+
+TEST(Fusion, SaysWhyItSplits) {
+  const auto reasons = [](const Kernel& kernel, const std::vector<Argument>& arguments) {
+    const passes::Split split = schedule_of(kernel, arguments).splits.at(0);
+    return std::string(split.why_stored) + "; " + std::string(split.why_own_loop);
+  };
+  const Tensor x = zeros({512, 32});
+  EXPECT_EQ(reasons(fuse([](auto& a) { return a - amax(a, 1, true); }), {x}),
+            "it is a reduction; it is a reduction");
+  EXPECT_EQ(reasons(fuse([](auto& a, auto& b) { return a * sin(b); }), {x, zeros({32})}),
+            "a broadcast would repeat its work; the next loop has another size");
+  EXPECT_EQ(reasons(fuse([](auto& a) { return std::pair(-a, abs(a.slice(0, 1))); }), {x}),
+            "its buffer is needed in memory; the next loop has another size");
+  EXPECT_THAT(reasons(fuse([](auto& a) { a += a.t(); }), {zeros({8, 8})}),
+              HasSubstr("its input is overwritten before it is read"));
+  const Kernel chain = fuse([](Tensor a) {
+    for (int i = 0; i < 40; ++i) a = tanh(a);
+    return a;
+  });
+  EXPECT_EQ(reasons(chain, {x}), "the loop after it is full; the loop after it is full");
+}
+
+TEST(FuseRows, MovesAnUnrelatedSmallLoopOutOfTheWay) {
+  const Kernel kernel = planned_for(fuse([](auto& a, auto& b) {
+                                      const Tensor peak = amax(a, 1, true);
+                                      const Tensor other = -b;
+                                      return std::pair(a - peak, other);
+                                    }),
+                                    usual_caches());
+  const Tensor a = zeros({1000, 64});
+  const Tensor b = zeros({7});
+  const auto loop_headers = [&](std::string_view pass) {
+    std::istringstream lines(printed_after(pass, kernel, {a, b}));
+    std::string headers;
+    for (std::string line; std::getline(lines, line);)
+      headers += line.starts_with("loop") ? "\n" + line : "";
+    return headers;
+  };
+  EXPECT_EQ(loop_headers("fusion"), R"(
+loop 1, for i0 < 1000, i1 < 64 reduced in 16 partials:  # amax
+loop 2, for i0 < 7:  # neg
+loop 3, for i0 < 1000, i1 < 64:  # amax, sub)");
+  EXPECT_EQ(loop_headers("planning"), R"(
+loop 1, for i0 < 7:  # neg
+loop 2, for i0 < 1000, i1 < 64 reduced in 16 partials:  # amax
+loop 3, for i0 < 1000, i1 < 64:  # amax, sub)");
+  const runtime::Schedule schedule = schedule_of(kernel, {a, b});
+  ASSERT_EQ(schedule.launches.size(), 2);
+  EXPECT_EQ(schedule.launches[0]->why_it_ends, "they have no independent rows in common");
+  EXPECT_EQ(schedule.launches[1]->statements.size(), 2);
+}
+
+}  // namespace
+}  // namespace ridgeline::test
