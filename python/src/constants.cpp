@@ -6,6 +6,7 @@
 #include <string>
 
 #include "arrays/numpy.h"
+#include "core/layout.h"
 #include "errors.h"
 
 namespace ridgeline::python {
@@ -20,14 +21,10 @@ struct Named {
   std::string name;
 };
 
-constexpr std::pair<std::string_view, MemoryFormat> memory_formats[] = {
-    {"contiguous_format", MemoryFormat::contiguous},
-    {"preserve_format", MemoryFormat::preserve},
-    {"channels_last", MemoryFormat::channels_last},
-    {"channels_last_3d", MemoryFormat::channels_last_3d}};
+using core::memory_format_names;
 
 std::array<nb::handle, all_dtypes.size()> dtype_objects;
-std::array<nb::handle, std::size(memory_formats)> memory_format_objects;
+std::array<nb::handle, std::size(memory_format_names)> memory_format_objects;
 
 template <class Enum>
 nb::class_<Named<Enum>> bind_named(nb::module_& module, const char* name, const char* doc) {
@@ -83,9 +80,9 @@ void bind_constants(nb::module_& module) {
     dtype_objects[static_cast<std::size_t>(dtype)] = add_named(module, dtype, name(dtype));
   }
   bind_named<MemoryFormat>(module, "memory_format", "An order of dimensions in memory.");
-  for (const auto& [name, format] : memory_formats) {
-    memory_format_objects[static_cast<std::size_t>(format)] = add_named(module, format, name);
-  }
+  for (std::size_t i = 0; i < memory_format_objects.size(); ++i)
+    memory_format_objects[i] =
+        add_named(module, static_cast<MemoryFormat>(i), memory_format_names[i]);
   bind_device(module);
 }
 
@@ -120,8 +117,8 @@ std::optional<MemoryFormat> memory_format_of(nb::handle object) {
   }
   if (class_name(object) != "torch.memory_format") return {};
   const std::string text = text_of(object);
-  for (const auto& [name, format] : memory_formats) {
-    if (text.ends_with(name)) return format;
+  for (std::size_t i = 0; i < memory_format_objects.size(); ++i) {
+    if (text.ends_with(memory_format_names[i])) return static_cast<MemoryFormat>(i);
   }
   return {};
 }

@@ -12,7 +12,6 @@
 namespace ridgeline::python {
 
 namespace nb = nanobind;
-using core::fail;
 
 /// Makes nanobind raise our exceptions as Python's of the same names.
 void register_errors();

@@ -43,11 +43,8 @@ Generator& generator_or_default(nb::handle object) {
   if (is_tracing()) {
     fail<RuntimeError>("inside fuse, every call would get the same numbers; pass them in instead");
   }
-  Generator* const generator = object.is_none() ? &default_generator() : generator_of(object);
-  if (generator == nullptr) {
-    fail<TypeError>("generator must be a ridgeline.Generator, but is {}", class_name(object));
-  }
-  return *generator;
+  Generator* const generator = optional_generator(object);
+  return generator != nullptr ? *generator : default_generator();
 }
 
 /// Reads lists of lists of numbers.
@@ -78,7 +75,7 @@ class Nested {
     for (const nb::handle inner : items) read(inner, depth + 1);
   }
 
-  core::Dims sizes_;
+  Dims sizes_;
   bool shape_is_known_ = false;
   std::vector<Scalar> values_;
 };
@@ -160,7 +157,7 @@ void bind_generator(nb::module_& module) {
       .def(
           "manual_seed",
           [](nb::handle_t<Generator> self, nb::handle seed, nb::handle offset) {
-            Generator* const generator = generator_of(self);
+            Generator* const generator = optional_generator(self);
             const std::uint64_t start = unsigned_of(offset);
             // This also numbers forked children afresh.
             if (generator == &default_generator()) manual_seed(unsigned_of(seed));

@@ -29,7 +29,7 @@ using frontend::ValueIds;
 /// Of lists, and of branches.
 constexpr int max_depth = 256;
 
-nb::object write_dims(const std::optional<core::Dims>& dims) {
+nb::object write_dims(const std::optional<Dims>& dims) {
   return dims ? to_python(Ints(*dims)) : nb::none();
 }
 
@@ -86,7 +86,7 @@ nb::dict write_sequence(const ir::Graph& graph, const ir::Sequence& sequence) {
 }
 
 nb::dict write_kernel(nb::handle kernel) {
-  const ir::Graph& graph = detail::KernelImpl::of(kernel_of(kernel)).graph;
+  const ir::Graph& graph = KernelImpl::of(kernel_of(kernel)).graph;
   nb::list inputs;
   for (const ir::Input& input : graph.inputs) inputs.append(write_input(input));
   nb::dict constants;
@@ -152,7 +152,7 @@ class Reader {
     return ir::make_list(std::move(items));
   }
 
-  static std::optional<core::Dims> read_dims(nb::handle object) {
+  static std::optional<Dims> read_dims(nb::handle object) {
     return object.is_none() ? std::nullopt : std::optional(ints_of(object));
   }
 
@@ -217,7 +217,7 @@ class Reader {
 
 nb::object read_kernel(nb::handle entry) {
   try {
-    return wrap(detail::KernelImpl::make(Reader().read(entry)));
+    return wrap(KernelImpl::make(Reader().read(entry)));
   } catch (const nb::cast_error&) {
     fail<ValueError>("the pickled kernel is damaged");
   }

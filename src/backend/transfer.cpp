@@ -51,7 +51,7 @@ std::unique_ptr<LaunchPlan> plan_transfer(const ir::Program& program,
   ir::Domain domain = statement.domain;
   passes::simplify(domain, plan->operands);
   const auto is_dense = [](const ir::Access& it) {
-    return it.strides.empty() || it.strides == core::Dims{1};
+    return it.strides.empty() || it.strides == Dims{1};
   };
   return std::ranges::all_of(plan->operands, is_dense) ? std::move(plan) : nullptr;
 }

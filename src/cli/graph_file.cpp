@@ -29,7 +29,7 @@ using Sizes = std::vector<std::int64_t>;
 std::string read_text(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   file.peek();
-  if (file.fail()) core::fail<RuntimeError>("{}: cannot read: {}", path, std::strerror(errno));
+  if (file.fail()) fail<RuntimeError>("{}: cannot read: {}", path, std::strerror(errno));
   // A file may have no end. The reader needs only enough of it to refuse it.
   std::string text;
   for (std::istreambuf_iterator<char> next(file), end;
@@ -67,13 +67,13 @@ std::string short_name(const std::string& name, std::span<const ir::Input> all) 
 Scalar parse_number(std::string_view text, ir::Kinds kind) {
   std::optional<Scalar> number = core::parse_scalar(text);
   if (const auto real = core::parse<double>(text); real && kind == kinds::floating) number = *real;
-  if (!number) core::fail<ValueError>("expected a number, or a tensor such as float32[64,32]");
+  if (!number) fail<ValueError>("expected a number, or a tensor such as float32[64,32]");
   return *number;
 }
 
 Sizes parse_list(std::string_view text) {
   if (!text.starts_with('[') || !text.ends_with(']')) {
-    core::fail<ValueError>("expected a list such as [64,32], not \"{}\"", text);
+    fail<ValueError>("expected a list such as [64,32], not \"{}\"", text);
   }
   return lab::parse_integers(text.substr(1, text.size() - 2));
 }
@@ -87,12 +87,11 @@ GraphInput parse_input(std::string_view text, const ir::Input& declared) {
                                         : declared.type.dtype.value_or(DType::float32),
                    .sizes = parse_list(text.substr(bracket, colon - bracket))};
   if (std::ranges::any_of(input.sizes, [](std::int64_t size) { return size < 0; })) {
-    core::fail<ValueError>("a size is negative");
+    fail<ValueError>("a size is negative");
   }
   if (colon == text.size()) return input;
   input.strides = parse_list(text.substr(colon + 1));
-  if (input.strides->size() != input.sizes.size())
-    core::fail<ValueError>("each size needs one stride");
+  if (input.strides->size() != input.sizes.size()) fail<ValueError>("each size needs one stride");
   return input;
 }
 
@@ -105,16 +104,15 @@ std::map<std::size_t, GraphInput> parse_inputs(std::span<const std::string> flag
   for (const std::string& flag : flags) {
     core::in_context("--input " + flag, [&] {
       const std::size_t equals = flag.find('=');
-      if (equals == std::string::npos)
-        core::fail<ValueError>("expected NAME=float32[64,32] or NAME=0.1");
-      if (names.empty()) core::fail<ValueError>("the graph has no input");
+      if (equals == std::string::npos) fail<ValueError>("expected NAME=float32[64,32] or NAME=0.1");
+      if (names.empty()) fail<ValueError>("the graph has no input");
       const std::size_t start = flag.starts_with('%') ? 1 : 0;
       const std::string name = flag.substr(start, equals - start);
       std::size_t i = 0;
       while (i < names.size() && names[i] != name && declared[i].name != name) ++i;
-      if (i == names.size()) core::fail<ValueError>("no such input; {}", lab::suggest(name, names));
+      if (i == names.size()) fail<ValueError>("no such input; {}", lab::suggest(name, names));
       if (!given.emplace(i, parse_input(flag.substr(equals + 1), declared[i])).second) {
-        core::fail<ValueError>("{} is given twice", name);
+        fail<ValueError>("{} is given twice", name);
       }
     });
   }
@@ -223,8 +221,8 @@ std::vector<GraphInput> GraphFile::inputs(bool invent_sizes) const {
     }
   }
   if (!missing.empty()) {
-    core::fail<ValueError>("{}: the text does not describe every input; add, for example, {}",
-                           path_, lab::shell_command(missing));
+    fail<ValueError>("{}: the text does not describe every input; add, for example, {}", path_,
+                     lab::shell_command(missing));
   }
   return inputs;
 }

@@ -141,7 +141,7 @@ std::optional<lab::Benchmark> operator_target(const std::string& name) {
   for (std::size_t rank = 1; rank <= 4; ++rank) axes[0].values.emplace_back(lab::Sizes(rank, 8));
   for (int i = 0; i < count; ++i) axes.push_back({"dtype_" + operand_name(i), dtypes});
 
-  const auto declare = [kernel = ridgeline::detail::KernelImpl::make(frontend::eager_graph(*found)),
+  const auto declare = [kernel = KernelImpl::make(frontend::eager_graph(*found)),
                         count](lab::Case& c) {
     Inputs inputs;
     for (int i = 0; i < count; ++i) {

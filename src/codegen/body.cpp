@@ -72,7 +72,7 @@ void BodyEmitter::emit(std::size_t position, int lanes) {
       [&](inst::Prefetch it) { prefetch(it.operand, lanes); },
       [&](inst::Store it) { store(it.operand, primitives_.to_stored(dtype, input())); },
       [](inst::Reduce) {},  // The back end takes `reduced_value`.
-      [](inst::Parameter) { core::ensure(false, "only a combiner to have parameters"); });
+      [](inst::Parameter) { ensure(false, "only a combiner to have parameters"); });
 }
 
 Value* BodyEmitter::spread(Scalar value, DType dtype, int lanes) {

@@ -24,14 +24,14 @@ void register_targets() {
 }
 
 void check(llvm::Error error) {
-  if (error) core::fail<RuntimeError>("code generation: {}", llvm::toString(std::move(error)));
+  if (error) fail<RuntimeError>("code generation: {}", llvm::toString(std::move(error)));
 }
 
 void verify(const llvm::Function& function) {
   std::string faults;
   llvm::raw_string_ostream stream(faults);
   if (llvm::verifyFunction(function, &stream)) {
-    core::fail<RuntimeError>("internal error, please report it: {}", faults);
+    fail<RuntimeError>("internal error, please report it: {}", faults);
   }
 }
 
@@ -41,8 +41,8 @@ std::string generate(llvm::TargetMachine& machine, llvm::Module& module,
   llvm::raw_svector_ostream stream(output);
   {
     llvm::legacy::PassManager passes;
-    core::ensure(!machine.addPassesToEmitFile(passes, stream, nullptr, type),
-                 "LLVM to generate code for this processor");
+    ensure(!machine.addPassesToEmitFile(passes, stream, nullptr, type),
+           "LLVM to generate code for this processor");
     passes.run(module);
   }
   return std::string(output);

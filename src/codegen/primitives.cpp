@@ -19,8 +19,8 @@ using llvm::Value;
 bool is_half(DType dtype) { return core::compute_dtype(dtype) != dtype; }
 
 [[noreturn]] void unknown(Primitive primitive) {
-  core::fail<RuntimeError>("internal error, please report it: no code for {} on this dtype",
-                           info(primitive).name);
+  fail<RuntimeError>("internal error, please report it: no code for {} on this dtype",
+                     info(primitive).name);
 }
 
 /// Long division in binary, for magnitudes. Every step is exact. LLVM's `frem` is not, on a GPU.

@@ -18,9 +18,7 @@
 namespace ridgeline {
 namespace {
 
-using core::fail;
-
-core::Layout checked_layout(Ints sizes, std::optional<Ints> strides) {
+Layout checked_layout(Ints sizes, std::optional<Ints> strides) {
   if (!strides) return core::contiguous_layout(sizes);
   core::check_sizes(sizes);
   if (strides->size() != sizes.size()) {
@@ -33,7 +31,7 @@ core::Layout checked_layout(Ints sizes, std::optional<Ints> strides) {
 
 Tensor allocate(Ints sizes, std::optional<Ints> strides, DType dtype, Device device) {
   core::check_available(device);
-  core::Layout layout = checked_layout(sizes, strides);
+  Layout layout = checked_layout(sizes, strides);
   const core::Extent reach = core::extent(layout.sizes, layout.strides);
   layout.offset = -reach.begin;
   const std::int64_t bytes = (reach.end - reach.begin) * itemsize(dtype);
@@ -133,7 +131,7 @@ Tensor tensor(std::span<const Scalar> values, std::optional<DType> dtype, Device
 Tensor from_blob(void* data, Ints sizes, DType dtype, BlobOptions options) {
   return core::in_context("from_blob", [&] {
     core::check_available(options.device);
-    const core::Layout layout = checked_layout(sizes, options.strides);
+    const Layout layout = checked_layout(sizes, options.strides);
     if (data == nullptr && core::numel(sizes) != 0) {
       fail<ValueError>("the data of shape {} is null", to_string(sizes));
     }

@@ -45,3 +45,7 @@ inline void ensure(bool holds, std::string_view invariant) {
 }
 
 }  // namespace ridgeline::core
+
+namespace ridgeline {
+using core::ensure, core::fail;
+}

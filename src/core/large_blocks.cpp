@@ -177,7 +177,7 @@ void reset_peak_memory() {
 }
 
 void set_memory_cache_limit(std::int64_t bytes) {
-  if (bytes < 0) core::fail<ValueError>("set_memory_cache_limit: {} bytes is negative", bytes);
+  if (bytes < 0) fail<ValueError>("set_memory_cache_limit: {} bytes is negative", bytes);
   const Cache cache;
   cache->stats.cache_limit_bytes = bytes;
   cache->shrink_to(bytes);

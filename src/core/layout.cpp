@@ -16,41 +16,39 @@ constexpr std::int64_t max_offset = std::int64_t{1} << 58;
 Dims format_order(std::size_t rank, MemoryFormat format) {
   if (format == MemoryFormat::channels_last) return rank == 4 ? Dims{1, 3, 2, 0} : Dims{};
   if (format == MemoryFormat::channels_last_3d) return rank == 5 ? Dims{1, 4, 3, 2, 0} : Dims{};
-  Dims order(rank);
-  std::iota(order.rbegin(), order.rend(), 0);
-  return order;
+  return row_major_order(rank);
 }
 
-struct Step {
+struct Axis {
   std::int64_t stride;
   std::int64_t size;
-  auto operator<=>(const Step&) const = default;
+  auto operator<=>(const Axis&) const = default;
 };
-using Steps = boost::container::small_vector<Step, 6>;
+using Axes = boost::container::small_vector<Axis, 6>;
 
 /// The dimensions longer than 1, by the magnitude of their stride.
-Steps sorted_steps(Ints sizes, Ints strides) {
-  Steps steps;
+Axes sorted_axes(Ints sizes, Ints strides) {
+  Axes axes;
   for (std::size_t d = 0; d < sizes.size(); ++d) {
-    if (sizes[d] > 1) steps.push_back({std::abs(strides[d]), sizes[d]});
+    if (sizes[d] > 1) axes.push_back({std::abs(strides[d]), sizes[d]});
   }
-  std::sort(steps.begin(), steps.end());
-  return steps;
+  std::sort(axes.begin(), axes.end());
+  return axes;
 }
 
-/// Whether moving along `steps`, either way, can cover `distance`. Unless `moved`, standing still
+/// Whether moving along `axes`, either way, can cover `distance`. Unless `moved`, standing still
 /// does not count. `reach` is the furthest that they go. A dimension that steps past all the inner
 /// ones has at most two moves to try, so only hand-made strides make this search.
-bool can_cover(std::span<const Step> steps, std::int64_t reach, std::int64_t distance, bool moved) {
-  if (steps.empty()) return moved && distance == 0;
-  const auto [stride, size] = steps.back();
+bool can_cover(std::span<const Axis> axes, std::int64_t reach, std::int64_t distance, bool moved) {
+  if (axes.empty()) return moved && distance == 0;
+  const auto [stride, size] = axes.back();
   const std::int64_t inner = reach - stride * (size - 1);
   const std::int64_t first = std::max(moved ? 1 - size : 0, (distance - inner) / stride);
   const std::int64_t last = std::min(size - 1, (distance + inner) / stride);
   for (std::int64_t count = first; count <= last; ++count) {
     const std::int64_t rest = distance - count * stride;
     if (std::abs(rest) <= inner &&
-        can_cover(steps.first(steps.size() - 1), inner, rest, moved || count != 0)) {
+        can_cover(axes.first(axes.size() - 1), inner, rest, moved || count != 0)) {
       return true;
     }
   }
@@ -114,6 +112,12 @@ std::int64_t existing_dim(std::int64_t dim, std::int64_t rank) {
   return dim < 0 ? dim + rank : dim;
 }
 
+Dims row_major_order(std::size_t rank) {
+  Dims order(rank);
+  std::iota(order.rbegin(), order.rend(), 0);
+  return order;
+}
+
 Dims strides_in_order(Ints sizes, Ints order) {
   Dims strides(sizes.size());
   std::int64_t stride = 1;
@@ -162,7 +166,7 @@ bool is_dense(Ints sizes, Ints strides) {
     if (sizes[d] > 1 && strides[d] < 0) return false;
   }
   std::int64_t expected = 1;
-  for (const auto& [stride, size] : sorted_steps(sizes, strides)) {
+  for (const auto& [stride, size] : sorted_axes(sizes, strides)) {
     if (stride != expected) return false;
     expected *= size;
   }
@@ -171,15 +175,15 @@ bool is_dense(Ints sizes, Ints strides) {
 
 bool overlaps_itself(Ints sizes, Ints strides) {
   if (numel(sizes) == 0) return false;
-  const Steps steps = sorted_steps(sizes, strides);
+  const Axes axes = sorted_axes(sizes, strides);
   std::int64_t reach = 0;
   std::int64_t count = 1;
-  for (const auto& [stride, size] : steps) {
+  for (const auto& [stride, size] : axes) {
     reach += stride * (size - 1);
     count *= size;
     if (count > reach + 1) return true;
   }
-  return can_cover({steps.data(), steps.size()}, reach, 0, false);
+  return can_cover({axes.data(), axes.size()}, reach, 0, false);
 }
 
 }  // namespace ridgeline::core

@@ -3,6 +3,7 @@
 
 #include <boost/container/small_vector.hpp>
 #include <cstdint>
+#include <string_view>
 
 #include "ridgeline/shape.h"
 
@@ -48,6 +49,12 @@ std::int64_t existing_dim(std::int64_t dim, std::int64_t rank);
 /// The same, but a 0-dim tensor counts as having one dimension.
 std::int64_t wrap_dim(std::int64_t dim, std::int64_t rank);
 
+/// PyTorch's names, in the order of MemoryFormat.
+inline constexpr std::string_view memory_format_names[] = {"contiguous_format", "preserve_format",
+                                                           "channels_last", "channels_last_3d"};
+
+/// The dimensions from the last to the first.
+Dims row_major_order(std::size_t rank);
 /// Dense strides with `order[0]` innermost.
 Dims strides_in_order(Ints sizes, Ints order);
 
@@ -67,3 +74,7 @@ bool is_dense(Ints sizes, Ints strides);
 bool overlaps_itself(Ints sizes, Ints strides);
 
 }  // namespace ridgeline::core
+
+namespace ridgeline {
+using core::Dims, core::Layout;
+}

@@ -19,7 +19,7 @@ DType parse_dtype(std::string_view text) {
   for (const DType dtype : all_dtypes) {
     if (bare == name(dtype) || (!bare.empty() && bare == detail::facts(dtype).alias)) return dtype;
   }
-  core::fail<ValueError>(
+  fail<ValueError>(
       "\"{}\" is not a dtype; use one of {}", text,
       fmt::join(detail::dtype_table | std::views::transform(&detail::DTypeFacts::name), ", "));
 }
@@ -36,7 +36,7 @@ Device parse_device(std::string_view text) {
                          ? core::parse<std::uint8_t>(text.substr(prefix.size()))
                          : std::nullopt;
   if (index) return {DeviceType::cuda, *index};
-  core::fail<ValueError>("\"{}\" is not a device; use cpu, cuda or cuda:N", text);
+  fail<ValueError>("\"{}\" is not a device; use cpu, cuda or cuda:N", text);
 }
 
 std::string to_string(Scalar value) {

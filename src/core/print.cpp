@@ -108,7 +108,7 @@ class Printer {
 
   const Tensor& tensor_;
   bool summarise_;
-  core::Dims index_;
+  Dims index_;
   std::vector<Scalar> shown_;
   Notation notation_ = Notation::whole;
   std::size_t width_ = 1;

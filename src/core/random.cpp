@@ -16,8 +16,6 @@
 namespace ridgeline {
 namespace {
 
-using core::fail;
-
 /// Apart from dropout's stream, so that values and masks from one seed are independent.
 constexpr std::uint32_t factory_stream = 1;
 /// Roughly, for Philox's rounds and a transform of their result.

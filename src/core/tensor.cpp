@@ -21,13 +21,13 @@ Tensor::Tensor(const Tensor& other) noexcept : impl_(other.impl_) {
 
 namespace {
 
-[[gnu::noinline]] void destroy_with_held(detail::TensorImpl* impl) noexcept {
-  if (impl->holds == detail::TensorImpl::Holds::large_block) {
+[[gnu::noinline]] void destroy_with_held(TensorImpl* impl) noexcept {
+  if (impl->holds == TensorImpl::Holds::large_block) {
     core::free_large({impl->held, impl->data_class});
-  } else if (impl->holds == detail::TensorImpl::Holds::gpu_block) {
+  } else if (impl->holds == TensorImpl::Holds::gpu_block) {
     cuda::release(static_cast<cuda::Block*>(impl->held));
-  } else if (impl->holds == detail::TensorImpl::Holds::base_tensor) {
-    detail::TensorImpl::adopt(static_cast<detail::TensorImpl*>(impl->held));
+  } else if (impl->holds == TensorImpl::Holds::base_tensor) {
+    TensorImpl::adopt(static_cast<TensorImpl*>(impl->held));
   } else {
     const std::unique_ptr<std::function<void()>> release(
         static_cast<std::function<void()>*>(impl->held));
@@ -46,27 +46,27 @@ Scalar element_at(const Tensor& tensor, std::int64_t offset) {
 
 }  // namespace
 
-void Tensor::release(detail::TensorImpl* impl) noexcept {
+void Tensor::release(TensorImpl* impl) noexcept {
   // The only holder races with nobody, and can skip the locked instruction.
   if (impl->references.load(std::memory_order_acquire) != 1 &&
       impl->references.fetch_sub(1, std::memory_order_acq_rel) != 1) {
     return;
   }
-  if (impl->holds == detail::TensorImpl::Holds::nothing_else) {
+  if (impl->holds == TensorImpl::Holds::nothing_else) {
     core::free_small(impl, impl->header_class);
   } else {
     destroy_with_held(impl);
   }
 }
 
-DType Tensor::dtype() const { return detail::TensorImpl::checked(*this).signature.dtype; }
-Device Tensor::device() const { return detail::TensorImpl::checked(*this).signature.device; }
-std::int64_t Tensor::dim() const { return detail::TensorImpl::checked(*this).signature.rank; }
-std::int64_t Tensor::numel() const { return detail::TensorImpl::checked(*this).numel; }
-Ints Tensor::sizes() const { return detail::TensorImpl::checked(*this).sizes(); }
-Ints Tensor::strides() const { return detail::TensorImpl::checked(*this).strides(); }
-bool Tensor::is_read_only() const { return detail::TensorImpl::checked(*this).signature.read_only; }
-void* Tensor::data() const { return detail::TensorImpl::checked(*this).data; }
+DType Tensor::dtype() const { return TensorImpl::checked(*this).signature.dtype; }
+Device Tensor::device() const { return TensorImpl::checked(*this).signature.device; }
+std::int64_t Tensor::dim() const { return TensorImpl::checked(*this).signature.rank; }
+std::int64_t Tensor::numel() const { return TensorImpl::checked(*this).numel; }
+Ints Tensor::sizes() const { return TensorImpl::checked(*this).sizes(); }
+Ints Tensor::strides() const { return TensorImpl::checked(*this).strides(); }
+bool Tensor::is_read_only() const { return TensorImpl::checked(*this).signature.read_only; }
+void* Tensor::data() const { return TensorImpl::checked(*this).data; }
 
 std::int64_t Tensor::size(std::int64_t dim) const {
   return sizes()[core::in_context("size", [&] { return core::existing_dim(dim, this->dim()); })];
@@ -83,7 +83,7 @@ bool Tensor::is_contiguous(MemoryFormat format) const {
 
 void* Tensor::data_as(DType expected) const {
   if (dtype() != expected) {
-    core::fail<TypeError>("data: the tensor holds {}, not {}", name(dtype()), name(expected));
+    fail<TypeError>("data: the tensor holds {}, not {}", name(dtype()), name(expected));
   }
   return data();
 }
@@ -97,15 +97,14 @@ Scalar Tensor::at(Ints index) const {
     if (valid) offset += (index[d] < 0 ? index[d] + shape[d] : index[d]) * strides()[d];
   }
   if (!valid) {
-    core::fail<IndexError>("at: {} is not an index into shape {}", to_string(index),
-                           to_string(shape));
+    fail<IndexError>("at: {} is not an index into shape {}", to_string(index), to_string(shape));
   }
   return element_at(*this, offset);
 }
 
 Scalar Tensor::item() const {
   if (numel() != 1) {
-    core::fail<ValueError>("item: needs one element, but the shape is {}", to_string(sizes()));
+    fail<ValueError>("item: needs one element, but the shape is {}", to_string(sizes()));
   }
   return element_at(*this, 0);
 }

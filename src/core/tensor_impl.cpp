@@ -10,6 +10,8 @@
 
 namespace ridgeline::core {
 
+using detail::TensorImpl;
+
 Blueprint::Blueprint(Signature signature, const Layout& layout, std::int64_t bytes)
     : signature_(signature),
       bytes_(bytes),
@@ -21,8 +23,8 @@ Blueprint::Blueprint(Signature signature, const Layout& layout, std::int64_t byt
   hash_ = mix(0, std::bit_cast<std::uint64_t>(signature_));
   for (const std::int64_t word : dims_) hash_ = mix(hash_, word);
 
-  const std::int64_t header = round_up(
-      static_cast<std::int64_t>(sizeof(detail::TensorImpl) + dims_.size() * sizeof(dims_[0])), 64);
+  const std::int64_t header =
+      round_up(static_cast<std::int64_t>(sizeof(TensorImpl) + dims_.size() * sizeof(dims_[0])), 64);
   if (signature.device == Device{} && header + bytes <= small_class_bytes.back()) {
     inline_offset_ = header;
     header_class_ = small_class(header + bytes);
@@ -31,42 +33,42 @@ Blueprint::Blueprint(Signature signature, const Layout& layout, std::int64_t byt
   }
 }
 
-void Blueprint::allocate_apart(detail::TensorImpl& impl) const {
+void Blueprint::allocate_apart(TensorImpl& impl) const {
   if (signature_.device == Device{}) {
     const LargeBlock block = allocate_large(bytes_);
     impl.held = block.data;
     impl.data_class = block.size_code;
-    impl.holds = detail::TensorImpl::Holds::large_block;
+    impl.holds = TensorImpl::Holds::large_block;
     impl.data = static_cast<char*>(impl.held) + byte_offset_;
   } else if (bytes_ > 0) {
     const auto [block, data] = cuda::allocate(signature_.device, bytes_);
     impl.held = block;
-    impl.holds = detail::TensorImpl::Holds::gpu_block;
+    impl.holds = TensorImpl::Holds::gpu_block;
     impl.data = data + byte_offset_;
   }
 }
 
 Tensor Blueprint::view_of(const Tensor& base) const {
-  detail::TensorImpl* const parent = detail::TensorImpl::of(base);
+  TensorImpl* const parent = TensorImpl::of(base);
   // Hold the owner itself, so that views of views form no chain.
-  detail::TensorImpl* const owner = parent->holds == detail::TensorImpl::Holds::base_tensor
-                                        ? static_cast<detail::TensorImpl*>(parent->held)
-                                        : parent;
-  detail::TensorImpl* const impl = make_header();
+  TensorImpl* const owner = parent->holds == TensorImpl::Holds::base_tensor
+                                ? static_cast<TensorImpl*>(parent->held)
+                                : parent;
+  TensorImpl* const impl = make_header();
   owner->references.fetch_add(1, std::memory_order_relaxed);
-  impl->holds = detail::TensorImpl::Holds::base_tensor;
+  impl->holds = TensorImpl::Holds::base_tensor;
   impl->held = owner;
   impl->data = numel_ == 0 ? parent->data : parent->data + byte_offset_;
-  return detail::TensorImpl::adopt(impl);
+  return TensorImpl::adopt(impl);
 }
 
 Tensor Blueprint::wrap(void* data, std::function<void()> release) const {
-  detail::TensorImpl* const impl = make_header();
-  Tensor tensor = detail::TensorImpl::adopt(impl);
+  TensorImpl* const impl = make_header();
+  Tensor tensor = TensorImpl::adopt(impl);
   impl->data = static_cast<char*>(data);
   if (release) {
     impl->held = new std::function<void()>(std::move(release));
-    impl->holds = detail::TensorImpl::Holds::foreign_memory;
+    impl->holds = TensorImpl::Holds::foreign_memory;
   }
   return tensor;
 }
@@ -76,7 +78,7 @@ void check_available(Device device) {
 }
 
 Tensor make_view(const Tensor& base, const Layout& layout) {
-  return Blueprint(detail::TensorImpl::checked(base).signature, layout, 0).view_of(base);
+  return Blueprint(TensorImpl::checked(base).signature, layout, 0).view_of(base);
 }
 
 }  // namespace ridgeline::core
@@ -86,9 +88,9 @@ bool ridgeline::is_available(Device device) {
 }
 
 ridgeline::detail::TensorImpl& ridgeline::detail::TensorImpl::checked(const Tensor& tensor) {
-  if (tensor.impl_ == nullptr) core::fail<ValueError>("the tensor is undefined");
+  if (tensor.impl_ == nullptr) fail<ValueError>("the tensor is undefined");
   if (tensor.impl_->signature.placeholder) {
-    core::fail<RuntimeError>(
+    fail<RuntimeError>(
         "inside fuse a tensor is a placeholder, with no sizes, dtype or data to read or branch on");
   }
   return *tensor.impl_;

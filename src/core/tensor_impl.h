@@ -53,7 +53,7 @@ struct ridgeline::detail::TensorImpl {
   const std::int64_t* dims() const { return reinterpret_cast<const std::int64_t*>(this + 1); }
   Ints sizes() const { return std::span(dims(), signature.rank); }
   Ints strides() const { return std::span(dims() + signature.rank, signature.rank); }
-  core::Layout layout() const { return {core::to_dims(sizes()), core::to_dims(strides())}; }
+  Layout layout() const { return {core::to_dims(sizes()), core::to_dims(strides())}; }
 
   /// The tensor that holds this one's memory.
   const TensorImpl& owner() const {

@@ -279,7 +279,7 @@ int get_num_threads() {
 
 void set_num_threads(int count) {
   if (count < 1 || count > core::max_threads) {
-    core::fail<ValueError>("set_num_threads: {} is not from 1 to {}", count, core::max_threads);
+    fail<ValueError>("set_num_threads: {} is not from 1 to {}", count, core::max_threads);
   }
   core::thread_count.store(count, std::memory_order_relaxed);
 }

@@ -31,7 +31,7 @@ ValueId GraphBuilder::add_captured(const Tensor& tensor) {
 ValueIds GraphBuilder::add_node(ir::Node node, std::size_t result_count) {
   constexpr std::int32_t max_nodes = 1'000'000;
   const auto position = static_cast<std::int32_t>(graph_.nodes.size());
-  if (position == max_nodes) core::fail<ValueError>("the graph has more than {} nodes", max_nodes);
+  if (position == max_nodes) fail<ValueError>("the graph has more than {} nodes", max_nodes);
   while (node.results.size() < result_count) node.results.push_back(graph_.value_count++);
   if (lowering_) lowering_->run(node, position);
   open_.nodes.push_back(position);
@@ -67,7 +67,7 @@ ValueId GraphBuilder::add_list(ValueIds items) {
 
 ValueIds GraphBuilder::unpack(ValueId list, std::size_t length, std::string label) {
   if (length > ir::max_outputs)
-    core::fail<ValueError>("{}: cannot have {} results", label, static_cast<std::int64_t>(length));
+    fail<ValueError>("{}: cannot have {} results", label, static_cast<std::int64_t>(length));
   return add_call(ops::only_overload("prim::ListUnpack"), {list}, {std::move(label), length});
 }
 

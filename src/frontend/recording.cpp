@@ -65,13 +65,13 @@ Tensor Recording::placeholder(ValueId id) const {
 ValueId Recording::value_of(const Argument& argument) {
   if (const Placeholder* const it = as_placeholder(argument)) {
     if (it->recording == id_) return it->value;
-    core::fail<RuntimeError>("fuse: a placeholder of another fuse has been kept and used here");
+    fail<RuntimeError>("fuse: a placeholder of another fuse has been kept and used here");
   }
   if (argument.kind() == Argument::Kind::tensors)
     return builder_.add_list(values_of(argument.tensors()));
   if (argument.kind() != Argument::Kind::tensor)
     return builder_.add_constant(ir::make_constant(argument));
-  if (!argument.tensor().defined()) core::fail<ValueError>("fuse: a tensor is undefined");
+  if (!argument.tensor().defined()) fail<ValueError>("fuse: a tensor is undefined");
   return builder_.add_captured(argument.tensor());
 }
 

@@ -19,11 +19,7 @@ std::string print_constant(const Value& value) {
         return fmt::format("[{}]", fmt::join(items, ", "));
       },
       [](DType it) { return std::string(name(it)); }, [](Device it) { return name(it); },
-      [](MemoryFormat it) {
-        constexpr const char* names[] = {"contiguous_format", "preserve_format", "channels_last",
-                                         "channels_last_3d"};
-        return std::string(names[static_cast<int>(it)]);
-      },
+      [](MemoryFormat it) { return std::string(core::memory_format_names[static_cast<int>(it)]); },
       [](const std::string& it) { return fmt::format("{:?}", it); });
 }
 

@@ -14,9 +14,6 @@
 
 namespace ridgeline::ir {
 
-using core::Dims;
-using core::Layout;
-
 // clang-format off
 /// The memory of the call's tensor argument at `position`.
 struct FromArgument { std::size_t position; };

@@ -53,7 +53,7 @@ Parameter parse_parameter(std::string_view text) {
   }
   const auto* const type = std::ranges::find(parameter_types, parameter.type,
                                              &std::pair<std::string_view, Kinds>::first);
-  core::ensure(type != std::end(parameter_types), "a known parameter type");
+  ensure(type != std::end(parameter_types), "a known parameter type");
   parameter.accepts |= type->second;
   parameter.default_text = text;
   if (!text.empty()) parameter.default_value = parse_default(text);

@@ -39,7 +39,7 @@ Value make_list(std::vector<Value> items) {
   for (const Value& item : items) {
     if (const List* const list = std::get_if<List>(&item)) depth = std::max(depth, list->depth + 1);
   }
-  if (depth > max_depth) core::fail<ValueError>("lists nest more than {} deep", max_depth);
+  if (depth > max_depth) fail<ValueError>("lists nest more than {} deep", max_depth);
   return List{std::make_shared<const std::vector<Value>>(std::move(items)), depth};
 }
 
@@ -73,7 +73,7 @@ Value make_constant(const Argument& argument) {
     case Argument::Kind::text:
       return std::string(argument.text());
     case Argument::Kind::tensors:
-      core::fail<TypeError>("a list of tensors is not supported here; pass each tensor apart");
+      fail<TypeError>("a list of tensors is not supported here; pass each tensor apart");
     default:
       return {};
   }

@@ -5,8 +5,6 @@
 namespace ridgeline::ir {
 namespace {
 
-using core::ensure;
-
 class Verifier {
  public:
   explicit Verifier(const Graph& graph)

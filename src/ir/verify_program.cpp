@@ -11,8 +11,6 @@
 namespace ridgeline::ir {
 namespace {
 
-using core::ensure;
-
 /// `may_overlap` can be wrong when it says yes, so this lists the bytes of domains that are small.
 bool certainly_overlap(Ints sizes, const Access& a, const Access& b) {
   constexpr std::int64_t most_listed = 1024;

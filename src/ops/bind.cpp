@@ -10,8 +10,6 @@
 namespace ridgeline::ops {
 namespace {
 
-using core::fail;
-
 TensorValue add_external(ir::Program& program, ir::Origin origin, const Tensor& tensor) {
   const detail::TensorImpl& impl = detail::TensorImpl::checked(tensor);
   program.buffers.push_back({origin, impl.signature.dtype, impl.layout(), impl.signature.device,

@@ -15,8 +15,6 @@
 namespace ridgeline::ops {
 namespace {
 
-using core::fail;
-
 DType decode_dtype(std::int64_t code) {
   for (const DType dtype : all_dtypes) {
     if (code == detail::facts(dtype).torch_code) return dtype;
@@ -29,7 +27,7 @@ DType decode_dtype(std::int64_t code) {
 Call::Call(Context& context, const Operator& op, std::vector<Value> arguments,
            std::optional<Device> device)
     : context_(context), op_(op), arguments_(std::move(arguments)) {
-  core::ensure(op.takes(arguments_.size()), "a node to have its operator's arguments");
+  ensure(op.takes(arguments_.size()), "a node to have its operator's arguments");
   for (std::size_t i = 0; i < op.parameters.size(); ++i) {
     const ir::Parameter& parameter = op.parameters[i];
     if (i == arguments_.size()) arguments_.push_back(*parameter.default_value);

@@ -39,6 +39,9 @@ class Call {
   bool has(std::string_view name) const {
     return op_.position_of(name) < op_.parameters.size() && !(*this)[name].is_none();
   }
+  Value value_or(std::string_view name, Number if_none) const {
+    return has(name) ? (*this)[name] : if_none;
+  }
   const TensorValue& tensor(std::string_view name) const { return (*this)[name].tensor(); }
   Number number(std::string_view name) const { return (*this)[name].number(); }
   const std::string& text(std::string_view name) const {

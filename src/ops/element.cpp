@@ -32,7 +32,7 @@ Element Element::apply(Primitive primitive, std::initializer_list<Element> other
   ir::Instruction instruction{
       inst::Apply{primitive}, compares ? DType::bool_ : operands, {position_}};
   for (const Element& other : others) {
-    core::ensure(other.dtype() == operands, "a primitive's inputs to have one dtype");
+    ensure(other.dtype() == operands, "a primitive's inputs to have one dtype");
     instruction.inputs.push_back(other.position_);
   }
   return builder_->append(instruction);

@@ -12,8 +12,6 @@
 namespace ridgeline::ops {
 namespace {
 
-using core::fail;
-
 /// The operator's result if its operands are numbers, or 0-dim integers known to hold them.
 std::optional<Value> fold_numbers(Call& call, ir::OperatorCall node) {
   const Operator& op = operator_of(node.overload);

@@ -41,7 +41,7 @@ inline Scalar negate_number(Scalar a, Scalar /*unused*/, DType /*unused*/) {
 
 /// Gives `a`. Throws RuntimeError if it is 0 as `dtype`.
 inline Scalar nonzero_number(Scalar a, Scalar /*unused*/, DType dtype) {
-  if (!core::convert(dtype, a).to_bool()) core::fail<RuntimeError>("integer division by zero");
+  if (!core::convert(dtype, a).to_bool()) fail<RuntimeError>("integer division by zero");
   return a;
 }
 

@@ -9,8 +9,8 @@ namespace {
 
 void agree(std::optional<Device>& known, Device device, std::string_view what) {
   if (known.value_or(device) != device) {
-    core::fail<RuntimeError>("{} must be on one device, but are on {} and {}", what, name(*known),
-                             name(device));
+    fail<RuntimeError>("{} must be on one device, but are on {} and {}", what, name(*known),
+                       name(device));
   }
   known = device;
 }

@@ -41,7 +41,7 @@ DType promote_operands(const Call& call, const std::vector<Value>& operands, Pro
   const DType common = promotion.result();
   const bool real = is_floating_point(common);
   const auto require = [&](bool holds, std::string_view wanted) {
-    if (!holds) core::fail<TypeError>("needs {}, but was given {}", wanted, name(common));
+    if (!holds) fail<TypeError>("needs {}, but was given {}", wanted, name(common));
   };
   if (rule == Promote::no_bool) require(common != DType::bool_, "an integer or floating dtype");
   if (rule == Promote::only_floats) require(real, "a floating dtype");
@@ -93,8 +93,8 @@ Number checked_for(Call& call, Number number, DType dtype) {
 Value fill_value(Call& call, std::string_view name, DType dtype) {
   if (!call[name].is_tensor()) return checked_for(call, call.number(name), dtype);
   if (const Layout& layout = call.tensor(name).layout; layout.rank() != 0) {
-    core::fail<ValueError>("the value must be a number or a 0-dim tensor, but has shape {}",
-                           to_string(layout.sizes));
+    fail<ValueError>("the value must be a number or a 0-dim tensor, but has shape {}",
+                     to_string(layout.sizes));
   }
   return call[name];
 }

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <numeric>
 
 #include "core/promotion.h"
 #include "core/views.h"
@@ -20,8 +19,7 @@ constexpr std::int64_t shortest_row = 16;
 
 /// The dimensions, from the innermost in memory to the outermost. Broadcast ones come last.
 Dims memory_order(const Layout& layout) {
-  Dims order(layout.rank());
-  std::iota(order.rbegin(), order.rend(), 0);
+  Dims order = core::row_major_order(layout.rank());
   std::ranges::stable_sort(order, {}, [&](std::int64_t d) {
     return static_cast<std::uint64_t>(std::abs(layout.strides[d])) - 1;
   });

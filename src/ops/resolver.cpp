@@ -17,7 +17,7 @@ bool is_offered(const ir::Schema& op, Style style) {
 
 Signature signature_of(Overload overload, Style style) {
   const std::vector<ir::Parameter>& parameters = overload.op->parameters;
-  core::ensure(parameters.size() <= max_parameters, "an operator to have at most 12 parameters");
+  ensure(parameters.size() <= max_parameters, "an operator to have at most 12 parameters");
   const bool is_python = style != Style::cpp && style != Style::script;
   Signature signature{overload};
   signature.takes_out =
@@ -146,14 +146,14 @@ bool OverloadSet::try_resolve(std::span<const Given> given, Match& match) const 
 
 void OverloadSet::refuse(std::span<const Given> given, const Describe& describe) const {
   if (signatures.front().overload.op == signatures.back().overload.op) {
-    core::fail<TypeError>("{}", objection(signatures.front(), given, describe));
+    fail<TypeError>("{}", objection(signatures.front(), given, describe));
   }
   std::string text;
   for (const Signature& it : signatures) {
     if (!it.ends_with_out)
       text += fmt::format("\n  {}: {}", it.overload.op->signature, objection(it, given, describe));
   }
-  core::fail<TypeError>("the arguments fit none of its forms:{}", text);
+  fail<TypeError>("the arguments fit none of its forms:{}", text);
 }
 
 Match OverloadSet::resolve(std::span<const Given> given, const Describe& describe) const {
@@ -176,15 +176,14 @@ const OverloadSet* find_overloads(std::string_view name, Style style) try {
 
 const OverloadSet& overloads_of(std::string_view name, Style style) {
   const OverloadSet* const found = find_overloads(name, style);
-  if (found == nullptr)
-    core::fail<ValueError>("{} is not an operator; see \"ridgeline ops\"", name);
+  if (found == nullptr) fail<ValueError>("{} is not an operator; see \"ridgeline ops\"", name);
   return *found;
 }
 
 Overload only_overload(std::string_view name, Style style) {
   const std::vector<Signature>& all = overloads_of(name, style).signatures;
   if (all.front().overload.op != all.back().overload.op)
-    core::fail<ValueError>("{} has several forms", name);
+    fail<ValueError>("{} has several forms", name);
   return all.front().overload;
 }
 

@@ -2,16 +2,13 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <numeric>
+
 #include <utility>
 
 #include "core/fail.h"
 
 namespace ridgeline::ops {
 namespace {
-
-using core::Dims;
-using core::Layout;
 
 /// Positive if dimension `a` belongs outside `b`, negative if inside, 0 if no operand can tell.
 int compare_dimensions(Ints sizes, std::span<const Dims> strides, std::int64_t a, std::int64_t b) {
@@ -28,8 +25,7 @@ int compare_dimensions(Ints sizes, std::span<const Dims> strides, std::int64_t a
 /// The comparison is no strict order, so PyTorch's result depends on its being an insertion sort
 /// that steps over undecided pairs.
 Layout follow_strides(Ints sizes, std::span<const Dims> strides) {
-  Dims order(sizes.size());
-  std::iota(order.rbegin(), order.rend(), 0);
+  Dims order = core::row_major_order(sizes.size());
   for (std::size_t next = 1; next < order.size(); ++next) {
     std::size_t moving = next;
     for (std::size_t other = next; other-- > 0;) {
@@ -60,7 +56,7 @@ DimSet dim_set(Ints dims, std::int64_t rank) {
   DimSet set;
   for (const std::int64_t dim : dims) {
     const std::int64_t d = core::wrap_dim(dim, rank);
-    if (set[d]) core::fail<ValueError>("dimension {} is in {} twice", d, to_string(dims));
+    if (set[d]) fail<ValueError>("dimension {} is in {} twice", d, to_string(dims));
     set[d] = true;
   }
   return set;
@@ -72,8 +68,8 @@ Dims broadcast_sizes(Ints a, Ints b) {
     const std::int64_t from_a = back <= a.size() ? a[a.size() - back] : 1;
     const std::int64_t from_b = back <= b.size() ? b[b.size() - back] : 1;
     if (from_a != from_b && from_a != 1 && from_b != 1) {
-      core::fail<ValueError>("shapes {} and {} do not broadcast (dimension {}: {} vs {})",
-                             to_string(a), to_string(b), result.size() - back, from_a, from_b);
+      fail<ValueError>("shapes {} and {} do not broadcast (dimension {}: {} vs {})", to_string(a),
+                       to_string(b), result.size() - back, from_a, from_b);
     }
     result[result.size() - back] = from_a == 1 ? from_b : from_a;
   }

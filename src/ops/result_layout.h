@@ -14,22 +14,22 @@ using DimSet = std::bitset<max_rank>;
 DimSet dim_set(Ints dims, std::int64_t rank);
 
 /// Throws ValueError.
-core::Dims broadcast_sizes(Ints a, Ints b);
+Dims broadcast_sizes(Ints a, Ints b);
 
 /// The strides that read `layout` at the shape `sizes`, to which it must broadcast.
-core::Dims broadcast_strides(const core::Layout& layout, Ints sizes);
+Dims broadcast_strides(const Layout& layout, Ints sizes);
 
 /// The result of a pointwise operator. Its dimensions follow the operands' order in memory, and the
 /// earlier operand wins where they disagree.
-core::Layout pointwise_layout(std::span<const core::Layout> operands);
+Layout pointwise_layout(std::span<const Layout> operands);
 
 /// The result of `clone`, `to` and their kin.
-core::Layout layout_like(const core::Layout& layout, MemoryFormat format);
+Layout layout_like(const Layout& layout, MemoryFormat format);
 
 /// Whether the strides suggest `format`, whatever gaps they leave. `to` then makes no copy.
-bool resembles(const core::Layout& layout, MemoryFormat format);
+bool resembles(const Layout& layout, MemoryFormat format);
 
 /// The one format that `layout` resembles.
-MemoryFormat suggested_format(const core::Layout& layout);
+MemoryFormat suggested_format(const Layout& layout);
 
 }  // namespace ridgeline::ops

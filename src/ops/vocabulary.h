@@ -5,8 +5,6 @@
 
 namespace ridgeline::ops {
 
-using core::Dims;
-using core::Layout;
 using ir::describe;
 using ir::Form;
 using ir::make_list;

@@ -32,7 +32,7 @@ std::vector<AliasGuard> merge_aliases(ir::Program& program,
   const std::int64_t written =
       std::ranges::count_if(externals, [&](std::int32_t i) { return program.buffers[i].written; });
   if (written * std::ssize(externals) > max_pairs) {
-    core::fail<ValueError>(
+    fail<ValueError>(
         "the call writes {} of its {} tensors, and the product of the two is over the limit of {}",
         written, externals.size(), max_pairs);
   }

@@ -10,7 +10,6 @@
 namespace ridgeline::passes {
 namespace {
 
-using core::Dims;
 using ir::Access;
 using Counts = boost::container::flat_set<std::int64_t>;
 

@@ -13,12 +13,12 @@ namespace ridgeline::passes {
 /// row, such that no row depends on another.
 struct CommonRows {
   struct Part {
-    core::Dims row_sizes;
+    Dims row_sizes;
     /// The statement's operands, with the strides of the rows' axes and then those within a row.
     ir::Accesses operands;
   };
 
-  core::Dims sizes;
+  Dims sizes;
   std::vector<Part> parts;  ///< one for each statement
 
   /// The bytes that the statements touch of `buffer` in the first row, and any between them.

@@ -9,7 +9,6 @@
 
 namespace ridgeline::passes {
 
-using core::Dims;
 using ir::Access;
 
 /// Drops the parallel dimensions of size 1, orders and reverses the rest so that the first access

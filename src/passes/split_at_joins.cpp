@@ -15,7 +15,7 @@ constexpr std::int64_t min_segment_elements = 16;
 
 struct Cut {
   std::size_t dim;
-  core::Dims ends;
+  Dims ends;
 };
 
 std::optional<Cut> find_cut(const ir::Program& program, const ir::Statement& statement) {

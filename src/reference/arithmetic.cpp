@@ -11,7 +11,7 @@ namespace {
 using ir::Primitive;
 
 [[noreturn]] void unknown(Primitive primitive) {
-  core::fail<RuntimeError>("the reference has no {} for this dtype", info(primitive).name);
+  fail<RuntimeError>("the reference has no {} for this dtype", info(primitive).name);
 }
 
 /// In double for float32 too, so that the result is all but correctly rounded.

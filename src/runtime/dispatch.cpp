@@ -15,7 +15,7 @@ namespace {
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local PlanCache* plan_cache = nullptr;
 
-[[gnu::always_inline]] inline Plan* find_plan(const detail::KernelImpl& kernel,
+[[gnu::always_inline]] inline Plan* find_plan(const KernelImpl& kernel,
                                               std::span<const Argument> arguments) {
   if (plan_cache == nullptr || core::active_recorder != nullptr) [[unlikely]]
     return nullptr;
@@ -23,10 +23,10 @@ namespace {
 }
 
 /// The plan for a call that missed. `uncached` owns it if the thread's cache is gone.
-Executable& make_plan(const detail::KernelImpl& kernel, std::span<const Argument> arguments,
+Executable& make_plan(const KernelImpl& kernel, std::span<const Argument> arguments,
                       std::unique_ptr<Plan>& uncached) {
   if (core::active_recorder != nullptr) {
-    core::fail<RuntimeError>("a kernel cannot be called inside fuse; call its function instead");
+    fail<RuntimeError>("a kernel cannot be called inside fuse; call its function instead");
   }
   return core::translating_bad_alloc([&]() -> Executable& {
     const core::LogTimer timer;
@@ -39,15 +39,14 @@ Executable& make_plan(const detail::KernelImpl& kernel, std::span<const Argument
   });
 }
 
-[[gnu::noinline]] Tensor call_single_in_general(const detail::KernelImpl& kernel,
+[[gnu::noinline]] Tensor call_single_in_general(const KernelImpl& kernel,
                                                 std::span<const Argument> arguments,
                                                 Generator* generator, Plan* plan) {
   std::unique_ptr<Plan> uncached;
   Executable& executable =
       plan != nullptr ? plan->executable : make_plan(kernel, arguments, uncached);
   if (executable.output_count() != 1)
-    core::fail<TypeError>("the graph has {} outputs, so call it with run()",
-                          executable.output_count());
+    fail<TypeError>("the graph has {} outputs, so call it with run()", executable.output_count());
   Tensor output;
   core::translating_bad_alloc([&] { executable.run(kernel.graph, arguments, generator, &output); });
   return output;
@@ -55,7 +54,7 @@ Executable& make_plan(const detail::KernelImpl& kernel, std::span<const Argument
 
 }  // namespace
 
-Tensor call_single(const detail::KernelImpl& kernel, std::span<const Argument> arguments,
+Tensor call_single(const KernelImpl& kernel, std::span<const Argument> arguments,
                    Generator* generator) {
   Plan* const plan = find_plan(kernel, arguments);
   if (plan != nullptr && plan->executable.is_direct()) [[likely]] {
@@ -64,7 +63,7 @@ Tensor call_single(const detail::KernelImpl& kernel, std::span<const Argument> a
   return call_single_in_general(kernel, arguments, generator, plan);
 }
 
-std::vector<Tensor> call(const detail::KernelImpl& kernel, std::span<const Argument> arguments,
+std::vector<Tensor> call(const KernelImpl& kernel, std::span<const Argument> arguments,
                          Generator* generator) {
   Plan* const plan = find_plan(kernel, arguments);
   std::unique_ptr<Plan> uncached;
@@ -82,12 +81,12 @@ NestedCalls::NestedCalls()
 
 NestedCalls::~NestedCalls() { plan_cache = outer_; }
 
-Executable* find_executable(const detail::KernelImpl& kernel, std::span<const Argument> arguments) {
+Executable* find_executable(const KernelImpl& kernel, std::span<const Argument> arguments) {
   Plan* const plan = find_plan(kernel, arguments);
   return plan != nullptr ? &plan->executable : nullptr;
 }
 
-void prepare(const detail::KernelImpl& kernel, std::span<const Argument> arguments) {
+void prepare(const KernelImpl& kernel, std::span<const Argument> arguments) {
   std::unique_ptr<Plan> uncached;
   if (core::active_recorder == nullptr) make_plan(kernel, arguments, uncached);
 }

@@ -15,18 +15,18 @@ class PlanCache;
 // A null generator means the default one.
 
 /// Throws TypeError, with nothing run, unless the graph has one output.
-Tensor call_single(const detail::KernelImpl& kernel, std::span<const Argument> arguments,
+Tensor call_single(const KernelImpl& kernel, std::span<const Argument> arguments,
                    Generator* generator = nullptr);
 
-std::vector<Tensor> call(const detail::KernelImpl& kernel, std::span<const Argument> arguments,
+std::vector<Tensor> call(const KernelImpl& kernel, std::span<const Argument> arguments,
                          Generator* generator = nullptr);
 
 /// Plans and compiles a call without running it.
-void prepare(const detail::KernelImpl& kernel, std::span<const Argument> arguments);
+void prepare(const KernelImpl& kernel, std::span<const Argument> arguments);
 
 /// This thread's plan for the call, for a front end that runs it itself; null until `prepare`. Run
 /// it before the thread makes any other call.
-Executable* find_executable(const detail::KernelImpl& kernel, std::span<const Argument> arguments);
+Executable* find_executable(const KernelImpl& kernel, std::span<const Argument> arguments);
 
 /// Lets this thread make calls in the middle of another, as a signal's handler may. While it lives
 /// they have a cache of their own, so they neither evict nor reuse the plan that is running.

@@ -19,10 +19,10 @@ class EagerKernel {
       find_or_build(overload, list_length);
   }
 
-  const detail::KernelImpl& operator*() const { return *kernel_; }
+  const KernelImpl& operator*() const { return *kernel_; }
 
  private:
-  using Slot = std::atomic<const detail::KernelImpl*>;
+  using Slot = std::atomic<const KernelImpl*>;
   static constexpr std::size_t max_operators = 1024;
   static std::array<std::array<Slot, 3>, max_operators> slots_;  ///< by operator and form
 
@@ -31,8 +31,8 @@ class EagerKernel {
   }
   void find_or_build(ir::Overload overload, std::size_t list_length);
 
-  const detail::KernelImpl* kernel_ = nullptr;
-  std::shared_ptr<const detail::KernelImpl> owner_;
+  const KernelImpl* kernel_ = nullptr;
+  std::shared_ptr<const KernelImpl> owner_;
 };
 
 }  // namespace ridgeline::runtime

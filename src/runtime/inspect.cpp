@@ -2,14 +2,13 @@
 
 #include "ops/lowering.h"
 #include "reference/interpreter.h"
-#include "runtime/kernel_impl.h"
 
 namespace ridgeline::runtime {
 
 std::vector<std::size_t> written_arguments(const Kernel& kernel,
                                            std::span<const Argument> arguments) {
   std::vector<std::size_t> positions;
-  const ir::Program program = ops::lower(detail::KernelImpl::of(kernel).graph, arguments);
+  const ir::Program program = ops::lower(KernelImpl::of(kernel).graph, arguments);
   for (const ir::Buffer& buffer : program.buffers) {
     const auto* const argument = std::get_if<ir::FromArgument>(&buffer.origin);
     if (argument != nullptr && buffer.written) positions.push_back(argument->position);
@@ -18,14 +17,14 @@ std::vector<std::size_t> written_arguments(const Kernel& kernel,
 }
 
 Kernel unfused(const Kernel& kernel) {
-  const detail::KernelImpl& impl = detail::KernelImpl::of(kernel);
-  return detail::KernelImpl::make(
+  const KernelImpl& impl = KernelImpl::of(kernel);
+  return KernelImpl::make(
       impl.graph, backend::PlanOptions{passes::Fusion::within_operators, impl.options.hardware});
 }
 
 std::vector<Tensor> run_reference(const Kernel& kernel, std::span<const Argument> arguments,
                                   Generator& generator) {
-  return reference::run(detail::KernelImpl::of(kernel).graph, arguments, generator);
+  return reference::run(KernelImpl::of(kernel).graph, arguments, generator);
 }
 
 }  // namespace ridgeline::runtime

@@ -6,7 +6,7 @@
 namespace ridgeline::runtime {
 
 inline const std::vector<ir::Input>& inputs_of(const Kernel& kernel) {
-  return detail::KernelImpl::of(kernel).graph.inputs;
+  return KernelImpl::of(kernel).graph.inputs;
 }
 
 /// The positions of the arguments that this call would write to.

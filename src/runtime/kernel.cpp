@@ -30,7 +30,7 @@ Kernel detail::trace(std::size_t input_count, const TracedFunction& function) {
     std::vector<Tensor> inputs;
     while (inputs.size() < input_count)
       inputs.push_back(recording.add_input(fmt::format("%{}", inputs.size())));
-    Kernel kernel = detail::KernelImpl::make(recording.finish(function(inputs)));
+    Kernel kernel = KernelImpl::make(recording.finish(function(inputs)));
     timer.log("traced a C++ function of {} inputs", input_count);
     return kernel;
   });
@@ -59,7 +59,7 @@ Tensor stand_in(const ir::Type& type, std::size_t position) {
 }
 
 /// A graph whose inputs are all declared in full is checked and compiled at once.
-void prepare_if_static(const detail::KernelImpl& kernel) {
+void prepare_if_static(const KernelImpl& kernel) {
   try {
     std::vector<Tensor> tensors;
     for (const ir::Input& input : kernel.graph.inputs) {
@@ -77,8 +77,8 @@ void prepare_if_static(const detail::KernelImpl& kernel) {
 Kernel compile(std::string_view text, const CompileOptions& options) {
   return core::translating_bad_alloc([&] {
     Kernel kernel =
-        detail::KernelImpl::make(torchscript::import(text, options.source_name, options.dynamic));
-    prepare_if_static(detail::KernelImpl::of(kernel));
+        KernelImpl::make(torchscript::import(text, options.source_name, options.dynamic));
+    prepare_if_static(KernelImpl::of(kernel));
     return kernel;
   });
 }

@@ -29,3 +29,7 @@ struct KernelImpl {
 };
 
 }  // namespace ridgeline::detail
+
+namespace ridgeline {
+using detail::KernelImpl;
+}

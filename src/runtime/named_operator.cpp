@@ -15,9 +15,9 @@ ops::Match choose(const void* overloads, std::span<const Argument> arguments, bo
   const ops::Match match =
       frontend::resolve(*static_cast<const ops::OverloadSet*>(overloads), arguments, has_out);
   if (match.overload().op->gives_several() != several) {
-    core::fail<TypeError>("{} has {}, so use {}", match.overload().name(),
-                          several ? "one result" : "several results",
-                          several ? "call" : "call_for_several");
+    fail<TypeError>("{} has {}, so use {}", match.overload().name(),
+                    several ? "one result" : "several results",
+                    several ? "call" : "call_for_several");
   }
   return match;
 }
@@ -31,8 +31,7 @@ Tensor call_in_general(const void* overloads, std::span<const Argument> argument
   std::span<const Tensor> list;
   if (match.overload().op->takes_tensors()) {
     if (arguments[0].kind() != Argument::Kind::tensors)
-      core::fail<TypeError>("{}: the first argument must be a list of tensors",
-                            match.overload().name());
+      fail<TypeError>("{}: the first argument must be a list of tensors", match.overload().name());
     list = arguments[0].tensors();
     arguments = arguments.subspan(1);
   }
@@ -72,7 +71,7 @@ std::vector<Tensor> NamedOperator::call_for_several(
     return runtime::call(*runtime::EagerKernel(overload), arguments);
   if (overload.op->has(ir::trait::returns_pair)) expected_count = 2;
   if (!expected_count) {
-    core::fail<RuntimeError>(
+    fail<RuntimeError>(
         "{}: inside fuse the number of results is not known; use chunk, select or slice",
         overload.name());
   }

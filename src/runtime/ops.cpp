@@ -31,8 +31,7 @@ Tensor Tensor::neg_() const { return op<"neg_">()(*this); }
 
 Tensor dropout(const Tensor& input, Operand p, bool training, Generator& generator) {
   if (core::active_recorder != nullptr)
-    core::fail<RuntimeError>(
-        "dropout: inside fuse, give the generator to the kernel's run() instead");
+    fail<RuntimeError>("dropout: inside fuse, give the generator to the kernel's run() instead");
   const auto& kernel =
       detail::lazy([] { return runtime::EagerKernel(ops::only_overload("dropout")); });
   return runtime::call_single(*kernel, list(input, p, training), &generator);

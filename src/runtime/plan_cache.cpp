@@ -36,7 +36,7 @@ std::pmr::vector<std::int64_t> key_of(std::span<const Argument> arguments,
 
 }  // namespace
 
-Plan::Plan(const detail::KernelImpl& kernel, std::span<const Argument> arguments)
+Plan::Plan(const KernelImpl& kernel, std::span<const Argument> arguments)
     : kernel_id(kernel.id),
       hash(hash_of(kernel, arguments)),
       argument_count(arguments.size()),
@@ -111,7 +111,7 @@ bool PlanCache::is_too_large() const {
          std::ranges::none_of(by_age_, [&](const Plan& plan) { return plan.bytes >= excess; });
 }
 
-void PlanCache::drop_everywhere(const detail::KernelImpl& kernel) {
+void PlanCache::drop_everywhere(const KernelImpl& kernel) {
   Change change;
   auto plan = change.all().lower_bound({kernel.id, 0, false});
   while (plan != change.all().end() && plan->kernel_id == kernel.id) change.remove(*plan++);
@@ -124,7 +124,7 @@ std::int64_t PlanCache::total_bytes() {
   return bytes;
 }
 
-Plan* PlanCache::search(const detail::KernelImpl& kernel, std::span<const Argument> arguments) {
+Plan* PlanCache::search(const KernelImpl& kernel, std::span<const Argument> arguments) {
   const std::uint64_t hash = hash_of(kernel, arguments);
   for (const Way& way : set_of(hash)) {
     if (way.hash == hash && way.kernel_id == kernel.id && way.plan->serves(kernel, arguments)) {

@@ -21,13 +21,13 @@ class PlanCache;
 
 /// An executable, and the calls that it serves. It lives outside malloc's heap; see arena.h.
 struct Plan : boost::intrusive::list_base_hook<>, boost::intrusive::set_base_hook<> {
-  Plan(const detail::KernelImpl& kernel, std::span<const Argument> arguments);
+  Plan(const KernelImpl& kernel, std::span<const Argument> arguments);
 
   static void* operator new(std::size_t bytes) { return core::allocate_off_heap(bytes); }
   static void operator delete(void* plan) { core::free_off_heap(plan, sizeof(Plan)); }
 
   /// `kernel` must be the plan's own.
-  [[gnu::always_inline]] bool serves(const detail::KernelImpl& kernel,
+  [[gnu::always_inline]] bool serves(const KernelImpl& kernel,
                                      std::span<const Argument> arguments) {
     const std::int64_t* expected = key.data();
     const auto matches = [&](std::uint64_t word, const auto& items) {
@@ -70,8 +70,7 @@ class PlanCache {
 
   /// A kernel's last plan is tried first. Its address does not depend on the arguments, so the
   /// processor starts on the call while it still compares them.
-  [[gnu::always_inline]] Plan* find(const detail::KernelImpl& kernel,
-                                    std::span<const Argument> arguments) {
+  [[gnu::always_inline]] Plan* find(const KernelImpl& kernel, std::span<const Argument> arguments) {
     const Entry& last = last_of(kernel.id);
     return last.kernel_id == kernel.id && last.plan->serves(kernel, arguments)
                ? last.plan
@@ -82,7 +81,7 @@ class PlanCache {
   void insert(std::unique_ptr<Plan> plan);
 
   /// Frees the kernel's plans in all threads' caches. No thread may be calling it.
-  static void drop_everywhere(const detail::KernelImpl& kernel);
+  static void drop_everywhere(const KernelImpl& kernel);
 
   /// What the plans of all threads hold.
   static std::int64_t total_bytes();
@@ -103,7 +102,7 @@ class PlanCache {
   Set& set_of(std::uint64_t hash) { return sets_[hash >> (64 - set_bits)]; }
   Entry& last_of(std::uint64_t kernel_id) { return last_[kernel_id >> (64 - set_bits)]; }
 
-  Plan* search(const detail::KernelImpl& kernel, std::span<const Argument> arguments);
+  Plan* search(const KernelImpl& kernel, std::span<const Argument> arguments);
   bool is_too_large() const;
 
   std::array<Entry, 1 << set_bits> last_{};

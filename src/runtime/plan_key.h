@@ -42,7 +42,7 @@ template <class Visit>
   return true;
 }
 
-[[gnu::always_inline]] inline std::uint64_t hash_of(const detail::KernelImpl& kernel,
+[[gnu::always_inline]] inline std::uint64_t hash_of(const KernelImpl& kernel,
                                                     std::span<const Argument> arguments) {
   std::uint64_t hash = kernel.id;
   for (const Argument& argument : arguments) {

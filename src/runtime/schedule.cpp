@@ -9,7 +9,7 @@
 
 namespace ridgeline::runtime {
 
-Schedule make_schedule(const detail::KernelImpl& kernel, std::span<const Argument> arguments,
+Schedule make_schedule(const KernelImpl& kernel, std::span<const Argument> arguments,
                        const PassObserver& observer) {
   Schedule schedule{ops::lower(kernel.graph, arguments)};
   ir::Program& program = schedule.program;

@@ -19,7 +19,7 @@ struct Schedule {
 using PassObserver = std::function<void(std::string_view, const Schedule&)>;
 
 /// Throws whatever makes the call invalid.
-Schedule make_schedule(const detail::KernelImpl& kernel, std::span<const Argument> arguments,
+Schedule make_schedule(const KernelImpl& kernel, std::span<const Argument> arguments,
                        const PassObserver& observer = {});
 
 }  // namespace ridgeline::runtime

@@ -80,7 +80,7 @@ void check_dropout(const Tensor& input, double p, const Tensor& result) {
       const double expected = kept * scale * x[i];
       if (std::abs(y[i] - expected) <= precision * std::abs(expected) + kept * smallest_step)
         continue;
-      core::fail<RuntimeError>("wrong result: element {} is {}, expected {}", i, y[i], expected);
+      fail<RuntimeError>("wrong result: element {} is {}, expected {}", i, y[i], expected);
     }
   });
 }

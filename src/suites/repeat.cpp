@@ -25,8 +25,8 @@ void check_repeat(Tensor input, const Sizes& repeats, const Tensor& result) {
     input = input.unsqueeze(2 * axis);
   }
   if (result.sizes() != Ints(whole)) {
-    core::fail<RuntimeError>("got the sizes {}, expected {}", to_string(result.sizes()),
-                             to_string(Ints(whole)));
+    fail<RuntimeError>("got the sizes {}, expected {}", to_string(result.sizes()),
+                       to_string(Ints(whole)));
   }
   lab::check_close(result.view(split), input.expand(split), lab::exact);
 }

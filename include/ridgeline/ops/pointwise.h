@@ -196,54 +196,25 @@ concept BesideTensor = std::convertible_to<A, Operand> && std::convertible_to<B,
                        (std::same_as<A, Tensor> || std::same_as<B, Tensor>);
 }
 
-template <class A, detail::BesideTensor<A> B>
-Tensor operator==(const A& a, const B& b) {
-  return eq(a, b);
-}
-template <class A, detail::BesideTensor<A> B>
-Tensor operator!=(const A& a, const B& b) {
-  return ne(a, b);
-}
-template <class A, detail::BesideTensor<A> B>
-Tensor operator<(const A& a, const B& b) {
-  return lt(a, b);
-}
-template <class A, detail::BesideTensor<A> B>
-Tensor operator<=(const A& a, const B& b) {
-  return le(a, b);
-}
-template <class A, detail::BesideTensor<A> B>
-Tensor operator>(const A& a, const B& b) {
-  return gt(a, b);
-}
-template <class A, detail::BesideTensor<A> B>
-Tensor operator>=(const A& a, const B& b) {
-  return ge(a, b);
-}
-template <class A, detail::BesideTensor<A> B>
-Tensor operator%(const A& a, const B& b) {
-  return remainder(a, b);
-}
-template <class A, detail::BesideTensor<A> B>
-Tensor operator&(const A& a, const B& b) {
-  return bitwise_and(a, b);
-}
-template <class A, detail::BesideTensor<A> B>
-Tensor operator|(const A& a, const B& b) {
-  return bitwise_or(a, b);
-}
-template <class A, detail::BesideTensor<A> B>
-Tensor operator^(const A& a, const B& b) {
-  return bitwise_xor(a, b);
-}
-template <class A, detail::BesideTensor<A> B>
-Tensor operator<<(const A& a, const B& b) {
-  return bitwise_left_shift(a, b);
-}
-template <class A, detail::BesideTensor<A> B>
-Tensor operator>>(const A& a, const B& b) {
-  return bitwise_right_shift(a, b);
-}
+#define RIDGELINE_SYNTAX(symbol, function)         \
+  template <class A, detail::BesideTensor<A> B>    \
+  Tensor operator symbol(const A& a, const B& b) { \
+    return function(a, b);                         \
+  }
+RIDGELINE_SYNTAX(==, eq)
+RIDGELINE_SYNTAX(!=, ne)
+RIDGELINE_SYNTAX(<, lt)
+RIDGELINE_SYNTAX(<=, le)
+RIDGELINE_SYNTAX(>, gt)
+RIDGELINE_SYNTAX(>=, ge)
+RIDGELINE_SYNTAX(%, remainder)
+RIDGELINE_SYNTAX(&, bitwise_and)
+RIDGELINE_SYNTAX(|, bitwise_or)
+RIDGELINE_SYNTAX(^, bitwise_xor)
+RIDGELINE_SYNTAX(<<, bitwise_left_shift)
+RIDGELINE_SYNTAX(>>, bitwise_right_shift)
+#undef RIDGELINE_SYNTAX
+
 inline Tensor operator~(const Tensor& x) { return bitwise_not(x); }
 
 }  // namespace ridgeline

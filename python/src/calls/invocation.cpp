@@ -59,13 +59,13 @@ Argument Invocation::convert(nb::handle object, Kinds kind, Overflow overflow) {
   }
 }
 
-runtime::Executable& Invocation::prepare(const detail::KernelImpl& kernel) const {
+runtime::Executable& Invocation::prepare(const KernelImpl& kernel) const {
   {
     const WithoutGil compiling;
     runtime::prepare(kernel, arguments());
   }
   runtime::Executable* const plan = runtime::find_executable(kernel, arguments());
-  core::ensure(plan != nullptr, "a new plan to serve its own call");
+  ensure(plan != nullptr, "a new plan to serve its own call");
   return *plan;
 }
 
@@ -96,7 +96,7 @@ nb::object Invocation::result(std::size_t position, Tensor output) {
   return to_python(std::move(output), own.value_or(family_.value_or(Family::ridgeline)));
 }
 
-nb::object Invocation::run_in_general(const detail::KernelImpl& kernel, Generator* generator,
+nb::object Invocation::run_in_general(const KernelImpl& kernel, Generator* generator,
                                       runtime::Executable* found) {
   std::optional<cuda::StreamScope> stream;
   if (torch_gpu_) {

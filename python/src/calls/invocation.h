@@ -82,16 +82,16 @@ class Invocation {
   std::span<const Argument> arguments() const { return {arguments_.data(), arguments_.size()}; }
 
   /// Makes this thread's plan for the call.
-  runtime::Executable& prepare(const detail::KernelImpl& kernel) const;
+  runtime::Executable& prepare(const KernelImpl& kernel) const;
 
   /// Gives None, one array or a tuple, by the number of outputs. They are of the first array
   /// argument's family, and an output that is an argument is that very object.
-  nb::object run(const detail::KernelImpl& kernel, Generator* generator = nullptr) {
+  nb::object run(const KernelImpl& kernel, Generator* generator = nullptr) {
     return run(kernel, generator, runtime::find_executable(kernel, arguments()));
   }
 
   /// The same, given what `find_executable` has just returned.
-  [[gnu::always_inline]] nb::object run(const detail::KernelImpl& kernel, Generator* generator,
+  [[gnu::always_inline]] nb::object run(const KernelImpl& kernel, Generator* generator,
                                         runtime::Executable* plan) {
     if (plan == nullptr || !plan->is_direct() || plan->effects().is_long ||
         !plan->effects().written_arguments.empty() || !borrowed_.empty() ||
@@ -108,7 +108,7 @@ class Invocation {
 
   void reserve(std::size_t capacity);
   Argument convert(nb::handle object, Kinds kind, Overflow overflow);
-  nb::object run_in_general(const detail::KernelImpl& kernel, Generator* generator,
+  nb::object run_in_general(const KernelImpl& kernel, Generator* generator,
                             runtime::Executable* plan);
   List<nb::handle> written_torch_tensors(const runtime::Executable& plan) const;
   nb::object result(std::size_t position, Tensor output);
@@ -116,7 +116,7 @@ class Invocation {
   List<Argument> arguments_;
   List<PyObject*> objects_;  ///< for each argument; null for an array that had to be copied
   List<Borrowed> borrowed_;
-  List<core::Dims> lists_;
+  List<Dims> lists_;
   std::optional<Family> family_;
   std::span<const std::optional<Family>> result_families_;
   std::optional<torch::Modes> torch_modes_;

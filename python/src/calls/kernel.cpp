@@ -15,7 +15,6 @@ namespace ridgeline::python {
 namespace {
 
 using namespace nb::literals;
-using detail::KernelImpl;
 
 [[gnu::always_inline]] inline void add_arguments(Invocation& invocation, const KernelImpl& kernel,
                                                  std::span<PyObject* const> objects) {
@@ -42,12 +41,7 @@ Generator* generator_keyword(const CallArguments& given) {
     const std::string_view name = utf8(PyTuple_GET_ITEM(given.keywords, k));
     if (name != "generator") fail<TypeError>("a kernel has no keyword {}; pass it in order", name);
   }
-  const nb::handle object = given.all().back();
-  Generator* const generator = generator_of(object);
-  if (generator == nullptr && !object.is_none()) {
-    fail<TypeError>("generator must be a ridgeline.Generator, but is {}", class_name(object));
-  }
-  return generator;
+  return optional_generator(given.all().back());
 }
 
 struct KernelState {
@@ -116,8 +110,10 @@ nb::object wrap(Kernel kernel) { return KernelType::create({std::move(kernel)});
 
 const Kernel& kernel_of(nb::handle object) { return KernelType::of(object).kernel; }
 
-Generator* generator_of(nb::handle object) {
-  return nb::isinstance<Generator>(object) ? nb::cast<Generator*>(object) : nullptr;
+Generator* optional_generator(nb::handle object) {
+  if (object.is_none()) return nullptr;
+  if (nb::isinstance<Generator>(object)) return nb::cast<Generator*>(object);
+  fail<TypeError>("generator must be a ridgeline.Generator, but is {}", class_name(object));
 }
 
 }  // namespace ridgeline::python

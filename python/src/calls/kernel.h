@@ -12,7 +12,7 @@ nb::object wrap(Kernel kernel);
 /// Throws TypeError for another object.
 const Kernel& kernel_of(nb::handle object);
 
-/// Null for anything but a Generator.
-Generator* generator_of(nb::handle object);
+/// Null for None. Throws TypeError for anything else but a Generator.
+Generator* optional_generator(nb::handle object);
 
 }  // namespace ridgeline::python

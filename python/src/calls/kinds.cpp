@@ -68,11 +68,11 @@ std::int64_t integer_of(nb::handle object, Overflow overflow) {
   return number_of(object, overflow).to_int();
 }
 
-core::Dims ints_of(nb::handle object) {
+Dims ints_of(nb::handle object) {
   if (!is_sequence(object)) {
     fail<TypeError>("needs a tuple of ints, but was given {}", class_name(object));
   }
-  core::Dims values;
+  Dims values;
   for (const nb::handle item : items_of(object)) values.push_back(integer_of(item));
   return values;
 }

@@ -33,7 +33,7 @@ Scalar number_of(nb::handle object, Overflow overflow = Overflow::refused);
 std::int64_t integer_of(nb::handle object, Overflow overflow = Overflow::refused);
 
 /// Takes a list or a tuple of ints.
-core::Dims ints_of(nb::handle object);
+Dims ints_of(nb::handle object);
 
 /// The items of a list or a tuple, which no other thread can then change.
 nb::tuple items_of(nb::handle sequence);

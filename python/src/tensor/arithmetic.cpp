@@ -52,7 +52,7 @@ PyObject* apply(const OverloadSet* op, PyObject* left, PyObject* right) {
     const nb::handle other = is_tensor(left) ? right : left;
     const bool is_operand = (is_tracing() && nb::hasattr(other.type(), "_traced")) ||
                             (kinds_of(other) & (kinds::tensor | kinds::number)) != 0;
-    if (op == nullptr || !is_operand) return Py_NewRef(Py_NotImplemented);
+    if (!is_operand) return Py_NewRef(Py_NotImplemented);
     const std::array objects{left, right};
     return call_operator(*op, {objects.data(), objects.size()}).release().ptr();
   });
@@ -80,20 +80,17 @@ PyObject* compare(PyObject* self, PyObject* other, int relation) {
   return apply(comparison_operators[relation], self, other);
 }
 
-/// Finds the operator, and notes the syntax in `present` if there is one.
-const OverloadSet* look_up(const Syntax& syntax, nb::list& present) {
-  const OverloadSet* const op = ops::find_overloads(syntax.op, Style::function);
-  if (op != nullptr) present.append(nb::make_tuple(syntax.stem, syntax.op));
-  return op;
+/// Finds the operator, and notes the syntax in `listed`.
+const OverloadSet* look_up(const Syntax& syntax, nb::list& listed) {
+  listed.append(nb::make_tuple(syntax.stem, syntax.op));
+  return &ops::overloads_of(syntax.op, Style::function);
 }
 
 template <std::size_t Index>
-void add_binary(Slots& slots, nb::list& present) {
+void add_binary(Slots& slots, nb::list& listed) {
   constexpr Syntax syntax = binary[Index];
-  binary_operators[Index] = look_up(syntax, present);
-  if (binary_operators[Index] == nullptr) return;
-  in_place_operators[Index] = ops::find_overloads(fmt::format("{}_", syntax.op), Style::function);
-  core::ensure(in_place_operators[Index] != nullptr, "an in-place form of each binary operator");
+  binary_operators[Index] = look_up(syntax, listed);
+  in_place_operators[Index] = &ops::overloads_of(fmt::format("{}_", syntax.op), Style::function);
   if constexpr (syntax.slot == Py_nb_power) {
     slots.push_back(slot(syntax.slot, power_slot<Index, false>));
     slots.push_back(slot(syntax.in_place_slot, power_slot<Index, true>));
@@ -104,10 +101,9 @@ void add_binary(Slots& slots, nb::list& present) {
 }
 
 template <std::size_t Index>
-void add_unary(Slots& slots, nb::list& present) {
-  unary_operators[Index] = look_up(unary[Index], present);
-  if (unary_operators[Index] != nullptr)
-    slots.push_back(slot(unary[Index].slot, unary_slot<Index>));
+void add_unary(Slots& slots, nb::list& listed) {
+  unary_operators[Index] = look_up(unary[Index], listed);
+  slots.push_back(slot(unary[Index].slot, unary_slot<Index>));
 }
 
 }  // namespace

@@ -50,7 +50,7 @@ std::optional<std::int64_t> bound(PyObject* object) {
 
 Tensor view_at(const Tensor& tensor, nb::handle index) {
   return core::in_context("index", [&] {
-    core::Layout layout = detail::TensorImpl::checked(tensor).layout();
+    Layout layout = detail::TensorImpl::checked(tensor).layout();
     for_each_item(index, layout.rank(), [&](std::int64_t dim, nb::handle item) {
       if (item.is_none()) {
         layout = core::unsqueeze(layout, dim);

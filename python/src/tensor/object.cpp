@@ -35,7 +35,7 @@ void deallocate(PyObject* self) {
 /// What a buffer points into. It has a handle of its own, since `out=` may change the object's.
 struct Exported {
   Tensor tensor;
-  core::Dims byte_strides;
+  Dims byte_strides;
 };
 
 bool has_all(int flags, int wanted) { return (flags & wanted) == wanted; }

@@ -5,7 +5,7 @@
 
 namespace ridgeline::python {
 
-/// Leaves out the syntax whose operator the table lacks, and tells `module` what remains.
+/// Also gives `module` the operator behind each special method, for the tracer.
 Slots arithmetic_slots(nb::module_& module);
 
 Slots conversion_slots();

@@ -19,8 +19,6 @@
 namespace ridgeline::python {
 namespace {
 
-using detail::KernelImpl;
-
 /// Each argument gives its type. An array also gives its dtype, rank and device, and the position
 /// of any earlier argument that is the very same object.
 using Key = boost::container::small_vector<std::uintptr_t, 12>;
@@ -105,8 +103,8 @@ class Call {
       return;
     }
     key.push_back(word(type_of(object), kind != 0 ? number : fixed));
-    if (is_keyword && kind == 0 && generator_of(object) != nullptr)
-      generator = generator_of(object);
+    if (is_keyword && kind == 0 && nb::isinstance<Generator>(object))
+      generator = optional_generator(object);
   }
 
   Objects own_;

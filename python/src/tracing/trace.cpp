@@ -83,7 +83,7 @@ class Trace {
     frontend::ValueIds ids;
     for (const nb::handle output : outputs) ids.push_back(value_of(output, kinds_of(output)));
     lowered_ = nullptr;
-    return wrap(detail::KernelImpl::make(builder_.finish(std::move(ids))));
+    return wrap(KernelImpl::make(builder_.finish(std::move(ids))));
   }
 
  private:
@@ -207,7 +207,7 @@ void bind_trace(nb::module_& module) {
   module.def("check_call", [](nb::handle kernel, const nb::tuple& objects) {
     Invocation invocation(objects.size());
     for (const nb::handle object : objects) invocation.add_captured(object, kinds_of(object));
-    invocation.prepare(detail::KernelImpl::of(kernel_of(kernel)));
+    invocation.prepare(KernelImpl::of(kernel_of(kernel)));
   });
   module.def(
       "family_of",

@@ -40,7 +40,7 @@ class GridLaunch : public backend::Launch {
     for (const Tensor* const tensor : arguments.tensors) use(context, *tensor);
     auto& [plan, code] = variant_for(arguments.addresses);
     if (plan.blocks > INT32_MAX)
-      core::fail<ValueError>("shape {} is too large for one GPU kernel", to_string(plan.sizes));
+      fail<ValueError>("shape {} is too large for one GPU kernel", to_string(plan.sizes));
     const GridParameters at(plan.spec);
     std::uint64_t* const parameters = plan.parameters.data();
     std::copy_n(arguments.addresses, at.operands, parameters + at.address(0));

@@ -64,7 +64,7 @@ Allocation allocate(Device device, std::int64_t bytes) {
     status = attempt();
   }
   if (status == error_out_of_memory) {
-    core::fail<MemoryError>("cannot allocate {} bytes on {}", bytes, name(device));
+    fail<MemoryError>("cannot allocate {} bytes on {}", bytes, name(device));
   }
   if (status != success) fail_driver_call(from_pool.name, status);
   auto* const data = reinterpret_cast<char*>(block->address);  // NOLINT(performance-no-int-to-ptr)

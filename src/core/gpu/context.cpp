@@ -30,7 +30,7 @@ void pop_context() {
 
 void refuse_capture(Stream stream) {
   if (is_capturing(stream)) {
-    core::fail<RuntimeError>(
+    fail<RuntimeError>(
         "a stream is being captured into a CUDA graph, which Ridgeline does not support; make this "
         "call outside the capture");
   }
@@ -138,7 +138,7 @@ Stream current_stream(Device device) {
 Stream exchange_stream(Device device, Stream stream) {
   const auto handle = reinterpret_cast<std::uintptr_t>(stream);
   if (handle == per_thread_stream_handle) {
-    core::fail<ValueError>("the per-thread default stream is not supported; create a stream");
+    fail<ValueError>("the per-thread default stream is not supported; create a stream");
   }
   if (current_streams == nullptr && core::create_for_thread(current_streams) == nullptr) return {};
   return std::exchange((*current_streams)[device.index],

@@ -96,7 +96,7 @@ bool is_usable(Device device) {
 void check_usable(Device device) {
   if (is_usable(device)) [[likely]]
     return;
-  if (device.type != DeviceType::cuda) core::fail<ValueError>("{} is no GPU", name(device));
+  if (device.type != DeviceType::cuda) fail<ValueError>("{} is no GPU", name(device));
   const std::string reason = [&]() -> std::string {
     if (lost_in_fork) {
       return "CUDA was started before this process was forked; use the spawn start method";
@@ -105,7 +105,7 @@ void check_usable(Device device) {
     if (device.index < device_count()) return loaded().objections[device.index];
     return fmt::format("the number of GPUs is {}", device_count());
   }();
-  core::fail<RuntimeError>("device {} is not available: {}", name(device), reason);
+  fail<RuntimeError>("device {} is not available: {}", name(device), reason);
 }
 
 void fail_driver_call(const char* name, int status) {

@@ -11,7 +11,6 @@ namespace ridgeline::torchscript {
 namespace {
 
 namespace kinds = ir::kinds;
-using core::fail;
 
 std::string_view trimmed(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));

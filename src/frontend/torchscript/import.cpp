@@ -16,7 +16,6 @@ namespace ridgeline::torchscript {
 namespace {
 
 namespace kinds = ir::kinds;
-using core::fail;
 using frontend::ValueIds;
 
 /// What is known of a named value.
@@ -27,11 +26,11 @@ struct Binding {
   bool is_number = false;       ///< and that PyTorch promotes as the plain number it was
   bool from_data = false;       ///< a number read from a tensor's elements
   std::string_view function{};  ///< the name of a function whose body the text lacks
-  core::Dims literals{};        ///< the integer constants that it is, or that it lists
+  Dims literals{};              ///< the integer constants that it is, or that it lists
 };
 
 /// Keeps as many as a shape can have, or lists of lists would double them with every node.
-void add_literal(core::Dims& literals, std::int64_t literal) {
+void add_literal(Dims& literals, std::int64_t literal) {
   if (std::ssize(literals) < max_rank && std::ranges::count(literals, literal) == 0) {
     literals.push_back(literal);
   }
@@ -274,7 +273,7 @@ class Importer {
     if (!has_several && !syntax.results.empty()) only_result(syntax);
 
     bool all_numbers = true;
-    core::Dims literals;
+    Dims literals;
     ValueIds arguments;
     for (const Use& use : syntax.arguments) {
       const Binding& given = look_up(use, syntax.kind);

@@ -137,12 +137,12 @@ class Parser {
 
   void tensor_details(ir::Type& type) {
     const Position position = scanner_.position();
-    core::Dims& sizes = type.sizes.emplace();
+    Dims& sizes = type.sizes.emplace();
     list(")", [&] {
       if (scanner_.accept("strides")) {
         scanner_.expect("=");
         scanner_.expect("[");
-        core::Dims& strides = type.strides.emplace();
+        Dims& strides = type.strides.emplace();
         list("]", [&] { strides.push_back(scanner_.integer()); });
       } else if (scanner_.accept("requires_grad") || scanner_.accept("device")) {
         scanner_.expect("=");
@@ -151,7 +151,7 @@ class Parser {
         sizes.push_back(size());
       }
     });
-    core::Dims known = sizes;
+    Dims known = sizes;
     std::ranges::replace_if(known, [](std::int64_t size) { return size < 0; }, 1);
     try {
       core::check_sizes(known);
@@ -220,8 +220,8 @@ class Parser {
 
 BlockSyntax parse(std::string_view text, std::string_view source_name) {
   if (text.size() > max_text_bytes) {
-    core::fail<ValueError>("{}: the text has more than the limit of {} bytes", source_name,
-                           max_text_bytes);
+    fail<ValueError>("{}: the text has more than the limit of {} bytes", source_name,
+                     max_text_bytes);
   }
   return Parser(text, source_name).graph();
 }

@@ -144,7 +144,7 @@ void Scanner::fail_expecting(std::string_view what) const {
 }
 
 void Scanner::fail_at(Position position, std::string_view message) const {
-  core::fail<ValueError>("{}: {}", locate(source_name_, position), message);
+  fail<ValueError>("{}: {}", locate(source_name_, position), message);
 }
 
 }  // namespace ridgeline::torchscript

@@ -29,7 +29,7 @@ void declare(const Benchmark& benchmark, Case& into) {
 
 const std::string& suite_of(const Benchmark& benchmark) {
   if (benchmark.operators.empty() || !benchmark.declare) {
-    core::fail<ValueError>("benchmark \"{}\" needs an operator and a function", benchmark.suite);
+    fail<ValueError>("benchmark \"{}\" needs an operator and a function", benchmark.suite);
   }
   return benchmark.suite.empty() ? benchmark.operators.front() : benchmark.suite;
 }

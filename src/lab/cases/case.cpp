@@ -10,7 +10,7 @@ namespace {
 
 const Value& attribute(const Config& config, std::string_view name) {
   const Value* value = config.find(name);
-  if (value == nullptr) core::fail<ValueError>("the case has no attribute {}", name);
+  if (value == nullptr) fail<ValueError>("the case has no attribute {}", name);
   return *value;
 }
 
@@ -18,22 +18,22 @@ template <class T>
 const T& attribute_as(const Config& config, std::string_view name, std::string_view kind) {
   const Value& value = attribute(config, name);
   if (!std::holds_alternative<T>(value)) {
-    core::fail<TypeError>("attribute {} is {}, not {}", name, to_string(value), kind);
+    fail<TypeError>("attribute {} is {}, not {}", name, to_string(value), kind);
   }
   return std::get<T>(value);
 }
 
 void add_operand(CaseContents& contents, OperandUse use, const Tensor& tensor) {
-  if (!tensor.defined()) core::fail<ValueError>("operand {} is an undefined tensor", use.name);
+  if (!tensor.defined()) fail<ValueError>("operand {} is an undefined tensor", use.name);
   if (use.role != Role::input && tensor.is_read_only()) {
-    core::fail<ValueError>("operand {} is to be written, but is read-only", use.name);
+    fail<ValueError>("operand {} is to be written, but is read-only", use.name);
   }
   if (std::ranges::count(contents.uses, use.name, &OperandUse::name) != 0) {
-    core::fail<ValueError>("operand {} is declared twice", use.name);
+    fail<ValueError>("operand {} is declared twice", use.name);
   }
   if (!contents.operands.empty() && tensor.device() != contents.device()) {
-    core::fail<ValueError>("operand {} is on {}, but the others are on {}", use.name,
-                           name(tensor.device()), name(contents.device()));
+    fail<ValueError>("operand {} is on {}, but the others are on {}", use.name,
+                     name(tensor.device()), name(contents.device()));
   }
   contents.operands.push_back(tensor);
   contents.uses.push_back(std::move(use));
@@ -103,7 +103,7 @@ void Case::checker(std::function<void(Tensors, Tensors)> check) {
 void Case::add_implementation(std::string name, detail::Once once, detail::Bind bind) {
   auto& implementations = contents_->implementations;
   if (name.empty() || std::ranges::count(implementations, name, &Implementation::name) != 0) {
-    core::fail<ValueError>("each implementation needs a name of its own, not \"{}\"", name);
+    fail<ValueError>("each implementation needs a name of its own, not \"{}\"", name);
   }
   implementations.push_back({std::move(name), std::move(once), std::move(bind)});
 }
@@ -113,13 +113,13 @@ void Case::before_each_call(std::function<void(Tensors)> reset) {
 }
 
 void Case::flops(std::int64_t count) {
-  if (count < 0) core::fail<ValueError>("flops: the count {} is negative", count);
+  if (count < 0) fail<ValueError>("flops: the count {} is negative", count);
   contents_->flops = count;
 }
 
 void Case::bytes(std::int64_t read, std::int64_t written) {
   if (read < 0 || written < 0) {
-    core::fail<ValueError>("bytes: the counts {} and {} must not be negative", read, written);
+    fail<ValueError>("bytes: the counts {} and {} must not be negative", read, written);
   }
   contents_->traffic = Traffic{.bytes_read = read, .bytes_written = written};
 }

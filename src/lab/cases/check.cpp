@@ -53,8 +53,8 @@ std::vector<std::int64_t> unravel(std::int64_t flat, Ints sizes) {
 void check_close(const Tensor& actual, const Tensor& expected, std::optional<Tolerance> tolerance) {
   const DType dtype = expected.dtype();
   if (actual.dtype() != dtype || actual.sizes() != expected.sizes()) {
-    core::fail<RuntimeError>("got {}{}, expected {}{}", name(actual.dtype()),
-                             to_string(actual.sizes()), name(dtype), to_string(expected.sizes()));
+    fail<RuntimeError>("got {}{}, expected {}{}", name(actual.dtype()), to_string(actual.sizes()),
+                       name(dtype), to_string(expected.sizes()));
   }
   const Tolerance allowed = tolerance.value_or(default_tolerance(dtype));
   const std::int64_t width = itemsize(dtype);
@@ -74,8 +74,7 @@ void check_close(const Tensor& actual, const Tensor& expected, std::optional<Tol
     }
   });
   if (differences > 0) {
-    core::fail<RuntimeError>("{} of {} elements differ, first at {}", differences, actual.numel(),
-                             first);
+    fail<RuntimeError>("{} of {} elements differ, first at {}", differences, actual.numel(), first);
   }
 }
 

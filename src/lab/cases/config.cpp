@@ -12,11 +12,11 @@ namespace {
 
 Configs cross(Configs configs, const std::vector<ConfigAxis>& axes) {
   for (const ConfigAxis& axis : axes) {
-    if (axis.values.empty()) core::fail<ValueError>("configs: axis {} has no values", axis.name);
+    if (axis.values.empty()) fail<ValueError>("configs: axis {} has no values", axis.name);
     Configs crossed;
     for (const Config& config : configs) {
       if (config.find(axis.name) != nullptr) {
-        core::fail<ValueError>("configs: attribute {} is given twice", axis.name);
+        fail<ValueError>("configs: attribute {} is given twice", axis.name);
       }
       for (const Value& value : axis.values) {
         crossed.emplace_back(config).attributes.push_back({axis.name, value});
@@ -56,8 +56,8 @@ Configs config_list(const std::vector<std::string>& names,
   Configs configs;
   for (const auto& row : rows) {
     if (row.size() != names.size()) {
-      core::fail<ValueError>("config_list: row {} has {} values for {} names", configs.size(),
-                             row.size(), names.size());
+      fail<ValueError>("config_list: row {} has {} values for {} names", configs.size(), row.size(),
+                       names.size());
     }
     Config& config = configs.emplace_back(Config{.tag = tag});
     for (std::size_t i = 0; i < row.size(); ++i) config.attributes.push_back({names[i], row[i]});

@@ -67,7 +67,7 @@ std::vector<Tensor> call_on_gpu(const detail::Once& function, const OperandCopie
   results.reserve(returned.size());
   for (const Tensor& result : returned) {
     if (result.device() != device) {
-      core::fail<RuntimeError>("a result is on {}, not {}", name(result.device()), name(device));
+      fail<RuntimeError>("a result is on {}, not {}", name(result.device()), name(device));
     }
     results.push_back(overlaps_any(result, {&memory, 1}) ? same_view_of(result, memory, used.memory)
                                                          : result);
@@ -172,7 +172,7 @@ void check_margins(const CaseContents& contents, const OperandCopies& used,
   const char* const place = stray < footprint.begin  ? "before"
                             : stray >= footprint.end ? "past the end of"
                                                      : "between the elements of";
-  core::fail<RuntimeError>("it wrote {} {}", place, contents.uses[nearest - operands.begin()].name);
+  fail<RuntimeError>("it wrote {} {}", place, contents.uses[nearest - operands.begin()].name);
 }
 
 Work count_work(const CaseContents& contents, Tensors operands, Tensors results) {
@@ -195,7 +195,7 @@ Verifier::Verifier(const CaseContents& contents) : device_(contents.device()), c
   if (!contents.reference) return;
   const OperandCopies scratch = fresh_operands(contents_);
   expected_ = results_of(contents.reference, contents_, scratch.copies[0]);
-  if (expected_.empty()) core::fail<ValueError>("it returns nothing, and no operand is written");
+  if (expected_.empty()) fail<ValueError>("it returns nothing, and no operand is written");
 }
 
 Work Verifier::verify(const Implementation& implementation) const {
@@ -286,12 +286,12 @@ void Verifier::check_results(Tensors results) const {
     contents_.checker(copy_operands(contents_.operands, 1, 0).copies[0], results);
   if (!contents_.reference) return;
   if (results.size() != expected_.size()) {
-    core::fail<RuntimeError>("it has {} results, and the reference has {}", results.size(),
-                             expected_.size());
+    fail<RuntimeError>("it has {} results, and the reference has {}", results.size(),
+                       expected_.size());
   }
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (overlaps_any(results[i], expected_)) {
-      core::fail<RuntimeError>("result {} is in the reference's own memory", i);
+      fail<RuntimeError>("result {} is in the reference's own memory", i);
     }
     core::in_context(results.size() == 1 ? "wrong result" : fmt::format("wrong result {}", i),
                      [&] { check_close(results[i], expected_[i], contents_.tolerance); });

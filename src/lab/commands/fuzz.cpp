@@ -63,7 +63,7 @@ class Hunt {
     }
     progress_.clear();
     if (refusals_ == request_.cases) {
-      core::fail<ValueError>("fuzz: no case could run; the first, {}", first_refusal_);
+      fail<ValueError>("fuzz: no case could run; the first, {}", first_refusal_);
     }
     out_ << fmt::format("{} cases of seed {}: {} found\n", done, request_.seed, found_.size());
     if (refusals_ > 0)
@@ -76,7 +76,7 @@ class Hunt {
 
  private:
   static void throw_if_refused(const Judgement& judgement) {
-    if (judgement.kind == Kind::refused) core::fail<ValueError>("--replay: {}", judgement.message);
+    if (judgement.kind == Kind::refused) fail<ValueError>("--replay: {}", judgement.message);
   }
 
   void run_trial(int index) {
@@ -146,10 +146,9 @@ std::vector<Benchmark> find_targets(std::span<const Benchmark> benchmarks, const
     other_names.push_back(suite_of(benchmark));
     std::ranges::copy(benchmark.operators, std::back_inserter(other_names));
   }
-  if (other_names.empty()) core::fail<ValueError>("this program has no benchmark");
+  if (other_names.empty()) fail<ValueError>("this program has no benchmark");
   if (in_suite.empty() && of_operator.empty()) {
-    core::fail<ValueError>("no suite or operator is named \"{}\"; {}", name,
-                           suggest(name, other_names));
+    fail<ValueError>("no suite or operator is named \"{}\"; {}", name, suggest(name, other_names));
   }
   return in_suite.empty() ? of_operator : in_suite;
 }
@@ -157,9 +156,8 @@ std::vector<Benchmark> find_targets(std::span<const Benchmark> benchmarks, const
 int run_fuzz(std::span<const Benchmark> targets, const FuzzRequest& request, std::ostream& out) {
   const auto takes_strides = [](const Benchmark& target) { return target.fuzz.strides; };
   if (request.hunt.aim == Aim::slow && std::ranges::none_of(targets, takes_strides)) {
-    core::fail<ValueError>(
-        "fuzz: {} has no other layouts to try: its FuzzSpace does not allow strides",
-        suite_of(targets[0]));
+    fail<ValueError>("fuzz: {} has no other layouts to try: its FuzzSpace does not allow strides",
+                     suite_of(targets[0]));
   }
   Hunt hunt(targets, request, out);
   return request.replay.empty() ? hunt.search() : hunt.replay();

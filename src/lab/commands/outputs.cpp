@@ -91,13 +91,13 @@ void check_writable(const OutputPaths& paths, std::span<const std::string> input
     if (path.empty()) continue;
     for (const std::string& input : inputs) {
       if (!is_same_file(path, input)) continue;
-      core::fail<ValueError>("{}: the output would replace an input, {}", printable(path),
-                             printable(input));
+      fail<ValueError>("{}: the output would replace an input, {}", printable(path),
+                       printable(input));
     }
     const Destination destination = writable_destination(path);
     if (std::ranges::any_of(earlier,
                             [&](const auto& other) { return collide(destination, other); }))
-      core::fail<ValueError>("{}: cannot write two formats to one file", printable(path));
+      fail<ValueError>("{}: cannot write two formats to one file", printable(path));
     earlier.push_back(destination);
   }
 }
@@ -153,7 +153,7 @@ void Outputs::finish(const Results& results) {
       failure += fmt::format(" (the last save is in {})", printable(output.partial.native()));
     failures.push_back(std::move(failure));
   }
-  if (!failures.empty()) core::fail<RuntimeError>("{}", fmt::join(failures, "; "));
+  if (!failures.empty()) fail<RuntimeError>("{}", fmt::join(failures, "; "));
 }
 
 void Outputs::discard() const {

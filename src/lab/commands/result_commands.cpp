@@ -16,8 +16,6 @@
 namespace ridgeline::lab {
 namespace {
 
-using core::fail;
-
 void warn(CommandContext& context, const std::vector<std::string>& warnings) {
   for (const std::string& warning : warnings) context.err << "warning: " << warning << '\n';
 }

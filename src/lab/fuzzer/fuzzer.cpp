@@ -11,8 +11,6 @@
 namespace ridgeline::lab {
 namespace {
 
-using core::fail;
-
 constexpr int most_attempts = 1000;
 
 void check_tensor(const FuzzedTensor& tensor, std::span<const FuzzedParameter> parameters) {

@@ -12,7 +12,7 @@ namespace {
 std::int64_t times(std::int64_t a, std::int64_t b) {
   std::int64_t product = 0;
   if (__builtin_mul_overflow(a, b, &product)) {
-    core::fail<ValueError>("Fuzzer: a layout is too large: {} x {} overflows", a, b);
+    fail<ValueError>("Fuzzer: a layout is too large: {} x {} overflows", a, b);
   }
   return product;
 }
@@ -21,9 +21,8 @@ std::vector<std::int64_t> row_major_order(const FuzzedLayout& layout) {
   std::vector<std::int64_t> order(layout.sizes.size());
   std::iota(order.begin(), order.end(), 0);
   if (layout.steps.size() != order.size() || !std::ranges::is_permutation(layout.order, order)) {
-    core::fail<ValueError>("Fuzzer: steps {} and order {} do not fit sizes {}",
-                           to_string(layout.steps), to_string(layout.order),
-                           to_string(layout.sizes));
+    fail<ValueError>("Fuzzer: steps {} and order {} do not fit sizes {}", to_string(layout.steps),
+                     to_string(layout.order), to_string(layout.sizes));
   }
   return order;
 }
@@ -83,8 +82,8 @@ bool FuzzedLayout::is_contiguous() const {
 Tensor FuzzedLayout::arrange(const Tensor& values) const {
   const std::vector<std::int64_t> allocation = allocation_sizes();
   if (values.sizes() != Ints(allocation)) {
-    core::fail<ValueError>("Fuzzer: tensor \"{}\" needs values of shape {}, not {}", name,
-                           to_string(allocation), to_string(values.sizes()));
+    fail<ValueError>("Fuzzer: tensor \"{}\" needs values of shape {}, not {}", name,
+                     to_string(allocation), to_string(values.sizes()));
   }
   Tensor tensor = empty_strided(allocation, allocation_strides(*this), dtype);
   core::plain_copy(tensor, values);

@@ -8,7 +8,6 @@
 namespace ridgeline::lab {
 namespace {
 
-using core::fail;
 using Parameters = std::span<const FuzzedParameter>;
 
 double total_probability(const Weighted& choices) {

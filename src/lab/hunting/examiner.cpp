@@ -49,9 +49,9 @@ Message outline_of(const CaseContents& contents) {
 void apply_layouts(const Trial& trial, CaseContents& contents) {
   for (const auto& [name, layout] : trial.layouts) {
     const auto use = std::ranges::find(contents.uses, name, &OperandUse::name);
-    if (use == contents.uses.end()) core::fail<ValueError>("no operand is named {}", name);
+    if (use == contents.uses.end()) fail<ValueError>("no operand is named {}", name);
     if (use->role != Role::input && std::ranges::count(layout.steps, 0) > 0) {
-      core::fail<ValueError>("{} is written, so it cannot be broadcast", name);
+      fail<ValueError>("{} is written, so it cannot be broadcast", name);
     }
     Tensor& operand = contents.operands[use - contents.uses.begin()];
     operand = with_layout(operand, layout);

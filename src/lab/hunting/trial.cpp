@@ -57,8 +57,8 @@ void read_layouts(Trial& trial, const Words& words) {
     } else if (field == "offset" && parse_integers(text).size() == 1) {
       layout.offset = parse_integers(text)[0];
     } else {
-      core::fail<ValueError>(
-          "--replay: {}={} is no attribute, and no operand's order, steps or offset", key, text);
+      fail<ValueError>("--replay: {}={} is no attribute, and no operand's order, steps or offset",
+                       key, text);
     }
   }
 }
@@ -79,9 +79,9 @@ Tensor with_layout(const Tensor& tensor, const Layout& layout) {
   };
   if (!std::ranges::is_permutation(order, axes) || steps.size() != axes.size() ||
       std::ranges::any_of(steps, is_far) || layout.offset < 0 || is_far(layout.offset)) {
-    core::fail<ValueError>("order {}, steps {} and offset {} are no layout for the sizes {}",
-                           ridgeline::to_string(Ints(order)), ridgeline::to_string(Ints(steps)),
-                           layout.offset, ridgeline::to_string(tensor.sizes()));
+    fail<ValueError>("order {}, steps {} and offset {} are no layout for the sizes {}",
+                     ridgeline::to_string(Ints(order)), ridgeline::to_string(Ints(steps)),
+                     layout.offset, ridgeline::to_string(tensor.sizes()));
   }
   if (tensor.numel() == 0) return tensor;
 
@@ -122,8 +122,8 @@ std::vector<std::int64_t*> Trial::sizes() {
     } else if (auto* const size = std::get_if<std::int64_t>(&attribute.value)) {
       all.push_back(size);
     } else {
-      core::fail<TypeError>("fuzz: attribute {} is {}, not a size", attribute.name,
-                            to_string(attribute.value));
+      fail<TypeError>("fuzz: attribute {} is {}, not a size", attribute.name,
+                      to_string(attribute.value));
     }
   }
   return all;
@@ -165,8 +165,7 @@ Trial parse_trial(std::span<const Benchmark> benchmarks, std::span<const std::st
   Words values;
   for (const std::string& word : words.subspan(1)) {
     const std::size_t equals = word.find('=');
-    if (equals == std::string::npos)
-      core::fail<ValueError>("--replay: \"{}\" is not name=value", word);
+    if (equals == std::string::npos) fail<ValueError>("--replay: \"{}\" is not name=value", word);
     values[word.substr(0, equals)] = word.substr(equals + 1);
   }
   // One config's attributes may be a part of another's: the longest match is meant.
@@ -180,9 +179,8 @@ Trial parse_trial(std::span<const Benchmark> benchmarks, std::span<const std::st
   }
   if (!best) {
     const Benchmark& first = benchmarks[0];
-    core::fail<ValueError>(
-        "--replay: no case is \"{}\"; one is \"{}\"", fmt::join(words, " "),
-        fmt::join(to_words({&first, first.operators[0], first.configs[0]}), " "));
+    fail<ValueError>("--replay: no case is \"{}\"; one is \"{}\"", fmt::join(words, " "),
+                     fmt::join(to_words({&first, first.operators[0], first.configs[0]}), " "));
   }
   read_layouts(*best, values);
   return *best;

@@ -27,7 +27,7 @@ Destination destination_of(const fs::path& path) {
 }
 
 void fail_to_write(const fs::path& path, std::error_code cause) {
-  core::fail<RuntimeError>("{}: cannot write: {}", printable(path.native()), cause.message());
+  fail<RuntimeError>("{}: cannot write: {}", printable(path.native()), cause.message());
 }
 
 }  // namespace ridgeline::lab

@@ -103,7 +103,7 @@ Results read_results(const fs::path& path) {
     try {
       return parse_results(read_file(path));
     } catch (const std::system_error& error) {
-      core::fail<RuntimeError>("cannot read: {}", error.code().message());
+      fail<RuntimeError>("cannot read: {}", error.code().message());
     }
   });
 }

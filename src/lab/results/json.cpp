@@ -10,8 +10,6 @@
 namespace ridgeline::lab {
 namespace {
 
-using core::fail;
-
 constexpr int format_version = 1;
 
 template <class T, class Record>

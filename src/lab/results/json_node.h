@@ -23,7 +23,7 @@ struct JsonNode {
 
   [[noreturn]] void expected(std::string_view what) const {
     const std::string found = value.is_structured() ? value.type_name() : value.dump(-1, ' ', true);
-    core::fail<ValueError>("{}: expected {}, found {:.40}", path, what, found);
+    fail<ValueError>("{}: expected {}, found {:.40}", path, what, found);
   }
 
   std::string path_of(const char* key) const { return path.empty() ? key : path + "." + key; }
@@ -36,7 +36,7 @@ struct JsonNode {
 
   JsonNode at(const char* key) const {
     if (auto member = find(key)) return *member;
-    core::fail<ValueError>("{} is missing", path_of(key));
+    fail<ValueError>("{} is missing", path_of(key));
   }
 
   std::vector<JsonNode> items() const {

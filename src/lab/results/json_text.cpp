@@ -10,8 +10,6 @@
 namespace ridgeline::lab {
 namespace {
 
-using core::fail;
-
 constexpr std::uintmax_t max_bytes = 1 << 30;
 constexpr std::size_t max_depth = 100;
 /// An object keeps its members in order, so each one is compared with all before it.

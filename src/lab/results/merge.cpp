@@ -11,8 +11,6 @@
 namespace ridgeline::lab {
 namespace {
 
-using core::fail;
-
 /// Of shards in order.
 void check_numbers(const std::vector<ShardFile>& shards) {
   for (std::size_t i = 1; i < shards.size(); ++i) {

@@ -193,8 +193,8 @@ Finalist best_method(const std::shared_ptr<Buffers>& buffers, Traffic traffic, i
 void check(Traffic traffic) {
   if (traffic.bytes() <= 0 || traffic.bytes_updated < 0 ||
       traffic.bytes_updated > std::min(traffic.bytes_read, traffic.bytes_written)) {
-    core::fail<ValueError>("roof: no loop reads {} bytes and writes {}, of which {} are both",
-                           traffic.bytes_read, traffic.bytes_written, traffic.bytes_updated);
+    fail<ValueError>("roof: no loop reads {} bytes and writes {}, of which {} are both",
+                     traffic.bytes_read, traffic.bytes_written, traffic.bytes_updated);
   }
 }
 

@@ -61,11 +61,11 @@ std::vector<RoofPoint> measure_roofline(int threads, std::int64_t max_bytes, int
     max_bytes = std::min(8 * core::machine().last_level_bytes, core::machine().memory_bytes / 8);
   }
   if (max_bytes < min_bytes || max_bytes > core::machine().memory_bytes / 2) {
-    core::fail<ValueError>(
+    fail<ValueError>(
         "roofline: the largest size must be from 16 KiB to half of the memory, not {} bytes",
         max_bytes);
   }
-  if (factor < 2) core::fail<ValueError>("roofline: the factor must be 2 or more, not {}", factor);
+  if (factor < 2) fail<ValueError>("roofline: the factor must be 2 or more, not {}", factor);
   std::vector<RoofPoint> points;
   std::vector<Traffic> traffics;
   for (const Mix mix : {Mix{"read", 1, 0}, {"write", 0, 1}, {"copy", 1, 1}, {"add", 2, 1}}) {

@@ -24,7 +24,7 @@ Cases all_cases(std::span<const Benchmark> benchmarks) {
       }
     }
   }
-  if (cases.empty()) core::fail<ValueError>("this program has no benchmark");
+  if (cases.empty()) fail<ValueError>("this program has no benchmark");
   return cases;
 }
 
@@ -37,7 +37,7 @@ void keep_matching(Cases& cases, std::string_view what, const std::vector<std::s
   for (const SelectedCase& one : cases) keys.push_back(key_of(one));
   for (const std::string& value : wanted) {
     if (std::ranges::count(keys, value) == 0) {
-      core::fail<ValueError>("no {} \"{}\"; {}", what, value, suggest(value, keys));
+      fail<ValueError>("no {} \"{}\"; {}", what, value, suggest(value, keys));
     }
   }
   std::erase_if(cases,
@@ -56,8 +56,7 @@ void keep_ranges(Cases& cases, const std::vector<std::string>& ranges) {
     const bool well_formed = range.size() == 1 || (range.size() == 3 && range[1] == '-');
     if (!well_formed || std::isalpha(letter(range.front())) == 0 ||
         letter(range.front()) > letter(range.back())) {
-      core::fail<ValueError>("--operator-range takes first letters such as b,c-d, not \"{}\"",
-                             range);
+      fail<ValueError>("--operator-range takes first letters such as b,c-d, not \"{}\"", range);
     }
   }
   const std::string some_operator = *cases.front().op;
@@ -68,7 +67,7 @@ void keep_ranges(Cases& cases, const std::vector<std::string>& ranges) {
     });
   });
   if (cases.empty()) {
-    core::fail<ValueError>("no operator is in that --operator-range; one is \"{}\"", some_operator);
+    fail<ValueError>("no operator is in that --operator-range; one is \"{}\"", some_operator);
   }
 }
 
@@ -88,7 +87,7 @@ void drop_repeats(Cases& cases) {
     const auto [first, is_new] = seen.emplace(one.name, one);
     if (!is_new && (first->second.benchmark != one.benchmark ||
                     first->second.config->attributes != one.config->attributes)) {
-      core::fail<ValueError>("two cases are named \"{}\"", one.name);
+      fail<ValueError>("two cases are named \"{}\"", one.name);
     }
     return !is_new;
   });
@@ -102,7 +101,7 @@ Cases select_cases(std::span<const Benchmark> benchmarks, const Filter& filter) 
   for (const std::string& name : filter.suites) {
     const auto has_operator = [&](const SelectedCase& one) { return *one.op == name; };
     if (std::ranges::count(cases, name, suite) == 0 && std::ranges::any_of(cases, has_operator)) {
-      core::fail<ValueError>("\"{0}\" is an operator, not a suite; use --operators {0}", name);
+      fail<ValueError>("\"{0}\" is an operator, not a suite; use --operators {0}", name);
     }
   }
   keep_matching(cases, "suite is named", filter.suites, suite);
@@ -118,7 +117,7 @@ Cases select_cases(std::span<const Benchmark> benchmarks, const Filter& filter) 
   keep_device(cases, filter.device);
   std::erase_if(cases,
                 [&](const auto& one) { return filter.forward_only && one.benchmark->backward; });
-  if (cases.empty()) core::fail<ValueError>("--forward-only leaves no case");
+  if (cases.empty()) fail<ValueError>("--forward-only leaves no case");
   drop_repeats(cases);
 
   std::vector<std::string> suite_order = filter.suites;
@@ -140,7 +139,7 @@ Shard parse_shard(const std::string& text) {
   stream >> shard.index >> slash >> shard.count;
   if (stream.fail() || !stream.eof() || slash != '/' || shard.index < 1 ||
       shard.index > shard.count) {
-    core::fail<ValueError>("--shard takes i/n, with i from 1 to n, not \"{}\"", text);
+    fail<ValueError>("--shard takes i/n, with i from 1 to n, not \"{}\"", text);
   }
   return shard;
 }

@@ -66,7 +66,7 @@ MeasureOptions Sweep::options_for(const SelectedCase& one, std::size_t setting) 
 Message Sweep::handle(const Message& request, const Announce& announce) const {
   const std::size_t index = std::stoul(request[0]);
   if (index >= cases_.size() || cases_[index].name != request[1]) {
-    core::fail<RuntimeError>("the program declares other cases each time that it starts");
+    fail<RuntimeError>("the program declares other cases each time that it starts");
   }
   const SelectedCase& one = cases_[index];
   const MeasureOptions options = options_for(one, std::stoul(request[2]));

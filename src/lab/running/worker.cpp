@@ -29,8 +29,8 @@ constexpr std::size_t note_bytes = 4096;
 
 void require(bool succeeded, std::string_view step) {
   if (succeeded) return;
-  core::fail<RuntimeError>("cannot start a process for the cases ({}: {}); try --in-process", step,
-                           std::strerror(errno));
+  fail<RuntimeError>("cannot start a process for the cases ({}: {}); try --in-process", step,
+                     std::strerror(errno));
 }
 
 class Descriptor {
@@ -218,8 +218,8 @@ Reply Worker::ask(const Message& request) {
     auto started = std::make_unique<Process>();
     const Reply greeting = started->receive(std::max(isolation_.timeout, Isolation().timeout));
     if (greeting.death) {
-      core::fail<RuntimeError>("the process for the cases {} as it started; try --in-process",
-                               *greeting.death);
+      fail<RuntimeError>("the process for the cases {} as it started; try --in-process",
+                         *greeting.death);
     }
     process_ = std::move(started);
   }

@@ -64,7 +64,7 @@ double take_turn(const Timer& timer, const Turn& turn) {
 void check(const RoundOptions& options) {
   if (options.rounds < 1 || options.iterations < 0 || options.warmup_iterations < 0 ||
       !std::isfinite(options.min_run_time) || options.min_run_time < 0) {
-    core::fail<ValueError>(
+    fail<ValueError>(
         "time_interleaved: needs a round or more and no negative count or time, not rounds {}, "
         "iterations {}, warmup_iterations {} and min_run_time {}",
         options.rounds, options.iterations, options.warmup_iterations, options.min_run_time);

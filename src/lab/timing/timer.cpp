@@ -15,7 +15,7 @@ constexpr std::int64_t largest_block = 1'000'000'000;
 
 void check_seconds(std::string_view what, double seconds) {
   if (!std::isfinite(seconds) || seconds < 0) {
-    core::fail<ValueError>("Timer: {} must be a finite number of seconds, not {}", what, seconds);
+    fail<ValueError>("Timer: {} must be a finite number of seconds, not {}", what, seconds);
   }
 }
 
@@ -75,7 +75,7 @@ double Timer::time_block(std::int64_t count) const {
 }
 
 Measurement Timer::timeit(std::int64_t number) const {
-  if (number < 1) core::fail<ValueError>("Timer: number must be at least 1, not {}", number);
+  if (number < 1) fail<ValueError>("Timer: number must be at least 1, not {}", number);
   const ThreadCount threads(task_.num_threads);
   time_block(std::max<std::int64_t>(number / 100, 2));
   return {.number_per_run = number, .raw_times = {time_block(number)}, .task_spec = task_};

@@ -1,19 +1,11 @@
 // Activation functions.
 
-#include <array>
-#include <cmath>
 #include <numbers>
 
-#include "core/fail.h"
-#include "core/promotion.h"
-#include "ops/pointwise.h"
-#include "ops/result_layout.h"
+#include "ops/definitions/prelude.h"
 
 namespace ridgeline::ops {
 namespace {
-
-using core::fail;
-using enum Promote;
 
 Element relu(Element x) { return maximum(x, 0); }
 Element relu6(Element x) { return minimum(relu(x), 6); }

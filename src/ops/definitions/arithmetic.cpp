@@ -1,18 +1,9 @@
 // Sums, products and signs.
 
-#include <cmath>
-#include <functional>
-
-#include "core/fail.h"
-#include "core/promotion.h"
-#include "ops/number_functions.h"
-#include "ops/pointwise.h"
+#include "ops/definitions/prelude.h"
 
 namespace ridgeline::ops {
 namespace {
-
-using core::fail;
-using enum Promote;
 
 Scalar is_one(Scalar a, Scalar /*unused*/, DType /*unused*/) { return a.to_double() == 1; }
 
@@ -24,7 +15,7 @@ void refuse_bool(const Value& operand) {
 }
 
 Value add_scaled(Call& call, bool subtract) {
-  Pointwise op(call, Promote::common);
+  Pointwise op(call, common);
   Number alpha = call.number("alpha");
   const bool fits = call["alpha"].kind() == kinds::boolean
                         ? op.dtype() == DType::bool_

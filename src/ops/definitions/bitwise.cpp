@@ -1,16 +1,9 @@
 // Logical, bitwise and shift operators.
 
-#include <algorithm>
-#include <functional>
-
-#include "core/fail.h"
-#include "ops/number_functions.h"
-#include "ops/pointwise.h"
+#include "ops/definitions/prelude.h"
 
 namespace ridgeline::ops {
 namespace {
-
-using enum Promote;
 
 template <Primitive Which>
 Element logical(Element a, Element b) {
@@ -22,7 +15,7 @@ Element logical_not(Element x) { return !x.to(DType::bool_); }
 Element invert(Element x) { return x ^ -1; }
 
 void refuse_floats(Scalar a, Scalar b) {
-  if (either_is_real(a, b)) core::fail<TypeError>("needs ints, but was given a float");
+  if (either_is_real(a, b)) fail<TypeError>("needs ints, but was given a float");
 }
 
 template <class Operation>

@@ -1,17 +1,9 @@
 // Comparisons, and tests of special values.
 
-#include <functional>
-#include <limits>
-
-#include "ops/number_functions.h"
-#include "ops/pointwise.h"
+#include "ops/definitions/prelude.h"
 
 namespace ridgeline::ops {
 namespace {
-
-using enum Promote;
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 Element never(Element x) { return x < x; }
 Element differ(Element a, Element b) { return !equal(a, b); }

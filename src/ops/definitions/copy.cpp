@@ -1,15 +1,9 @@
 // The operators that move or convert elements.
 
-#include "core/fail.h"
-#include "core/promotion.h"
-#include "core/views.h"
-#include "ops/call.h"
-#include "ops/result_layout.h"
+#include "ops/definitions/prelude.h"
 
 namespace ridgeline::ops {
 namespace {
-
-using core::fail;
 
 Value copy_as(Call& call, DType dtype, MemoryFormat format) {
   return call.copy(call["input"], layout_like(call.tensor("input").layout, format), dtype);

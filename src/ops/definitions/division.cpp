@@ -1,12 +1,9 @@
 // Quotients and remainders.
 
-#include "ops/number_functions.h"
-#include "ops/pointwise.h"
+#include "ops/definitions/prelude.h"
 
 namespace ridgeline::ops {
 namespace {
-
-using enum Promote;
 
 Element fmod(Element a, Element b) {
   return b.is_real() ? a.apply(Primitive::fmod, {b}) : a - a / b.nonzero() * b;

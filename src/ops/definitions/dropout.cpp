@@ -1,13 +1,6 @@
 // Dropout. docs/semantics.md defines its mask.
 
-#include <algorithm>
-#include <array>
-#include <cmath>
-
-#include "core/fail.h"
-#include "core/promotion.h"
-#include "ops/pointwise.h"
-#include "ops/result_layout.h"
+#include "ops/definitions/prelude.h"
 
 namespace ridgeline::ops {
 namespace {
@@ -23,7 +16,7 @@ enum Rate : std::uint8_t { drops_none, drops_some, drops_all };
 Scalar classify(Scalar p, Scalar /*unused*/, DType /*unused*/) {
   const double rate = p.to_double();
   if (!(rate >= 0 && rate <= 1)) {
-    core::fail<ValueError>("p is {}, but must be between 0 and 1", to_string(p));
+    fail<ValueError>("p is {}, but must be between 0 and 1", to_string(p));
   }
   if (rate == 0) return int{drops_none};
   return int{rate == 1 ? drops_all : drops_some};
@@ -44,7 +37,7 @@ Scalar kept_factor(Scalar p, Scalar /*unused*/, DType /*unused*/) {
   const std::int64_t kept = draw_count - threshold(p);
   const double bias = factor * kept / draw_count - 1;
   if (std::abs(bias) > max_bias) {
-    core::fail<ValueError>(
+    fail<ValueError>(
         "p is {}, too near 1 for a mask with steps of 2^-16: it would keep {} in 65536 and bias "
         "the "
         "mean by {:+.1f}%; use a p of at most 0.999, or a multiple of 2^-16",
@@ -59,7 +52,7 @@ Value dropout(Call& call) {
   NumberProgram& numbers = call.numbers();
   const std::int64_t rate = call.classify(classify, "p").to_int();
   const bool seeded = !call["seed"].is_none();
-  if (!seeded && call.integer("offset") != 0) core::fail<ValueError>("an offset needs a seed");
+  if (!seeded && call.integer("offset") != 0) fail<ValueError>("an offset needs a seed");
   const Dims& sizes = input.layout.sizes;
   if (!call.flag("training") || core::numel(sizes) == 0) return input;
 
@@ -68,7 +61,7 @@ Value dropout(Call& call) {
   if (!seeded) generator_draws += core::numel(sizes);
   if (rate == drops_none) return input;
   if (rate == drops_some && !is_floating_point(input.dtype)) {
-    core::fail<TypeError>("needs a floating dtype, but the input is {}", name(input.dtype));
+    fail<TypeError>("needs a floating dtype, but the input is {}", name(input.dtype));
   }
 
   // PyTorch multiplies by a mask laid out like the input, or by a 0-dim zero, and those set the
@@ -101,8 +94,7 @@ Value native_dropout(Call& call) {
     return make_list(
         {call.copy(input, like, input.dtype), call.copy(Number{true}, like, DType::bool_)});
   }
-  const DType wide =
-      core::compute_dtype(promote_operands(call, {call["input"]}, Promote::only_floats));
+  const DType wide = floating_compute_dtype(call, input);
   NumberProgram& numbers = call.numbers();
   const TensorValue mask = call.allocate(like, DType::bool_);
   StatementBuilder draws = call.loop(like.sizes);

@@ -1,16 +1,9 @@
 // The operators that write one value, or a count, to every element.
 
-#include <utility>
-
-#include "core/fail.h"
-#include "core/plain.h"
-#include "ops/pointwise.h"
-#include "ops/result_layout.h"
+#include "ops/definitions/prelude.h"
 
 namespace ridgeline::ops {
 namespace {
-
-using core::fail;
 
 Value fill_in_place(Call& call) {
   return call.assign(call.tensor("input"), fill_value(call, "value", call.tensor("input").dtype));

@@ -1,18 +1,9 @@
 // The operators that put tensors together.
 
-#include <algorithm>
-#include <utility>
-
-#include "core/fail.h"
-#include "core/promotion.h"
-#include "core/views.h"
-#include "ops/call.h"
-#include "ops/result_layout.h"
+#include "ops/definitions/prelude.h"
 
 namespace ridgeline::ops {
 namespace {
-
-using core::fail;
 
 std::vector<TensorValue> tensors_in(const Value& list) {
   std::vector<TensorValue> tensors;

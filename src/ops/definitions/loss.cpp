@@ -1,14 +1,10 @@
 // The losses that are single nodes in TorchScript. They are internal, since the functions of the
 // same names in torch.nn.functional take other arguments.
 
-#include "core/fail.h"
-#include "ops/pointwise.h"
-#include "ops/result_layout.h"
+#include "ops/definitions/prelude.h"
 
 namespace ridgeline::ops {
 namespace {
-
-using core::fail;
 
 Value broadcast_tensors(Call& call) {
   Dims sizes;
@@ -29,7 +25,7 @@ Value loss(Call& call) {
   const std::int64_t reduction = call.integer("reduction");
   if (reduction < 0 || reduction > 2)
     fail<ValueError>("reduction is {}, but must be 0 (none), 1 (mean) or 2 (sum)", reduction);
-  Pointwise op(call, Promote::only_floats);
+  Pointwise op(call, only_floats);
   const Element input = op.operand("input");
   const Element distance = abs(input - op.operand("target"));
   Value losses = op.finish(Function(distance, op.unrounded(call.arguments().back())));

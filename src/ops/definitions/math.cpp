@@ -1,25 +1,14 @@
 // Rounding, powers and the elementary functions.
 
-#include <algorithm>
-#include <array>
-#include <cmath>
 #include <numbers>
 
-#include "core/fail.h"
-#include "ops/number_functions.h"
-#include "ops/pointwise.h"
-#include "ops/result_layout.h"
+#include "ops/definitions/prelude.h"
 
 namespace ridgeline::ops {
 namespace {
 
-using core::fail;
-using enum Promote;
-
 template <Primitive Which>
-Value real_function(Call& call) {
-  return primitive<to_float, Which>(call);
-}
+constexpr auto real_function = primitive<to_float, Which>;
 
 template <Primitive Which>
 Element to_whole(Element x) {

@@ -1,20 +1,10 @@
 // The operators that scale each row by what they reduce it to.
 
-#include <algorithm>
-#include <functional>
-#include <limits>
-
-#include "core/fail.h"
-#include "core/promotion.h"
-#include "ops/pointwise.h"
-#include "ops/reduce.h"
+#include "ops/definitions/prelude.h"
 
 namespace ridgeline::ops {
 namespace {
 
-using core::fail;
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 TensorValue row_major_like(Call& call, const TensorValue& input) {
@@ -28,7 +18,7 @@ Value softmax(Call& call) {
   const DType dtype = call.dtype("dtype", widens ? DType::float32 : input.dtype);
   if (dtype != input.dtype)
     input = call.copy(input, layout_like(input.layout, MemoryFormat::preserve), dtype);
-  const DType wide = core::compute_dtype(promote_operands(call, {input}, Promote::only_floats));
+  const DType wide = floating_compute_dtype(call, input);
   Reducer reducer(call, input, dim_set(call.ints("dim"), input.layout.rank()));
 
   const TensorValue peak = reducer.reduce(Reduction::maximum, input, wide);
@@ -74,8 +64,7 @@ Element inverse_deviation(Element variance) {
 
 Value layer_norm(Call& call) {
   const TensorValue& input = call.tensor("input");
-  const DType wide =
-      core::compute_dtype(promote_operands(call, {call["input"]}, Promote::only_floats));
+  const DType wide = floating_compute_dtype(call, input);
   Reducer reducer(call, input, normalised_dims(call));
   for (const Value& weights : {call["weight"], call["bias"]}) {
     if (weights.is_tensor() && weights.tensor().dtype != input.dtype &&
@@ -87,10 +76,6 @@ Value layer_norm(Call& call) {
   const TensorValue sum = reducer.sum(input, wide);
   const TensorValue mean = compute(call, reducer.per_result(wide), sum.dtype, std::divides<>(), sum,
                                    reducer.real_count());
-  const auto square_distance = [](Element x, Element from) {
-    const Element distance = x - from;
-    return distance * distance;
-  };
   const TensorValue squares =
       compute(call, reducer.per_element(wide), wide, square_distance, input, mean);
   const auto invert = [&](Element total, Element count, Element eps) {
@@ -103,8 +88,7 @@ Value layer_norm(Call& call) {
     return multiply_add((x - from) * by, weight, bias);
   };
   return compute(call, row_major_like(call, input), wide, normalise, input, mean, factor,
-                 call["weight"].is_none() ? Number{1} : call["weight"],
-                 call["bias"].is_none() ? Number{0} : call["bias"]);
+                 call.value_or("weight", Number{1}), call.value_or("bias", Number{0}));
 }
 
 /// A parameter with one element for each channel, as a view that broadcasts over `input`.
@@ -123,8 +107,7 @@ Value per_channel(Call& call, std::string_view name, const TensorValue& input, N
 Value batch_norm(Call& call) {
   const TensorValue& input = call.tensor("input");
   if (call.flag("training")) fail<ValueError>("only evaluation mode is supported");
-  const DType wide =
-      core::compute_dtype(promote_operands(call, {call["input"]}, Promote::only_floats));
+  const DType wide = floating_compute_dtype(call, input);
   const Value variance = per_channel(call, "running_var", input, {});
   const auto scale = [](Element of, Element eps, Element weight) {
     return weight / sqrt(of + eps);
@@ -165,8 +148,7 @@ TensorValue inverse_root_mean_square(Call& call, Reducer& reducer, const TensorV
 
 Value rms_norm(Call& call) {
   const TensorValue& input = call.tensor("input");
-  const DType wide =
-      core::compute_dtype(promote_operands(call, {call["input"]}, Promote::only_floats));
+  const DType wide = floating_compute_dtype(call, input);
   Reducer reducer(call, input, normalised_dims(call));
   const double epsilon = wide == DType::float64 ? std::numeric_limits<double>::epsilon()
                                                 : std::numeric_limits<float>::epsilon();
@@ -175,8 +157,7 @@ Value rms_norm(Call& call) {
   const auto normalise = [](Element x, Element by, Element weight) { return x * by * weight; };
   const bool keeps_order = !resembles(input.layout, MemoryFormat::contiguous);
   return compute(call, keeps_order ? reducer.per_element(input.dtype) : row_major_like(call, input),
-                 wide, normalise, input, factor,
-                 call["weight"].is_none() ? Number{1} : call["weight"]);
+                 wide, normalise, input, factor, call.value_or("weight", Number{1}));
 }
 
 }  // namespace

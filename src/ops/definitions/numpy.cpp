@@ -2,22 +2,12 @@
 //
 // A result's order in memory is one: it decides whether a later `reshape` is a view or a copy.
 
-#include <algorithm>
 #include <cstdlib>
-#include <numeric>
 
-#include "core/fail.h"
-#include "ops/pointwise.h"
+#include "ops/definitions/prelude.h"
 
 namespace ridgeline::ops {
 namespace {
-
-/// Row-major order, with the innermost dimension first.
-Dims usual_order(std::size_t rank) {
-  Dims order(rank);
-  std::iota(order.rbegin(), order.rend(), 0);
-  return order;
-}
 
 /// Whether dimension `a` belongs inside `b`, or nothing if no operand moves along both. Where the
 /// operands disagree, the answer is no, which keeps row-major order.
@@ -32,7 +22,7 @@ std::optional<bool> goes_inside(std::span<const Dims> strides, std::int64_t a, s
 
 /// The order in which NumPy's iterator visits the operands, and so lays out what it allocates.
 Dims iterator_order(std::span<const Dims> strides, std::size_t rank) {
-  Dims order = usual_order(rank);
+  Dims order = core::row_major_order(rank);
   for (auto next = order.begin(); next != order.end(); ++next) {
     auto place = next;
     for (auto other = next; other != order.begin();) {
@@ -55,7 +45,7 @@ Value ordered(Call& call) {
     if (!operand.is_tensor()) continue;
     const Layout& layout = operand.tensor().layout;
     if (layout.rank() > value.layout.rank()) {
-      core::fail<ValueError>("an operand has more dimensions than the result");
+      fail<ValueError>("an operand has more dimensions than the result");
     }
     Dims& moves = strides.emplace_back(sizes.size() - layout.sizes.size(), 0);
     for (std::int64_t d = 0; d < layout.rank(); ++d) {
@@ -70,7 +60,7 @@ Value ordered(Call& call) {
 /// What NumPy calls order "K", for a copy of one array. Unlike the iterator, it puts a dimension
 /// that is broadcast innermost.
 Layout kept_layout(const Layout& like) {
-  Dims order = usual_order(like.sizes.size());
+  Dims order = core::row_major_order(like.sizes.size());
   if (!core::is_contiguous(like.sizes, like.strides, MemoryFormat::contiguous)) {
     std::ranges::stable_sort(order, {}, [&](std::int64_t d) { return std::abs(like.strides[d]); });
   }

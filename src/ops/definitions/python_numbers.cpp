@@ -4,19 +4,13 @@
 // need an int beyond 64 bits, or would give a result of another kind. The function is then traced
 // again, and Python itself does that arithmetic.
 
-#include <algorithm>
-#include <cmath>
-#include <functional>
-
-#include "core/fail.h"
-#include "ops/call.h"
-#include "ops/number_functions.h"
+#include "ops/definitions/prelude.h"
 
 namespace ridgeline::ops {
 namespace {
 
 void require(bool holds) {
-  if (!holds) core::fail<ValueError>("these numbers need Python's own arithmetic");
+  if (!holds) fail<ValueError>("these numbers need Python's own arithmetic");
 }
 
 /// Python divides and compares ints without rounding them first.
@@ -129,7 +123,7 @@ Value arithmetic(Call& call) {
   for (const auto& [name, function] : operations) {
     if (name == wanted) return call.numbers().apply(function, call.number("a"), call.number("b"));
   }
-  core::fail<ValueError>("'{:.40}' is no operation on numbers", wanted);
+  fail<ValueError>("'{:.40}' is no operation on numbers", wanted);
 }
 
 }  // namespace

@@ -1,21 +1,9 @@
 // The operators that reduce dimensions.
 
-#include <algorithm>
-#include <cmath>
-#include <limits>
-
-#include "core/fail.h"
-#include "core/promotion.h"
-#include "ops/pointwise.h"
-#include "ops/reduce.h"
+#include "ops/definitions/prelude.h"
 
 namespace ridgeline::ops {
 namespace {
-
-using core::fail;
-using enum Promote;
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// None means all of them, and so for most operators does an empty list.
 DimSet dims_of(Call& call, bool empty_is_all = true) {
@@ -128,10 +116,6 @@ Value spread(Call& call) {
   Reducer reducer(call, input, dims_of(call));
   const TensorValue centre = compute(call, reducer.per_result(wide), wide, quotient,
                                      reducer.sum(input, input.dtype), reducer.real_count());
-  const auto square_distance = [](Element x, Element from) {
-    const Element distance = x - from;
-    return distance * distance;
-  };
   const TensorValue squares =
       compute(call, reducer.per_element(wide), wide, square_distance, input, centre);
   const TensorValue sum = reducer.reduce(

@@ -1,18 +1,9 @@
 // What TorchScript does around tensors: lists, sizes, and checks on numbers.
 
-#include <algorithm>
-#include <functional>
-
-#include "core/fail.h"
-#include "core/promotion.h"
-#include "core/views.h"
-#include "ops/call.h"
-#include "ops/vocabulary.h"
+#include "ops/definitions/prelude.h"
 
 namespace ridgeline::ops {
 namespace {
-
-using core::fail;
 
 Value construct(Call& call) {
   return make_list(std::vector<Value>(call.arguments().begin(), call.arguments().end()));

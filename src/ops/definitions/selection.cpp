@@ -1,20 +1,9 @@
 // The operators that choose among elements or bound them.
 
-#include <functional>
-#include <limits>
-
-#include "core/fail.h"
-#include "core/plain.h"
-#include "core/promotion.h"
-#include "ops/number_functions.h"
-#include "ops/pointwise.h"
-#include "ops/result_layout.h"
+#include "ops/definitions/prelude.h"
 
 namespace ridgeline::ops {
 namespace {
-
-using core::fail;
-using enum Promote;
 
 template <class Comparison>
 Scalar number_extreme(Scalar a, Scalar b, DType dtype) {
@@ -81,7 +70,6 @@ Value triangle(Call& call) {
 }
 
 Value nan_to_num(Call& call) {
-  constexpr double infinity = std::numeric_limits<double>::infinity();
   Pointwise op(call, common);
   const Element x = op.operand("input");
   if (!x.is_real()) return op.finish(x);

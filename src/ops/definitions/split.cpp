@@ -1,16 +1,9 @@
 // The views that take a tensor apart.
 
-#include <utility>
-
-#include "core/fail.h"
-#include "core/views.h"
-#include "ops/call.h"
-#include "ops/vocabulary.h"
+#include "ops/definitions/prelude.h"
 
 namespace ridgeline::ops {
 namespace {
-
-using core::fail;
 
 /// A list of `count` views of the input, for which `layout_of(i)` gives the layouts.
 template <class LayoutOf>

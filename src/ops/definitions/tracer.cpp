@@ -1,13 +1,9 @@
 // The operators by which Python's tracer checks, on each call, what it assumed.
 
-#include "core/fail.h"
-#include "core/plain.h"
-#include "ops/call.h"
+#include "ops/definitions/prelude.h"
 
 namespace ridgeline::ops {
 namespace {
-
-using core::fail;
 
 Value expect(Call& call) {
   const TensorValue& input = call.tensor("input");

@@ -1,11 +1,6 @@
 // Views, which change how a buffer is read and add no statement.
 
-#include <utility>
-
-#include "core/fail.h"
-#include "core/views.h"
-#include "ops/call.h"
-#include "ops/result_layout.h"
+#include "ops/definitions/prelude.h"
 
 namespace ridgeline::ops {
 namespace {
@@ -72,8 +67,8 @@ Layout narrow(Call& call, const Layout& input) {
   const std::int64_t start = call.integer("start") + (call.integer("start") < 0 ? size : 0);
   const std::int64_t length = call.integer("length");
   if (start < 0 || length < 0 || length > size - start) {
-    core::fail<IndexError>("{} elements from {} on do not lie in a dimension of size {}", length,
-                           call.integer("start"), size);
+    fail<IndexError>("{} elements from {} on do not lie in a dimension of size {}", length,
+                     call.integer("start"), size);
   }
   return core::slice(input, dim, start, start + length, 1);
 }
@@ -82,7 +77,7 @@ Layout movedim(Call& call, const Layout& input) {
   const Dims from = call.ints("source");
   const Dims to = call.ints("destination");
   if (from.size() != to.size()) {
-    core::fail<ValueError>("{} and {} differ in length", to_string(from), to_string(to));
+    fail<ValueError>("{} and {} differ in length", to_string(from), to_string(to));
   }
   const DimSet moved = dim_set(from, input.rank());
   const DimSet taken = dim_set(to, input.rank());
@@ -101,7 +96,7 @@ Layout movedim(Call& call, const Layout& input) {
 Layout unflatten(Call& call, const Layout& input) {
   const std::int64_t dim = core::existing_dim(call.integer("dim"), input.rank());
   const Dims parts = core::resolve_sizes({input.sizes[dim]}, call.ints("sizes"));
-  if (parts.empty()) core::fail<ValueError>("sizes is empty");
+  if (parts.empty()) fail<ValueError>("sizes is empty");
   Dims sizes = input.sizes;
   sizes.insert(sizes.erase(sizes.begin() + dim), parts.begin(), parts.end());
   return core::view(input, sizes);
@@ -124,7 +119,7 @@ Value flatten(Call& call) {
   Dims sizes = call.tensor("input").layout.sizes;
   const std::int64_t first = core::wrap_dim(call.integer("start_dim"), std::ssize(sizes));
   const std::int64_t last = core::wrap_dim(call.integer("end_dim"), std::ssize(sizes));
-  if (first > last) core::fail<ValueError>("start_dim, {}, comes after end_dim, {}", first, last);
+  if (first > last) fail<ValueError>("start_dim, {}, comes after end_dim, {}", first, last);
   if (sizes.empty()) return reshape_to(call, {1});
   if (first == last) return call["input"];
   sizes[first] = core::numel(std::span(sizes.data() + first, last + 1 - first));

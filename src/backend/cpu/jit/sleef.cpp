@@ -106,11 +106,11 @@ void* find_in_sleef(const std::string& symbol) {
     const auto path =
         std::filesystem::path(engine.dli_fname).replace_filename("libridgeline_sleef.so");
     void* const handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (handle == nullptr) core::fail<RuntimeError>("cannot load the math library: {}", dlerror());
+    if (handle == nullptr) fail<RuntimeError>("cannot load the math library: {}", dlerror());
     return handle;
   });
   void* const address = dlsym(library, symbol.c_str());
-  if (address == nullptr) core::fail<RuntimeError>("the math library lacks {}", symbol);
+  if (address == nullptr) fail<RuntimeError>("the math library lacks {}", symbol);
   return address;
 }
 

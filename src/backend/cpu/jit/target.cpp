@@ -34,7 +34,7 @@ Target detect_host() {
       return level;
     }
   }
-  core::fail<ValueError>(
+  fail<ValueError>(
       "RIDGELINE_CPU is \"{}\", but must be x86-64, x86-64-v2, x86-64-v3 or x86-64-v4, and one "
       "that this {} processor can run",
       wanted, target.processor);

@@ -12,7 +12,6 @@
 namespace ridgeline::cpu {
 
 using backend::Hardware;
-using core::Dims;
 
 /// The side of the smallest square that is faster to transpose than to gather.
 constexpr std::int64_t least_square(DType dtype) {

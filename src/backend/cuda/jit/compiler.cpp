@@ -65,7 +65,7 @@ class CodeCache {
     codegen::register_targets();
     std::string error;
     const llvm::Target* const target = llvm::TargetRegistry::lookupTarget(triple, error);
-    core::ensure(target != nullptr, "LLVM to have its NVPTX target");
+    ensure(target != nullptr, "LLVM to have its NVPTX target");
     llvm::TargetOptions options;
     options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
     machine_.reset(target->createTargetMachine(triple, "sm_80", "+ptx70", options, {}, {},
@@ -103,7 +103,7 @@ Code::Code(Device device, const std::string& ptx) : device_(device) {
     driver().cuModuleGetFunction(&function_, module_, kernel_name);
   } catch (const RuntimeError& error) {
     if (module_ != nullptr) driver().cuModuleUnload.unchecked(module_);
-    core::fail<RuntimeError>("{}{}{}", error.what(), log[0] != 0 ? "\n" : "", log.data());
+    fail<RuntimeError>("{}{}{}", error.what(), log[0] != 0 ? "\n" : "", log.data());
   }
 }
 
@@ -137,7 +137,7 @@ std::string llvm_ir_of(CUfunc_st* function) {
   const Cache cache;
   const CodeCache::Key* const key =
       cache->kernels.key_where([&](const Code& code) { return code.function() == function; });
-  core::ensure(key != nullptr, "a kernel to be loaded");
+  ensure(key != nullptr, "a kernel to be loaded");
   return cache->llvm_ir(key->second);
 }
 

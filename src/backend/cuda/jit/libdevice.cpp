@@ -46,9 +46,9 @@ std::unique_ptr<llvm::Module> load(llvm::LLVMContext& context, llvm::StringRef w
     if (!bytes) continue;
     auto library = llvm::getOwningLazyBitcodeModule(std::move(*bytes), context);
     if (library) return std::move(*library);
-    core::fail<RuntimeError>("{} is not libdevice: {}", file, llvm::toString(library.takeError()));
+    fail<RuntimeError>("{} is not libdevice: {}", file, llvm::toString(library.takeError()));
   }
-  core::fail<RuntimeError>(
+  fail<RuntimeError>(
       "on a GPU, {} needs NVIDIA's libdevice.10.bc. Install the CUDA toolkit or the wheel "
       "nvidia-nvvm, or set RIDGELINE_LIBDEVICE to the file. It is not at {}",
       wanted.drop_front(prefix.size()).str(), fmt::join(files, ", "));
@@ -89,12 +89,10 @@ void link_libdevice(llvm::Module& module) {
       if (value && !value->isDeclaration()) value->setLinkage(llvm::GlobalValue::InternalLinkage);
     }
   };
-  core::ensure(
-      !llvm::Linker::linkModules(module, std::move(library), llvm::Linker::LinkOnlyNeeded, hide),
-      "libdevice to link");
+  ensure(!llvm::Linker::linkModules(module, std::move(library), llvm::Linker::LinkOnlyNeeded, hide),
+         "libdevice to link");
   wanted = std::ranges::find_if(module, is_missing);
-  if (wanted != module.end())
-    core::fail<RuntimeError>("libdevice lacks {}", wanted->getName().str());
+  if (wanted != module.end()) fail<RuntimeError>("libdevice lacks {}", wanted->getName().str());
 }
 
 }  // namespace ridgeline::cuda

@@ -11,7 +11,6 @@
 
 namespace ridgeline::cuda {
 
-using core::Dims;
 using ir::Access;
 
 namespace {
@@ -193,7 +192,7 @@ class GridPlanner {
     spec_.rank = static_cast<int>(outer.size());
     const GridParameters at(spec_);
     if (at.count() > most_parameters) {
-      core::fail<ValueError>(
+      fail<ValueError>(
           "{} tensors whose {} dimensions do not merge are too many for one GPU kernel; make some "
           "contiguous",
           plan_.operands.size(), plan_.sizes.size());

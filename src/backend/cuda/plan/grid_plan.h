@@ -91,7 +91,7 @@ struct GridParameters {
 struct GridPlan {
   GridSpec spec;
   ir::Accesses operands{};  ///< the statement's, with their offsets at the first item
-  core::Dims sizes{};       ///< of the simplified domain
+  Dims sizes{};             ///< of the simplified domain
   std::int64_t blocks = 1;
   std::vector<std::uint64_t> parameters{};  ///< addresses and words are left as 0
 };
