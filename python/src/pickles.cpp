@@ -177,9 +177,9 @@ class Reader {
     std::vector<ops::Given> given;
     given.reserve(arguments.size());
     for (const auto& [parameter, kinds] : parameters)
-      given.push_back({kinds_named(kinds), parameter.c_str()});
+      given.push_back({kinds_named(kinds), parameter});
     if (has_out) given.push_back({kinds::tensor, "out"});
-    while (given.size() < arguments.size()) given.push_back({kinds::any, nullptr});
+    while (given.size() < arguments.size()) given.push_back({kinds::any});
     const OverloadSet* const overloads = ops::find_overloads(name, Style::script);
     ops::Match match{};
     if (overloads == nullptr || given.size() > arguments.size() ||

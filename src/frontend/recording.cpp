@@ -37,7 +37,7 @@ ops::Match resolve(const ops::OverloadSet& overloads, std::span<const Argument> 
   const auto describe = [&](ir::Kinds placeholder_kinds) {
     given.clear();
     for (const Argument& it : arguments)
-      given.push_back({as_placeholder(it) ? placeholder_kinds : ir::kind_of(it), nullptr});
+      given.push_back({as_placeholder(it) ? placeholder_kinds : ir::kind_of(it)});
     if (has_out) given.push_back({kinds::tensor, "out"});
     return std::span(given.data(), given.size());
   };

@@ -74,12 +74,6 @@ bool is_copy(const Statement& statement) {
          is_pointwise(statement);
 }
 
-std::optional<std::int32_t> buffer_of(const Access& access) {
-  return match(
-      access.source, [](Strided it) { return std::optional(it.buffer); },
-      [](Counted) { return std::optional<std::int32_t>(); });
-}
-
 core::Extent byte_extent(Ints sizes, const Access& access) {
   return extent_modulo(sizes, access, 0);
 }

@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "core/match.h"
 #include "ir/program.h"
 
 namespace ridgeline::ir {
@@ -32,7 +33,11 @@ bool is_copy(const Statement& statement);
 // What memory an access can reach.
 
 /// The buffer that it reaches, if it reaches memory.
-std::optional<std::int32_t> buffer_of(const Access& access);
+inline std::optional<std::int32_t> buffer_of(const Access& access) {
+  return core::match(
+      access.source, [](Strided it) { return std::optional(it.buffer); },
+      [](Counted) { return std::optional<std::int32_t>(); });
+}
 
 /// From the lowest byte that it touches to the highest, from the buffer's first element.
 core::Extent byte_extent(Ints sizes, const Access& access);

@@ -79,6 +79,7 @@ Schema parse_schema(std::string_view text, std::string_view summary, int traits)
       op.parameters.back().keyword_only = keyword_only;
     }
   }
+  op.takes_tensors = !op.parameters.empty() && op.parameters[0].type == "Tensors";
   return op;
 }
 

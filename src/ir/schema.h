@@ -51,19 +51,23 @@ struct Schema {
   int traits = 0;
   std::vector<std::string_view> names{};
   std::vector<Parameter> parameters{};
-  bool variadic = false;  ///< any further arguments may follow
+  bool variadic = false;       ///< any further arguments may follow
+  bool takes_tensors = false;  ///< the first parameter is a list of tensors; no other may be
 
   std::string_view name() const { return names.front(); }
   bool has(trait::Traits wanted) const { return (traits & wanted) != 0; }
   bool gives_several() const { return has(trait::returns_pair) || has(trait::returns_list); }
   /// The number of parameters if there is none of that name.
   std::size_t position_of(std::string_view parameter) const {
-    return std::ranges::find(parameters, parameter, &Parameter::name) - parameters.begin();
+    // Many names have one length, so the first letter saves most calls of memcmp.
+    const auto is_it = [&](const Parameter& it) {
+      return parameter.starts_with(it.name[0]) && it.name == parameter;
+    };
+    return std::ranges::find_if(parameters, is_it) - parameters.begin();
   }
   /// How many of the first parameters take tensors.
   std::size_t operand_count() const;
-  /// Whether the first parameter is a list of tensors. No other may be.
-  bool takes_tensors() const { return !parameters.empty() && parameters[0].type == "Tensors"; }
+
   /// Whether `count` arguments, `out` aside, are enough and not too many.
   bool takes(std::size_t count) const;
 };

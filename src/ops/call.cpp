@@ -111,7 +111,7 @@ DType Call::default_dtype(Scalar::Kind kind) const {
 Value Call::invoke(std::string_view name, std::vector<Value> arguments) {
   std::vector<Given> given;
   given.reserve(arguments.size());
-  for (const Value& argument : arguments) given.push_back({argument.kind(), nullptr});
+  for (const Value& argument : arguments) given.push_back({argument.kind()});
   Call inner(context_, operator_of(overloads_of(name).resolve(given).overload()),
              std::move(arguments), device_);
   return inner.op().lower(inner);

@@ -27,7 +27,7 @@ Signature signature_of(Overload overload, Style style) {
     if (is_python && accepts != kinds::any &&
         (accepts & (kinds::dtype | kinds::memory_format)) != 0)
       accepts &= ~kinds::integer;
-    if (!parameters[i].default_value) signature.required = i + 1;
+    if (!parameters[i].default_value) signature.required = (2U << i) - 1;
     if (is_python && parameters[i].keyword_only) continue;
     const bool is_self = style == Style::method && parameters[i].name == "input";
     signature.positional.insert(is_self ? signature.positional.begin() : signature.positional.end(),
@@ -63,37 +63,44 @@ struct Misfit {
 [[gnu::always_inline]] inline Misfit fit(const Signature& signature, std::span<const Given> given,
                                          Match& match) {
   const ir::Schema& op = *signature.overload.op;
-  match.signature = &signature;
-  match.placed = 0;
+  const std::span<const std::uint8_t> positional = signature.positional;
+  // These are locals, since each store to `match.source` would force its neighbours to be reloaded.
+  std::uint32_t placed = 0;
+  std::size_t count = 0;
   match.out.reset();
   for (std::size_t k = 0; k < given.size(); ++k) {
-    const auto [kinds, keyword] = given[k];
+    const auto& [kinds, keyword] = given[k];  // A copy would stall on the narrower stores to it.
+    const bool has_keyword = given[k].has_keyword();
     std::size_t parameter = 0;
-    if (keyword ? signature.takes_out && keyword == std::string_view("out")
-                : signature.ends_with_out && k + 1 == given.size()) [[unlikely]] {
-      if (kinds == kinds::none && keyword) continue;
+    if (has_keyword ? signature.takes_out && keyword == "out"
+                    : signature.ends_with_out && k + 1 == given.size()) [[unlikely]] {
+      if (kinds == kinds::none && has_keyword) continue;
       if ((kinds & kinds::tensor) == 0) return {Misfit::wrong_out, k};
       match.out = k;
       continue;
     }
-    if (keyword) {
+    if (has_keyword) {
       parameter = op.position_of(keyword);
       if (parameter == op.parameters.size()) return {Misfit::unknown, k};
-      if (match.is_given(parameter)) return {Misfit::twice, k, parameter};
-    } else if (k < signature.positional.size()) [[likely]] {
-      parameter = signature.positional[k];
+      if ((placed >> parameter & 1) != 0) return {Misfit::twice, k, parameter};
+    } else if (k < positional.size()) [[likely]] {
+      parameter = positional[k];
     } else if (op.variadic) {
       break;
     } else {
       return {Misfit::too_many, k};
     }
     if ((kinds & signature.accepts[parameter]) == 0) return {Misfit::wrong_kind, k, parameter};
-    match.placed |= 1U << parameter;
+    placed |= 1U << parameter;
+    count = std::max(count, parameter + 1);
     match.source[parameter] = static_cast<std::uint8_t>(k);
   }
-  match.count = std::bit_width(match.placed);
-  const std::size_t first_absent = std::countr_one(match.placed);
-  return {first_absent < signature.required ? Misfit::missing : Misfit::none, 0, first_absent};
+  if ((signature.required & ~placed) != 0)
+    return {Misfit::missing, 0, static_cast<std::size_t>(std::countr_one(placed))};
+  match.signature = &signature;
+  match.count = count;
+  match.placed = placed;
+  return {Misfit::none};
 }
 
 std::string objection(const Signature& signature, std::span<const Given> given,
@@ -108,7 +115,7 @@ std::string objection(const Signature& signature, std::span<const Given> given,
     case Misfit::too_many:
       return fmt::format("takes at most {} positional arguments, but was given {}",
                          signature.positional.size(),
-                         std::ranges::count(given, nullptr, &Given::keyword));
+                         std::ranges::count(given, false, &Given::has_keyword));
     case Misfit::unknown:
       return fmt::format("has no parameter {}", given[k].keyword);
     case Misfit::twice:

@@ -26,8 +26,10 @@ enum class Style : std::uint8_t {
 
 /// What resolving needs to know of one argument.
 struct Given {
-  ir::Kinds kinds;      ///< all that it may be
-  const char* keyword;  ///< null if it goes by position
+  ir::Kinds kinds;             ///< all that it may be
+  std::string_view keyword{};  ///< its data is null if it goes by position
+
+  bool has_keyword() const { return keyword.data() != nullptr; }
 };
 
 /// An overload as one Style calls it.
@@ -35,7 +37,7 @@ struct Signature {
   Overload overload;
   std::vector<std::uint8_t> positional{};  ///< the parameter that each positional argument is
   std::array<ir::Kinds, max_parameters> accepts{};
-  std::size_t required = 0;
+  std::uint32_t required = 0;  ///< a bit for each parameter that must be given
   bool takes_out = false;
   bool ends_with_out = false;
 };

@@ -66,9 +66,10 @@ class Executable::Run {
         source,
         [&](ir::Counted it) -> std::uintptr_t { return plan_.numbers_[it.start_slot].to_int(); },
         [&](ir::Strided it) {
-          tensors_.push_back(owned_[it.buffer].defined() ? &owned_[it.buffer]
-                                                         : &original(it.buffer));
-          return address_of(*tensors_.back());
+          const Tensor& tensor =
+              owned_[it.buffer].defined() ? owned_[it.buffer] : original(it.buffer);
+          tensors_.emplace_back(&tensor);
+          return address_of(tensor);
         });
   }
 

@@ -29,7 +29,7 @@ Tensor call_in_general(const void* overloads, std::span<const Argument> argument
   boost::container::small_vector<Argument, 16> flat;
   if (out != nullptr) flat.push_back(*out);
   std::span<const Tensor> list;
-  if (match.overload().op->takes_tensors()) {
+  if (match.overload().op->takes_tensors) {
     if (arguments[0].kind() != Argument::Kind::tensors)
       fail<TypeError>("{}: the first argument must be a list of tensors", match.overload().name());
     list = arguments[0].tensors();
@@ -47,7 +47,7 @@ NamedOperator::NamedOperator(std::string_view name) {
   const ops::OverloadSet& overloads = ops::overloads_of(name, ops::Style::cpp);
   overloads_ = &overloads;
   const ir::Overload first = overloads.signatures.front().overload;
-  if (overloads.signatures.size() == 1 && !first.op->takes_tensors() && !first.op->gives_several())
+  if (overloads.signatures.size() == 1 && !first.op->takes_tensors && !first.op->gives_several())
     only_kernel_ = &*runtime::EagerKernel(first);
 }
 

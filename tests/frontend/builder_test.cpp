@@ -14,7 +14,7 @@ TEST(GraphBuilder, FillsGapsWithDefaultsAndAddsNoNodeThatFailsToLower) {
   const ops::Lowering& lowered = builder.lower_while_building();
   const Tensor example = zeros({6});
   const ir::ValueId x = builder.add_input({"x"}, example);
-  const std::vector<ops::Given> given{{ir::kinds::tensor, nullptr}, {ir::kinds::integer, "step"}};
+  const std::vector<ops::Given> given{{ir::kinds::tensor}, {ir::kinds::integer, "step"}};
   const ops::Match match = ops::overloads_of("slice", ops::Style::function).resolve(given);
   EXPECT_ERROR(builder.add_call(match, {x, builder.add_constant(ir::Number{0})}), ValueError,
                "slice: ");

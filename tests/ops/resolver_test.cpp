@@ -12,8 +12,8 @@ using ops::Given;
 using ops::Style;
 using testing::StartsWith;
 
-constexpr Given a_tensor{kinds::tensor, nullptr};
-constexpr Given an_int{kinds::integer, nullptr};
+constexpr Given a_tensor{kinds::tensor};
+constexpr Given an_int{kinds::integer};
 
 ops::Match resolve(const char* name, Style style, const std::vector<Given>& given) {
   return ops::overloads_of(name, style).resolve(given);
@@ -60,7 +60,7 @@ TEST(Resolver, DoesNotDependOnTheOrderOfTheTable) {
     const ops::OverloadSet backwards("", Style::script, overloads);
     for (int i = 0; i < 300 && overloads.size() > 1; ++i) {
       std::vector<Given> given{a_tensor};
-      while (!random.one_in(3)) given.push_back({random.pick(choices), nullptr});
+      while (!random.one_in(3)) given.push_back({random.pick(choices)});
       ops::Match first{};
       ops::Match second{};
       const bool fits = forwards.try_resolve(given, first);

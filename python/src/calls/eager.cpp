@@ -39,7 +39,7 @@ nb::object finish_tuple(const ir::Schema& op, nb::object result) {
 
 /// Any call, with `out`, a list of tensors or several results.
 [[gnu::noinline]] nb::object run_in_general(std::string_view name, const Match& match) {
-  const bool takes_tensors = match.op().takes_tensors();
+  const bool takes_tensors = match.op().takes_tensors;
   const nb::tuple tensors = takes_tensors ? items_of(match.object(0)) : nb::tuple();
   Invocation invocation(1 + tensors.size() + match.count);
   core::in_context(name, [&] {
@@ -62,7 +62,7 @@ nb::object call_operator(const OverloadSet& overloads, const CallArguments& give
   Invocation invocation(ops::max_parameters);
   const bool is_plain = core::in_context(overloads.name, [&] {
     match.resolve(overloads, given);
-    if (match.out || match.op().takes_tensors() || match.op().gives_several()) return false;
+    if (match.out || match.op().takes_tensors || match.op().gives_several()) return false;
     add_parameters(invocation, match, 0);
     return true;
   });

@@ -4,6 +4,7 @@
 #include "calls/kinds.h"
 #include "ops/resolver.h"
 #include "runtime/kernel_impl.h"
+#include "values.h"
 
 namespace ridgeline::python {
 
@@ -52,6 +53,33 @@ class Match : public ops::Match {
   std::array<ops::Given, ops::max_parameters + 1> given_;
   nb::object loose_ints_;
 };
+
+[[gnu::always_inline]] inline void Match::resolve(const OverloadSet& overloads,
+                                                  const CallArguments& arguments) {
+  std::size_t size = 0;
+  const auto add = [&](PyObject* object, std::string_view keyword) {
+    if (size == objects.size()) [[unlikely]]
+      fail<TypeError>("cannot take {} arguments", arguments.all().size());
+    objects[size] = object;
+    given_[size++] = {kinds_of(object), keyword};
+  };
+  for (std::size_t k = 0; k < arguments.positional; ++k) {
+    add(arguments.objects[k], {});
+    if (k == 1 && given_[1].kinds == kinds::integer && takes_loose_ints(overloads)) {
+      loose_ints_ = tuple_of({arguments.objects + 1, arguments.positional - 1});
+      objects[1] = loose_ints_.ptr();
+      given_[1].kinds = kinds::list;
+      break;
+    }
+  }
+  for (std::size_t k = 0; k < arguments.keyword_count(); ++k) {
+    add(arguments.objects[arguments.positional + k], utf8(PyTuple_GET_ITEM(arguments.keywords, k)));
+  }
+  if (overloads.try_resolve({given_.data(), size}, *this)) [[likely]]
+    return;
+  overloads.refuse({given_.data(), size},
+                   [&](std::size_t k) { return std::string(class_name(objects[k])); });
+}
 
 /// The named tuple for an operator whose results have names, and otherwise null.
 nb::handle result_type(const ir::Schema& op);

@@ -235,8 +235,7 @@ class Importer {
     std::vector<ops::Given> given;
     for (const Use& use : node.arguments) {
       const Binding& it = look_up(use, node.kind);
-      given.push_back(
-          {static_cast<ir::Kinds>(it.kinds | (it.holds_number ? kinds::number : 0)), nullptr});
+      given.push_back({static_cast<ir::Kinds>(it.kinds | (it.holds_number ? kinds::number : 0))});
     }
     const auto describe = [&](std::size_t k) {
       return fmt::format("{}, {}", node.arguments[k].name,

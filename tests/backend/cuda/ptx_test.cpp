@@ -110,7 +110,7 @@ TEST(Ptx, OfEveryOperatorAssembles) {
   for (const ir::Schema& op : ops::operators()) {
     if (op.has(ir::trait::is_internal) || op.has(ir::trait::is_view)) continue;
     const Kernel kernel =
-        detail::KernelImpl::make(frontend::eager_graph({&op}, op.takes_tensors() ? 2 : 0));
+        detail::KernelImpl::make(frontend::eager_graph({&op}, op.takes_tensors ? 2 : 0));
     std::string refusal;
     bool lowered = false;
     for (const DType dtype : dtypes) {
