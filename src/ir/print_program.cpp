@@ -40,6 +40,7 @@ std::string index_expression(const Access& access) {
 
 std::string loop_header(const Domain& domain) {
   std::vector<std::string> loops;
+  loops.reserve(domain.sizes.size());
   for (std::size_t d = 0; d < domain.sizes.size(); ++d)
     loops.push_back(fmt::format("i{} < {}", d, domain.sizes[d]));
   if (loops.empty()) return "once";

@@ -17,7 +17,7 @@ struct Definition {
   /// a namespace, as in "aten::floordiv", are for TorchScript alone.
   std::string_view signature;
   std::string_view summary;
-  int traits;
+  int traits;  ///< a set of those in ir/schema.h
   /// Adds the call's statements to the program, and gives its result.
   Value (*lower)(Call& call);
   /// Python's arithmetic, for when every operand is a plain number.

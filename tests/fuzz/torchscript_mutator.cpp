@@ -1,4 +1,4 @@
-// Mutations that add a call of a row of the operator table, with hard values as its arguments.
+// Mutations that add a call of an overload of an operator, with hard values as its arguments.
 // Changing bytes alone would hardly ever get past the names and the counts of arguments.
 
 #include <fmt/format.h>

@@ -1,4 +1,4 @@
-// Every pointwise row of the operator table against the reference interpreter, with no list to
+// Every pointwise overload in the operator table against the reference interpreter, with no list to
 // keep.
 
 #include <algorithm>
@@ -102,7 +102,7 @@ bool takes(const ir::Schema& op, DType dtype) {
   return true;
 }
 
-TEST(PointwiseRows, EachTakesEveryFloatingDtypeOrEveryIntegerOne) {
+TEST(PointwiseOverloads, EachTakesEveryFloatingDtypeOrEveryIntegerOne) {
   for (const ir::Schema& op : ops::operators()) {
     if (!is_under_test(op)) continue;
     const auto takes_all = [&](bool floating) {
@@ -114,11 +114,11 @@ TEST(PointwiseRows, EachTakesEveryFloatingDtypeOrEveryIntegerOne) {
   }
 }
 
-class EveryPointwiseRow : public testing::TestWithParam<DType> {};
-INSTANTIATE_TEST_SUITE_P(Dtypes, EveryPointwiseRow, testing::ValuesIn(all_dtypes),
+class EveryPointwiseOverload : public testing::TestWithParam<DType> {};
+INSTANTIATE_TEST_SUITE_P(Dtypes, EveryPointwiseOverload, testing::ValuesIn(all_dtypes),
                          [](const auto& info) { return std::string(name(info.param)); });
 
-TEST_P(EveryPointwiseRow, MatchesTheReference) {
+TEST_P(EveryPointwiseOverload, MatchesTheReference) {
   // A call with a zero among its integer divisors is refused, and another is then tried.
   constexpr int tries_per_case = 20;
   std::uint64_t seed = 1000 * static_cast<std::uint64_t>(GetParam());

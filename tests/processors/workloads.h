@@ -19,7 +19,7 @@ void make_ordinary(const Tensor& memory, Random& random);
 
 // Each gives the same valid calls, with the same elements, in every process.
 
-/// Each pointwise row of the operator table that takes the dtype.
+/// Each pointwise overload in the operator table that takes the dtype.
 std::vector<Workload> pointwise_workloads(DType dtype);
 /// Reductions, norms, dropout, conversions and transposes, on random layouts.
 std::vector<Workload> layout_workloads(DType dtype);

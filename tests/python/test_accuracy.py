@@ -34,7 +34,9 @@ def test_every_function_in_the_table_has_a_bound():
     known = [_C.overloads(name, False) for name in names]
     assert [name for name, rows in zip(names, known, strict=True) if not rows] == []
     table = {name: _C.overloads(name, False) for name in _C.functions if not name.endswith("_")}
-    pointwise = [name for name, rows in table.items() if any(it["is_pointwise"] for it in rows)]
+    pointwise = [
+        name for name, overloads in table.items() if any(it["is_pointwise"] for it in overloads)
+    ]
     assert [name for name in pointwise if table[name] not in known] == []
 
 

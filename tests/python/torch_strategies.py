@@ -1,4 +1,4 @@
-"""Random arguments for a row of the operator table, as PyTorch's objects."""
+"""Random arguments for an overload of an operator, as PyTorch's objects."""
 
 import functools
 import math
