@@ -33,21 +33,22 @@ const Placeholder* as_placeholder(const Argument& argument) {
 
 ops::Match resolve(const ops::OverloadSet& overloads, std::span<const Argument> arguments,
                    bool has_out) {
-  boost::container::small_vector<ops::Given, ops::max_parameters> given;
+  std::array<ops::Given, ops::max_parameters + 1> given;
+  if (arguments.size() > ops::max_parameters)
+    fail<TypeError>("{}: cannot take {} arguments", overloads.name, arguments.size());
+  if (has_out) given[arguments.size()] = {kinds::tensor, "out"};
   const auto describe = [&](ir::Kinds placeholder_kinds) {
-    given.clear();
-    for (const Argument& it : arguments)
-      given.push_back({as_placeholder(it) ? placeholder_kinds : ir::kind_of(it)});
-    if (has_out) given.push_back({kinds::tensor, "out"});
-    return std::span(given.data(), given.size());
+    for (std::size_t k = 0; k < arguments.size(); ++k)
+      given[k].kinds = as_placeholder(arguments[k]) ? placeholder_kinds : ir::kind_of(arguments[k]);
+    return std::span(given.data(), arguments.size() + (has_out ? 1 : 0));
   };
   // A placeholder may turn out to be a number. It counts as a bool only if nothing else fits, so
   // that `var(x, p)` takes `p` for a dimension.
-  if (ops::Match match;
-      overloads.try_resolve(describe(kinds::tensor | kinds::integer | kinds::floating), match))
-    return match;
-  return core::in_context(
-      overloads.name, [&] { return overloads.resolve(describe(kinds::tensor | kinds::number)); });
+  ops::Match match;
+  if (!overloads.try_resolve(describe(kinds::tensor | kinds::integer | kinds::floating), match))
+    match = core::in_context(
+        overloads.name, [&] { return overloads.resolve(describe(kinds::tensor | kinds::number)); });
+  return match;
 }
 
 Recording::Recording()

@@ -55,7 +55,8 @@ Kinds kind_of(const Argument& argument) {
                                kinds::list,          kinds::dtype,  kinds::device,
                                kinds::memory_format, kinds::text,   kinds::list};
   const Kinds kind = by_kind[static_cast<std::size_t>(argument.kind())];
-  return kind == kinds::number ? Value(Number{argument.number()}).kind() : kind;
+  return kind == kinds::number ? kinds::boolean << static_cast<int>(argument.number().kind())
+                               : kind;
 }
 
 Value make_constant(const Argument& argument) {

@@ -12,7 +12,7 @@ using frontend::Recording;
 
 ops::Match choose(const void* overloads, std::span<const Argument> arguments, bool has_out,
                   bool several) {
-  const ops::Match match =
+  ops::Match match =
       frontend::resolve(*static_cast<const ops::OverloadSet*>(overloads), arguments, has_out);
   if (match.overload().op->gives_several() != several) {
     fail<TypeError>("{} has {}, so use {}", match.overload().name(),
@@ -24,20 +24,28 @@ ops::Match choose(const void* overloads, std::span<const Argument> arguments, bo
 
 Tensor call_in_general(const void* overloads, std::span<const Argument> arguments,
                        const Tensor* out) {
-  const ops::Match match = choose(overloads, arguments, out != nullptr, false);
-  if (core::active_recorder != nullptr) return Recording::active().record(match, arguments, out);
+  if (core::active_recorder != nullptr)
+    return Recording::active().record(choose(overloads, arguments, out != nullptr, false),
+                                      arguments, out);
+  // With one overload there is nothing to choose, and lowering checks the arguments' kinds.
+  const std::vector<ops::Signature>& all =
+      static_cast<const ops::OverloadSet*>(overloads)->signatures;
+  const ir::Overload overload =
+      out != nullptr && all.size() == 1 && all[0].takes_out
+          ? ir::Overload{all[0].overload.op, ir::Form::out}
+          : choose(overloads, arguments, out != nullptr, false).overload();
   boost::container::small_vector<Argument, 16> flat;
-  if (out != nullptr) flat.push_back(*out);
+  if (out != nullptr) flat.emplace_back(*out);
   std::span<const Tensor> list;
-  if (match.overload().op->takes_tensors) {
-    if (arguments[0].kind() != Argument::Kind::tensors)
-      fail<TypeError>("{}: the first argument must be a list of tensors", match.overload().name());
+  if (overload.op->takes_tensors) {
+    if (arguments.empty() || arguments[0].kind() != Argument::Kind::tensors)
+      fail<TypeError>("{}: the first argument must be a list of tensors", overload.name());
     list = arguments[0].tensors();
     arguments = arguments.subspan(1);
   }
   flat.insert(flat.end(), list.begin(), list.end());
   flat.insert(flat.end(), arguments.begin(), arguments.end());
-  return runtime::call_single(*runtime::EagerKernel(match.overload(), list.size()),
+  return runtime::call_single(*runtime::EagerKernel(overload, list.size()),
                               {flat.data(), flat.size()});
 }
 

@@ -38,8 +38,14 @@ Tensor dropout(const Tensor& input, Operand p, bool training, Generator& generat
 }
 
 Tensor Tensor::to(DType dtype, MemoryFormat format) const {
-  if (format == MemoryFormat::preserve) return op<"to">()(*this, dtype);
-  return op<"to">()(*this, dtype, false, false, format);
+  if (format != MemoryFormat::preserve || core::active_recorder != nullptr)
+    return op<"to">()(*this, dtype, false, false, format);
+  // Resolving the overload would take longer than converting a small tensor, so it is done once.
+  const auto& kernel = detail::lazy([] {
+    const std::array<ops::Given, 2> given{{{ir::kinds::tensor}, {ir::kinds::dtype}}};
+    return runtime::EagerKernel(ops::overloads_of("to", ops::Style::cpp).resolve(given).overload());
+  });
+  return runtime::call_single(*kernel, list(*this, dtype));
 }
 Tensor Tensor::to(Device device) const { return op<"to">()(*this, device); }
 Tensor Tensor::contiguous(MemoryFormat format) const { return op<"contiguous">()(*this, format); }
