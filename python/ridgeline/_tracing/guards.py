@@ -57,7 +57,9 @@ def path_of(guards: Sequence[Guard], index: int) -> str:
     if load in (Load.AGAIN, Load.APPLY):
         return path_of(guards, source)
     named = {Load.ARGUMENT: "argument {}", Load.GLOBAL: "{[1]}", Load.CELL: "a closure's variable"}
-    return named[load].format(key) if load in named else getattr(key, "__name__", "a constant")
+    if load in named:
+        return named[load].format(key)
+    return getattr(key, "__name__", f"<{type(key).__name__}>")
 
 
 class Place(NamedTuple):
