@@ -30,7 +30,8 @@ class AtThreadCount : public testing::TestWithParam<int> {
     for (int i = 0; i < case_count(count); ++i) {
       Random random(GetParam() * 1'000'000 + i);
       const std::string name = random.pick(names);
-      const std::array<Argument, 2> to_dtype{Tensor(), DType::float32};  // `to` has overloads.
+      const Tensor any;
+      const std::array<Argument, 2> to_dtype{any, DType::float32};  // `to` has overloads.
       const Kernel kernel = on_random_hardware(
           operator_kernel(name, std::span(to_dtype).first(name == "to" ? 2 : 0)), random);
       const auto make = [&](Random& source) { return make_inputs(source, name); };
