@@ -1,8 +1,6 @@
 // An OpenMP runtime that is asked to bind threads also binds the main one, and GCC's does so as
 // soon as it loads. The process's own mask is then lost, but for the runtime's list of places.
 
-#include "core/affinity.h"
-
 #include <dlfcn.h>
 #include <link.h>
 #include <unistd.h>
@@ -14,6 +12,8 @@
 #include <memory>
 #include <string>
 #include <vector>
+
+#include "core/machine.h"
 
 namespace ridgeline::core {
 namespace {

@@ -2,16 +2,14 @@
 
 #include <fmt/chrono.h>
 
-#include <cstdlib>
-
+#include "core/machine.h"
 #include "ridgeline/detail/lazy.h"
 
 namespace ridgeline::core {
 
 const DebugSwitches& debug() {
-  const auto is_on = [](const char* variable) {
-    const char* const value = std::getenv(variable);
-    return value != nullptr && *value != '\0' && std::string_view(value) != "0";
+  const auto is_on = [](const char* it) {
+    return !environment(it).empty() && environment(it) != "0";
   };
   return detail::lazy(
       [&] { return DebugSwitches{is_on("RIDGELINE_DEBUG"), is_on("RIDGELINE_VERIFY")}; });

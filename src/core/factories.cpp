@@ -29,15 +29,6 @@ Layout checked_layout(Ints sizes, std::optional<Ints> strides) {
   return {core::to_dims(sizes), core::to_dims(*strides)};
 }
 
-Tensor allocate(Ints sizes, std::optional<Ints> strides, DType dtype, Device device) {
-  core::check_available(device);
-  Layout layout = checked_layout(sizes, strides);
-  const core::Extent reach = core::extent(layout.sizes, layout.strides);
-  layout.offset = -reach.begin;
-  const std::int64_t bytes = (reach.end - reach.begin) * itemsize(dtype);
-  return core::Blueprint({dtype, device}, layout, bytes).allocate();
-}
-
 /// Inside `fuse`, each call of the kernel gets a copy of its own, as each eager call would.
 Tensor new_in_each_call(Tensor tensor) {
   if (core::active_recorder == nullptr) return tensor;
@@ -47,7 +38,7 @@ Tensor new_in_each_call(Tensor tensor) {
 template <class ValueAt>
 Tensor make_vector(std::int64_t count, DType dtype, Device device, const ValueAt& value_at) {
   core::check_available(device);
-  const Tensor result = allocate({count}, {}, dtype, {});
+  const Tensor result = core::allocate({count}, {}, dtype, {});
   auto* const data = static_cast<char*>(result.data());
   const auto fill = [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t i = begin; i < end; ++i) {
@@ -60,14 +51,23 @@ Tensor make_vector(std::int64_t count, DType dtype, Device device, const ValueAt
 
 }  // namespace
 
+Tensor core::allocate(Ints sizes, std::optional<Ints> strides, DType dtype, Device device) {
+  check_available(device);
+  Layout layout = checked_layout(sizes, strides);
+  const Extent reach = extent(layout.sizes, layout.strides);
+  layout.offset = -reach.begin;
+  return Blueprint({dtype, device}, layout, (reach.end - reach.begin) * itemsize(dtype)).allocate();
+}
+
 Tensor empty(Ints sizes, DType dtype, Device device) {
-  return core::in_context("empty",
-                          [&] { return new_in_each_call(allocate(sizes, {}, dtype, device)); });
+  return core::in_context(
+      "empty", [&] { return new_in_each_call(core::allocate(sizes, {}, dtype, device)); });
 }
 
 Tensor empty_strided(Ints sizes, Ints strides, DType dtype, Device device) {
-  return core::in_context(
-      "empty_strided", [&] { return new_in_each_call(allocate(sizes, strides, dtype, device)); });
+  return core::in_context("empty_strided", [&] {
+    return new_in_each_call(core::allocate(sizes, strides, dtype, device));
+  });
 }
 
 namespace {
@@ -75,7 +75,7 @@ namespace {
 Tensor filled(std::string_view name, Ints sizes, Scalar value, DType dtype, Device device) {
   return core::in_context(name, [&] {
     core::check_fits(dtype, value);
-    Tensor result = allocate(sizes, {}, dtype, device);
+    Tensor result = core::allocate(sizes, {}, dtype, device);
     (device == Device{} ? core::plain_fill : core::fill_on_gpu)(result, value);
     return new_in_each_call(std::move(result));
   });
@@ -128,7 +128,7 @@ Tensor tensor(std::span<const Scalar> values, std::optional<DType> dtype, Device
   });
 }
 
-Tensor from_blob(void* data, Ints sizes, DType dtype, BlobOptions options) {
+[[gnu::flatten]] Tensor from_blob(void* data, Ints sizes, DType dtype, BlobOptions options) {
   return core::in_context("from_blob", [&] {
     core::check_available(options.device);
     const Layout layout = checked_layout(sizes, options.strides);

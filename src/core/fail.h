@@ -29,13 +29,17 @@ decltype(auto) translating_bad_alloc(const Function& function) {
   }
 }
 
-/// The same, and its errors gain the prefix "`context`: ".
-template <class Function>
-decltype(auto) in_context(std::string_view context, const Function& function) {
+/// The same, and its errors gain the prefix "`context`: ". That is text, or a function that gives
+/// it, which runs only if there is an error.
+template <class Context, class Function>
+decltype(auto) in_context(const Context& context, const Function& function) {
   try {
     return translating_bad_alloc(function);
   } catch (const Error&) {
-    rethrow_in_context(context);
+    if constexpr (std::is_invocable_v<Context>)
+      rethrow_in_context(context());
+    else
+      rethrow_in_context(context);
   }
 }
 

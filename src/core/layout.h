@@ -9,7 +9,24 @@
 
 namespace ridgeline::core {
 
-using Dims = boost::container::small_vector<std::int64_t, 6>;
+/// Planning copies hundreds of these, so a short one is copied inline. Boost would make three
+/// calls.
+struct Dims : boost::container::small_vector<std::int64_t, 6> {
+  using small_vector::small_vector;
+
+  Dims(const Dims& other) : small_vector() {
+    for (const std::int64_t value : other) emplace_back(value);
+  }
+  Dims(Dims&& other) noexcept : small_vector() {
+    if (other.size() > static_capacity) {
+      *this = std::move(other);
+    } else {
+      for (const std::int64_t value : other) emplace_back(value);
+    }
+  }
+  Dims& operator=(const Dims&) = default;
+  Dims& operator=(Dims&&) = default;
+};
 
 inline Dims to_dims(Ints values) { return {values.begin(), values.end()}; }
 

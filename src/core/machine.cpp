@@ -10,7 +10,6 @@
 #include <fstream>
 #include <string>
 
-#include "core/affinity.h"
 #include "core/layout.h"
 #include "ridgeline/detail/lazy.h"
 
@@ -92,6 +91,11 @@ Machine read_machine() {
 }
 
 }  // namespace
+
+std::string_view environment(const char* name) {
+  const char* const text = std::getenv(name);
+  return text != nullptr ? text : "";
+}
 
 const Machine& machine() {
   return detail::lazy([] { return read_machine(); });

@@ -1,7 +1,10 @@
 // What this process may use of the machine.
 #pragma once
 
+#include <sched.h>
+
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,5 +29,12 @@ struct Machine {
 
 /// Read once.
 const Machine& machine();
+
+/// The calling thread's affinity mask, unless OpenMP has bound the thread to one of its places:
+/// then all those places. Absent if the system does not tell.
+std::optional<cpu_set_t> usable_processors();
+
+/// An environment variable, which is empty if it is not set.
+std::string_view environment(const char* name);
 
 }  // namespace ridgeline::core

@@ -1,6 +1,8 @@
 // State of one thread that the warm path reaches in a single load.
 #pragma once
 
+#include <memory>
+
 namespace ridgeline::core {
 
 /// Makes `pointer` own a new T until this thread exits, and returns it. Returns null once the
@@ -17,14 +19,10 @@ T* create_for_thread(T*& pointer) {
       exited = true;
     }
   };
-  struct Holder {
-    Owner* owner;
-    ~Holder() { delete owner; }
-  };
   if (exited) return nullptr;
   // Only a pointer goes in thread-local storage, which is scarce for a library loaded at run time.
-  static thread_local const Holder holder{new Owner(pointer)};
-  pointer = &holder.owner->value;
+  static thread_local const auto owner = std::make_unique<Owner>(pointer);
+  pointer = &owner->value;
   return pointer;
 }
 

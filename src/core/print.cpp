@@ -7,6 +7,7 @@
 #include <limits>
 #include <ostream>
 
+#include "core/fail.h"
 #include "core/promotion.h"
 #include "core/tensor_impl.h"
 #include "ridgeline/error.h"
@@ -118,19 +119,19 @@ class Printer {
 
 }  // namespace
 
-std::string to_string(const Tensor& tensor) try {
-  if (!tensor.defined()) return "tensor(undefined)";
-  if (detail::TensorImpl::of(tensor)->signature.placeholder) return "tensor(placeholder)";
-  const bool is_empty = tensor.numel() == 0;
-  std::string text = std::string(opening) + (is_empty ? "[]" : Printer(tensor).print());
-  if (is_empty && tensor.dim() != 1) text += ", size=" + to_string(tensor.sizes());
-  if (tensor.device() != Device{}) text += fmt::format(", device='{}'", name(tensor.device()));
-  const DType implied =
-      is_empty ? DType::float32 : core::default_dtype(core::kind_of(tensor.dtype()));
-  if (tensor.dtype() != implied) text += fmt::format(", dtype={}", name(tensor.dtype()));
-  return text + ')';
-} catch (const std::bad_alloc&) {
-  throw MemoryError("to_string: out of memory");
+std::string to_string(const Tensor& tensor) {
+  return core::translating_bad_alloc([&]() -> std::string {
+    if (!tensor.defined()) return "tensor(undefined)";
+    if (detail::TensorImpl::of(tensor)->signature.placeholder) return "tensor(placeholder)";
+    const bool is_empty = tensor.numel() == 0;
+    std::string text = std::string(opening) + (is_empty ? "[]" : Printer(tensor).print());
+    if (is_empty && tensor.dim() != 1) text += ", size=" + to_string(tensor.sizes());
+    if (tensor.device() != Device{}) text += fmt::format(", device='{}'", name(tensor.device()));
+    const DType implied =
+        is_empty ? DType::float32 : core::default_dtype(core::kind_of(tensor.dtype()));
+    if (tensor.dtype() != implied) text += fmt::format(", dtype={}", name(tensor.dtype()));
+    return text + ')';
+  });
 }
 
 std::ostream& operator<<(std::ostream& stream, const Tensor& tensor) {

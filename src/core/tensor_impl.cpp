@@ -16,10 +16,10 @@ Blueprint::Blueprint(Signature signature, const Layout& layout, std::int64_t byt
     : signature_(signature),
       bytes_(bytes),
       byte_offset_(layout.offset * itemsize(signature.dtype)),
-      numel_(numel(layout.sizes)),
-      dims_(layout.sizes.begin(), layout.sizes.end()) {
+      numel_(numel(layout.sizes)) {
   signature_.rank = static_cast<std::uint8_t>(layout.rank());
-  dims_.insert(dims_.end(), layout.strides.begin(), layout.strides.end());
+  for (const std::int64_t size : layout.sizes) dims_.emplace_back(size);
+  for (const std::int64_t stride : layout.strides) dims_.emplace_back(stride);
   hash_ = mix(0, std::bit_cast<std::uint64_t>(signature_));
   for (const std::int64_t word : dims_) hash_ = mix(hash_, word);
 

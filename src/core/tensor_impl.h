@@ -6,6 +6,7 @@
 #include <cstring>
 #include <functional>
 #include <new>
+#include <optional>
 
 #include "core/layout.h"
 #include "core/small_blocks.h"
@@ -124,6 +125,9 @@ class Blueprint {
 
 /// Throws RuntimeError unless tensors can be made on `device`.
 void check_available(Device device);
+
+/// An unwritten tensor, which is row-major if there are no `strides`. Checks everything.
+Tensor allocate(Ints sizes, std::optional<Ints> strides, DType dtype, Device device);
 
 /// A view of `base`, whose first element is offset 0 of `layout`.
 Tensor make_view(const Tensor& base, const Layout& layout);

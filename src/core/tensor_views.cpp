@@ -16,10 +16,6 @@ namespace {
 
 using OptionalInt = std::optional<std::int64_t>;
 
-Argument to_argument(Argument value) { return value; }
-Argument to_argument(OptionalInt value) { return value ? Argument(*value) : Argument(); }
-Argument to_argument(std::int64_t value) { return value; }
-
 /// Applies a function of views.h to `tensor`, or records the call if it is a placeholder.
 template <class Function, class... Parameters>
 Tensor apply_view(std::string_view name, Function function, const Tensor& tensor,
@@ -27,7 +23,7 @@ Tensor apply_view(std::string_view name, Function function, const Tensor& tensor
   const detail::TensorImpl* const impl = detail::TensorImpl::of(tensor);
   if (impl != nullptr && impl->signature.placeholder && core::active_recorder != nullptr) {
     return core::active_recorder->record(name,
-                                         std::array{Argument(tensor), to_argument(parameters)...});
+                                         std::array{Argument(tensor), Argument(parameters)...});
   }
   return core::in_context(name, [&] {
     return core::make_view(tensor,

@@ -12,7 +12,6 @@
 #include <cfenv>
 #include <chrono>
 #include <csignal>
-#include <cstdlib>
 #include <cstring>
 #include <exception>
 #include <memory>
@@ -23,7 +22,6 @@
 #include <type_traits>
 #include <utility>
 
-#include "core/affinity.h"
 #include "core/fail.h"
 #include "core/layout.h"
 #include "core/machine.h"
@@ -198,12 +196,6 @@ class Pool {
 
 static_assert(std::is_trivially_destructible_v<Pool>, "its workers never stop");
 constinit Pool pool;
-
-/// Empty if the variable is not set.
-std::string_view environment(const char* name) {
-  const char* const text = std::getenv(name);
-  return text != nullptr ? text : "";
-}
 
 /// Absent unless all of `text` is a positive number.
 std::optional<int> parse_count(std::string_view text) {

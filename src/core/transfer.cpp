@@ -14,26 +14,29 @@ namespace ridgeline::core {
 namespace {
 
 using cuda::driver;
-using cuda::to_address;
 
 char* pointer_to(BytesOf place) { return static_cast<char*>(place.tensor.data()) + place.offset; }
 
+/// The same on a GPU, for work that is about to be queued in `context`.
+cuda::Address address_in(const cuda::Context& context, BytesOf place) {
+  cuda::use(context, place.tensor);
+  return cuda::to_address(pointer_to(place));
+}
+
 void upload(BytesOf target, const void* source, std::int64_t count) {
   const cuda::Context context(target.tensor.device());
-  cuda::use(context, target.tensor);
   // The driver has read pageable memory when it returns, but reads pinned memory later. A few
   // bytes go by way of the stack, so that a 0-dim operand does not stall the stream.
   std::array<char, 64> pageable;
   const bool is_small = count <= std::ssize(pageable);
   if (is_small) source = std::memcpy(pageable.data(), source, count);
-  driver().cuMemcpyHtoDAsync_v2(to_address(pointer_to(target)), source, count, context.stream);
+  driver().cuMemcpyHtoDAsync_v2(address_in(context, target), source, count, context.stream);
   if (!is_small) context.finish();
 }
 
 void download(void* target, BytesOf source, std::int64_t count) {
   const cuda::Context context(source.tensor.device());
-  cuda::use(context, source.tensor);
-  driver().cuMemcpyDtoHAsync_v2(target, to_address(pointer_to(source)), count, context.stream);
+  driver().cuMemcpyDtoHAsync_v2(target, address_in(context, source), count, context.stream);
   context.finish();
 }
 
@@ -55,10 +58,8 @@ void copy_bytes(BytesOf target, BytesOf source, std::int64_t count) {
     upload(target, between.data(), count);
   } else {
     const cuda::Context context(to);
-    cuda::use(context, target.tensor);
-    cuda::use(context, source.tensor);
-    driver().cuMemcpyDtoDAsync_v2(to_address(pointer_to(target)), to_address(pointer_to(source)),
-                                  count, context.stream);
+    driver().cuMemcpyDtoDAsync_v2(address_in(context, target), address_in(context, source), count,
+                                  context.stream);
   }
 }
 
@@ -69,18 +70,14 @@ void fill_bytes(BytesOf target, std::uint8_t value, std::int64_t count) {
     return;
   }
   const cuda::Context context(target.tensor.device());
-  cuda::use(context, target.tensor);
-  driver().cuMemsetD8Async(to_address(pointer_to(target)), value, count, context.stream);
+  driver().cuMemsetD8Async(address_in(context, target), value, count, context.stream);
 }
 
 Tensor on_device(const Tensor& tensor, Device device) {
   if (tensor.device() == device) return tensor;
-  check_available(device);
-  Layout layout = detail::TensorImpl::of(tensor)->layout();
-  const auto [begin, end] = extent(layout.sizes, layout.strides);
+  const auto [begin, end] = extent(tensor.sizes(), tensor.strides());
   const std::int64_t item = itemsize(tensor.dtype());
-  layout.offset = -begin;
-  Tensor copy = Blueprint({tensor.dtype(), device}, layout, (end - begin) * item).allocate();
+  Tensor copy = allocate(tensor.sizes(), tensor.strides(), tensor.dtype(), device);
   copy_bytes({copy, begin * item}, {tensor, begin * item}, (end - begin) * item);
   return copy;
 }

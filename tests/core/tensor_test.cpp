@@ -176,5 +176,17 @@ TEST(Printing, MatchesPyTorchsText) {
   EXPECT_EQ(to_string(empty({0, 3})), "tensor([], size=[0, 3])");
 }
 
+TEST(Dims, CopiesAndMovesKeepTheValuesAtAnyLength) {
+  for (std::size_t length = 0; length < 10; ++length) {
+    const Dims original = core::row_major_order(length);
+    Dims copy = original;
+    EXPECT_EQ(copy, original);
+    const Dims moved = std::move(copy);
+    copy = {7};
+    EXPECT_EQ(moved, original);
+    EXPECT_EQ(moved.size(), length);
+  }
+}
+
 }  // namespace
 }  // namespace ridgeline::test

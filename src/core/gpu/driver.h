@@ -4,6 +4,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -109,6 +110,8 @@ const Driver& driver();
 void check_usable(Device device);
 bool is_usable(Device device);
 
+/// From the integer by which libraries pass a stream around.
+inline Stream to_stream(std::uintptr_t handle) { return std::bit_cast<Stream>(handle); }
 inline Address to_address(const void* pointer) { return reinterpret_cast<Address>(pointer); }
 
 }  // namespace ridgeline::cuda

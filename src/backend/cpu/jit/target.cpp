@@ -4,8 +4,6 @@
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/Triple.h>
 
-#include <cstdlib>
-
 #include "core/fail.h"
 #include "core/machine.h"
 #include "ridgeline/detail/lazy.h"
@@ -24,8 +22,8 @@ Target detect_host() {
   if (features.lookup("avx2")) target.vector_bytes = 32;
   if (features.lookup("avx512bw") && features.lookup("avx512vl")) target.vector_bytes = 64;
 
-  const char* const wanted = std::getenv("RIDGELINE_CPU");
-  if (wanted == nullptr || *wanted == '\0') return target;
+  const std::string_view wanted = core::environment("RIDGELINE_CPU");
+  if (wanted.empty()) return target;
   for (const Target& level : {Target{target.triple, "x86-64", "", 16, false},
                               Target{target.triple, "x86-64-v2", "", 16, false},
                               Target{target.triple, "x86-64-v3", "", 32, true},
