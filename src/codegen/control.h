@@ -14,6 +14,13 @@ using Values = llvm::SmallVector<llvm::Value*, 2>;
 Values fold(Builder& builder, llvm::Value* begin, llvm::Value* end, llvm::Value* step,
             const Values& initial, const std::function<Values(llvm::Value*, const Values&)>& emit);
 
+/// The same for code that has no values.
+inline void loop(Builder& builder, llvm::Value* begin, llvm::Value* end, llvm::Value* step,
+                 const std::function<void(llvm::Value*)>& emit) {
+  fold(builder, begin, end, step, {},
+       [&](llvm::Value* i, const Values&) { return emit(i), Values(); });
+}
+
 /// Replaces the values by `step` of them for as long as `goes_on` of them gives true.
 Values iterate(Builder& builder, const Values& initial,
                const std::function<llvm::Value*(const Values&)>& goes_on,

@@ -84,8 +84,8 @@ Value* DrawEmitter::consecutive(Value* position, int lanes) {
   if (lanes == 1) return scattered(b.CreateVectorSplat(1, position));
   const int count = std::max(1, lanes / draws_per_output);
   const auto outputs_from = [&](Value* first, int outputs) {
-    return outputs_at(b.CreateAdd(b.CreateVectorSplat(outputs, first),
-                                  ramp(b.getInt64Ty(), outputs, draws_per_output)));
+    return outputs_at(
+        b.CreateAdd(b.CreateVectorSplat(outputs, first), ramp(b, 64, outputs, draws_per_output)));
   };
   Value* const skipped = b.CreateAnd(position, draws_per_output - 1);
   if (count == 1 && has_vectors_) {

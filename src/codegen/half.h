@@ -2,20 +2,20 @@
 // processor lacks would become a library call for each lane.
 #pragma once
 
-#include "codegen/vectors.h"
+#include "codegen/lanes.h"
 
 namespace ridgeline::codegen {
 
-llvm::Value* widen_bfloat16(Builder& builder, llvm::Value* bits);
+Lanes widen_bfloat16(Lanes bits);
 
 struct Bfloat16 {
   llvm::Value* bits;
   llvm::Value* as_float;
 };
-Bfloat16 narrow_to_bfloat16(Builder& builder, llvm::Value* value);
+Bfloat16 narrow_to_bfloat16(Lanes x);
 
 /// `native` says that the processor has an instruction for it.
-llvm::Value* widen_float16(Builder& builder, llvm::Value* bits, bool native);
-llvm::Value* narrow_to_float16(Builder& builder, llvm::Value* value, bool native);
+Lanes widen_float16(Lanes bits, bool native);
+Lanes narrow_to_float16(Lanes x, bool native);
 
 }  // namespace ridgeline::codegen

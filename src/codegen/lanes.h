@@ -47,6 +47,7 @@ struct Lanes {
   Lanes operator|(Term y) const { return binary(Op::Or, Op::Or, y); }
   Lanes operator<<(Term y) const { return binary(Op::Shl, Op::Shl, y); }
   Lanes operator>>(Term y) const { return binary(Op::AShr, Op::AShr, y); }
+  Lanes unsigned_shift(Term y) const { return binary(Op::LShr, Op::LShr, y); }
   Lanes operator!() const { return with(b->CreateNot(value)); }
   Lanes operator-() const { return with(is_real() ? b->CreateFNeg(value) : b->CreateNeg(value)); }
   Lanes operator<(Term y) const { return compare(Is::FCMP_OLT, Is::ICMP_SLT, y); }
@@ -77,11 +78,14 @@ struct Lanes {
   Lanes at_least(Term bound) const { return unless(*this < bound, bound); }
   Lanes at_most(Term bound) const { return unless(*this > bound, bound); }
 
+  /// Each lane converted to `element`, by one of LLVM's casts.
+  Lanes cast(llvm::Instruction::CastOps how, llvm::Type* element) const {
+    return with(b->CreateCast(how, value, vector_of(element, lanes_of(value))));
+  }
   /// The same bits as integers, or as floats.
   Lanes reinterpreted() const {
     llvm::Type* const real = bits() == 32 ? b->getFloatTy() : b->getDoubleTy();
-    return with(b->CreateBitCast(
-        value, vector_of(is_real() ? b->getIntNTy(bits()) : real, lanes_of(value))));
+    return cast(llvm::Instruction::BitCast, is_real() ? b->getIntNTy(bits()) : real);
   }
 
   /// c[0] + c[1] * this + c[2] * this * this + ...

@@ -1,5 +1,6 @@
 #include "codegen/llvm_setup.h"
 
+#include <dlfcn.h>
 #include <llvm/ADT/SmallString.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
@@ -48,11 +49,10 @@ std::string generate(llvm::TargetMachine& machine, llvm::Module& module,
   return std::string(output);
 }
 
-std::string text_of(const llvm::Module& module) {
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  module.print(stream, nullptr);
-  return text;
+std::filesystem::path own_folder() {
+  Dl_info engine;
+  dladdr(reinterpret_cast<void*>(&own_folder), &engine);
+  return std::filesystem::path(engine.dli_fname).parent_path();
 }
 
 }  // namespace ridgeline::codegen

@@ -5,6 +5,7 @@
 #include <llvm/Support/Error.h>
 #include <llvm/Target/TargetMachine.h>
 
+#include <filesystem>
 #include <string>
 
 namespace ridgeline::codegen {
@@ -27,6 +28,7 @@ void verify(const llvm::Function& function);
 std::string generate(llvm::TargetMachine& machine, llvm::Module& module,
                      llvm::CodeGenFileType type);
 
-std::string text_of(const llvm::Module& module);
+/// The folder of the engine's library, beside which it looks for math libraries.
+std::filesystem::path own_folder();
 
 }  // namespace ridgeline::codegen

@@ -59,8 +59,8 @@ Lanes log(Lanes x) {
   const Lanes bits = x.unless(subnormal, x * std::ldexp(1, fraction_bits)).reinterpreted();
   const Lanes exponent = (bits - root_half_bits) >> fraction_bits;
   const Lanes f = (bits - (exponent << fraction_bits)).reinterpreted() - 1;
-  const Lanes n = x.with(x.b->CreateSIToFP(
-      exponent.unless(subnormal, exponent - fraction_bits).value, x.value->getType()));
+  const Lanes n = exponent.unless(subnormal, exponent - fraction_bits)
+                      .cast(llvm::Instruction::SIToFP, x.b->getFloatTy());
   return n.fma(std::numbers::ln2, (f * f).fma(f.polynomial(terms), f))
       .unless(x.equals(infinity), infinity)
       .unless(!(x > 0), std::numeric_limits<double>::quiet_NaN())

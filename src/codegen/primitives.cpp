@@ -186,7 +186,7 @@ Lanes PrimitiveEmitter::on_integers(Primitive primitive, DType dtype,
     case Primitive::shift_left: return (x << y).unless(shifts_out(), 0);
     case Primitive::shift_right:
       if (sign) return x >> y.unless(shifts_out(), y.bits() - 1);
-      return x.with(b.CreateLShr(x.value, y.value)).unless(shifts_out(), 0);
+      return x.unsigned_shift(y).unless(shifts_out(), 0);
     case Primitive::integer_power: return integer_power(x, y, sign);
     default: unknown(primitive);
   }
@@ -244,14 +244,14 @@ Value* PrimitiveEmitter::float_to_integer(Value* value, DType to) {
 }
 
 Value* PrimitiveEmitter::widen_half(Value* bits, DType from) {
-  if (from == DType::float16) return widen_float16(builder_, bits, converts_float16_);
+  if (from == DType::float16) return widen_float16({&builder_, bits}, converts_float16_).value;
   Value* const known = rounded_.lookup(bits);
-  return known != nullptr ? known : widen_bfloat16(builder_, bits);
+  return known != nullptr ? known : widen_bfloat16({&builder_, bits}).value;
 }
 
 Value* PrimitiveEmitter::narrow_to_half(Value* value, DType to) {
-  if (to == DType::float16) return narrow_to_float16(builder_, value, converts_float16_);
-  const auto [bits, rounded] = narrow_to_bfloat16(builder_, value);
+  if (to == DType::float16) return narrow_to_float16({&builder_, value}, converts_float16_).value;
+  const auto [bits, rounded] = narrow_to_bfloat16({&builder_, value});
   rounded_[bits] = rounded;
   return bits;
 }

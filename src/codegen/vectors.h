@@ -42,11 +42,21 @@ inline llvm::Value* part_of(Builder& builder, llvm::Value* vector, int first, in
   return shuffle(builder, vector, nullptr, count, [&](int i) { return first + i; });
 }
 
+/// The vector of `element(0)`, `element(1)` and so on. Constants give a constant.
+inline llvm::Value* from_lanes(Builder& builder, int lanes,
+                               const std::function<llvm::Value*(int)>& element) {
+  llvm::Value* vector = nullptr;
+  for (int lane = 0; lane < lanes; ++lane) {
+    llvm::Value* const value = element(lane);
+    if (lane == 0) vector = llvm::PoisonValue::get(vector_of(value->getType(), lanes));
+    vector = builder.CreateInsertElement(vector, value, lane);
+  }
+  return vector;
+}
+
 /// The constant 0, step, 2 * step, ...
-inline llvm::Value* ramp(llvm::Type* element, int lanes, std::uint64_t step = 1) {
-  llvm::SmallVector<llvm::Constant*, 64> values;
-  for (int i = 0; i < lanes; ++i) values.push_back(llvm::ConstantInt::get(element, i * step));
-  return llvm::ConstantVector::get(values);
+inline llvm::Value* ramp(Builder& builder, int bits, int lanes, std::uint64_t step = 1) {
+  return from_lanes(builder, lanes, [&](int lane) { return builder.getIntN(bits, lane * step); });
 }
 
 }  // namespace ridgeline::codegen

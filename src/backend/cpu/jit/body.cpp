@@ -68,9 +68,10 @@ int BodyEmitter::stream_alignment(DType dtype) const {
 }
 
 Value* BodyEmitter::done_lanes(const Columns& columns, DType dtype) {
-  llvm::Type* const lane = b_.getIntNTy(8 * itemsize(dtype));
-  return b_.CreateICmpSLT(codegen::ramp(lane, columns.lanes),
-                          b_.CreateVectorSplat(columns.lanes, b_.CreateTrunc(columns.done, lane)));
+  const int bits = 8 * itemsize(dtype);
+  Value* const done =
+      b_.CreateVectorSplat(columns.lanes, b_.CreateTrunc(columns.done, b_.getIntNTy(bits)));
+  return b_.CreateICmpSLT(codegen::ramp(b_, bits, columns.lanes), done);
 }
 
 Value* BodyEmitter::address(std::size_t operand, Value* column, bool is_counted) {
@@ -123,7 +124,7 @@ Value* BodyEmitter::first_of_consecutive(std::size_t operand, int /*lanes*/) {
 
 Value* BodyEmitter::counts(std::size_t operand, int lanes) {
   Value* const first = first_count(operand);
-  Value* distances = codegen::ramp(b_.getInt64Ty(), lanes);
+  Value* distances = codegen::ramp(b_, 64, lanes);
   if (spec_.operands[operand].stride_kind == StrideKind::any) {
     distances =
         b_.CreateMul(distances, b_.CreateVectorSplat(lanes, fn_.operands[operand].column_stride));

@@ -1,15 +1,14 @@
 #include "backend/cpu/jit/compiler.h"
 
+#include <dlfcn.h>
+#include <llvm/ExecutionEngine/Orc/ExecutionUtils.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
-
-#include <cmath>
-#include <cstring>
-#include <set>
+#include <llvm/Support/ScopedPrinter.h>
 
 #include "backend/cpu/jit/function.h"
-#include "backend/cpu/jit/sleef.h"
 #include "codegen/llvm_setup.h"
 #include "core/debug.h"
+#include "core/fail.h"
 #include "core/fork_safe.h"
 #include "core/shared_cache.h"
 
@@ -29,28 +28,6 @@ void emit_function(llvm::Module& module, llvm::StringRef name, const CodeSpec& s
   std::visit([&](auto kind) { emit(fn, kind); }, spec.kind);
   fn.builder.CreateRetVoid();
   codegen::verify(*fn.function);
-}
-
-/// What LLVM calls where the processor lacks an instruction, and may call for a wide store.
-orc::SymbolMap library_functions(orc::LLJIT& jit) {
-  orc::SymbolMap symbols;
-  const auto add = [&](llvm::StringRef name, auto* function) {
-    symbols[jit.mangleAndIntern(name)] = {orc::ExecutorAddr::fromPtr(function),
-                                          llvm::JITSymbolFlags::Exported};
-  };
-  add("fmaf", static_cast<float (*)(float, float, float)>(std::fma));
-  add("fma", static_cast<double (*)(double, double, double)>(std::fma));
-  add("floorf", static_cast<float (*)(float)>(std::floor));
-  add("floor", static_cast<double (*)(double)>(std::floor));
-  add("ceilf", static_cast<float (*)(float)>(std::ceil));
-  add("ceil", static_cast<double (*)(double)>(std::ceil));
-  add("truncf", static_cast<float (*)(float)>(std::trunc));
-  add("trunc", static_cast<double (*)(double)>(std::trunc));
-  add("nearbyintf", static_cast<float (*)(float)>(std::nearbyint));
-  add("nearbyint", static_cast<double (*)(double)>(std::nearbyint));
-  add("memcpy", std::memcpy);
-  add("memset", std::memset);
-  return symbols;
 }
 
 struct LoadedCode : Code {
@@ -85,7 +62,8 @@ class Compiler {
                        .create());
     // Failures also come back from `lookup`, so they need not be printed.
     jit_->getExecutionSession().setErrorReporter(llvm::consumeError);
-    check(jit_->getMainJITDylib().define(orc::absoluteSymbols(library_functions(*jit_))));
+    // LLVM calls C's library where the processor lacks an instruction, and may for a wide store.
+    link_with("libm.so.6");
   }
 
   std::unique_ptr<Code> compile(const CodeSpec& spec) {
@@ -106,27 +84,31 @@ class Compiler {
     llvm::Module module("ridgeline", context);
     module.setDataLayout(machine_->createDataLayout());
     emit_function(module, name, spec, host_target());
-    define_library_calls(module);
+    const auto is_sleefs = [](const llvm::Function& it) {
+      return it.isDeclaration() && !it.isIntrinsic();
+    };
+    if (!has_sleef_ && std::ranges::any_of(module, is_sleefs)) {
+      // Our copy has a name of its own, or it would stand in for the newer one that PyTorch loads.
+      link_with(codegen::own_folder() / "libridgeline_sleef.so");
+      has_sleef_ = true;
+    }
     return codegen::generate(*machine_, module, type);
   }
 
  private:
-  void define_library_calls(const llvm::Module& module) {
-    for (const llvm::Function& callee : module) {
-      const std::string name = callee.getName().str();
-      if (!callee.isDeclaration() || callee.isIntrinsic() || known_symbols_.contains(name))
-        continue;
-      check(jit_->getMainJITDylib().define(orc::absoluteSymbols(
-          {{jit_->mangleAndIntern(name),
-            {orc::ExecutorAddr::fromPtr(find_in_sleef(name)), llvm::JITSymbolFlags::Exported}}})));
-      known_symbols_.insert(name);
-    }
+  /// Lets generated code call into a library. LLVM's own loader would show its symbols to the whole
+  /// process.
+  void link_with(const std::string& library) {
+    void* const handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (handle == nullptr) fail<RuntimeError>("cannot load the math library: {}", dlerror());
+    jit_->getMainJITDylib().addGenerator(std::make_unique<orc::DynamicLibrarySearchGenerator>(
+        llvm::sys::DynamicLibrary(handle), '\0'));
   }
 
   std::unique_ptr<llvm::TargetMachine> machine_;
   std::unique_ptr<orc::LLJIT> jit_;
   std::uint64_t function_count_ = 0;
-  std::set<std::string> known_symbols_;
+  bool has_sleef_ = false;
 };
 
 struct CodeCache {
@@ -160,7 +142,7 @@ std::string llvm_ir(const CodeSpec& spec, const Target& target) {
   llvm::LLVMContext context;
   llvm::Module module("ridgeline", context);
   emit_function(module, "ridgeline_loop", spec, target);
-  return codegen::text_of(module);
+  return llvm::to_string(module);
 }
 
 }  // namespace ridgeline::cpu

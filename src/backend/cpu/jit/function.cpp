@@ -6,23 +6,11 @@
 #include <algorithm>
 
 namespace ridgeline::cpu {
-namespace {
 
 using codegen::lanes_of;
 using codegen::shuffle;
 using codegen::vector_of;
 using llvm::Value;
-
-int byte_size(const llvm::Type* element) {
-  return static_cast<int>(element->getScalarSizeInBits() / 8);
-}
-
-Value* reverse(codegen::Builder& builder, Value* vector) {
-  const int lanes = lanes_of(vector);
-  return shuffle(builder, vector, nullptr, lanes, [&](int i) { return lanes - 1 - i; });
-}
-
-}  // namespace
 
 FunctionBuilder::FunctionBuilder(llvm::Module& module, llvm::StringRef name, const CodeSpec& spec,
                                  const Target& target)
@@ -50,14 +38,6 @@ FunctionBuilder::FunctionBuilder(llvm::Module& module, llvm::StringRef name, con
   columns = function->getArg(4);
 }
 
-void FunctionBuilder::loop(Value* begin, Value* end, int step,
-                           const std::function<void(Value*)>& emit) {
-  fold(begin, end, step, {}, [&](Value* index, const codegen::Values& none) {
-    emit(index);
-    return none;
-  });
-}
-
 void FunctionBuilder::branch(Value* condition, const std::function<void()>& if_true,
                              const std::function<void()>& if_false) {
   llvm::BasicBlock* const arms[] = {codegen::new_block(builder), codegen::new_block(builder)};
@@ -83,26 +63,22 @@ Value* FunctionBuilder::load(llvm::Type* element, int lanes, Value* pointer, Str
                              Value* stride) {
   llvm::Type* const type = vector_of(element, lanes);
   const auto dense_at = [&](std::int64_t index) {
-    Value* const address = builder.CreatePtrAdd(pointer, constant(index * byte_size(element)));
-    return builder.CreateAlignedLoad(type, address, llvm::Align(1));
+    return builder.CreateAlignedLoad(type, moved(pointer, element, index), llvm::Align(1));
   };
   if (stride_kind == StrideKind::unit || lanes == 1) return dense_at(0);
-  if (stride_kind == StrideKind::reversed) return reverse(builder, dense_at(1 - lanes));
+  if (stride_kind == StrideKind::reversed) return builder.CreateVectorReverse(dense_at(1 - lanes));
 
   if (stride_kind == StrideKind::any) {
-    Value* result = llvm::PoisonValue::get(type);
-    for (int lane = 0; lane < lanes; ++lane, pointer = builder.CreatePtrAdd(pointer, stride)) {
-      result = builder.CreateInsertElement(
-          result, builder.CreateAlignedLoad(element, pointer, llvm::Align(1)), lane);
-    }
-    return result;
+    return codegen::from_lanes(builder, lanes, [&](int lane) {
+      if (lane > 0) pointer = builder.CreatePtrAdd(pointer, stride);
+      return builder.CreateAlignedLoad(element, pointer, llvm::Align(1));
+    });
   }
   const int step = static_cast<int>(stride_in_elements(stride_kind));
   const int last = (lanes - 1) * step;
   const int lowest = std::min(last, 0);
-  return pick(element, lanes,
-              builder.CreatePtrAdd(pointer, constant(std::int64_t{lowest} * byte_size(element))),
-              std::abs(last) + 1, [&](int lane) { return lane * step - lowest; });
+  return pick(element, lanes, moved(pointer, element, lowest), std::abs(last) + 1,
+              [&](int lane) { return lane * step - lowest; });
 }
 
 Value* FunctionBuilder::pick(llvm::Type* element, int lanes, Value* pointer, int span,
@@ -117,9 +93,8 @@ Value* FunctionBuilder::pick(llvm::Type* element, int lanes, Value* pointer, int
   }
   for (int covered = lowest; covered <= highest; covered += width) {
     const int start = std::min(covered, span - width);
-    Value* const address =
-        builder.CreatePtrAdd(pointer, constant(std::int64_t{start} * byte_size(element)));
-    Value* const loaded = codegen::resize(builder, load(element, width, address), lanes);
+    Value* const loaded =
+        codegen::resize(builder, load(element, width, moved(pointer, element, start)), lanes);
     result = shuffle(builder, result, loaded, lanes, [&](int lane) {
       if (source(lane) < covered) return lane;
       return source(lane) < start + width ? lanes + source(lane) - start : -1;
@@ -139,30 +114,25 @@ void FunctionBuilder::store(Value* value, Value* pointer, StrideKind stride_kind
   }
   if (const auto step = static_cast<int>(stride_in_elements(stride_kind)); step > 1 && lanes > 1) {
     for (int first = 0; first <= (lanes - 1) * step; first += lanes) {
-      llvm::SmallVector<llvm::Constant*, 64> mask;
-      for (int i = 0; i < lanes; ++i) mask.push_back(builder.getInt1((first + i) % step == 0));
+      const auto is_written = [&](int i) { return builder.getInt1((first + i) % step == 0); };
       builder.CreateMaskedStore(
           shuffle(builder, value, nullptr, lanes, [&](int i) { return (first + i) / step; }),
-          builder.CreatePtrAdd(pointer,
-                               constant(std::int64_t{first} * byte_size(value->getType()))),
-          llvm::Align(1), llvm::ConstantVector::get(mask));
+          moved(pointer, value->getType(), first), llvm::Align(1),
+          codegen::from_lanes(builder, lanes, is_written));
     }
     return;
   }
   if (stride_kind == StrideKind::reversed) {
-    value = reverse(builder, value);
-    pointer = builder.CreatePtrAdd(pointer,
-                                   constant(std::int64_t{1 - lanes} * byte_size(value->getType())));
+    value = builder.CreateVectorReverse(value);
+    pointer = moved(pointer, value->getType(), 1 - lanes);
   }
   builder.CreateAlignedStore(value, pointer, llvm::Align(1));
 }
 
 void FunctionBuilder::prefetch(Value* pointer) {
-  const std::array read_into_second_level = {builder.getInt32(0), builder.getInt32(2),
-                                             builder.getInt32(1)};
-  const auto [is_write, locality, is_data] = read_into_second_level;
+  // A read, with locality 2 for the second-level cache, of data.
   builder.CreateIntrinsic(llvm::Intrinsic::prefetch, {pointer->getType()},
-                          {pointer, is_write, locality, is_data});
+                          {pointer, builder.getInt32(0), builder.getInt32(2), builder.getInt32(1)});
 }
 
 void FunctionBuilder::stream(Value* value, Value* pointer, int alignment) {

@@ -24,7 +24,9 @@ struct FunctionBuilder {
 
   /// Calls `emit(i)` for i = begin, begin + step, ... while i < end.
   void loop(llvm::Value* begin, llvm::Value* end, int step,
-            const std::function<void(llvm::Value*)>& emit);
+            const std::function<void(llvm::Value*)>& emit) {
+    codegen::loop(builder, begin, end, constant(step), emit);
+  }
 
   /// The same, where each iteration takes values from the one before. Returns the last one's.
   codegen::Values fold(
@@ -44,6 +46,11 @@ struct FunctionBuilder {
   llvm::Value* min(llvm::Value* a, llvm::Value* b);
   /// pointer + index * stride
   llvm::Value* advance(llvm::Value* pointer, llvm::Value* index, llvm::Value* stride);
+
+  /// `pointer` moved by `count` of the type's elements.
+  llvm::Value* moved(llvm::Value* pointer, llvm::Type* type, std::int64_t count) {
+    return builder.CreatePtrAdd(pointer, constant(count * type->getScalarSizeInBits() / 8));
+  }
 
   /// `lanes` elements from `pointer` on. Only bytes between the first and the last are touched, and
   /// none need be aligned. `stride` is in bytes, and counts only for StrideKind::any.

@@ -125,8 +125,8 @@ void emit(FunctionBuilder& fn, nest::Pack kind) {
   const int lowest = std::min(last_row, 0) + std::min(last_column, 0);
   const int span = std::abs(last_row) + std::abs(last_column) + 1;
   const auto vector_at = [&](Value* source, int index) {
-    source = fn.builder.CreatePtrAdd(source, fn.constant(lowest * item));
-    return fn.pick(fn.builder.getIntNTy(8 * item), spec.lanes, source, span, [&](int lane) {
+    llvm::Type* const element = fn.builder.getIntNTy(8 * item);
+    return fn.pick(element, spec.lanes, fn.moved(source, element, lowest), span, [&](int lane) {
       const int position = index * spec.lanes + lane;
       return position / kind.columns * kind.row_stride +
              position % kind.columns * kind.column_stride - lowest;

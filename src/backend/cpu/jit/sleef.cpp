@@ -1,16 +1,12 @@
 #include "backend/cpu/jit/sleef.h"
 
-#include <dlfcn.h>
+#include <fmt/format.h>
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/Module.h>
 
 #include <array>
-#include <filesystem>
 #include <limits>
 #include <numbers>
-
-#include "core/fail.h"
-#include "ridgeline/detail/lazy.h"
 
 namespace ridgeline::cpu {
 namespace {
@@ -96,22 +92,6 @@ Lanes call_sleef(const Target& target, Primitive function, std::span<const Lanes
     default:
       return result;
   }
-}
-
-void* find_in_sleef(const std::string& symbol) {
-  // Our copy has a name of its own, or it would stand in for the newer one that PyTorch loads.
-  void* const library = detail::lazy([] {
-    Dl_info engine;
-    dladdr(reinterpret_cast<void*>(&call_sleef), &engine);
-    const auto path =
-        std::filesystem::path(engine.dli_fname).replace_filename("libridgeline_sleef.so");
-    void* const handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (handle == nullptr) fail<RuntimeError>("cannot load the math library: {}", dlerror());
-    return handle;
-  });
-  void* const address = dlsym(library, symbol.c_str());
-  if (address == nullptr) fail<RuntimeError>("the math library lacks {}", symbol);
-  return address;
 }
 
 }  // namespace ridgeline::cpu

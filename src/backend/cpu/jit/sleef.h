@@ -2,7 +2,6 @@
 #pragma once
 
 #include <span>
-#include <string>
 
 #include "backend/cpu/jit/target.h"
 #include "codegen/lanes.h"
@@ -13,8 +12,5 @@ namespace ridgeline::cpu {
 /// Emits calls, one for each of the target's vectors.
 codegen::Lanes call_sleef(const Target& target, ir::Primitive function,
                           std::span<const codegen::Lanes> inputs);
-
-/// The address of a function that `call_sleef` declared. Throws RuntimeError.
-void* find_in_sleef(const std::string& symbol);
 
 }  // namespace ridgeline::cpu

@@ -8,6 +8,7 @@ namespace ridgeline::cuda {
 namespace {
 
 using codegen::Builder;
+using codegen::from_lanes;
 using codegen::lanes_of;
 using codegen::vector_of;
 
@@ -32,16 +33,6 @@ struct Packing {
   llvm::Type* word_type;
   llvm::Align alignment;
 };
-
-Value* gather(Builder& builder, int lanes, const std::function<Value*(int)>& element) {
-  Value* vector = nullptr;
-  for (int lane = 0; lane < lanes; ++lane) {
-    Value* const value = element(lane);
-    if (lane == 0) vector = llvm::PoisonValue::get(vector_of(value->getType(), lanes));
-    vector = builder.CreateInsertElement(vector, value, lane);
-  }
-  return vector;
-}
 
 }  // namespace
 
@@ -70,7 +61,7 @@ Value* BodyEmitter::load_at(std::size_t operand, Value* offset, int lanes) {
     const auto one = [&](int lane) {
       return b_.CreateLoad(element, address(operand, offset, lane));
     };
-    return codegen::resize(b_, gather(b_, distinct, one), lanes);
+    return codegen::resize(b_, from_lanes(b_, distinct, one), lanes);
   }
   const Packing packing(b_, dtype, lanes);
   llvm::Type* const word = packing.per_word > 1 ? packing.word_type : element;
@@ -83,7 +74,7 @@ Value* BodyEmitter::load(std::size_t operand, int lanes) {
   const DType dtype = spec_.operands[operand].dtype;
   const Packing packing(b_, dtype, lanes);
   if (!is_one_access(operand, lanes) || packing.per_word == 1) return words;
-  return gather(b_, lanes, [&](int lane) {
+  return from_lanes(b_, lanes, [&](int lane) {
     Value* const holder =
         packing.words > 1 ? b_.CreateExtractElement(words, lane / packing.per_word) : words;
     return b_.CreateTrunc(b_.CreateLShr(holder, packing.shift(lane)),
@@ -109,7 +100,8 @@ void BodyEmitter::store_at(std::size_t operand, Value* offset, Value* stored) {
     }
     return bits;
   };
-  if (packing.per_word > 1) stored = packing.words > 1 ? gather(b_, packing.words, word) : word(0);
+  if (packing.per_word > 1)
+    stored = packing.words > 1 ? from_lanes(b_, packing.words, word) : word(0);
   b_.CreateAlignedStore(stored, address(operand, offset), packing.alignment);
 }
 
@@ -131,8 +123,8 @@ Value* BodyEmitter::count(std::size_t operand, int lane) {
 
 Value* BodyEmitter::counts(std::size_t operand, int lanes) {
   const int distinct = spec_.operands[operand].stride_kind == StrideKind::fixed ? 1 : lanes;
-  return codegen::resize(b_, gather(b_, distinct, [&](int lane) { return count(operand, lane); }),
-                         lanes);
+  return codegen::resize(
+      b_, from_lanes(b_, distinct, [&](int lane) { return count(operand, lane); }), lanes);
 }
 
 void BodyEmitter::report(std::size_t word, Value* failing, DType /*dtype*/) {

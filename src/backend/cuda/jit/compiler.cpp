@@ -6,6 +6,7 @@
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/PassInstrumentation.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/ScopedPrinter.h>
 #include <llvm/Transforms/Scalar/DCE.h>
 #include <llvm/Transforms/Scalar/EarlyCSE.h>
 #include <llvm/Transforms/Scalar/Scalarizer.h>
@@ -79,7 +80,7 @@ class CodeCache {
   }
 
   std::string llvm_ir(const GridSpec& spec) {
-    return codegen::text_of(Emitted(spec, *machine_).module);
+    return llvm::to_string(Emitted(spec, *machine_).module);
   }
 
   core::SharedCache<Key, Code> kernels{default_code_cache_limit};

@@ -57,22 +57,6 @@ FunctionBuilder::FunctionBuilder(llvm::Module& module, const GridSpec& spec)
   columns = index_parameter(at.columns());
 }
 
-Value* FunctionBuilder::index_parameter(std::size_t position) {
-  return builder.CreateTrunc(parameter(position), index_type);
-}
-
-Value* FunctionBuilder::constant(std::int64_t value) const {
-  return llvm::ConstantInt::getSigned(index_type, value);
-}
-
-Value* FunctionBuilder::column_stride(std::size_t operand) {
-  return index_parameter(at.stride(operand, spec.rank));
-}
-
-Value* FunctionBuilder::first_item() {
-  return builder.CreateMul(thread_block, constant(spec.items_per_block()));
-}
-
 Values FunctionBuilder::coordinates(Value* item) {
   codegen::Builder& b = builder;
   const llvm::Intrinsic::ID high_half =

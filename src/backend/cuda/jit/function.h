@@ -20,12 +20,18 @@ struct FunctionBuilder {
   FunctionBuilder(llvm::Module& module, const GridSpec& spec);
 
   llvm::Value* parameter(std::size_t position) const { return function->getArg(position); }
-  llvm::Value* index_parameter(std::size_t position);
-  llvm::Value* constant(std::int64_t value) const;
-  llvm::Value* column_stride(std::size_t operand);
+  llvm::Value* index_parameter(std::size_t i) {
+    return builder.CreateTrunc(parameter(i), index_type);
+  }
+  llvm::Value* constant(std::int64_t n) const {
+    return llvm::ConstantInt::getSigned(index_type, n);
+  }
+  llvm::Value* column_stride(std::size_t k) { return index_parameter(at.stride(k, spec.rank)); }
 
   /// Of this thread block's items.
-  llvm::Value* first_item();
+  llvm::Value* first_item() {
+    return builder.CreateMul(thread_block, constant(spec.items_per_block()));
+  }
   /// An item's index along each dimension.
   codegen::Values coordinates(llvm::Value* item);
   Offsets offsets_at(const codegen::Values& coordinates);

@@ -1,6 +1,5 @@
 #include "backend/cuda/jit/libdevice.h"
 
-#include <dlfcn.h>
 #include <fmt/format.h>
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/Module.h>
@@ -11,6 +10,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "codegen/llvm_setup.h"
 #include "core/fail.h"
 
 namespace ridgeline::cuda {
@@ -28,15 +28,11 @@ std::vector<std::string> candidates() {
     if (const char* const root = std::getenv(variable); root && *root) roots.emplace_back(root);
   }
   // In a wheel this library is site-packages/ridgeline/lib/libridgeline.so.
-  Dl_info engine;
-  dladdr(reinterpret_cast<void*>(&link_libdevice), &engine);
-  const path packages = (path(engine.dli_fname).parent_path() / "../..").lexically_normal();
+  const path packages = (codegen::own_folder() / "../..").lexically_normal();
   roots.insert(roots.end(), {packages / "nvidia/cu13", packages / "nvidia/cuda_nvcc",
                              "/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda"});
-  std::vector<std::string> files;
-  files.reserve(roots.size());
-  for (const path& root : roots) files.push_back(root / "nvvm/libdevice/libdevice.10.bc");
-  return files;
+  for (path& root : roots) root /= "nvvm/libdevice/libdevice.10.bc";
+  return {roots.begin(), roots.end()};
 }
 
 std::unique_ptr<llvm::Module> load(llvm::LLVMContext& context, llvm::StringRef wanted) {
@@ -63,15 +59,12 @@ codegen::Lanes call_libdevice(ir::Primitive function, std::span<const codegen::L
   const llvm::FunctionCallee callee = b.GetInsertBlock()->getModule()->getOrInsertFunction(
       fmt::format("{}{}{}", prefix.data(), info(function).name, x.bits() == 32 ? "f" : ""),
       llvm::FunctionType::get(real, llvm::SmallVector<llvm::Type*, 2>(inputs.size(), real), false));
-  llvm::Value* result = llvm::PoisonValue::get(x.value->getType());
-  for (int lane = 0; lane < codegen::lanes_of(x.value); ++lane) {
+  return x.with(codegen::from_lanes(b, codegen::lanes_of(x.value), [&](int lane) {
     llvm::SmallVector<llvm::Value*, 2> arguments;
-    for (const codegen::Lanes& input : inputs) {
+    for (const codegen::Lanes& input : inputs)
       arguments.push_back(b.CreateExtractElement(input.value, lane));
-    }
-    result = b.CreateInsertElement(result, b.CreateCall(callee, arguments), lane);
-  }
-  return x.with(result);
+    return b.CreateCall(callee, arguments);
+  }));
 }
 
 void link_libdevice(llvm::Module& module) {

@@ -27,77 +27,57 @@ Value* shuffle_down(codegen::Builder& b, Value* value, int distance) {
   return b.CreateVectorSplat(1, b.CreateBitCast(result, value->getType()->getScalarType()));
 }
 
-class ReduceEmitter {
- public:
-  explicit ReduceEmitter(FunctionBuilder& fn)
-      : fn_(fn),
-        b_(fn.builder),
-        partials_(fn.spec.partials),
-        body_(fn),
-
-        partial_(b_.CreateURem(fn.thread, fn.constant(partials_))) {}
-
-  void emit() {
-    Value* const item =
-        b_.CreateAdd(fn_.first_item(), b_.CreateUDiv(fn_.thread, fn_.constant(partials_)));
-    Value* const exists = b_.CreateICmpULT(item, fn_.items);
-    start_ = fn_.offsets_at(fn_.coordinates(item));
-    Value* result = body_.finish(
-        codegen::when(b_, exists, [&] { return reduce_partial(); }, body_.start_state(1)));
-    for (int half = partials_ / 2; half > 0; half /= 2) {
-      result = body_.merge(result, shuffle_down(b_, result, half));
-    }
-    codegen::only_if(b_, b_.CreateAnd(exists, b_.CreateIsNull(partial_)),
-                     [&] { body_.store_at(0, start_[0], result); });
-  }
-
- private:
-  /// Adds this thread's next `count` values, from the round that starts at `column`.
-  State add(State state, Value* column, std::int64_t count) {
+/// The state of partial result number `partial`, for the reduction whose operands begin at `start`.
+State reduce_partial(FunctionBuilder& fn, BodyEmitter& body, const Offsets& start, Value* partial) {
+  codegen::Builder& b = fn.builder;
+  const int partials = fn.spec.partials;
+  // Adds this thread's next `count` values, from the round that starts at `column`.
+  const auto add = [&](State state, Value* column, std::int64_t count) {
     std::vector<std::pair<Offsets, Loaded>> started;
     for (std::int64_t i = 0; i < count; ++i) {
-      Value* const own = b_.CreateAdd(b_.CreateAdd(column, partial_), fn_.constant(i * partials_));
-      const Offsets offsets = fn_.moved(start_, own);
-      started.emplace_back(offsets, body_.load_inputs(offsets, 1));
+      Value* const own = b.CreateAdd(b.CreateAdd(column, partial), fn.constant(i * partials));
+      const Offsets offsets = fn.moved(start, own);
+      started.emplace_back(offsets, body.load_inputs(offsets, 1));
     }
     for (const auto& [offsets, loaded] : started) {
-      body_.compute(offsets, loaded, 1);
-      state = body_.update(state, body_.reduced_value(1));
+      body.compute(offsets, loaded, 1);
+      state = body.update(state, body.reduced_value(1));
     }
     return state;
-  }
-
-  State reduce_partial() {
-    State state = body_.start_state(1);
-    Value* done = fn_.constant(0);
-    const auto in_rounds_of = [&](std::int64_t count) {
-      Value* const end = b_.CreateAnd(fn_.columns, fn_.constant(-count * partials_));
-      state = codegen::fold(
-          b_, done, end, fn_.constant(count * partials_), state,
-          [&](Value* column, const State& before) { return add(before, column, count); });
-      done = end;
-    };
-    if (fn_.spec.unroll > 1) in_rounds_of(fn_.spec.unroll);
-    in_rounds_of(1);
-    if (partials_ == 1) return state;
-    // The values left over go to the last partial results.
-    Value* const last_round = b_.CreateSub(fn_.columns, fn_.constant(partials_));
-    return codegen::when(
-        b_, b_.CreateICmpSGE(b_.CreateAdd(last_round, partial_), done),
-        [&] { return add(state, last_round, 1); }, state);
-  }
-
-  FunctionBuilder& fn_;
-  codegen::Builder& b_;
-  int partials_;
-  BodyEmitter body_;
-
-  Value* partial_;
-  Offsets start_;
-};
+  };
+  State state = body.start_state(1);
+  Value* done = fn.constant(0);
+  const auto in_rounds_of = [&](std::int64_t count) {
+    Value* const end = b.CreateAnd(fn.columns, fn.constant(-count * partials));
+    state = codegen::fold(
+        b, std::exchange(done, end), end, fn.constant(count * partials), state,
+        [&](Value* column, const State& before) { return add(before, column, count); });
+  };
+  if (fn.spec.unroll > 1) in_rounds_of(fn.spec.unroll);
+  in_rounds_of(1);
+  if (partials == 1) return state;
+  // The values left over go to the last partial results.
+  Value* const last_round = b.CreateSub(fn.columns, fn.constant(partials));
+  Value* const has_one = b.CreateICmpSGE(b.CreateAdd(last_round, partial), done);
+  return codegen::when(b, has_one, [&] { return add(state, last_round, 1); }, state);
+}
 
 }  // namespace
 
-void emit_reduced(FunctionBuilder& fn) { ReduceEmitter(fn).emit(); }
+void emit_reduced(FunctionBuilder& fn) {
+  codegen::Builder& b = fn.builder;
+  BodyEmitter body(fn);
+  Value* const partials = fn.constant(fn.spec.partials);
+  Value* const partial = b.CreateURem(fn.thread, partials);
+  Value* const item = b.CreateAdd(fn.first_item(), b.CreateUDiv(fn.thread, partials));
+  Value* const exists = b.CreateICmpULT(item, fn.items);
+  const Offsets start = fn.offsets_at(fn.coordinates(item));
+  const auto reduce = [&] { return reduce_partial(fn, body, start, partial); };
+  Value* result = body.finish(codegen::when(b, exists, reduce, body.start_state(1)));
+  for (int half = fn.spec.partials / 2; half > 0; half /= 2)
+    result = body.merge(result, shuffle_down(b, result, half));
+  codegen::only_if(b, b.CreateAnd(exists, b.CreateIsNull(partial)),
+                   [&] { body.store_at(0, start[0], result); });
+}
 
 }  // namespace ridgeline::cuda

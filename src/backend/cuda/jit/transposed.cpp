@@ -43,11 +43,8 @@ class TileEmitter {
     for (const Staging& staging : staged_) fill(staging);
     b_.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier0, {}, {});
     const int step = threads_per_block * spec_.unroll;
-    codegen::fold(b_, fn_.constant(0), fn_.constant(area()), fn_.constant(step), {},
-                  [&](Value* first, const Values& none) {
-                    compute(first);
-                    return none;
-                  });
+    codegen::loop(b_, fn_.constant(0), fn_.constant(area()), fn_.constant(step),
+                  [&](Value* first) { compute(first); });
   }
 
  private:
