@@ -1,6 +1,7 @@
 #include "backend/cpu/band_launch.h"
 
 #include <memory>
+#include <numeric>
 
 #include "core/interrupts.h"
 
@@ -14,26 +15,19 @@ BandLaunch::Tile::Tile(const LoopPlan& plan, core::ArenaAllocator allocator)
 
 BandLaunch::BandLaunch(const Band& band, core::ArenaAllocator allocator)
     : members_(allocator),
-      scratch_offsets_(allocator),
-      strides_(allocator),
       outer_sizes_(band.outer_sizes.begin(), band.outer_sizes.end(), allocator),
       rows_(band.rows),
       scratch_bytes_(band.scratch_bytes),
       tile_count_(band.tile_count()),
       tiles_per_task_(band.tiles_per_task) {
-  std::size_t operand_count = 0;
-  for (const Band::Member& member : band.members) operand_count += member.operands.size();
   members_.reserve(band.members.size());
-  scratch_offsets_.reserve(operand_count);
-  strides_.reserve(operand_count * (outer_sizes_.size() + 1));
   for (const auto& [operands, whole, last, word_count] : band.members) {
-    members_.push_back({Tile(whole, allocator), std::nullopt, word_count});
+    members_.push_back({Tile(whole, allocator),
+                        std::nullopt,
+                        word_count,
+                        {operands.begin(), operands.end(), allocator}});
     if (last) members_.back().last.emplace(*last, allocator);
     instructions_per_tile_ += members_.back().whole.launch.instructions();
-    for (const auto& [strides, scratch_offset] : operands) {
-      strides_.insert(strides_.end(), strides.begin(), strides.end());
-      scratch_offsets_.push_back(scratch_offset);
-    }
   }
 }
 
@@ -74,19 +68,17 @@ void BandLaunch::run_tiles(std::int64_t begin, std::int64_t end, const std::uint
       corner[d] = rest % outer_sizes_[d];
     }
     const std::uintptr_t* address = addresses;
-    const std::optional<std::int64_t>* scratch_offset = scratch_offsets_.data();
-    const std::int64_t* stride = strides_.data();
     std::uint64_t* own_words = words;
     for (const Member& member : members_) {
       const bool is_short = member.last && along_rows + 1 == rows_.count;
       const auto& [launch, offsets] = is_short ? *member.last : member.whole;
       placed.clear();
-      for (const std::int64_t offset : offsets) {
-        std::int64_t moved = 0;
-        for (const std::int64_t index : corner) moved += index * *stride++;
-        placed.push_back((*scratch_offset ? scratch + **scratch_offset : *address++ + moved) +
-                         offset);
-        ++scratch_offset;
+      for (const auto& [strides, scratch_offset] : member.operands) {
+        const std::uintptr_t start =
+            scratch_offset
+                ? scratch + *scratch_offset
+                : std::inner_product(corner.begin(), corner.end(), strides.begin(), *address++);
+        placed.emplace_back(start + offsets[placed.size()]);
       }
       launch.run_here(placed.data(), own_words);
       own_words += member.word_count;

@@ -29,15 +29,13 @@ class BandLaunch final : public backend::Launch {
     Tile whole;
     std::optional<Tile> last;  ///< if the last tile has fewer rows
     std::size_t word_count;
+    std::pmr::vector<Band::Operand> operands;
   };
 
   void run_tiles(std::int64_t begin, std::int64_t end, const std::uintptr_t* addresses,
                  std::uint64_t* words) const;
 
   std::pmr::vector<Member> members_;
-  // These two have the members' operands one after another.
-  std::pmr::vector<std::optional<std::int64_t>> scratch_offsets_;
-  std::pmr::vector<std::int64_t> strides_;  ///< for each of the outer axes, and then for the rows
   std::pmr::vector<std::int64_t> outer_sizes_;
   Axis rows_;
   std::int64_t scratch_bytes_;

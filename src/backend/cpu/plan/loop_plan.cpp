@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "backend/cpu/plan/nests.h"
-#include "backend/cpu/plan/reduction_plan.h"
 #include "backend/cpu/plan/tiles.h"
 #include "ir/queries.h"
 #include "passes/domain.h"
@@ -54,18 +53,16 @@ class LoopPlanner {
   std::span<const Access> writes() const { return {plan_.operands.data(), statement_.write_count}; }
   std::size_t inner() const { return sizes_.size() - 1; }
 
-  std::int64_t bytes_of(std::span<const Access> operands) const {
+  std::int64_t bytes_of(const auto& operands) const {
     std::int64_t bytes = 0;
     for (const Access& access : operands) bytes += distinct_bytes(plan_.axes, access);
     return bytes;
   }
   bool from_memory() const {
-    return outgrows_cache(bytes_of({plan_.operands.data(), plan_.operands.size()}),
-                          bytes_of(writes()), hardware_);
+    return outgrows_cache(bytes_of(plan_.operands), bytes_of(writes()), hardware_);
   }
   bool outgrows_cores() const {
-    return bytes_of({plan_.operands.data(), plan_.operands.size()}) >
-           hardware_.l2_bytes * hardware_.processors;
+    return bytes_of(plan_.operands) > hardware_.l2_bytes * hardware_.processors;
   }
 
   bool can_stream() const {
@@ -111,10 +108,6 @@ class LoopPlanner {
     });
   }
 
-  bool any_crosses() const {
-    return std::ranges::any_of(plan_.operands, [&](const Access& it) { return crosses(it); });
-  }
-
   bool can_transpose(const Access& access) const {
     const std::int64_t square = least_square(access.dtype());
     for (std::size_t d = 0; d < inner(); ++d) {
@@ -156,7 +149,8 @@ class LoopPlanner {
     std::int64_t work = work_per_element(statement_, hardware_);
     std::int64_t cached_bytes = 0;  // What must stay in the cache, for each element of a tile.
     // Main memory wants long runs from every operand, so there a tile is kept in the second level.
-    const bool large_tiles = any_crosses() && from_memory();
+    const auto is_crossing = [&](const Access& it) { return crosses(it); };
+    const bool large_tiles = std::ranges::any_of(plan_.operands, is_crossing) && from_memory();
     const bool favours_output = unstaged || (!large_tiles && !is_plain_copy());
     std::vector<RunWish> wishes;
     for (std::size_t k = 0; k < plan_.operands.size(); ++k) {

@@ -85,4 +85,8 @@ std::int64_t work_per_element(const ir::Statement& statement, const Hardware& ha
 LoopPlan plan_loops(const ir::Statement& statement, const Hardware& hardware,
                     std::optional<bool> streams = {});
 
+/// `plan_loops` for a statement that reduces. Tiles divide the results and never the values of one,
+/// so threads cannot change the bits.
+LoopPlan plan_reduction(const ir::Statement& statement, const Hardware& hardware);
+
 }  // namespace ridgeline::cpu

@@ -1,5 +1,4 @@
-#include "backend/cpu/plan/reduction_plan.h"
-
+// The loop plan of a statement that reduces.
 #include <algorithm>
 
 #include "backend/cpu/plan/nests.h"
