@@ -25,9 +25,7 @@ std::string describe(Kinds set) {
 }
 
 Kinds Value::kind() const {
-  if (const Number* const number = std::get_if<Number>(this)) {
-    return kinds::boolean << static_cast<int>(number->value.kind());
-  }
+  if (const Number* const number = std::get_if<Number>(this)) return kind_of(number->value.kind());
   constexpr Kinds by_index[] = {kinds::none,  kinds::tensor, kinds::number,        kinds::list,
                                 kinds::dtype, kinds::device, kinds::memory_format, kinds::text};
   return by_index[index()];
@@ -55,8 +53,7 @@ Kinds kind_of(const Argument& argument) {
                                kinds::list,          kinds::dtype,  kinds::device,
                                kinds::memory_format, kinds::text,   kinds::list};
   const Kinds kind = by_kind[static_cast<std::size_t>(argument.kind())];
-  return kind == kinds::number ? kinds::boolean << static_cast<int>(argument.number().kind())
-                               : kind;
+  return kind == kinds::number ? kind_of(argument.number().kind()) : kind;
 }
 
 Value make_constant(const Argument& argument) {

@@ -59,6 +59,7 @@ struct Value : std::variant<std::monostate, TensorValue, Number, List, DType, De
 Value make_list(std::vector<Value> items);
 Value make_list(Ints items);
 
+constexpr Kinds kind_of(Scalar::Kind kind) { return kinds::boolean << static_cast<int>(kind); }
 Kinds kind_of(const Argument& argument);
 
 /// Any argument but a tensor, as a constant.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <ranges>
 
 #include "core/fail.h"
 #include "core/tensor_impl.h"
@@ -29,9 +30,7 @@ void check_count(const ir::Graph& graph, std::size_t count) {
     --required;
   }
   if (count >= required && count <= graph.inputs.size()) return;
-  std::vector<std::string_view> names;
-  names.reserve(graph.inputs.size());
-  for (const ir::Input& input : graph.inputs) names.push_back(input.name);
+  const auto names = graph.inputs | std::views::transform(&ir::Input::name);
   fail<TypeError>("the graph takes {}{} arguments ({}), but was given {}",
                   required < names.size() ? fmt::format("{} to ", required) : "", names.size(),
                   fmt::join(names, ", "), count);
@@ -118,14 +117,8 @@ class Binder {
   std::map<std::int64_t, Symbol> symbols_;
 };
 
-/// Unlike `core::in_context`, this builds the prefix only if there is an error.
-template <class Function>
-Value about(const ir::Input& input, const Function& function) {
-  try {
-    return function();
-  } catch (const Error&) {
-    core::rethrow_in_context("input " + input.name);
-  }
+Value about(const ir::Input& input, const auto& function) {
+  return core::in_context([&] { return "input " + input.name; }, function);
 }
 
 }  // namespace

@@ -13,16 +13,6 @@
 #include "ops/result_layout.h"
 
 namespace ridgeline::ops {
-namespace {
-
-DType decode_dtype(std::int64_t code) {
-  for (const DType dtype : all_dtypes) {
-    if (code == detail::facts(dtype).torch_code) return dtype;
-  }
-  fail<TypeError>("PyTorch's dtype number {} is not supported", code);
-}
-
-}  // namespace
 
 Call::Call(Context& context, const Operator& op, std::vector<Value> arguments,
            std::optional<Device> device)
@@ -90,18 +80,21 @@ void Call::place_like(std::string_view name) {
 
 DType Call::dtype(std::string_view name, DType if_none) {
   if (!has(name)) return if_none;
-  const DType* const dtype = std::get_if<DType>(&(*this)[name]);
-  return dtype != nullptr ? *dtype : decode_dtype(integer(name));
+  if (const auto* const dtype = std::get_if<DType>(&(*this)[name])) return *dtype;
+  const std::int64_t code = integer(name);
+  for (const DType dtype : all_dtypes) {
+    if (code == detail::facts(dtype).torch_code) return dtype;
+  }
+  fail<TypeError>("PyTorch's dtype number {} is not supported", code);
 }
 
 MemoryFormat Call::memory_format(std::string_view name, MemoryFormat if_none) {
   if (!has(name)) return if_none;
   if (const auto* const format = std::get_if<MemoryFormat>(&(*this)[name])) return *format;
-  constexpr MemoryFormat by_code[] = {MemoryFormat::contiguous, MemoryFormat::preserve,
-                                      MemoryFormat::channels_last, MemoryFormat::channels_last_3d};
-  const std::int64_t code = integer(name);
-  if (code < 0 || code >= std::ssize(by_code)) fail<ValueError>("{} is no memory format", code);
-  return by_code[code];
+  const std::int64_t code = integer(name);  // PyTorch numbers them as we do.
+  if (code < 0 || code >= std::ssize(core::memory_format_names))
+    fail<ValueError>("{} is no memory format", code);
+  return static_cast<MemoryFormat>(code);
 }
 
 DType Call::default_dtype(Scalar::Kind kind) const {

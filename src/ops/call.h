@@ -55,7 +55,9 @@ class Call {
   // an answer for None also give it if the overload lacks the parameter.
   std::int64_t integer(std::string_view name);
   std::optional<std::int64_t> optional_integer(std::string_view name);
-  bool flag(std::string_view name) { return integer(name) != 0; }
+  bool flag(std::string_view name, bool if_none = false) {
+    return has(name) ? integer(name) != 0 : if_none;
+  }
   /// A list, or one integer as a list.
   Dims ints(std::string_view name);
   /// One of `choices`, by its position there.

@@ -1,9 +1,8 @@
 // Writing what an operator does to one element as ordinary C++ expressions.
 #pragma once
 
-#include <concepts>
 #include <initializer_list>
-#include <type_traits>
+#include <variant>
 
 #include "ops/vocabulary.h"
 
@@ -34,50 +33,33 @@ class Element {
 };
 
 /// An element, or a constant that takes the dtype of the element beside it.
-template <class T>
-concept Term = std::same_as<T, Element> || std::is_arithmetic_v<T>;
-template <class A, class B>
-concept Terms = Term<A> && Term<B> && (std::same_as<A, Element> || std::same_as<B, Element>);
+struct Term : std::variant<Scalar, Element> {
+  using variant::variant;
 
-template <class A, class B>
-  requires Terms<A, B>
-std::pair<Element, Element> as_elements(A a, B b) {
-  if constexpr (std::is_arithmetic_v<A>) {
-    return {b.constant(a), b};
-  } else if constexpr (std::is_arithmetic_v<B>) {
-    return {a, a.constant(b)};
-  } else {
-    return {a, b};
+  Element beside(const Term& other) const {
+    const Scalar* const constant = std::get_if<Scalar>(this);
+    return constant ? std::get<Element>(other).constant(*constant) : std::get<Element>(*this);
   }
-}
+};
 
-/// A primitive as a function: `apply<Primitive::exp>(x)`.
-template <Primitive Which>
-Element apply(Element a) {
-  return a.apply(Which);
+/// A primitive of two terms, of which at least one is an element.
+inline Element apply(Primitive primitive, Term a, Term b) {
+  return a.beside(b).apply(primitive, {b.beside(a)});
 }
-template <Primitive Which, class A, class B>
-Element apply(A a, B b) {
-  const auto [first, second] = as_elements(a, b);
-  return first.apply(Which, {second});
-}
-
-// clang-format off
-template <class A, Terms<A> B> Element operator+(A a, B b) { return apply<Primitive::add>(a, b); }
-template <class A, Terms<A> B> Element operator-(A a, B b) { return apply<Primitive::subtract>(a, b); }
-template <class A, Terms<A> B> Element operator*(A a, B b) { return apply<Primitive::multiply>(a, b); }
-template <class A, Terms<A> B> Element operator/(A a, B b) { return apply<Primitive::divide>(a, b); }
-template <class A, Terms<A> B> Element operator&(A a, B b) { return apply<Primitive::bit_and>(a, b); }
-template <class A, Terms<A> B> Element operator|(A a, B b) { return apply<Primitive::bit_or>(a, b); }
-template <class A, Terms<A> B> Element operator^(A a, B b) { return apply<Primitive::bit_xor>(a, b); }
-template <class A, Terms<A> B> Element operator<(A a, B b) { return apply<Primitive::less>(a, b); }
-template <class A, Terms<A> B> Element operator>(A a, B b) { return b < a; }
-template <class A, Terms<A> B> Element operator<=(A a, B b) { return apply<Primitive::less_equal>(a, b); }
-template <class A, Terms<A> B> Element operator>=(A a, B b) { return b <= a; }
-template <class A, Terms<A> B> Element equal(A a, B b) { return apply<Primitive::equal>(a, b); }
-template <class A, Terms<A> B> Element minimum(A a, B b) { return apply<Primitive::minimum>(a, b); }
-template <class A, Terms<A> B> Element maximum(A a, B b) { return apply<Primitive::maximum>(a, b); }
-// clang-format on
+inline Element operator+(Term a, Term b) { return apply(Primitive::add, a, b); }
+inline Element operator-(Term a, Term b) { return apply(Primitive::subtract, a, b); }
+inline Element operator*(Term a, Term b) { return apply(Primitive::multiply, a, b); }
+inline Element operator/(Term a, Term b) { return apply(Primitive::divide, a, b); }
+inline Element operator&(Term a, Term b) { return apply(Primitive::bit_and, a, b); }
+inline Element operator|(Term a, Term b) { return apply(Primitive::bit_or, a, b); }
+inline Element operator^(Term a, Term b) { return apply(Primitive::bit_xor, a, b); }
+inline Element operator<(Term a, Term b) { return apply(Primitive::less, a, b); }
+inline Element operator>(Term a, Term b) { return b < a; }
+inline Element operator<=(Term a, Term b) { return apply(Primitive::less_equal, a, b); }
+inline Element operator>=(Term a, Term b) { return b <= a; }
+inline Element equal(Term a, Term b) { return apply(Primitive::equal, a, b); }
+inline Element minimum(Term a, Term b) { return apply(Primitive::minimum, a, b); }
+inline Element maximum(Term a, Term b) { return apply(Primitive::maximum, a, b); }
 
 inline Element operator-(Element a) { return a.apply(Primitive::negate); }
 /// Of a bool.
@@ -91,10 +73,8 @@ inline Element is_nan(Element a) { return !equal(a, a); }
 inline Element multiply_add(Element a, Element b, Element c) {
   return a.apply(Primitive::multiply_add, {b, c});
 }
-template <class A, Terms<A> B>
-Element select(Element condition, A if_true, B if_false) {
-  const auto [first, second] = as_elements(if_true, if_false);
-  return condition.apply(Primitive::select, {first, second});
+inline Element select(Element condition, Term if_true, Term if_false) {
+  return condition.apply(Primitive::select, {if_true.beside(if_false), if_false.beside(if_true)});
 }
 
 /// Builds one statement over the domain `sizes`, and appends it to a program.

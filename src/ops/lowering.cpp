@@ -181,6 +181,7 @@ void Lowering::add_output(const Value& value) {
 }
 
 ir::Program Lowering::finish() && {
+  context_.program.statements.reserve(std::min<std::size_t>(graph_.nodes.size(), 64));
   take_new_values();
   for (const std::int32_t position : graph_.main.nodes) run(graph_.nodes[position], position);
   context_.node.reset();

@@ -28,8 +28,7 @@ Scalar number_comparison(Scalar a, Scalar b, DType /*unused*/) {
                               : Comparison()(a.to_int(), b.to_int());
 }
 
-/// `Function` takes a double.
-template <auto Function>
+template <double (*Function)(double)>
 Scalar number_function(Scalar a, Scalar /*unused*/, DType /*unused*/) {
   return Function(a.to_double());
 }

@@ -27,7 +27,7 @@ Layout layout_for(std::span<const Value> operands, DType dtype, std::size_t cond
 
 }  // namespace
 
-DType promote_operands(const Call& call, const std::vector<Value>& operands, Promote rule) {
+DType promote_operands(const Call& call, std::span<const Value> operands, Promote rule) {
   using Rank = core::Promotion::Rank;
   core::Promotion promotion;
   for (const Value& operand : operands) {
@@ -38,7 +38,10 @@ DType promote_operands(const Call& call, const std::vector<Value>& operands, Pro
       promotion.add(Rank::number, call.default_dtype(operand.number().value.kind()));
     }
   }
-  const DType common = promotion.result();
+  return promoted(call, promotion.result(), rule);
+}
+
+DType promoted(const Call& call, DType common, Promote rule) {
   const bool real = is_floating_point(common);
   const auto require = [&](bool holds, std::string_view wanted) {
     if (!holds) fail<TypeError>("needs {}, but was given {}", wanted, name(common));
@@ -53,7 +56,7 @@ DType promote_operands(const Call& call, const std::vector<Value>& operands, Pro
 Pointwise::Pointwise(Call& call, Promote rule, std::span<const Value> operands,
                      std::size_t conditions)
     : call_(call),
-      dtype_(promote_operands(call, {operands.begin() + conditions, operands.end()}, rule)),
+      dtype_(promote_operands(call, operands.subspan(conditions), rule)),
       layout_(layout_for(operands, dtype_, conditions)),
       statement_(call.loop(layout_.sizes)) {}
 

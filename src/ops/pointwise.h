@@ -20,8 +20,10 @@ enum class Promote : std::uint8_t {
   no_floats,
 };
 
+/// The result's dtype for operands whose common one is `common`. Throws TypeError.
+DType promoted(const Call& call, DType common, Promote rule);
 /// The dtype that `operands` promote to. Those that are None do not count. Throws TypeError.
-DType promote_operands(const Call& call, const std::vector<Value>& operands, Promote rule);
+DType promote_operands(const Call& call, std::span<const Value> operands, Promote rule);
 
 /// One pointwise statement, whose result has the operands' promoted dtype and broadcast shape.
 class Pointwise {

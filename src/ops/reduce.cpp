@@ -91,10 +91,11 @@ int partials_for(const Run& run, std::int64_t count) {
   return count >= long_row ? 32 : 16;
 }
 
-/// Reduces one run of `source`, whole or to one result for each chunk.
-template <class Read>
+/// Reduces one run of `source`, whole or to one result for each chunk. Each value is read as
+/// `dtype`, and then widened to `element`.
+
 TensorValue reduce_run(Call& call, const TensorValue& source, DimSet reduced, Reduction kind,
-                       DType result_dtype, const Read& read) {
+                       DType dtype, DType element, DType result_dtype) {
   const Run run = choose_run(source.layout, reduced);
   const std::int64_t length = chunk_length(source.layout, run);
   Dims sizes = source.layout.sizes;
@@ -119,7 +120,7 @@ TensorValue reduce_run(Call& call, const TensorValue& source, DimSet reduced, Re
     to.layout.strides.push_back(0);
 
     StatementBuilder statement = call.loop(from.layout.sizes);
-    statement.reduce(to, read(statement, from), kind, {partials_for(run, count)});
+    statement.reduce(to, statement.read(from, dtype).to(element), kind, {partials_for(run, count)});
   };
   add_statement(0, run.size / length, length);
   if (run.size % length != 0) add_statement(run.size / length, 1, run.size % length);
@@ -167,15 +168,9 @@ TensorValue Reducer::reduce(Reduction kind, const TensorValue& values, DType dty
   if (core::numel(input_.sizes) == 0) {
     return call_.assign(per_result(combined), Number{ir::combiner_for(kind, combined).identity});
   }
-  TensorValue result = reduce_run(call_, values, dims_, kind, combined,
-                                  [&](StatementBuilder& statement, const TensorValue& from) {
-                                    return statement.read(from, dtype).to(element);
-                                  });
+  TensorValue result = reduce_run(call_, values, dims_, kind, dtype, element, combined);
   for (const Dims sizes = result_sizes(); result.layout.sizes != sizes;) {
-    result = reduce_run(call_, result, dims_, kind, combined,
-                        [&](StatementBuilder& statement, const TensorValue& from) {
-                          return statement.read(from, combined);
-                        });
+    result = reduce_run(call_, result, dims_, kind, combined, combined, combined);
   }
   return result;
 }

@@ -4,11 +4,9 @@
 
 namespace ridgeline::ops {
 
-// Each file of `definitions` has one of these.
-using Definitions = std::vector<Definition>();
-Definitions activation_operators, arithmetic_operators, bitwise_operators, comparison_operators,
-    copy_operators, division_operators, dropout_operators, fill_operators, join_operators,
-    loss_operators, math_operators, normalisation_operators, reduction_operators,
+extern const Definitions activation_operators, arithmetic_operators, bitwise_operators,
+    comparison_operators, copy_operators, division_operators, dropout_operators, fill_operators,
+    join_operators, loss_operators, math_operators, normalisation_operators, reduction_operators,
     selection_operators, split_operators, view_operators, script_operators, tracer_operators,
     python_number_operators, numpy_operators;
 
@@ -33,7 +31,7 @@ std::span<const Operator> operators() {
                             reduction_operators,     selection_operators,  split_operators,
                             view_operators,          script_operators,     tracer_operators,
                             python_number_operators, numpy_operators}) {
-      for (const auto& [signature, summary, traits, lower, on_numbers] : part()) {
+      for (const auto& [signature, summary, traits, lower, on_numbers] : part) {
         all.push_back(
             {ir::parse_schema(signature, summary, traits), lower, on_numbers, all.size()});
       }

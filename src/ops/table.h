@@ -24,6 +24,9 @@ struct Definition {
   NumberFunction on_numbers = nullptr;
 };
 
+/// Each file of `definitions` has one of these, which table.cpp lists.
+using Definitions = std::initializer_list<Definition>;
+
 struct Operator : ir::Schema {
   Value (*lower)(Call& call);
   NumberFunction on_numbers;

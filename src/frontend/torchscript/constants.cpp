@@ -25,7 +25,7 @@ std::string_view inside(std::string_view text) { return trimmed(text.substr(1, t
 
 ir::Number parse_number(std::string_view text, ir::Kinds allowed) {
   if (const std::optional<Scalar> number = core::parse_scalar(text)) {
-    if ((ir::Value(ir::Number{*number}).kind() & allowed) != 0) return {*number};
+    if ((ir::kind_of(number->kind()) & allowed) != 0) return {*number};
     // PyTorch prints a float without a fraction, and a bool, as integers.
     if (number->kind() == Scalar::Kind::integer && (allowed & kinds::floating) != 0)
       return {*core::parse<double>(text)};
@@ -64,9 +64,8 @@ ir::Number parse_tensor(std::string_view text, const ir::Type& type) {
   if (is_rounded || !is_between(text, '{', '}') || (type.sizes && !type.sizes->empty())) {
     fail<ValueError>("the text does not hold this tensor exactly; {}", remedy);
   }
-  if (!type.dtype) return parse_number(inside(text), kinds::number);
-  const auto kind = static_cast<int>(core::kind_of(*type.dtype));
-  return parse_number(inside(text), kinds::boolean << kind);
+  return parse_number(inside(text),
+                      type.dtype ? ir::kind_of(core::kind_of(*type.dtype)) : kinds::number);
 }
 
 }  // namespace

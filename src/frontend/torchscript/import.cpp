@@ -167,7 +167,7 @@ class Importer {
     const Definition& result = only_result(node);
     if (const auto given = constants_.find(result.name); given != constants_.end()) {
       if (const auto* tensor = std::get_if<Tensor>(&given->second))
-        return define_captured(result, *tensor);
+        return void(define(result, builder_.add_captured(*tensor)));
       return define_constant(result, ir::Number{std::get<Scalar>(given->second)});
     }
     const std::string_view text = attribute(node, "value");
@@ -184,13 +184,9 @@ class Importer {
     if ((dtype != DType::float64 && dtype != DType::int64) ||
         (result.type.dtype && result.name.starts_with("%self."))) {
       const auto make = [&] { return full({}, value.number().value, dtype); };
-      return define_captured(result, core::in_context(label, make));
+      return void(define(result, builder_.add_captured(core::in_context(label, make))));
     }
     define_constant(result, value);
-  }
-
-  void define_captured(const Definition& result, const Tensor& tensor) {
-    define(result, builder_.add_captured(tensor));
   }
 
   void define_constant(const Definition& result, const ir::Value& value) {

@@ -37,9 +37,9 @@ class Parser {
     scanner_.expect("graph");
     BlockSyntax body = block("return", 0);
     if (scanner_.at("with")) {
-      scanner_.fail_at(scanner_.position(),
-                       "subgraphs are not supported; pass the text from this \"with\" on, or print "
-                       ".inlined_graph");
+      scanner_.fail_here(
+          "subgraphs are not supported; pass the text from this \"with\" on, or print "
+          ".inlined_graph");
     }
     if (!scanner_.at_end()) scanner_.fail_expecting("the end of the text");
     return body;
@@ -49,8 +49,7 @@ class Parser {
   void count(Tally& tally, std::size_t more = 1) {
     tally.count += more;
     if (tally.count <= tally.limit) return;
-    scanner_.fail_at(scanner_.position(),
-                     fmt::format("the text has more than {} {}", tally.limit, tally.what));
+    scanner_.fail_here(fmt::format("the text has more than {} {}", tally.limit, tally.what));
   }
 
   /// Reads items separated by commas, up to and including `closing`.
@@ -164,8 +163,7 @@ class Parser {
 
   BlockSyntax block(std::string_view terminator, int depth) {
     if (depth > max_block_depth) {
-      scanner_.fail_at(scanner_.position(),
-                       fmt::format("blocks nest more than {} deep", max_block_depth));
+      scanner_.fail_here(fmt::format("blocks nest more than {} deep", max_block_depth));
     }
     BlockSyntax result;
     scanner_.expect("(");

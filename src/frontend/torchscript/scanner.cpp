@@ -42,8 +42,7 @@ Scanner::Scanner(std::string_view text, std::string_view source_name)
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (rest_.starts_with(byte_order_mark)) rest_.remove_prefix(byte_order_mark.size());
   if (rest_.find('\0') != std::string_view::npos) {
-    fail_at(position_,
-            "this is not UTF-8 text; save what print(function.inlined_graph) shows, as UTF-8");
+    fail_here("this is not UTF-8 text; save what print(function.inlined_graph) shows, as UTF-8");
   }
   skip_blanks();
 }
@@ -135,12 +134,12 @@ std::string_view Scanner::balanced_text() {
 }
 
 void Scanner::fail_expecting(std::string_view what) const {
-  if (at_end()) fail_at(position_, fmt::format("expected {}, but the text ends here", what));
+  if (at_end()) fail_here(fmt::format("expected {}, but the text ends here", what));
   constexpr std::size_t longest = 40;
   std::string found(rest_.substr(0, std::clamp<std::size_t>(word_length(rest_), 1, longest)));
   std::ranges::replace_if(found, [](char c) { return c < ' ' || c > '~'; }, '?');
   const std::string_view hint = rest_.starts_with("${") ? "; fill in the template first" : "";
-  fail_at(position_, fmt::format("expected {}, but found \"{}\"{}", what, found, hint));
+  fail_here(fmt::format("expected {}, but found \"{}\"{}", what, found, hint));
 }
 
 void Scanner::fail_at(Position position, std::string_view message) const {

@@ -33,6 +33,8 @@ class Scanner {
   std::string_view since(std::string_view start) const;
 
   [[noreturn]] void fail_expecting(std::string_view what) const;
+  /// Throws ValueError, with the position of the next token.
+  [[noreturn]] void fail_here(std::string_view message) const { fail_at(position_, message); }
   [[noreturn]] void fail_at(Position position, std::string_view message) const;
 
  private:

@@ -62,7 +62,7 @@ Value log_sigmoid(Call& call) {
 }
 
 Value glu(Call& call) {
-  const DType dtype = promote_operands(call, {call["input"]}, only_floats);
+  const DType dtype = promoted(call, call.tensor("input").dtype, only_floats);
   const Dims& sizes = call.tensor("input").layout.sizes;
   if (sizes[core::existing_dim(call.integer("dim"), std::ssize(sizes))] % 2 != 0) {
     fail<ValueError>("dimension {} of shape {} has an odd size", call.integer("dim"),
@@ -167,45 +167,42 @@ constexpr int forms = is_pointwise | has_in_place;
 
 }  // namespace
 
-std::vector<Definition> activation_operators() {
-  return {
-      {"relu(Tensor input)", "max(input, 0)", forms, pointwise<no_bool, relu>},
-      {"relu6(Tensor input)", "min(max(input, 0), 6)", forms, pointwise<no_bool, relu6>},
-      {"leaky_relu(Tensor input, Number negative_slope=0.01)",
-       "input, times negative_slope where it is negative", forms,
-       pointwise<only_floats, leaky_relu>},
-      {"elu(Tensor input, Number alpha=1.0, *, Number scale=1.0, Number input_scale=1.0)",
-       "input, but alpha * (exp(input) - 1) where it is negative", forms,
-       pointwise<only_floats, elu>},
-      {"selu(Tensor input)", "the scaled elu that normalises itself", forms,
-       pointwise<only_floats, selu>},
-      {"celu(Tensor input, Number alpha=1.0)",
-       "input, but alpha * (exp(input / alpha) - 1) where it is negative", forms, celu},
-      {"gelu(Tensor input, Text approximate='none')",
-       "input times the normal distribution function, or its 'tanh' approximation", forms, gelu},
-      {"sigmoid|aten::special_expit(Tensor input)", "1 / (1 + exp(-input))", pointwise_forms,
-       pointwise<to_float, sigmoid>},
-      {"logsigmoid|aten::log_sigmoid(Tensor input)", "log(sigmoid(input))", is_pointwise,
-       log_sigmoid},
-      {"glu(Tensor input, Int dim=-1)", "the first half times the sigmoid of the second", 0, glu},
-      {"silu(Tensor input)", "input * sigmoid(input)", forms, pointwise<only_floats, silu>},
-      {"softplus(Tensor input, Number beta=1.0, Number threshold=20.0)",
-       "log(1 + exp(beta * input)) / beta, or input where beta * input is above threshold",
-       is_pointwise, pointwise<only_floats, softplus>},
-      {"mish(Tensor input)", "input * tanh(softplus(input))", forms, pointwise<only_floats, mish>},
-      {"threshold(Tensor input, Number threshold, Number value)",
-       "input, but value where it is not above threshold", has_in_place, threshold},
-      {"hardtanh(Tensor input, Number min_val=-1.0, Number max_val=1.0)",
-       "input, kept within the bounds", forms, hardtanh},
-      {"hardsigmoid(Tensor input)", "relu6(input + 3) / 6", forms,
-       pointwise<only_floats, hardsigmoid>},
-      {"hardswish(Tensor input)", "input * hardsigmoid(input)", forms,
-       pointwise<only_floats, hardswish>},
-      {"hardshrink(Tensor input, Number lambd=0.5)", "input, but 0 within lambd of 0", is_pointwise,
-       hardshrink},
-      {"softshrink(Tensor input, Number lambd=0.5)", "input moved towards 0 by lambd", is_pointwise,
-       softshrink},
-  };
-}
+extern const Definitions activation_operators = {
+    {"relu(Tensor input)", "max(input, 0)", forms, pointwise<no_bool, relu>},
+    {"relu6(Tensor input)", "min(max(input, 0), 6)", forms, pointwise<no_bool, relu6>},
+    {"leaky_relu(Tensor input, Number negative_slope=0.01)",
+     "input, times negative_slope where it is negative", forms, pointwise<only_floats, leaky_relu>},
+    {"elu(Tensor input, Number alpha=1.0, *, Number scale=1.0, Number input_scale=1.0)",
+     "input, but alpha * (exp(input) - 1) where it is negative", forms,
+     pointwise<only_floats, elu>},
+    {"selu(Tensor input)", "the scaled elu that normalises itself", forms,
+     pointwise<only_floats, selu>},
+    {"celu(Tensor input, Number alpha=1.0)",
+     "input, but alpha * (exp(input / alpha) - 1) where it is negative", forms, celu},
+    {"gelu(Tensor input, Text approximate='none')",
+     "input times the normal distribution function, or its 'tanh' approximation", forms, gelu},
+    {"sigmoid|aten::special_expit(Tensor input)", "1 / (1 + exp(-input))", pointwise_forms,
+     pointwise<to_float, sigmoid>},
+    {"logsigmoid|aten::log_sigmoid(Tensor input)", "log(sigmoid(input))", is_pointwise,
+     log_sigmoid},
+    {"glu(Tensor input, Int dim=-1)", "the first half times the sigmoid of the second", 0, glu},
+    {"silu(Tensor input)", "input * sigmoid(input)", forms, pointwise<only_floats, silu>},
+    {"softplus(Tensor input, Number beta=1.0, Number threshold=20.0)",
+     "log(1 + exp(beta * input)) / beta, or input where beta * input is above threshold",
+     is_pointwise, pointwise<only_floats, softplus>},
+    {"mish(Tensor input)", "input * tanh(softplus(input))", forms, pointwise<only_floats, mish>},
+    {"threshold(Tensor input, Number threshold, Number value)",
+     "input, but value where it is not above threshold", has_in_place, threshold},
+    {"hardtanh(Tensor input, Number min_val=-1.0, Number max_val=1.0)",
+     "input, kept within the bounds", forms, hardtanh},
+    {"hardsigmoid(Tensor input)", "relu6(input + 3) / 6", forms,
+     pointwise<only_floats, hardsigmoid>},
+    {"hardswish(Tensor input)", "input * hardsigmoid(input)", forms,
+     pointwise<only_floats, hardswish>},
+    {"hardshrink(Tensor input, Number lambd=0.5)", "input, but 0 within lambd of 0", is_pointwise,
+     hardshrink},
+    {"softshrink(Tensor input, Number lambd=0.5)", "input moved towards 0 by lambd", is_pointwise,
+     softshrink},
+};
 
 }  // namespace ridgeline::ops

@@ -67,7 +67,7 @@ Element sign(Element x) {
                                    : select(x > 0, x.constant(1), select(x < 0, x.constant(-1), 0));
 }
 
-Element signbit(Element x) { return (x.is_real() ? apply<Primitive::copysign>(1, x) : x) < 0; }
+Element signbit(Element x) { return (x.is_real() ? apply(Primitive::copysign, 1, x) : x) < 0; }
 
 Value positive(Call& call) {
   refuse_bool(call["input"]);
@@ -114,33 +114,31 @@ Value lerp(Call& call) {
 
 }  // namespace
 
-std::vector<Definition> arithmetic_operators() {
-  return {
-      {"add(Operand input, Operand other, *, Number alpha=1)", "input + alpha * other",
-       pointwise_forms, add, number_arithmetic<std::plus<>>},
-      {"sub|subtract(Operand input, Operand other, *, Number alpha=1)", "input - alpha * other",
-       pointwise_forms, sub, number_arithmetic<std::minus<>>},
-      {"rsub(Operand input, Operand other, *, Number alpha=1)", "other - alpha * input",
-       is_pointwise, reversed_sub, reversed_difference},
-      {"mul|multiply(Operand input, Operand other)", "input * other", pointwise_forms, mul,
-       number_arithmetic<std::multiplies<>>},
-      {"neg|negative(Operand input)", "-input", exact_forms, primitive<no_bool, Primitive::negate>,
-       negate_number},
-      {"positive(Tensor input)", "input itself", is_pointwise, positive},
-      {"abs|absolute|prim::abs(Operand input)", "the magnitude", exact_forms,
-       primitive<no_bool, Primitive::abs>, number_magnitude},
-      {"sign|sgn(Tensor input)", "-1, 0 or 1; 0 for NaN", exact_forms, pointwise<common, sign>},
-      {"signbit(Tensor input)", "whether the sign bit is set", is_pointwise | has_out,
-       pointwise<common, signbit>},
-      {"copysign(Tensor input, Operand other)", "the magnitude of input with the sign of other",
-       pointwise_forms, primitive<to_float, Primitive::copysign>},
-      {"addcmul(Tensor input, Tensor tensor1, Tensor tensor2, *, Number value=1)",
-       "input + value * tensor1 * tensor2", pointwise_forms, add_combined<false>},
-      {"addcdiv(Tensor input, Tensor tensor1, Tensor tensor2, *, Number value=1)",
-       "input + value * tensor1 / tensor2", pointwise_forms, add_combined<true>},
-      {"lerp(Tensor input, Tensor end, Operand weight)", "input + weight * (end - input)",
-       pointwise_forms, lerp},
-  };
-}
+extern const Definitions arithmetic_operators = {
+    {"add(Operand input, Operand other, *, Number alpha=1)", "input + alpha * other",
+     pointwise_forms, add, number_arithmetic<std::plus<>>},
+    {"sub|subtract(Operand input, Operand other, *, Number alpha=1)", "input - alpha * other",
+     pointwise_forms, sub, number_arithmetic<std::minus<>>},
+    {"rsub(Operand input, Operand other, *, Number alpha=1)", "other - alpha * input", is_pointwise,
+     reversed_sub, reversed_difference},
+    {"mul|multiply(Operand input, Operand other)", "input * other", pointwise_forms, mul,
+     number_arithmetic<std::multiplies<>>},
+    {"neg|negative(Operand input)", "-input", exact_forms, primitive<no_bool, Primitive::negate>,
+     negate_number},
+    {"positive(Tensor input)", "input itself", is_pointwise, positive},
+    {"abs|absolute|prim::abs(Operand input)", "the magnitude", exact_forms,
+     primitive<no_bool, Primitive::abs>, number_magnitude},
+    {"sign|sgn(Tensor input)", "-1, 0 or 1; 0 for NaN", exact_forms, pointwise<common, sign>},
+    {"signbit(Tensor input)", "whether the sign bit is set", is_pointwise | has_out,
+     pointwise<common, signbit>},
+    {"copysign(Tensor input, Operand other)", "the magnitude of input with the sign of other",
+     pointwise_forms, primitive<to_float, Primitive::copysign>},
+    {"addcmul(Tensor input, Tensor tensor1, Tensor tensor2, *, Number value=1)",
+     "input + value * tensor1 * tensor2", pointwise_forms, add_combined<false>},
+    {"addcdiv(Tensor input, Tensor tensor1, Tensor tensor2, *, Number value=1)",
+     "input + value * tensor1 / tensor2", pointwise_forms, add_combined<true>},
+    {"lerp(Tensor input, Tensor end, Operand weight)", "input + weight * (end - input)",
+     pointwise_forms, lerp},
+};
 
 }  // namespace ridgeline::ops

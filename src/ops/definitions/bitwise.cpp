@@ -7,8 +7,7 @@ namespace {
 
 template <Primitive Which>
 Element logical(Element a, Element b) {
-  const Element first = a.to(DType::bool_);
-  return first.apply(Which, {b.to(DType::bool_)});
+  return a.to(DType::bool_).apply(Which, {b.to(DType::bool_)});
 }
 
 Element logical_not(Element x) { return !x.to(DType::bool_); }
@@ -35,28 +34,26 @@ Scalar number_shift(Scalar a, Scalar b, DType /*unused*/) {
 
 }  // namespace
 
-std::vector<Definition> bitwise_operators() {
-  return {
-      {"logical_and(Tensor input, Tensor other)", "whether both are nonzero", pointwise_forms,
-       pointwise<common, logical<Primitive::bit_and>>},
-      {"logical_or(Tensor input, Tensor other)", "whether either is nonzero", pointwise_forms,
-       pointwise<common, logical<Primitive::bit_or>>},
-      {"logical_xor(Tensor input, Tensor other)", "whether just one is nonzero", pointwise_forms,
-       pointwise<common, logical<Primitive::bit_xor>>},
-      {"logical_not(Tensor input)", "whether each element is zero", pointwise_forms,
-       pointwise<common, logical_not>},
-      {"bitwise_and|__and__(Operand input, Operand other)", "input & other", pointwise_forms,
-       primitive<no_floats, Primitive::bit_and>, number_bits<std::bit_and<>>},
-      {"bitwise_or|__or__(Operand input, Operand other)", "input | other", pointwise_forms,
-       primitive<no_floats, Primitive::bit_or>, number_bits<std::bit_or<>>},
-      {"bitwise_xor|__xor__(Operand input, Operand other)", "input ^ other", pointwise_forms,
-       primitive<no_floats, Primitive::bit_xor>, number_bits<std::bit_xor<>>},
-      {"bitwise_not(Tensor input)", "~input", exact_forms, pointwise<no_floats, invert>},
-      {"bitwise_left_shift|__lshift__(Operand input, Operand other)", "input << other",
-       pointwise_forms, primitive<only_integers, Primitive::shift_left>, number_shift<true>},
-      {"bitwise_right_shift|__rshift__(Operand input, Operand other)", "input >> other",
-       pointwise_forms, primitive<only_integers, Primitive::shift_right>, number_shift<false>},
-  };
-}
+extern const Definitions bitwise_operators = {
+    {"logical_and(Tensor input, Tensor other)", "whether both are nonzero", pointwise_forms,
+     pointwise<common, logical<Primitive::bit_and>>},
+    {"logical_or(Tensor input, Tensor other)", "whether either is nonzero", pointwise_forms,
+     pointwise<common, logical<Primitive::bit_or>>},
+    {"logical_xor(Tensor input, Tensor other)", "whether just one is nonzero", pointwise_forms,
+     pointwise<common, logical<Primitive::bit_xor>>},
+    {"logical_not(Tensor input)", "whether each element is zero", pointwise_forms,
+     pointwise<common, logical_not>},
+    {"bitwise_and|__and__(Operand input, Operand other)", "input & other", pointwise_forms,
+     primitive<no_floats, Primitive::bit_and>, number_bits<std::bit_and<>>},
+    {"bitwise_or|__or__(Operand input, Operand other)", "input | other", pointwise_forms,
+     primitive<no_floats, Primitive::bit_or>, number_bits<std::bit_or<>>},
+    {"bitwise_xor|__xor__(Operand input, Operand other)", "input ^ other", pointwise_forms,
+     primitive<no_floats, Primitive::bit_xor>, number_bits<std::bit_xor<>>},
+    {"bitwise_not(Tensor input)", "~input", exact_forms, pointwise<no_floats, invert>},
+    {"bitwise_left_shift|__lshift__(Operand input, Operand other)", "input << other",
+     pointwise_forms, primitive<only_integers, Primitive::shift_left>, number_shift<true>},
+    {"bitwise_right_shift|__rshift__(Operand input, Operand other)", "input >> other",
+     pointwise_forms, primitive<only_integers, Primitive::shift_right>, number_shift<false>},
+};
 
 }  // namespace ridgeline::ops

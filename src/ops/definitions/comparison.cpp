@@ -17,31 +17,28 @@ Element is_infinity(Element x) {
 
 }  // namespace
 
-std::vector<Definition> comparison_operators() {
-  return {
-      {"eq(Operand input, Operand other)", "input == other", pointwise_forms,
-       primitive<common, Primitive::equal>, number_comparison<std::equal_to<>>},
-      {"ne|not_equal(Operand input, Operand other)", "input != other", pointwise_forms,
-       pointwise<common, differ>, number_comparison<std::not_equal_to<>>},
-      {"lt|less(Operand input, Operand other)", "input < other", pointwise_forms,
-       pointwise<common, std::less{}>, number_comparison<std::less<>>},
-      {"le|less_equal(Operand input, Operand other)", "input <= other", pointwise_forms,
-       pointwise<common, std::less_equal{}>, number_comparison<std::less_equal<>>},
-      {"gt|greater(Operand input, Operand other)", "input > other", pointwise_forms,
-       pointwise<common, std::greater{}>, number_comparison<std::greater<>>},
-      {"ge|greater_equal(Operand input, Operand other)", "input >= other", pointwise_forms,
-       pointwise<common, std::greater_equal{}>, number_comparison<std::greater_equal<>>},
-      {"isnan(Tensor input)", "whether each element is NaN", is_pointwise,
-       pointwise<common, is_nan>},
-      {"isinf(Tensor input)", "whether each element is an infinity", is_pointwise,
-       pointwise<common, is_infinite>},
-      {"isposinf(Tensor input)", "whether each element is +inf", is_pointwise,
-       pointwise<common, is_infinity<1>>},
-      {"isneginf(Tensor input)", "whether each element is -inf", is_pointwise,
-       pointwise<common, is_infinity<-1>>},
-      {"isfinite(Tensor input)", "whether each element is neither an infinity nor NaN",
-       is_pointwise, pointwise<common, is_finite>},
-  };
-}
+extern const Definitions comparison_operators = {
+    {"eq(Operand input, Operand other)", "input == other", pointwise_forms,
+     primitive<common, Primitive::equal>, number_comparison<std::equal_to<>>},
+    {"ne|not_equal(Operand input, Operand other)", "input != other", pointwise_forms,
+     pointwise<common, differ>, number_comparison<std::not_equal_to<>>},
+    {"lt|less(Operand input, Operand other)", "input < other", pointwise_forms,
+     pointwise<common, std::less{}>, number_comparison<std::less<>>},
+    {"le|less_equal(Operand input, Operand other)", "input <= other", pointwise_forms,
+     pointwise<common, std::less_equal{}>, number_comparison<std::less_equal<>>},
+    {"gt|greater(Operand input, Operand other)", "input > other", pointwise_forms,
+     pointwise<common, std::greater{}>, number_comparison<std::greater<>>},
+    {"ge|greater_equal(Operand input, Operand other)", "input >= other", pointwise_forms,
+     pointwise<common, std::greater_equal{}>, number_comparison<std::greater_equal<>>},
+    {"isnan(Tensor input)", "whether each element is NaN", is_pointwise, pointwise<common, is_nan>},
+    {"isinf(Tensor input)", "whether each element is an infinity", is_pointwise,
+     pointwise<common, is_infinite>},
+    {"isposinf(Tensor input)", "whether each element is +inf", is_pointwise,
+     pointwise<common, is_infinity<1>>},
+    {"isneginf(Tensor input)", "whether each element is -inf", is_pointwise,
+     pointwise<common, is_infinity<-1>>},
+    {"isfinite(Tensor input)", "whether each element is neither an infinity nor NaN", is_pointwise,
+     pointwise<common, is_finite>},
+};
 
 }  // namespace ridgeline::ops

@@ -5,10 +5,8 @@
 namespace ridgeline::ops {
 namespace {
 
-Value copy_as(Call& call, DType dtype, MemoryFormat format) {
-  return call.copy(call["input"], layout_like(call.tensor("input").layout, format), dtype);
-}
-
+/// A conversion by whichever of the options the overload has.
+template <bool AlwaysCopies = false>
 Value to(Call& call) {
   const TensorValue& input = call.tensor("input");
   call.place_like("device");
@@ -17,13 +15,8 @@ Value to(Call& call) {
       call.has("other") ? call.tensor("other").dtype : call.dtype("dtype", input.dtype);
   const MemoryFormat format = call.memory_format("memory_format", MemoryFormat::preserve);
   const bool stays = dtype == input.dtype && call.device() == call.device_of(input);
-  if (stays && !call.flag("copy") && resembles(input.layout, format)) return input;
-  return copy_as(call, dtype, format);
-}
-
-Value clone(Call& call) {
-  return copy_as(call, call.tensor("input").dtype,
-                 call.memory_format("memory_format", MemoryFormat::preserve));
+  if (stays && !call.flag("copy", AlwaysCopies) && resembles(input.layout, format)) return input;
+  return call.copy(input, layout_like(input.layout, format), dtype);
 }
 
 Value contiguous(Call& call) {
@@ -31,24 +24,10 @@ Value contiguous(Call& call) {
   const MemoryFormat format = call.memory_format("memory_format", MemoryFormat::contiguous);
   if (core::is_contiguous(input.layout.sizes, input.layout.strides, format)) return input;
   if (format == MemoryFormat::preserve) fail<RuntimeError>("preserve is no format to convert to");
-  return copy_as(call, input.dtype, format);
+  return call.copy(input, layout_like(input.layout, format), input.dtype);
 }
 
 Value copy(Call& call) { return call.assign(call.tensor("input"), call["other"]); }
-
-Value type_as(Call& call) {
-  const DType dtype = call.tensor("other").dtype;
-  call.place_like("other");
-  const bool stays =
-      dtype == call.tensor("input").dtype && call.device() == call.device_of(call.tensor("input"));
-  return stays ? call["input"] : copy_as(call, dtype, MemoryFormat::preserve);
-}
-
-Value to_copy(Call& call) {
-  call.place_like("device");
-  return copy_as(call, call.dtype("dtype", call.tensor("input").dtype),
-                 call.memory_format("memory_format", MemoryFormat::preserve));
-}
 
 Value to_float32(Call& call) { return call.invoke("to", {call["input"], DType::float32}); }
 
@@ -85,9 +64,8 @@ TensorValue copy_reshaped(Call& call, const TensorValue& source, const Dims& siz
   TensorValue result = call.allocate(core::contiguous_layout(sizes), source.dtype);
   if (core::numel(sizes) == 0) return result;
   const Dims& domain = source.layout.sizes;
-  StatementBuilder statement = call.loop(domain);
-  statement.write({result.buffer, result.dtype, {domain, core::dense_strides(domain)}},
-                  statement.read(source, source.dtype));
+  compute(call, with_layout(result, {domain, core::dense_strides(domain)}), source.dtype,
+          std::identity(), source);
   return result;
 }
 
@@ -143,44 +121,42 @@ Value tile(Call& call) {
 
 }  // namespace
 
-std::vector<Definition> copy_operators() {
-  return {
-      {"to(Tensor input, DType? dtype=None, Bool non_blocking=False, Bool copy=False, "
-       "MemoryFormat? memory_format=None)",
-       "input in another dtype, or input itself if nothing has to change", 0, to},
-      {"to(Tensor input, Device? device=None, DType? dtype=None, Bool non_blocking=False, "
-       "Bool copy=False, MemoryFormat? memory_format=None)",
-       "input on a device", 0, to},
-      {"to(Tensor input, Tensor other, Bool non_blocking=False, Bool copy=False, "
-       "MemoryFormat? memory_format=None)",
-       "input in the dtype and on the device of other", spans_devices, to},
-      {"to(Tensor input, DType? dtype, Int? layout, Device? device, Bool? pin_memory, "
-       "Bool non_blocking, Bool copy, MemoryFormat? memory_format)",
-       "", is_internal, to},
-      {"clone(Tensor input, *, MemoryFormat? memory_format=None)", "a copy in new memory",
-       is_pointwise, clone},
-      {"contiguous(Tensor input, MemoryFormat? memory_format=None)",
-       "a row-major copy, or input itself if it is one", is_pointwise, contiguous},
-      {"copy_(Tensor input, Operand other, Bool non_blocking=False)",
-       "writes other, broadcast and converted, to input",
-       is_pointwise | writes_input | spans_devices, copy},
-      {"type_as(Tensor input, Tensor other)", "input in the dtype and on the device of other",
-       spans_devices, type_as},
-      {"_to_copy(Tensor input, DType? dtype, Int? layout, Device? device, Bool? pin_memory, Bool "
-       "non_blocking, MemoryFormat? memory_format)",
-       "", is_internal, to_copy},
-      {"_cast_Float(Tensor input, Bool non_blocking)", "", is_internal, to_float32},
-      {"_autocast_to_reduced_precision(Tensor input, Bool cuda_enabled, Bool cpu_enabled, "
-       "Int cuda_dtype, DType cpu_dtype)",
-       "", is_internal, autocast_down},
-      {"_autocast_to_full_precision(Tensor input, Bool cuda_enabled, Bool cpu_enabled)", "",
-       is_internal, autocast_up},
-      {"flip(Tensor input, Ints dims)", "a copy with some dimensions reversed", 0, flip},
-      {"tile(Tensor input, Sizes dims)", "repeat, with ones for the counts left out", 0, tile},
-      {"repeat_interleave(Tensor input, Int repeats, Int? dim=None, *, Int? output_size=None)",
-       "each element repeated, along one dimension or in row-major order", 0, repeat_interleave},
-      {"repeat(Tensor input, Sizes repeats)", "input tiled along each dimension", 0, repeat},
-  };
-}
+extern const Definitions copy_operators = {
+    {"to(Tensor input, DType? dtype=None, Bool non_blocking=False, Bool copy=False, "
+     "MemoryFormat? memory_format=None)",
+     "input in another dtype, or input itself if nothing has to change", 0, to},
+    {"to(Tensor input, Device? device=None, DType? dtype=None, Bool non_blocking=False, "
+     "Bool copy=False, MemoryFormat? memory_format=None)",
+     "input on a device", 0, to},
+    {"to(Tensor input, Tensor other, Bool non_blocking=False, Bool copy=False, "
+     "MemoryFormat? memory_format=None)",
+     "input in the dtype and on the device of other", spans_devices, to},
+    {"to(Tensor input, DType? dtype, Int? layout, Device? device, Bool? pin_memory, "
+     "Bool non_blocking, Bool copy, MemoryFormat? memory_format)",
+     "", is_internal, to},
+    {"clone(Tensor input, *, MemoryFormat? memory_format=None)", "a copy in new memory",
+     is_pointwise, to<true>},
+    {"contiguous(Tensor input, MemoryFormat? memory_format=None)",
+     "a row-major copy, or input itself if it is one", is_pointwise, contiguous},
+    {"copy_(Tensor input, Operand other, Bool non_blocking=False)",
+     "writes other, broadcast and converted, to input", is_pointwise | writes_input | spans_devices,
+     copy},
+    {"type_as(Tensor input, Tensor other)", "input in the dtype and on the device of other",
+     spans_devices, to},
+    {"_to_copy(Tensor input, DType? dtype, Int? layout, Device? device, Bool? pin_memory, Bool "
+     "non_blocking, MemoryFormat? memory_format)",
+     "", is_internal, to<true>},
+    {"_cast_Float(Tensor input, Bool non_blocking)", "", is_internal, to_float32},
+    {"_autocast_to_reduced_precision(Tensor input, Bool cuda_enabled, Bool cpu_enabled, "
+     "Int cuda_dtype, DType cpu_dtype)",
+     "", is_internal, autocast_down},
+    {"_autocast_to_full_precision(Tensor input, Bool cuda_enabled, Bool cpu_enabled)", "",
+     is_internal, autocast_up},
+    {"flip(Tensor input, Ints dims)", "a copy with some dimensions reversed", 0, flip},
+    {"tile(Tensor input, Sizes dims)", "repeat, with ones for the counts left out", 0, tile},
+    {"repeat_interleave(Tensor input, Int repeats, Int? dim=None, *, Int? output_size=None)",
+     "each element repeated, along one dimension or in row-major order", 0, repeat_interleave},
+    {"repeat(Tensor input, Sizes repeats)", "input tiled along each dimension", 0, repeat},
+};
 
 }  // namespace ridgeline::ops

@@ -28,7 +28,7 @@ Element floor_quotient(Element a, Element b) {
   const Element below = nearly.apply(Primitive::floor);
   const Element whole = select(nearly - below > 0.5, below + 1, below);
   const Element plain = a / b;
-  const Element zero = apply<Primitive::copysign>(0, plain);
+  const Element zero = apply(Primitive::copysign, 0, plain);
   return select(equal(b, 0), plain, select(equal(nearly, 0), zero, whole));
 }
 
@@ -39,7 +39,7 @@ Element truncated_quotient(Element a, Element b) {
 /// PyTorch rounds the quotient of two tensors to their half type before it truncates.
 bool truncates_rounded_quotient(Call& call) {
   return call["other"].is_tensor() && core::numel(call.tensor("other").layout.sizes) != 1 &&
-         is_floating_point(promote_operands(call, {call["input"], call["other"]}, no_bool));
+         is_floating_point(promote_operands(call, call.operands(), no_bool));
 }
 
 /// A divisor that is a plain number is checked before anything is written.
@@ -80,20 +80,18 @@ Value div(Call& call) {
 
 }  // namespace
 
-std::vector<Definition> division_operators() {
-  return {
-      {"div|divide|true_divide(Operand input, Operand other, *, Text? rounding_mode=None)",
-       "input / other; integers give float32 unless it is rounded by 'trunc' or 'floor'",
-       pointwise_forms, div, divide_numbers},
-      {"floor_divide|aten::floordiv(Operand input, Operand other)", "input // other",
-       pointwise_forms, divide_whole<floor_quotient, true>, floored_quotient},
-      {"remainder(Operand input, Operand other)", "input % other, with the sign of other",
-       pointwise_forms, divide_whole<remainder, false>, floored_remainder},
-      {"fmod(Tensor input, Operand other)", "the remainder with the sign of input", pointwise_forms,
-       divide_whole<fmod, false>},
-      {"reciprocal(Tensor input)", "1 / input", pointwise_forms,
-       pointwise<to_float, [](Element x) { return 1 / x; }>},
-  };
-}
+extern const Definitions division_operators = {
+    {"div|divide|true_divide(Operand input, Operand other, *, Text? rounding_mode=None)",
+     "input / other; integers give float32 unless it is rounded by 'trunc' or 'floor'",
+     pointwise_forms, div, divide_numbers},
+    {"floor_divide|aten::floordiv(Operand input, Operand other)", "input // other", pointwise_forms,
+     divide_whole<floor_quotient, true>, floored_quotient},
+    {"remainder(Operand input, Operand other)", "input % other, with the sign of other",
+     pointwise_forms, divide_whole<remainder, false>, floored_remainder},
+    {"fmod(Tensor input, Operand other)", "the remainder with the sign of input", pointwise_forms,
+     divide_whole<fmod, false>},
+    {"reciprocal(Tensor input)", "1 / input", pointwise_forms,
+     pointwise<to_float, [](Element x) { return 1 / x; }>},
+};
 
 }  // namespace ridgeline::ops

@@ -39,8 +39,7 @@ Scalar kept_factor(Scalar p, Scalar /*unused*/, DType /*unused*/) {
   if (std::abs(bias) > max_bias) {
     fail<ValueError>(
         "p is {}, too near 1 for a mask with steps of 2^-16: it would keep {} in 65536 and bias "
-        "the "
-        "mean by {:+.1f}%; use a p of at most 0.999, or a multiple of 2^-16",
+        "the mean by {:+.1f}%; use a p of at most 0.999, or a multiple of 2^-16",
         to_string(p), kept, 100 * bias);
   }
   return factor;
@@ -90,7 +89,7 @@ Value native_dropout(Call& call) {
   const TensorValue& input = call.tensor("input");
   const Layout like = layout_like(input.layout, MemoryFormat::preserve);
   call.classify(classify, "p");
-  if (!call["train"].is_none() && !call.flag("train")) {
+  if (!call.flag("train", true)) {
     return make_list(
         {call.copy(input, like, input.dtype), call.copy(Number{true}, like, DType::bool_)});
   }
@@ -112,15 +111,13 @@ Value native_dropout(Call& call) {
 
 }  // namespace
 
-std::vector<Definition> dropout_operators() {
-  return {
-      {"dropout(Tensor input, Number p=0.5, Bool training=True, *, Unsigned? seed=None, Unsigned "
-       "offset=0)",
-       "zeroes elements with probability p, and scales the rest by 1 / (1 - p)", has_in_place,
-       dropout},
-      {"native_dropout(Tensor input, Number p, Bool? train)", "the result of dropout, and its mask",
-       returns_pair, native_dropout},
-  };
-}
+extern const Definitions dropout_operators = {
+    {"dropout(Tensor input, Number p=0.5, Bool training=True, *, Unsigned? seed=None, Unsigned "
+     "offset=0)",
+     "zeroes elements with probability p, and scales the rest by 1 / (1 - p)", has_in_place,
+     dropout},
+    {"native_dropout(Tensor input, Number p, Bool? train)", "the result of dropout, and its mask",
+     returns_pair, native_dropout},
+};
 
 }  // namespace ridgeline::ops

@@ -22,11 +22,9 @@ Value fill(Call& call) {
 template <int Filler>
 Value filled(Call& call, Layout layout, DType usual) {
   const DType dtype = call.dtype("dtype", usual);
-  if (call.optional_integer("layout").value_or(0) != 0)
-    fail<ValueError>("only the strided layout is supported");
+  if (call.flag("layout")) fail<ValueError>("only the strided layout is supported");
   call.place_like("device");
-  if (call.optional_integer("pin_memory").value_or(0) != 0)
-    fail<ValueError>("pinned memory is not supported");
+  if (call.flag("pin_memory")) fail<ValueError>("pinned memory is not supported");
   const std::string_view own = call.has("value") ? "value" : "fill_value";
   return call.copy(call.has(own) ? fill_value(call, own, dtype) : Number{Filler}, std::move(layout),
                    dtype);
@@ -80,53 +78,35 @@ Value arange(Call& call) {
 
 }  // namespace
 
-std::vector<Definition> fill_operators() {
-  return {
-      {"fill_(Tensor input, Operand value)", "writes one value to every element", writes_input,
-       fill_in_place},
-      {"zero_(Tensor input)", "writes 0 to every element", writes_input, zero_in_place},
-      {"fill(Tensor input, Operand value)", "", is_internal, fill},
-      {"zeros_like(Tensor input, *, DType? dtype=None, Int? layout=None, Device? device=None, "
-       "Bool? pin_memory=None, MemoryFormat? memory_format=None)",
-       "zeros, laid out like input", 0, fill_like<0>},
-      {"ones_like(Tensor input, *, DType? dtype=None, Int? layout=None, Device? device=None, Bool? "
-       "pin_memory=None, MemoryFormat? memory_format=None)",
-       "ones, laid out like input", 0, fill_like<1>},
-      {"full_like(Tensor input, Number fill_value, *, DType? dtype=None, Int? layout=None, Device? "
-       "device=None, Bool? pin_memory=None, MemoryFormat? memory_format=None)",
-       "one value, laid out like input", 0, fill_like<>},
-      {"empty_like(Tensor input, *, DType? dtype=None, Int? layout=None, Device? device=None, "
-       "Bool? pin_memory=None, MemoryFormat? memory_format=None)",
-       "", is_internal, fill_like<0>},
-      {"new_zeros|new_empty(Tensor input, Sizes size, DType? dtype, Int? layout, Device? device, "
-       "Bool? pin_memory)",
-       "", is_internal, fill_sizes<0>},
-      {"new_ones(Tensor input, Sizes size, DType? dtype, Int? layout, Device? device, Bool? "
-       "pin_memory)",
-       "", is_internal, fill_sizes<1>},
-      {"new_full(Tensor input, Sizes size, Number fill_value, DType? dtype, Int? layout, Device? "
-       "device, Bool? pin_memory)",
-       "", is_internal, fill_sizes<>},
-      {"zeros(Sizes size, DType? dtype, Int? layout, Device? device, Bool? pin_memory)", "",
-       is_internal, fill_sizes<0>},
-      {"ones(Sizes size, DType? dtype, Int? layout, Device? device, Bool? pin_memory)", "",
-       is_internal, fill_sizes<1>},
-      {"full(Sizes size, Number fill_value, DType? dtype, Int? layout, Device? device, Bool? "
-       "pin_memory)",
-       "", is_internal, fill_sizes<>},
-      {"scalar_tensor(Number value, DType? dtype, Int? layout, Device? device, Bool? pin_memory)",
-       "", is_internal, scalar_tensor},
-      {"tensor(Number value, DType? dtype, Device? device, Bool requires_grad)", "", is_internal,
-       tensor},
-      {"arange(Number end, DType? dtype, Int? layout, Device? device, Bool? pin_memory)", "",
-       is_internal, arange},
-      {"arange(Number start, Number end, DType? dtype, Int? layout, Device? device, Bool? "
-       "pin_memory)",
-       "", is_internal, arange},
-      {"arange(Number start, Number end, Number step, DType? dtype, Int? layout, Device? device, "
-       "Bool? pin_memory)",
-       "", is_internal, arange},
-  };
-}
+// How the signatures of PyTorch's factories end.
+#define OPTIONS "DType? dtype, Int? layout, Device? device, Bool? pin_memory)"
+#define LIKE_OPTIONS                                                                     \
+  "*, DType? dtype=None, Int? layout=None, Device? device=None, Bool? pin_memory=None, " \
+  "MemoryFormat? memory_format=None)"
+
+extern const Definitions fill_operators = {
+    {"fill_(Tensor input, Operand value)", "writes one value to every element", writes_input,
+     fill_in_place},
+    {"zero_(Tensor input)", "writes 0 to every element", writes_input, zero_in_place},
+    {"fill(Tensor input, Operand value)", "", is_internal, fill},
+    {"zeros_like(Tensor input, " LIKE_OPTIONS, "zeros, laid out like input", 0, fill_like<0>},
+    {"ones_like(Tensor input, " LIKE_OPTIONS, "ones, laid out like input", 0, fill_like<1>},
+    {"full_like(Tensor input, Number fill_value, " LIKE_OPTIONS, "one value, laid out like input",
+     0, fill_like<>},
+    {"empty_like(Tensor input, " LIKE_OPTIONS, "", is_internal, fill_like<0>},
+    {"new_zeros|new_empty(Tensor input, Sizes size, " OPTIONS, "", is_internal, fill_sizes<0>},
+    {"new_ones(Tensor input, Sizes size, " OPTIONS, "", is_internal, fill_sizes<1>},
+    {"new_full(Tensor input, Sizes size, Number fill_value, " OPTIONS, "", is_internal,
+     fill_sizes<>},
+    {"zeros(Sizes size, " OPTIONS, "", is_internal, fill_sizes<0>},
+    {"ones(Sizes size, " OPTIONS, "", is_internal, fill_sizes<1>},
+    {"full(Sizes size, Number fill_value, " OPTIONS, "", is_internal, fill_sizes<>},
+    {"scalar_tensor(Number value, " OPTIONS, "", is_internal, scalar_tensor},
+    {"tensor(Number value, DType? dtype, Device? device, Bool requires_grad)", "", is_internal,
+     tensor},
+    {"arange(Number end, " OPTIONS, "", is_internal, arange},
+    {"arange(Number start, Number end, " OPTIONS, "", is_internal, arange},
+    {"arange(Number start, Number end, Number step, " OPTIONS, "", is_internal, arange},
+};
 
 }  // namespace ridgeline::ops

@@ -57,9 +57,8 @@ Value concatenate(Call& call, std::vector<TensorValue> parts, std::int64_t dim) 
   std::int64_t begin = 0;
   for (const TensorValue& part : parts) {
     const std::int64_t end = begin + part.layout.sizes[dim];
-    call.assign(
-        {result.buffer, dtype, core::slice(result.layout, dim, std::exchange(begin, end), end, 1)},
-        part);
+    call.assign(with_layout(result, core::slice(result.layout, dim, begin, end, 1)), part);
+    begin = end;
   }
   return result;
 }
@@ -80,15 +79,25 @@ Value stack(Call& call) {
   return concatenate(call, std::move(parts), call.integer("dim"));
 }
 
+Value broadcast_tensors(Call& call) {
+  if (call["tensors"].items().empty()) return call["tensors"];
+  Dims sizes;
+  for (const TensorValue& it : tensors_in(call["tensors"]))
+    sizes = broadcast_sizes(sizes, it.layout.sizes);
+  std::vector<Value> views;
+  for (const Value& item : call["tensors"].items())
+    views.push_back(call.invoke("expand", {item, make_list(sizes)}));
+  return make_list(std::move(views));
+}
+
 }  // namespace
 
-std::vector<Definition> join_operators() {
-  return {
-      {"cat|concat|concatenate(Tensors tensors, Int dim=0)",
-       "the tensors end to end along one dimension", has_out, cat},
-      {"stack(Tensors tensors, Int dim=0)", "the tensors side by side along a new dimension",
-       has_out, stack},
-  };
-}
+extern const Definitions join_operators = {
+    {"cat|concat|concatenate(Tensors tensors, Int dim=0)",
+     "the tensors end to end along one dimension", has_out, cat},
+    {"stack(Tensors tensors, Int dim=0)", "the tensors side by side along a new dimension", has_out,
+     stack},
+    {"broadcast_tensors(List tensors)", "", is_internal, broadcast_tensors},
+};
 
 }  // namespace ridgeline::ops

@@ -6,19 +6,6 @@
 namespace ridgeline::ops {
 namespace {
 
-Value broadcast_tensors(Call& call) {
-  Dims sizes;
-  for (const Value& item : call["tensors"].items()) {
-    if (!item.is_tensor())
-      fail<TypeError>("the list must hold tensors, but holds {}", describe(item.kind()));
-    sizes = broadcast_sizes(sizes, item.tensor().layout.sizes);
-  }
-  std::vector<Value> views;
-  for (const Value& item : call["tensors"].items())
-    views.push_back(call.invoke("expand", {item, make_list(sizes)}));
-  return make_list(std::move(views));
-}
-
 /// `Function` takes the distance from the target, and the overload's last argument.
 template <Element (*Function)(Element, Element)>
 Value loss(Call& call) {
@@ -45,16 +32,13 @@ Element smooth_l1(Element distance, Element beta) {
 
 }  // namespace
 
-std::vector<Definition> loss_operators() {
-  return {
-      {"broadcast_tensors(List tensors)", "", is_internal, broadcast_tensors},
-      {"l1_loss(Tensor input, Tensor target, Int reduction)", "", is_internal, loss<absolute>},
-      {"mse_loss(Tensor input, Tensor target, Int reduction)", "", is_internal, loss<squared>},
-      {"huber_loss(Tensor input, Tensor target, Int reduction, Number delta)", "", is_internal,
-       loss<huber>},
-      {"smooth_l1_loss(Tensor input, Tensor target, Int reduction, Number beta)", "", is_internal,
-       loss<smooth_l1>},
-  };
-}
+extern const Definitions loss_operators = {
+    {"l1_loss(Tensor input, Tensor target, Int reduction)", "", is_internal, loss<absolute>},
+    {"mse_loss(Tensor input, Tensor target, Int reduction)", "", is_internal, loss<squared>},
+    {"huber_loss(Tensor input, Tensor target, Int reduction, Number delta)", "", is_internal,
+     loss<huber>},
+    {"smooth_l1_loss(Tensor input, Tensor target, Int reduction, Number beta)", "", is_internal,
+     loss<smooth_l1>},
+};
 
 }  // namespace ridgeline::ops

@@ -14,8 +14,8 @@ TensorValue row_major_like(Call& call, const TensorValue& input) {
 template <bool Logarithm>
 Value softmax(Call& call) {
   TensorValue input = call.tensor("input");
-  const bool widens = call.has("half_to_float") && call.flag("half_to_float");
-  const DType dtype = call.dtype("dtype", widens ? DType::float32 : input.dtype);
+  const DType dtype =
+      call.dtype("dtype", call.flag("half_to_float") ? DType::float32 : input.dtype);
   if (dtype != input.dtype)
     input = call.copy(input, layout_like(input.layout, MemoryFormat::preserve), dtype);
   const DType wide = floating_compute_dtype(call, input);
@@ -150,10 +150,9 @@ Value rms_norm(Call& call) {
   const TensorValue& input = call.tensor("input");
   const DType wide = floating_compute_dtype(call, input);
   Reducer reducer(call, input, normalised_dims(call));
-  const double epsilon = wide == DType::float64 ? std::numeric_limits<double>::epsilon()
-                                                : std::numeric_limits<float>::epsilon();
+  const double epsilon = std::ldexp(1, 1 - detail::facts(wide).digits);
   const TensorValue factor = inverse_root_mean_square(
-      call, reducer, input, call["eps"].is_none() ? Number{epsilon} : call.number("eps"));
+      call, reducer, input, call.value_or("eps", Number{epsilon}).number());
   const auto normalise = [](Element x, Element by, Element weight) { return x * by * weight; };
   const bool keeps_order = !resembles(input.layout, MemoryFormat::contiguous);
   return compute(call, keeps_order ? reducer.per_element(input.dtype) : row_major_like(call, input),
@@ -162,24 +161,22 @@ Value rms_norm(Call& call) {
 
 }  // namespace
 
-std::vector<Definition> normalisation_operators() {
-  return {
-      {"batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor running_mean, "
-       "Tensor running_var, Bool training, Number momentum, Number eps, Bool cudnn_enabled)",
-       "", is_internal, batch_norm},
-      {"softmax|aten::special_softmax(Tensor input, Int dim, DType? dtype=None)",
-       "exp(input) / sum(exp(input)) along one dimension", 0, softmax<false>},
-      {"_softmax(Tensor input, Int dim, Bool half_to_float)", "", is_internal, softmax<false>},
-      {"log_softmax|aten::special_log_softmax(Tensor input, Int dim, DType? dtype=None)",
-       "input - logsumexp(input) along one dimension", 0, softmax<true>},
-      {"_log_softmax(Tensor input, Int dim, Bool half_to_float)", "", is_internal, softmax<true>},
-      {"layer_norm(Tensor input, Sizes normalized_shape, Tensor? weight=None, Tensor? bias=None, "
-       "Number eps=1e-05, Bool cudnn_enable=True)",
-       "(input - mean) / sqrt(variance + eps) * weight + bias over the last dimensions", 0,
-       layer_norm},
-      {"rms_norm(Tensor input, Sizes normalized_shape, Tensor? weight=None, Number? eps=None)",
-       "input / sqrt(mean(input ** 2) + eps) * weight over the last dimensions", 0, rms_norm},
-  };
-}
+extern const Definitions normalisation_operators = {
+    {"batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor running_mean, "
+     "Tensor running_var, Bool training, Number momentum, Number eps, Bool cudnn_enabled)",
+     "", is_internal, batch_norm},
+    {"softmax|aten::special_softmax(Tensor input, Int dim, DType? dtype=None)",
+     "exp(input) / sum(exp(input)) along one dimension", 0, softmax<false>},
+    {"_softmax(Tensor input, Int dim, Bool half_to_float)", "", is_internal, softmax<false>},
+    {"log_softmax|aten::special_log_softmax(Tensor input, Int dim, DType? dtype=None)",
+     "input - logsumexp(input) along one dimension", 0, softmax<true>},
+    {"_log_softmax(Tensor input, Int dim, Bool half_to_float)", "", is_internal, softmax<true>},
+    {"layer_norm(Tensor input, Sizes normalized_shape, Tensor? weight=None, Tensor? bias=None, "
+     "Number eps=1e-05, Bool cudnn_enable=True)",
+     "(input - mean) / sqrt(variance + eps) * weight + bias over the last dimensions", 0,
+     layer_norm},
+    {"rms_norm(Tensor input, Sizes normalized_shape, Tensor? weight=None, Number? eps=None)",
+     "input / sqrt(mean(input ** 2) + eps) * weight over the last dimensions", 0, rms_norm},
+};
 
 }  // namespace ridgeline::ops

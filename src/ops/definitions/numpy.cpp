@@ -74,7 +74,7 @@ Element rounded_for_float16(Element x) {
   constexpr double beyond_largest = 0x1p17;
   // The last bit of this number is worth float16's smallest step.
   constexpr double shifter = 0x1p28;
-  const Element subnormal = apply<Primitive::copysign>(abs(x) + shifter - shifter, x);
+  const Element subnormal = apply(Primitive::copysign, abs(x) + shifter - shifter, x);
   // Veltkamp's split keeps the leading 11 of 53 bits. It may break a tie either way, but every tie
   // is a float32, and those are left as they are.
   const Element scaled = x * (0x1p42 + 1);
@@ -96,11 +96,9 @@ Value astype(Call& call) {
 
 }  // namespace
 
-std::vector<Definition> numpy_operators() {
-  return {
-      {"numpy::ordered(List operands, Tensor value)", "", is_internal, ordered},
-      {"numpy::astype(Tensor input, DType dtype)", "", is_internal, astype},
-  };
-}
+extern const Definitions numpy_operators = {
+    {"numpy::ordered(List operands, Tensor value)", "", is_internal, ordered},
+    {"numpy::astype(Tensor input, DType dtype)", "", is_internal, astype},
+};
 
 }  // namespace ridgeline::ops

@@ -21,7 +21,11 @@ inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// The dtype in which an operator computes on `input`. Throws TypeError unless that is floating.
 inline DType floating_compute_dtype(const Call& call, const TensorValue& input) {
-  return core::compute_dtype(promote_operands(call, {input}, only_floats));
+  return core::compute_dtype(promoted(call, input.dtype, only_floats));
+}
+
+inline TensorValue with_layout(const TensorValue& tensor, Layout layout) {
+  return {tensor.buffer, tensor.dtype, std::move(layout)};
 }
 
 inline Element square_distance(Element x, Element from) {

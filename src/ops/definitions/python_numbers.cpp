@@ -128,10 +128,8 @@ Value arithmetic(Call& call) {
 
 }  // namespace
 
-std::vector<Definition> python_number_operators() {
-  return {
-      {"tracer::arithmetic(Text operation, Number a, Number b=0)", "", is_internal, arithmetic},
-  };
-}
+extern const Definitions python_number_operators = {
+    {"tracer::arithmetic(Text operation, Number a, Number b=0)", "", is_internal, arithmetic},
+};
 
 }  // namespace ridgeline::ops

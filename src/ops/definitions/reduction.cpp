@@ -13,11 +13,6 @@ DimSet dims_of(Call& call, bool empty_is_all = true) {
              : dim_set(dims, call.tensor("input").layout.rank());
 }
 
-void require_floating(DType dtype) {
-  if (!is_floating_point(dtype))
-    fail<TypeError>("needs a floating dtype, but was given {}", name(dtype));
-}
-
 void require_elements(const Reducer& reducer, const TensorValue& input) {
   if (reducer.count() == 0) {
     fail<IndexError>("shape {} has no elements along a reduced dimension",
@@ -29,13 +24,12 @@ void require_elements(const Reducer& reducer, const TensorValue& input) {
 template <class Function, class... Inputs>
 TensorValue finish(Call& call, Reducer& reducer, DType dtype, const Function& function,
                    const TensorValue& first, const Inputs&... inputs) {
-  const auto [result, target] = reducer.output(dtype, call.has("keepdim") && call.flag("keepdim"));
+  const auto [result, target] = reducer.output(dtype, call.flag("keepdim"));
   compute(call, target, first.dtype, function, first, inputs...);
   return result;
 }
 
-Element same(Element x) { return x; }
-Element quotient(Element a, Element b) { return a / b; }
+constexpr std::identity same;
 
 template <bool Multiplies>
 Value total(Call& call) {
@@ -51,10 +45,10 @@ Value total(Call& call) {
 Value mean(Call& call) {
   const TensorValue& input = call.tensor("input");
   const DType dtype = call.dtype("dtype", input.dtype);
-  require_floating(dtype);
+  promoted(call, dtype, only_floats);
   Reducer reducer(call, input, dims_of(call));
-  return finish(call, reducer, dtype, quotient, reducer.sum(input, core::compute_dtype(dtype)),
-                reducer.real_count());
+  return finish(call, reducer, dtype, std::divides<>(),
+                reducer.sum(input, core::compute_dtype(dtype)), reducer.real_count());
 }
 
 template <Reduction Which>
@@ -89,7 +83,7 @@ Value extreme_and_index(Call& call) {
 
 template <Reduction Which>
 Value index_of_extreme(Call& call) {
-  promote_operands(call, {call["input"]}, no_bool);
+  promoted(call, call.tensor("input").dtype, no_bool);
   return extreme_and_index<Which>(call).items().back();
 }
 
@@ -111,10 +105,10 @@ Scalar degrees_of_freedom(Scalar count, Scalar correction, DType /*unused*/) {
 template <bool Root, bool WithMean>
 Value spread(Call& call) {
   const TensorValue& input = call.tensor("input");
-  require_floating(input.dtype);
+  promoted(call, input.dtype, only_floats);
   constexpr DType wide = DType::float64;
   Reducer reducer(call, input, dims_of(call));
-  const TensorValue centre = compute(call, reducer.per_result(wide), wide, quotient,
+  const TensorValue centre = compute(call, reducer.per_result(wide), wide, std::divides<>(),
                                      reducer.sum(input, input.dtype), reducer.real_count());
   const TensorValue squares =
       compute(call, reducer.per_element(wide), wide, square_distance, input, centre);
@@ -122,9 +116,8 @@ Value spread(Call& call) {
       input.dtype == wide ? Reduction::compensated_sum : Reduction::sum, squares, wide);
 
   const std::string_view correction = call.has("unbiased") ? "unbiased" : "correction";
-  const Number divisor =
-      call.numbers().apply(degrees_of_freedom, reducer.real_count(),
-                           call.has(correction) ? call.number(correction) : Number{1});
+  const Number divisor = call.numbers().apply(degrees_of_freedom, reducer.real_count(),
+                                              call.value_or(correction, Number{1}).number());
   const auto scale = [](Element a, Element b) { return Root ? sqrt(a / b) : a / b; };
   TensorValue result = finish(call, reducer, input.dtype, scale, sum, divisor);
   if (!WithMean) return result;
@@ -133,7 +126,7 @@ Value spread(Call& call) {
 
 Value logsumexp(Call& call) {
   const TensorValue& input = call.tensor("input");
-  const DType dtype = promote_operands(call, {call["input"]}, to_float);
+  const DType dtype = promoted(call, input.dtype, to_float);
   const DType wide = core::compute_dtype(dtype);
   Reducer reducer(call, input, dims_of(call));
   const auto finite = [](Element x) { return select(equal(abs(x), infinity), 0, x); };
@@ -148,7 +141,7 @@ Value logsumexp(Call& call) {
 Value vector_norm(Call& call) {
   const TensorValue& input = call.tensor("input");
   const DType dtype = call.dtype("dtype", input.dtype);
-  require_floating(input.dtype);
+  promoted(call, input.dtype, only_floats);
   if (core::promote(input.dtype, dtype) != dtype) {
     fail<TypeError>("dtype {} is narrower than the input's, {}", name(dtype), name(input.dtype));
   }
@@ -189,73 +182,70 @@ Value vector_or_matrix_norm(Call& call) {
 
 }  // namespace
 
-std::vector<Definition> reduction_operators() {
-  return {
-      {"sum(Tensor input, Dims? dim=None, Bool keepdim=False, *, DType? dtype=None)",
-       "the sum; integers give int64", 0, total<false>},
-      {"sum(Tensor input, DType? dtype)", "", is_internal, total<false>},
-      {"prod(Tensor input, Int? dim=None, Bool keepdim=False, *, DType? dtype=None)",
-       "the product; integers give int64", 0, total<true>},
-      {"prod(Tensor input, DType? dtype)", "", is_internal, total<true>},
-      {"mean(Tensor input, Dims? dim=None, Bool keepdim=False, *, DType? dtype=None)", "the mean",
-       0, mean},
-      {"mean(Tensor input, DType? dtype)", "", is_internal, mean},
-      {"amax(Tensor input, Dims? dim=None, Bool keepdim=False)",
-       "the greatest element, or NaN if there is one", has_out | out_keeps_dtype,
-       extreme<Reduction::maximum>},
-      {"max(Tensor input)", "the greatest element of all", 0, extreme<Reduction::maximum>},
-      {"max(Tensor input, Tensor other)", "the same as maximum", is_pointwise | has_out,
-       primitive<common, Primitive::maximum>},
-      {"max(Tensor input, Int dim, Bool keepdim=False)",
-       "the greatest along one dimension, and its first index", returns_pair,
-       extreme_and_index<Reduction::maximum>},
-      {"argmax(Tensor input, Int? dim=None, Bool keepdim=False)",
-       "the first index of the greatest element, or of NaN", 0,
-       index_of_extreme<Reduction::maximum>},
-      {"amin(Tensor input, Dims? dim=None, Bool keepdim=False)",
-       "the least element, or NaN if there is one", has_out | out_keeps_dtype,
-       extreme<Reduction::minimum>},
-      {"min(Tensor input)", "the least element of all", 0, extreme<Reduction::minimum>},
-      {"min(Tensor input, Tensor other)", "the same as minimum", is_pointwise | has_out,
-       primitive<common, Primitive::minimum>},
-      {"min(Tensor input, Int dim, Bool keepdim=False)",
-       "the least along one dimension, and its first index", returns_pair,
-       extreme_and_index<Reduction::minimum>},
-      {"argmin(Tensor input, Int? dim=None, Bool keepdim=False)",
-       "the first index of the least element, or of NaN", 0, index_of_extreme<Reduction::minimum>},
-      {"any(Tensor input, Dims? dim=None, Bool keepdim=False)", "whether any element is nonzero", 0,
-       truth<Reduction::maximum>},
-      {"all(Tensor input, Dims? dim=None, Bool keepdim=False)", "whether every element is nonzero",
-       0, truth<Reduction::minimum>},
-      {"var(Tensor input, Dims? dim=None, Bool unbiased=True, Bool keepdim=False)", "the variance",
-       0, spread<false, false>},
-      {"var(Tensor input, Dims? dim=None, *, Number? correction=None, Bool keepdim=False)",
-       "the same, over the count less correction", 0, spread<false, false>},
-      {"var(Tensor input, Bool unbiased)", "the same over all elements", 0, spread<false, false>},
-      {"std(Tensor input, Dims? dim=None, Bool unbiased=True, Bool keepdim=False)",
-       "the standard deviation", 0, spread<true, false>},
-      {"std(Tensor input, Dims? dim=None, *, Number? correction=None, Bool keepdim=False)",
-       "the same, over the count less correction", 0, spread<true, false>},
-      {"std(Tensor input, Bool unbiased)", "the same over all elements", 0, spread<true, false>},
-      {"var_mean(Tensor input, Dims? dim=None, Bool unbiased=True, Bool keepdim=False)",
-       "the variance and the mean", returns_pair, spread<false, true>},
-      {"var_mean(Tensor input, Dims? dim=None, *, Number? correction=None, Bool keepdim=False)",
-       "the same, over the count less correction", returns_pair, spread<false, true>},
-      {"var_mean(Tensor input, Bool unbiased)", "the same over all elements", returns_pair,
-       spread<false, true>},
-      {"logsumexp|aten::special_logsumexp(Tensor input, Dims dim, Bool keepdim=False)",
-       "log(sum(exp(input))), with no overflow on the way", 0, logsumexp},
-      {"vector_norm|aten::linalg_vector_norm(Tensor input, Number ord=2, Dims? dim=None, Bool "
-       "keepdim=False, *, DType? dtype=None)",
-       "sum(abs(input) ** ord) ** (1 / ord)", 0, vector_norm},
-      {"norm(Tensor input, Order? p='fro', Dims? dim=None, Bool keepdim=False, *, DType? "
-       "dtype=None)",
-       "the same as vector_norm", 0, vector_norm},
-      {"norm(Tensor input, Number? p, DType dtype)", "", is_internal, vector_norm},
-      {"frobenius_norm(Tensor input, Dims dim, Bool keepdim)", "", is_internal, vector_norm},
-      {"linalg_norm(Tensor input, Order? ord, Dims? dim, Bool keepdim, DType? dtype)", "",
-       is_internal, vector_or_matrix_norm},
-  };
-}
+extern const Definitions reduction_operators = {
+    {"sum(Tensor input, Dims? dim=None, Bool keepdim=False, *, DType? dtype=None)",
+     "the sum; integers give int64", 0, total<false>},
+    {"sum(Tensor input, DType? dtype)", "", is_internal, total<false>},
+    {"prod(Tensor input, Int? dim=None, Bool keepdim=False, *, DType? dtype=None)",
+     "the product; integers give int64", 0, total<true>},
+    {"prod(Tensor input, DType? dtype)", "", is_internal, total<true>},
+    {"mean(Tensor input, Dims? dim=None, Bool keepdim=False, *, DType? dtype=None)", "the mean", 0,
+     mean},
+    {"mean(Tensor input, DType? dtype)", "", is_internal, mean},
+    {"amax(Tensor input, Dims? dim=None, Bool keepdim=False)",
+     "the greatest element, or NaN if there is one", has_out | out_keeps_dtype,
+     extreme<Reduction::maximum>},
+    {"max(Tensor input)", "the greatest element of all", 0, extreme<Reduction::maximum>},
+    {"max(Tensor input, Tensor other)", "the same as maximum", is_pointwise | has_out,
+     primitive<common, Primitive::maximum>},
+    {"max(Tensor input, Int dim, Bool keepdim=False)",
+     "the greatest along one dimension, and its first index", returns_pair,
+     extreme_and_index<Reduction::maximum>},
+    {"argmax(Tensor input, Int? dim=None, Bool keepdim=False)",
+     "the first index of the greatest element, or of NaN", 0, index_of_extreme<Reduction::maximum>},
+    {"amin(Tensor input, Dims? dim=None, Bool keepdim=False)",
+     "the least element, or NaN if there is one", has_out | out_keeps_dtype,
+     extreme<Reduction::minimum>},
+    {"min(Tensor input)", "the least element of all", 0, extreme<Reduction::minimum>},
+    {"min(Tensor input, Tensor other)", "the same as minimum", is_pointwise | has_out,
+     primitive<common, Primitive::minimum>},
+    {"min(Tensor input, Int dim, Bool keepdim=False)",
+     "the least along one dimension, and its first index", returns_pair,
+     extreme_and_index<Reduction::minimum>},
+    {"argmin(Tensor input, Int? dim=None, Bool keepdim=False)",
+     "the first index of the least element, or of NaN", 0, index_of_extreme<Reduction::minimum>},
+    {"any(Tensor input, Dims? dim=None, Bool keepdim=False)", "whether any element is nonzero", 0,
+     truth<Reduction::maximum>},
+    {"all(Tensor input, Dims? dim=None, Bool keepdim=False)", "whether every element is nonzero", 0,
+     truth<Reduction::minimum>},
+    {"var(Tensor input, Dims? dim=None, Bool unbiased=True, Bool keepdim=False)", "the variance", 0,
+     spread<false, false>},
+    {"var(Tensor input, Dims? dim=None, *, Number? correction=None, Bool keepdim=False)",
+     "the same, over the count less correction", 0, spread<false, false>},
+    {"var(Tensor input, Bool unbiased)", "the same over all elements", 0, spread<false, false>},
+    {"std(Tensor input, Dims? dim=None, Bool unbiased=True, Bool keepdim=False)",
+     "the standard deviation", 0, spread<true, false>},
+    {"std(Tensor input, Dims? dim=None, *, Number? correction=None, Bool keepdim=False)",
+     "the same, over the count less correction", 0, spread<true, false>},
+    {"std(Tensor input, Bool unbiased)", "the same over all elements", 0, spread<true, false>},
+    {"var_mean(Tensor input, Dims? dim=None, Bool unbiased=True, Bool keepdim=False)",
+     "the variance and the mean", returns_pair, spread<false, true>},
+    {"var_mean(Tensor input, Dims? dim=None, *, Number? correction=None, Bool keepdim=False)",
+     "the same, over the count less correction", returns_pair, spread<false, true>},
+    {"var_mean(Tensor input, Bool unbiased)", "the same over all elements", returns_pair,
+     spread<false, true>},
+    {"logsumexp|aten::special_logsumexp(Tensor input, Dims dim, Bool keepdim=False)",
+     "log(sum(exp(input))), with no overflow on the way", 0, logsumexp},
+    {"vector_norm|aten::linalg_vector_norm(Tensor input, Number ord=2, Dims? dim=None, Bool "
+     "keepdim=False, *, DType? dtype=None)",
+     "sum(abs(input) ** ord) ** (1 / ord)", 0, vector_norm},
+    {"norm(Tensor input, Order? p='fro', Dims? dim=None, Bool keepdim=False, *, DType? "
+     "dtype=None)",
+     "the same as vector_norm", 0, vector_norm},
+    {"norm(Tensor input, Number? p, DType dtype)", "", is_internal, vector_norm},
+    {"frobenius_norm(Tensor input, Dims dim, Bool keepdim)", "", is_internal, vector_norm},
+    {"linalg_norm(Tensor input, Order? ord, Dims? dim, Bool keepdim, DType? dtype)", "",
+     is_internal, vector_or_matrix_norm},
+};
 
 }  // namespace ridgeline::ops

@@ -13,8 +13,7 @@ Value views(Call& call, std::int64_t count, const LayoutOf& layout_of) {
   std::vector<Value> parts;
   parts.reserve(count);
   for (std::int64_t i = 0; i < count; ++i) {
-    parts.emplace_back(
-        TensorValue{call.tensor("input").buffer, call.tensor("input").dtype, layout_of(i)});
+    parts.emplace_back(with_layout(call.tensor("input"), layout_of(i)));
   }
   return make_list(std::move(parts));
 }
@@ -80,17 +79,15 @@ constexpr int traits = is_view | returns_list;
 
 }  // namespace
 
-std::vector<Definition> split_operators() {
-  return {
-      {"chunk|aten::unsafe_chunk(Tensor input, Int chunks, Int dim=0)",
-       "at most this many parts, all of one size but the last", traits, chunk},
-      {"prim::ConstantChunk(Tensor input, Int chunks, Int dim)", "", is_internal | unpacks, chunk},
-      {"split|aten::unsafe_split(Tensor input, Dims split_size_or_sections, Int dim=0)",
-       "parts of one size, or of each size given", traits, split},
-      {"split_with_sizes(Tensor input, Sizes split_sizes, Int dim=0)", "parts of each size given",
-       traits, split_with_sizes},
-      {"unbind(Tensor input, Int dim=0)", "each index along one dimension", traits, unbind},
-  };
-}
+extern const Definitions split_operators = {
+    {"chunk|aten::unsafe_chunk(Tensor input, Int chunks, Int dim=0)",
+     "at most this many parts, all of one size but the last", traits, chunk},
+    {"prim::ConstantChunk(Tensor input, Int chunks, Int dim)", "", is_internal | unpacks, chunk},
+    {"split|aten::unsafe_split(Tensor input, Dims split_size_or_sections, Int dim=0)",
+     "parts of one size, or of each size given", traits, split},
+    {"split_with_sizes(Tensor input, Sizes split_sizes, Int dim=0)", "parts of each size given",
+     traits, split_with_sizes},
+    {"unbind(Tensor input, Int dim=0)", "each index along one dimension", traits, unbind},
+};
 
 }  // namespace ridgeline::ops

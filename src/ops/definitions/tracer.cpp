@@ -49,13 +49,11 @@ Value fit(Call& call) {
 
 }  // namespace
 
-std::vector<Definition> tracer_operators() {
-  return {
-      {"tracer::guard(Number value, Number expected)", "", is_internal, guard},
-      {"tracer::is_same(Tensor input, Tensor result)", "", is_internal | spans_devices, is_same},
-      {"tracer::expect(Tensor input, DType dtype, Int rank)", "", is_internal, expect},
-      {"tracer::fit(Int value, DType dtype)", "", is_internal, fit},
-  };
-}
+extern const Definitions tracer_operators = {
+    {"tracer::guard(Number value, Number expected)", "", is_internal, guard},
+    {"tracer::is_same(Tensor input, Tensor result)", "", is_internal | spans_devices, is_same},
+    {"tracer::expect(Tensor input, DType dtype, Int rank)", "", is_internal, expect},
+    {"tracer::fit(Int value, DType dtype)", "", is_internal, fit},
+};
 
 }  // namespace ridgeline::ops

@@ -5,10 +5,6 @@
 namespace ridgeline::ops {
 namespace {
 
-TensorValue with_layout(const TensorValue& tensor, Layout layout) {
-  return {tensor.buffer, tensor.dtype, std::move(layout)};
-}
-
 /// An operator's `lower` for a function of the call and the input's layout.
 template <Layout (*Function)(Call&, const Layout&)>
 Value lower_view(Call& call) {
@@ -129,44 +125,42 @@ Value flatten(Call& call) {
 
 }  // namespace
 
-std::vector<Definition> view_operators() {
-  return {
-      {"view(Tensor input, Sizes size)", "the same elements in another shape", is_view,
-       lower_view<view>},
-      {"reshape(Tensor input, Sizes shape)", "a view where the strides allow one, else a copy", 0,
-       reshape},
-      {"permute(Tensor input, Ints dims)", "the dimensions in another order", is_view,
-       lower_view<permute>},
-      {"transpose|swapaxes|swapdims(Tensor input, Int dim0, Int dim1)", "two dimensions swapped",
-       is_view, lower_view<transpose>},
-      {"t(Tensor input)", "a matrix transposed", is_view, lower_view<t>},
-      {"expand|broadcast_to(Tensor input, Sizes size, *, Bool implicit=False)",
-       "dimensions of size 1 broadcast to a larger size", is_view, lower_view<expand>},
-      {"slice(Tensor input, Int dim=0, Int? start=None, Int? end=None, Int step=1)",
-       "start:end:step along one dimension", is_view, lower_view<slice>},
-      {"select(Tensor input, Int dim, Int index)", "one index along one dimension", is_view,
-       lower_view<select>},
-      {"squeeze(Tensor input, Dims? dim=None)", "without dimensions of size 1", is_view,
-       lower_view<squeeze>},
-      {"unsqueeze(Tensor input, Int dim)", "with a new dimension of size 1", is_view,
-       lower_view<unsqueeze>},
-      {"narrow(Tensor input, Int dim, Int start, Int length)",
-       "length indices from start on, along one dimension", is_view, lower_view<narrow>},
-      {"movedim|moveaxis(Tensor input, Dims source, Dims destination)",
-       "some dimensions moved to other places", is_view, lower_view<movedim>},
-      {"flatten(Tensor input, Int start_dim=0, Int end_dim=-1)",
-       "a range of dimensions reshaped to one", 0, flatten},
-      {"unflatten(Tensor input, Int dim, Sizes sizes)", "one dimension viewed as several", is_view,
-       lower_view<unflatten>},
-      {"view_as(Tensor input, Tensor other)", "view, to the shape of other",
-       is_view | spans_devices, lower_view<view_as>},
-      {"reshape_as(Tensor input, Tensor other)", "reshape, to the shape of other", spans_devices,
-       reshape_as},
-      {"expand_as(Tensor input, Tensor other)", "expand, to the shape of other",
-       is_view | spans_devices, lower_view<expand_as>},
-      {"mT(Tensor input)", "", is_internal, lower_view<swap_last>},
-      {"numpy_T(Tensor input)", "", is_internal, lower_view<reverse_dims>},
-  };
-}
+extern const Definitions view_operators = {
+    {"view(Tensor input, Sizes size)", "the same elements in another shape", is_view,
+     lower_view<view>},
+    {"reshape(Tensor input, Sizes shape)", "a view where the strides allow one, else a copy", 0,
+     reshape},
+    {"permute(Tensor input, Ints dims)", "the dimensions in another order", is_view,
+     lower_view<permute>},
+    {"transpose|swapaxes|swapdims(Tensor input, Int dim0, Int dim1)", "two dimensions swapped",
+     is_view, lower_view<transpose>},
+    {"t(Tensor input)", "a matrix transposed", is_view, lower_view<t>},
+    {"expand|broadcast_to(Tensor input, Sizes size, *, Bool implicit=False)",
+     "dimensions of size 1 broadcast to a larger size", is_view, lower_view<expand>},
+    {"slice(Tensor input, Int dim=0, Int? start=None, Int? end=None, Int step=1)",
+     "start:end:step along one dimension", is_view, lower_view<slice>},
+    {"select(Tensor input, Int dim, Int index)", "one index along one dimension", is_view,
+     lower_view<select>},
+    {"squeeze(Tensor input, Dims? dim=None)", "without dimensions of size 1", is_view,
+     lower_view<squeeze>},
+    {"unsqueeze(Tensor input, Int dim)", "with a new dimension of size 1", is_view,
+     lower_view<unsqueeze>},
+    {"narrow(Tensor input, Int dim, Int start, Int length)",
+     "length indices from start on, along one dimension", is_view, lower_view<narrow>},
+    {"movedim|moveaxis(Tensor input, Dims source, Dims destination)",
+     "some dimensions moved to other places", is_view, lower_view<movedim>},
+    {"flatten(Tensor input, Int start_dim=0, Int end_dim=-1)",
+     "a range of dimensions reshaped to one", 0, flatten},
+    {"unflatten(Tensor input, Int dim, Sizes sizes)", "one dimension viewed as several", is_view,
+     lower_view<unflatten>},
+    {"view_as(Tensor input, Tensor other)", "view, to the shape of other", is_view | spans_devices,
+     lower_view<view_as>},
+    {"reshape_as(Tensor input, Tensor other)", "reshape, to the shape of other", spans_devices,
+     reshape_as},
+    {"expand_as(Tensor input, Tensor other)", "expand, to the shape of other",
+     is_view | spans_devices, lower_view<expand_as>},
+    {"mT(Tensor input)", "", is_internal, lower_view<swap_last>},
+    {"numpy_T(Tensor input)", "", is_internal, lower_view<reverse_dims>},
+};
 
 }  // namespace ridgeline::ops
