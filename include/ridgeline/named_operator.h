@@ -40,6 +40,11 @@ class NamedOperator {
   /// Writes the result to `out`, and returns it. `out` must have the result's shape, or no
   /// elements, in which case the handle is pointed at a new tensor of the same dtype.
   Tensor call_out(Tensor& out, std::span<const Argument> arguments) const;
+  /// The same with the arguments one by one, which spares a copy of them.
+  template <class... Arguments>
+  Tensor into(Tensor& out, const Arguments&... arguments) const {
+    return out = call_in_general(std::array{Argument(out), Argument(arguments)...}, &out);
+  }
 
   /// For an operator with several results. Inside `fuse` there are no sizes to tell how many parts
   /// `chunk` and its kin give, so they need `expected_count`, which each call of the kernel checks.
@@ -47,6 +52,9 @@ class NamedOperator {
                                        std::optional<std::int64_t> expected_count = {}) const;
 
  private:
+  /// If there is an `out`, it is also the first of `all`.
+  Tensor call_in_general(std::span<const Argument> all, const Tensor* out) const;
+
   const void* overloads_;
   const detail::KernelImpl* only_kernel_ = nullptr;  ///< if no call has a choice to make
 };

@@ -23,7 +23,7 @@ inline Tensor add(Operand input, Operand other, Operand alpha) {
   return detail::op<"add">()(input, other, alpha);
 }
 inline Tensor add_out(Tensor& out, Operand input, Operand other, Operand alpha = 1) {
-  return detail::op<"add">().call_out(out, detail::list(input, other, alpha));
+  return detail::op<"add">().into(out, input, other, alpha);
 }
 
 /// input - alpha * other
@@ -32,23 +32,23 @@ inline Tensor sub(Operand input, Operand other, Operand alpha) {
   return detail::op<"sub">()(input, other, alpha);
 }
 inline Tensor sub_out(Tensor& out, Operand input, Operand other, Operand alpha = 1) {
-  return detail::op<"sub">().call_out(out, detail::list(input, other, alpha));
+  return detail::op<"sub">().into(out, input, other, alpha);
 }
 
 inline Tensor mul(Operand input, Operand other) { return detail::op<"mul">()(input, other); }
 inline Tensor mul_out(Tensor& out, Operand input, Operand other) {
-  return detail::op<"mul">().call_out(out, detail::list(input, other));
+  return detail::op<"mul">().into(out, input, other);
 }
 
 /// True division: integers give float32.
 inline Tensor div(Operand input, Operand other) { return detail::op<"div">()(input, other); }
 inline Tensor div_out(Tensor& out, Operand input, Operand other) {
-  return detail::op<"div">().call_out(out, detail::list(input, other));
+  return detail::op<"div">().into(out, input, other);
 }
 
 inline Tensor neg(const Tensor& input) { return detail::op<"neg">()(input); }
 inline Tensor neg_out(Tensor& out, const Tensor& input) {
-  return detail::op<"neg">().call_out(out, detail::list(input));
+  return detail::op<"neg">().into(out, input);
 }
 
 /// Zeroes each element with probability `p` and scales the rest by 1 / (1 - p). The mask depends

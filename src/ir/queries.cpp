@@ -74,6 +74,15 @@ bool is_copy(const Statement& statement) {
          is_pointwise(statement);
 }
 
+std::vector<std::size_t> written_arguments(const Program& program) {
+  std::vector<std::size_t> positions;
+  for (const Buffer& buffer : program.buffers) {
+    const auto* const argument = std::get_if<FromArgument>(&buffer.origin);
+    if (argument != nullptr && buffer.written) positions.push_back(argument->position);
+  }
+  return positions;
+}
+
 core::Extent byte_extent(Ints sizes, const Access& access) {
   return extent_modulo(sizes, access, 0);
 }

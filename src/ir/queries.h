@@ -39,6 +39,16 @@ inline std::optional<std::int32_t> buffer_of(const Access& access) {
       [](Counted) { return std::optional<std::int32_t>(); });
 }
 
+/// Makes an access to memory reach the same bytes through `buffer`, in which its own buffer starts
+/// at `offset`.
+inline void move_to(Access& access, std::int32_t buffer, std::int64_t offset) {
+  std::get<Strided>(access.source).buffer = buffer;
+  access.offset += offset;
+}
+
+/// The positions of the call's arguments that the program writes to.
+std::vector<std::size_t> written_arguments(const Program& program);
+
 /// From the lowest byte that it touches to the highest, from the buffer's first element.
 core::Extent byte_extent(Ints sizes, const Access& access);
 

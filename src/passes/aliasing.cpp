@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/fail.h"
+#include "ir/queries.h"
 
 namespace ridgeline::passes {
 namespace {
@@ -17,14 +18,16 @@ core::Extent byte_extent(const ir::Buffer& buffer) {
 }  // namespace
 
 std::vector<AliasGuard> merge_aliases(ir::Program& program,
-                                      std::span<const std::uintptr_t> addresses) {
+                                      const std::function<const void*(ir::Origin)>& address_of) {
   std::vector<std::int32_t> externals;
   for (std::int32_t i = 0; i < std::ssize(program.buffers); ++i) {
     const ir::Buffer& buffer = program.buffers[i];
     if (buffer.is_external() && core::numel(buffer.layout.sizes) > 0) externals.push_back(i);
   }
   const auto distance = [&](std::int32_t from, std::int32_t to) {
-    return static_cast<std::int64_t>(addresses[to] - addresses[from]);
+    if (from == to) return std::int64_t{0};
+    return std::bit_cast<std::int64_t>(address_of(program.buffers[to].origin)) -
+           std::bit_cast<std::int64_t>(address_of(program.buffers[from].origin));
   };
 
   // Each call checks a guard for every pair of a tensor that it writes and another tensor.
@@ -58,10 +61,8 @@ std::vector<AliasGuard> merge_aliases(ir::Program& program,
   }
   for (ir::Statement& statement : program.statements) {
     for (ir::Access& access : statement.operands) {
-      auto* const memory = std::get_if<ir::Strided>(&access.source);
-      if (memory == nullptr) continue;
-      access.offset += distance(leader[memory->buffer], memory->buffer);
-      memory->buffer = leader[memory->buffer];
+      if (const auto buffer = buffer_of(access))
+        move_to(access, leader[*buffer], distance(leader[*buffer], *buffer));
     }
   }
   return guards;

@@ -4,7 +4,7 @@
 //                                      after:  store x+4 <- load x+4, load x
 #pragma once
 
-#include <span>
+#include <functional>
 #include <vector>
 
 #include "ir/program.h"
@@ -28,9 +28,9 @@ struct AliasGuard {
 };
 
 /// Finds the caller's tensors that overlap one that is written, and rewrites the statements to
-/// reach them all through one buffer. `addresses` has an entry for each buffer. The program then
-/// serves only calls for which the guards hold.
+/// reach them all through one buffer. `address_of` says where an external buffer starts. The
+/// program then serves only calls for which the guards hold.
 std::vector<AliasGuard> merge_aliases(ir::Program& program,
-                                      std::span<const std::uintptr_t> addresses);
+                                      const std::function<const void*(ir::Origin)>& address_of);
 
 }  // namespace ridgeline::passes

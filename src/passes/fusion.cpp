@@ -43,12 +43,15 @@ class Fuser {
     for (const ir::TensorValue& output : program.outputs) buffers_[output.buffer].is_live = true;
   }
 
-  std::vector<Split> run(std::vector<Statement>& fused) && {
+  /// Replaces the program's statements.
+  std::vector<Split> run() && {
     for (auto i = static_cast<std::int32_t>(statements_.size()); i-- > 0;) {
       if (!try_inline(i)) store(i);
     }
+    std::vector<Statement> fused;
     fused.reserve(groups_.size());
     for (std::size_t i = groups_.size(); i-- > 0;) fused.push_back(groups_[i].to_statement());
+    statements_ = std::move(fused);
     return {splits_.rbegin(), splits_.rend()};
   }
 
@@ -270,6 +273,7 @@ class Fuser {
     if (!try_join(position, map, inside)) {
       inside.clear();
       groups_.push_back({statement.domain, position});
+      groups_.back().reads.reserve(4);
       splits_.push_back({why_stored, obstacle_});
       map = IndexMap::identity(statement.domain.sizes.size());
     }
@@ -289,7 +293,7 @@ class Fuser {
     ++group.operand_count;
   }
 
-  const std::vector<Statement>& statements_;
+  std::vector<Statement>& statements_;
   Fusion fusion_;
   std::vector<StatementNotes> notes_;
   std::vector<BufferNotes> buffers_;
@@ -301,10 +305,7 @@ class Fuser {
 }  // namespace
 
 std::vector<Split> fuse(ir::Program& program, Fusion fusion) {
-  std::vector<Statement> fused;
-  std::vector<Split> splits = Fuser(program, fusion).run(fused);
-  program.statements = std::move(fused);
-  return splits;
+  return Fuser(program, fusion).run();
 }
 
 }  // namespace ridgeline::passes

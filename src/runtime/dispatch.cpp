@@ -22,34 +22,24 @@ namespace {
   return plan_cache->find(kernel, arguments);
 }
 
-/// The plan for a call that missed. `uncached` owns it if the thread's cache is gone.
-Executable& make_plan(const KernelImpl& kernel, std::span<const Argument> arguments,
-                      std::unique_ptr<Plan>& uncached) {
-  if (core::active_recorder != nullptr) {
+/// Gives `use` the executable of `plan`, or of a new plan if the call missed.
+template <class Use>
+[[gnu::noinline]] auto with_executable(const KernelImpl& kernel,
+                                       std::span<const Argument> arguments, Plan* plan,
+                                       const Use& use) {
+  if (core::active_recorder != nullptr)
     fail<RuntimeError>("a kernel cannot be called inside fuse; call its function instead");
-  }
-  return core::translating_bad_alloc([&]() -> Executable& {
+  return core::translating_bad_alloc([&] {
+    if (plan != nullptr) return use(plan->executable);
     const core::LogTimer timer;
-    uncached = std::make_unique<Plan>(kernel, arguments);
+    auto made = std::make_unique<Plan>(kernel, arguments);
     timer.log("planned a graph of {} nodes for new layouts or numbers", kernel.graph.nodes.size());
-    Executable& executable = uncached->executable;
+    Executable& executable = made->executable;
+    // A thread that is exiting has no cache any more, and the plan then serves this call alone.
     if (plan_cache != nullptr || core::create_for_thread(plan_cache) != nullptr)
-      plan_cache->insert(std::move(uncached));
-    return executable;
+      plan_cache->insert(std::move(made));
+    return use(executable);
   });
-}
-
-[[gnu::noinline]] Tensor call_single_in_general(const KernelImpl& kernel,
-                                                std::span<const Argument> arguments,
-                                                Generator* generator, Plan* plan) {
-  std::unique_ptr<Plan> uncached;
-  Executable& executable =
-      plan != nullptr ? plan->executable : make_plan(kernel, arguments, uncached);
-  if (executable.output_count() != 1)
-    fail<TypeError>("the graph has {} outputs, so call it with run()", executable.output_count());
-  Tensor output;
-  core::translating_bad_alloc([&] { executable.run(kernel.graph, arguments, generator, &output); });
-  return output;
 }
 
 }  // namespace
@@ -60,20 +50,23 @@ Tensor call_single(const KernelImpl& kernel, std::span<const Argument> arguments
   if (plan != nullptr && plan->executable.is_direct()) [[likely]] {
     return plan->executable.run_direct(arguments);
   }
-  return call_single_in_general(kernel, arguments, generator, plan);
+  return with_executable(kernel, arguments, plan, [=, &kernel](Executable& executable) {
+    if (executable.output_count() != 1)
+      fail<TypeError>("the graph has {} outputs, so call it with run()", executable.output_count());
+    Tensor output;
+    executable.run(kernel.graph, arguments, generator, &output);
+    return output;
+  });
 }
 
 std::vector<Tensor> call(const KernelImpl& kernel, std::span<const Argument> arguments,
                          Generator* generator) {
-  Plan* const plan = find_plan(kernel, arguments);
-  std::unique_ptr<Plan> uncached;
-  Executable& executable =
-      plan != nullptr ? plan->executable : make_plan(kernel, arguments, uncached);
-  return core::translating_bad_alloc([&] {
-    std::vector<Tensor> outputs(executable.output_count());
-    executable.run(kernel.graph, arguments, generator, outputs.data());
-    return outputs;
-  });
+  return with_executable(kernel, arguments, find_plan(kernel, arguments),
+                         [&](Executable& executable) {
+                           std::vector<Tensor> outputs(executable.output_count());
+                           executable.run(kernel.graph, arguments, generator, outputs.data());
+                           return outputs;
+                         });
 }
 
 NestedCalls::NestedCalls()
@@ -87,8 +80,8 @@ Executable* find_executable(const KernelImpl& kernel, std::span<const Argument> 
 }
 
 void prepare(const KernelImpl& kernel, std::span<const Argument> arguments) {
-  std::unique_ptr<Plan> uncached;
-  if (core::active_recorder == nullptr) make_plan(kernel, arguments, uncached);
+  if (core::active_recorder == nullptr)
+    with_executable(kernel, arguments, nullptr, [](Executable&) {});
 }
 
 }  // namespace ridgeline::runtime

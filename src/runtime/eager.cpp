@@ -27,8 +27,8 @@ void EagerKernel::find_or_build(ir::Overload overload, std::size_t list_length) 
     return core::translating_bad_alloc(
         [&] { return frontend::eager_graph(overload, list_length); });
   };
-  if (list_length == 0) {
-    kernel_ = detail::publish_first(slot_of(overload), build);
+  if (list_length < long_list) {
+    kernel_ = detail::publish_first(slot_of(overload, list_length), build);
     return;
   }
   const auto share = [&] { return std::make_shared<const KernelImpl>(build()); };

@@ -5,6 +5,7 @@
 #include "core/debug.h"
 #include "core/interrupts.h"
 #include "core/plain.h"
+#include "ir/queries.h"
 
 namespace ridgeline::runtime {
 namespace {
@@ -12,13 +13,11 @@ namespace {
 Effects effects_of(const Schedule& schedule, core::ArenaAllocator allocator) {
   // A call with this many instructions, counted for each element, takes some microseconds.
   constexpr double long_instruction_count = 1 << 18;
-  Effects effects{std::pmr::vector<std::size_t>(allocator)};
-  for (const ir::Buffer& buffer : schedule.program.buffers) {
-    const auto* const argument = std::get_if<ir::FromArgument>(&buffer.origin);
-    if (argument != nullptr && buffer.written)
-      effects.written_arguments.push_back(argument->position);
-    effects.is_long |= buffer.device != schedule.device;  // A copy between devices waits.
-  }
+  const std::vector<std::size_t> written = ir::written_arguments(schedule.program);
+  Effects effects{{written.begin(), written.end(), allocator}};
+  // A copy between devices waits.
+  for (const ir::Buffer& buffer : schedule.program.buffers)
+    effects.is_long |= buffer.device != schedule.device;
   double instructions = 0;
   for (const ir::Statement& it : schedule.program.statements) {
     instructions += static_cast<double>(core::numel(it.domain.sizes)) * std::ssize(it.body);
@@ -43,7 +42,7 @@ Executable::Executable(const ir::Graph& graph, const Schedule& schedule,
       effects_(effects_of(schedule, allocator)) {
   const std::vector<ir::Buffer>& buffers = schedule.program.buffers;
   std::vector<std::optional<std::int32_t>> storage_by_buffer(buffers.size());
-  std::vector<const ir::Buffer*> stored;
+  boost::container::small_vector<const ir::Buffer*, 8> stored;
   const auto storage_of = [&](std::int32_t buffer) {
     if (!storage_by_buffer[buffer]) {
       storage_by_buffer[buffer] = static_cast<std::int32_t>(stored.size());
@@ -63,12 +62,12 @@ Executable::Executable(const ir::Graph& graph, const Schedule& schedule,
       if (auto* const it = std::get_if<ir::Strided>(&operand.source))
         it->buffer = storage_of(it->buffer);
     }
-    std::vector<ir::Word> words;
     for (const ir::Statement& it : plan->statements)
-      words.insert(words.end(), it.words.begin(), it.words.end());
-    action.words.assign(words.begin(), words.end());
-    action.word_bits.resize(words.size());
-    for (const ir::Word& word : words) action.has_checks |= std::holds_alternative<ir::Check>(word);
+      action.words.insert(action.words.end(), it.words.begin(), it.words.end());
+    action.word_bits.resize(action.words.size());
+    for (std::size_t i = 0; i < action.words.size(); ++i) {
+      if (std::holds_alternative<ir::Check>(action.words[i])) action.checks.push_back(i);
+    }
   }
   outputs_.reserve(schedule.program.outputs.size());
   for (const auto& [index, dtype, layout] : schedule.program.outputs) {
@@ -134,7 +133,7 @@ std::optional<Executable::Direct> Executable::find_direct() {
   }
   Action& action = actions_.front();
   const std::optional<backend::DirectCall> call = action.launch->direct_call();
-  if (!call || action.has_checks || action.operands.size() > Direct::max_reads + 1)
+  if (!call || !action.checks.empty() || action.operands.size() > Direct::max_reads + 1)
     return std::nullopt;
   const auto in_argument = [&](const Operand& operand) -> std::optional<Direct::InArgument> {
     const auto* const memory = std::get_if<ir::Strided>(&operand.source);

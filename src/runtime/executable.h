@@ -76,6 +76,7 @@ class Executable {
         : operands(arena),
           words(arena),
           word_bits(arena),
+          checks(arena),
           allocate_before(arena),
           free_after(arena) {}
 
@@ -83,9 +84,9 @@ class Executable {
     std::pmr::vector<Operand> operands;
     std::pmr::vector<ir::Word> words;
     std::pmr::vector<std::uint64_t> word_bits;
+    std::pmr::vector<std::size_t> checks;  ///< the positions of those among the words
     std::pmr::vector<std::int32_t> allocate_before;
     std::pmr::vector<std::int32_t> free_after;
-    bool has_checks = false;
   };
   struct Output {
     std::int32_t storage;

@@ -22,15 +22,15 @@ class Executable::Run {
     addresses_.clear();
     tensors_.clear();
     for (const auto& [source, offset] : action.operands)
-      addresses_.push_back(start_of(source) + offset);
-    for (const std::int32_t i : plan_.overlapping_) tensors_.push_back(&original(i));
+      addresses_.emplace_back(start_of(source) + offset);
+    for (const std::int32_t i : plan_.overlapping_) tensors_.emplace_back(&original(i));
     // The last call may have set a check's word, and then failed or been interrupted.
-    for_each_check(action, [](ir::Check, std::uint64_t& word) { word = 0; });
+    for (const std::size_t i : action.checks) action.word_bits[i] = 0;
     action.launch->run(
         {addresses_.data(), action.word_bits.data(), {tensors_.data(), tensors_.size()}});
-    for_each_check(action, [&](ir::Check check, std::uint64_t word) {
-      if (word != 0) throw error_of(graph_, check);
-    });
+    for (const std::size_t i : action.checks) {
+      if (action.word_bits[i] != 0) throw error_of(graph_, std::get<ir::Check>(action.words[i]));
+    }
     for (const std::int32_t i : action.free_after) owned_[i] = Tensor();
   }
 
@@ -48,14 +48,6 @@ class Executable::Run {
   }
 
  private:
-  template <class Visit>
-  static void for_each_check(Action& action, const Visit& visit) {
-    for (std::size_t i = 0; action.has_checks && i < action.words.size(); ++i) {
-      if (const auto* const check = std::get_if<ir::Check>(&action.words[i]))
-        visit(*check, action.word_bits[i]);
-    }
-  }
-
   const Tensor& original(std::int32_t index) const {
     return graph_.external(plan_.storages_[index].origin, arguments_);
   }
@@ -81,8 +73,8 @@ class Executable::Run {
   boost::container::small_vector<const Tensor*, 16> tensors_;
 };
 
-void Executable::run(const ir::Graph& graph, std::span<const Argument> arguments,
-                     Generator* generator, Tensor* outputs) {
+[[gnu::flatten]] void Executable::run(const ir::Graph& graph, std::span<const Argument> arguments,
+                                      Generator* generator, Tensor* outputs) {
   if (generator_draws_ != 0) {
     Generator& source = generator != nullptr ? *generator : default_generator();
     numbers_[ir::NumberProgram::seed_slot] = source.seed();

@@ -1,5 +1,6 @@
 // Kernel::explain: a call's schedule as text.
 
+#include "core/fail.h"
 #include "ir/print.h"
 #include "runtime/schedule.h"
 
@@ -25,23 +26,23 @@ runtime::PassObserver print_stages(const ir::Graph& graph, std::string& text) {
 
 }  // namespace
 
-std::string Kernel::explain(std::span<const Argument> arguments, ExplainOptions options) const try {
-  const ir::Graph& graph = impl_->graph;
-  std::string stages = options.ir ? fmt::format("== graph ==\n{}\n", print(graph)) : "";
-  const runtime::Schedule schedule =
-      runtime::make_schedule(*impl_, arguments, options.ir ? print_stages(graph, stages) : nullptr);
-  backend::Explanation out{graph, schedule.program, options, std::move(stages)};
-  if (options.ir) out.line("== launches ==");
-  out.line("{} for {}", backend::counted(std::ssize(schedule.program.statements), "fusion group"),
-           backend::for_device(schedule.device).describe(schedule.device));
-  for (const auto& launch : schedule.launches) {
-    launch->describe(out);
-    if (options.ir && launch != schedule.launches.back())
-      out.line("\nthe launch ends here: {}", launch->why_it_ends);
-  }
-  return std::move(out.text);
-} catch (const std::bad_alloc&) {
-  throw MemoryError("explain: out of memory");
+std::string Kernel::explain(std::span<const Argument> arguments, ExplainOptions options) const {
+  return core::translating_bad_alloc([&] {
+    const ir::Graph& graph = impl_->graph;
+    std::string stages = options.ir ? fmt::format("== graph ==\n{}\n", print(graph)) : "";
+    const runtime::Schedule schedule = runtime::make_schedule(
+        *impl_, arguments, options.ir ? print_stages(graph, stages) : nullptr);
+    backend::Explanation out{graph, schedule.program, options, std::move(stages)};
+    if (options.ir) out.line("== launches ==");
+    out.line("{} for {}", backend::counted(std::ssize(schedule.program.statements), "fusion group"),
+             backend::for_device(schedule.device).describe(schedule.device));
+    for (const auto& launch : schedule.launches) {
+      launch->describe(out);
+      if (options.ir && launch != schedule.launches.back())
+        out.line("\nthe launch ends here: {}", launch->why_it_ends);
+    }
+    return std::move(out.text);
+  });
 }
 
 }  // namespace ridgeline

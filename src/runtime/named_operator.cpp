@@ -22,34 +22,35 @@ ops::Match choose(const void* overloads, std::span<const Argument> arguments, bo
   return match;
 }
 
-Tensor call_in_general(const void* overloads, std::span<const Argument> arguments,
-                       const Tensor* out) {
-  if (core::active_recorder != nullptr)
-    return Recording::active().record(choose(overloads, arguments, out != nullptr, false),
-                                      arguments, out);
-  // With one overload there is nothing to choose, and lowering checks the arguments' kinds.
-  const std::vector<ops::Signature>& all =
-      static_cast<const ops::OverloadSet*>(overloads)->signatures;
-  const ir::Overload overload =
-      out != nullptr && all.size() == 1 && all[0].takes_out
-          ? ir::Overload{all[0].overload.op, ir::Form::out}
-          : choose(overloads, arguments, out != nullptr, false).overload();
-  boost::container::small_vector<Argument, 16> flat;
-  if (out != nullptr) flat.emplace_back(*out);
-  std::span<const Tensor> list;
-  if (overload.op->takes_tensors) {
-    if (arguments.empty() || arguments[0].kind() != Argument::Kind::tensors)
-      fail<TypeError>("{}: the first argument must be a list of tensors", overload.name());
-    list = arguments[0].tensors();
-    arguments = arguments.subspan(1);
-  }
-  flat.insert(flat.end(), list.begin(), list.end());
-  flat.insert(flat.end(), arguments.begin(), arguments.end());
+[[gnu::noinline]] Tensor call_with_list(ir::Overload overload, std::span<const Argument> all) {
+  const std::size_t at = overload.form == ir::Form::out ? 1 : 0;
+  if (all.size() <= at || all[at].kind() != Argument::Kind::tensors)
+    fail<TypeError>("{}: the first argument must be a list of tensors", overload.name());
+  const std::span<const Tensor> list = all[at].tensors();
+  boost::container::small_vector<Argument, 16> flat(all.begin(), all.end());
+  flat.insert(flat.erase(flat.begin() + std::ssize(all.first(at))), list.begin(), list.end());
   return runtime::call_single(*runtime::EagerKernel(overload, list.size()),
                               {flat.data(), flat.size()});
 }
 
 }  // namespace
+
+Tensor NamedOperator::call_in_general(std::span<const Argument> all, const Tensor* out) const {
+  const std::span<const Argument> arguments = all.subspan(out != nullptr ? 1 : 0);
+  const auto resolve = [&] { return choose(overloads_, arguments, out != nullptr, false); };
+  return core::translating_bad_alloc([&] {
+    if (core::active_recorder != nullptr)
+      return Recording::active().record(resolve(), arguments, out);
+    // With one overload there is nothing to choose, and lowering checks the arguments' kinds.
+    const auto& forms = static_cast<const ops::OverloadSet*>(overloads_)->signatures;
+    const ir::Overload overload =
+        forms.size() == 1 && forms[0].takes_out
+            ? ir::Overload{forms[0].overload.op, out ? ir::Form::out : ir::Form::plain}
+            : resolve().overload();
+    return overload.op->takes_tensors ? call_with_list(overload, all)
+                                      : runtime::call_single(*runtime::EagerKernel(overload), all);
+  });
+}
 
 NamedOperator::NamedOperator(std::string_view name) {
   const ops::OverloadSet& overloads = ops::overloads_of(name, ops::Style::cpp);
@@ -61,14 +62,14 @@ NamedOperator::NamedOperator(std::string_view name) {
 
 Tensor NamedOperator::call(std::span<const Argument> arguments) const {
   if (only_kernel_ == nullptr || core::active_recorder != nullptr) [[unlikely]]
-    return core::translating_bad_alloc(
-        [&] { return call_in_general(overloads_, arguments, nullptr); });
+    return call_in_general(arguments, nullptr);
   return runtime::call_single(*only_kernel_, arguments);
 }
 
 Tensor NamedOperator::call_out(Tensor& out, std::span<const Argument> arguments) const {
-  return out = core::translating_bad_alloc(
-             [&] { return call_in_general(overloads_, arguments, &out); });
+  boost::container::small_vector<Argument, 16> all{out};
+  all.insert(all.end(), arguments.begin(), arguments.end());
+  return out = call_in_general({all.data(), all.size()}, &out);
 }
 
 std::vector<Tensor> NamedOperator::call_for_several(

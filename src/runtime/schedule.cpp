@@ -20,14 +20,8 @@ Schedule make_schedule(const KernelImpl& kernel, std::span<const Argument> argum
   schedule.device = ops::running_device(program);
   after("lowering");
 
-  std::vector<std::uintptr_t> addresses;
-  addresses.reserve(program.buffers.size());
-  for (const ir::Buffer& it : program.buffers) {
-    addresses.push_back(it.is_external() ? reinterpret_cast<std::uintptr_t>(
-                                               kernel.graph.external(it.origin, arguments).data())
-                                         : 0);
-  }
-  schedule.alias_guards = passes::merge_aliases(program, addresses);
+  schedule.alias_guards = passes::merge_aliases(
+      program, [&](ir::Origin it) { return kernel.graph.external(it, arguments).data(); });
   after("merging aliases");
 
   if (kernel.options.fusion == passes::Fusion::across_operators) passes::split_at_joins(program);

@@ -35,8 +35,11 @@ TEST(EagerKernels, AreSharedAndThoseOfGrowingListsAreBounded) {
   const std::uint64_t pair = id_of("cat", 2);
   EXPECT_EQ(id_of("cat", 2), pair);
   EXPECT_NE(id_of("stack", 2), pair);
+  const std::uint64_t hundred = id_of("cat", 100);
+  EXPECT_EQ(id_of("cat", 100), hundred);
   for (std::size_t length = 30'000; length < 30'003; ++length) id_of("cat", length);
-  EXPECT_NE(id_of("cat", 2), pair);
+  EXPECT_NE(id_of("cat", 100), hundred);
+  EXPECT_EQ(id_of("cat", 2), pair);
 }
 
 }  // namespace

@@ -106,6 +106,10 @@ TEST(NamedOperators, GiveEveryForm) {
   Tensor out = empty({0}, DType::float64);
   NamedOperator("clamp_min").call_out(out, std::array<Argument, 2>{x, 0});
   EXPECT_HOLDS(out, float64, 0, 4);
+  Tensor joined = empty({0});
+  NamedOperator("cat").into(joined, std::span<const Tensor>(std::array{x, x}), 0);
+  EXPECT_HOLDS(joined, float32, -1, 4, -1, 4);
+  EXPECT_ERROR(NamedOperator("cat").into(joined, x), TypeError, "must be a list of tensors");
   NamedOperator("abs_")(x);
   EXPECT_HOLDS(x, float32, 1, 4);
   EXPECT_HOLDS(NamedOperator("max")(x, out), float64, 1, 4);
