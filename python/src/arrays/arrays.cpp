@@ -61,8 +61,7 @@ Tensor share(nb::handle object) {
   if (family == Family::numpy && !numpy::borrow(object).defined()) {
     fail<ValueError>(
         "the array has swapped bytes, or strides that are no whole number of elements, so it "
-        "cannot "
-        "be shared; ridgeline.tensor copies it");
+        "cannot be shared; ridgeline.tensor copies it");
   }
   Borrowed borrowed(object, *family);
   borrowed.keep();

@@ -138,13 +138,11 @@ nb::object ask_for_capsule(nb::handle object, bool ordered) {
 
 Tensor borrow(const Description& description, bool read_only) {
   const auto rank = static_cast<std::size_t>(description.ndim);
-  const Ints sizes = std::span(description.shape, rank);
-  const auto with_strides = [&](Ints strides) {
-    return borrow_memory(static_cast<char*>(description.data) + description.byte_offset, sizes,
-                         strides, decode(description.dtype), decode(description.device), read_only);
-  };
-  return description.strides != nullptr ? with_strides(std::span(description.strides, rank))
-                                        : with_strides(core::contiguous_layout(sizes).strides);
+  BlobOptions options{.device = decode(description.device), .read_only = read_only};
+  if (description.strides != nullptr) options.strides = Ints(std::span(description.strides, rank));
+  return from_blob(static_cast<char*>(description.data) + description.byte_offset,
+                   std::span(description.shape, rank), decode(description.dtype),
+                   std::move(options));
 }
 
 Tensor consume(nb::handle object, bool ordered) {
@@ -159,19 +157,16 @@ Tensor consume(nb::handle object, bool ordered) {
   fail<ValueError>("this is no DLPack capsule, or it has been used already");
 }
 
-Managed* manage(Tensor tensor) {
-  const bool read_only = tensor.is_read_only();
+Managed* manage(Tensor tensor, bool is_copy) {
+  const std::uint64_t flags =
+      (tensor.is_read_only() ? read_only_flag : 0) | (is_copy ? copy_flag : 0);
   auto* const managed = manage_as<Managed>(std::move(tensor));
-  managed->flags = read_only ? read_only_flag : 0;
+  managed->flags = flags;
   return managed;
 }
 
 nb::object to_capsule(Tensor tensor, bool versioned, bool is_copy) {
-  if (versioned) {
-    Managed* const managed = manage(std::move(tensor));
-    managed->flags |= is_copy ? copy_flag : 0;
-    return wrap(managed);
-  }
+  if (versioned) return wrap(manage(std::move(tensor), is_copy));
   if (tensor.is_read_only()) {
     throw nb::buffer_error("a read-only tensor needs DLPack 1.0; pass max_version=(1, 0)");
   }

@@ -44,7 +44,7 @@ Tensor borrow(const Description& description, bool read_only = false);
 Tensor consume(nb::handle object, bool ordered = true);
 
 /// The caller owns the result.
-Managed* manage(Tensor tensor);
+Managed* manage(Tensor tensor, bool is_copy = false);
 
 /// What `__dlpack__` returns.
 nb::object to_capsule(Tensor tensor, bool versioned, bool is_copy);

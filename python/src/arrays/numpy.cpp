@@ -85,8 +85,9 @@ Tensor borrow(nb::handle object) {
     strides[d] = bytes >> shift;
     if (strides[d] << shift != bytes && sizes[d] > 1) return {};
   }
-  return borrow_memory(PyArray_DATA(array), sizes, std::span(strides.data(), sizes.size()), dtype,
-                       {}, !PyArray_ISWRITEABLE(array));
+  return from_blob(PyArray_DATA(array), sizes, dtype,
+                   {.strides = Ints(std::span(strides.data(), sizes.size())),
+                    .read_only = !PyArray_ISWRITEABLE(array)});
 }
 
 bool is_swapped(nb::handle array) {

@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "errors.h"
-#include "ridgeline/factories.h"
 
 namespace ridgeline::python {
 namespace {
@@ -34,21 +33,11 @@ const DropOwner* torch_holder(const Tensor& tensor) {
   return drop != nullptr && drop->storage ? drop : nullptr;
 }
 
-/// The bytes from a tensor's first element to the end of the one with the highest address.
-std::int64_t bytes_ahead(const Tensor& tensor) {
-  std::int64_t furthest = 0;
-  for (std::int64_t d = 0; d < tensor.dim(); ++d) {
-    furthest += (tensor.size(d) - 1) * std::max<std::int64_t>(tensor.stride(d), 0);
-  }
-  return (furthest + 1) * itemsize(tensor.dtype());
-}
-
 }  // namespace
 
-Tensor borrow_memory(void* data, Ints sizes, Ints strides, DType dtype, Device device,
-                     bool read_only) {
-  return from_blob(data, sizes, dtype,
-                   {.strides = strides, .device = device, .read_only = read_only});
+Tensor borrow_like(const Tensor& tensor, void* data) {
+  const TensorImpl& impl = TensorImpl::checked(tensor);
+  return core::Blueprint(impl.signature, impl.layout(), 0).wrap(data, {});
 }
 
 void set_owner(const Tensor& borrowed, nb::object owner, Family family) {
@@ -77,14 +66,13 @@ const torch::StorageState& follow_storage(Tensor& tensor) {
   if (tensor.numel() == 0 || (now.address == before.address && now.bytes == before.bytes))
     return before;
   const std::int64_t offset = reinterpret_cast<std::intptr_t>(tensor.data()) - before.address;
-  if (offset + bytes_ahead(tensor) > now.bytes) {
+  if (offset + core::extent(tensor.sizes(), tensor.strides()).end * itemsize(tensor.dtype()) >
+      now.bytes) {
     fail<RuntimeError>(
         "the tensor shares a storage that PyTorch has shrunk to {} bytes, so its elements are gone",
         now.bytes);
   }
-  Tensor moved = borrow_memory(
-      reinterpret_cast<void*>(now.address + offset),  // NOLINT(performance-no-int-to-ptr)
-      tensor.sizes(), tensor.strides(), tensor.dtype(), tensor.device(), tensor.is_read_only());
+  Tensor moved = borrow_like(tensor, std::bit_cast<void*>(now.address + offset));
   set_owner(moved, nb::borrow(holder->owner), Family::torch);
   tensor = std::move(moved);
   return follow_storage(tensor);
@@ -94,8 +82,7 @@ Tensor for_export(Tensor tensor) {
   const DropOwner* const holder = torch_holder(tensor);
   if (holder == nullptr || tensor.numel() == 0 || tensor.device() != Device{}) [[likely]]
     return tensor;
-  Tensor held = borrow_memory(tensor.data(), tensor.sizes(), tensor.strides(), tensor.dtype(),
-                              tensor.device(), tensor.is_read_only());
+  Tensor held = borrow_like(tensor, tensor.data());
   set_owner(held, torch::hold_memory(holder->storage), Family::ridgeline);
   return held;
 }

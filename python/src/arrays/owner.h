@@ -4,12 +4,13 @@
 #include "arrays/torch_storage.h"
 #include "bridge.h"
 #include "core/tensor_impl.h"
+#include "ridgeline/factories.h"
 
 namespace ridgeline::python {
 
-/// A tensor that keeps nothing alive, until `set_owner`.
-Tensor borrow_memory(void* data, Ints sizes, Ints strides, DType dtype, Device device,
-                     bool read_only);
+/// The same layout over `data`. Like one from `from_blob`, it keeps nothing alive until
+/// `set_owner`.
+Tensor borrow_like(const Tensor& tensor, void* data);
 
 /// Whether a borrowed tensor has gained a copy or a view, which may outlive the call.
 inline bool is_shared(const Tensor& borrowed) {

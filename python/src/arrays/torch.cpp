@@ -7,7 +7,6 @@
 #include "arrays/torch_modes.h"
 #include "core/gpu/blocks.h"
 #include "core/gpu/context.h"
-#include "gpu.h"
 #include "values.h"
 
 namespace ridgeline::python::torch {
@@ -108,8 +107,7 @@ Tensor borrow(nb::handle tensor) {
   if (library.exchange == nullptr) {
     check_is_not_transformed(tensor);
     const Tensor shared = dlpack::consume(owner_for(tensor), /*ordered=*/false);
-    return borrow_memory(shared.data(), shared.sizes(), shared.strides(), shared.dtype(),
-                         shared.device(), false);
+    return borrow_like(shared, shared.data());
   }
   dlpack::Description description;
   if (library.exchange->describe_object(tensor.ptr(), &description) != 0) {
@@ -130,7 +128,7 @@ cuda::Stream current_stream(Device device) {
   if (library.exchange == nullptr) {
     const nb::object stream =
         nb::module_::import_("torch.cuda").attr("current_stream")(+device.index);
-    return to_stream(nb::cast<std::uintptr_t>(stream.attr("cuda_stream")));
+    return cuda::to_stream(nb::cast<std::uintptr_t>(stream.attr("cuda_stream")));
   }
   void* stream = nullptr;
   if (library.exchange->current_stream(nb::device::cuda::value, device.index, &stream) != 0) {

@@ -14,7 +14,7 @@ class Variable {
     if (!get()) fail<RuntimeError>("this version of PyTorch has no {}.{}", module, name);
   }
 
-  nb::handle get() const { return PyDict_GetItem(variables_.ptr(), name_.ptr()); }
+  nb::handle get() const { return PyDict_GetItemWithError(variables_.ptr(), name_.ptr()); }
 
  private:
   nb::handle variables_;
@@ -26,6 +26,9 @@ class Variable {
 struct Signs {
   nb::handle is_jit_tracing =
       nb::getattr(nb::module_::import_("torch._C"), "_is_tracing").release();
+  nb::handle is_transformed =
+      nb::getattr(nb::module_::import_("torch._C._functorch"), "is_functorch_wrapped_tensor")
+          .release();
   Variable is_in_dispatch_mode{"torch.utils._python_dispatch", "_is_in_torch_dispatch_mode"};
   Variable dual_level{"torch.autograd.forward_ad", "_current_level"};
 };
@@ -58,8 +61,7 @@ Modes::Modes() : has_dual_level_(PyLong_AsLong(signs().dual_level.get().ptr()) >
 }
 
 void check_is_not_transformed(nb::handle tensor) {
-  const nb::module_ functorch = nb::module_::import_("torch._C._functorch");
-  if (nb::cast<bool>(functorch.attr("is_functorch_wrapped_tensor")(tensor))) {
+  if (nb::cast<bool>(signs().is_transformed(tensor))) {
     fail<RuntimeError>(
         "a tensor belongs to a transform of torch.func, such as vmap or grad, which cannot see "
         "Ridgeline's operators");
