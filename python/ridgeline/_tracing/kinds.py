@@ -1,6 +1,7 @@
 """Which of Python's objects cannot change, which can be followed, and whose code can be trusted."""
 
 import enum
+import functools
 import re
 import sys
 import types
@@ -76,6 +77,7 @@ def _is_within(module: str, packages: tuple[str, ...]) -> bool:
     return any(module == it or module.startswith(f"{it}.") for it in packages)
 
 
+@functools.lru_cache
 def home_of_module(name: str) -> Home:
     package = name.partition(".")[0].lstrip("_")
     if _is_within(name, IMPURE_PARTS):

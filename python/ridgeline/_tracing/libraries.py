@@ -72,6 +72,9 @@ class CompiledFunctionView(View):
         # The function may start a thread, whose calls are no part of the trace.
         if self._home is Home.REPORTER or _C.current_tracer() is not self._captures.tracer:
             return self.real(*args, **kwargs)
+        # Our own operators call the tracer themselves.
+        if self._home is Home.LIBRARY and self.real is _C.functions.get(self._name):
+            return self.real(*args, **kwargs)
         if kinds.is_cached_function(self.real):
             return self._call_cached(args, kwargs)
         given = args, kwargs
@@ -98,8 +101,7 @@ class CompiledFunctionView(View):
         ours = self._captures.tracer.spelling_of(self._package).translate(self.real)
         if ours is not None and (is_factory or symbols_in((args, kwargs))):
             return call_library(self.real, ours, args, kwargs)
-        takes_numbers = type(self.real).__name__ == "ufunc" or self._name in TYPE_TESTS
-        if not takes_numbers and self.real is not _C.functions.get(self._name):
+        if type(self.real).__name__ != "ufunc" and self._name not in TYPE_TESTS:
             args, kwargs = read((args, kwargs))
         return self._call_as_given(args, kwargs)
 

@@ -1,6 +1,7 @@
 """The two sorts of stand-in: symbols for the graph's values, and proxies for Python's objects."""
 
 import dataclasses
+import operator
 import sys
 import traceback
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -174,29 +175,32 @@ def view_of(value: Any) -> View | None:
     return object.__getattribute__(value, "_view") if issubclass(type(value), Proxy) else None
 
 
+def _items_of(value: Any) -> Iterable[Any] | None:
+    """What a tuple, list, dict or slice holds. Anything else is a leaf, and gives None."""
+    kind = type(value)
+    if kind is list or issubclass(kind, tuple):
+        return value  # type: ignore[no-any-return]
+    if kind is slice:
+        return value.start, value.stop, value.step
+    return value.values() if kind is dict else None
+
+
 def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
     """Maps the items of nested tuples, lists, dicts and slices, copying only those that change."""
-    kind = type(value)
-    if kind is dict:
-        old = list(value.values())
-    elif kind is slice:
-        old = [value.start, value.stop, value.step]
-    elif kind is list or issubclass(kind, tuple):
-        old = value
-    else:
+    if (old := _items_of(value)) is None:
         return function(value)
     new = [map_leaves(function, item) for item in old]
-    if all(a is b for a, b in zip(old, new, strict=True)):
+    if all(map(operator.is_, old, new)):
         return value
+    kind = type(value)
     if kind is dict:
         return dict(zip(value, new, strict=True))
     return slice(*new) if kind is slice else getattr(kind, "_make", kind)(new)
 
 
 def leaves_of(value: Any) -> list[Any]:
-    leaves: list[Any] = []
-    map_leaves(lambda it: (leaves.append(it), it)[1], value)  # type: ignore[func-returns-value]
-    return leaves
+    items = _items_of(value)
+    return [value] if items is None else [leaf for it in items for leaf in leaves_of(it)]
 
 
 def symbols_in(value: Any) -> list[Symbol]:
