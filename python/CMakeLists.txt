@@ -46,7 +46,6 @@ ridgeline_extension(_C
     src/arrays/torch_storage.cpp
     src/arrays/torch_threads.cpp
     src/calls/eager.cpp
-    src/calls/gil.cpp
     src/calls/invocation.cpp
     src/calls/kernel.cpp
     src/calls/kinds.cpp
@@ -55,7 +54,6 @@ ridgeline_extension(_C
     src/constants.cpp
     src/errors.cpp
     src/factories.cpp
-    src/gpu.cpp
     src/module.cpp
     src/pickles.cpp
     src/tensor/accessors.cpp

@@ -7,9 +7,6 @@
 
 namespace ridgeline::python {
 
-/// `ridgeline._C`, even while it loads.
-nb::handle own_module();
-
 void bind_constants(nb::module_& module);
 
 nb::handle dtype_object(DType dtype);

@@ -1,5 +1,4 @@
-#include "factories.h"
-
+// Making tensors, and the generators that random ones draw from.
 #include <nanobind/stl/string.h>
 
 #include <random>
@@ -9,6 +8,7 @@
 #include "calls/invocation.h"
 #include "calls/kernel.h"
 #include "constants.h"
+#include "module.h"
 #include "ridgeline/factories.h"
 #include "tracing/trace.h"
 

@@ -1,15 +1,13 @@
 // The module `ridgeline._C`. Its users are the package's own Python modules.
 
+#include "module.h"
 #include "backend/cpu/jit/compiler.h"
-#include "calls/eager.h"
+#include "calls/gil.h"
 #include "calls/kernel.h"
 #include "constants.h"
-#include "factories.h"
-#include "gpu.h"
-#include "pickles.h"
+#include "core/gpu/context.h"
 #include "ridgeline/memory.h"
 #include "ridgeline/threads.h"
-#include "tensor/protocols.h"
 #include "tracing/trace.h"
 
 namespace ridgeline::python {
@@ -44,12 +42,15 @@ void bind_settings(nb::module_& module) {
              "Returns the freed memory that was kept to the system.");
 }
 
-Slots tensor_slots(nb::module_& module) {
-  Slots all;
-  for (const Slots& some : {arithmetic_slots(module), conversion_slots(), indexing_slots(module)}) {
-    all.insert(all.end(), some.begin(), some.end());
-  }
-  return all;
+/// What `ridgeline.cuda` is made of.
+void bind_cuda(nb::module_& module) {
+  module.def("device_count", cuda::device_count);
+  module.def("is_available", is_available);
+  module.def("synchronize", cuda::synchronize, nb::call_guard<WithoutGil>());
+  module.def("exchange_stream", [](Device device, std::uintptr_t stream) {
+    cuda::check_usable(device);
+    return reinterpret_cast<std::uintptr_t>(cuda::exchange_stream(device, cuda::to_stream(stream)));
+  });
 }
 
 }  // namespace
@@ -65,7 +66,7 @@ NB_MODULE(_C, module) {
   module.attr("__version__") = RIDGELINE_VERSION;
   module.def("compilations", [] { return cpu::code_cache_stats().compilations; });
   bind_constants(module);
-  bind_tensor(module, tensor_slots(module));
+  bind_tensor(module, {arithmetic_slots(module), conversion_slots(), indexing_slots(module)});
   bind_tensor_accessors();
   bind_operators(module);
   bind_factories(module);

@@ -1,8 +1,6 @@
 // A graph is written with names alone: of operators, their parameters, dtypes and kinds of value.
 // What is written here must be read by every later release.
 
-#include "pickles.h"
-
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -12,10 +10,12 @@
 #include <cstring>
 #include <unordered_map>
 
+#include "calls/invocation.h"
 #include "calls/kernel.h"
 #include "constants.h"
 #include "core/transfer.h"
 #include "frontend/builder.h"
+#include "module.h"
 #include "ridgeline/factories.h"
 #include "values.h"
 
@@ -141,12 +141,8 @@ class Reader {
   static ir::Value read_value(nb::handle object, int depth) {
     require(depth < max_depth);
     const Kinds kind = kinds_of(object);
-    if (kind == kinds::none) return {};
-    if ((kind & kinds::text) != 0) return std::string(utf8(object));
-    if (kind == kinds::dtype) return *dtype_of(object);
-    if (kind == kinds::device) return *device_of(object);
-    if (kind == kinds::memory_format) return *memory_format_of(object);
-    if (kind != kinds::list) return ir::Number{number_of(object)};
+    require(kind != kinds::tensor);
+    if (kind != kinds::list) return constant_of(object, kind);
     std::vector<ir::Value> items;
     for (const nb::handle item : object) items.push_back(read_value(item, depth + 1));
     return ir::make_list(std::move(items));

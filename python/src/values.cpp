@@ -16,15 +16,6 @@ constexpr std::pair<std::string_view, ir::Kinds> named_kinds[] = {
     {"dtype", kinds::dtype},   {"memory_format", kinds::memory_format},
     {"device", kinds::device}, {"none", kinds::none}};
 
-template <class Items, class Convert>
-nb::object map_to_tuple(const Items& items, const Convert& convert) {
-  nb::object tuple = checked(PyTuple_New(std::ssize(items)));
-  for (Py_ssize_t i = 0; i < std::ssize(items); ++i) {
-    PyTuple_SET_ITEM(tuple.ptr(), i, convert(items[i]).release().ptr());
-  }
-  return tuple;
-}
-
 }  // namespace
 
 nb::object to_python(Scalar value) {
@@ -34,7 +25,7 @@ nb::object to_python(Scalar value) {
 }
 
 nb::object to_python(Ints values) {
-  return map_to_tuple(values, [](Scalar value) { return to_python(value); });
+  return build_tuple(values.size(), [&](std::size_t i) { return to_python(Scalar(values[i])); });
 }
 
 nb::object to_python(const ir::Value& constant) {
@@ -42,7 +33,8 @@ nb::object to_python(const ir::Value& constant) {
     case kinds::none:
       return nb::none();
     case kinds::list:
-      return map_to_tuple(constant.items(), [](const ir::Value& item) { return to_python(item); });
+      return build_tuple(constant.items().size(),
+                         [&](std::size_t i) { return to_python(constant.items()[i]); });
     case kinds::text: {
       const auto& text = std::get<std::string>(constant);
       return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
@@ -59,7 +51,7 @@ nb::object to_python(const ir::Value& constant) {
 }
 
 nb::object tuple_of(std::span<PyObject* const> items) {
-  return map_to_tuple(items, [](PyObject* item) { return nb::borrow(item); });
+  return build_tuple(items.size(), [&](std::size_t i) { return nb::borrow(items[i]); });
 }
 
 std::vector<std::string> kind_names(ir::Kinds set) {

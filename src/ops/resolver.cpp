@@ -45,89 +45,48 @@ auto rank_of(const Signature* signature) {
                     kinds_taken, op.signature);
 }
 
-/// Why a signature does not fit, and the argument or the parameter at fault.
-struct Misfit {
-  enum Cause : std::uint8_t {
-    none,
-    too_many,
-    unknown,
-    twice,
-    wrong_kind,
-    wrong_out,
-    missing
-  } cause;
-  std::size_t argument = 0;
-  std::size_t parameter = 0;
-};
-
-[[gnu::always_inline]] inline Misfit fit(const Signature& signature, std::span<const Given> given,
-                                         Match& match) {
+/// Whether the signature takes these arguments. If not, `objection` gets the reason, unless it
+/// is null.
+bool fit(const Signature& signature, std::span<const Given> given, Match& match,
+         std::string* objection = nullptr, const OverloadSet::Describe& describe = {}) {
+  const auto refuse = [&](std::string_view format, const auto&... values) {
+    if (objection != nullptr) *objection = fmt::format(fmt::runtime(format), values...);
+    return false;
+  };
+  const auto refuse_kind = [&](std::string_view name, ir::Kinds wanted, std::size_t k) {
+    return objection != nullptr && refuse("{} must be {}, but is {}", name, ir::describe(wanted),
+                                          describe ? describe(k) : ir::describe(given[k].kinds));
+  };
   const ir::Schema& op = *signature.overload.op;
-  const std::span<const std::uint8_t> positional = signature.positional;
-  // These are locals, since each store to `match.source` would force its neighbours to be reloaded.
-  std::uint32_t placed = 0;
-  std::size_t count = 0;
-  match.out.reset();
+  match = {&signature, 0, 0, {}, {}};
   for (std::size_t k = 0; k < given.size(); ++k) {
-    const auto& [kinds, keyword] = given[k];  // A copy would stall on the narrower stores to it.
+    const auto& [kinds, keyword] = given[k];
     const bool has_keyword = given[k].has_keyword();
-    std::size_t parameter = 0;
     if (has_keyword ? signature.takes_out && keyword == "out"
-                    : signature.ends_with_out && k + 1 == given.size()) [[unlikely]] {
+                    : signature.ends_with_out && k + 1 == given.size()) {
       if (kinds == kinds::none && has_keyword) continue;
-      if ((kinds & kinds::tensor) == 0) return {Misfit::wrong_out, k};
+      if ((kinds & kinds::tensor) == 0) return refuse_kind("out", kinds::tensor, k);
       match.out = k;
       continue;
     }
-    if (has_keyword) {
-      parameter = op.position_of(keyword);
-      if (parameter == op.parameters.size()) return {Misfit::unknown, k};
-      if ((placed >> parameter & 1) != 0) return {Misfit::twice, k, parameter};
-    } else if (k < positional.size()) [[likely]] {
-      parameter = positional[k];
-    } else if (op.variadic) {
-      break;
-    } else {
-      return {Misfit::too_many, k};
+    if (!has_keyword && k >= signature.positional.size()) {
+      if (op.variadic) break;
+      return refuse("takes at most {} positional arguments, but was given {}",
+                    signature.positional.size(),
+                    std::ranges::count(given, false, &Given::has_keyword));
     }
-    if ((kinds & signature.accepts[parameter]) == 0) return {Misfit::wrong_kind, k, parameter};
-    placed |= 1U << parameter;
-    count = std::max(count, parameter + 1);
+    const std::size_t parameter = has_keyword ? op.position_of(keyword) : signature.positional[k];
+    if (parameter == op.parameters.size()) return refuse("has no parameter {}", keyword);
+    if (match.is_given(parameter)) return refuse("{} was given twice", keyword);
+    if ((kinds & signature.accepts[parameter]) == 0) {
+      return refuse_kind(op.parameters[parameter].name, signature.accepts[parameter], k);
+    }
+    match.placed |= 1U << parameter;
+    match.count = std::max(match.count, parameter + 1);
     match.source[parameter] = static_cast<std::uint8_t>(k);
   }
-  if ((signature.required & ~placed) != 0)
-    return {Misfit::missing, 0, static_cast<std::size_t>(std::countr_one(placed))};
-  match.signature = &signature;
-  match.count = count;
-  match.placed = placed;
-  return {Misfit::none};
-}
-
-std::string objection(const Signature& signature, std::span<const Given> given,
-                      const OverloadSet::Describe& describe) {
-  Match unused{};
-  const auto [cause, k, parameter] = fit(signature, given, unused);
-  const auto name = [&, parameter = parameter] {
-    return signature.overload.op->parameters[parameter].name;
-  };
-  const auto actual = [&, k = k] { return describe ? describe(k) : ir::describe(given[k].kinds); };
-  switch (cause) {
-    case Misfit::too_many:
-      return fmt::format("takes at most {} positional arguments, but was given {}",
-                         signature.positional.size(),
-                         std::ranges::count(given, false, &Given::has_keyword));
-    case Misfit::unknown:
-      return fmt::format("has no parameter {}", given[k].keyword);
-    case Misfit::twice:
-      return fmt::format("{} was given twice", name());
-    case Misfit::wrong_kind:
-      return fmt::format("{} must be {}, but is {}", name(),
-                         ir::describe(signature.accepts[parameter]), actual());
-    case Misfit::wrong_out:
-      return fmt::format("out must be a Tensor, but is {}", actual());
-    default:
-      return fmt::format("{} is missing", name());
-  }
+  return (signature.required & ~match.placed) == 0 ||
+         refuse("{} is missing", op.parameters[std::countr_one(match.placed)].name);
 }
 
 }  // namespace
@@ -144,41 +103,34 @@ OverloadSet::OverloadSet(std::string name, Style style, std::span<const Overload
   std::ranges::sort(ranked_, {}, rank_of);
 }
 
-bool OverloadSet::try_resolve(std::span<const Given> given, Match& match) const {
-  for (const Signature* const signature : ranked_) {
-    if (fit(*signature, given, match).cause == Misfit::none) return true;
-  }
-  return false;
-}
-
-void OverloadSet::refuse(std::span<const Given> given, const Describe& describe) const {
-  if (signatures.front().overload.op == signatures.back().overload.op) {
-    fail<TypeError>("{}", objection(signatures.front(), given, describe));
-  }
-  std::string text;
-  for (const Signature& it : signatures) {
-    if (!it.ends_with_out)
-      text += fmt::format("\n  {}: {}", it.overload.op->signature, objection(it, given, describe));
-  }
-  fail<TypeError>("the arguments fit none of its forms:{}", text);
+[[gnu::flatten]] bool OverloadSet::try_resolve(std::span<const Given> given, Match& match) const {
+  return std::ranges::any_of(ranked_, [&](const Signature* it) { return fit(*it, given, match); });
 }
 
 Match OverloadSet::resolve(std::span<const Given> given, const Describe& describe) const {
   Match match{};
-  if (!try_resolve(given, match)) refuse(given, describe);
-  return match;
+  if (try_resolve(given, match)) return match;
+  std::string objections;
+  for (const Signature& it : signatures) {
+    std::string objection;
+    fit(it, given, match, &objection, describe);
+    if (signatures.front().overload.op == signatures.back().overload.op) throw TypeError(objection);
+    if (!it.ends_with_out)
+      objections += fmt::format("\n  {}: {}", it.overload.op->signature, objection);
+  }
+  fail<TypeError>("the arguments fit none of its forms:{}", objections);
 }
 
-const OverloadSet* find_overloads(std::string_view name, Style style) try {
-  const core::Locked<std::map<std::pair<std::string, Style>, OverloadSet>> known;
-  const std::pair key(std::string(name), style);
-  if (const auto found = known->find(key); found != known->end()) return &found->second;
-  std::vector<Overload> overloads = overloads_named(name);
-  std::erase_if(overloads, [&](Overload it) { return !is_offered(*it.op, style); });
-  return overloads.empty() ? nullptr
-                           : &known->try_emplace(key, key.first, style, overloads).first->second;
-} catch (const std::bad_alloc&) {
-  throw MemoryError("out of memory");
+const OverloadSet* find_overloads(std::string_view name, Style style) {
+  return core::translating_bad_alloc([&]() -> const OverloadSet* {
+    const core::Locked<std::map<std::pair<std::string, Style>, OverloadSet>> known;
+    const std::pair key(std::string(name), style);
+    if (const auto found = known->find(key); found != known->end()) return &found->second;
+    std::vector<Overload> overloads = overloads_named(name);
+    std::erase_if(overloads, [&](Overload it) { return !is_offered(*it.op, style); });
+    if (overloads.empty()) return nullptr;
+    return &known->try_emplace(key, key.first, style, overloads).first->second;
+  });
 }
 
 const OverloadSet& overloads_of(std::string_view name, Style style) {

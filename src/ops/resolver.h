@@ -67,7 +67,6 @@ class OverloadSet {
 
   bool try_resolve(std::span<const Given> given, Match& match) const;
   /// Throws TypeError with each overload's objection. The caller puts the name before it.
-  [[noreturn]] void refuse(std::span<const Given> given, const Describe& describe = {}) const;
   Match resolve(std::span<const Given> given, const Describe& describe = {}) const;
 
   const std::string name;

@@ -1,6 +1,7 @@
 """How the operator table becomes functions and methods. test_against_torch.py has their values."""
 
 import inspect
+import itertools
 
 import numpy as np
 import pytest
@@ -107,3 +108,21 @@ def test_seeds_have_all_64_bits():
     x = rl.ones(64)
     rl.manual_seed(2**64 - 5)
     assert rl.dropout(x, seed=2**64 - 5).tolist() == rl.dropout(x).tolist()
+
+
+def test_forms_of_one_call_keep_their_meanings_in_any_order():
+    """Resolutions are remembered by kinds and keywords. These far outnumber the places for them."""
+    x = rl.tensor([[1.0, 5.0], [3.0, 2.0]])
+    bounds = [None, 2, 2.5, True, rl.tensor(2.0), np.array(2, "float32")]
+    for _, low, high in itertools.product(range(2), bounds, [4, 4.5, rl.tensor(4.0)]):
+        expected = np.clip(x.numpy(), None if low is None else float(low), float(high)).tolist()
+        assert rl.clamp(x, low, high).tolist() == expected
+        assert x.clamp(low, max=high).tolist() == expected
+        for items in itertools.permutations({"input": x, "min": low, "max": high}.items()):
+            assert rl.clamp(**dict(items)).tolist() == expected
+        assert rl.max(x, x).tolist() == x.tolist()
+        assert rl.max(x, 1).indices.tolist() == [1, 0]
+        with pytest.raises(TypeError, match="fit none of its forms"):
+            rl.max(x, 1.0)
+        assert x.view(4).shape == x.view([4]).shape == (4,)
+        assert x.view(1, 4).shape == (1, 4)

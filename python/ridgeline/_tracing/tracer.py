@@ -3,6 +3,7 @@
 import contextlib
 import contextvars
 import dataclasses
+import functools
 import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -86,7 +87,7 @@ class Tracer:
         has_generator: bool,
     ) -> None:
         self.spelling_of, self._number_for = spelling_of, number_for
-        self.graph = _C.Trace([], ())
+        self.graph = _C.Trace()
         self.guards = Guards()
         self.hints = hints
         self.context = contextvars.copy_context()  # as it was outside the function
@@ -166,9 +167,9 @@ class Tracer:
 
     def call(self, name: str, args: Sequence[Any], kwargs: dict[str, Any], style: Style) -> Any:
         """Records a call of one of our operators by the user's code. `_C` calls this."""
-        return attempt(self._call, name, style, args, kwargs)
+        return attempt(functools.partial(self._call, name, style), *args, **kwargs)
 
-    def _call(self, name: str, style: Style, args: Any, kwargs: dict[str, Any]) -> Any:
+    def _call(self, name: str, style: Style, /, *args: Any, **kwargs: Any) -> Any:
         keywords = {key: symbols.as_number(value) for key, value in kwargs.items()}
         return self.record(name, [*map(symbols.as_number, args)], keywords, style)
 
@@ -215,12 +216,12 @@ class Tracer:
         return target
 
     def _unwrap(self, value: Any) -> Any:
-        if isinstance(value, tuple | list):
-            return tuple(map(self._unwrap, value))
         if symbols.is_symbol(value):
             if value._is_array and value._requires_grad():
                 self._check_no_grad()
             return value._traced
+        if isinstance(value, tuple | list):
+            return tuple(map(self._unwrap, value))
         if (family := _C.family_of(value)) is None:
             return value
         self.held_bytes += contents.bytes_of(value)
@@ -340,7 +341,10 @@ def record(
 
 def attempt(action: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Runs `action` for the user's code. An error ends the trace, even if that code catches it."""
-    args, kwargs = symbols.expose((args, kwargs))
+    return _attempt(action, symbols.expose(args), kwargs and symbols.expose(kwargs))
+
+
+def _attempt(action: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
     try:
         return action(*args, **kwargs)
     except Exception as error:
@@ -361,9 +365,9 @@ def call_library(
     real: Callable[..., Any], ours: Callable[..., Any], args: Any, kwargs: dict[str, Any]
 ) -> Any:
     """Records `ours` in place of `real`, or may run `real` if no array is a placeholder."""
-    args, kwargs = symbols.expose((args, kwargs))
-    if symbols.has_arrays((args, kwargs)):
-        return attempt(ours, *args, **kwargs)
+    args, kwargs = symbols.expose(args), kwargs and symbols.expose(kwargs)
+    if symbols.has_arrays((*args, *kwargs.values())):
+        return _attempt(ours, args, kwargs)
     if not current().needs_data_here():
         try:
             return ours(*args, **kwargs)

@@ -67,8 +67,8 @@ class KernelBuilder:
     """Records nodes, in the order that they are to run, for a kernel that takes `examples`."""
 
     def __init__(self, names: list[str], examples: Sequence[Any]) -> None:
-        self._trace = _C.Trace(names, tuple(examples))
-        self.inputs = self._trace.inputs()
+        self._trace = _C.Trace()
+        self.inputs = list(map(self._trace.add_input, names, examples))
         self.record("prim::SetDefaultDType", torch.get_default_dtype())
 
     def record(self, name: str, /, *args: Any, **kwargs: Any) -> Any:

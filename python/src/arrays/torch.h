@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bridge.h"
+#include "core/thread_host.h"
 #include "ridgeline/cuda.h"
 
 namespace ridgeline::python::torch {
@@ -31,5 +32,8 @@ nb::object owner_for(nb::handle tensor);
 void bump_version(nb::handle tensor);
 
 nb::object to_tensor(Tensor tensor);
+
+/// PyTorch's own threads. Null if it has no OpenMP. Call it only once PyTorch is loaded.
+const core::ThreadHost* threads();
 
 }  // namespace ridgeline::python::torch

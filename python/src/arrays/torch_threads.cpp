@@ -1,8 +1,10 @@
-#include "arrays/torch_threads.h"
+// PyTorch's OpenMP threads, which spin after each of its operators.
 
 #include <dlfcn.h>
 
 #include <optional>
+
+#include "arrays/torch.h"
 
 namespace ridgeline::python::torch {
 namespace {

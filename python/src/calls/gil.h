@@ -1,16 +1,23 @@
 // Letting other Python threads, and Python's signal handlers, run during a long call.
 #pragma once
 
-#include <Python.h>
+#include <nanobind/nanobind.h>
 #include <unistd.h>
 
 #include "core/interrupts.h"
+#include "runtime/dispatch.h"
 
 namespace ridgeline::python {
 
 /// Takes the GIL to run the handlers of any signals that have come. Throws what a handler raises,
 /// such as KeyboardInterrupt.
-void run_signal_handlers();
+inline void run_signal_handlers() {
+  // Only the main thread runs handlers, so the others need not compete for the GIL.
+  if (gettid() != getpid()) return;
+  const nanobind::gil_scoped_acquire gil;
+  const runtime::NestedCalls handlers_may_call_us;
+  if (PyErr_CheckSignals() != 0) throw nanobind::python_error();
+}
 
 /// Long work in its scope calls `run_signal_handlers` now and then.
 class WithoutGil {

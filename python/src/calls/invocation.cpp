@@ -1,19 +1,13 @@
 #include "calls/invocation.h"
 
-#include "arrays/torch_threads.h"
 #include "calls/gil.h"
 #include "constants.h"
-#include "errors.h"
 #include "ridgeline/cuda.h"
+#include "values.h"
 
 namespace ridgeline::python {
 
 using detail::TensorImpl;
-
-void Invocation::reserve(std::size_t capacity) {
-  borrowed_.reserve(capacity);
-  lists_.reserve(capacity);
-}
 
 void Invocation::rewind(const Mark& mark) {
   const auto shorten = [](auto& list, std::size_t size) {
@@ -96,8 +90,9 @@ nb::object Invocation::result(std::size_t position, Tensor output) {
   return to_python(std::move(output), own.value_or(family_.value_or(Family::ridgeline)));
 }
 
-nb::object Invocation::run_in_general(const KernelImpl& kernel, Generator* generator,
-                                      runtime::Executable* found) {
+[[gnu::flatten]] nb::object Invocation::run_in_general(const KernelImpl& kernel,
+                                                       Generator* generator,
+                                                       runtime::Executable* found) {
   std::optional<cuda::StreamScope> stream;
   if (torch_gpu_) {
     stream.emplace(*torch_gpu_, torch::current_stream(*torch_gpu_));
@@ -128,11 +123,14 @@ nb::object Invocation::run_in_general(const KernelImpl& kernel, Generator* gener
   bump_versions();
   if (outputs.empty()) return nb::none();
   if (outputs.size() == 1) return result(0, std::move(outputs.front()));
-  nb::object tuple = checked(PyTuple_New(std::ssize(outputs)));
-  for (Py_ssize_t i = 0; i < std::ssize(outputs); ++i) {
-    PyTuple_SET_ITEM(tuple.ptr(), i, result(i, std::move(outputs[i])).release().ptr());
-  }
-  return tuple;
+  return build_tuple(outputs.size(),
+                     [&](std::size_t i) { return result(i, std::move(outputs[i])); });
+}
+
+ir::Value constant_of(nb::handle object, Kinds kind, Overflow overflow) {
+  Invocation invocation(1);
+  invocation.add(object, (kind & kinds::text) != 0 ? kinds::text : kind, overflow);
+  return ir::make_constant(invocation.arguments().front());
 }
 
 }  // namespace ridgeline::python

@@ -17,14 +17,15 @@ class Invocation {
  public:
   /// At most `capacity` arguments may be added, since they point into this invocation.
   explicit Invocation(std::size_t capacity) {
-    if (capacity > inline_capacity) [[unlikely]]
-      reserve(capacity);
+    if (capacity <= inline_capacity) [[likely]]
+      return;
+    borrowed_.reserve(capacity);
+    lists_.reserve(capacity);
   }
   Invocation(const Invocation&) = delete;
 
   /// `kind` is one of those that `kinds_of` gives for the object.
-  [[gnu::always_inline]] void add(nb::handle object, Kinds kind,
-                                  Overflow overflow = Overflow::refused) {
+  void add(nb::handle object, Kinds kind, Overflow overflow = Overflow::refused) {
     add_captured(object, kind, overflow);
     if (kind == kinds::tensor && !is_tensor(object) && borrowed_.back().family() == Family::torch) {
       torch::check_no_grad_is_lost(object);
@@ -32,26 +33,25 @@ class Invocation {
   }
 
   /// The same, but a tensor may require grad. The tracer has seen how the function uses it.
-  [[gnu::always_inline]] void add_captured(nb::handle object, Kinds kind,
-                                           Overflow overflow = Overflow::refused) {
-    objects_.push_back(object.ptr());
+  void add_captured(nb::handle object, Kinds kind, Overflow overflow = Overflow::refused) {
+    objects_.emplace_back(object.ptr());
     if (is_tensor(object)) [[likely]] {
       arguments_.emplace_back(with_elements(object));
       if (!family_) family_ = Family::ridgeline;
     } else if (kind == kinds::floating && PyFloat_CheckExact(object.ptr())) {
       arguments_.emplace_back(Scalar(PyFloat_AS_DOUBLE(object.ptr())));
     } else {
-      arguments_.push_back(convert(object, kind, overflow));
+      arguments_.emplace_back(convert(object, kind, overflow));
     }
   }
 
   /// A parameter's default, which is None, a number or text.
   void add_default(const ir::Value& value) {
-    objects_.push_back(Py_None);
+    objects_.emplace_back(Py_None);
     const auto* const text = std::get_if<std::string>(&value);
-    arguments_.push_back(text              ? Argument(*text)
-                         : value.is_none() ? Argument()
-                                           : value.number().value);
+    arguments_.emplace_back(text              ? Argument(*text)
+                            : value.is_none() ? Argument()
+                                              : value.number().value);
   }
 
   /// Both the argument at `position` and `number` are plain numbers.
@@ -91,8 +91,7 @@ class Invocation {
   }
 
   /// The same, given what `find_executable` has just returned.
-  [[gnu::always_inline]] nb::object run(const KernelImpl& kernel, Generator* generator,
-                                        runtime::Executable* plan) {
+  nb::object run(const KernelImpl& kernel, Generator* generator, runtime::Executable* plan) {
     if (plan == nullptr || !plan->is_direct() || plan->effects().is_long ||
         !plan->effects().written_arguments.empty() || !borrowed_.empty() ||
         family_.value_or(Family::ridgeline) != Family::ridgeline) {
@@ -106,7 +105,6 @@ class Invocation {
   template <class T>
   using List = boost::container::small_vector<T, inline_capacity>;
 
-  void reserve(std::size_t capacity);
   Argument convert(nb::handle object, Kinds kind, Overflow overflow);
   nb::object run_in_general(const KernelImpl& kernel, Generator* generator,
                             runtime::Executable* plan);
@@ -122,5 +120,8 @@ class Invocation {
   std::optional<torch::Modes> torch_modes_;
   std::optional<Device> torch_gpu_;  ///< of any torch.Tensor, whose stream the call then follows
 };
+
+/// Any argument but an array, as a graph's constant.
+ir::Value constant_of(nb::handle object, Kinds kind, Overflow overflow = Overflow::refused);
 
 }  // namespace ridgeline::python

@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
+#include <ranges>
 #include "arrays/owner.h"
 #include "calls/gil.h"
 #include "calls/invocation.h"
@@ -16,23 +17,21 @@ namespace {
 
 using namespace nb::literals;
 
-[[gnu::always_inline]] inline void add_arguments(Invocation& invocation, const KernelImpl& kernel,
-                                                 std::span<PyObject* const> objects) {
-  std::size_t i = 0;
-  try {
-    for (; i < objects.size(); ++i) {
+void add_arguments(Invocation& invocation, const KernelImpl& kernel,
+                   std::span<PyObject* const> objects) {
+  const std::vector<ir::Input>& inputs = kernel.graph.inputs;
+  for (std::size_t i = 0; i < objects.size(); ++i) {
+    const auto name = [&] {
+      return "input " + (i < inputs.size() ? inputs[i].name : std::to_string(i));
+    };
+    core::in_context(name, [&] {
       Kinds kind = kinds_of(objects[i]);
-      if ((kind & kinds::text) != 0) [[unlikely]] {
-        const std::vector<ir::Input>& inputs = kernel.graph.inputs;
+      if ((kind & kinds::text) != 0) [[unlikely]]
         kind = i < inputs.size() && inputs[i].type.kinds == kinds::device ? kinds::device
                                                                           : kinds::text;
-      }
       if (kind == 0) fail<TypeError>("a kernel cannot take {}", class_name(objects[i]));
       invocation.add(objects[i], kind);
-    }
-  } catch (const Error&) {
-    const std::vector<ir::Input>& inputs = kernel.graph.inputs;
-    core::rethrow_in_context("input " + (i < inputs.size() ? inputs[i].name : std::to_string(i)));
+    });
   }
 }
 
@@ -47,7 +46,7 @@ Generator* generator_keyword(const CallArguments& given) {
 struct KernelState {
   Kernel kernel;
 
-  nb::object call(nb::handle /*self*/, const CallArguments& given) const {
+  [[gnu::flatten]] nb::object call(nb::handle /*self*/, const CallArguments& given) const {
     if (is_tracing()) [[unlikely]] {
       fail<RuntimeError>("a compiled kernel cannot be called inside fuse");
     }
@@ -62,16 +61,13 @@ using KernelType = VectorcallType<KernelState>;
 std::string explain(nb::handle self, const nb::args& arguments, bool assembly, bool ir) {
   const Kernel& kernel = kernel_of(self);
   Invocation invocation(arguments.size());
-  add_arguments(invocation, KernelImpl::of(kernel),
-                {PySequence_Fast_ITEMS(arguments.ptr()), arguments.size()});
+  add_arguments(invocation, KernelImpl::of(kernel), items_in(arguments));
   return kernel.explain(invocation.arguments(), {assembly, ir});
 }
 
 std::string represent(nb::handle self) {
-  std::vector<std::string_view> names;
-  for (const ir::Input& input : KernelImpl::of(kernel_of(self)).graph.inputs) {
-    names.emplace_back(input.name);
-  }
+  const auto names =
+      KernelImpl::of(kernel_of(self)).graph.inputs | std::views::transform(&ir::Input::name);
   return fmt::format("<ridgeline.Kernel({})>", fmt::join(names, ", "));
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "calls/matching.h"
+#include "ridgeline/kernel.h"
 
 namespace ridgeline::python {
 

@@ -68,12 +68,12 @@ std::int64_t integer_of(nb::handle object, Overflow overflow) {
   return number_of(object, overflow).to_int();
 }
 
-Dims ints_of(nb::handle object) {
+[[gnu::flatten]] Dims ints_of(nb::handle object) {
   if (!is_sequence(object)) {
     fail<TypeError>("needs a tuple of ints, but was given {}", class_name(object));
   }
   Dims values;
-  for (const nb::handle item : items_of(object)) values.push_back(integer_of(item));
+  for (const nb::handle item : items_of(object)) values.emplace_back(integer_of(item));
   return values;
 }
 

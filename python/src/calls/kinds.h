@@ -37,5 +37,10 @@ Dims ints_of(nb::handle object);
 
 /// The items of a list or a tuple, which no other thread can then change.
 nb::tuple items_of(nb::handle sequence);
+/// The same in place.
+inline std::span<PyObject*> items_in(nb::handle sequence) {
+  return {PySequence_Fast_ITEMS(sequence.ptr()),
+          static_cast<std::size_t>(PySequence_Fast_GET_SIZE(sequence.ptr()))};
+}
 
 }  // namespace ridgeline::python

@@ -1,8 +1,21 @@
 #include "calls/matching.h"
 
-#include "constants.h"
+#include "module.h"
 
 namespace ridgeline::python {
+
+void Match::resolve_anew(const Remembered& form, Remembered& place) {
+  std::vector<ops::Given> given(std::bit_width(form.kinds) / 4);
+  const std::size_t positional = given.size() - (form.keywords ? nb::len(form.keywords) : 0);
+  for (std::size_t k = 0; k < given.size(); ++k) {
+    given[k].kinds = kinds_[k];
+    if (k >= positional) given[k].keyword = utf8(PyTuple_GET_ITEM(form.keywords, k - positional));
+  }
+  ops::Match::operator=(form.overloads->resolve(
+      given, [&](std::size_t k) { return std::string(class_name(objects[k])); }));
+  const nb::object replaced = nb::steal(place.keywords);
+  place = {form.overloads, form.kinds, Py_XNewRef(form.keywords), *this};
+}
 
 nb::handle result_type(const ir::Schema& op) {
   if (!op.has(ir::trait::returns_pair) || (op.name() != "max" && op.name() != "min")) return {};

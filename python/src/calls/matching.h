@@ -2,8 +2,8 @@
 #pragma once
 
 #include "calls/kinds.h"
+#include "core/tensor_impl.h"
 #include "ops/resolver.h"
-#include "runtime/kernel_impl.h"
 #include "values.h"
 
 namespace ridgeline::python {
@@ -39,46 +39,57 @@ class Match : public ops::Match {
   nb::handle object(std::size_t parameter) const { return objects[source[parameter]]; }
   /// The single kind that the object is taken as.
   Kinds kind(std::size_t parameter) const {
-    const Kinds fitting = given_[source[parameter]].kinds & signature->accepts[parameter];
+    const Kinds fitting = kinds_[source[parameter]] & signature->accepts[parameter];
     return (fitting & kinds::text) != 0 ? kinds::text : fitting;
   }
   Overflow overflow(std::size_t parameter) const {
-    return op().parameters[parameter].type == "Unsigned" ? Overflow::wraps : Overflow::refused;
+    const bool wraps =
+        kind(parameter) == kinds::integer && op().parameters[parameter].type == "Unsigned";
+    return wraps ? Overflow::wraps : Overflow::refused;
   }
 
   /// The arguments, in the order in which they were given. One more than the parameters is `out`.
   std::array<PyObject*, ops::max_parameters + 1> objects;
 
  private:
-  std::array<ops::Given, ops::max_parameters + 1> given_;
+  /// A program repeats a few forms of call, and resolving costs as much as the rest of a small one.
+  struct Remembered {
+    const OverloadSet* overloads;
+    std::uint64_t kinds;  ///< four bits for each argument, below a 1
+    PyObject* keywords;   ///< a reference of our own, so that no other tuple gets this address
+    ops::Match match;
+  };
+  /// Each form has one place here, which it takes from any other. The GIL guards them.
+  static inline std::array<Remembered, 256> remembered_;
+
+  void resolve_anew(const Remembered& form, Remembered& place);
+
+  std::array<Kinds, ops::max_parameters + 1> kinds_;
   nb::object loose_ints_;
 };
 
-[[gnu::always_inline]] inline void Match::resolve(const OverloadSet& overloads,
-                                                  const CallArguments& arguments) {
-  std::size_t size = 0;
-  const auto add = [&](PyObject* object, std::string_view keyword) {
-    if (size == objects.size()) [[unlikely]]
-      fail<TypeError>("cannot take {} arguments", arguments.all().size());
-    objects[size] = object;
-    given_[size++] = {kinds_of(object), keyword};
-  };
-  for (std::size_t k = 0; k < arguments.positional; ++k) {
-    add(arguments.objects[k], {});
-    if (k == 1 && given_[1].kinds == kinds::integer && takes_loose_ints(overloads)) {
-      loose_ints_ = tuple_of({arguments.objects + 1, arguments.positional - 1});
-      objects[1] = loose_ints_.ptr();
-      given_[1].kinds = kinds::list;
-      break;
+inline void Match::resolve(const OverloadSet& overloads, const CallArguments& arguments) {
+  const std::span<PyObject* const> all = arguments.all();
+  std::uint64_t form = 1;
+  for (std::size_t k = 0, size = 0; k < all.size(); ++k, ++size) {
+    if (size == objects.size()) fail<TypeError>("cannot take {} arguments", all.size());
+    objects[size] = all[k];
+    kinds_[size] = kinds_of(all[k]);
+    if (kinds_[size] == kinds::integer && k == 1 && arguments.positional > 1 &&
+        takes_loose_ints(overloads)) {
+      k = arguments.positional - 1;
+      loose_ints_ = tuple_of(all.subspan(1, k));
+      objects[size] = loose_ints_.ptr();
+      kinds_[size] = kinds::list;
     }
+    form = form << 4 | std::bit_width(kinds_[size]);
   }
-  for (std::size_t k = 0; k < arguments.keyword_count(); ++k) {
-    add(arguments.objects[arguments.positional + k], utf8(PyTuple_GET_ITEM(arguments.keywords, k)));
-  }
-  if (overloads.try_resolve({given_.data(), size}, *this)) [[likely]]
-    return;
-  overloads.refuse({given_.data(), size},
-                   [&](std::size_t k) { return std::string(class_name(objects[k])); });
+  const auto address = [](const void* it) { return reinterpret_cast<std::uintptr_t>(it); };
+  Remembered& place =
+      remembered_[core::mix(address(&overloads) + address(arguments.keywords), form << 20) >> 56];
+  if (place.overloads != &overloads || place.kinds != form || place.keywords != arguments.keywords)
+    return resolve_anew({&overloads, form, arguments.keywords, {}}, place);
+  ops::Match::operator=(place.match);
 }
 
 /// The named tuple for an operator whose results have names, and otherwise null.

@@ -5,10 +5,12 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <ranges>
 #include <set>
 
 #include "calls/eager.h"
 #include "calls/vectorcall.h"
+#include "module.h"
 #include "ops/table.h"
 #include "values.h"
 
@@ -22,9 +24,8 @@ using ops::Signature;
 std::string parameter_list(const Signature& signature, Style style) {
   const std::vector<ir::Parameter>& declared = signature.overload.op->parameters;
   const auto show = [&](std::size_t i) {
-    const std::optional<ir::Value>& value = declared[i].default_value;
-    return fmt::format("{}{}{}", declared[i].name, value ? "=" : "",
-                       value ? utf8(nb::repr(to_python(*value))) : "");
+    return fmt::format("{}{}{}", declared[i].name, declared[i].default_value ? "=" : "",
+                       declared[i].default_text);
   };
   std::vector<std::string> parts;
   parts.reserve(declared.size());
@@ -52,13 +53,11 @@ std::string summary(const Signature& signature) {
 
 std::string docstring(const OverloadSet& overloads) {
   if (overloads.signatures.size() == 1) return summary(overloads.signatures.front());
-  std::vector<std::string> forms;
-  forms.reserve(overloads.signatures.size());
-  for (const auto& signature : overloads.signatures) {
-    forms.push_back(fmt::format("{}({})\n    {}", overloads.name,
-                                parameter_list(signature, overloads.style), summary(signature)));
-  }
-  return fmt::format("{}", fmt::join(forms, "\n"));
+  const auto form = [&](const Signature& it) {
+    return fmt::format("{}({})\n    {}", overloads.name, parameter_list(it, overloads.style),
+                       summary(it));
+  };
+  return fmt::format("{}", fmt::join(overloads.signatures | std::views::transform(form), "\n"));
 }
 
 /// A built-in function, which the interpreter calls fastest. Its `self` is a module of its own,
@@ -81,16 +80,12 @@ nb::object make_function(const OverloadSet& overloads) {
     const CallArguments given{objects, static_cast<std::size_t>(count), names};
     return guarded([&] { return call_operator(target, given).release().ptr(); });
   };
-  struct Definition {
-    std::string doc;
-    PyMethodDef method{};
-  };
-  auto* const kept = new Definition{fmt::format("{}{}\n--\n\n{}", overloads.name,
-                                                text_signature(overloads), docstring(overloads))};
-  kept->method = {overloads.name.c_str(),
-                  reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(+call)),
-                  METH_FASTCALL | METH_KEYWORDS, kept->doc.c_str()};
-  return checked(PyCFunction_NewEx(&kept->method, holder.ptr(), nb::str("ridgeline").ptr()));
+  // The function points to these two for as long as the process lives.
+  const auto* const doc = new std::string(fmt::format(
+      "{}{}\n--\n\n{}", overloads.name, text_signature(overloads), docstring(overloads)));
+  auto* const method = new PyMethodDef{overloads.name.c_str(), std::bit_cast<PyCFunction>(+call),
+                                       METH_FASTCALL | METH_KEYWORDS, doc->c_str()};
+  return checked(PyCFunction_NewEx(method, holder.ptr(), nb::str("ridgeline").ptr()));
 }
 
 /// Python's own method descriptors cannot carry a pointer to their operator.

@@ -8,10 +8,10 @@
 #include "arrays/dlpack.h"
 #include "constants.h"
 #include "core/gpu/blocks.h"
+#include "core/gpu/driver.h"
 #include "core/plain.h"
 #include "core/transfer.h"
-#include "gpu.h"
-#include "tensor/protocols.h"
+#include "module.h"
 #include "values.h"
 
 namespace ridgeline::python {
@@ -86,7 +86,7 @@ void lend_to(std::optional<std::int64_t> stream, const Tensor& tensor) {
   if (stream.value_or(1) < 1) {
     throw nb::buffer_error("stream must be None, -1, 1, 2 or a stream's handle");
   }
-  cuda::lend(tensor, to_stream(stream.value_or(1) == 1 ? 0 : *stream));
+  cuda::lend(tensor, cuda::to_stream(stream.value_or(1) == 1 ? 0 : *stream));
 }
 
 nb::object to_dlpack(nb::handle object, std::optional<std::int64_t> stream,
@@ -103,23 +103,20 @@ nb::object to_dlpack(nb::handle object, std::optional<std::int64_t> stream,
   return dlpack::to_capsule(exported, max_version && max_version->first >= 1, is_copy);
 }
 
+template <auto All, auto One>
+nb::object all_or_one(const Tensor& self, std::optional<std::int64_t> dim) {
+  return dim ? nb::int_((self.*One)(*dim)) : to_python((self.*All)());
+}
+
 void bind_layout() {
   add_property<shape_of>(tensor_type, "shape", "The size of each dimension.");
   add_property<dtype_of_tensor>(tensor_type, "dtype", "The type of the elements.");
   add_property<device_of_tensor>(tensor_type, "device", "Where the memory lives.");
   add_property<rank_of>(tensor_type, "ndim", "The number of dimensions.");
-  method(
-      "size",
-      [](const Tensor& self, std::optional<std::int64_t> dim) {
-        return dim ? nb::int_(self.size(*dim)) : to_python(self.sizes());
-      },
-      "dim"_a = nb::none(), "The shape, or the size of one dimension.");
-  method(
-      "stride",
-      [](const Tensor& self, std::optional<std::int64_t> dim) {
-        return dim ? nb::int_(self.stride(*dim)) : to_python(self.strides());
-      },
-      "dim"_a = nb::none(), "The strides, or one of them, in elements.");
+  method("size", all_or_one<&Tensor::sizes, &Tensor::size>, "dim"_a = nb::none(),
+         "The shape, or the size of one dimension.");
+  method("stride", all_or_one<&Tensor::strides, &Tensor::stride>, "dim"_a = nb::none(),
+         "The strides, or one of them, in elements.");
   method("numel", [](const Tensor& self) { return self.numel(); }, "The number of elements.");
   method(
       "is_contiguous",

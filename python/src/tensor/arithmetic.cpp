@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "calls/eager.h"
-#include "tensor/protocols.h"
+#include "module.h"
 #include "tracing/trace.h"
 
 namespace ridgeline::python {
@@ -15,36 +15,37 @@ namespace {
 struct Syntax {
   std::string_view stem;  ///< of the special method's name
   std::string_view op;
-  int slot = 0;
+  int slot = 0;  ///< none for a comparison, since they all share one
   int in_place_slot = 0;
 };
 
-constexpr std::array binary = {
-    Syntax{"add", "add", Py_nb_add, Py_nb_inplace_add},
-    Syntax{"sub", "sub", Py_nb_subtract, Py_nb_inplace_subtract},
-    Syntax{"mul", "mul", Py_nb_multiply, Py_nb_inplace_multiply},
-    Syntax{"truediv", "div", Py_nb_true_divide, Py_nb_inplace_true_divide},
-    Syntax{"floordiv", "floor_divide", Py_nb_floor_divide, Py_nb_inplace_floor_divide},
-    Syntax{"mod", "remainder", Py_nb_remainder, Py_nb_inplace_remainder},
-    Syntax{"pow", "pow", Py_nb_power, Py_nb_inplace_power},
-    Syntax{"and", "bitwise_and", Py_nb_and, Py_nb_inplace_and},
-    Syntax{"or", "bitwise_or", Py_nb_or, Py_nb_inplace_or},
-    Syntax{"xor", "bitwise_xor", Py_nb_xor, Py_nb_inplace_xor},
-    Syntax{"lshift", "bitwise_left_shift", Py_nb_lshift, Py_nb_inplace_lshift},
-    Syntax{"rshift", "bitwise_right_shift", Py_nb_rshift, Py_nb_inplace_rshift}};
+/// The comparisons come first, in the order of Py_LT to Py_GE.
+constexpr Syntax table[] = {
+    {"lt", "lt"},
+    {"le", "le"},
+    {"eq", "eq"},
+    {"ne", "ne"},
+    {"gt", "gt"},
+    {"ge", "ge"},
+    {"add", "add", Py_nb_add, Py_nb_inplace_add},
+    {"sub", "sub", Py_nb_subtract, Py_nb_inplace_subtract},
+    {"mul", "mul", Py_nb_multiply, Py_nb_inplace_multiply},
+    {"truediv", "div", Py_nb_true_divide, Py_nb_inplace_true_divide},
+    {"floordiv", "floor_divide", Py_nb_floor_divide, Py_nb_inplace_floor_divide},
+    {"mod", "remainder", Py_nb_remainder, Py_nb_inplace_remainder},
+    {"pow", "pow", Py_nb_power, Py_nb_inplace_power},
+    {"and", "bitwise_and", Py_nb_and, Py_nb_inplace_and},
+    {"or", "bitwise_or", Py_nb_or, Py_nb_inplace_or},
+    {"xor", "bitwise_xor", Py_nb_xor, Py_nb_inplace_xor},
+    {"lshift", "bitwise_left_shift", Py_nb_lshift, Py_nb_inplace_lshift},
+    {"rshift", "bitwise_right_shift", Py_nb_rshift, Py_nb_inplace_rshift},
+    {"neg", "neg", Py_nb_negative},
+    {"pos", "positive", Py_nb_positive},
+    {"abs", "abs", Py_nb_absolute},
+    {"invert", "bitwise_not", Py_nb_invert}};
 
-constexpr std::array unary = {
-    Syntax{"neg", "neg", Py_nb_negative}, Syntax{"pos", "positive", Py_nb_positive},
-    Syntax{"abs", "abs", Py_nb_absolute}, Syntax{"invert", "bitwise_not", Py_nb_invert}};
-
-/// In the order of Py_LT to Py_GE.
-constexpr std::array comparisons = {Syntax{"lt", "lt"}, Syntax{"le", "le"}, Syntax{"eq", "eq"},
-                                    Syntax{"ne", "ne"}, Syntax{"gt", "gt"}, Syntax{"ge", "ge"}};
-
-std::array<const OverloadSet*, binary.size()> binary_operators;
-std::array<const OverloadSet*, binary.size()> in_place_operators;
-std::array<const OverloadSet*, unary.size()> unary_operators;
-std::array<const OverloadSet*, comparisons.size()> comparison_operators;
+/// For each entry of the table, its operator and then the in-place form.
+const OverloadSet* operators[std::size(table)][2];
 
 /// One of the two is a Tensor. Other objects get their own turn, through NotImplemented.
 PyObject* apply(const OverloadSet* op, PyObject* left, PyObject* right) {
@@ -60,8 +61,7 @@ PyObject* apply(const OverloadSet* op, PyObject* left, PyObject* right) {
 
 template <std::size_t Index, bool InPlace>
 PyObject* binary_slot(PyObject* left, PyObject* right) {
-  const auto& operators = InPlace ? in_place_operators : binary_operators;
-  return apply(operators[Index], left, right);
+  return apply(operators[Index][InPlace], left, right);
 }
 
 template <std::size_t Index, bool InPlace>
@@ -72,59 +72,42 @@ PyObject* power_slot(PyObject* left, PyObject* right, PyObject* modulus) {
 
 template <std::size_t Index>
 PyObject* unary_slot(PyObject* self) {
-  return guarded(
-      [&] { return call_operator(*unary_operators[Index], {&self, 1}).release().ptr(); });
+  return guarded([&] { return call_operator(*operators[Index][0], {&self, 1}).release().ptr(); });
 }
 
 PyObject* compare(PyObject* self, PyObject* other, int relation) {
-  return apply(comparison_operators[relation], self, other);
-}
-
-/// Finds the operator, and notes the syntax in `listed`.
-const OverloadSet* look_up(const Syntax& syntax, nb::list& listed) {
-  listed.append(nb::make_tuple(syntax.stem, syntax.op));
-  return &ops::overloads_of(syntax.op, Style::function);
+  return apply(operators[relation][0], self, other);
 }
 
 template <std::size_t Index>
-void add_binary(Slots& slots, nb::list& listed) {
-  constexpr Syntax syntax = binary[Index];
-  binary_operators[Index] = look_up(syntax, listed);
-  in_place_operators[Index] = &ops::overloads_of(fmt::format("{}_", syntax.op), Style::function);
-  if constexpr (syntax.slot == Py_nb_power) {
-    slots.push_back(slot(syntax.slot, power_slot<Index, false>));
-    slots.push_back(slot(syntax.in_place_slot, power_slot<Index, true>));
-  } else {
-    slots.push_back(slot(syntax.slot, binary_slot<Index, false>));
-    slots.push_back(slot(syntax.in_place_slot, binary_slot<Index, true>));
+void add_syntax(nb::module_& module, Slots& slots) {
+  const auto& [stem, op, id, in_place_id] = table[Index];
+  const char* const group = in_place_id != 0 ? "binary_syntax"
+                            : id != 0        ? "unary_syntax"
+                                             : "comparison_syntax";
+  module.attr("__dict__")
+      .attr("setdefault")(group, nb::list())
+      .attr("append")(nb::make_tuple(stem, op));
+  operators[Index][0] = &ops::overloads_of(op, Style::function);
+  operators[Index][1] = ops::find_overloads(fmt::format("{}_", op), Style::function);
+  if (id == Py_nb_power) {
+    slots.insert(slots.end(),
+                 {slot(id, power_slot<Index, false>), slot(in_place_id, power_slot<Index, true>)});
+  } else if (in_place_id != 0) {
+    slots.insert(slots.end(), {slot(id, binary_slot<Index, false>),
+                               slot(in_place_id, binary_slot<Index, true>)});
+  } else if (id != 0) {
+    slots.push_back(slot(id, unary_slot<Index>));
   }
-}
-
-template <std::size_t Index>
-void add_unary(Slots& slots, nb::list& listed) {
-  unary_operators[Index] = look_up(unary[Index], listed);
-  slots.push_back(slot(unary[Index].slot, unary_slot<Index>));
 }
 
 }  // namespace
 
 Slots arithmetic_slots(nb::module_& module) {
   Slots slots{slot(Py_tp_richcompare, compare)};
-  nb::list binary_syntax;
-  nb::list unary_syntax;
-  nb::list comparison_syntax;
   [&]<std::size_t... Index>(std::index_sequence<Index...>) {
-    (add_binary<Index>(slots, binary_syntax), ...);
-  }(std::make_index_sequence<binary.size()>());
-  [&]<std::size_t... Index>(std::index_sequence<Index...>) {
-    (add_unary<Index>(slots, unary_syntax), ...);
-  }(std::make_index_sequence<unary.size()>());
-  for (std::size_t i = 0; i < comparisons.size(); ++i) {
-    comparison_operators[i] = look_up(comparisons[i], comparison_syntax);
-  }
-  module.attr("binary_syntax") = binary_syntax;
-  module.attr("unary_syntax") = unary_syntax;
-  module.attr("comparison_syntax") = comparison_syntax;
+    (add_syntax<Index>(module, slots), ...);
+  }(std::make_index_sequence<std::size(table)>());
   return slots;
 }
 

@@ -5,7 +5,7 @@
 
 #include "calls/eager.h"
 #include "core/views.h"
-#include "tensor/protocols.h"
+#include "module.h"
 
 namespace ridgeline::python {
 namespace {
@@ -74,12 +74,6 @@ PyObject* get_row(PyObject* self, Py_ssize_t row) {
   return guarded([&] { return wrap(unwrap(self).select(0, row)).release().ptr(); });
 }
 
-/// As in PyTorch, the value may have extra dimensions of size 1 in front.
-void add_leading_dimensions(Tensor& target, nb::handle value) {
-  const auto rank = nb::cast<std::int64_t>(value.attr("ndim"));
-  while (target.dim() < rank) target = target.unsqueeze(0);
-}
-
 int set_item(PyObject* self, PyObject* index, PyObject* value) {
   return guarded([&] {
     if (value == nullptr) fail<TypeError>("a tensor's elements cannot be deleted");
@@ -87,7 +81,10 @@ int set_item(PyObject* self, PyObject* index, PyObject* value) {
     static const OverloadSet* const fill = ops::find_overloads("fill_", Style::function);
     Tensor view = view_at(unwrap(self), index);
     const Kinds kind = kinds_of(value);
-    if (kind == kinds::tensor) add_leading_dimensions(view, value);
+    // As in PyTorch, the value may have extra dimensions of size 1 in front.
+    const auto rank =
+        kind == kinds::tensor ? nb::cast<std::int64_t>(nb::handle(value).attr("ndim")) : 0;
+    while (view.dim() < rank) view = view.unsqueeze(0);
     const nb::object target = wrap(std::move(view));
     const std::array objects{target.ptr(), value};
     call_operator((kind & kinds::number) != 0 ? *fill : *copy, {objects.data(), objects.size()});

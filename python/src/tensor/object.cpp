@@ -105,20 +105,21 @@ nb::object wrap(Tensor tensor) {
   return nb::steal(PyObject_Init(&object->base, tensor_type));
 }
 
-void bind_tensor(nb::module_& module, Slots slots) {
+void bind_tensor(nb::module_& module, std::initializer_list<Slots> protocols) {
   static PyMemberDef members[] = {{"__weaklistoffset__", T_PYSSIZET,
                                    offsetof(TensorObject, weak_references), READONLY, nullptr},
                                   {}};
   static char doc[] =
       "A strided view of shared memory, with PyTorch's meaning.\n\n"
       "Make one with tensor, from_dlpack or a factory such as zeros.";
-  slots.insert(slots.end(), {slot(Py_tp_dealloc, deallocate),
-                             slot(Py_tp_hash, PyBaseObject_Type.tp_hash),
-                             slot(Py_bf_getbuffer, get_buffer),
-                             slot(Py_bf_releasebuffer, release_buffer),
-                             {Py_tp_members, members},
-                             {Py_tp_doc, doc},
-                             {}});
+  Slots slots{slot(Py_tp_dealloc, deallocate),
+              slot(Py_tp_hash, PyBaseObject_Type.tp_hash),
+              slot(Py_bf_getbuffer, get_buffer),
+              slot(Py_bf_releasebuffer, release_buffer),
+              {Py_tp_members, members},
+              {Py_tp_doc, doc},
+              {}};
+  for (const Slots& more : protocols) slots.insert(slots.begin(), more.begin(), more.end());
   PyType_Spec spec{"ridgeline.Tensor", sizeof(TensorObject), 0,
                    Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots.data()};
   const nb::handle type = checked(PyType_FromSpec(&spec)).release();

@@ -29,9 +29,6 @@ inline Tensor& unwrap(nb::handle object) {
 nb::object wrap(Tensor tensor);
 
 /// Makes the type, with these slots besides those of its lifetime and its buffer.
-void bind_tensor(nb::module_& module, Slots slots);
-
-/// Adds the methods and properties that are no operators.
-void bind_tensor_accessors();
+void bind_tensor(nb::module_& module, std::initializer_list<Slots> protocols);
 
 }  // namespace ridgeline::python

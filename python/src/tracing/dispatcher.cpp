@@ -13,6 +13,7 @@
 #include "calls/kernel.h"
 #include "calls/vectorcall.h"
 #include "core/debug.h"
+#include "module.h"
 #include "tracing/guards.h"
 #include "tracing/trace.h"
 
@@ -25,7 +26,7 @@ using Key = boost::container::small_vector<std::uintptr_t, 12>;
 using Objects = std::span<PyObject* const>;
 
 /// Unlike ==, which calls memcmp, this is inlined.
-[[gnu::always_inline]] inline bool same_words(const Key& a, const Key& b) {
+bool same_words(const Key& a, const Key& b) {
   if (a.size() != b.size()) return false;
   std::uintptr_t differences = 0;
   for (std::size_t i = 0; i < a.size(); ++i) differences |= a[i] ^ b[i];
@@ -35,14 +36,13 @@ using Objects = std::span<PyObject* const>;
 /// A call's own arrays and numbers, and then those that a trace captured.
 class Call {
  public:
-  [[gnu::always_inline]] Call(nb::handle self, const CallArguments& given,
-                              std::size_t captured_capacity)
+  Call(nb::handle self, const CallArguments& given, std::size_t captured_capacity)
       : invocation(given.all().size() + captured_capacity), own_(given.all()) {
-    std::size_t i = 0;
-    try {
-      for (; i < own_.size(); ++i) add_argument(i, i >= given.positional);
-    } catch (const Error&) {
-      core::rethrow_in_context(fmt::format("{}: argument {}", utf8(self.attr("__name__")), i + 1));
+    for (std::size_t i = 0; i < own_.size(); ++i) {
+      const auto name = [&] {
+        return fmt::format("{}: argument {}", utf8(self.attr("__name__")), i + 1);
+      };
+      core::in_context(name, [&] { add_argument(i, i >= given.positional); });
     }
   }
 
@@ -71,29 +71,30 @@ class Call {
     return reinterpret_cast<std::uintptr_t>(Py_TYPE(object));
   }
 
-  [[gnu::always_inline]] static void add_twin(PyObject* object, Objects earlier, std::size_t first,
-                                              Key& words) {
+  static void add_twin(PyObject* object, Objects earlier, std::size_t first, Key& words) {
     for (std::size_t i = 0; i < earlier.size(); ++i) {
       if (earlier[i] == object) [[unlikely]] {
-        words.push_back(word(first + i, twin));
+        words.emplace_back(word(first + i, twin));
         return;
       }
     }
   }
 
   /// `object` is the one last added to the invocation.
-  [[gnu::always_inline]] void describe_array(PyObject* object, Objects earlier, Key& words) const {
+  void describe_array(PyObject* object, Objects earlier, Key& words) const {
     const core::Signature tensor =
-        detail::TensorImpl::of(invocation.arguments().back().tensor())->signature;
+        detail::TensorImpl::of(is_tensor(object) ? unwrap(object)
+                                                 : invocation.arguments().back().tensor())
+            ->signature;
     const auto dtype = static_cast<std::uintptr_t>(tensor.dtype);
-    words.push_back(word(type_of(object) << 12 | dtype << 8 | tensor.rank, array));
-    if (tensor.device != Device{}) words.push_back(word(tensor.device.index, on_gpu));
+    words.emplace_back(word(type_of(object) << 12 | dtype << 8 | tensor.rank, array));
+    if (tensor.device != Device{}) words.emplace_back(word(tensor.device.index, on_gpu));
     if (invocation.is_last_a_copy()) [[unlikely]]
-      words.push_back(word(numpy::is_swapped(object) ? 1 : 0, copied));
+      words.emplace_back(word(numpy::is_swapped(object) ? 1 : 0, copied));
     add_twin(object, earlier, 0, words);
   }
 
-  [[gnu::always_inline]] void add_argument(std::size_t position, bool is_keyword) {
+  void add_argument(std::size_t position, bool is_keyword) {
     PyObject* const object = own_[position];
     const Kinds kind = input_kind(object);
     if (kind != 0) [[likely]]
@@ -102,7 +103,7 @@ class Call {
       describe_array(object, own_.first(position), key);
       return;
     }
-    key.push_back(word(type_of(object), kind != 0 ? number : fixed));
+    key.emplace_back(word(type_of(object), kind != 0 ? number : fixed));
     if (is_keyword && kind == 0 && nb::isinstance<Generator>(object))
       generator = optional_generator(object);
   }
@@ -138,8 +139,7 @@ struct Entry {
   }
 
   /// `plan` is this thread's for the call, or null. `objects` has those of the `returned_guards`.
-  [[gnu::always_inline]] nb::object run(Call& call, runtime::Executable* plan,
-                                        const Guards::Objects& objects) const {
+  nb::object run(Call& call, runtime::Executable* plan, const Guards::Objects& objects) const {
     const KernelImpl& impl = KernelImpl::of(kernel);
     if (draw_seed) [[unlikely]] {
       // The seed is drawn last, so that a trace which does not serve the call leaves the generator
@@ -151,7 +151,7 @@ struct Entry {
     }
     call.invocation.set_result_families(result_families);
     nb::object result = call.invocation.run(impl, call.generator, plan);
-    return rebuild ? rebuilt(result, objects) : result;
+    return rebuild ? rebuilt(result, objects) : std::move(result);
   }
 
   nb::object rebuilt(nb::handle result, const Guards::Objects& objects) const {
@@ -179,7 +179,7 @@ using EntryPointer = boost::local_shared_ptr<const Entry>;
 
 class Dispatcher {
  public:
-  nb::object call(nb::handle self, const CallArguments& given) {
+  [[gnu::flatten]] nb::object call(nb::handle self, const CallArguments& given) {
     if (is_tracing()) [[unlikely]]
       return forward(self.attr("__wrapped__"), given);
     const std::size_t capacity = most_captured_;
@@ -200,7 +200,6 @@ class Dispatcher {
     for (const auto& entry : entries_) Py_VISIT(entry->trace.ptr());
     return 0;
   }
-
   void clear() { std::exchange(entries_, {}); }
 
  private:
@@ -219,8 +218,7 @@ class Dispatcher {
 
   /// Null unless a trace serves the call. Only with `MayPlan` are new layouts and numbers tried.
   template <bool MayPlan>
-  [[gnu::always_inline]] nb::object try_entries(const CallArguments& given, Call& call,
-                                                std::size_t capacity) {
+  nb::object try_entries(const CallArguments& given, Call& call, std::size_t capacity) {
     // By position, since a guard may run Python code that changes the list.
     for (std::size_t i = entries_.size(); i-- > 0;) {
       if (i >= entries_.size()) continue;
@@ -290,8 +288,7 @@ class Dispatcher {
     Call call(self, given, captured.size());
     call.invocation.set_family(entry->family);
     entry->key = call.key;
-    entry->captured_key =
-        call.add_captured({PySequence_Fast_ITEMS(captured.ptr()), captured.size()});
+    entry->captured_key = call.add_captured(items_in(captured));
     call.invocation.prepare(KernelImpl::of(entry->kernel));
     if (nb::cast<bool>(entry->trace.attr("is_reusable"))) keep(entry);
     Guards::Objects objects(items_of(entry->trace.attr("guards")).size());
@@ -323,7 +320,7 @@ class Dispatcher {
 nb::object captured_now(nb::handle list, const nb::tuple& arguments) {
   const Guards guards(list);
   Guards::Objects objects;
-  if (!guards.hold({PySequence_Fast_ITEMS(arguments.ptr()), arguments.size()}, objects)) {
+  if (!guards.hold({items_in(arguments).data(), arguments.size()}, objects)) {
     return nb::none();
   }
   nb::list captured;

@@ -34,11 +34,6 @@ enum class Guards::Check : std::uint8_t {
 
 namespace {
 
-std::span<PyObject*> items_in(nb::handle sequence) {
-  return {PySequence_Fast_ITEMS(sequence.ptr()),
-          static_cast<std::size_t>(PySequence_Fast_GET_SIZE(sequence.ptr()))};
-}
-
 /// A load that raises finds nothing. Tracing again then meets the error at the user's own line.
 nb::object or_missing(PyObject* result) {
   if (result == nullptr && PyErr_Occurred() != nullptr) [[unlikely]] {
@@ -85,9 +80,8 @@ Guards::Guards(nb::handle guards) {
   }
 }
 
-[[gnu::always_inline]] inline nb::object Guards::load(const Guard& guard,
-                                                      const CallArguments& given,
-                                                      const Objects& objects) {
+inline nb::object Guards::load(const Guard& guard, const CallArguments& given,
+                               const Objects& objects) {
   if (guard.load == Load::global || guard.load == Load::cell) return nb::borrow(variable_of(guard));
   if (guard.load == Load::constant) return nb::borrow(guard.key);
   if (guard.load == Load::argument) return nb::borrow(given.objects[guard.position]);
@@ -114,8 +108,7 @@ Guards::Guards(nb::handle guards) {
   }
 }
 
-[[gnu::always_inline]] inline bool Guards::passes(const Guard& guard, nb::handle object,
-                                                  const Objects& objects) const {
+inline bool Guards::passes(const Guard& guard, nb::handle object, const Objects& objects) const {
   if (!object) return guard.check == Check::missing || guard.check == Check::nothing;
   switch (guard.check) {
     case Check::missing:
@@ -141,7 +134,7 @@ Guards::Guards(nb::handle guards) {
   }
 }
 
-bool Guards::run(const CallArguments& given, Objects& objects) const {
+[[gnu::flatten]] bool Guards::run(const CallArguments& given, Objects& objects) const {
   objects.resize(guards_.size());
   nb::object* object = objects.data();
   for (const Guard& guard : guards_) {

@@ -30,15 +30,7 @@ nb::object set_tracer(nb::handle next) {
 
 class Trace {
  public:
-  /// `examples` has an array or a number for each input.
-  Trace(const std::vector<std::string>& names, const nb::tuple& examples) {
-    static std::uint64_t count = 0;
-    id_ = ++count;
-
-    for (std::size_t i = 0; i < names.size(); ++i) add_input(names[i], examples[i]);
-  }
-  Trace(const Trace&) = delete;
-
+  /// `example` is an array or a number.
   nb::object add_input(const std::string& name, nb::handle example) {
     check_is_open();
     const Kinds kind = kinds_of(example);
@@ -46,13 +38,6 @@ class Trace {
     core::in_context("input " + name, [&] { invocation.add_captured(example, kind); });
     return result(
         builder_.add_input({.name = name, .type = {kind}}, invocation.arguments().front()));
-  }
-
-  nb::list inputs() {
-    check_is_open();
-    nb::list values;
-    for (const ir::Input& input : builder_.graph().inputs) values.append(result(input.value));
-    return values;
   }
 
   /// Adds a call of an operator, with its arguments as vectorcall has them. Gives a Traced, or a
@@ -65,8 +50,8 @@ class Trace {
     Match match;
     frontend::ValueIds given(match.objects.size());
     core::in_context(name, [&] {
-      match.resolve(*overloads, {PySequence_Fast_ITEMS(objects.ptr()),
-                                 objects.size() - keywords.size(), keywords.ptr()});
+      match.resolve(*overloads,
+                    {items_in(objects).data(), objects.size() - keywords.size(), keywords.ptr()});
       for (std::size_t i = 0; i < match.count; ++i) {
         if (match.is_given(i))
           given[match.source[i]] = value_of(match.object(i), match.kind(i), match.overflow(i));
@@ -100,9 +85,7 @@ class Trace {
     }
     if (kind == kinds::tensor) return capture(object);
     if (kind == kinds::list) return list_of(object);
-    Invocation invocation(1);
-    invocation.add(object, kind, overflow);
-    return builder_.add_constant(ir::make_constant(invocation.arguments().front()));
+    return builder_.add_constant(constant_of(object, kind, overflow));
   }
 
   ir::ValueId list_of(nb::handle list) {
@@ -148,7 +131,8 @@ class Trace {
     return nb::tuple(items);
   }
 
-  std::uint64_t id_;
+  static inline std::uint64_t count_ = 0;
+  std::uint64_t id_ = ++count_;
   frontend::GraphBuilder builder_;
   const ops::Lowering* lowered_ = &builder_.lower_while_building();  ///< null once it is finished
 };
@@ -192,9 +176,8 @@ void bind_trace(nb::module_& module) {
       .def_ro("buffer", &Traced::buffer)
       .def_ro("is_constant", &Traced::is_constant);
   nb::class_<Trace>(module, "Trace")
-      .def(nb::init<const std::vector<std::string>&, const nb::tuple&>())
+      .def(nb::init<>())
       .def("add_input", &Trace::add_input)
-      .def("inputs", &Trace::inputs)
       .def("record", &Trace::record)
       .def("finish", &Trace::finish);
   module.def("set_tracer", set_tracer, nb::arg().none());

@@ -41,8 +41,4 @@ nb::object intercept(const OverloadSet& overloads, const CallArguments& given);
 
 void bind_trace(nb::module_& module);
 
-/// The base of `ridgeline.fuse`'s results, which finds the kernel for each call's kinds of
-/// argument.
-void bind_dispatcher(nb::module_& module);
-
 }  // namespace ridgeline::python
