@@ -52,6 +52,7 @@ class CompiledFunctionView(View):
         self._name = getattr(real, "__name__", type(real).__name__)
         self._package = kinds.module_of(real).partition(".")[0]
         self._home = kinds.home_of_call(real)
+        self._is_our_operator = real is _C.functions.get(self._name)
 
     def special(self, name: str) -> Any:
         if name == "__call__":
@@ -73,7 +74,7 @@ class CompiledFunctionView(View):
         if self._home is Home.REPORTER or _C.current_tracer() is not self._captures.tracer:
             return self.real(*args, **kwargs)
         # Our own operators call the tracer themselves.
-        if self._home is Home.LIBRARY and self.real is _C.functions.get(self._name):
+        if self._home is Home.LIBRARY and self._is_our_operator:
             return self.real(*args, **kwargs)
         if kinds.is_cached_function(self.real):
             return self._call_cached(args, kwargs)
