@@ -14,7 +14,7 @@ namespace ridgeline::core {
 struct Dims : boost::container::small_vector<std::int64_t, 6> {
   using small_vector::small_vector;
 
-  Dims(const Dims& other) : small_vector() {
+  Dims(const Dims& other) : small_vector() {  // NOLINT(bugprone-copy-constructor-init)
     for (const std::int64_t value : other) emplace_back(value);
   }
   Dims(Dims&& other) noexcept : small_vector() {

@@ -83,8 +83,9 @@ nb::object make_function(const OverloadSet& overloads) {
   // The function points to these two for as long as the process lives.
   const auto* const doc = new std::string(fmt::format(
       "{}{}\n--\n\n{}", overloads.name, text_signature(overloads), docstring(overloads)));
-  auto* const method = new PyMethodDef{overloads.name.c_str(), std::bit_cast<PyCFunction>(+call),
-                                       METH_FASTCALL | METH_KEYWORDS, doc->c_str()};
+  const auto entry = reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(+call));
+  auto* const method =
+      new PyMethodDef{overloads.name.c_str(), entry, METH_FASTCALL | METH_KEYWORDS, doc->c_str()};
   return checked(PyCFunction_NewEx(method, holder.ptr(), nb::str("ridgeline").ptr()));
 }
 

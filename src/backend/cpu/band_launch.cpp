@@ -74,10 +74,10 @@ void BandLaunch::run_tiles(std::int64_t begin, std::int64_t end, const std::uint
       const auto& [launch, offsets] = is_short ? *member.last : member.whole;
       placed.clear();
       for (const auto& [strides, scratch_offset] : member.operands) {
+        const std::int64_t moved =
+            std::inner_product(corner.begin(), corner.end(), strides.begin(), std::int64_t{0});
         const std::uintptr_t start =
-            scratch_offset
-                ? scratch + *scratch_offset
-                : std::inner_product(corner.begin(), corner.end(), strides.begin(), *address++);
+            scratch_offset ? scratch + *scratch_offset : *address++ + moved;
         placed.emplace_back(start + offsets[placed.size()]);
       }
       launch.run_here(placed.data(), own_words);
