@@ -153,7 +153,9 @@ class AArch64 : public testing::TestWithParam<DType> {
   void check_loop(const cpu::LoopPlan& loop, const std::vector<std::uint64_t>& numbers) {
     for (const cpu::Nest& nest : loop.nests) {
       if (!checked_.insert(nest.code).second) continue;
-      const LoopCall call(loop, nest, numbers, random_);
+      LoopCall call(loop, nest, numbers, random_);
+      // A loop over one element may find its result there already, which would show nothing.
+      if (!call.has_changed(call.run_here(nest.code))) call = {loop, nest, numbers, random_};
       const Tensor expected = call.run_here(nest.code);
       EXPECT_TRUE(call.has_changed(expected));
       EXPECT_TRUE(call.same_memory(call.run_emulated(nest.code, folder_ + "/loop"), expected));
