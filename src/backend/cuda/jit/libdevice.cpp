@@ -7,11 +7,11 @@
 #include <llvm/Support/MemoryBuffer.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 
 #include "codegen/llvm_setup.h"
 #include "core/fail.h"
+#include "core/machine.h"
 
 namespace ridgeline::cuda {
 namespace {
@@ -22,10 +22,11 @@ constexpr llvm::StringRef prefix = "__nv_";
 
 /// The file that RIDGELINE_LIBDEVICE names, or else its place in each toolkit and wheel.
 std::vector<std::string> candidates() {
-  if (const char* const file = std::getenv("RIDGELINE_LIBDEVICE"); file && *file) return {file};
+  if (const std::string file{core::environment("RIDGELINE_LIBDEVICE")}; !file.empty())
+    return {file};
   std::vector<path> roots;
   for (const char* const variable : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"}) {
-    if (const char* const root = std::getenv(variable); root && *root) roots.emplace_back(root);
+    if (const path root = core::environment(variable); !root.empty()) roots.push_back(root);
   }
   // In a wheel this library is site-packages/ridgeline/lib/libridgeline.so.
   const path packages = (codegen::own_folder() / "../..").lexically_normal();
