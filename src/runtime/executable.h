@@ -84,7 +84,7 @@ class Executable {
     std::pmr::vector<Operand> operands;
     std::pmr::vector<ir::Word> words;
     std::pmr::vector<std::uint64_t> word_bits;
-    std::pmr::vector<std::size_t> checks;  ///< the positions of those among the words
+    std::pmr::vector<std::size_t> checks;  ///< the positions in `words` that hold an ir::Check
     std::pmr::vector<std::int32_t> allocate_before;
     std::pmr::vector<std::int32_t> free_after;
   };

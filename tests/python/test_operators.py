@@ -111,7 +111,7 @@ def test_seeds_have_all_64_bits():
 
 
 def test_forms_of_one_call_keep_their_meanings_in_any_order():
-    """Resolutions are remembered by kinds and keywords. These far outnumber the places for them."""
+    """Resolutions are remembered by kinds and keywords, and no form may get another's."""
     x = rl.tensor([[1.0, 5.0], [3.0, 2.0]])
     bounds = [None, 2, 2.5, True, rl.tensor(2.0), np.array(2, "float32")]
     for _, low, high in itertools.product(range(2), bounds, [4, 4.5, rl.tensor(4.0)]):

@@ -37,7 +37,7 @@ Dims ints_of(nb::handle object);
 
 /// The items of a list or a tuple, which no other thread can then change.
 nb::tuple items_of(nb::handle sequence);
-/// The same in place.
+/// The items of a list or a tuple, without a copy. The span is valid until the list changes.
 inline std::span<PyObject*> items_in(nb::handle sequence) {
   return {PySequence_Fast_ITEMS(sequence.ptr()),
           static_cast<std::size_t>(PySequence_Fast_GET_SIZE(sequence.ptr()))};
