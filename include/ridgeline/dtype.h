@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <string_view>
 #include <type_traits>
@@ -20,6 +21,11 @@ enum class DType : std::uint8_t {
   bfloat16,
   float32,
   float64,
+  uint16,
+  uint32,
+  uint64,
+  float8_e4m3fn,
+  float8_e5m2,
 };
 
 namespace detail {
@@ -49,7 +55,12 @@ inline constexpr DTypeFacts dtype_table[] = {
     {"float16", "half", "Half", 5, "e", 2, DTypeFacts::Kind::floating, 11, 16},
     {"bfloat16", "", "BFloat16", 15, nullptr, 2, DTypeFacts::Kind::floating, 8, 128},
     {"float32", "float", "Float", 6, "f", 4, DTypeFacts::Kind::floating, 24, 128},
-    {"float64", "double", "Double", 7, "d", 8, DTypeFacts::Kind::floating, 53, 1024}};
+    {"float64", "double", "Double", 7, "d", 8, DTypeFacts::Kind::floating, 53, 1024},
+    {"uint16", "", "UInt16", 27, "H", 2, DTypeFacts::Kind::unsigned_integer, 16},
+    {"uint32", "", "UInt32", 28, "I", 4, DTypeFacts::Kind::unsigned_integer, 32},
+    {"uint64", "", "UInt64", 29, "L", 8, DTypeFacts::Kind::unsigned_integer, 64},
+    {"float8_e4m3fn", "", "Float8_e4m3fn", 24, nullptr, 1, DTypeFacts::Kind::floating, 4, 9},
+    {"float8_e5m2", "", "Float8_e5m2", 23, nullptr, 1, DTypeFacts::Kind::floating, 3, 16}};
 
 constexpr const DTypeFacts& facts(DType dtype) {
   return dtype_table[static_cast<std::size_t>(dtype)];
@@ -82,17 +93,16 @@ constexpr DType dtype_of() {
   using U = std::remove_cv_t<T>;
   if constexpr (std::is_same_v<U, bool>) {
     return DType::bool_;
-  } else if constexpr (std::is_same_v<U, std::uint8_t>) {
-    return DType::uint8;
+
   } else if constexpr (std::is_same_v<U, float>) {
     return DType::float32;
   } else if constexpr (std::is_same_v<U, double>) {
     return DType::float64;
   } else {
-    static_assert(std::is_integral_v<U> && std::is_signed_v<U>, "this type has no dtype");
-    constexpr DType wide = sizeof(U) == 4 ? DType::int32 : DType::int64;
-    constexpr DType narrow = sizeof(U) == 1 ? DType::int8 : DType::int16;
-    return sizeof(U) > 2 ? wide : narrow;
+    static_assert(std::is_integral_v<U> && sizeof(U) <= 8, "this type has no dtype");
+    using enum DType;
+    constexpr DType by_size[2][4] = {{uint8, uint16, uint32, uint64}, {int8, int16, int32, int64}};
+    return by_size[std::is_signed_v<U>][std::countr_zero(sizeof(U))];
   }
 }
 

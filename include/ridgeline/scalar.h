@@ -22,10 +22,20 @@ class Scalar {
   constexpr Scalar(std::floating_point auto value)
       : bits_(std::bit_cast<std::int64_t>(static_cast<double>(value))), kind_(Kind::floating) {}
 
+  /// An element of a uint64 tensor. From 2^63 on, `to_int` gives its bits, and `to_double` and
+  /// `to_string` its value.
+  static constexpr Scalar from_unsigned(std::uint64_t value) {
+    Scalar scalar(value);
+    scalar.exceeds_int64_ = scalar.bits_ < 0;
+    return scalar;
+  }
+  constexpr bool exceeds_int64() const { return exceeds_int64_; }
+
   constexpr Kind kind() const { return kind_; }
   constexpr bool is_floating_point() const { return kind_ == Kind::floating; }
 
   constexpr double to_double() const {
+    if (exceeds_int64_) return static_cast<double>(static_cast<std::uint64_t>(bits_));
     return is_floating_point() ? std::bit_cast<double>(bits_) : static_cast<double>(bits_);
   }
   /// Truncates. NaN and values out of range give the most negative integer.
@@ -47,6 +57,7 @@ class Scalar {
 
   std::int64_t bits_ = 0;
   Kind kind_ = Kind::integer;
+  bool exceeds_int64_ = false;
 };
 
 /// Python's spelling: "True", "3", "3.0".

@@ -14,44 +14,67 @@ using llvm::Value;
 constexpr int draws_per_output = 8;
 constexpr std::uint64_t low_word = 0xffffffff;
 
+/// One of the two words of the key in a round, from a seed.
+Value* key_word(Builder& b, Value* seed, int round, std::size_t i) {
+  const std::uint64_t advance = std::uint64_t{core::philox_key_steps[i]} * round;
+  return b.CreateAdd(i == 0 ? seed : b.CreateLShr(seed, 32),
+                     llvm::ConstantInt::get(seed->getType(), advance));
+}
+
+/// Philox for the counters (low, high, stream, 0), with the key words that `key(round, i)` gives.
+///
+/// Each 32-bit word sits in the low half of a 64-bit lane, whose high half may hold anything. A
+/// round is then two widening multiplies, two shifts and four xors, with no shuffle.
+template <class Key>
+std::array<Value*, 2> philox(Builder& b, Value* low, Value* high, std::uint32_t stream,
+                             const Key& key) {
+  const auto constant = [&](std::uint64_t value) {
+    return llvm::ConstantInt::get(low->getType(), value);
+  };
+  std::array<Value*, 4> words{low, high, constant(stream), constant(0)};
+  const auto product = [&](Value* word, std::uint32_t multiplier) {
+    return b.CreateMul(b.CreateAnd(word, low_word), constant(multiplier));
+  };
+  for (int round = 0; round < core::philox_rounds; ++round) {
+    const auto mix = [&](Value* wide, Value* word, std::size_t i) {
+      return b.CreateXor(b.CreateLShr(wide, 32), b.CreateXor(word, key(round, i)));
+    };
+    Value* const first = product(words[0], core::philox_multipliers[0]);
+    Value* const second = product(words[2], core::philox_multipliers[1]);
+    words = {mix(second, words[1], 0), second, mix(first, words[3], 1), first};
+  }
+  const auto pack = [&](std::size_t i) {
+    return b.CreateOr(b.CreateAnd(words[i], low_word), b.CreateShl(words[i + 1], 32));
+  };
+  return {pack(0), pack(2)};
+}
+
 }  // namespace
+
+std::array<Value*, 2> random_bits(Builder& b, Value* seeds, Value* positions) {
+  return philox(b, positions, b.CreateLShr(positions, 32), core::factory_stream,
+                [&](int round, std::size_t i) { return key_word(b, seeds, round, i); });
+}
 
 DrawEmitter::DrawEmitter(Builder& builder, Value* seed, int register_lanes)
     : builder_(builder), has_vectors_(register_lanes > 1) {
-  std::array<Value*, 2> key{seed, builder.CreateLShr(seed, 32)};
   for (int round = 0; round < core::philox_rounds; ++round) {
-    for (std::size_t i = 0; i < key.size(); ++i) {
-      const std::uint64_t advance = std::uint64_t{core::philox_key_steps[i]} * round;
-      Value* const word = builder.CreateAdd(key[i], builder.getInt64(advance));
+    for (std::size_t i = 0; i < core::philox_key_steps.size(); ++i) {
+      Value* const word = key_word(builder, seed, round, i);
       scalar_keys_[round][i] = builder.CreateVectorSplat(1, word);
       vector_keys_[round][i] = builder.CreateVectorSplat(register_lanes, word);
     }
   }
 }
 
-// Each 32-bit word sits in the low half of a 64-bit lane, whose high half may hold anything. A
-// round is then two widening multiplies, two shifts and four xors, with no shuffle.
 DrawEmitter::Outputs DrawEmitter::outputs_at(Value* positions) {
   Builder& b = builder_;
   const int count = lanes_of(positions);
-  llvm::Type* const type = positions->getType();
-  Value* const zero = llvm::Constant::getNullValue(type);
-  std::array<Value*, 4> words{b.CreateLShr(positions, 3), b.CreateLShr(positions, 35), zero, zero};
-  const auto product = [&](Value* word, std::uint32_t multiplier) {
-    return b.CreateMul(b.CreateAnd(word, low_word), llvm::ConstantInt::get(type, multiplier));
-  };
-  for (const auto& key : count == 1 ? scalar_keys_ : vector_keys_) {
-    const auto mix = [&](Value* wide, Value* word, Value* key_word) {
-      return b.CreateXor(b.CreateLShr(wide, 32), b.CreateXor(word, resize(b, key_word, count)));
-    };
-    Value* const first = product(words[0], core::philox_multipliers[0]);
-    Value* const second = product(words[2], core::philox_multipliers[1]);
-    words = {mix(second, words[1], key[0]), second, mix(first, words[3], key[1]), first};
-  }
-  const auto pack = [&](Value* low, Value* high) {
-    return b.CreateOr(b.CreateAnd(low, low_word), b.CreateShl(high, 32));
-  };
-  return {pack(words[0], words[1]), pack(words[2], words[3])};
+  const Keys& keys = count == 1 ? scalar_keys_ : vector_keys_;
+  const auto [low, high] =
+      philox(b, b.CreateLShr(positions, 3), b.CreateLShr(positions, 35), 0,
+             [&](int round, std::size_t i) { return resize(b, keys[round][i], count); });
+  return {low, high};
 }
 
 /// Each output moved on by `count` draws, from 0 to 7, into the output that follows it.

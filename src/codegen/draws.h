@@ -8,6 +8,10 @@
 
 namespace ridgeline::codegen {
 
+/// The low and the high halves of core::random_bits, for vectors of i64.
+std::array<llvm::Value*, 2> random_bits(Builder& builder, llvm::Value* seeds,
+                                        llvm::Value* positions);
+
 class DrawEmitter {
  public:
   /// Emits the key schedule of `seed`, an i64, so construct this outside the loops.

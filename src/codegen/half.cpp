@@ -1,4 +1,5 @@
 #include "codegen/half.h"
+#include <cmath>
 
 namespace ridgeline::codegen {
 namespace {
@@ -13,7 +14,34 @@ Lanes add_rounding(Lanes word, int dropped) {
   return word + ((1 << (dropped - 1)) - 1) + odd;
 }
 
-constexpr int rebias = (127 - 15) << 23;
+constexpr int rebias(int bias) { return (127 - bias) << 23; }
+
+/// A float of 16 bits or fewer.
+struct Format {
+  int bits;
+  int fraction_bits;
+  int bias;
+  int overflow;  ///< the bits for a magnitude that is too large
+  int nan;
+};
+
+Lanes narrow(Lanes x, Format to) {
+  const Lanes word = x.reinterpreted();
+  const Lanes magnitude_bits = word & 0x7fffffff;
+  const Lanes magnitude = magnitude_bits.reinterpreted();
+  const int dropped = 23 - to.fraction_bits;
+  const Lanes normal =
+      add_rounding(magnitude_bits - rebias(to.bias), dropped).unsigned_shift(dropped);
+  // The last place of `rounder` is the format's least number, so the sum does the rounding.
+  const double least_normal = std::ldexp(1, 1 - to.bias);
+  const double rounder = std::ldexp(least_normal, dropped);
+  const Lanes subnormal = (magnitude + rounder).reinterpreted() & ((2 << to.fraction_bits) - 1);
+  const Lanes result = normal.at_most(to.overflow)
+                           .unless(x.is_nan(), to.nan)
+                           .unless(magnitude < least_normal, subnormal);
+  const Lanes sign = word.unsigned_shift(32 - to.bits) & (1 << (to.bits - 1));
+  return (result | sign).cast(Cast::Trunc, x.b->getIntNTy(to.bits));
+}
 
 }  // namespace
 
@@ -44,7 +72,7 @@ Lanes widen_float16(Lanes bits, bool native) {
   const Lanes shifted = magnitude << 13;
   const Lanes subnormal = magnitude.cast(Cast::SIToFP, b.getFloatTy()) * 0x1p-24;
   const Lanes result = (shifted | 0x7f800000)
-                           .unless(magnitude < 0x7c00, shifted + rebias)
+                           .unless(magnitude < 0x7c00, shifted + rebias(15))
                            .unless(magnitude < 0x400, subnormal.reinterpreted());
   return (result | (word & 0x8000) << 16).reinterpreted();
 }
@@ -52,17 +80,21 @@ Lanes widen_float16(Lanes bits, bool native) {
 Lanes narrow_to_float16(Lanes x, bool native) {
   Builder& b = *x.b;
   if (native) return x.cast(Cast::FPTrunc, b.getHalfTy()).cast(Cast::BitCast, b.getInt16Ty());
-  const Lanes word = x.reinterpreted();
-  const Lanes magnitude_bits = word & 0x7fffffff;
-  const Lanes magnitude = magnitude_bits.reinterpreted();
-  const Lanes normal = add_rounding(magnitude_bits - rebias, 13).unsigned_shift(13);
-  // The last place of 0.5 is the least float16, so this sum does the rounding.
-  const Lanes subnormal = (magnitude + 0.5).reinterpreted() & 0x7ff;
-  const Lanes result = word.like(0x7c00)
-                           .unless(x.is_nan(), 0x7e00)
-                           .unless(magnitude < 65520, normal)
-                           .unless(magnitude < 0x1p-14, subnormal);
-  return (result | (word.unsigned_shift(16) & 0x8000)).cast(Cast::Trunc, b.getInt16Ty());
+  return narrow(x, {16, 10, 15, 0x7c00, 0x7e00});
+}
+
+// Both fit in float16: e5m2 is its high byte, and e4m3fn has one bit less of exponent.
+Lanes widen_float8(Lanes bits, DType dtype, bool converts_float16) {
+  const Lanes wide = bits.cast(Cast::ZExt, bits.b->getInt16Ty());
+  if (dtype == DType::float8_e5m2) return widen_float16(wide << 8, converts_float16);
+  const Lanes magnitude = wide & 0x7f;
+  const Lanes moved = (magnitude << 7).unless(magnitude.equals(0x7f), 0x7e00);
+  return widen_float16(moved | (wide & 0x80) << 8, converts_float16) * 256;
+}
+
+Lanes narrow_to_float8(Lanes x, DType dtype) {
+  return narrow(
+      x, dtype == DType::float8_e5m2 ? Format{8, 2, 15, 0x7c, 0x7f} : Format{8, 3, 7, 0x7e, 0x7f});
 }
 
 }  // namespace ridgeline::codegen

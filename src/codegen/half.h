@@ -3,6 +3,7 @@
 #pragma once
 
 #include "codegen/lanes.h"
+#include "ridgeline/dtype.h"
 
 namespace ridgeline::codegen {
 
@@ -17,5 +18,8 @@ Bfloat16 narrow_to_bfloat16(Lanes x);
 /// `native` says that the processor has an instruction for it.
 Lanes widen_float16(Lanes bits, bool native);
 Lanes narrow_to_float16(Lanes x, bool native);
+
+Lanes widen_float8(Lanes bits, DType dtype, bool converts_float16);
+Lanes narrow_to_float8(Lanes x, DType dtype);
 
 }  // namespace ridgeline::codegen

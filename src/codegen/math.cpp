@@ -2,6 +2,8 @@
 
 #include "codegen/math.h"
 
+#include <llvm/IR/Module.h>
+
 #include <array>
 #include <cmath>
 #include <limits>
@@ -90,6 +92,27 @@ Lanes erf(Lanes x) {
 }
 
 }  // namespace
+
+std::optional<std::string_view> libm_name(ir::Primitive function) {
+  constexpr std::string_view prefix = "libm_";
+  const std::string_view name = info(function).name;
+  return name.starts_with(prefix) ? std::optional(name.substr(prefix.size())) : std::nullopt;
+}
+
+Lanes call_by_lane(const std::string& name, std::span<const Lanes> inputs) {
+  const Lanes& x = inputs.front();
+  Builder& b = *x.b;
+  llvm::Type* const real = x.value->getType()->getScalarType();
+  const llvm::FunctionCallee callee = b.GetInsertBlock()->getModule()->getOrInsertFunction(
+      name,
+      llvm::FunctionType::get(real, llvm::SmallVector<llvm::Type*, 2>(inputs.size(), real), false));
+  return x.with(from_lanes(b, lanes_of(x.value), [&](int lane) {
+    llvm::SmallVector<llvm::Value*, 2> arguments;
+    for (const Lanes& input : inputs)
+      arguments.push_back(b.CreateExtractElement(input.value, lane));
+    return b.CreateCall(callee, arguments);
+  }));
+}
 
 std::optional<Lanes> inlined_function(ir::Primitive function, Lanes x) {
   if (x.bits() != 32) return std::nullopt;

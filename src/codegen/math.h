@@ -9,6 +9,12 @@
 
 namespace ridgeline::codegen {
 
+/// The name in C's library of a primitive that is defined by it, without the "f" of float32.
+std::optional<std::string_view> libm_name(ir::Primitive function);
+
+/// Calls the C function `name` on each lane.
+Lanes call_by_lane(const std::string& name, std::span<const Lanes> inputs);
+
 /// Absent for the functions and dtypes that are left to the back end's library.
 std::optional<Lanes> inlined_function(ir::Primitive function, Lanes x);
 

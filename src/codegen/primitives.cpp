@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "codegen/control.h"
+#include "codegen/draws.h"
 #include "codegen/half.h"
 #include "codegen/math.h"
 #include "core/fail.h"
@@ -114,6 +115,11 @@ Value* PrimitiveEmitter::emit(const ir::Instruction& instruction, DType input_dt
                               std::span<Value* const> inputs) {
   const Primitive primitive = instruction.as<ir::inst::Apply>()->primitive;
   if (primitive == Primitive::cast) return cast(inputs[0], input_dtype, instruction.dtype);
+  if (primitive == Primitive::reinterpret) {
+    llvm::Type* const type = vector_of(stored_type(instruction.dtype), lanes_of(inputs[0]));
+    return from_stored(instruction.dtype,
+                       builder_.CreateBitCast(to_stored(input_dtype, inputs[0]), type));
+  }
   if (primitive == Primitive::select) return builder_.CreateSelect(inputs[0], inputs[1], inputs[2]);
   llvm::SmallVector<Lanes, 3> lanes;
   for (Value* const input : inputs) lanes.push_back({&builder_, input});
@@ -187,6 +193,8 @@ Lanes PrimitiveEmitter::on_integers(Primitive primitive, DType dtype,
     case Primitive::shift_right:
       if (sign) return x >> y.unless(shifts_out(), y.bits() - 1);
       return x.unsigned_shift(y).unless(shifts_out(), 0);
+    case Primitive::random_low: return x.with(random_bits(b, x.value, y.value)[0]);
+    case Primitive::random_high: return x.with(random_bits(b, x.value, y.value)[1]);
     case Primitive::integer_power: return integer_power(x, y, sign);
     default: unknown(primitive);
   }
@@ -195,11 +203,13 @@ Lanes PrimitiveEmitter::on_integers(Primitive primitive, DType dtype,
 
 /// No processor divides vectors of integers, but floats with bits to spare give the same quotient.
 Lanes PrimitiveEmitter::divide_integers(DType dtype, Lanes dividend, Lanes divisor) {
+  if (dtype == DType::uint64)
+    return dividend.with(builder_.CreateUDiv(dividend.value, divisor.value));
   if (dtype == DType::int64) {
     const Lanes negates = divisor.equals(-1);
     return (dividend / divisor.unless(negates, 1)).unless(negates, -dividend);
   }
-  const DType real = dtype == DType::int32 ? DType::float64 : DType::float32;
+  const DType real = itemsize(dtype) == 4 ? DType::float64 : DType::float32;
   return dividend.with(
       cast(builder_.CreateFDiv(cast(dividend.value, dtype, real), cast(divisor.value, dtype, real)),
            real, dtype));
@@ -224,13 +234,20 @@ Value* PrimitiveEmitter::cast(Value* value, DType from, DType to) {
   if (itemsize(from) < 4) {
     value = b.CreateIntCast(value, vector_of(b.getInt32Ty(), lanes_of(value)), is_signed(from));
   }
-  return b.CreateSIToFP(value, type);
+  return from == DType::uint32 || from == DType::uint64 ? b.CreateUIToFP(value, type)
+                                                        : b.CreateSIToFP(value, type);
 }
 
 Value* PrimitiveEmitter::float_to_integer(Value* value, DType to) {
+  if (to == DType::uint64) {
+    const Lanes x{&builder_, value};
+    const Lanes is_high = x.equals(0x1p63) | (x > 0x1p63);
+    const Lanes low = x.with(float_to_integer(x.unless(is_high, x - 0x1p63).value, DType::int64));
+    return low.unless(is_high, low + -0x1p63).value;
+  }
   // uint8 is defined by way of int64. A float32 beyond int32 ends in eight zero bits either way.
-  const bool wide =
-      to == DType::int64 || (to == DType::uint8 && value->getType()->getScalarType()->isDoubleTy());
+  const bool wide = to == DType::int64 || to == DType::uint32 ||
+                    (to == DType::uint8 && value->getType()->getScalarType()->isDoubleTy());
   const int bits = wide ? 64 : 32;
   Builder& b = builder_;
   llvm::Type* const type = vector_of(b.getIntNTy(bits), lanes_of(value));
@@ -245,12 +262,14 @@ Value* PrimitiveEmitter::float_to_integer(Value* value, DType to) {
 
 Value* PrimitiveEmitter::widen_half(Value* bits, DType from) {
   if (from == DType::float16) return widen_float16({&builder_, bits}, converts_float16_).value;
+  if (itemsize(from) == 1) return widen_float8({&builder_, bits}, from, converts_float16_).value;
   Value* const known = rounded_.lookup(bits);
   return known != nullptr ? known : widen_bfloat16({&builder_, bits}).value;
 }
 
 Value* PrimitiveEmitter::narrow_to_half(Value* value, DType to) {
   if (to == DType::float16) return narrow_to_float16({&builder_, value}, converts_float16_).value;
+  if (itemsize(to) == 1) return narrow_to_float8({&builder_, value}, to).value;
   const auto [bits, rounded] = narrow_to_bfloat16({&builder_, value});
   rounded_[bits] = rounded;
   return bits;

@@ -1,6 +1,7 @@
-// float16 and bfloat16, as bits. Narrowing rounds to nearest, ties to even.
+// float16, bfloat16 and the float8 types, as bits. Narrowing rounds to nearest, ties to even.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -40,5 +41,27 @@ inline std::uint16_t to_float16(float value) {
   }
   return static_cast<std::uint16_t>(sign | bits);
 }
+
+inline float from_float8_e5m2(std::uint8_t bits) { return from_float16(bits << 8); }
+
+/// It has no infinity, and its greatest exponent holds numbers too, up to 448.
+inline float from_float8_e4m3fn(std::uint8_t bits) {
+  if ((bits & 0x7f) == 0x7f) return NAN;
+  return from_float16((bits & 0x80) << 8 | (bits & 0x7f) << 7) * 256;
+}
+
+/// Whatever is too large gets the bits `overflow`, with its sign.
+inline std::uint8_t to_float8(float value, int fraction_bits, int least_exponent, int overflow) {
+  const int sign = std::signbit(value) ? 0x80 : 0;
+  if (std::isnan(value)) return sign | 0x7f;
+  if (std::isinf(value)) return sign | overflow;
+  const int exponent = std::max(std::ilogb(value), least_exponent);
+  const float steps = std::nearbyint(std::ldexp(std::fabs(value), fraction_bits - exponent));
+  const int bits = ((exponent - least_exponent) << fraction_bits) + static_cast<int>(steps);
+  return sign | std::min(bits, overflow);
+}
+
+inline std::uint8_t to_float8_e5m2(float value) { return to_float8(value, 2, -14, 0x7c); }
+inline std::uint8_t to_float8_e4m3fn(float value) { return to_float8(value, 3, -6, 0x7e); }
 
 }  // namespace ridgeline::core

@@ -41,6 +41,7 @@ Device parse_device(std::string_view text) {
 
 std::string to_string(Scalar value) {
   if (value.kind() == Scalar::Kind::boolean) return value.to_bool() ? "True" : "False";
+  if (value.exceeds_int64()) return fmt::to_string(static_cast<std::uint64_t>(value.to_int()));
   if (value.kind() == Scalar::Kind::integer) return fmt::to_string(value.to_int());
   const std::string text = fmt::to_string(value.to_double());
   return text.find_first_not_of("-0123456789") == std::string::npos ? text + ".0" : text;

@@ -26,6 +26,15 @@ constexpr std::array<std::uint32_t, 4> philox(std::uint64_t seed, std::uint64_t 
   return words;
 }
 
+/// Apart from dropout's stream, so that values and masks from one seed are independent.
+inline constexpr std::uint32_t factory_stream = 1;
+
+/// The 128 bits, low half first, from which `rand` and its kin make the value at `position`.
+constexpr std::array<std::uint64_t, 2> random_bits(std::uint64_t seed, std::uint64_t position) {
+  const std::array<std::uint32_t, 4> words = philox(seed, position, factory_stream);
+  return {std::uint64_t{words[1]} << 32 | words[0], std::uint64_t{words[3]} << 32 | words[2]};
+}
+
 /// The 16-bit draw at `position` of a seed's stream. This mapping never changes.
 constexpr std::uint16_t dropout_draw(std::uint64_t seed, std::uint64_t position) {
   const std::uint32_t word = philox(seed, position / 8, 0)[position % 8 / 2];

@@ -37,6 +37,7 @@ void write_low_bytes(void* address, std::uint64_t bits, std::int64_t bytes) {
 
 /// Integers round once, not by way of a double.
 float to_float(Scalar value) {
+  if (value.exceeds_int64()) return static_cast<float>(static_cast<std::uint64_t>(value.to_int()));
   return value.is_floating_point() ? static_cast<float>(value.to_double())
                                    : static_cast<float>(value.to_int());
 }
@@ -48,13 +49,20 @@ std::int64_t to_int32(Scalar value) {
   return overflows ? INT32_MIN : wide;
 }
 
+/// x86's too: the upper half of the range is converted apart.
+std::uint64_t to_uint64(Scalar value) {
+  if (!value.is_floating_point() || !(value.to_double() >= 0x1p63)) return value.to_int();
+  return Scalar(value.to_double() - 0x1p63).to_int() ^ INT64_MIN;
+}
+
 bool fits(DType dtype, Scalar value) {
   const double real = value.to_double();
   if (dtype == DType::bool_) return true;
   if (is_floating_point(dtype)) return !std::isfinite(real) || std::abs(real) <= largest(dtype);
+  if (dtype == DType::uint64) return !value.is_floating_point() || (real >= 0 && real < 0x1p64);
   const bool is_unsigned = !is_signed(dtype);
   const std::int64_t high = highest(dtype);
-  // A negative integer may wrap into uint8; a negative float may not.
+  // A negative integer may wrap into an unsigned dtype; a negative float may not.
   const std::int64_t low = is_unsigned ? -high : -high - 1;
   if (!value.is_floating_point()) return value.to_int() >= low && value.to_int() <= high;
   return real >= (is_unsigned ? 0 : static_cast<double>(low)) &&
@@ -89,6 +97,16 @@ Scalar load(DType dtype, const void* address) {
       return from_float16(read<std::uint16_t>(address));
     case DType::bfloat16:
       return from_bfloat16(read<std::uint16_t>(address));
+    case DType::uint16:
+      return read<std::uint16_t>(address);
+    case DType::uint32:
+      return read<std::uint32_t>(address);
+    case DType::uint64:
+      return Scalar::from_unsigned(read<std::uint64_t>(address));
+    case DType::float8_e4m3fn:
+      return from_float8_e4m3fn(read<std::uint8_t>(address));
+    case DType::float8_e5m2:
+      return from_float8_e5m2(read<std::uint8_t>(address));
     case DType::float32:
       return read<float>(address);
     default:
@@ -105,11 +123,20 @@ std::uint64_t to_bits(DType dtype, Scalar value) {
     case DType::int8:
       return static_cast<std::uint8_t>(to_int32(value));
     case DType::int16:
+    case DType::uint16:
       return static_cast<std::uint16_t>(to_int32(value));
     case DType::int32:
       return static_cast<std::uint32_t>(to_int32(value));
     case DType::int64:
       return static_cast<std::uint64_t>(value.to_int());
+    case DType::uint32:
+      return static_cast<std::uint32_t>(value.to_int());
+    case DType::uint64:
+      return to_uint64(value);
+    case DType::float8_e4m3fn:
+      return to_float8_e4m3fn(to_float(value));
+    case DType::float8_e5m2:
+      return to_float8_e5m2(to_float(value));
     case DType::float16:
       return to_float16(to_float(value));
     case DType::bfloat16:
@@ -131,6 +158,8 @@ Scalar convert(DType dtype, Scalar value) {
 }
 
 double largest(DType dtype) {
+  // The bits that the formula would give are its NaN.
+  if (dtype == DType::float8_e4m3fn) return 448;
   const detail::DTypeFacts& facts = detail::facts(dtype);
   return std::ldexp(1 - std::ldexp(1, -facts.digits), facts.max_exponent);
 }

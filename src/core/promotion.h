@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 
+#include "core/fail.h"
 #include "ridgeline/dtype.h"
 #include "ridgeline/scalar.h"
 
@@ -24,19 +25,25 @@ constexpr bool is_signed(DType dtype) {
   return detail::facts(dtype).kind >= detail::DTypeFacts::Kind::signed_integer;
 }
 
-/// The greatest value of bool or of an integer dtype.
+/// The greatest value of bool or of an integer dtype; for uint64, its bits.
 constexpr std::int64_t highest(DType dtype) {
-  return INT64_MAX >> (63 - detail::facts(dtype).digits);
+  return static_cast<std::int64_t>(UINT64_MAX >> (64 - detail::facts(dtype).digits));
 }
 
-/// Half types compute in float32.
+/// Half types, which here include the float8 ones, compute in float32.
 constexpr DType compute_dtype(DType dtype) {
   return is_floating_point(dtype) && itemsize(dtype) < 4 ? DType::float32 : dtype;
 }
 
+/// Throws TypeError where PyTorch has no rule: for a float8 type beside any other, and for an
+/// unsigned type of over 8 bits beside another integer type or bool.
 constexpr DType promote(DType a, DType b) {
   const DType low = a < b ? a : b;
   const DType high = a < b ? b : a;
+  if (high > DType::float64 && low != high) {
+    if (is_floating_point(low) && !is_floating_point(high)) return low;
+    fail<TypeError>("{} and {} have no common dtype; convert one of them first", name(a), name(b));
+  }
   if (low == DType::uint8 && high == DType::int8) return DType::int16;
   if (low == DType::float16 && high == DType::bfloat16) return DType::float32;
   return high;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/fail.h"
+#include "core/philox.h"
 
 namespace ridgeline::reference {
 namespace {
@@ -72,6 +74,8 @@ Scalar on_floats(Primitive primitive, T a, T b, T c) {
     case Primitive::ceil: return std::ceil(a);
     case Primitive::trunc: return std::trunc(a);
     case Primitive::round: return std::nearbyint(a);
+    case Primitive::libm_log: return std::log(a);
+    case Primitive::libm_cos: return std::cos(a);
     default: return approximate(primitive, a, b);
   }
   // clang-format on
@@ -82,16 +86,19 @@ std::uint64_t power(std::uint64_t base, std::uint64_t exponent) {
   return (exponent % 2 != 0 ? base : 1) * power(base * base, exponent / 2);
 }
 
-Scalar on_integers(Primitive primitive, int bits, std::int64_t a, std::int64_t b, std::int64_t c) {
+/// `Wide` is uint64 for that dtype, and int64 for all others.
+template <class Wide>
+Scalar on_integers(Primitive primitive, int bits, Wide a, Wide b, Wide c) {
   const auto x = static_cast<std::uint64_t>(a);  // so that it wraps
   const auto y = static_cast<std::uint64_t>(b);
-  const bool shifts_out = b < 0 || b >= bits;
+  const bool shifts_out = std::cmp_greater_equal(y, bits);
+  const auto is_negative = [](Wide it) { return std::cmp_less(it, 0); };
   // clang-format off
   switch (primitive) {
     case Primitive::add: return x + y;
     case Primitive::subtract: return x - y;
     case Primitive::multiply: return x * y;
-    case Primitive::divide: return b == -1 ? Scalar(-x) : Scalar(a / (b == 0 ? 1 : b));
+    case Primitive::divide: return std::cmp_equal(b, -1) ? Scalar(-x) : Scalar(a / (b == 0 ? 1 : b));
     case Primitive::negate: return -x;
     case Primitive::multiply_add: return x * y + c;
     case Primitive::less: return a < b;
@@ -99,13 +106,15 @@ Scalar on_integers(Primitive primitive, int bits, std::int64_t a, std::int64_t b
     case Primitive::equal: return a == b;
     case Primitive::minimum: return std::min(a, b);
     case Primitive::maximum: return std::max(a, b);
-    case Primitive::abs: return a < 0 ? -x : x;
+    case Primitive::abs: return is_negative(a) ? -x : x;
     case Primitive::bit_and: return a & b;
     case Primitive::bit_or: return a | b;
     case Primitive::bit_xor: return a ^ b;
     case Primitive::shift_left: return shifts_out ? 0 : x << y;
-    case Primitive::shift_right: return a >> (shifts_out ? 63 : b);
-    case Primitive::integer_power: return b < 0 && a != 1 && a != -1 ? 0 : power(x, y);
+    case Primitive::shift_right: return shifts_out ? a >> 63 >> 1 : a >> b;
+    case Primitive::random_low: return core::random_bits(x, y)[0];
+    case Primitive::random_high: return core::random_bits(x, y)[1];
+    case Primitive::integer_power: return is_negative(b) && x != 1 && -x != 1 ? 0 : power(x, y);
     default: unknown(primitive);
   }
   // clang-format on
@@ -123,6 +132,8 @@ Scalar compute(Primitive primitive, DType dtype, Scalar a, Scalar b, Scalar c) {
     const auto narrow = [](Scalar value) { return static_cast<float>(value.to_double()); };
     return on_floats(primitive, narrow(a), narrow(b), narrow(c));
   }
+  if (dtype == DType::uint64)
+    return on_integers<std::uint64_t>(primitive, 64, a.to_int(), b.to_int(), c.to_int());
   return on_integers(primitive, 8 * itemsize(dtype), a.to_int(), b.to_int(), c.to_int());
 }
 

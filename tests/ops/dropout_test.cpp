@@ -48,7 +48,7 @@ TEST(Dropout, Seed42BeginsWithThePublishedDraws) {
 
 TEST(Dropout, FollowsTheMappingAtAnyOffset) {
   constexpr std::uint64_t seed = 0xFEDCBA9876543210;
-  for (const DType dtype : std::span(all_dtypes).last(4)) {
+  for (const DType dtype : floating_dtypes) {
     for (const std::uint64_t edge : {0ULL, 1ULL << 32, 1ULL << 35, 1ULL << 63}) {
       for (const std::int64_t before : {-1, 0, 3, 8, 101, 256}) {
         for (const Tensor& input :

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/plain.h"
+#include "core/promotion.h"
 #include "frontend/builder.h"
 #include "ops/table.h"
 #include "runtime/inspect.h"
@@ -50,8 +51,7 @@ testing::AssertionResult is_close(const Tensor& actual, const Tensor& expected,
   const DType dtype = expected.dtype();
   const double step = dtype == DType::float64   ? 0x1p-50
                       : dtype == DType::float32 ? 0x1p-21
-                      : dtype == DType::float16 ? 0x1p-10
-                                                : 0x1p-7;
+                                                : std::ldexp(1, 1 - detail::facts(dtype).digits);
   const std::vector<double> ours = values(actual);
   const std::vector<double> theirs = values(expected);
   for (std::size_t i = 0; i < theirs.size(); ++i) {
@@ -92,7 +92,7 @@ Inputs random_operands(const ir::Schema& op, DType dtype, Random& random) {
 /// A row may refuse a dtype with a TypeError. Any other error fails the test.
 bool takes(const ir::Schema& op, DType dtype) {
   // Its default bound of -1 does not fit.
-  if (op.name() == "hardtanh" && dtype == DType::uint8) return false;
+  if (op.name() == "hardtanh" && !core::is_signed(dtype)) return false;
   Random random(0);
   try {
     schedule_of(kernel_of(op), random_operands(op, dtype, random).arguments());

@@ -106,7 +106,7 @@ TEST_P(AtThreadCount, RepeatMatchesTheReference) {
 
 TEST_P(AtThreadCount, DropoutMatchesTheReference) {
   check(120, {"dropout", "dropout_"}, [](Random& random, const std::string& name) {
-    const DType dtype = random.pick(std::span(all_dtypes).last(4));
+    const DType dtype = random.pick(floating_dtypes);
     return Inputs{
         {random_view(random_sizes(random, 4, max_elements), dtype, random, name == "dropout")},
         {random.pick(std::array{0.5, 0.1, 0.93, 1.0, 1e-7, 1 - 1e-7})}};

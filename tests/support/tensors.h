@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <random>
@@ -16,6 +17,9 @@ namespace ridgeline::test {
 
 using Sizes = std::vector<std::int64_t>;
 
+/// Those that PyTorch computes in.
+inline constexpr std::array floating_dtypes = {DType::float16, DType::bfloat16, DType::float32,
+                                               DType::float64};
 inline constexpr double inf = std::numeric_limits<double>::infinity();
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 

@@ -17,6 +17,9 @@ Tolerance default_tolerance(DType dtype) {
       return {1e-3, 1e-5};
     case DType::bfloat16:
       return {1.6e-2, 1e-5};
+    case DType::float8_e4m3fn:
+    case DType::float8_e5m2:
+      return {0, 0};
     case DType::float32:
       return {1.3e-6, 1e-5};
     default:

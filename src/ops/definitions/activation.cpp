@@ -128,8 +128,8 @@ Value hardtanh(Call& call) {
       fail<ValueError>("min_val is {}, which is above max_val, {}", to_string(low),
                        to_string(high));
     }
-    if (dtype == DType::uint8 && low.to_int() < 0)
-      fail<ValueError>("uint8 cannot have a negative bound");
+    if (!core::is_signed(dtype) && low.to_int() < 0)
+      fail<ValueError>("{} cannot have a negative bound", name(dtype));
     return low;
   };
   const Number low =

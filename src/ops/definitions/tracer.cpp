@@ -37,7 +37,8 @@ Value is_same(Call& call) {
 }
 
 Scalar exactly(Scalar value, Scalar /*unused*/, DType dtype) {
-  if (core::convert(dtype, value).to_int() != value.to_int()) {
+  const Scalar converted = core::convert(dtype, value);
+  if (converted.to_int() != value.to_int() || converted.exceeds_int64()) {
     fail<ValueError>("{} is out of range for {}", to_string(value), name(dtype));
   }
   return value;

@@ -111,8 +111,12 @@ TEST(Assembly, AnyDTypesAndLayoutsCompileForNeon) {
   Random random(0);
   for (int i = 0; i < case_count(20); ++i) {
     const Sizes sizes = random_sizes(random, 3, 12'000);
-    const Viewed a = random_view(sizes, random.pick(all_dtypes), random, false);
-    const Viewed b = random_view(sizes, random.pick(all_dtypes), random, true);
+    // The dtypes after float64 promote only with themselves.
+    const DType dtype = random.pick(all_dtypes);
+    const DType other = random.pick(all_dtypes);
+    const Viewed a = random_view(sizes, dtype, random, false);
+    const Viewed b =
+        random_view(sizes, std::max(dtype, other) > DType::float64 ? dtype : other, random, true);
     const Kernel kernel = planned_for(random.pick(kernels), tiny_caches(neon().vector_bytes));
     for (const cpu::LoopPlan& loop : cpu_plans(kernel, {a.view, b.view}).loops) {
       for (const cpu::Nest& nest : loop.nests) {

@@ -1,4 +1,5 @@
 #include "backend/cpu/jit/sleef.h"
+#include "codegen/math.h"
 
 #include <fmt/format.h>
 #include <llvm/Analysis/VectorUtils.h>
@@ -59,6 +60,8 @@ Lanes call(const Target& target, Primitive function, std::span<const Lanes> inpu
 // Some of SLEEF's functions overflow before their results do. Far out, simpler formulas are exact.
 Lanes call_sleef(const Target& target, Primitive function, std::span<const Lanes> inputs) {
   const Lanes x = inputs.front();
+  if (const std::optional<std::string_view> name = codegen::libm_name(function))
+    return codegen::call_by_lane(fmt::format("{}{}", *name, x.bits() == 32 ? "f" : ""), inputs);
   const Lanes result = call(target, function, inputs);
   const auto of = [&](Primitive other, Lanes input) { return call(target, other, {&input, 1}); };
   constexpr double huge = 1e18;

@@ -10,6 +10,7 @@
 #include <filesystem>
 
 #include "codegen/llvm_setup.h"
+#include "codegen/math.h"
 #include "core/fail.h"
 #include "core/machine.h"
 
@@ -54,18 +55,9 @@ std::unique_ptr<llvm::Module> load(llvm::LLVMContext& context, llvm::StringRef w
 }  // namespace
 
 codegen::Lanes call_libdevice(ir::Primitive function, std::span<const codegen::Lanes> inputs) {
-  const codegen::Lanes& x = inputs.front();
-  codegen::Builder& b = *x.b;
-  llvm::Type* const real = x.value->getType()->getScalarType();
-  const llvm::FunctionCallee callee = b.GetInsertBlock()->getModule()->getOrInsertFunction(
-      fmt::format("{}{}{}", prefix.data(), info(function).name, x.bits() == 32 ? "f" : ""),
-      llvm::FunctionType::get(real, llvm::SmallVector<llvm::Type*, 2>(inputs.size(), real), false));
-  return x.with(codegen::from_lanes(b, codegen::lanes_of(x.value), [&](int lane) {
-    llvm::SmallVector<llvm::Value*, 2> arguments;
-    for (const codegen::Lanes& input : inputs)
-      arguments.push_back(b.CreateExtractElement(input.value, lane));
-    return b.CreateCall(callee, arguments);
-  }));
+  const std::string_view name = codegen::libm_name(function).value_or(info(function).name);
+  return codegen::call_by_lane(
+      fmt::format("{}{}{}", prefix.data(), name, inputs.front().bits() == 32 ? "f" : ""), inputs);
 }
 
 void link_libdevice(llvm::Module& module) {
