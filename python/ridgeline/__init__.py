@@ -18,6 +18,8 @@ from ridgeline._C import contiguous_format as contiguous_format
 from ridgeline._C import default_generator as default_generator
 from ridgeline._C import device as device
 from ridgeline._C import dtype as dtype
+from ridgeline._C import float8_e4m3fn as float8_e4m3fn
+from ridgeline._C import float8_e5m2 as float8_e5m2
 from ridgeline._C import float16 as float16
 from ridgeline._C import float32 as float32
 from ridgeline._C import float64 as float64
@@ -34,6 +36,9 @@ from ridgeline._C import reset_peak_memory as reset_peak_memory
 from ridgeline._C import set_memory_cache_limit as set_memory_cache_limit
 from ridgeline._C import set_num_threads as set_num_threads
 from ridgeline._C import uint8 as uint8
+from ridgeline._C import uint16 as uint16
+from ridgeline._C import uint32 as uint32
+from ridgeline._C import uint64 as uint64
 from ridgeline._compile import compile as compile
 from ridgeline._factories import *  # noqa: F403
 from ridgeline._kernels import Fused as Fused

@@ -29,6 +29,7 @@ struct Options {
     if (!given_device.is_none()) device = require(device_of(given_device), "device", given_device);
   }
 
+  Overflow overflow() const { return dtype == DType::uint64 ? Overflow::wraps : Overflow::refused; }
   DType dtype_or_float() const { return dtype.value_or(DType::float32); }
 
  private:
@@ -50,7 +51,7 @@ Generator& generator_or_default(nb::handle object) {
 /// Reads lists of lists of numbers.
 class Nested {
  public:
-  explicit Nested(nb::handle data) { read(data, 0); }
+  Nested(nb::handle data, Overflow overflow) : overflow_(overflow) { read(data, 0); }
 
   Tensor to_tensor(const Options& options) const {
     return tensor(values_, options.dtype, options.device).view(sizes_);
@@ -70,7 +71,7 @@ class Nested {
       fail<ValueError>("the lists are ragged: the first items give the shape {}",
                        to_string(sizes_));
     }
-    if (!is_list) values_.push_back(number_of(item));
+    if (!is_list) values_.push_back(number_of(item, overflow_));
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     for (const nb::handle inner : items) read(inner, depth + 1);
   }
@@ -78,6 +79,7 @@ class Nested {
   Dims sizes_;
   bool shape_is_known_ = false;
   std::vector<Scalar> values_;
+  Overflow overflow_;
 };
 
 Tensor copy_of_array(nb::handle array, const Options& options) {
@@ -189,7 +191,7 @@ void bind_factories(nb::module_& module) {
     };
   });
   define<handle, handle>(module, "full", [](Options options, handle size, handle value) {
-    return [=, sizes = ints_of(size), number = number_of(value)] {
+    return [=, sizes = ints_of(size), number = number_of(value, options.overflow())] {
       return full(sizes, number, options.dtype, options.device);
     };
   });
@@ -213,7 +215,9 @@ void bind_factories(nb::module_& module) {
       [](handle dtype, handle device, handle data) {
         const Options options = core::in_context("tensor", [&] { return Options(dtype, device); });
         if (family_of(data)) return as_new(copy_of_array(data, options));
-        return as_new(core::in_context("tensor", [&] { return Nested(data); }).to_tensor(options));
+        return as_new(core::in_context("tensor", [&] {
+                        return Nested(data, options.overflow());
+                      }).to_tensor(options));
       },
       nb::arg().none(), nb::arg().none(), nb::arg().none());
   module.def(

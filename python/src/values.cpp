@@ -20,6 +20,7 @@ constexpr std::pair<std::string_view, ir::Kinds> named_kinds[] = {
 
 nb::object to_python(Scalar value) {
   if (value.kind() == Scalar::Kind::boolean) return nb::bool_(value.to_bool());
+  if (value.exceeds_int64()) return checked(PyLong_FromUnsignedLongLong(value.to_int()));
   return checked(value.is_floating_point() ? PyFloat_FromDouble(value.to_double())
                                            : PyLong_FromLongLong(value.to_int()));
 }

@@ -144,7 +144,7 @@ def test_memory_maps_are_arrays(tmp_path):
 @pytest.mark.parametrize(
     ("array", "message"),
     [
-        (np.ones(2, np.uint16), "uint16"),
+        (np.ones(2, np.complex64), "complex64"),
         (np.ones(2, object), "object"),
         (np.ma.array([1.0], mask=[True]), "MaskedArray would lose its meaning"),
         (np.ones((1,) * 33), "33 dimensions"),

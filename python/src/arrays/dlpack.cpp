@@ -31,8 +31,10 @@ constexpr const char* used_name =
 
 constexpr nb::dlpack::dtype encode(DType dtype) {
   constexpr Code by_kind[] = {Code::Bool, Code::UInt, Code::Int, Code::Float};
-  const Code code = dtype == DType::bfloat16 ? Code::Bfloat
-                                             : by_kind[static_cast<int>(detail::facts(dtype).kind)];
+  Code code = by_kind[static_cast<int>(detail::facts(dtype).kind)];
+  if (dtype == DType::bfloat16) code = Code::Bfloat;
+  if (dtype == DType::float8_e4m3fn) code = Code::Float8_E4M3FN;
+  if (dtype == DType::float8_e5m2) code = Code::Float8_E5M2;
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * itemsize(dtype)), 1};
 }
 

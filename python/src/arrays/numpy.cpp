@@ -20,8 +20,11 @@ namespace {
 
 using namespace nb::literals;
 
-/// NumPy has bfloat16 only through this package.
-constexpr std::string_view bfloat16_type = "ml_dtypes.bfloat16";
+/// NumPy has the dtypes that the buffer protocol lacks only through the package ml_dtypes.
+bool is_ml_dtype(std::string_view type_name, DType dtype) {
+  constexpr std::string_view package = "ml_dtypes.";
+  return type_name.starts_with(package) && type_name.substr(package.size()) == name(dtype);
+}
 
 void load() {
   if (array_type != nullptr) return;
@@ -36,12 +39,13 @@ bool is_in_use() {
 }
 
 DType decode(PyArray_Descr* descriptor) {
-  // NumPy's codes are the buffer protocol's, and it has two for int64.
-  const char code = descriptor->type_num == NPY_LONGLONG ? 'l' : descriptor->type;
+  // NumPy's codes are the buffer protocol's, and it has two each for int64 and uint64.
+  const int number = descriptor->type_num;
+  const char code = number == NPY_LONGLONG ? 'l' : number == NPY_ULONGLONG ? 'L' : descriptor->type;
   for (const DType dtype : all_dtypes | std::views::reverse) {
     const char* const format = detail::facts(dtype).buffer_format;
-    if (format ? descriptor->type_num < NPY_NTYPES_LEGACY && *format == code
-               : descriptor->typeobj->tp_name == bfloat16_type)
+    if (format ? number < NPY_NTYPES_LEGACY && *format == code
+               : is_ml_dtype(descriptor->typeobj->tp_name, dtype))
       return dtype;
   }
   fail<TypeError>("NumPy's dtype {} is not supported",
@@ -53,8 +57,8 @@ PyArray_Descr* encode(DType dtype) {
   static std::array<nb::handle, all_dtypes.size()> known;
   nb::handle& descriptor = known[static_cast<std::size_t>(dtype)];
   if (!descriptor) [[unlikely]] {
-    if (dtype == DType::bfloat16 && !imported_module("ml_dtypes")) {
-      fail<TypeError>("NumPy has no bfloat16; convert to float32, or import ml_dtypes");
+    if (detail::facts(dtype).buffer_format == nullptr && !imported_module("ml_dtypes")) {
+      fail<TypeError>("NumPy has no {}; convert to float32, or import ml_dtypes", name(dtype));
     }
     const nb::str spelling(name(dtype).data(), name(dtype).size());
     descriptor = nb::module_::import_("numpy").attr("dtype")(spelling).release();
@@ -139,7 +143,9 @@ nb::object plain_number(nb::handle object) {
   if (PyArray_IsScalar(scalar, Integer) && !PyArray_IsScalar(scalar, Timedelta)) {
     return checked(PyNumber_Index(scalar));
   }
-  const bool is_float = PyArray_IsScalar(scalar, Floating) || class_name(object) == bfloat16_type;
+  const auto is_its_type = [&](DType dtype) { return is_ml_dtype(class_name(object), dtype); };
+  const bool is_float =
+      PyArray_IsScalar(scalar, Floating) || std::ranges::any_of(all_dtypes, is_its_type);
   return is_float ? checked(PyNumber_Float(scalar)) : nb::object();
 }
 

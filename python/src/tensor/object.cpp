@@ -43,7 +43,7 @@ bool has_all(int flags, int wanted) { return (flags & wanted) == wanted; }
 /// Why the buffer cannot be what `flags` ask for, or null.
 const char* objection(const Tensor& tensor, const Py_buffer& view, int flags) {
   if (tensor.device() != Device{}) return "the tensor is not on the CPU";
-  if (view.format == nullptr) return "the buffer protocol has no bfloat16";
+  if (view.format == nullptr) return "the buffer protocol has no bfloat16 or float8";
   if (has_all(flags, PyBUF_WRITABLE) && view.readonly != 0) return "the tensor is read-only";
   const auto lacks = [&](char order) { return PyBuffer_IsContiguous(&view, order) == 0; };
   if (((has_all(flags, PyBUF_C_CONTIGUOUS) || !has_all(flags, PyBUF_STRIDES)) && lacks('C')) ||
