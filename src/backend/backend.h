@@ -29,6 +29,7 @@ struct LaunchArguments {
 /// so a warm call has no virtual dispatch.
 struct DirectCall {
   /// `strides` has a row stride and a column stride for each operand, in the units of its offset.
+  /// If any operand is indexed, the size and the stride of each one's indexed dimension follow.
   using Function = void (*)(const std::uintptr_t* addresses, const std::int64_t* strides,
                             std::uint64_t* words, std::int64_t rows, std::int64_t columns);
   Function function;

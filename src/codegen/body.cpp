@@ -21,6 +21,12 @@ BodyEmitter::BodyEmitter(Builder& builder, const ir::Body& body, PrimitiveEmitte
     if (const auto* const reduce = instruction.as<inst::Reduce>()) {
       reduce_ = &instruction;
       combiner_ = combiner_for(reduce->reduction, instruction.dtype);
+    } else if (const auto* const scan = instruction.as<inst::Scan>()) {
+      scan_ = &instruction;
+      combiner_ = combiner_for(scan->reduction, instruction.dtype);
+    } else if (const auto* const scatter = instruction.as<inst::Scatter>();
+               scatter && scatter->reduction) {
+      combiner_ = combiner_for(*scatter->reduction, instruction.dtype);
     }
   }
 }
@@ -35,12 +41,18 @@ void BodyEmitter::prepare_draws() {
 
 Value* BodyEmitter::value_of(std::int32_t position, int lanes) {
   const bool is_broadcast = lanes > 1 && broadcasts_[position] != nullptr;
-  return is_broadcast ? resize(b_, broadcasts_[position], lanes) : values_[position];
+  if (!is_broadcast) return values_[position];
+  Value* const broadcast = resize(b_, broadcasts_[position], lanes);
+  return body_[position].dtype == DType::bool_ ? b_.CreateIsNeg(broadcast) : broadcast;
 }
 
 void BodyEmitter::hoist(std::size_t position, int lanes) {
   emit(position, 1);
-  broadcasts_[position] = resize(b_, values_[position], lanes);
+  Value* value = values_[position];
+  // LLVM shuffles a vector of bits one bit at a time, so a bool is broadcast as an integer.
+  if (body_[position].dtype == DType::bool_)
+    value = b_.CreateSExt(value, value->getType()->getWithNewBitWidth(32));
+  broadcasts_[position] = resize(b_, value, lanes);
 }
 
 void BodyEmitter::emit(std::size_t position, int lanes) {
@@ -61,6 +73,10 @@ void BodyEmitter::emit(std::size_t position, int lanes) {
       [&](inst::Constant it) { result = from_word(b_.getInt64(it.bits)); },
       [&](inst::Number it) { result = from_word(read_word(it.word)); },
       [&](inst::Load it) { result = primitives_.from_stored(dtype, load(it.operand, lanes)); },
+      [&](inst::Gather it) {
+        result = primitives_.from_stored(dtype,
+                                         gather(it.operand, values_[instruction.inputs[0]], lanes));
+      },
       [&](inst::Count it) { result = counts(it.operand, lanes); },
       [&](inst::Draw it) {
         DrawEmitter& draws = draws_.at(instruction.inputs[0]);
@@ -68,11 +84,49 @@ void BodyEmitter::emit(std::size_t position, int lanes) {
         result =
             first ? draws.consecutive(first, lanes) : draws.scattered(counts(it.operand, lanes));
       },
-      [&](inst::CheckNonzero it) { report(it.word, b_.CreateIsNull(result = input()), dtype); },
+      [&](inst::CheckNonzero it) { report(it.word, {b_.CreateIsNull(result = input()), dtype}); },
+      [&](inst::CheckIndex) { result = check_index(instruction, lanes); },
+      [&](inst::Scan) { result = scanned = merge(scanned, input()); },
+      [&](inst::Scatter) {
+        scatter(values_[instruction.inputs[1]], primitives_.to_stored(dtype, input()));
+      },
       [&](inst::Prefetch it) { prefetch(it.operand, lanes); },
       [&](inst::Store it) { store(it.operand, primitives_.to_stored(dtype, input())); },
       [](inst::Reduce) {},  // The back end takes `reduced_value`.
       [](inst::Parameter) { ensure(false, "only a combiner to have parameters"); });
+}
+
+Value* BodyEmitter::check_index(const ir::Instruction& instruction, int lanes) {
+  const auto input = [&](std::size_t i) {
+    return Lanes{&b_, value_of(instruction.inputs[i], lanes)};
+  };
+  const Lanes index = input(0);
+  const Lanes low = input(1);
+  const Lanes size = input(2);
+  const Lanes failing = index.with(b_.CreateICmpUGE((index - low).value, (size - low).value));
+  const auto fail = [&] {
+    report(instruction.as<inst::CheckIndex>()->word,
+           {failing.value, DType::int64, index.value, low.value, size.value});
+    return index.like(-0x1p63);
+  };
+  return index.unless_rarely(failing, fail).value;
+}
+
+Value* BodyEmitter::first_failing(Value* failing, Value* values) {
+  int lane = lanes_of(values) - 1;
+  Value* found = b_.CreateExtractElement(values, lane);
+  while (lane-- > 0) {
+    found = b_.CreateSelect(b_.CreateExtractElement(failing, lane),
+                            b_.CreateExtractElement(values, lane), found);
+  }
+  return found;
+}
+
+Value* BodyEmitter::scattered(Value* old, Value* value) {
+  const ir::Instruction& write = body_.back();
+  if (!write.as<inst::Scatter>()->reduction) return value;
+  return primitives_.to_stored(write.dtype, merge(primitives_.from_stored(write.dtype, old),
+                                                  primitives_.from_stored(write.dtype, value)));
 }
 
 Value* BodyEmitter::spread(Scalar value, DType dtype, int lanes) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -13,7 +14,14 @@
 namespace ridgeline::ir {
 
 /// Names a combiner; see combiner.h.
-enum class Reduction : std::uint8_t { sum, compensated_sum, product, minimum, maximum };
+enum class Reduction : std::uint8_t {
+  sum,
+  compensated_sum,
+  product,
+  minimum,
+  maximum,
+  log_sum_exp
+};
 
 /// What an instruction does. `operand` and `word` are positions in the statement's lists, so a body
 /// names no buffer or node, and equal bodies share their machine code.
@@ -29,12 +37,20 @@ struct Number { std::size_t word; auto operator<=>(const Number&) const = defaul
 struct Parameter { std::size_t position; auto operator<=>(const Parameter&) const = default; };
 /// The element that a strided operand reaches.
 struct Load { std::size_t operand; auto operator<=>(const Load&) const = default; };
+/// The element that an indexed operand reaches for the input, an int64. An index out of range
+/// counts as the last.
+struct Gather { std::size_t operand; auto operator<=>(const Gather&) const = default; };
 /// The int64 that a counted operand has reached.
 struct Count { std::size_t operand; auto operator<=>(const Count&) const = default; };
 /// The dropout draw at a counted operand's position, less 32768, as int16. The input is the seed.
 struct Draw { std::size_t operand; auto operator<=>(const Draw&) const = default; };
 /// Gives its input. If that is zero, it also sets the word of a `Check`, and the call fails.
 struct CheckNonzero { std::size_t word; auto operator<=>(const CheckNonzero&) const = default; };
+/// Takes the int64 `index`, `low` and `size`. Unless low <= index < size, it sets the word of a
+/// `Check` to index - low, and gives the least int64. Otherwise it gives the index.
+struct CheckIndex { std::size_t word; auto operator<=>(const CheckIndex&) const = default; };
+/// The merge of its inputs so far along the scanned dimension, in order. A body has at most one.
+struct Scan { Reduction reduction; auto operator<=>(const Scan&) const = default; };
 /// A hint with no value: start to fetch the element that a strided operand reaches.
 struct Prefetch { std::size_t operand; auto operator<=>(const Prefetch&) const = default; };
 
@@ -45,6 +61,9 @@ struct Store { std::size_t operand; auto operator<=>(const Store&) const = defau
 /// Converts its input to the instruction's dtype, combines it along the reduced dimension, and
 /// writes the result to operand 0, whose stride along that dimension is 0.
 struct Reduce { Reduction reduction; auto operator<=>(const Reduce&) const = default; };
+/// Writes its first input to the element that operand 0, which is indexed, reaches for its second.
+/// With a reduction, it merges the input into that element. An index out of range writes nothing.
+struct Scatter { std::optional<Reduction> reduction; auto operator<=>(const Scatter&) const = default; };
 // clang-format on
 
 }  // namespace inst
@@ -68,8 +87,9 @@ class Inputs {
 };
 
 struct Instruction {
-  std::variant<inst::Apply, inst::Constant, inst::Number, inst::Parameter, inst::Load, inst::Count,
-               inst::Draw, inst::CheckNonzero, inst::Prefetch, inst::Store, inst::Reduce>
+  std::variant<inst::Apply, inst::Constant, inst::Number, inst::Parameter, inst::Load, inst::Gather,
+               inst::Count, inst::Draw, inst::CheckNonzero, inst::CheckIndex, inst::Scan,
+               inst::Prefetch, inst::Store, inst::Reduce, inst::Scatter>
       operation;
   DType dtype;
   Inputs inputs{};

@@ -49,6 +49,17 @@ Combiner compensated_sum(DType dtype) {
   return {0, update, finish, plain(add, 0, dtype).merge};
 }
 
+/// log(exp(a) + exp(b)). The gap between two equal infinities is NaN, and the result is either.
+Combiner log_sum_exp(DType dtype) {
+  Combiner::Function pair = function_of(2, dtype);
+  const std::int32_t high = append(pair, maximum, {0, 1});
+  const std::int32_t gap = append(pair, subtract, {append(pair, minimum, {0, 1}), high});
+  const std::int32_t excess = append(pair, Primitive::log1p, {append(pair, Primitive::exp, {gap})});
+  pair.results = {append(
+      pair, select, {append(pair, equal, {gap, gap}), append(pair, add, {high, excess}), high})};
+  return {-std::numeric_limits<double>::infinity(), pair, {function_of(1, dtype).body, {0}}, pair};
+}
+
 Scalar extreme(DType dtype, bool highest) {
   if (is_floating_point(dtype)) return (highest ? 1 : -1) * std::numeric_limits<double>::infinity();
   return highest ? core::highest(dtype) : core::is_signed(dtype) ? -core::highest(dtype) - 1 : 0;
@@ -64,6 +75,7 @@ Combiner combiner_for(Reduction reduction, DType dtype) {
     case Reduction::product: return plain(multiply, 1, dtype);
     case Reduction::minimum: return plain(minimum, extreme(dtype, true), dtype);
     case Reduction::maximum: return plain(maximum, extreme(dtype, false), dtype);
+    case Reduction::log_sum_exp: return log_sum_exp(dtype);
   }
   // clang-format on
   __builtin_unreachable();

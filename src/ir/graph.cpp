@@ -13,10 +13,9 @@ std::string declared_shape(const Dims& sizes) {
   return fmt::format("[{}]", fmt::join(parts, ", "));
 }
 
-RuntimeError error_of(const Graph& graph, Check check) {
-  constexpr std::string_view by_kind[] = {"integer division by zero"};
-  return RuntimeError(
-      fmt::format("{}: {}", graph.nodes[check.node].label, by_kind[static_cast<int>(check.kind)]));
+void raise(const Graph& graph, const Check& check, std::uint64_t word) {
+  core::raise(check.fault, graph.nodes[check.node].label,
+              static_cast<std::int64_t>(word + check.low), check.size);
 }
 
 }  // namespace ridgeline::ir

@@ -88,7 +88,7 @@ struct Graph {
   }
 };
 
-/// What a call raises when the check has failed.
-RuntimeError error_of(const Graph& graph, Check check);
+/// Throws the error of a check that has failed, and left `word`.
+[[noreturn]] void raise(const Graph& graph, const Check& check, std::uint64_t word);
 
 }  // namespace ridgeline::ir

@@ -3,6 +3,7 @@
 #include "core/match.h"
 #include "core/plain.h"
 #include "ir/print.h"
+#include "ir/queries.h"
 
 namespace ridgeline::ir {
 namespace {
@@ -48,8 +49,16 @@ std::string loop_header(const Domain& domain) {
       domain.innermost, [](Parallel) { return std::string(); },
       [](Reduced it) {
         return fmt::format(" reduced in {} partial{}", it.partials, it.partials == 1 ? "" : "s");
-      });
+      },
+      [](Scanned) { return std::string(" scanned"); },
+      [](Scattered) { return std::string(" in order"); });
   return fmt::format("for {}{}", fmt::join(loops, ", "), innermost);
+}
+
+std::string_view name_of(Reduction reduction) {
+  constexpr std::string_view names[] = {"sum",     "compensated_sum", "product",
+                                        "minimum", "maximum",         "log_sum_exp"};
+  return names[static_cast<int>(reduction)];
 }
 
 class Printer {
@@ -69,11 +78,17 @@ class Printer {
                     std::size_t position) const {
     const auto element = [&](std::size_t operand) {
       const Access& access = statement.operands[operand];
-      return fmt::format("{}[{}]", source_name(graph_, program_, access), index_expression(access));
+      std::string place = index_expression(access);
+      if (const Indexed* const it = access.indexed())
+        place += fmt::format(" + {}*(v{} < {})", it->stride, *index_of(instruction), it->size);
+      return fmt::format("{}[{}]", source_name(graph_, program_, access), place);
     };
     const std::string inputs = fmt::format("v{}", fmt::join(instruction.inputs, ", v"));
     const auto value = [&](const std::string& expression) {
       return fmt::format("v{}: {} = {}", position, name(instruction.dtype), expression);
+    };
+    const auto blamed = [&](std::size_t word) {
+      return graph_.nodes[std::get<Check>(statement.words[word]).node].label;
     };
     return match(
         instruction.operation,
@@ -91,22 +106,32 @@ class Printer {
         },
         [&](inst::Parameter it) { return value(fmt::format("parameter {}", it.position)); },
         [&](inst::Load it) { return value(element(it.operand)); },
+        [&](inst::Gather it) { return value(element(it.operand)); },
         [&](inst::Count it) { return value(index_expression(statement.operands[it.operand])); },
         [&](inst::Draw it) {
           return value(fmt::format("{} with seed {}", element(it.operand), inputs));
         },
         [&](inst::CheckNonzero it) {
-          const Check check = std::get<Check>(statement.words[it.word]);
-          return value(fmt::format("{}, or if it is 0, fail with {:?}", inputs,
-                                   std::string(error_of(graph_, check).what())));
+          return value(fmt::format("{}, or if it is 0, fail in {}", inputs, blamed(it.word)));
+        },
+        [&](inst::CheckIndex it) {
+          const Inputs& at = instruction.inputs;
+          return value(fmt::format("v{} as an index from v{} to below v{}, or fail in {}", at[0],
+                                   at[1], at[2], blamed(it.word)));
+        },
+        [&](inst::Scan it) {
+          return value(fmt::format("{} of {} so far", name_of(it.reduction), inputs));
+        },
+        [&](inst::Scatter it) {
+          const std::string given = fmt::format("v{}", instruction.inputs[0]);
+          return fmt::format(
+              "{} = {}", element(0),
+              it.reduction ? fmt::format("{} of it and {}", name_of(*it.reduction), given) : given);
         },
         [&](inst::Prefetch it) { return "prefetch " + element(it.operand); },
         [&](inst::Store it) { return fmt::format("{} = {}", element(it.operand), inputs); },
         [&](inst::Reduce it) {
-          constexpr std::string_view names[] = {"sum", "compensated_sum", "product", "minimum",
-                                                "maximum"};
-          return fmt::format("{} = {} of {} in {}", element(0),
-                             names[static_cast<int>(it.reduction)], inputs,
+          return fmt::format("{} = {} of {} in {}", element(0), name_of(it.reduction), inputs,
                              name(instruction.dtype));
         });
   }
@@ -119,7 +144,7 @@ class Printer {
 
 std::string source_name(const Graph& graph, const Program& program, const Access& access) {
   return match(
-      access.source, [&](Strided it) { return buffer_name(graph, program, it.buffer); },
+      access.source, [&](const Strided& it) { return buffer_name(graph, program, it.buffer); },
       [](Counted it) { return std::string(it.unit == Counted::Unit::draw ? "draws" : "indices"); });
 }
 

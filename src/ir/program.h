@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 
+#include "core/fault.h"
 #include "core/layout.h"
 #include "ir/body.h"
 #include "ir/numbers.h"
@@ -57,6 +58,13 @@ struct Strided {
   bool operator==(const Strided&) const = default;
 };
 
+/// Reaches elements of a buffer along one more dimension, whose index the body computes.
+struct Indexed : Strided {
+  std::int64_t size;
+  std::int64_t stride;  ///< in elements
+  bool operator==(const Indexed&) const = default;
+};
+
 /// Reaches no memory: the offset is itself the value, counted from the number in `start_slot`.
 struct Counted {
   enum class Unit : std::uint8_t { index, draw };  ///< for inst::Count, and for inst::Draw
@@ -68,14 +76,15 @@ struct Counted {
 
 /// An affine function from a loop's index to an offset: `offset + unit() * dot(index, strides)`.
 struct Access {
-  using Source = std::variant<Strided, Counted>;
+  using Source = std::variant<Strided, Indexed, Counted>;
 
   Source source;
   std::int64_t offset = 0;
   Dims strides{};  ///< one for each dimension of the domain
 
   /// Null for a counted access.
-  const Strided* memory() const { return std::get_if<Strided>(&source); }
+  const Strided* memory() const { return indexed() ? indexed() : std::get_if<Strided>(&source); }
+  const Indexed* indexed() const { return std::get_if<Indexed>(&source); }
   /// Of the value that the body gets from it.
   DType dtype() const {
     if (memory() != nullptr) return memory()->dtype;
@@ -99,10 +108,17 @@ struct Reduced {
   int partials = 1;  ///< a power of two, and no more than the size
 };
 
+/// A dimension along which `inst::Scan` carries its result from each index to the next.
+struct Scanned {};
+
+/// A dimension along which `inst::Scatter` may reach an element again, so its indices take effect
+/// in order. Indices that differ in another dimension never reach the same element.
+struct Scattered {};
+
 /// The indices that a loop runs over. Only the innermost dimension can be other than parallel.
 struct Domain {
   Dims sizes;
-  std::variant<Parallel, Reduced> innermost{};
+  std::variant<Parallel, Reduced, Scanned, Scattered> innermost{};
 };
 
 /// A run-time number that a body reads.
@@ -112,13 +128,14 @@ struct NumberUse {
   bool operator==(const NumberUse&) const = default;
 };
 
-/// A condition on data that fails the call, with an error that names `node`. It is dropped with its
-/// statement if nothing reads that.
+/// A condition on data that fails the call, with an error that names `node`. That of a zero divisor
+/// is dropped with its statement if nothing reads that. The others survive, for every element.
 struct Check {
-  enum class Kind : std::uint8_t { zero_divisor };
-
-  Kind kind;
+  core::Fault fault;
   std::int32_t node;
+  // The bounds of an `inst::CheckIndex`, for the error.
+  std::int64_t low = 0;
+  std::int64_t size = 0;
   bool operator==(const Check&) const = default;
 };
 
@@ -134,6 +151,8 @@ struct Statement {
   std::vector<Word> words{};
   Body body{};  ///< it ends with the writes, in the order of their operands
   boost::container::small_vector<std::int32_t, 1> nodes{};  ///< the nodes that it came from
+  /// It scatters over the caller's data, so it starts only once earlier checks have all passed.
+  bool waits_for_checks = false;
 
   std::span<const Access> writes() const { return {operands.data(), write_count}; }
   std::span<const Access> reads() const {

@@ -18,6 +18,7 @@ struct Facts {
   std::size_t* word = nullptr;
   int cost = 0;
   bool has_value = true;
+  bool has_state = false;
 };
 
 Facts facts_of(Instruction& instruction) {
@@ -26,9 +27,13 @@ Facts facts_of(Instruction& instruction) {
       [](inst::Constant) { return Facts{}; }, [](inst::Parameter) { return Facts{}; },
       [](inst::Number& it) { return Facts{.word = &it.word}; },
       [](inst::Load& it) { return Facts{&it.operand}; },
+      [](inst::Gather& it) { return Facts{.operand = &it.operand, .cost = 2}; },
       [](inst::Count& it) { return Facts{&it.operand}; },
       [](inst::Draw& it) { return Facts{.operand = &it.operand, .cost = draw_cost}; },
       [](inst::CheckNonzero& it) { return Facts{.word = &it.word, .cost = 2}; },
+      [](inst::CheckIndex& it) { return Facts{.word = &it.word, .cost = 3}; },
+      [](inst::Scan) { return Facts{.cost = 4, .has_state = true}; },
+      [](inst::Scatter) { return Facts{.cost = 4, .has_value = false}; },
       [](inst::Prefetch& it) { return Facts{.operand = &it.operand, .has_value = false}; },
       [](inst::Store& it) { return Facts{.operand = &it.operand, .has_value = false}; },
       [](inst::Reduce) { return Facts{.has_value = false}; });
@@ -37,12 +42,13 @@ Facts facts_of(Instruction& instruction) {
 /// The bytes that an access spans if it leaves out its strides that are multiples of `period`.
 core::Extent extent_modulo(Ints sizes, const Access& access, std::int64_t period) {
   core::Extent span{access.offset, access.offset + access.unit()};
-  for (std::size_t d = 0; d < sizes.size(); ++d) {
-    const std::int64_t stride = access.strides[d] * access.unit();
-    if (period == 0 || stride % period != 0) {
-      (stride < 0 ? span.begin : span.end) += stride * (sizes[d] - 1);
-    }
-  }
+  const auto add_dimension = [&](std::int64_t size, std::int64_t elements) {
+    const std::int64_t stride = elements * access.unit();
+    if (period == 0 || stride % period != 0)
+      (stride < 0 ? span.begin : span.end) += stride * (size - 1);
+  };
+  for (std::size_t d = 0; d < sizes.size(); ++d) add_dimension(sizes[d], access.strides[d]);
+  if (const Indexed* const it = access.indexed()) add_dimension(it->size, it->stride);
   return span;
 }
 
@@ -51,22 +57,24 @@ core::Extent extent_modulo(Ints sizes, const Access& access, std::int64_t period
 std::optional<int> independent_run(const Domain& domain) {
   return match(
       domain.innermost, [](Parallel) { return std::optional<int>(); },
-      [](Reduced it) { return std::optional(it.partials); });
+      [](Reduced it) { return std::optional(it.partials); },
+      [](Scanned) { return std::optional(1); }, [](Scattered) { return std::optional(1); });
 }
 
 std::size_t parallel_rank(const Domain& domain) {
   return domain.sizes.size() - (independent_run(domain) ? 1 : 0);
 }
 
-bool is_pointwise(const Statement& statement) {
-  const auto stores = [](const Instruction& write) { return write.as<inst::Store>() != nullptr; };
-  return std::ranges::all_of(std::span(statement.body).last(statement.write_count), stores);
-}
+bool is_pointwise(const Statement& statement) { return is_parallel(statement.domain); }
 
 bool is_idempotent(const Statement& statement) {
   const std::span<const Access> reads = statement.reads();
-  return is_pointwise(statement) &&
+  return !statement.operands.front().indexed() &&
          std::ranges::find_first_of(reads, statement.writes()) == reads.end();
+}
+
+bool must_run(const Statement& statement) {
+  return std::ranges::any_of(statement.body, &Instruction::as<inst::CheckIndex>);
 }
 
 bool is_copy(const Statement& statement) {
@@ -108,12 +116,18 @@ bool may_overlap(Ints sizes_a, const Access& a, Ints sizes_b, const Access& b) {
 bool overwrites(const Statement& later, const Statement& earlier) {
   const Dims& sizes = later.domain.sizes;
   const Access& write = later.operands.front();
+  if (write.indexed()) return false;
   if (sizes == earlier.domain.sizes && write == earlier.operands.front()) return true;
   const core::Extent outer = byte_extent(sizes, write);
   const core::Extent inner = byte_extent(earlier.domain.sizes, earlier.operands.front());
   return buffer_of(write) == buffer_of(earlier.operands.front()) &&
          core::is_dense(sizes, write.strides) && outer.begin <= inner.begin &&
          inner.end <= outer.end;
+}
+
+std::optional<std::int32_t> index_of(const Instruction& instruction) {
+  if (instruction.as<inst::Gather>()) return instruction.inputs[0];
+  return instruction.as<inst::Scatter>() ? std::optional(instruction.inputs[1]) : std::nullopt;
 }
 
 References references(const Instruction& instruction) {
@@ -134,7 +148,8 @@ std::vector<bool> varying(const Body& body, const std::function<bool(std::size_t
   std::vector<bool> varies;
   for (Instruction instruction : body) {
     const Facts facts = facts_of(instruction);
-    varies.push_back(!facts.has_value || (facts.operand != nullptr && moves(*facts.operand)) ||
+    varies.push_back(!facts.has_value || facts.has_state ||
+                     (facts.operand != nullptr && moves(*facts.operand)) ||
                      std::ranges::any_of(instruction.inputs, [&](auto at) { return varies[at]; }));
   }
   return varies;

@@ -27,6 +27,9 @@ bool is_pointwise(const Statement& statement);
 /// Whether running an index a second time leaves the same result.
 bool is_idempotent(const Statement& statement);
 
+/// Whether it has a check that must see every element, even one that nothing reads.
+bool must_run(const Statement& statement);
+
 /// Whether it only copies the bits of operand 1 to operand 0.
 bool is_copy(const Statement& statement);
 
@@ -34,15 +37,13 @@ bool is_copy(const Statement& statement);
 
 /// The buffer that it reaches, if it reaches memory.
 inline std::optional<std::int32_t> buffer_of(const Access& access) {
-  return core::match(
-      access.source, [](Strided it) { return std::optional(it.buffer); },
-      [](Counted) { return std::optional<std::int32_t>(); });
+  return access.memory() ? std::optional(access.memory()->buffer) : std::nullopt;
 }
 
 /// Makes an access to memory reach the same bytes through `buffer`, in which its own buffer starts
 /// at `offset`.
 inline void move_to(Access& access, std::int32_t buffer, std::int64_t offset) {
-  std::get<Strided>(access.source).buffer = buffer;
+  core::match(access.source, [&](Strided& it) { it.buffer = buffer; }, [](Counted) {});
   access.offset += offset;
 }
 
@@ -59,6 +60,14 @@ bool may_overlap(Ints sizes_a, const Access& a, Ints sizes_b, const Access& b);
 bool overwrites(const Statement& later, const Statement& earlier);
 
 // What an instruction refers to, and what it costs.
+
+/// Whether it is a `Store`, a `Reduce` or a `Scatter`.
+inline bool is_write(const Instruction& it) {
+  return it.as<inst::Store>() || it.as<inst::Reduce>() || it.as<inst::Scatter>();
+}
+
+/// The input that is the index of a `Gather` or a `Scatter`.
+std::optional<std::int32_t> index_of(const Instruction& instruction);
 
 struct References {
   std::optional<std::size_t> operand{};

@@ -14,7 +14,9 @@ namespace {
 /// `may_overlap` can be wrong when it says yes, so this lists the bytes of domains that are small.
 bool certainly_overlap(Ints sizes, const Access& a, const Access& b) {
   constexpr std::int64_t most_listed = 1024;
-  if (!may_overlap(sizes, a, sizes, b) || core::numel(sizes) > most_listed) return false;
+  if (a.indexed() || b.indexed() || !may_overlap(sizes, a, sizes, b) ||
+      core::numel(sizes) > most_listed)
+    return false;
   std::set<std::int64_t> starts_of_a;
   std::vector<std::int64_t> starts_of_b;
   core::walk(sizes, std::array<Ints, 2>{a.strides, b.strides}, 0, core::numel(sizes),
@@ -31,6 +33,10 @@ bool certainly_overlap(Ints sizes, const Access& a, const Access& b) {
 void verify_primitive(Primitive primitive, const Instruction& instruction, const Body& body) {
   ensure(instruction.inputs.size() == info(primitive).inputs, "a primitive to have all its inputs");
   if (primitive == Primitive::cast) return;
+  if (primitive == Primitive::reinterpret) {
+    return ensure(itemsize(body[instruction.inputs[0]].dtype) == itemsize(instruction.dtype),
+                  "reinterpreted bytes to keep their number");
+  }
   const std::int32_t* first = instruction.inputs.begin();
   if (primitive == Primitive::select)
     ensure(body[*first++].dtype == DType::bool_, "a bool condition");
@@ -72,6 +78,14 @@ class Verifier {
                  "a reduced dimension to be reduced");
           ensure(sizes.back() == 1 || statement.operands[0].strides.back() == 0,
                  "a reduction to write one place");
+        },
+        [&](Scanned) {
+          ensure(std::ranges::count_if(statement.body, &Instruction::as<inst::Scan>) == 1,
+                 "a scanned dimension to have one scan");
+        },
+        [&](Scattered) {
+          ensure(statement.write_count == 1 && statement.body.back().as<inst::Scatter>(),
+                 "a scatter to be its loop's only write");
         });
     for (const Access& read : statement.reads()) {
       ensure(!buffer_of(read) || has_values_[*buffer_of(read)],
@@ -101,7 +115,7 @@ class Verifier {
     ensure(access.strides.size() == sizes.size(), "a stride for each dimension");
     core::match(
         access.source, [&](Counted it) { verify_slot(it.start_slot); },
-        [&](Strided it) {
+        [&](const Strided& it) {
           ensure(it.buffer >= 0 && it.buffer < std::ssize(program_.buffers), "a buffer to exist");
           const Buffer& buffer = program_.buffers[it.buffer];
           // Once aliases are merged, an external buffer also stands for the tensors that overlap
@@ -126,15 +140,19 @@ class Verifier {
     ensure(operand.value_or(0) < statement.operands.size() &&
                (!word || *word < statement.words.size()),
            "an instruction's operand or word to exist");
-    const bool is_write = instruction.as<inst::Store>() || instruction.as<inst::Reduce>();
+    const bool is_write = ir::is_write(instruction);
     ensure(is_write == (position >= value_count), "a body to end with its writes");
 
+    if (const std::optional<std::int32_t> index = index_of(instruction))
+      ensure(statement.body[*index].dtype == DType::int64, "an index to be an int64");
     const auto takes = [&](std::size_t count) {
       ensure(instruction.inputs.size() == count, "an instruction to have its inputs");
     };
     const auto reaches = [&](std::size_t k, bool memory) {
       const Access& access = statement.operands[k];
-      ensure((access.memory() != nullptr) == memory && access.dtype() == instruction.dtype,
+      ensure((access.memory() != nullptr) == memory &&
+                 (access.indexed() != nullptr) == index_of(instruction).has_value() &&
+                 access.dtype() == instruction.dtype,
              "an instruction to suit its operand");
       ensure(is_write ? k == position - value_count : k >= statement.write_count,
              "written operands to come first, in order");
@@ -154,6 +172,7 @@ class Verifier {
         },
         [](inst::Parameter) { ensure(false, "only a combiner to have parameters"); },
         [&](inst::Load it) { reaches(it.operand, true); },
+        [&](inst::Gather it) { takes(1), reaches(it.operand, true); },
         [&](inst::Count it) { reaches(it.operand, false); },
         [&](inst::Draw it) {
           reaches(it.operand, false);
@@ -163,6 +182,21 @@ class Verifier {
           ensure(std::holds_alternative<Check>(statement.words[it.word]) &&
                      input().dtype == instruction.dtype,
                  "a check to have a word, and its input's dtype");
+        },
+        [&](inst::CheckIndex it) {
+          takes(3);
+          ensure(std::holds_alternative<Check>(statement.words[it.word]), "a check to have a word");
+        },
+        [&](inst::Scan) {
+          ensure(std::holds_alternative<Scanned>(statement.domain.innermost) &&
+                     input().dtype == instruction.dtype,
+                 "a scan to have a scanned dimension, and its input's dtype");
+        },
+        [&](inst::Scatter) {
+          takes(2), reaches(0, true);
+          ensure(std::holds_alternative<Scattered>(statement.domain.innermost) &&
+                     statement.body[instruction.inputs[0]].dtype == instruction.dtype,
+                 "a scatter to have a scattered dimension, and its input's dtype");
         },
         [&](inst::Prefetch it) { reaches(it.operand, true); },
         [&](inst::Store it) {
@@ -175,7 +209,8 @@ class Verifier {
         [&](inst::Reduce) {
           takes(1);
           reaches(0, true);
-          ensure(!is_parallel(statement.domain), "a reduction to have a reduced dimension");
+          ensure(std::holds_alternative<Reduced>(statement.domain.innermost),
+                 "a reduction to have a reduced dimension");
         });
   }
 

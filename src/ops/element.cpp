@@ -22,7 +22,7 @@ Element Element::constant(Scalar value) const {
 }
 
 Element Element::nonzero() const {
-  const ir::Check check{ir::Check::Kind::zero_divisor, builder_->statement_.nodes.at(0)};
+  const ir::Check check{core::Fault::zero_divisor, builder_->statement_.nodes.at(0)};
   return builder_->append({inst::CheckNonzero{builder_->add_word(check)}, dtype(), {position_}});
 }
 

@@ -78,12 +78,24 @@ void run_statement(const ir::Graph& graph, const ir::Statement& statement,
   for (const ir::Access& operand : statement.operands) strides.emplace_back(operand.strides);
   Scalars values(statement.body.size());
   std::optional<Accumulator> accumulator;
+  std::optional<ir::Combiner> combiner;
+  const auto combiner_of = [&](ir::Reduction reduction, DType dtype) -> const ir::Combiner& {
+    return combiner ? *combiner : combiner.emplace(ir::combiner_for(reduction, dtype));
+  };
 
+  std::int64_t indices_done = 0;
   const auto run_index = [&](Ints offsets) {
-    const auto address = [&](std::size_t operand) {
+    const auto address = [&](std::size_t operand, std::uint64_t index = 0) {
       const ir::Access& access = statement.operands[operand];
+      std::int64_t elements = offsets[operand];
+      if (const ir::Indexed* const it = access.indexed())
+        elements +=
+            it->stride * static_cast<std::int64_t>(std::min<std::uint64_t>(index, it->size - 1));
       return static_cast<char*>(tensors[access.memory()->buffer].data()) + access.offset +
-             offsets[operand] * access.unit();
+             elements * access.unit();
+    };
+    const auto check_of = [&](std::size_t word) {
+      return std::get<ir::Check>(statement.words[word]);
     };
     const auto count = [&](std::size_t operand) -> std::uint64_t {
       const ir::Access& access = statement.operands[operand];
@@ -102,14 +114,38 @@ void run_statement(const ir::Graph& graph, const ir::Statement& statement,
             return numbers[std::get<ir::NumberUse>(statement.words[it.word]).slot];
           },
           [&](inst::Load it) { return core::load(dtype, address(it.operand)); },
+          [&](inst::Gather it) { return core::load(dtype, address(it.operand, input.to_int())); },
           [&](inst::Count it) { return Scalar(count(it.operand)); },
           [&](inst::Draw it) {
             return Scalar(core::dropout_draw(input.to_int(), count(it.operand)) - 32768);
           },
           [&](inst::CheckNonzero it) {
-            return input.to_bool()
-                       ? input
-                       : throw error_of(graph, std::get<ir::Check>(statement.words[it.word]));
+            if (!input.to_bool()) raise(graph, check_of(it.word), 1);
+            return input;
+          },
+          [&](inst::CheckIndex it) {
+            const std::int64_t index = input.to_int();
+            const std::int64_t low = values[instruction.inputs[1]].to_int();
+            const std::int64_t size = values[instruction.inputs[2]].to_int();
+            if (index < low || index >= size)
+              raise(graph, check_of(it.word), std::bit_cast<std::uint64_t>(index) - low);
+            return input;
+          },
+          [&](inst::Scan it) {
+            const ir::Combiner& combiner = combiner_of(it.reduction, dtype);
+            const bool starts = indices_done % statement.domain.sizes.back() == 0;
+            return call(combiner.merge,
+                        {starts ? core::convert(dtype, combiner.identity) : values[i], input})[0];
+          },
+          [&](inst::Scatter it) {
+            const std::int64_t index = values[instruction.inputs[1]].to_int();
+            if (index < 0 || index >= statement.operands[0].indexed()->size) return Scalar();
+            const Scalar old = core::load(dtype, address(0, index));
+            core::store(dtype, address(0, index),
+                        it.reduction
+                            ? call(combiner_of(*it.reduction, dtype).merge, {old, input})[0]
+                            : input);
+            return Scalar();
           },
           [&](inst::Store it) {
             core::store(dtype, address(it.operand), input);
@@ -124,6 +160,7 @@ void run_statement(const ir::Graph& graph, const ir::Statement& statement,
           [](inst::Prefetch) { return Scalar(); }, [](inst::Parameter) { return Scalar(); });
       values[i] = core::convert(dtype, value);
     }
+    ++indices_done;
   };
   core::walk(statement.domain.sizes, strides, 0, core::numel(statement.domain.sizes), run_index);
 }
@@ -149,7 +186,10 @@ std::vector<Tensor> run(const ir::Graph& graph, std::span<const Argument> argume
   std::vector<Tensor> outputs;
   outputs.reserve(program.outputs.size());
   for (const ir::TensorValue& output : program.outputs) {
-    outputs.push_back(core::make_view(tensors[output.buffer], output.layout));
+    const Tensor& base = tensors[output.buffer];
+    const core::Signature signature{
+        .dtype = output.dtype, .device = {}, .read_only = base.is_read_only()};
+    outputs.push_back(core::Blueprint(signature, output.layout, 0).view_of(base));
   }
   return outputs;
 }

@@ -58,9 +58,11 @@ Executable::Executable(const ir::Graph& graph, const Schedule& schedule,
     action.launch = plan->compile(graph, allocator);
     action.operands.reserve(plan->operands.size());
     for (const ir::Access& access : plan->operands) {
-      Operand& operand = action.operands.emplace_back(Operand{access.source, access.offset});
-      if (auto* const it = std::get_if<ir::Strided>(&operand.source))
-        it->buffer = storage_of(it->buffer);
+      if (const ir::Strided* const it = access.memory()) {
+        action.operands.push_back({ir::Strided{storage_of(it->buffer), it->dtype}, access.offset});
+      } else {
+        action.operands.push_back({std::get<ir::Counted>(access.source), access.offset});
+      }
     }
     for (const ir::Statement& it : plan->statements)
       action.words.insert(action.words.end(), it.words.begin(), it.words.end());
@@ -73,7 +75,7 @@ Executable::Executable(const ir::Graph& graph, const Schedule& schedule,
   for (const auto& [index, dtype, layout] : schedule.program.outputs) {
     const ir::Buffer& buffer = buffers[index];
     outputs_.push_back({storage_of(index), std::nullopt});
-    if (layout.offset != 0 || layout.sizes != buffer.layout.sizes ||
+    if (dtype != buffer.dtype || layout.offset != 0 || layout.sizes != buffer.layout.sizes ||
         layout.strides != buffer.layout.strides) {
       outputs_.back().view.emplace(
           core::Signature{.dtype = dtype, .device = buffer.device, .read_only = buffer.read_only},

@@ -67,7 +67,7 @@ class Executable {
     bool fetched = false;  ///< an input that code reads from a copy on the running device
   };
   struct Operand {
-    ir::Access::Source source;
+    std::variant<ir::Strided, ir::Counted> source;
     std::int64_t offset;
   };
   /// A launch, and what the call does around it.

@@ -21,15 +21,15 @@ class Executable::Run {
       owned_[i] = plan_.storages_[i].blueprint->allocate();
     addresses_.clear();
     tensors_.clear();
-    for (const auto& [source, offset] : action.operands)
-      addresses_.emplace_back(start_of(source) + offset);
+    for (const Operand& it : action.operands) addresses_.emplace_back(start_of(it) + it.offset);
     for (const std::int32_t i : plan_.overlapping_) tensors_.emplace_back(&original(i));
     // The last call may have set a check's word, and then failed or been interrupted.
     for (const std::size_t i : action.checks) action.word_bits[i] = 0;
     action.launch->run(
         {addresses_.data(), action.word_bits.data(), {tensors_.data(), tensors_.size()}});
     for (const std::size_t i : action.checks) {
-      if (action.word_bits[i] != 0) throw error_of(graph_, std::get<ir::Check>(action.words[i]));
+      if (action.word_bits[i] != 0)
+        raise(graph_, std::get<ir::Check>(action.words[i]), action.word_bits[i]);
     }
     for (const std::int32_t i : action.free_after) owned_[i] = Tensor();
   }
@@ -53,9 +53,9 @@ class Executable::Run {
   }
 
   /// Also adds the operand's tensor to the launch's.
-  std::uintptr_t start_of(const ir::Access::Source& source) {
+  std::uintptr_t start_of(const Operand& operand) {
     return core::match(
-        source,
+        operand.source,
         [&](ir::Counted it) -> std::uintptr_t { return plan_.numbers_[it.start_slot].to_int(); },
         [&](ir::Strided it) {
           const Tensor& tensor =

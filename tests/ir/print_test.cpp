@@ -37,7 +37,7 @@ TEST(PrintedProgram, ShowsCountsDrawsAndChecks) {
       printed_after("lowering", fuse([](auto& a) { return fmod(a, a.slice(1, {}, {}, -1)); }), {x}),
       testing::HasSubstr(R"(
   v1: int32 = %0[3*i0 - i1 + 2]
-  v2: int32 = v1, or if it is 0, fail with "fmod: integer division by zero"
+  v2: int32 = v1, or if it is 0, fail in fmod
 )"));
   EXPECT_THAT(printed_after("lowering", operator_kernel("tril"), {x}),
               testing::HasSubstr("v0: int64 = -i0 + i1\n"));

@@ -27,7 +27,7 @@ class GridLaunch : public backend::Launch {
         hardware_(hardware) {
     for (std::size_t i = 0; i < statement_.words.size(); ++i) {
       if (const auto* const check = std::get_if<ir::Check>(&statement_.words[i])) {
-        fault_codes_.emplace_back(i, fault_code(error_of(graph, *check).what()));
+        fault_codes_.emplace_back(i, fault_code(check->fault, graph.nodes[check->node].label));
       }
     }
     std::vector<std::uintptr_t> offsets;

@@ -21,7 +21,7 @@ using Streams = std::array<Stream, most_devices>;
 constinit thread_local Streams* current_streams = nullptr;
 
 struct StartingGpu {};
-struct FaultCodes : std::map<std::string, std::uint32_t> {};
+struct FaultCodes : std::map<std::pair<core::Fault, std::string>, std::uint32_t> {};
 
 void pop_context() {
   CUctx_st* ours = nullptr;
@@ -60,7 +60,7 @@ std::unique_ptr<Gpu> start(int ordinal, Stream stream) {
   api.cuMemPoolSetAttribute(gpu->pool, pool_release_threshold, &kept_bytes);
   void* fault = nullptr;
   api.cuMemHostAlloc(&fault, sizeof *gpu->fault, host_memory_portable_and_mapped);
-  gpu->fault = new (fault) std::uint32_t(0);
+  gpu->fault = new (fault) FaultRecord();
   return gpu;
 }
 
@@ -75,11 +75,12 @@ const Gpu& gpu_of(Device device) {
 }
 
 void raise_fault(const Gpu& gpu) {
-  const std::uint32_t code = std::atomic_ref(*gpu.fault).exchange(0);
+  const std::uint64_t code = std::atomic_ref(gpu.fault->code).exchange(0);
   if (code == 0) return;
   const core::Locked<FaultCodes> codes;
   const auto found = std::ranges::find(*codes, code, &FaultCodes::value_type::second);
-  throw RuntimeError(found->first + ", in an earlier call on the GPU");
+  const auto& [fault, label] = found->first;
+  core::raise(fault, label, gpu.fault->value, gpu.fault->size, ", in an earlier call on the GPU");
 }
 
 }  // namespace
@@ -120,9 +121,9 @@ bool is_capturing(Stream stream) {
 
 bool is_started(Device device) { return started[device.index] != nullptr && is_usable(device); }
 
-std::uint32_t fault_code(const std::string& message) {
+std::uint32_t fault_code(core::Fault fault, const std::string& label) {
   const core::Locked<FaultCodes> codes;
-  return codes->try_emplace(message, codes->size() + 1).first->second;
+  return codes->try_emplace({fault, label}, codes->size() + 1).first->second;
 }
 
 void synchronize(Device device) {

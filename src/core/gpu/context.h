@@ -3,16 +3,23 @@
 
 #include <string>
 
+#include "core/fault.h"
 #include "core/gpu/driver.h"
 
 namespace ridgeline::cuda {
+
+/// Host memory that a CUDA kernel fills when a check fails.
+struct FaultRecord {
+  std::uint64_t code;  ///< from `fault_code`, or 0
+  std::int64_t value;
+  std::int64_t size;
+};
 
 /// Set up on first use, and kept until the process ends.
 struct Gpu {
   CUctx_st* context = nullptr;
   Pool pool = nullptr;
-  /// Host memory that a CUDA kernel sets to a `fault_code`.
-  std::uint32_t* fault = nullptr;
+  FaultRecord* fault = nullptr;
   std::int64_t l2_bytes = 0;
 };
 
@@ -40,7 +47,7 @@ class Context : public PushedContext {
 
   const Stream stream;
 
-  /// Waits for `stream`. Throws RuntimeError for a fault of any CUDA kernel that has ended.
+  /// Waits for `stream`. Throws for a fault of any CUDA kernel that has ended.
   void finish() const;
 };
 
@@ -54,7 +61,7 @@ bool is_started(Device device);
 Stream exchange_stream(Device device, Stream stream);
 
 /// The number by which a CUDA kernel has `message` thrown at the next synchronisation.
-std::uint32_t fault_code(const std::string& message);
+std::uint32_t fault_code(core::Fault fault, const std::string& label);
 
 /// Needs a Context for as long as it lives.
 class Event {

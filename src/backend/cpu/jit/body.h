@@ -22,6 +22,14 @@ class BodyEmitter final : public codegen::BodyEmitter {
 
   /// Emits what is the same along a row.
   void start_row(llvm::Value* row);
+  /// Prefetches the rows that a later row will gather or scatter, which no hardware can foresee.
+  /// It comes before `start_row`.
+  void prefetch_indexed_rows(llvm::Value* row);
+  /// Runs `emit`, unless the body scatters whole rows and this one's index is out of range.
+  void unless_row_is_skipped(const std::function<void()>& emit);
+  /// A long row that is only gathered and stored goes to `memmove`. That can write cache lines
+  /// without first reading them, which no vector store can.
+  void unless_row_is_moved(const std::function<void()>& emit);
   /// Emits the rest, for these columns of the current row.
   void emit_at(const Columns& columns);
 
@@ -42,15 +50,28 @@ class BodyEmitter final : public codegen::BodyEmitter {
  private:
   llvm::Value* load(std::size_t operand, int lanes) override;
   void store(std::size_t operand, llvm::Value* value) override;
-  void prefetch(std::size_t operand, int lanes) override { prefetch_ahead(operand, lanes, 0); }
+  llvm::Value* gather(std::size_t operand, llvm::Value* indices, int lanes) override;
+  void scatter(llvm::Value* indices, llvm::Value* values) override;
+  void prefetch(std::size_t operand, int lanes) override {
+    prefetch_ahead(address(operand, at_.first), operand, lanes, 0);
+  }
   llvm::Value* counts(std::size_t operand, int lanes) override;
   llvm::Value* first_of_consecutive(std::size_t operand, int lanes) override;
   llvm::Value* read_word(std::size_t word) override;
-  void report(std::size_t word, llvm::Value* failing, DType dtype) override;
+  void report(std::size_t word, Failures failures) override;
 
+  /// Whether each row goes to one index, so that vectors can be scattered whole.
+  bool scatters_rows() const;
+  /// Of an indexed operand's element in one lane of the current columns.
+  llvm::Value* indexed_address(std::size_t operand, llvm::Value* index, int lane);
+  /// The same for that lane of `indices`, which is first brought into range.
+  llvm::Value* gathered_address(std::size_t operand, llvm::Value* indices, int lane);
+
+  /// A vector of a row that starts at `first`, with the prefetch that the plan asks for.
+  llvm::Value* load_from(llvm::Value* first, std::size_t operand, int lanes);
   llvm::Value* load_current(std::size_t operand, int lanes);
   llvm::Value* first_count(std::size_t operand);
-  void prefetch_ahead(std::size_t operand, int lanes, int bytes);
+  void prefetch_ahead(llvm::Value* first, std::size_t operand, int lanes, int bytes);
 
   FunctionBuilder& fn_;
   const CodeSpec& spec_ = fn_.spec;
@@ -58,6 +79,7 @@ class BodyEmitter final : public codegen::BodyEmitter {
   std::vector<bool> varies_by_column_;
   std::vector<llvm::Value*> row_;  ///< each operand's address at the start of the current row
   Columns at_;
+  llvm::Value* spare_ = nullptr;  ///< memory for the lanes of a scatter that write nothing
 };
 
 }  // namespace ridgeline::cpu

@@ -1,4 +1,5 @@
 #include "backend/cpu/jit/function.h"
+#include "ir/queries.h"
 
 #include <llvm/IR/Intrinsics.h>
 #include <llvm/IR/Module.h>
@@ -32,6 +33,12 @@ FunctionBuilder::FunctionBuilder(llvm::Module& module, llvm::StringRef name, con
   };
   for (std::size_t k = 0; k < spec.operands.size(); ++k) {
     operands.push_back({read(pointer, 0, k), read(word, 1, 2 * k), read(word, 1, 2 * k + 1)});
+  }
+  for (const ir::Instruction& instruction : spec.body) {
+    if (!index_of(instruction)) continue;
+    const std::size_t k = references(instruction).operand.value_or(0);
+    operands[k].index_size = read(word, 1, 2 * (operands.size() + k));
+    operands[k].index_stride = read(word, 1, 2 * (operands.size() + k) + 1);
   }
   words = function->getArg(2);
   rows = function->getArg(3);

@@ -17,6 +17,9 @@ struct FunctionBuilder {
     llvm::Value* address;
     llvm::Value* row_stride;
     llvm::Value* column_stride;
+    // Null unless it is indexed.
+    llvm::Value* index_size = nullptr;
+    llvm::Value* index_stride = nullptr;
   };
 
   FunctionBuilder(llvm::Module& module, llvm::StringRef name, const CodeSpec& spec,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/cuda/jit/libdevice.h"
+#include "core/gpu/context.h"
 
 namespace ridgeline::cuda {
 namespace {
@@ -127,12 +128,46 @@ Value* BodyEmitter::counts(std::size_t operand, int lanes) {
       b_, from_lanes(b_, distinct, [&](int lane) { return count(operand, lane); }), lanes);
 }
 
-void BodyEmitter::report(std::size_t word, Value* failing, DType /*dtype*/) {
-  const auto set_word = [&] {
-    b_.CreateStore(b_.CreateTrunc(read_word(word), b_.getInt32Ty()), fn_.parameter(fn_.at.fault()),
+Value* BodyEmitter::indexed_address(std::size_t operand, Value* index, int lane) {
+  return b_.CreateGEP(primitives().stored_type(spec_.operands[operand].dtype),
+                      address(operand, offsets_[operand], lane),
+                      b_.CreateMul(index, fn_.parameter(fn_.at.indexed(operand) + 1)));
+}
+
+Value* BodyEmitter::gather(std::size_t operand, Value* indices, int lanes) {
+  Value* const last = b_.CreateSub(fn_.parameter(fn_.at.indexed(operand)), b_.getInt64(1));
+  return from_lanes(b_, lanes, [&](int lane) {
+    Value* const index = b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin,
+                                                  b_.CreateExtractElement(indices, lane), last);
+    return b_.CreateLoad(primitives().stored_type(spec_.operands[operand].dtype),
+                         indexed_address(operand, index, lane));
+  });
+}
+
+// An ordered grid has one lane.
+void BodyEmitter::scatter(Value* indices, Value* values) {
+  Value* const index = b_.CreateExtractElement(indices, std::uint64_t{0});
+  codegen::only_if(b_, b_.CreateICmpULT(index, fn_.parameter(fn_.at.indexed(0))), [&] {
+    Value* const pointer = indexed_address(0, index, 0);
+    Value* const old =
+        b_.CreateVectorSplat(1, b_.CreateLoad(values->getType()->getScalarType(), pointer));
+    b_.CreateStore(b_.CreateExtractElement(scattered(old, values), std::uint64_t{0}), pointer);
+  });
+}
+
+void BodyEmitter::report(std::size_t word, Failures failures) {
+  const auto set = [&](std::size_t offset, Value* value) {
+    b_.CreateStore(value, b_.CreatePtrAdd(fn_.parameter(fn_.at.fault()), b_.getInt64(offset)),
                    /*isVolatile=*/true);
   };
-  codegen::only_if(b_, b_.CreateOrReduce(failing), set_word, codegen::Likelihood::rare);
+  const auto set_record = [&] {
+    if (failures.index != nullptr) {
+      set(offsetof(FaultRecord, value), first_failing(failures.failing, failures.index));
+      set(offsetof(FaultRecord, size), first_failing(failures.failing, failures.size));
+    }
+    set(offsetof(FaultRecord, code), read_word(word));
+  };
+  codegen::only_if(b_, b_.CreateOrReduce(failures.failing), set_record, codegen::Likelihood::rare);
 }
 
 void BodyEmitter::compute(const Offsets& offsets, const Loaded& loaded, int lanes) {

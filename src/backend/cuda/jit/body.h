@@ -29,15 +29,18 @@ class BodyEmitter final : public codegen::BodyEmitter {
   void store(std::size_t operand, llvm::Value* value) override {
     store_at(operand, offsets_[operand], value);
   }
+  llvm::Value* gather(std::size_t operand, llvm::Value* indices, int lanes) override;
+  void scatter(llvm::Value* indices, llvm::Value* values) override;
   llvm::Value* counts(std::size_t operand, int lanes) override;
   llvm::Value* first_of_consecutive(std::size_t operand, int lanes) override {
     return is_one_access(operand, lanes) ? count(operand, 0) : nullptr;
   }
   llvm::Value* read_word(std::size_t word) override { return fn_.parameter(fn_.at.word(word)); }
-  void report(std::size_t word, llvm::Value* failing, DType dtype) override;
+  void report(std::size_t word, Failures failures) override;
 
   llvm::Value* count(std::size_t operand, int lane);
   llvm::Value* address(std::size_t operand, llvm::Value* offset, int lane = 0);
+  llvm::Value* indexed_address(std::size_t operand, llvm::Value* index, int lane);
   bool is_one_access(std::size_t operand, int lanes) const;
 
   FunctionBuilder& fn_;

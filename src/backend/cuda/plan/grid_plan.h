@@ -1,10 +1,11 @@
 // How a statement's domain is laid over a GPU's grid of threads.
 //
 // The domain is a set of *items*, numbered in row-major order over some outer dimensions. An item
-// is a vector of neighbouring elements, a tile, or all the values of one reduction. Within an item,
-// operands move by a column stride and a row stride.
+// is a vector of neighbouring elements, a tile, or all the values along a dimension that is not
+// parallel. Within an item, operands move by a column stride and a row stride.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -25,12 +26,14 @@ struct GridSpec {
     flat,        ///< a thread takes `unroll` vectors
     transposed,  ///< a thread block takes a tile, by way of shared memory
     reduced,     ///< `partials` threads of one warp take an item
+    ordered,     ///< a thread scans or scatters an item
   };
   struct Operand {
     DType dtype;
 
     StrideKind stride_kind = StrideKind::any;
     bool staged = false;  ///< loaded along the tile's rows, into shared memory
+    bool indexed = false;
     auto operator<=>(const Operand&) const = default;
   };
 
@@ -65,13 +68,17 @@ struct GridParameters {
   std::size_t operands;
   std::size_t words;
   std::size_t rank;
+  bool has_indexed;
 
   explicit GridParameters(const GridSpec& spec)
-      : operands(spec.operands.size()), words(spec.word_count), rank(spec.rank) {}
+      : operands(spec.operands.size()),
+        words(spec.word_count),
+        rank(spec.rank),
+        has_indexed(std::ranges::any_of(spec.operands, &GridSpec::Operand::indexed)) {}
 
   /// For a counted operand, its first count.
   std::size_t address(std::size_t operand) const { return operand; }
-  /// Where a failed check stores its word, which holds the code of its error.
+  /// Where a failed check stores a `FaultRecord`. Its word holds the code for that.
   std::size_t fault() const { return operands; }
   std::size_t word(std::size_t index) const { return operands + 1 + index; }
   std::size_t items() const { return word(words); }
@@ -85,7 +92,9 @@ struct GridParameters {
   std::size_t stride(std::size_t operand, std::size_t dim) const {
     return divisor(rank) + operand * (rank + 2) + dim;
   }
-  std::size_t count() const { return stride(operands, 0); }
+  /// The size of an operand's indexed dimension, and then its stride.
+  std::size_t indexed(std::size_t operand) const { return stride(operands, 0) + 2 * operand; }
+  std::size_t count() const { return indexed(has_indexed ? operands : 0); }
 };
 
 struct GridPlan {
