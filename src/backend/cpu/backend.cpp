@@ -34,6 +34,7 @@ void describe_nest(const Nest& nest, const LoopPlan& plan, Explanation& out) {
       [&](nest::Pointwise) { return nest.places[0].operand == 0 ? "compute" : moves("copy"); },
       [](nest::ReduceRows) { return std::string("reduce each row"); },
       [](nest::ReduceColumns) { return std::string("reduce each column"); },
+      [](nest::ScanColumns) { return std::string("scan each column"); },
       [&](nest::Transpose) { return moves("transpose"); },
       [&](nest::Interleave) { return moves("interleave"); },
       [&](nest::Pack) { return moves("pack"); });
@@ -51,7 +52,8 @@ void describe_loops(const ir::Statement& statement, const LoopPlan& plan, bool i
     sizes.push_back(axis.size);
     tile.push_back(axis.tile);
   }
-  constexpr std::string_view kinds[] = {"flat", "transposed", "widened", "reduced"};
+  constexpr std::string_view kinds[] = {"flat",    "transposed", "widened",
+                                        "reduced", "scanned",    "scattered"};
   out.heading(statement);
   out.line("  loop    {} over {}, in {} of {}, {}", kinds[static_cast<int>(plan.kind)],
            to_string(sizes), counted(plan.tile_count, "tile"), to_string(tile),

@@ -56,9 +56,10 @@ LoopLaunch::CompiledNest::CompiledNest(const Nest& nest, core::ArenaAllocator al
       code_strides(allocator) {
   const std::size_t outer_loops = loops.size() - 2;
   outer_strides.reserve(outer_loops * places.size());
-  code_strides.reserve(2 * places.size());
+  code_strides.reserve(2 * places.size() + nest.indexed.size());
   for (const Dims& it : nest.strides)
     code_strides.insert(code_strides.end(), it.end() - 2, it.end());
+  code_strides.insert(code_strides.end(), nest.indexed.begin(), nest.indexed.end());
   for (std::size_t level = 0; level < outer_loops; ++level) {
     for (const Dims& strides : nest.strides) outer_strides.push_back(strides[level]);
   }

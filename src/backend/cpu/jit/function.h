@@ -82,6 +82,7 @@ struct FunctionBuilder {
 void emit(FunctionBuilder& fn, nest::Pointwise kind);
 void emit(FunctionBuilder& fn, nest::ReduceRows kind);
 void emit(FunctionBuilder& fn, nest::ReduceColumns kind);
+void emit(FunctionBuilder& fn, nest::ScanColumns kind);
 void emit(FunctionBuilder& fn, nest::Transpose kind);
 void emit(FunctionBuilder& fn, nest::Interleave kind);
 void emit(FunctionBuilder& fn, nest::Pack kind);

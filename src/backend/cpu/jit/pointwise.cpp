@@ -67,10 +67,14 @@ void emit_streaming_row(FunctionBuilder& fn, BodyEmitter& body) {
 void emit(FunctionBuilder& fn, nest::Pointwise /*kind*/) {
   BodyEmitter body(fn);
   const auto emit = [&](const Columns& columns) { body.emit_at(columns); };
+  const auto emit_wide_row = [&] {
+    if (fn.spec.streaming) return emit_streaming_row(fn, body);
+    body.unless_row_is_moved([&] { body.in_vectors(emit); });
+  };
   fn.loop(fn.constant(0), fn.rows, 1, [&](Value* row) {
+    if (fn.spec.prefetches_indexed) body.prefetch_indexed_rows(row);
     body.start_row(row);
-    body.unless_narrow(
-        emit, [&] { fn.spec.streaming ? emit_streaming_row(fn, body) : body.in_vectors(emit); });
+    body.unless_row_is_skipped([&] { body.unless_narrow(emit, emit_wide_row); });
   });
 }
 

@@ -5,6 +5,7 @@
 
 #include "ir/queries.h"
 #include "passes/row_fusion.h"
+#include "passes/share_scatter.h"
 
 namespace ridgeline::cpu {
 namespace {
@@ -16,6 +17,10 @@ using passes::CommonRows;
 /// The most work in one tile, in tasks. A tile cannot be interrupted, and this many take some tens
 /// of milliseconds. Only rows that broadcast reach the limit, and they gain nothing from a band.
 constexpr std::int64_t max_tasks_per_tile = 4096;
+
+bool scans(const Statement& statement) {
+  return std::holds_alternative<ir::Scanned>(statement.domain.innermost);
+}
 
 /// Whether a row stays in the cache, and threads have enough rows to share.
 bool suits_band(const CommonRows& rows, const Hardware& hardware) {
@@ -43,7 +48,7 @@ void add_prefetches(std::span<Statement> members, CommonRows& rows, std::int64_t
        ++k) {
     Access ahead = first.operands[k];
     const Ints within_row = std::span(ahead.strides.data() + rank, first.row_sizes.size());
-    if (!ahead.memory() || ahead.strides[rank - 1] != row_length ||
+    if (!ahead.memory() || ahead.indexed() || ahead.strides[rank - 1] != row_length ||
         !core::is_dense(first.row_sizes, within_row))
       continue;
     const std::size_t g = hosts[turn++ % hosts.size()];
@@ -81,6 +86,12 @@ class BandPlanner {
 
     // A tile fills the first-level cache, and takes whole inner axes for as long as they fit.
     std::int64_t tile = std::max<std::int64_t>(1, hardware_.l1_bytes / row_bytes);
+    if (std::ranges::any_of(statements, scans)) {
+      // A scan's lanes each take a row, which is worth a larger cache.
+      const std::int64_t lanes = hardware_.vector_bytes / itemsize(DType::float64);
+      tile = std::max(tile, std::min({lanes, hardware_.l2_bytes / row_bytes,
+                                      rows.sizes.back() / hardware_.processors}));
+    }
     Dims sizes = rows.sizes;
     for (; sizes.back() <= tile; sizes.pop_back()) tile /= sizes.back();
     if (sizes != rows.sizes) rows = passes::cut_into_rows(statements, core::numel(sizes)).value();
@@ -113,10 +124,13 @@ class BandPlanner {
 
   /// How many tasks the statements' work would fill, and at least one.
   std::int64_t tasks_in(std::span<const Statement> members) const {
-    std::int64_t work = 0;
-    for (const Statement& it : members)
-      work += work_per_element(it, hardware_) * core::numel(it.domain.sizes);
-    return std::max<std::int64_t>(1, work / work_per_task(hardware_));
+    double work = 0;  // That of the largest tensors would overflow an integer.
+    for (const Statement& it : members) {
+      work += static_cast<double>(work_per_element(it, hardware_)) *
+              static_cast<double>(core::numel(it.domain.sizes));
+    }
+    const double tasks = work / static_cast<double>(work_per_task(hardware_));
+    return static_cast<std::int64_t>(std::clamp(tasks, 1.0, 0x1p62));
   }
 
   Scratch place_scratch(const CommonRows& rows, Band& band) const {
@@ -176,6 +190,10 @@ std::vector<Work> plan_program(ir::Program& program, passes::Fusion fusion,
       continue;
     }
     for (const Statement& it : statements) {
+      if (it.operands.front().indexed()) {
+        passes::share_scatter(program.statements[&it - program.statements.data()],
+                              scatter_parts(it, hardware), program.numbers);
+      }
       work.push_back({{&it, 1}, plan_loops(it, hardware), std::get<std::string_view>(outcome)});
     }
     work.back().why_it_ends = why_it_ends;

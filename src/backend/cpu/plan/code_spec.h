@@ -36,6 +36,8 @@ struct Pointwise { auto operator<=>(const Pointwise&) const = default; };
 struct ReduceRows { auto operator<=>(const ReduceRows&) const = default; };
 /// Reduces each column, with one column in each lane.
 struct ReduceColumns { auto operator<=>(const ReduceColumns&) const = default; };
+/// Scans each column, in the same way.
+struct ScanColumns { auto operator<=>(const ScanColumns&) const = default; };
 // clang-format on
 
 // The rest have no body. They copy operand 1 to operand 0, which is dense along the columns.
@@ -69,14 +71,15 @@ struct CodeSpec {
     auto operator<=>(const Operand&) const = default;
   };
 
-  std::variant<nest::Pointwise, nest::ReduceRows, nest::ReduceColumns, nest::Transpose,
-               nest::Interleave, nest::Pack>
+  std::variant<nest::Pointwise, nest::ReduceRows, nest::ReduceColumns, nest::ScanColumns,
+               nest::Transpose, nest::Interleave, nest::Pack>
       kind{};
-  int lanes = 1;           ///< elements in a vector
-  int unroll = 1;          ///< vectors in one iteration of the main loop
-  int prefetch_bytes = 0;  ///< how far ahead dense inputs are prefetched; 0 for not at all
-  bool streaming = false;  ///< stores are non-temporal, and so bypass the caches
-  bool idempotent = true;  ///< the last vector of a row may compute some elements again
+  int lanes = 1;                    ///< elements in a vector
+  int unroll = 1;                   ///< vectors in one iteration of the main loop
+  int prefetch_bytes = 0;           ///< how far ahead dense inputs are prefetched; 0 for not at all
+  bool prefetches_indexed = false;  ///< rows that are reached by index are prefetched
+  bool streaming = false;           ///< stores are non-temporal, and so bypass the caches
+  bool idempotent = true;           ///< the last vector of a row may compute some elements again
   std::vector<Operand> operands{};
   ir::Body body{};
 

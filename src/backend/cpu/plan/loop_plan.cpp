@@ -92,8 +92,12 @@ class LoopPlanner {
     std::int64_t length = sizes_.back();
     const bool ragged = plan_.streaming && length * item % cache_line_bytes != 0;
     const std::int64_t wanted = ragged ? long_row_bytes / item : (length < lanes_ ? 4 * lanes_ : 0);
+    // An indexed operand cannot be staged, since only the body knows which elements it reaches.
+    const auto can_widen = [&](const Access& access) {
+      return (&access != &output && !access.indexed()) || walks_evenly(access, row_start_ - 1);
+    };
     for (row_start_ = inner();
-         row_start_ > 0 && length < wanted && walks_evenly(output, row_start_ - 1);) {
+         row_start_ > 0 && length < wanted && std::ranges::all_of(plan_.operands, can_widen);) {
       length *= sizes_[--row_start_];
     }
     if (ragged && length < wanted) plan_.streaming = false;
@@ -103,7 +107,7 @@ class LoopPlanner {
   /// Whether the operand's memory runs along another axis than the output's.
   bool crosses(const Access& access) const {
     const std::int64_t step = std::abs(access.strides[inner()]);
-    return std::ranges::any_of(access.strides, [&](std::int64_t stride) {
+    return !access.indexed() && std::ranges::any_of(access.strides, [&](std::int64_t stride) {
       return stride != 0 && std::abs(stride) < step;
     });
   }
@@ -320,13 +324,15 @@ std::int64_t work_per_element(const ir::Statement& statement, const Hardware& ha
   std::int64_t work =
       1 + ir::cost(statement.body) * bytes_per_instruction / full_lanes(statement.body, hardware);
   for (const Access& access : statement.operands) {
-    if (!access.strides.empty() && access.strides.back() != 0) work += itemsize(access.dtype());
+    if (access.indexed() || (!access.strides.empty() && access.strides.back() != 0))
+      work += itemsize(access.dtype());
   }
   return work;
 }
 
 LoopPlan plan_loops(const ir::Statement& statement, const Hardware& hardware,
                     std::optional<bool> streams) {
+  if (statement.operands.front().indexed()) return plan_scatter(statement, hardware);
   return is_parallel(statement.domain) ? LoopPlanner(statement, hardware).plan(streams)
                                        : plan_reduction(statement, hardware);
 }

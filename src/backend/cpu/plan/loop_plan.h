@@ -47,12 +47,13 @@ struct Nest {
   std::vector<Loop> loops{};  ///< outermost first; the function runs the last two
   std::vector<Place> places{};
   std::vector<Dims> strides{};  ///< for each place, one for each loop, in the units of its offset
+  Dims indexed{};  ///< for each place, the size and the stride in bytes of an indexed dimension
   /// It stages an input, so a tile with the same source as the one before may skip it.
   bool reusable = false;
 };
 
 struct LoopPlan {
-  enum class Kind : std::uint8_t { flat, transposed, widened, reduced };
+  enum class Kind : std::uint8_t { flat, transposed, widened, reduced, scanned, scattered };
 
   Kind kind = Kind::flat;
   std::vector<Axis> axes{};
@@ -85,8 +86,14 @@ std::int64_t work_per_element(const ir::Statement& statement, const Hardware& ha
 LoopPlan plan_loops(const ir::Statement& statement, const Hardware& hardware,
                     std::optional<bool> streams = {});
 
-/// `plan_loops` for a statement that reduces. Tiles divide the results and never the values of one,
-/// so threads cannot change the bits.
+/// `plan_loops` for a statement that scatters. Tiles divide its parallel dimensions alone.
+LoopPlan plan_scatter(const ir::Statement& statement, const Hardware& hardware);
+
+/// Into how many ranges a scatter's target should be cut, to give every thread work.
+std::int64_t scatter_parts(const ir::Statement& statement, const Hardware& hardware);
+
+/// `plan_loops` for a statement that reduces or scans. Tiles divide the results and never the
+/// values of one, so threads cannot change the bits.
 LoopPlan plan_reduction(const ir::Statement& statement, const Hardware& hardware);
 
 }  // namespace ridgeline::cpu

@@ -61,6 +61,16 @@ Levels make_levels(std::span<const TileOperand> operands, std::span<const Axis> 
   return levels;
 }
 
+/// The loop over one axis of a tile.
+Level level_for(std::int64_t d, std::span<const TileOperand> operands, std::span<const Axis> axes) {
+  Level level{{static_cast<std::int32_t>(d)},
+              std::min(axes[d].tile, axes[d].extent(axes[d].count - 1)),
+              true,
+              {}};
+  for (const TileOperand& operand : operands) level.strides.push_back(operand.strides[d]);
+  return level;
+}
+
 /// Moves a level so that `back` levels come after it.
 void move_inwards(Levels& levels, const Levels::iterator& level, std::ptrdiff_t back) {
   std::rotate(level, level + 1, levels.end() - back);
@@ -85,10 +95,8 @@ StrideKind stride_kind_of(std::int64_t stride, const TileOperand& operand, bool 
 Nest make_nest(CodeSpec code, std::span<const TileOperand> operands, const Levels& levels,
                const Hardware& hardware) {
   Nest nest{std::move(code)};
-  const auto is_write = [](const ir::Instruction& it) {
-    return it.as<inst::Store>() || it.as<inst::Reduce>();
-  };
-  const auto written = static_cast<std::size_t>(std::ranges::count_if(nest.code.body, is_write));
+  const auto written =
+      static_cast<std::size_t>(std::ranges::count_if(nest.code.body, ir::is_write));
   nest.loops.reserve(levels.size());
   nest.places.reserve(operands.size());
   nest.strides.resize(operands.size());
@@ -97,6 +105,13 @@ Nest make_nest(CodeSpec code, std::span<const TileOperand> operands, const Level
   for (std::size_t k = 0; k < operands.size(); ++k) {
     const TileOperand& operand = operands[k];
     nest.places.push_back(operand.place);
+    if (operand.indexed) {
+      nest.indexed.resize(2 * operands.size());
+      nest.indexed[2 * k] = operand.indexed->size;
+      nest.indexed[2 * k + 1] = operand.indexed->stride * itemsize(operand.dtype);
+      nest.code.prefetches_indexed |=
+          operand.indexed->size * std::abs(nest.indexed[2 * k + 1]) > hardware.l2_bytes;
+    }
     for (const Level& level : levels)
       nest.strides[k].push_back(level.strides[k] *
                                 (operand.is_counted ? 1 : itemsize(operand.dtype)));
@@ -113,6 +128,15 @@ int unroll_for(const ir::Body& body, std::span<const CodeSpec::Operand> operands
     return it.stride_kind > StrideKind::reversed;
   };
   if (std::ranges::any_of(operands, is_gathered)) return 1;
+  if (std::ranges::any_of(body, [](const auto& it) { return index_of(it).has_value(); })) {
+    const std::vector<bool> varies =
+        varying(body, [&](auto k) { return operands[k].stride_kind != StrideKind::fixed; });
+    const auto goes_by_lane = [&](const ir::Instruction& it) {
+      return index_of(it) && varies[*index_of(it)];
+    };
+    // A scatter's main loop spares it the test for lanes that are done.
+    if (std::ranges::any_of(body, goes_by_lane)) return body.back().as<inst::Scatter>() ? 2 : 1;
+  }
   constexpr std::size_t small_body = 16;
   constexpr std::size_t small_body_with_draws = 24;
   constexpr std::size_t large_body = 64;
@@ -170,8 +194,10 @@ TileOperand as_bits(TileOperand operand) {
 std::vector<TileOperand> tile_operands(const ir::Accesses& operands) {
   std::vector<TileOperand> all;
   all.reserve(operands.size());
-  for (const ir::Access& it : operands)
+  for (const ir::Access& it : operands) {
     all.push_back({{all.size()}, it.dtype(), !it.memory(), it.strides});
+    if (it.indexed()) all.back().indexed = *it.indexed();
+  }
   return all;
 }
 
@@ -180,7 +206,10 @@ int full_lanes(std::span<const ir::Instruction> body, const Hardware& hardware) 
   for (const ir::Instruction& instruction : body) {
     // A run-time number widens no vector by itself: whatever computes with it has its dtype, and a
     // 64-bit seed only feeds the key schedule, outside the loops.
-    if (instruction.as<inst::Number>() || instruction.as<inst::Prefetch>()) continue;
+    // Nor does a count, which is mostly compared.
+    if (instruction.as<inst::Number>() || instruction.as<inst::Count>() ||
+        instruction.as<inst::Prefetch>())
+      continue;
     widest = std::max(widest, itemsize(instruction.dtype));
   }
   return static_cast<int>(hardware.vector_bytes / widest);
@@ -199,13 +228,20 @@ Nest pointwise_nest(ir::Body body, std::span<const TileOperand> operands,
   return vectorise(std::move(body), operands, make_levels(operands, axes), hardware);
 }
 
+Nest scatter_nest(const ir::Statement& statement, std::span<const TileOperand> operands,
+                  std::span<const Axis> axes, Ints order, const Hardware& hardware) {
+  Levels levels;
+  for (const std::int64_t d : order) levels.push_back(level_for(d, operands, axes));
+  Nest nest = vectorise(statement.body, operands, std::move(levels), hardware);
+  nest.code.idempotent = false;
+  return nest;
+}
+
 Nest reduction_nest(const ir::Statement& statement, std::span<const TileOperand> operands,
                     std::span<const Axis> axes, const Hardware& hardware) {
   Levels levels;
-  for (std::int32_t d = 0; d < std::ssize(axes); ++d) {
-    levels.push_back({{d}, std::min(axes[d].tile, axes[d].extent(axes[d].count - 1)), true, {}});
-    for (const TileOperand& operand : operands) levels.back().strides.push_back(operand.strides[d]);
-  }
+  for (std::int64_t d = 0; d < std::ssize(axes); ++d)
+    levels.push_back(level_for(d, operands, axes));
   // The partial results may be wider than the values, and then take two registers for a vector.
   const int lanes = full_lanes(statement.values(), hardware);
   if (const int partials = *independent_run(statement.domain); partials > 1) {
@@ -223,6 +259,10 @@ Nest reduction_nest(const ir::Statement& statement, std::span<const TileOperand>
   const int fitting = static_cast<int>(std::bit_floor(std::min<std::uint64_t>(columns, lanes)));
   Nest nest = make_nest({.kind = nest::ReduceColumns{}, .lanes = fitting, .body = statement.body},
                         operands, levels, hardware);
+  if (std::holds_alternative<ir::Scanned>(statement.domain.innermost)) {
+    nest.code.kind = nest::ScanColumns{};
+    nest.code.idempotent = is_idempotent(statement);
+  }
   if (columns >= std::int64_t{4} * lanes)
     nest.code.unroll = unroll_for(statement.body, nest.code.operands);
   return nest;

@@ -11,6 +11,7 @@ struct TileOperand {
   DType dtype;
   bool is_counted;
   Dims strides;  ///< in elements, one for each axis
+  std::optional<ir::Indexed> indexed{};
 };
 
 std::vector<TileOperand> tile_operands(const ir::Accesses& operands);
@@ -25,7 +26,11 @@ Dims axes_by_stride(const TileOperand& operand);
 Nest pointwise_nest(ir::Body body, std::span<const TileOperand> operands,
                     std::span<const Axis> axes, const Hardware& hardware);
 
-/// Runs a statement that reduces along the last of the axes.
+/// Runs a statement that scatters, with a loop for each of the axes in `order`, outermost first.
+Nest scatter_nest(const ir::Statement& statement, std::span<const TileOperand> operands,
+                  std::span<const Axis> axes, Ints order, const Hardware& hardware);
+
+/// Runs a statement that reduces or scans along the last of the axes.
 Nest reduction_nest(const ir::Statement& statement, std::span<const TileOperand> operands,
                     std::span<const Axis> axes, const Hardware& hardware);
 

@@ -1,4 +1,4 @@
-// The loop plan of a statement that reduces.
+// The loop plan of a statement that reduces or scans.
 #include <algorithm>
 
 #include "backend/cpu/plan/nests.h"
@@ -11,7 +11,9 @@ namespace ridgeline::cpu {
 using ir::Access;
 
 LoopPlan plan_reduction(const ir::Statement& statement, const Hardware& hardware) {
-  LoopPlan plan{.kind = LoopPlan::Kind::reduced, .operands = statement.operands};
+  const bool scans = std::holds_alternative<ir::Scanned>(statement.domain.innermost);
+  LoopPlan plan{.kind = scans ? LoopPlan::Kind::scanned : LoopPlan::Kind::reduced,
+                .operands = statement.operands};
   ir::Domain domain = statement.domain;
   passes::simplify(domain, plan.operands);
   Dims& kept = domain.sizes;
@@ -23,7 +25,17 @@ LoopPlan plan_reduction(const ir::Statement& statement, const Hardware& hardware
   }
   Dims start(kept.size(), 1);
   const bool by_columns = independent_run(domain) == 1;
-  if (by_columns) start.back() = std::min(kept.back(), long_row_bytes);
+  if (by_columns) {
+    // A walk along memory has a row in each lane, and gains nothing from more rows than lanes.
+    const auto crosses_rows = [&](const Access& it) {
+      const std::int64_t step = it.indexed() ? it.indexed()->stride : it.strides.back();
+      return it.memory() && std::abs(step) > std::abs(it.strides[kept.size() - 1]);
+    };
+    start.back() =
+        std::min<std::int64_t>(kept.back(), std::ranges::any_of(plan.operands, crosses_rows)
+                                                ? long_row_bytes
+                                                : full_lanes(statement.body, hardware));
+  }
   const std::int64_t task = std::max<std::int64_t>(
       1, work_per_task(hardware) / work_per_element(statement, hardware) / count);
   const std::array wishes{RunWish{&plan.operands.front(), 1}};

@@ -78,9 +78,15 @@ Axis cut_evenly(std::int64_t size, std::int64_t count) {
 
 std::int64_t distinct_bytes(std::span<const Axis> axes, const Access& access) {
   std::int64_t bytes = access.memory() ? access.unit() : 0;
+  std::int64_t repeats = 1;
   for (std::size_t d = 0; d < axes.size(); ++d) {
-    if (access.strides[d] != 0) bytes *= axes[d].size;
+    if (access.strides[d] != 0) {
+      bytes *= axes[d].size;
+    } else {
+      repeats *= axes[d].size;
+    }
   }
+  if (access.indexed()) bytes *= std::min(repeats, access.indexed()->size);
   return bytes;
 }
 
