@@ -9,6 +9,7 @@
 #include "core/fail.h"
 #include "core/gpu/blocks.h"
 #include "core/gpu/context.h"
+#include "passes/share_scatter.h"
 #include "ridgeline/detail/lazy.h"
 
 namespace ridgeline::cuda {
@@ -104,7 +105,8 @@ class CudaPlan : public backend::LaunchPlan {
     const std::string kinds[] = {
         fmt::format("flat, up to {} a vector", counted(spec.lanes, "lane")),
         fmt::format("transposed, {} by {} in shared memory", spec.tile_rows, spec.tile_columns),
-        fmt::format("reduced, {} a result", counted(spec.partials, "thread"))};
+        fmt::format("reduced, {} a result", counted(spec.partials, "thread")),
+        "ordered, 1 thread an item"};
     out.heading(statements[0]);
     out.line("  grid    {}, over {}, in {} of {} threads, with {}-bit indices",
              kinds[static_cast<int>(spec.kind)], to_string(grid_.sizes),
@@ -125,6 +127,18 @@ class CudaPlan : public backend::LaunchPlan {
   backend::Hardware hardware_;
 };
 
+/// Each part of a scatter's target has its own threads, but they all read every index. So the parts
+/// are only enough to give each of a large GPU's processors a few warps, and the work stays linear.
+std::int64_t scatter_parts(const ir::Statement& statement) {
+  constexpr std::int64_t wanted_threads = 1 << 14;
+  constexpr std::int64_t most_parts = 256;
+  constexpr std::int64_t indices_per_part = 32;
+  const std::int64_t count = statement.domain.sizes.back();
+  const std::int64_t threads = core::numel(statement.domain.sizes) / count;
+  return std::clamp<std::int64_t>(std::min(wanted_threads / threads, count / indices_per_part), 1,
+                                  most_parts);
+}
+
 struct CudaBackend : backend::Backend {
   std::string describe(Device device) const override { return name(device); }
 
@@ -132,7 +146,9 @@ struct CudaBackend : backend::Backend {
       ir::Program& program, Device device, const backend::PlanOptions& options) const override {
     const backend::Hardware hardware = options.hardware.value_or(backend::Hardware{});
     std::vector<std::unique_ptr<backend::LaunchPlan>> plans;
-    for (const ir::Statement& statement : program.statements) {
+    for (ir::Statement& statement : program.statements) {
+      if (statement.operands.front().indexed())
+        passes::share_scatter(statement, scatter_parts(statement), program.numbers);
       auto transfer = backend::plan_transfer(program, statement, device);
       plans.push_back(transfer ? std::move(transfer)
                                : std::make_unique<CudaPlan>(statement, device, hardware));

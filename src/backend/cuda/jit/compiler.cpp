@@ -49,6 +49,7 @@ struct Emitted {
     if (spec.kind == GridSpec::Kind::flat) emit_flat(fn);
     if (spec.kind == GridSpec::Kind::transposed) emit_transposed(fn);
     if (spec.kind == GridSpec::Kind::reduced) emit_reduced(fn);
+    if (spec.kind == GridSpec::Kind::ordered) emit_ordered(fn);
     fn.builder.CreateRetVoid();
     codegen::verify(*fn.function);
     scalarise(*fn.function, machine);

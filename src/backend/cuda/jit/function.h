@@ -53,5 +53,6 @@ struct FunctionBuilder {
 void emit_flat(FunctionBuilder& fn);
 void emit_transposed(FunctionBuilder& fn);
 void emit_reduced(FunctionBuilder& fn);
+void emit_ordered(FunctionBuilder& fn);
 
 }  // namespace ridgeline::cuda

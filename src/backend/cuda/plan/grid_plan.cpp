@@ -46,13 +46,14 @@ class GridPlanner {
       plan_.sizes.insert(plan_.sizes.begin(), 1);
       for (Access& access : plan_.operands) access.strides.insert(access.strides.begin(), 1);
     }
-    for (const Access& access : plan_.operands) spec_.operands.push_back({access.dtype()});
+    for (const Access& access : plan_.operands)
+      spec_.operands.push_back({.dtype = access.dtype(), .indexed = access.indexed() != nullptr});
     spec_.wide = needs_wide_indices();
   }
 
   GridPlan plan(int max_lanes) && {
     if (!is_parallel(statement_.domain)) {
-      plan_reduced();
+      plan_sequential();
     } else if (const std::optional<std::size_t> rows = crossing_dimension()) {
       plan_transposed(*rows);
     } else {
@@ -119,6 +120,7 @@ class GridPlanner {
     spec_.unroll = unroll_for(spec_.lanes, 4);
     for (std::size_t k = 0; k < plan_.operands.size() && spec_.lanes > 1; ++k) {
       const std::int64_t stride = plan_.operands[k].strides.back();
+      if (spec_.operands[k].indexed) continue;
       if (stride == 1) spec_.operands[k].stride_kind = StrideKind::unit;
       if (stride == 0) spec_.operands[k].stride_kind = StrideKind::fixed;
     }
@@ -130,7 +132,7 @@ class GridPlanner {
   /// The dimension along which an input's memory runs, if that is not the output's.
   std::optional<std::size_t> fastest_across(std::size_t operand) const {
     const Access& access = plan_.operands[operand];
-    if (operand < statement_.write_count || !access.memory()) return {};
+    if (operand < statement_.write_count || !access.memory() || access.indexed()) return {};
     const auto step = [&](std::size_t d) { return std::abs(access.strides[d]); };
     std::size_t fastest = inner();
     for (std::size_t d = 0; d < inner(); ++d) {
@@ -182,9 +184,10 @@ class GridPlanner {
     finish(outer, plan_.sizes.back(), row_dim);
   }
 
-  void plan_reduced() {
-    spec_.kind = GridSpec::Kind::reduced;
-    spec_.unroll = unroll_for(1, 8);
+  void plan_sequential() {
+    const bool reduces = std::holds_alternative<ir::Reduced>(statement_.domain.innermost);
+    spec_.kind = reduces ? GridSpec::Kind::reduced : GridSpec::Kind::ordered;
+    if (reduces) spec_.unroll = unroll_for(1, 8);
     finish(outer_dimensions(inner()), plan_.sizes.back(), inner());
   }
 
@@ -217,6 +220,10 @@ class GridPlanner {
       }
       words[at.stride(k, outer.size())] = strides.back();
       words[at.stride(k, outer.size() + 1)] = strides[row_dim];
+      if (const ir::Indexed* const indexed = plan_.operands[k].indexed()) {
+        words[at.indexed(k)] = indexed->size;
+        words[at.indexed(k) + 1] = indexed->stride;
+      }
     }
     plan_.blocks = std::max<std::int64_t>(1, core::ceil_div(items, spec_.items_per_block()));
   }
