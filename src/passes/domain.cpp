@@ -61,7 +61,7 @@ std::variant<IndexMap, IndexMap::Split, IndexMap::Impossible> IndexMap::find(Int
                                                                              Ints writer_sizes,
                                                                              const Access& write) {
   const std::int64_t distance = read.offset - write.offset;
-  if (read.dtype() != write.dtype() || distance < 0 || distance % write.unit() != 0)
+  if (read.unit() != write.unit() || distance < 0 || distance % write.unit() != 0)
     return Impossible{};
 
   IndexMap map;
@@ -74,20 +74,24 @@ std::variant<IndexMap, IndexMap::Split, IndexMap::Impossible> IndexMap::find(Int
 
   Dims lowest = map.start_;
   Dims highest = map.start_;
-  for (std::size_t d = 0; d < reader_sizes.size(); ++d) {
-    Move& move = map.moves_.emplace_back();
-    const std::int64_t stride = read.strides[d];
-    if (stride == 0) continue;
+  const ir::Indexed* const indexed = read.indexed();
+  if (indexed != nullptr) map.indexed_size_ = indexed->size;
+  for (std::size_t d = 0; d < reader_sizes.size() + (indexed != nullptr ? 1 : 0); ++d) {
+    const bool is_index = d == reader_sizes.size();
+    Move& move = is_index ? map.indexed_move_ : map.moves_.emplace_back();
+    const std::int64_t size = is_index ? indexed->size : reader_sizes[d];
+    const std::int64_t stride = is_index ? indexed->stride : read.strides[d];
+    if (stride == 0 || size == 1) continue;
     const auto along = std::ranges::find_if(
         write.strides, [&](std::int64_t candidate) { return candidate <= std::abs(stride); });
     if (along == write.strides.end() || stride % *along != 0) return Impossible{};
     move = {static_cast<std::size_t>(along - write.strides.begin()), stride / *along};
 
     const std::int64_t room = writer_sizes[move.dim];
-    const std::int64_t reach = move.step * (reader_sizes[d] - 1);
+    const std::int64_t reach = move.step * (size - 1);
     if (std::abs(reach) >= room) {
       const std::int64_t inner = room / std::abs(move.step);
-      if (room % move.step != 0 || inner < 2 || reader_sizes[d] % inner != 0) return Impossible{};
+      if (room % move.step != 0 || inner < 2 || size % inner != 0) return Impossible{};
       return Split{d, inner};
     }
     (reach < 0 ? lowest : highest)[move.dim] += reach;
@@ -98,14 +102,18 @@ std::variant<IndexMap, IndexMap::Split, IndexMap::Impossible> IndexMap::find(Int
   return map;
 }
 
+bool IndexMap::can_apply(const Access& access) const {
+  return std::holds_alternative<ir::Strided>(access.source) || indexed_move_.stride_in(access) == 0;
+}
+
 Access IndexMap::apply(const Access& access) const {
   Access result{access.source, access.offset};
+  if (const std::int64_t stride = indexed_move_.stride_in(access); stride != 0)
+    result.source = ir::Indexed{std::get<ir::Strided>(access.source), indexed_size_, stride};
   for (std::size_t d = 0; d < start_.size(); ++d) {
     result.offset += start_[d] * access.strides[d] * access.unit();
   }
-  for (const auto& [dim, step] : moves_) {
-    result.strides.push_back(step == 0 ? 0 : step * access.strides[dim]);
-  }
+  for (const Move& move : moves_) result.strides.push_back(move.stride_in(access));
   return result;
 }
 

@@ -33,6 +33,9 @@ class IndexMap {
   static std::variant<IndexMap, Split, Impossible> find(Ints reader_sizes, const Access& read,
                                                         Ints writer_sizes, const Access& write);
 
+  /// Through an indexed read, a strided access may become indexed too. The others must not move
+  /// with its index.
+  bool can_apply(const Access& access) const;
   /// One of the writer's accesses, as seen from the reader's domain.
   Access apply(const Access& access) const;
 
@@ -41,10 +44,16 @@ class IndexMap {
   struct Move {
     std::size_t dim = 0;
     std::int64_t step = 0;
+
+    std::int64_t stride_in(const Access& access) const {
+      return step == 0 ? 0 : step * access.strides[dim];
+    }
   };
 
   Dims start_;
   boost::container::small_vector<Move, 6> moves_;  ///< one for each of the reader's dimensions
+  Move indexed_move_;                              ///< for one step of an indexed read's index
+  std::int64_t indexed_size_ = 1;
 };
 
 }  // namespace ridgeline::passes

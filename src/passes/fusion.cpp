@@ -74,6 +74,14 @@ class Fuser {
 
   static std::int32_t written_buffer(const Statement& it) { return *buffer_of(it.operands[0]); }
 
+  /// The instruction that gives an indexed read its index.
+  static std::int32_t index_for(const Statement& statement, std::size_t read) {
+    const auto gathers = [&](const ir::Instruction& it) {
+      return references(it).operand == statement.write_count + read;
+    };
+    return *index_of(*std::ranges::find_if(statement.body, gathers));
+  }
+
   /// Notes why the current attempt fails.
   bool refuse(std::string_view reason) {
     obstacle_ = reason;
@@ -83,7 +91,7 @@ class Fuser {
   /// Looks past writes to other parts of the buffer, such as the other segments of a `cat`.
   std::optional<std::int32_t> last_writer(std::span<const std::int32_t> writers,
                                           const Statement& reader, const Access& read) const {
-    constexpr int most_skipped = 16;  // This keeps the pass linear.
+    constexpr int most_skipped = 32;  // This keeps the pass linear.
     for (auto it = writers.rbegin(); it != writers.rend(); ++it) {
       const Statement& writer = statements_[*it];
       if (it - writers.rbegin() == most_skipped ||
@@ -124,7 +132,9 @@ class Fuser {
   bool try_align(const Statement& statement, Place reader) {
     const std::optional<IndexMap> map =
         groups_[reader.group].align_read(reader.position, statement);
-    if (!map) return refuse("a read of it does not map onto its indices");
+    const auto maps = [&](const Access& read) { return map->can_apply(read); };
+    if (!map || !std::ranges::all_of(statement.reads(), maps))
+      return refuse("a read of it does not map onto its indices");
     return reads_survive(statement, reader.group, *map) ||
            refuse("its input is overwritten before it is read");
   }
@@ -139,11 +149,16 @@ class Fuser {
     constexpr std::int64_t many_times = 4;
     const Group& group = groups_[reader.group];
     const std::int64_t count = core::numel(group.domain.sizes);
+    if (group.reads[reader.position].index && count > core::numel(statement.domain.sizes))
+      return cost(statement.body) >= cheap || statement.reads().size() > 1;
     if (cost(statement.body) < cheap || count < small_loop) return false;
     const bool is_hoisted = independent_run(group.domain) != 1 &&
                             group.reads[reader.position].access.strides.back() == 0 &&
                             group.domain.sizes.back() >= long_row;
-    return !is_hoisted && count / many_times >= core::numel(statement.domain.sizes);
+    // A hoisted value is still computed for each row, which only a far longer row hides.
+    const std::int64_t row = is_hoisted ? group.domain.sizes.back() : 1;
+    return row < long_row * cost(statement.body) &&
+           count / row / many_times >= core::numel(statement.domain.sizes);
   }
 
   /// Whether the statement's large inputs are in memory already, and reading them again moves fewer
@@ -176,6 +191,24 @@ class Fuser {
     return computed > core::numel(statement.domain.sizes);
   }
 
+  /// Whether the reader would run the statement's checks on every element, and early enough.
+  bool checks_all_of(const Statement& statement, Place reader) const {
+    const Group& group = groups_[reader.group];
+    const Access& read = group.reads[reader.position].access;
+    Dims moving = group.domain.sizes;
+    for (std::size_t d = 0; d < moving.size(); ++d) {
+      if (read.strides[d] == 0) moving[d] = 1;
+    }
+    return !read.indexed() && core::numel(moving) == core::numel(statement.domain.sizes) &&
+           !core::overlaps_itself(moving, read.strides) &&
+           !statements_[group.root].waits_for_checks;
+  }
+
+  static std::string_view why_not_pointwise(const Statement& statement) {
+    if (statement.operands.front().indexed()) return "it is a scatter";
+    return statement.body.back().as<ir::inst::Reduce>() ? "it is a reduction" : "it is a scan";
+  }
+
   /// Computes a statement inside the groups that read it. If there are none, that drops it.
   bool try_inline(std::int32_t position) {
     const Statement& statement = statements_[position];
@@ -184,7 +217,10 @@ class Fuser {
     if (buffer.is_live && !(buffer.next_store && overwrites(*buffer.next_store, statement))) {
       return refuse("its buffer is needed in memory");
     }
-    if (!is_pointwise(statement) && !readers.empty()) return refuse("it is a reduction");
+    if (!is_pointwise(statement) && !readers.empty()) return refuse(why_not_pointwise(statement));
+    const auto checks_all = [&](Place reader) { return checks_all_of(statement, reader); };
+    if (must_run(statement) && std::ranges::none_of(readers, checks_all))
+      return refuse("all its indices must be checked first");
     if (is_costly_to_rematerialise(position)) return refuse("several loops would repeat its work");
     for (const Place reader : readers) {
       if (!try_fit(groups_[reader.group], statement, readers.size())) return false;
@@ -198,7 +234,8 @@ class Fuser {
 
   std::int32_t inline_at(std::int32_t position, Place reader) {
     const auto map = groups_[reader.group].align_read(reader.position, statements_[position]);
-    return add_instance(position, reader.group, map.value());
+    return add_instance(position, reader.group, map.value(),
+                        groups_[reader.group].reads[reader.position].index);
   }
 
   /// Replaces a group's load by the value of one of its instances.
@@ -207,14 +244,22 @@ class Fuser {
     --groups_[reader.group].operand_count;
   }
 
-  std::int32_t add_instance(std::int32_t position, std::int32_t group_index, const IndexMap& map) {
+  /// `gathered_at` is the index of the read that it replaces, if that has one.
+  std::int32_t add_instance(std::int32_t position, std::int32_t group_index, const IndexMap& map,
+                            std::optional<Group::Value> gathered_at = {}) {
     const Statement& statement = statements_[position];
     Group& group = groups_[group_index];
     Group::Instance instance{&statement, {}};
     for (std::size_t i = 0; i < statement.reads().size(); ++i) {
-      const Group::Read wanted{map.apply(statement.reads()[i]), notes_[position].writers[i]};
+      Group::Read wanted{map.apply(statement.reads()[i]), notes_[position].writers[i]};
+      if (statement.reads()[i].indexed()) {
+        wanted.index = {static_cast<std::int32_t>(group.instances.size()), index_for(statement, i)};
+      } else if (wanted.access.indexed()) {
+        wanted.index = gathered_at;
+      }
       const auto known = std::ranges::find_if(group.reads, [&](const Group::Read& read) {
-        return read.writer == wanted.writer && read.access == wanted.access;
+        return read.writer == wanted.writer && read.access == wanted.access &&
+               read.index == wanted.index;
       });
       instance.reads.push_back(static_cast<std::int32_t>(known - group.reads.begin()));
       if (known != group.reads.end()) continue;
@@ -236,7 +281,8 @@ class Fuser {
     const auto front = static_cast<std::int32_t>(groups_.size() - 1);
     Group& group = groups_.back();
     const Dims& sizes = group.domain.sizes;
-    if (!is_pointwise(statement)) return refuse("it is a reduction");
+    if (!is_pointwise(statement)) return refuse(why_not_pointwise(statement));
+    if (statements_[group.root].operands.front().indexed()) return refuse("the next loop scatters");
     if (core::numel(sizes) != core::numel(statement.domain.sizes))
       return refuse("the next loop has another size");
     const auto clashes = [&](const Access& access) {
@@ -247,6 +293,7 @@ class Fuser {
     for (std::int32_t i = 0; i < std::ssize(group.reads); ++i) {
       const Group::Read& read = group.reads[i];
       if (read.instance || !clashes(read.access)) continue;
+      if (read.index) return refuse("the next loop gathers from there");
       if (read.writer != position) return refuse("the next loop reads older values from there");
       if (!try_align(statement, {front, i})) return false;
       inside.push_back({front, i});

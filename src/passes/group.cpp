@@ -43,6 +43,83 @@ std::int32_t intern(List& items, const typename List::value_type& item, std::ptr
   return position;
 }
 
+/// Joins the bodies of a group's instances into one.
+class Merger {
+ public:
+  explicit Merger(const Group& group)
+      : group_(group), fused_{.domain = group.domain, .write_count = group.writes.size()} {
+    for (const Group::Instance& instance : group.instances) {
+      starts_.push_back(merged_.size());
+      merged_.resize(merged_.size() + instance.statement->values().size(), pending);
+    }
+    fused_.body.reserve(merged_.size() + group.writes.size());
+    for (const Group::Write& write : group.writes) fused_.operands.push_back(write.access);
+  }
+
+  ir::Statement merge() && {
+    for (auto i = static_cast<std::int32_t>(group_.instances.size()); i-- > 0;) {
+      const ir::Statement& statement = statement_of(i);
+      for (std::int32_t at = 0; at < std::ssize(statement.values()); ++at) position_of({i, at});
+      for (const std::int32_t node : statement.nodes) intern(fused_.nodes, node);
+      fused_.waits_for_checks |= statement.waits_for_checks;
+    }
+    for (std::size_t k = 0; k < group_.writes.size(); ++k) {
+      const std::int32_t instance = group_.writes[k].instance;
+      fused_.body.push_back(
+          renumbered(with_inputs(instance, statement_of(instance).body.back()), k));
+    }
+    return std::move(fused_);
+  }
+
+ private:
+  static constexpr std::int32_t pending = -1;
+
+  const ir::Statement& statement_of(std::int32_t instance) const {
+    return *group_.instances[instance].statement;
+  }
+
+  /// Where the value is in the fused body. An instance that is gathered needs its reader's index,
+  /// so values are added as they are asked for.
+  std::int32_t position_of(Group::Value value) {
+    std::int32_t& position = merged_[starts_[value.instance] + value.position];
+    if (position == pending) position = add(value);
+    return position;
+  }
+
+  ir::Instruction with_inputs(std::int32_t instance, ir::Instruction instruction) {
+    for (const std::int32_t input : std::exchange(instruction.inputs, {}))
+      instruction.inputs.push_back(position_of({instance, input}));
+    return instruction;
+  }
+
+  std::int32_t add(Group::Value value) {
+    const ir::Statement& statement = statement_of(value.instance);
+    ir::Instruction instruction = with_inputs(value.instance, statement.body[value.position]);
+    const auto [operand, word] = references(instruction);
+    if (word) instruction = renumbered(instruction, intern(fused_.words, statement.words[*word]));
+    if (!operand) return intern(fused_.body, instruction);
+
+    const Group::Read& read =
+        group_.reads[group_.instances[value.instance].reads[*operand - statement.write_count]];
+    if (read.instance) {
+      const std::int32_t result =
+          position_of({*read.instance, statement_of(*read.instance).body.back().inputs[0]});
+      if (fused_.body[result].dtype == instruction.dtype) return result;
+      return intern(fused_.body,
+                    {ir::inst::Apply{ir::Primitive::reinterpret}, instruction.dtype, {result}});
+    }
+    if (read.index)
+      instruction = {ir::inst::Gather{}, instruction.dtype, {position_of(*read.index)}};
+    const std::int32_t loaded = intern(fused_.operands, read.access, std::ssize(group_.writes));
+    return intern(fused_.body, renumbered(instruction, loaded));
+  }
+
+  const Group& group_;
+  ir::Statement fused_;
+  std::vector<std::int32_t> merged_;  ///< the position in the fused body of each instance's values
+  std::vector<std::size_t> starts_;   ///< of each instance in `merged_`
+};
+
 }  // namespace
 
 std::optional<IndexMap> Group::align_read(std::int32_t read, const ir::Statement& writer) {
@@ -58,40 +135,6 @@ std::optional<IndexMap> Group::align_in_order(const ir::Statement& statement) {
   return align(*this, [&] { return row_major(domain.sizes); }, sizes, row_major(sizes));
 }
 
-ir::Statement Group::to_statement() const {
-  ir::Statement fused{.domain = domain, .write_count = writes.size()};
-  fused.body.reserve(code_size + writes.size());
-  for (const Write& write : writes) fused.operands.push_back(write.access);
-
-  std::vector<std::int32_t> results(instances.size());
-  std::vector<std::int32_t> renamed;  // Where each instruction of an instance is in the fused body.
-  for (std::size_t i = instances.size(); i-- > 0;) {
-    const ir::Statement& statement = *instances[i].statement;
-    renamed.clear();
-    for (ir::Instruction instruction : statement.values()) {
-      for (const auto input : std::exchange(instruction.inputs, {}))
-        instruction.inputs.push_back(renamed[input]);
-      const auto [operand, word] = references(instruction);
-      if (operand) {
-        const Read& read = reads[instances[i].reads[*operand - statement.write_count]];
-        if (read.instance) {
-          renamed.push_back(results[*read.instance]);
-          continue;
-        }
-        instruction =
-            renumbered(instruction, intern(fused.operands, read.access, std::ssize(writes)));
-      }
-      if (word) instruction = renumbered(instruction, intern(fused.words, statement.words[*word]));
-      renamed.push_back(intern(fused.body, instruction));
-    }
-    results[i] = renamed[statement.body.back().inputs[0]];
-    for (const std::int32_t node : statement.nodes) intern(fused.nodes, node);
-  }
-  for (std::size_t k = 0; k < writes.size(); ++k) {
-    fused.body.push_back(renumbered(instances[writes[k].instance].statement->body.back(), k));
-    fused.body.back().inputs = {results[writes[k].instance]};
-  }
-  return fused;
-}
+ir::Statement Group::to_statement() const { return Merger(*this).merge(); }
 
 }  // namespace ridgeline::passes

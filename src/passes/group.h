@@ -6,10 +6,17 @@
 namespace ridgeline::passes {
 
 struct Group {
+  /// The result of one instruction of an instance.
+  struct Value {
+    std::int32_t instance;
+    std::int32_t position;
+    bool operator==(const Value&) const = default;
+  };
   /// A value that the group needs. It is loaded, unless the statement that wrote it is inlined.
   struct Read {
     Access access;
     std::optional<std::int32_t> writer;      ///< the last statement before it to write there
+    std::optional<Value> index{};            ///< if the access is indexed
     std::optional<std::int32_t> instance{};  ///< what computes it in this group
   };
   /// A statement, inlined under one index map.

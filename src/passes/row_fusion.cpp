@@ -1,9 +1,25 @@
 #include "passes/row_fusion.h"
 
 #include <utility>
+
 #include "ir/queries.h"
 
 namespace ridgeline::passes {
+namespace {
+
+/// For each buffer, whether it is the caller's and is read.
+std::vector<bool> find_inputs(const ir::Program& program) {
+  std::vector<bool> is_input(program.buffers.size());
+  for (const ir::Statement& statement : program.statements) {
+    for (const ir::Access& read : statement.reads()) {
+      if (const auto buffer = buffer_of(read))
+        is_input[*buffer] = program.buffers[*buffer].is_external();
+    }
+  }
+  return is_input;
+}
+
+}  // namespace
 
 bool uses_result(const ir::Statement& reader, const ir::Statement& writer) {
   return std::ranges::any_of(writer.writes(), [&](const ir::Access& write) {
@@ -21,6 +37,11 @@ std::vector<RowRun> fuse_rows(ir::Program& program, Fusion fusion,
     runs.push_back({rest.first(length), reason});
     rest = rest.subspan(length);
   };
+  const std::vector<bool> is_input = find_inputs(program);
+  const auto updates_input = [&](const ir::Access& write) { return is_input[*buffer_of(write)]; };
+  const auto scatters = [](const ir::Statement& it) {
+    return it.operands.front().indexed() != nullptr;
+  };
   for (std::size_t length = 1; length < rest.size();) {
     const std::span<ir::Statement> tried = rest.first(length + 1);
     const ir::Statement& next = tried.back();
@@ -28,6 +49,12 @@ std::vector<RowRun> fuse_rows(ir::Program& program, Fusion fusion,
         (fusion == Fusion::within_operators && next.nodes != tried[0].nodes)) {
       end_run(length, length == max_length ? "the band is full" : "operators are not to be fused");
       length = 1;
+      continue;
+    }
+    // A scatter that was made in a temporary reaches the caller's data by an ordinary store.
+    if (next.waits_for_checks || (std::ranges::any_of(tried.first(length), scatters) &&
+                                  std::ranges::any_of(next.writes(), updates_input))) {
+      end_run(std::exchange(length, 1), "the next loop waits for all checks");
       continue;
     }
     const std::optional<CommonRows> rows = finest_rows(tried);
