@@ -26,12 +26,6 @@ struct Allocated {};
 using Origin = std::variant<Allocated, FromArgument, FromCaptured>;
 
 struct Buffer {
-  /// A buffer that was written in slices, as by `cat`, along the dimension that has `stride`.
-  struct Segments {
-    std::int64_t stride;
-    Dims ends;
-  };
-
   Origin origin;
   DType dtype = DType::float32;
   Layout layout{};  ///< of the tensor that the buffer was made for
@@ -39,7 +33,6 @@ struct Buffer {
   bool read_only = false;
   bool written = false;
   std::optional<Number> content{};  ///< the only element, if lowering knows it
-  std::optional<Segments> segments{};
 
   bool is_external() const { return !std::holds_alternative<Allocated>(origin); }
 };

@@ -38,7 +38,7 @@ Value concatenate(Call& call, std::vector<TensorValue> parts, std::int64_t dim) 
   dim = core::existing_dim(dim, std::ssize(first));
   Dims sizes = first;
   sizes[dim] = 0;
-  Dims ends;
+
   for (const TensorValue& part : parts) {
     Dims others = part.layout.sizes;
     if (others.size() == sizes.size()) others[dim] = sizes[dim];
@@ -48,12 +48,10 @@ Value concatenate(Call& call, std::vector<TensorValue> parts, std::int64_t dim) 
     }
     if (__builtin_add_overflow(sizes[dim], part.layout.sizes[dim], &sizes[dim]))
       fail<ValueError>("the result is too large");
-    if (part.layout.sizes[dim] > 0) ends.push_back(sizes[dim]);
   }
   core::check_sizes(sizes);
   TensorValue result = call.allocate({sizes, core::dense_strides(sizes, format)}, dtype);
-  if (ends.size() > 1)
-    call.program().buffers[result.buffer].segments = {result.layout.strides[dim], ends};
+
   std::int64_t begin = 0;
   for (const TensorValue& part : parts) {
     const std::int64_t end = begin + part.layout.sizes[dim];
