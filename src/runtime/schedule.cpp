@@ -5,6 +5,7 @@
 #include "ir/verify.h"
 #include "ops/lowering.h"
 #include "ops/placement.h"
+#include "passes/elide_copies.h"
 #include "passes/split_at_joins.h"
 
 namespace ridgeline::runtime {
@@ -24,6 +25,8 @@ Schedule make_schedule(const KernelImpl& kernel, std::span<const Argument> argum
       program, [&](ir::Origin it) { return kernel.graph.external(it, arguments).data(); });
   after("merging aliases");
 
+  passes::elide_copies(program);
+  after("eliding copies");
   if (kernel.options.fusion == passes::Fusion::across_operators) passes::split_at_joins(program);
   after("splitting at joins");
 
