@@ -34,6 +34,7 @@ TYPES = {
     "memory_format": "MemoryFormatLike",
     "none": "None",
 }
+OTHER_ITEMS = {"Indices": "Array | None", "Numbers": TYPES["float"]}
 
 
 def holds_arrays(parameter: Description) -> bool:
@@ -43,6 +44,8 @@ def holds_arrays(parameter: Description) -> bool:
 def annotation(parameter: Description, array: str | None) -> str:
     """With `array` for the arrays that it takes, if it is to take any."""
     items = array if holds_arrays(parameter) else TYPES["int"]
+    if parameter["type"] in OTHER_ITEMS:
+        items = OTHER_ITEMS[parameter["type"]]
     types = {**TYPES, "tensor": array, "list": items and f"Sequence[{items}]"}
     return " | ".join(filter(None, (types[kind] for kind in parameter["accepts"])))
 

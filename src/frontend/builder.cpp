@@ -101,8 +101,9 @@ ir::Graph eager_graph(ir::Overload overload, std::size_t list_length) {
   };
   ValueIds arguments;
   if (overload.form == ir::Form::out) arguments.push_back(add_input("out"));
-  for (const ir::Parameter& parameter : overload.op->parameters) {
-    if (parameter.type != "Tensors") {
+  for (std::size_t i = 0; i < overload.op->parameters.size(); ++i) {
+    const ir::Parameter& parameter = overload.op->parameters[i];
+    if (i != overload.op->spread_list) {
       arguments.push_back(add_input(parameter.name, parameter.default_value));
       continue;
     }

@@ -68,8 +68,12 @@ ValueId Recording::value_of(const Argument& argument) {
     if (it->recording == id_) return it->value;
     fail<RuntimeError>("fuse: a placeholder of another fuse has been kept and used here");
   }
-  if (argument.kind() == Argument::Kind::tensors)
-    return builder_.add_list(values_of(argument.tensors()));
+  if (argument.kind() == Argument::Kind::tensors) {
+    ValueIds items;
+    for (const Tensor& item : argument.tensors())
+      items.push_back(value_of(item.defined() ? Argument(item) : Argument()));
+    return builder_.add_list(std::move(items));
+  }
   if (argument.kind() != Argument::Kind::tensor)
     return builder_.add_constant(ir::make_constant(argument));
   if (!argument.tensor().defined()) fail<ValueError>("fuse: a tensor is undefined");
@@ -82,8 +86,7 @@ Tensor Recording::add_input(std::string name) {
 }
 
 Tensor Recording::record(std::string_view name, std::span<const Argument> arguments) {
-  return record(resolve(ops::overloads_of(name, ops::Style::cpp), arguments, false), arguments,
-                nullptr);
+  return record(resolve(ops::overloads_of(name), arguments, false), arguments, nullptr);
 }
 
 Tensor Recording::record(const ops::Match& match, std::span<const Argument> arguments,

@@ -21,6 +21,8 @@ constexpr std::pair<std::string_view, Kinds> parameter_types[] = {
     {"Sizes", kinds::list},
     {"Dims", kinds::list | kinds::integer},
     {"Tensors", kinds::list},
+    {"Indices", kinds::list},  // Of tensors and Nones.
+    {"Numbers", kinds::list},
     {"List", kinds::list},
     {"DType", kinds::dtype | kinds::integer},
     {"Device", kinds::device},
@@ -79,7 +81,10 @@ Schema parse_schema(std::string_view text, std::string_view summary, int traits)
       op.parameters.back().keyword_only = keyword_only;
     }
   }
-  op.takes_tensors = !op.parameters.empty() && op.parameters[0].type == "Tensors";
+  for (std::size_t i = 0; i < op.parameters.size(); ++i) {
+    const std::string_view type = op.parameters[i].type;
+    if (type == "Tensors" || type == "Indices" || type == "Numbers") op.spread_list = i;
+  }
   return op;
 }
 

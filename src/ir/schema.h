@@ -51,8 +51,9 @@ struct Schema {
   int traits = 0;
   std::vector<std::string_view> names{};
   std::vector<Parameter> parameters{};
-  bool variadic = false;       ///< any further arguments may follow
-  bool takes_tensors = false;  ///< the first parameter is a list of tensors; no other may be
+  bool variadic = false;  ///< any further arguments may follow
+  /// The one parameter, if any, that is a list whose items an eager kernel takes one by one.
+  std::optional<std::size_t> spread_list{};
 
   std::string_view name() const { return names.front(); }
   bool has(trait::Traits wanted) const { return (traits & wanted) != 0; }

@@ -18,13 +18,13 @@ bool is_offered(const ir::Schema& op, Style style) {
 Signature signature_of(Overload overload, Style style) {
   const std::vector<ir::Parameter>& parameters = overload.op->parameters;
   ensure(parameters.size() <= max_parameters, "an operator to have at most 12 parameters");
-  const bool is_python = style != Style::cpp && style != Style::script;
+  const bool is_python = style == Style::function || style == Style::method;
   Signature signature{overload};
   signature.takes_out =
       style != Style::method && overload.form == Form::plain && overload.op->has(has_out);
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     ir::Kinds& accepts = signature.accepts[i] = parameters[i].accepts;
-    if (is_python && accepts != kinds::any &&
+    if (style != Style::script && accepts != kinds::any &&
         (accepts & (kinds::dtype | kinds::memory_format)) != 0)
       accepts &= ~kinds::integer;
     if (!parameters[i].default_value) signature.required = (2U << i) - 1;
@@ -42,7 +42,7 @@ auto rank_of(const Signature* signature) {
   int kinds_taken = 0;
   for (const ir::Kinds accepts : signature->accepts) kinds_taken += std::popcount(accepts);
   return std::tuple(op.parameters.size() + (signature->ends_with_out ? 1 : 0), op.has(is_internal),
-                    kinds_taken, op.signature);
+                    op.spread_list.has_value(), kinds_taken, op.signature);
 }
 
 /// Whether the signature takes these arguments. If not, `objection` gets the reason, unless it

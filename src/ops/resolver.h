@@ -17,11 +17,11 @@ inline constexpr std::size_t max_parameters = 12;
 
 /// A calling convention.
 enum class Style : std::uint8_t {
-  function,  ///< Python's, in which a dtype or a memory format is never an integer
+  function,  ///< Python's
   method,    ///< the same, but the first argument is the parameter `input`, and there is no `out`
-  internal,  ///< `function`, with the operators that are not offered to users
   cpp,       ///< keyword-only parameters go by position too
-  script,    ///< `cpp`, with all operators; `out` may also be the last positional argument
+  internal,  ///< `cpp`, with the operators that are not offered to users
+  script,    ///< `cpp`, with all operators, integers for dtypes, and `out` by position too
 };
 
 /// What resolving needs to know of one argument.

@@ -23,12 +23,17 @@ ops::Match choose(const void* overloads, std::span<const Argument> arguments, bo
 }
 
 [[gnu::noinline]] Tensor call_with_list(ir::Overload overload, std::span<const Argument> all) {
-  const std::size_t at = overload.form == ir::Form::out ? 1 : 0;
+  const std::size_t position = *overload.op->spread_list;
+  const std::size_t at = position + (overload.form == ir::Form::out ? 1 : 0);
+  const ir::Parameter& parameter = overload.op->parameters[position];
   if (all.size() <= at || all[at].kind() != Argument::Kind::tensors)
-    fail<TypeError>("{}: the first argument must be a list of tensors", overload.name());
+    fail<TypeError>("{}: {} must be a list of tensors", overload.name(), parameter.name);
   const std::span<const Tensor> list = all[at].tensors();
-  boost::container::small_vector<Argument, 16> flat(all.begin(), all.end());
-  flat.insert(flat.erase(flat.begin() + std::ssize(all.first(at))), list.begin(), list.end());
+  boost::container::small_vector<Argument, 16> flat(all.begin(),
+                                                    all.begin() + static_cast<std::ptrdiff_t>(at));
+  for (const Tensor& item : list)
+    flat.push_back(item.defined() || parameter.type != "Indices" ? Argument(item) : Argument());
+  flat.insert(flat.end(), all.begin() + static_cast<std::ptrdiff_t>(at) + 1, all.end());
   return runtime::call_single(*runtime::EagerKernel(overload, list.size()),
                               {flat.data(), flat.size()});
 }
@@ -47,8 +52,8 @@ Tensor NamedOperator::call_in_general(std::span<const Argument> all, const Tenso
         forms.size() == 1 && forms[0].takes_out
             ? ir::Overload{forms[0].overload.op, out ? ir::Form::out : ir::Form::plain}
             : resolve().overload();
-    return overload.op->takes_tensors ? call_with_list(overload, all)
-                                      : runtime::call_single(*runtime::EagerKernel(overload), all);
+    return overload.op->spread_list ? call_with_list(overload, all)
+                                    : runtime::call_single(*runtime::EagerKernel(overload), all);
   });
 }
 
@@ -56,7 +61,7 @@ NamedOperator::NamedOperator(std::string_view name) {
   const ops::OverloadSet& overloads = ops::overloads_of(name, ops::Style::cpp);
   overloads_ = &overloads;
   const ir::Overload first = overloads.signatures.front().overload;
-  if (overloads.signatures.size() == 1 && !first.op->takes_tensors && !first.op->gives_several())
+  if (overloads.signatures.size() == 1 && !first.op->spread_list && !first.op->gives_several())
     only_kernel_ = &*runtime::EagerKernel(first);
 }
 

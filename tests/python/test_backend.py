@@ -53,6 +53,12 @@ def test_writes_to_inputs(compiled, function, overlapping):
     assert_close(run(compiled(function)), run(function))
 
 
+def test_aten_gives_by_position_what_we_take_by_keyword(compiled, reports):
+    x = torch.linspace(-3, 3, 50)
+    assert_close(compiled(F.selu)(x), F.selu(x))
+    assert "and 0 left" in reports[0]
+
+
 def test_inference_mode(compiled):
     with torch.inference_mode():
         x = torch.ones(9)

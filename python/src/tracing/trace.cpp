@@ -92,7 +92,7 @@ class Trace {
     frontend::ValueIds items;
     for (const nb::handle item : items_of(list)) {
       const Kinds kind = kinds_of(item);
-      if ((kind & (kinds::tensor | kinds::number)) == 0) {
+      if ((kind & (kinds::tensor | kinds::number | kinds::none)) == 0) {
         fail<TypeError>("a list cannot hold {}", class_name(item));
       }
       items.push_back(value_of(item, kind));

@@ -33,12 +33,12 @@ Element smooth_l1(Element distance, Element beta) {
 }  // namespace
 
 extern const Definitions loss_operators = {
-    {"l1_loss(Tensor input, Tensor target, Int reduction)", "", is_internal, loss<absolute>},
-    {"mse_loss(Tensor input, Tensor target, Int reduction)", "", is_internal, loss<squared>},
-    {"huber_loss(Tensor input, Tensor target, Int reduction, Number delta)", "", is_internal,
+    {"l1_loss(Tensor input, Tensor target, Int reduction=1)", "", is_internal, loss<absolute>},
+    {"mse_loss(Tensor input, Tensor target, Int reduction=1)", "", is_internal, loss<squared>},
+    {"huber_loss(Tensor input, Tensor target, Int reduction=1, Number delta=1.0)", "", is_internal,
      loss<huber>},
-    {"smooth_l1_loss(Tensor input, Tensor target, Int reduction, Number beta)", "", is_internal,
-     loss<smooth_l1>},
+    {"smooth_l1_loss(Tensor input, Tensor target, Int reduction=1, Number beta=1.0)", "",
+     is_internal, loss<smooth_l1>},
 };
 
 }  // namespace ridgeline::ops
