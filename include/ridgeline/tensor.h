@@ -65,6 +65,8 @@ class Tensor {
   // Views: they share this tensor's memory and have PyTorch's meaning.
 
   Tensor view(Ints sizes) const;
+  /// The same bytes. If the dtypes differ in size, the last dimension grows or shrinks.
+  Tensor view(DType dtype) const;
   Tensor permute(Ints dims) const;
   Tensor transpose(std::int64_t dim0, std::int64_t dim1) const;
   Tensor t() const;

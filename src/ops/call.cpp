@@ -126,6 +126,10 @@ TensorValue Call::copy(const Value& source, Layout layout, DType dtype) {
   return result;
 }
 
+TensorValue Call::clone(const TensorValue& tensor) {
+  return copy(tensor, layout_like(tensor.layout, MemoryFormat::preserve), tensor.dtype);
+}
+
 TensorValue Call::assign(const TensorValue& target, const Value& source) {
   const Layout& layout = target.layout;
   if (program_.buffers[target.buffer].read_only) fail<RuntimeError>("the output is read-only");
@@ -140,9 +144,8 @@ TensorValue Call::assign(const TensorValue& target, const Value& source) {
                        to_string(from.layout.sizes), to_string(layout.sizes));
     }
     // Fusion removes this copy again wherever the two turn out not to overlap.
-    if (from.buffer == target.buffer || (program_.buffers[from.buffer].is_external() &&
-                                         program_.buffers[target.buffer].is_external())) {
-      add_copy(target, copy(from, layout_like(from.layout, MemoryFormat::preserve), from.dtype));
+    if (may_share_memory(from, target)) {
+      add_copy(target, clone(from));
       return target;
     }
   }
@@ -158,8 +161,10 @@ TensorValue Call::number_to_tensor(Number number, DType dtype) {
 
 std::optional<Number> known_number(const ir::Program& program, const Value& value) {
   if (value.is_tensor()) {
-    const bool is_zero_dim = value.tensor().layout.rank() == 0;
-    return is_zero_dim ? program.buffers[value.tensor().buffer].content : std::nullopt;
+    const TensorValue& tensor = value.tensor();
+    const ir::Buffer& buffer = program.buffers[tensor.buffer];
+    return tensor.layout.rank() == 0 && tensor.dtype == buffer.dtype ? buffer.content
+                                                                     : std::nullopt;
   }
   return (value.kind() & kinds::number) != 0 ? std::optional(value.number()) : std::nullopt;
 }

@@ -97,6 +97,12 @@ class Call {
   /// A new result that holds `source`, a number or a tensor that broadcasts to `layout`.
   TensorValue copy(const Value& source, Layout layout, DType dtype);
 
+  TensorValue clone(const TensorValue& tensor);
+  /// The caller's tensors may turn out to overlap.
+  bool may_share_memory(const TensorValue& a, const TensorValue& b) const {
+    return a.buffer == b.buffer ||
+           (program_.buffers[a.buffer].is_external() && program_.buffers[b.buffer].is_external());
+  }
   /// A 0-dim tensor of `dtype`, which must hold `number` exactly, and remembers that it does.
   TensorValue number_to_tensor(Number number, DType dtype);
 

@@ -1,5 +1,6 @@
 #include "ops/element.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/fail.h"
@@ -24,6 +25,16 @@ Element Element::constant(Scalar value) const {
 Element Element::nonzero() const {
   const ir::Check check{core::Fault::zero_divisor, builder_->statement_.nodes.at(0)};
   return builder_->append({inst::CheckNonzero{builder_->add_word(check)}, dtype(), {position_}});
+}
+
+Element Element::checked_index(std::int64_t low, std::int64_t size, core::Fault fault) const {
+  const ir::Check check{fault, builder_->statement_.nodes.at(0), low, size};
+  const auto bound = [&](std::int64_t value) {
+    return builder_->read(Number{value}, DType::int64).position_;
+  };
+  return builder_->append({inst::CheckIndex{builder_->add_word(check)},
+                           DType::int64,
+                           {position_, bound(low), bound(size)}});
 }
 
 Element Element::apply(Primitive primitive, std::initializer_list<Element> others) const {
@@ -74,6 +85,30 @@ Element StatementBuilder::read(const Value& operand, DType dtype) {
   return append({inst::Load{add_operand(access(tensor))}, tensor.dtype}).to(dtype);
 }
 
+ir::Access StatementBuilder::access(const IndexedTensor& tensor) const {
+  ir::Access first = access(tensor.first);
+  first.source = ir::Indexed{*first.memory(), tensor.size, tensor.stride};
+  return first;
+}
+
+Element StatementBuilder::gather(const IndexedTensor& source, Element index) {
+  if (source.size == 1 || source.stride == 0) return read(source.first, source.first.dtype);
+  return append({inst::Gather{add_operand(access(source))}, source.first.dtype, {index.position_}});
+}
+
+Element StatementBuilder::scan(Element value, Reduction reduction) {
+  statement_.domain.innermost = ir::Scanned{};
+  return append({inst::Scan{reduction}, value.dtype(), {value.position_}});
+}
+
+void StatementBuilder::scatter(const IndexedTensor& target, Element index, Element value,
+                               std::optional<Reduction> reduction) {
+  statement_.domain.innermost = ir::Scattered{};
+  const DType dtype = target.first.dtype;
+  finish(access(target),
+         {inst::Scatter{reduction}, dtype, {value.to(dtype).position_, index.position_}});
+}
+
 Element StatementBuilder::draws(std::int32_t seed_slot, std::int32_t offset_slot,
                                 std::uint64_t skip) {
   const Element seed = read(Number{{}, seed_slot}, DType::int64);
@@ -83,29 +118,37 @@ Element StatementBuilder::draws(std::int32_t seed_slot, std::int32_t offset_slot
   return append({inst::Draw{add_operand(counter)}, counter.dtype(), {seed.position_}});
 }
 
-Element StatementBuilder::position(Ints strides) {
-  const ir::Counted from_zero{program_.numbers.slot_of(Number{0}), ir::Counted::Unit::index};
-  return append({inst::Count{add_operand({from_zero, 0, core::to_dims(strides)})}, DType::int64});
+Element StatementBuilder::position(Ints strides, std::int64_t first, Number start) {
+  const ir::Counted counted{program_.numbers.slot_of(start), ir::Counted::Unit::index};
+  return append({inst::Count{add_operand({counted, first, core::to_dims(strides)})}, DType::int64});
+}
+
+Element StatementBuilder::index_along(std::int64_t dim) {
+  Dims strides(statement_.domain.sizes.size(), 0);
+  strides[dim] = 1;
+  return position(strides);
 }
 
 void StatementBuilder::write(const TensorValue& target, Element value) {
-  finish(target, {inst::Store{0}, target.dtype, {value.to(target.dtype).position_}});
+  finish(access(target), {inst::Store{0}, target.dtype, {value.to(target.dtype).position_}});
 }
 
 void StatementBuilder::reduce(const TensorValue& target, Element value, Reduction reduction,
                               ir::Reduced order) {
   statement_.domain.innermost = order;
-  finish(target, {inst::Reduce{reduction}, target.dtype, {value.position_}});
+  finish(access(target), {inst::Reduce{reduction}, target.dtype, {value.position_}});
 }
 
-void StatementBuilder::finish(const TensorValue& target, const ir::Instruction& write) {
+void StatementBuilder::finish(ir::Access target, const ir::Instruction& write) {
   if (core::numel(statement_.domain.sizes) == 0) return;
-  // What comes after the written value cannot have gone into it.
-  statement_.body.erase(statement_.body.begin() + write.inputs[0] + 1, statement_.body.end());
+  // What comes after the write's inputs cannot have gone into it.
+  statement_.body.erase(statement_.body.begin() + std::ranges::max(write.inputs) + 1,
+                        statement_.body.end());
   statement_.body.push_back(write);
-  statement_.operands.front() = access(target);
-  program_.buffers[target.buffer].written = true;
-  program_.buffers[target.buffer].content.reset();
+  ir::Buffer& buffer = program_.buffers[target.memory()->buffer];
+  buffer.written = true;
+  buffer.content.reset();
+  statement_.operands.front() = std::move(target);
   program_.statements.push_back(std::move(statement_));
 }
 

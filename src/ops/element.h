@@ -23,6 +23,9 @@ class Element {
   Element constant(Scalar value) const;
   /// This integer, with a check that makes the call fail where it is 0.
   Element nonzero() const;
+  /// This int64, with a check that makes the call fail unless it is in [low, size).
+  Element checked_index(std::int64_t low, std::int64_t size,
+                        core::Fault fault = core::Fault::index) const;
   /// Applies a primitive to this element and `others`.
   Element apply(Primitive primitive, std::initializer_list<Element> others = {}) const;
 
@@ -77,6 +80,13 @@ inline Element select(Element condition, Term if_true, Term if_false) {
   return condition.apply(Primitive::select, {if_true.beside(if_false), if_false.beside(if_true)});
 }
 
+/// A tensor with one more dimension, whose index the statement computes.
+struct IndexedTensor {
+  TensorValue first;  ///< at index 0; it broadcasts to the domain
+  std::int64_t size;  ///< at least 1
+  std::int64_t stride;
+};
+
 /// Builds one statement over the domain `sizes`, and appends it to a program.
 class StatementBuilder {
  public:
@@ -86,17 +96,26 @@ class StatementBuilder {
   /// A tensor that broadcasts to the domain, or a number, converted to `dtype`.
   Element read(const Value& operand, DType dtype);
 
+  /// `index` is an int64. One that is out of range counts as the last.
+  Element gather(const IndexedTensor& source, Element index);
+  /// The merge of `value` so far along the last dimension.
+  Element scan(Element value, Reduction reduction);
   /// The draws of `seed`, in row-major order from position `skip` after the one in `offset_slot`.
   Element draws(std::int32_t seed_slot, std::int32_t offset_slot, std::uint64_t skip);
 
-  /// An int64: the sum of each index times its stride.
-  Element position(Ints strides);
+  /// An int64: the sum of `start`, `first`, and each index times its stride.
+  Element position(Ints strides, std::int64_t first = 0, Number start = {0});
+  Element index_along(std::int64_t dim);
 
   /// Converts `value` for `target`, which has the domain's shape. This ends the statement.
   void write(const TensorValue& target, Element value);
 
   /// Ends the statement by reducing its last dimension, along which `target` has size 1.
   void reduce(const TensorValue& target, Element value, Reduction reduction, ir::Reduced order);
+  /// Ends the statement by writing or merging `value` at `index`, in order along the last
+  /// dimension. There `target` has size 1. An index out of range writes nothing.
+  void scatter(const IndexedTensor& target, Element index, Element value,
+               std::optional<Reduction> reduction);
 
  private:
   friend class Element;
@@ -104,7 +123,8 @@ class StatementBuilder {
   std::size_t add_operand(ir::Access access);
   std::size_t add_word(ir::Word word);
   ir::Access access(const TensorValue& tensor) const;
-  void finish(const TensorValue& target, const ir::Instruction& write);
+  ir::Access access(const IndexedTensor& tensor) const;
+  void finish(ir::Access target, const ir::Instruction& write);
 
   ir::Program& program_;
   ir::Statement statement_;

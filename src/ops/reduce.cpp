@@ -17,28 +17,16 @@ namespace {
 /// A shorter run cannot fill the partial results of a row.
 constexpr std::int64_t shortest_row = 16;
 
-/// The dimensions, from the innermost in memory to the outermost. Broadcast ones come last.
-Dims memory_order(const Layout& layout) {
-  Dims order = core::row_major_order(layout.rank());
-  std::ranges::stable_sort(order, {}, [&](std::int64_t d) {
-    return static_cast<std::uint64_t>(std::abs(layout.strides[d])) - 1;
-  });
-  return order;
-}
-
-Layout in_order_of(const Layout& layout, const Dims& sizes) {
-  return {sizes, core::strides_in_order(sizes, memory_order(layout))};
-}
-
 /// One reduced dimension, or several that follow each other without a gap.
 struct Run {
   Dims dims{};  ///< innermost first
   std::int64_t size = 1;
   std::int64_t stride = 0;
   std::int64_t inside = 1;  ///< how many elements lie between one of its own and the next
+  bool slides = false;      ///< it is a short window, and the next result's starts one element on
 
   /// Whether its elements are so near each other that vectors go along it, and not across it.
-  bool is_row() const { return inside <= 4 && size >= shortest_row; }
+  bool is_row() const { return inside <= 4 && size >= shortest_row && !slides; }
 };
 
 /// The row, if there is one, and otherwise the longest run.
@@ -59,6 +47,11 @@ Run choose_run(const Layout& layout, DimSet reduced) {
     inside *= layout.sizes[d];
   }
   if (runs.empty()) return {};
+  for (std::int64_t d = 0; d < layout.rank(); ++d) {
+    runs.front().slides |= !reduced[d] && layout.sizes[d] >= shortest_row &&
+                           layout.strides[d] == 1 && runs.front().stride == 1 &&
+                           runs.front().size <= long_enough;
+  }
   return runs.front().is_row() ? runs.front() : std::ranges::max(runs, {}, &Run::size);
 }
 

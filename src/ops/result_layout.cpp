@@ -115,6 +115,18 @@ Layout layout_like(const Layout& layout, MemoryFormat format) {
   return follow_strides(layout.sizes, {&layout.strides, 1});
 }
 
+Dims memory_order(const Layout& layout) {
+  Dims order = core::row_major_order(layout.rank());
+  std::ranges::stable_sort(order, {}, [&](std::int64_t d) {
+    return static_cast<std::uint64_t>(std::abs(layout.strides[d])) - 1;
+  });
+  return order;
+}
+
+Layout in_order_of(const Layout& like, const Dims& sizes) {
+  return {sizes, core::strides_in_order(sizes, memory_order(like))};
+}
+
 MemoryFormat suggested_format(const Layout& layout) {
   for (const MemoryFormat format : {MemoryFormat::channels_last, MemoryFormat::channels_last_3d}) {
     if (strides_suggest(layout, format)) return format;

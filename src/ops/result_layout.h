@@ -26,6 +26,12 @@ Layout pointwise_layout(std::span<const Layout> operands);
 /// The result of `clone`, `to` and their kin.
 Layout layout_like(const Layout& layout, MemoryFormat format);
 
+/// The dimensions, from the innermost in memory to the outermost. Broadcast ones come last.
+Dims memory_order(const Layout& layout);
+
+/// A dense layout of `sizes`, whose dimensions have the order in memory of those of `like`.
+Layout in_order_of(const Layout& like, const Dims& sizes);
+
 /// Whether the strides suggest `format`, whatever gaps they leave. `to` then makes no copy.
 bool resembles(const Layout& layout, MemoryFormat format);
 

@@ -50,6 +50,7 @@ Tensor Tensor::to(DType dtype, MemoryFormat format) const {
 Tensor Tensor::to(Device device) const { return op<"to">()(*this, device); }
 Tensor Tensor::contiguous(MemoryFormat format) const { return op<"contiguous">()(*this, format); }
 Tensor Tensor::clone(MemoryFormat format) const { return op<"clone">()(*this, format); }
+Tensor Tensor::view(DType dtype) const { return op<"view">()(*this, dtype); }
 Tensor Tensor::reshape(Ints sizes) const { return op<"reshape">()(*this, sizes); }
 Tensor Tensor::repeat(Ints repeats) const { return op<"repeat">()(*this, repeats); }
 Tensor Tensor::copy_(Operand source) const { return op<"copy_">()(*this, source); }

@@ -5,6 +5,7 @@
 #include "arrays/dlpack.h"
 #include "arrays/owner.h"
 #include "arrays/torch_modes.h"
+#include "constants.h"
 #include "core/gpu/blocks.h"
 #include "core/gpu/context.h"
 #include "values.h"
@@ -70,10 +71,18 @@ void check_is_plain(nb::handle tensor) {
 /// A view in PyTorch's eyes too, so that it shares the owner's version counter.
 nb::object view_of(nb::handle owner, const Tensor& tensor) {
   const auto address = reinterpret_cast<std::intptr_t>(tensor.data());
-  const std::int64_t offset =
-      nb::cast<std::int64_t>(owner.attr("storage_offset")()) +
-      (address - nb::cast<std::intptr_t>(owner.attr("data_ptr")())) / itemsize(tensor.dtype());
-  return owner.attr("as_strided")(to_python(tensor.sizes()), to_python(tensor.strides()), offset);
+  const std::int64_t bytes = nb::cast<std::int64_t>(owner.attr("storage_offset")()) *
+                                 nb::cast<std::int64_t>(owner.attr("itemsize")) +
+                             address - nb::cast<std::intptr_t>(owner.attr("data_ptr")());
+  nb::object base = nb::borrow(owner);
+  if (dtype_of(owner.attr("dtype")) != tensor.dtype()) {
+    // PyTorch changes the dtype only of a dense, aligned view, which an empty one at 0 is.
+    const std::string dtype(name(tensor.dtype()));
+    base = owner.attr("as_strided")(nb::make_tuple(0), nb::make_tuple(1), 0)
+               .attr("view")(imported_module("torch").attr(dtype.c_str()));
+  }
+  return base.attr("as_strided")(to_python(tensor.sizes()), to_python(tensor.strides()),
+                                 bytes / itemsize(tensor.dtype()));
 }
 
 }  // namespace

@@ -22,9 +22,7 @@ Value fill(Call& call) {
 template <int Filler>
 Value filled(Call& call, Layout layout, DType usual) {
   const DType dtype = call.dtype("dtype", usual);
-  if (call.flag("layout")) fail<ValueError>("only the strided layout is supported");
-  call.place_like("device");
-  if (call.flag("pin_memory")) fail<ValueError>("pinned memory is not supported");
+  place_as_factory(call);
   const std::string_view own = call.has("value") ? "value" : "fill_value";
   return call.copy(call.has(own) ? fill_value(call, own, dtype) : Number{Filler}, std::move(layout),
                    dtype);

@@ -12,6 +12,7 @@
 #include "ops/number_functions.h"
 #include "ops/pointwise.h"
 #include "ops/reduce.h"
+#include "ops/reshaping.h"
 
 namespace ridgeline::ops {
 
@@ -24,8 +25,18 @@ inline DType floating_compute_dtype(const Call& call, const TensorValue& input) 
   return core::compute_dtype(promoted(call, input.dtype, only_floats));
 }
 
-inline TensorValue with_layout(const TensorValue& tensor, Layout layout) {
-  return {tensor.buffer, tensor.dtype, std::move(layout)};
+/// Throws ValueError unless the argument of that name has the shape.
+inline void require_shape(const TensorValue& tensor, const Dims& sizes, std::string_view name) {
+  if (tensor.layout.sizes != sizes)
+    fail<ValueError>("{} has shape {}, but must have shape {}", name,
+                     to_string(tensor.layout.sizes), to_string(sizes));
+}
+
+/// Follows the options that all of PyTorch's factories take, but for the dtype.
+inline void place_as_factory(Call& call) {
+  if (call.flag("layout")) fail<ValueError>("only the strided layout is supported");
+  call.place_like("device");
+  if (call.flag("pin_memory")) fail<ValueError>("pinned memory is not supported");
 }
 
 inline Element square_distance(Element x, Element from) {

@@ -98,14 +98,36 @@ Layout unflatten(Call& call, const Layout& input) {
   return core::view(input, sizes);
 }
 
+/// Between dtypes of different sizes, the last dimension grows or shrinks.
+Value view_bytes(Call& call) {
+  const TensorValue& input = call.tensor("input");
+  const DType dtype = call.dtype("dtype", input.dtype);
+  const std::int64_t from = itemsize(input.dtype);
+  const std::int64_t to = itemsize(dtype);
+  Layout layout = input.layout;
+  if (from == to) return TensorValue{input.buffer, dtype, layout};
+  bool fits = layout.rank() > 0 && layout.strides.back() == 1;
+  const auto convert = [&](std::int64_t& count) {
+    fits &= count * from % to == 0;
+    count = count * from / to;
+  };
+  convert(layout.offset);
+  for (std::int64_t d = 0; d < layout.rank(); ++d)
+    convert(d + 1 < layout.rank() ? layout.strides[d] : layout.sizes[d]);
+  if (!fits) {
+    fail<RuntimeError>(
+        "{} of shape {} and strides {} is no whole elements of {}; its last dimension must be "
+        "dense",
+        name(input.dtype), to_string(input.layout.sizes), to_string(input.layout.strides),
+        name(dtype));
+  }
+  core::check_sizes(layout.sizes);
+  return TensorValue{input.buffer, dtype, layout};
+}
+
 Value reshape_to(Call& call, Ints wanted) {
   const TensorValue& input = call.tensor("input");
-  const Dims sizes = core::resolve_sizes(input.layout.sizes, wanted);
-  if (std::optional<Layout> layout = core::try_view(input.layout, sizes)) {
-    return with_layout(input, std::move(*layout));
-  }
-  return with_layout(call.copy(input, core::contiguous_layout(input.layout.sizes), input.dtype),
-                     core::contiguous_layout(sizes));
+  return reshaped(call, input, core::resolve_sizes(input.layout.sizes, wanted));
 }
 
 Value reshape(Call& call) { return reshape_to(call, call.ints("shape")); }
@@ -128,6 +150,7 @@ Value flatten(Call& call) {
 extern const Definitions view_operators = {
     {"view(Tensor input, Sizes size)", "the same elements in another shape", is_view,
      lower_view<view>},
+    {"view(Tensor input, DType dtype)", "the same bytes as another dtype", is_view, view_bytes},
     {"reshape(Tensor input, Sizes shape)", "a view where the strides allow one, else a copy", 0,
      reshape},
     {"permute(Tensor input, Ints dims)", "the dimensions in another order", is_view,
