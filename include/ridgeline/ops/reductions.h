@@ -1,4 +1,4 @@
-// Reductions and normalisations.
+// Reductions, scans and normalisations.
 #pragma once
 
 #include <concepts>
@@ -105,6 +105,23 @@ inline Tensor layer_norm(const Tensor& x, Ints normalized_shape, Argument weight
 inline Tensor rms_norm(const Tensor& x, Ints normalized_shape, Argument weight = {},
                        Argument eps = {}) {
   return detail::op<"rms_norm">()(x, normalized_shape, weight, eps);
+}
+
+inline Tensor cumsum(const Tensor& x, std::int64_t dim, std::optional<DType> dtype = {}) {
+  return detail::op<"cumsum">()(x, dim, dtype);
+}
+inline Tensor cumprod(const Tensor& x, std::int64_t dim, std::optional<DType> dtype = {}) {
+  return detail::op<"cumprod">()(x, dim, dtype);
+}
+// These also give the indices.
+inline std::pair<Tensor, Tensor> cummax(const Tensor& x, std::int64_t dim) {
+  return detail::pair_of(detail::op<"cummax">().call_for_several(detail::list(x, dim)));
+}
+inline std::pair<Tensor, Tensor> cummin(const Tensor& x, std::int64_t dim) {
+  return detail::pair_of(detail::op<"cummin">().call_for_several(detail::list(x, dim)));
+}
+inline Tensor logcumsumexp(const Tensor& x, std::int64_t dim) {
+  return detail::op<"logcumsumexp">()(x, dim);
 }
 
 }  // namespace ridgeline

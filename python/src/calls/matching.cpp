@@ -18,9 +18,11 @@ void Match::resolve_anew(const Remembered& form, Remembered& place) {
 }
 
 nb::handle result_type(const ir::Schema& op) {
-  if (!op.has(ir::trait::returns_pair) || (op.name() != "max" && op.name() != "min")) return {};
-  static nb::handle types[2];
-  nb::handle& type = types[op.name() == "max" ? 0 : 1];
+  constexpr std::array<std::string_view, 4> names{"max", "min", "cummax", "cummin"};
+  const auto* const found = std::ranges::find(names, op.name());
+  if (!op.has(ir::trait::returns_pair) || found == names.end()) return {};
+  static std::array<nb::handle, names.size()> types;
+  nb::handle& type = types[found - names.begin()];
   if (!type) {
     const std::string name = fmt::format("{}_result", op.name());
     const nb::object named_tuple = nb::module_::import_("collections").attr("namedtuple");
