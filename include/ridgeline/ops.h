@@ -10,9 +10,11 @@
 
 #include "ridgeline/argument.h"
 #include "ridgeline/generator.h"
+#include "ridgeline/ops/indexing.h"
 #include "ridgeline/ops/joins.h"
 #include "ridgeline/ops/pointwise.h"
 #include "ridgeline/ops/reductions.h"
+#include "ridgeline/ops/windows.h"
 #include "ridgeline/tensor.h"
 
 namespace ridgeline {
@@ -69,6 +71,13 @@ inline std::pair<Tensor, Tensor> native_dropout(const Tensor& input, Operand p,
                                                 bool training = true) {
   return detail::pair_of(
       detail::op<"native_dropout">().call_for_several(detail::list(input, p, training)));
+}
+
+// Random values from the default generator, or inside `fuse` from that of the kernel's call.
+inline Tensor rand_like(const Tensor& input) { return detail::op<"rand_like">()(input); }
+inline Tensor randn_like(const Tensor& input) { return detail::op<"randn_like">()(input); }
+inline Tensor randint_like(const Tensor& input, std::int64_t low, std::int64_t high) {
+  return detail::op<"randint_like">()(input, low, high);
 }
 
 inline Tensor operator+(Operand a, Operand b) { return add(a, b); }

@@ -22,6 +22,9 @@ Path = tuple[str, ...]
 """The names that lead from a module to an attribute."""
 
 DROPOUTS = ("aten::dropout", "aten::dropout_", "aten::native_dropout")
+RANDOM_FACTORIES = [
+    f"aten::{it}{end}" for it in ("rand", "randn", "randint") for end in ("", "_like")
+]
 
 
 def compile_graph(
@@ -29,7 +32,7 @@ def compile_graph(
 ) -> "_C.Kernel | ModuleKernel":
     """`graph` has no calls, and is ours to change. `module` is its first input, or None."""
     reads = {} if module is None else _attribute_reads(graph)
-    if reads or _dropout_switches(graph, reads):
+    if reads or _draw_switches(graph, reads):
         return ModuleKernel(graph, module, dynamic, source_name)
     return _compile(graph, dynamic, source_name, _torch().get_default_dtype())
 
@@ -38,7 +41,7 @@ class ModuleKernel:
     """The kernel of a graph that uses PyTorch's state. It is called as a `Kernel` is.
 
     Each call reads the module's parameters, buffers and other attributes as they then are, and no
-    gradient flows to them. Dropouts take their seed from PyTorch's generator. It pickles as a
+    gradient flows to them. Its draws take their seed from PyTorch's generator. It pickles as a
     `Kernel` that holds copies of the attributes.
     """
 
@@ -46,7 +49,7 @@ class ModuleKernel:
         self._graph, self._module = graph, module
         self._options = (dynamic, source_name, _torch().get_default_dtype())
         reads = {} if module is None else _attribute_reads(graph)
-        self._paths, self._switches = list(reads), _dropout_switches(graph, reads)
+        self._paths, self._switches = list(reads), _draw_switches(graph, reads)
         inputs = list(graph.inputs())[module is not None :]
         self._input_names = [f"%{value.debugName()}" for value in inputs]
         self._compiled: tuple[object, _C.Kernel] | None = None
@@ -232,12 +235,13 @@ def _set_default_dtype(graph: Any, dtype: Any) -> None:
         graph.setInsertPoint(graph.return_node())
 
 
-def _dropout_switches(graph: Any, reads: dict[Path, list[Any]]) -> list[Path | None]:
-    """For each dropout that may draw, the attribute that says whether it does, if there is one."""
+def _draw_switches(graph: Any, reads: dict[Path, list[Any]]) -> list[Path | None]:
+    """For each node that may draw, the attribute that says whether it does, if there is one."""
     paths = {node.output().unique(): path for path, nodes in reads.items() for node in nodes}
     dropouts = (node for node in _nodes(graph) if node.kind() in DROPOUTS)
     switches = (node.inputsAt(2) for node in dropouts)
-    return [paths.get(it.unique()) for it in switches if it.toIValue() is not False]
+    always = [None for node in _nodes(graph) if node.kind() in RANDOM_FACTORIES]
+    return [*always, *(paths.get(it.unique()) for it in switches if it.toIValue() is not False)]
 
 
 def _compile(graph: Any, dynamic: bool, source_name: str, default_dtype: Any) -> _C.Kernel:

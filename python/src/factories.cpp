@@ -42,7 +42,8 @@ struct Options {
 
 Generator& generator_or_default(nb::handle object) {
   if (is_tracing()) {
-    fail<RuntimeError>("inside fuse, every call would get the same numbers; pass them in instead");
+    fail<RuntimeError>(
+        "inside fuse, Python cannot read these numbers, and their generator is that of the call");
   }
   Generator* const generator = optional_generator(object);
   return generator != nullptr ? *generator : default_generator();

@@ -1,5 +1,7 @@
 // Random tensors.
 
+#include "core/random.h"
+
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -16,8 +18,6 @@
 namespace ridgeline {
 namespace {
 
-/// Apart from dropout's stream, so that values and masks from one seed are independent.
-constexpr std::uint32_t factory_stream = 1;
 /// Roughly, for Philox's rounds and a transform of their result.
 constexpr double instructions_per_value = 128;
 
@@ -25,9 +25,6 @@ constexpr double instructions_per_value = 128;
 template <class ValueOf>
 Tensor random_tensor(Ints sizes, DType dtype, Device device, Generator& generator,
                      const ValueOf& value_of) {
-  if (core::active_recorder != nullptr) {
-    fail<RuntimeError>("inside fuse it would be drawn once and never again; pass it as an input");
-  }
   core::check_available(device);
   const Tensor result = empty(sizes, dtype);
   auto* const data = static_cast<char*>(result.data());
@@ -36,19 +33,19 @@ Tensor random_tensor(Ints sizes, DType dtype, Device device, Generator& generato
   core::interruptible_for(result.numel(), 1 << 12, instructions_per_value,
                           [&](std::int64_t begin, std::int64_t end) {
                             for (std::int64_t i = begin; i < end; ++i) {
-                              const auto words = core::philox(seed, first + i, factory_stream);
-                              const std::uint64_t a = std::uint64_t{words[1]} << 32 | words[0];
-                              const std::uint64_t b = std::uint64_t{words[3]} << 32 | words[2];
+                              const auto [a, b] = core::random_bits(seed, first + i);
                               core::store(dtype, data + i * itemsize(dtype), value_of(a, b));
                             }
                           });
   return core::on_device(result, device);
 }
 
-/// The significant bits of a floating dtype. Throws for any other.
-int precision(DType dtype) {
-  if (!is_floating_point(dtype)) fail<TypeError>("needs a floating dtype, not {}", name(dtype));
-  return detail::facts(dtype).digits;
+/// Inside `fuse`, the kernel draws the values on each call.
+template <class... Arguments>
+Tensor record(std::string_view name, const Generator& generator, const Arguments&... arguments) {
+  if (&generator != &default_generator())
+    fail<RuntimeError>("{}: inside fuse, give the generator to the kernel's run() instead", name);
+  return core::active_recorder->record(name, std::array{Argument(arguments)...});
 }
 
 /// In [0, 1), and exact with `bits` of precision, so that no rounding reaches 1.
@@ -58,17 +55,38 @@ double unit_interval(std::uint64_t word, int bits) {
 
 }  // namespace
 
+int core::random_precision(DType dtype) {
+  if (!is_floating_point(dtype)) fail<TypeError>("needs a floating dtype, not {}", name(dtype));
+  return detail::facts(dtype).digits;
+}
+
+std::uint64_t core::random_range(std::int64_t low, std::int64_t high, DType dtype) {
+  if (low >= high) fail<ValueError>("the range [{}, {}) is empty", low, high);
+  for (const std::int64_t bound : {low, high - 1}) {
+    const Scalar held = core::convert(dtype, bound);
+    const bool fits = is_floating_point(dtype) ? std::abs(static_cast<double>(bound)) <=
+                                                     std::ldexp(1, random_precision(dtype))
+                                               : held.to_int() == bound && !held.exceeds_int64();
+    if (!fits) fail<ValueError>("{} cannot hold every integer in [{}, {})", name(dtype), low, high);
+  }
+  return static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
+}
+
 Tensor rand(Ints sizes, DType dtype, Device device, Generator& generator) {
+  if (core::active_recorder != nullptr)
+    return record("rand", generator, sizes, dtype, std::nullopt, device);
   return core::in_context("rand", [&] {
-    const int bits = precision(dtype);
+    const int bits = core::random_precision(dtype);
     return random_tensor(sizes, dtype, device, generator,
                          [&](std::uint64_t a, std::uint64_t) { return unit_interval(a, bits); });
   });
 }
 
 Tensor randn(Ints sizes, DType dtype, Device device, Generator& generator) {
+  if (core::active_recorder != nullptr)
+    return record("randn", generator, sizes, dtype, std::nullopt, device);
   return core::in_context("randn", [&] {
-    const bool wide = precision(dtype) > std::numeric_limits<float>::digits;
+    const bool wide = core::random_precision(dtype) > std::numeric_limits<float>::digits;
     return random_tensor(sizes, dtype, device, generator, [&](std::uint64_t a, std::uint64_t b) {
       // Box and Muller's transform.
       const double radius = std::sqrt(-2 * std::log(1 - unit_interval(a, 53)));
@@ -80,17 +98,10 @@ Tensor randn(Ints sizes, DType dtype, Device device, Generator& generator) {
 
 Tensor randint(std::int64_t low, std::int64_t high, Ints sizes, DType dtype, Device device,
                Generator& generator) {
+  if (core::active_recorder != nullptr)
+    return record("randint", generator, low, high, sizes, dtype, std::nullopt, device);
   return core::in_context("randint", [&] {
-    if (low >= high) fail<ValueError>("the range [{}, {}) is empty", low, high);
-    for (const std::int64_t bound : {low, high - 1}) {
-      const bool fits = is_floating_point(dtype) ? std::abs(static_cast<double>(bound)) <=
-                                                       std::ldexp(1, precision(dtype))
-                                                 : core::convert(dtype, bound).to_int() == bound;
-      if (!fits) {
-        fail<ValueError>("{} cannot hold every integer in [{}, {})", name(dtype), low, high);
-      }
-    }
-    const std::uint64_t range = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
+    const std::uint64_t range = core::random_range(low, high, dtype);
     return random_tensor(sizes, dtype, device, generator, [&](std::uint64_t a, std::uint64_t b) {
       // The top of a 128-bit fraction times the range: its bias is under 2^-64.
       __extension__ using Wide = unsigned __int128;

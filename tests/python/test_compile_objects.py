@@ -239,6 +239,18 @@ def test_dropout_follows_pytorchs_generator(how):
     assert torch.equal(torch.get_rng_state(), state)
 
 
+def test_random_values_follow_pytorchs_generator():
+    def draw(x):
+        return torch.rand(x.shape) + torch.randn_like(x) + torch.randint(9, x.shape)
+
+    x, runs = torch.ones(256), []
+    kernel = rl.compile(torch.jit.trace(draw, x, check_trace=False))
+    for _ in range(2):
+        torch.manual_seed(1)
+        runs.append([kernel(x).tolist(), kernel(x).tolist()])
+    assert runs[0] == runs[1] and runs[0][0] != runs[0][1]
+
+
 def add_one(module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
     return output + 1
 

@@ -82,7 +82,8 @@ TEST(Fuse, RefusesWhatItCannotRecord) {
   fuse([&](auto& x) { kept = x; });
   EXPECT_ERROR(fuse([](auto& x) { return x * x.size(0); }), RuntimeError, "placeholder");
   EXPECT_ERROR(fuse([&](auto& x) { return inner(x, x); }), RuntimeError, "inside fuse");
-  EXPECT_ERROR(fuse([](auto& x) { return x * rand({2}); }), RuntimeError, "rand: inside fuse");
+  EXPECT_ERROR(fuse([&](auto& x) { return x * rand({2}, DType::float32, {}, generator); }),
+               RuntimeError, "rand: inside fuse");
   EXPECT_ERROR(fuse([&](auto& x) { return dropout(x, 0.5, true, generator); }), RuntimeError,
                "give the generator to the kernel's run()");
   EXPECT_ERROR(fuse([&](auto& x) { return x + kept; }), RuntimeError, "another fuse");

@@ -1,0 +1,16 @@
+// What the random factories and the operators of the same names both check.
+#pragma once
+
+#include <cstdint>
+
+#include "ridgeline/dtype.h"
+
+namespace ridgeline::core {
+
+/// The significant bits of a floating dtype. Throws TypeError for any other.
+int random_precision(DType dtype);
+
+/// How many integers are in [low, high). Throws ValueError if none is, or `dtype` cannot hold them.
+std::uint64_t random_range(std::int64_t low, std::int64_t high, DType dtype);
+
+}  // namespace ridgeline::core
