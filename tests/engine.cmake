@@ -19,6 +19,7 @@ ridgeline_test(engine
     ir/print_test.cpp
     ir/verify_test.cpp
     ops/dropout_test.cpp
+    ops/indexing_test.cpp
     ops/operators_test.cpp
     ops/pointwise_test.cpp
     ops/reduction_test.cpp

@@ -8,6 +8,7 @@ namespace ridgeline::test {
 namespace {
 
 using testing::HasSubstr;
+using testing::Not;
 
 TEST(MergeAliases, ReachesOverlappingTensorsThroughOneBuffer) {
   const Kernel kernel = fuse([](auto& to, auto& from) { to.copy_(from); });
@@ -154,6 +155,44 @@ loop 3, for i0 < 1000, i1 < 64:  # amax, sub)");
   ASSERT_EQ(schedule.launches.size(), 2);
   EXPECT_EQ(schedule.launches[0]->why_it_ends, "they have no independent rows in common");
   EXPECT_EQ(schedule.launches[1]->statements.size(), 2);
+}
+
+TEST(ElideCopies, LeavesOnlyTheWritesOfAChainOfUpdates) {
+  const Kernel kernel =
+      fuse([](auto& x, auto& i, auto& v) { x.copy_(index_add(index_copy(x, 0, i, v), 0, i, v)); });
+  const std::string fused =
+      printed_after("fusion", kernel, {zeros({1000}), zeros({2}, DType::int64), zeros({2})});
+  EXPECT_THAT(fused, Not(HasSubstr("i0 < 1000")));
+  EXPECT_THAT(fused, HasSubstr("%0[0 + 1*(v0 < 1000)] = sum of it and v1"));
+}
+
+TEST(Fusion, ComputesAProducerOnlyWhereItIsGathered) {
+  const Kernel kernel =
+      fuse([](auto& x, auto& scale, auto& i) { return -index_select(x * scale, 0, i); });
+  EXPECT_EQ(
+      printed_after("fusion", kernel, {zeros({1000, 8}), zeros({8}), zeros({2}, DType::int64)}), R"(
+loop 1, for i0 < 2, i1 < 8:  # mul, index_select, neg
+  v0: int64 = %2[i0]
+  v1: int64 = number 2, now 0
+  v2: int64 = number 3, now 1000
+  v3: int64 = v0 as an index from v1 to below v2, or fail in index_select
+  v4: float32 = %0[i1 + 8*(v3 < 1000)]
+  v5: float32 = %1[i1]
+  v6: float32 = multiply(v4, v5)
+  v7: float32 = negate(v6)
+  out0[8*i0 + i1] = v7
+return out0: float32[2, 8], strides [8, 1]
+)");
+}
+
+TEST(SplitAtJoins, LeavesAWindowsInteriorWithoutItsPadding) {
+  const Kernel kernel = fuse([](auto& x) { return avg_pool1d(x, 2, 1, 1); });
+  const std::string fused = printed_after("fusion", kernel, {zeros({1, 100})});
+  EXPECT_THAT(fused, Not(HasSubstr("tmp")));
+  EXPECT_THAT(fused, HasSubstr(R"(for i0 < 99:  # avg_pool1d
+  v0: float32 = %0[i0 + 1]
+  v1: float32 = %0[i0]
+  v2: float32 = add(v1, v0))"));
 }
 
 }  // namespace

@@ -79,6 +79,10 @@ std::vector<Workload> layout_workloads(DType dtype) {
       {"dropout", fuse([](auto& x) { return dropout(x, 0.3); })},
       {"repeat", fuse([](auto& x) { return x.repeat({2, 3}); })},
       {"transpose", fuse([](auto& x) { return x.t().contiguous(); })},
+      {"gather", fuse([](auto& x) { return index_select(x, 1, argmin(x, 1)); })},
+      {"scatter", fuse([](auto& x) { return index_add(x, 1, argmin(x.slice(0, 0, 3), 0), x); })},
+      {"cumsum", fuse([](auto& x) { return cumsum(x, 1); })},
+      {"max_pool", fuse([](auto& x) { return max_pool1d(pad(x, {2, 2}, "reflect"), 3, 2, 1); })},
       {"conversion", fuse([&](auto& x) { return x.to(other); })}};
   std::vector<Workload> all;
   for (const auto& [label, kernel] : kernels) {

@@ -76,6 +76,43 @@ Step random_exact_step(Random& random, std::size_t a, std::size_t b, const Tenso
       [=](const Values& v) { return sqrt(abs(v[a])); }});
 }
 
+/// The indices come from the data, so that their producers fuse too.
+Step random_indexed_step(Random& random, std::size_t a, std::size_t b, const Tensor& x) {
+  const std::int64_t dim = random.between(0, std::max<std::int64_t>(x.dim() - 1, 0));
+  const std::int64_t size = std::max<std::int64_t>(x.dim() > 0 ? x.size(dim) : 1, 1);
+  const std::int64_t small = random.between(1, 3);
+  const auto indices = [=](const Tensor& from) { return remainder(from.to(DType::int64), size); };
+  const auto line = [=](const Tensor& from) {
+    return indices(from.reshape({-1}).slice(0, 0, size));
+  };
+  const std::string_view mode =
+      random.pick(std::array{"constant", "reflect", "replicate", "circular"});
+  return random.pick(std::vector<Step>{
+      [=](const Values& v) { return gather(v[a], dim, indices(v[b])); },
+      [=](const Values& v) { return index_select(v[a], dim, line(v[b])); },
+      [=](const Values& v) {
+        return index(v[a].transpose(0, dim),
+                     {indices(v[b].select(0, 0)), indices(v[b].select(0, 0)) * 0 - 1});
+      },
+      [=](const Values& v) { return scatter(v[a], dim, indices(v[b]), v[a]); },
+      [=](const Values& v) { return scatter_add_(v[a], dim, indices(v[a]), v[b]); },
+      [=](const Values& v) { return index_add(v[a], dim, line(v[b]), v[b]); },
+      [=](const Values& v) { return index_copy_(v[a], dim, line(v[a]), v[b]); },
+      [=](const Values& v) { return index_fill_(v[a], dim, line(v[b]).slice(0, 0, small), 1); },
+      [=](const Values& v) { return index_put_(v[a], {v[b] > 0}, 1); },
+      [=](const Values& v) { return v[b].copy_(cumsum(v[a], dim)); },
+      [=](const Values& v) { return NamedOperator("cumsum_")(v[a], dim, x.dtype()); },
+      [=](const Values& v) { return cummin(v[a], dim).second; },
+      [=](const Values& v) { return pad(v[a], {small - 2, 1}, mode); },
+      [=](const Values& v) { return pad(v[a], {1, 1, small, 0}, mode); },
+      [=](const Values& v) { return roll(v[a], small, dim); },
+      [=](const Values& v) { return v[b].copy_(roll(v[a], -small, dim)); },
+      [=](const Values& v) { return unfold(v[a], dim, small, 2); },
+      [=](const Values& v) { return max_pool1d(v[a], 3, small, 1); },
+      [=](const Values& v) { return avg_pool2d(v[a].unsqueeze(0), 3, small, 1); },
+      [=](const Values& v) { return v[b] + rand_like(v[a]); }});
+}
+
 Step random_approximate_step(Random& random, std::size_t a, std::size_t b, const Tensor& x) {
   const std::int64_t dim =
       random.one_in(2) ? -1 : random.between(0, std::max<std::int64_t>(x.dim() - 1, 0));
@@ -87,7 +124,7 @@ Step random_approximate_step(Random& random, std::size_t a, std::size_t b, const
                                        [=](const Values& v) { return pow(v[a], v[b]); }});
 }
 
-enum class Operators { basic, exact, approximate };
+enum class Operators { basic, exact, approximate, indexed };
 
 Step random_step(Random& random, const Values& values, Operators operators) {
   // Recent values are likelier, which makes chains.
@@ -99,6 +136,8 @@ Step random_step(Random& random, const Values& values, Operators operators) {
   const std::size_t b = pick();
   if (operators == Operators::approximate && random.one_in(3))
     return random_approximate_step(random, a, b, values[a]);
+  if (operators == Operators::indexed && random.one_in(2))
+    return random_indexed_step(random, a, b, values[a]);
   if (operators != Operators::basic && random.one_in(2))
     return random_exact_step(random, a, b, values[a]);
   if (random.one_in(3)) return random_view_step(random, a, values[a]);
@@ -161,8 +200,8 @@ INSTANTIATE_TEST_SUITE_P(Threads, RandomGraphs, testing::Values(1, 2, 5),
 TEST_P(RandomGraphs, FusedEqualsEagerAndTheReference) {
   const ThreadCount threads(GetParam());
   int banded = 0;
-  for (int i = 0; i < case_count(180); ++i) {
-    const auto operators = static_cast<Operators>(i % 3);
+  for (int i = 0; i < case_count(240); ++i) {
+    const auto operators = static_cast<Operators>(i % 4);
     const std::uint64_t seed = GetParam() * 1'000'000 + i;
     const auto fresh_inputs = [&] {
       Random source(seed);

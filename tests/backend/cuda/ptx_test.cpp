@@ -100,7 +100,42 @@ std::vector<Argument> arguments_for(const ir::Schema& op, const Tensor& x, const
   return arguments;
 }
 
-TEST(Ptx, OfEveryOperatorAssembles) {
+/// These need indices, or a batch of images.
+bool needs_an_example(const ir::Schema& op) {
+  constexpr std::array words = {"index",     "gather",      "scatter",  "take", "put",
+                                "embedding", "one_hot",     "bincount", "loss", "entropy",
+                                "pool",      "interpolate", "randint"};
+  return std::ranges::any_of(
+      words, [&](auto word) { return op.name().find(word) != std::string_view::npos; });
+}
+
+TEST(Ptx, OfIndexingAndWindowsAssembles) {
+  Specs specs;
+  for (const DType dtype : {DType::float16, DType::float64}) {
+    const Tensor x = fake({4, 40, 40}, dtype);
+    const Tensor indices = fake({4, 40, 40}, DType::int64);
+    const Kernel kernel = fuse([](auto& a, auto& i) {
+      const Tensor labels = i.select(1, 0);
+      return std::vector{gather(a, 1, i),
+                         index(a, {i, i}),
+                         one_hot(labels, 9),
+                         cross_entropy(a, labels),
+                         scatter_reduce(a, 2, i, a, "mean"),
+                         masked_scatter(a, a > 0, a),
+                         bincount(i.reshape({-1}), 9),
+                         pad(a, {1, 1}, "reflect"),
+                         max_pool2d(a, 3, 2, 1),
+                         adaptive_max_pool2d(a, 7).second,
+                         avg_pool2d(a, 5, 1, 2),
+                         interpolate(a, 33, "linear"),
+                         randint_like(a, 0, 9)};
+    });
+    specs.merge(specs_of(kernel, {x, indices}));
+  }
+  assemble(specs);
+}
+
+TEST(Ptx, OfEveryOtherOperatorAssembles) {
   const bool all = case_count(1) > 1;
   const std::vector dtypes = all ? std::vector(all_dtypes.begin(), all_dtypes.end())
                                  : std::vector{DType::float16, DType::float64, DType::int32};
@@ -108,9 +143,10 @@ TEST(Ptx, OfEveryOperatorAssembles) {
   const std::vector<Sizes> lists = {{1, 0}, {40, 40}, {20, 20}, {1}};
   Specs specs;
   for (const ir::Schema& op : ops::operators()) {
-    if (op.has(ir::trait::is_internal) || op.has(ir::trait::is_view)) continue;
+    if (op.has(ir::trait::is_internal) || op.has(ir::trait::is_view) || needs_an_example(op))
+      continue;
     const Kernel kernel =
-        detail::KernelImpl::make(frontend::eager_graph({&op}, op.takes_tensors ? 2 : 0));
+        detail::KernelImpl::make(frontend::eager_graph({&op}, op.spread_list ? 2 : 0));
     std::string refusal;
     bool lowered = false;
     for (const DType dtype : dtypes) {
