@@ -33,10 +33,8 @@ std::string short_signature(const ir::Schema& op) {
 }
 
 void print_operators(std::ostream& out) {
-  std::size_t width = 0;
-  for (const ir::Schema& op : ops::operators()) {
-    if (!op.has(ir::trait::is_internal)) width = std::max(width, short_signature(op).size());
-  }
+  // A few signatures are far longer than the rest, and push only their own summaries along.
+  constexpr int width = 56;
   for (const ir::Schema& op : ops::operators()) {
     if (op.has(ir::trait::is_internal)) continue;
     out << fmt::format(

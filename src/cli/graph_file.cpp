@@ -172,9 +172,10 @@ std::string example_for(const ir::Input& declared) {
   return to_string({.dtype = declared.type.dtype.value_or(DType::float32), .sizes = sizes});
 }
 
-Tensor random_tensor(Ints sizes, DType dtype) {
-  if (is_floating_point(dtype)) return randn(sizes, dtype);
-  return dtype == DType::bool_ ? randint(0, 2, sizes, dtype) : randint(1, 101, sizes, dtype);
+Tensor random_tensor(const GraphInput& input) {
+  if (is_floating_point(input.dtype)) return randn(input.sizes, input.dtype);
+  const std::int64_t end = input.dtype == DType::bool_ ? 2 : input.integer_end;
+  return randint(input.dtype == DType::bool_ || end == 1 ? 0 : 1, end, input.sizes, input.dtype);
 }
 
 }  // namespace
@@ -232,12 +233,11 @@ std::vector<Tensor> make_tensors(std::span<const GraphInput> inputs, bool with_v
   for (const GraphInput& input : inputs) {
     if (input.number) continue;
     if (!input.strides) {
-      tensors.push_back(with_values ? random_tensor(input.sizes, input.dtype)
-                                    : empty(input.sizes, input.dtype));
+      tensors.push_back(with_values ? random_tensor(input) : empty(input.sizes, input.dtype));
       continue;
     }
     tensors.push_back(empty_strided(input.sizes, *input.strides, input.dtype));
-    if (with_values) core::plain_copy(tensors.back(), random_tensor(input.sizes, input.dtype));
+    if (with_values) core::plain_copy(tensors.back(), random_tensor(input));
   }
   return tensors;
 }

@@ -25,6 +25,7 @@ struct GraphInput {
   DType dtype = DType::float32;
   std::vector<std::int64_t> sizes{};
   std::optional<std::vector<std::int64_t>> strides{};
+  std::int64_t integer_end = 101;  ///< random integers stay below this
 };
 
 /// As `--input` takes it, without the name.

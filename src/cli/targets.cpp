@@ -1,10 +1,12 @@
 #include "cli/targets.h"
-#include "frontend/builder.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
+
+#include "cli/operator_examples.h"
+#include "frontend/builder.h"
 
 namespace ridgeline::cli {
 namespace {
@@ -29,8 +31,23 @@ void add_implementation(lab::Case& c, std::string name, const Kernel& kernel,
   });
 }
 
+/// Makes the inputs' integers valid as any of the graph's indices.
+void keep_in_range(const Kernel& kernel, Inputs& inputs) {
+  const ir::Program program =
+      ops::lower(KernelImpl::of(kernel).graph,
+                 arguments_for(inputs, make_tensors(inputs, /*with_values=*/false)));
+  for (const ir::Statement& statement : program.statements) {
+    for (const ir::Word& word : statement.words) {
+      const auto* const check = std::get_if<ir::Check>(&word);
+      if (check == nullptr || check->fault != core::Fault::index) continue;
+      for (GraphInput& input : inputs) input.integer_end = std::min(input.integer_end, check->size);
+    }
+  }
+}
+
 /// Declares the operands and the reference.
-void declare_graph(lab::Case& c, const Kernel& kernel, const Inputs& inputs) {
+void declare_graph(lab::Case& c, const Kernel& kernel, Inputs inputs) {
+  keep_in_range(kernel, inputs);
   const std::vector<Tensor> tensors = make_tensors(inputs);
   const auto written = runtime::written_arguments(kernel, arguments_for(inputs, tensors));
   auto tensor = tensors.begin();
@@ -68,6 +85,25 @@ lab::Benchmark eager_and_fused(const GraphFile& graph, const Inputs& example, la
 std::string size_attribute(std::int64_t example) { return fmt::format("size{}", example); }
 
 std::string operand_name(int position) { return {static_cast<char>('a' + position)}; }
+
+lab::Benchmark example_target(const OperatorExample& example) {
+  const auto declare = [kernel = fuse([&](const Tensor& a, const Tensor& b, const Tensor& index) {
+                          return example.call(a, b, index);
+                        })](lab::Case& c) {
+    const lab::Sizes shape = c.sizes("shape");
+    const Inputs inputs{{.name = "a", .dtype = c.dtype("dtype"), .sizes = shape},
+                        {.name = "b", .dtype = c.dtype("dtype"), .sizes = shape},
+                        {.name = "index", .dtype = DType::int64, .sizes = shape}};
+    declare_graph(c, kernel, inputs);
+    add_implementation(c, "ridgeline", kernel, inputs);
+  };
+  return {.operators = {std::string(example.name)},
+          .configs = lab::cross_product_configs(
+              {{"shape", {lab::Sizes(3, 8)}},
+               {"dtype", {DType::float32, DType::bfloat16, DType::float64}}}),
+          .declare = declare,
+          .fuzz = {.sizes = {"shape"}, .strides = true}};
+}
 
 }  // namespace
 
@@ -124,18 +160,24 @@ std::vector<std::string> operator_target_names() {
     names.emplace_back(op.name());
     if (op.has(ir::trait::has_in_place)) names.push_back(names.back() + "_");
   }
+  for (const OperatorExample& example : operator_examples()) names.emplace_back(example.name);
   return names;
 }
 
 std::optional<lab::Benchmark> operator_target(const std::string& name) {
+  for (const OperatorExample& example : operator_examples()) {
+    if (example.name == name) return example_target(example);
+  }
   const std::vector<ir::Overload> overloads = ops::overloads_named(name);
   const auto found =
       std::ranges::find_if(overloads, [](ir::Overload it) { return can_fuzz(*it.op); });
   if (found == overloads.end()) return {};
   const auto count = static_cast<int>(found->op->operand_count());
 
-  // A finding shrinks towards the first of each axis.
-  std::vector<lab::Value> dtypes(all_dtypes.begin(), all_dtypes.end());
+  // A finding shrinks towards the first of each axis. The dtypes after float64 are left out, since
+  // few pairs of them promote, and a seed must keep its cases.
+  std::vector<lab::Value> dtypes(all_dtypes.begin(),
+                                 std::ranges::find(all_dtypes, DType::float64) + 1);
   std::iter_swap(dtypes.begin(), std::ranges::find(dtypes, lab::Value(DType::float32)));
   std::vector<lab::ConfigAxis> axes = {{"shape", {}}};
   for (std::size_t rank = 1; rank <= 4; ++rank) axes[0].values.emplace_back(lab::Sizes(rank, 8));

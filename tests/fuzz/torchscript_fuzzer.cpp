@@ -69,15 +69,25 @@ bool is_small(const ir::Program& program) {
          std::ranges::all_of(program.outputs, small_output);
 }
 
-/// The reference takes its math functions from libm, and a NaN's sign is not promised.
+/// The reference takes its math functions from libm, and a NaN's bits are not promised.
 bool has_one_answer(const ir::Program& program) {
-  return std::ranges::none_of(program.statements, [](const ir::Statement& statement) {
-    return std::ranges::any_of(statement.body, [](const ir::Instruction& it) {
-      const auto* const apply = it.as<ir::inst::Apply>();
-      return apply && (info(apply->primitive).typing == ir::Typing::approximate ||
-                       apply->primitive == ir::Primitive::copysign);
-    });
-  });
+  const auto changes_dtype = [&](const ir::Access& it) {
+    return it.memory() && it.dtype() != program.buffers[it.memory()->buffer].dtype;
+  };
+  const auto is_reinterpreted = [&](const ir::TensorValue& it) {
+    return it.dtype != program.buffers[it.buffer].dtype;
+  };
+  return std::ranges::none_of(program.outputs, is_reinterpreted) &&
+         std::ranges::none_of(program.statements, [&](const ir::Statement& statement) {
+           return std::ranges::any_of(statement.operands, changes_dtype) ||
+                  std::ranges::any_of(statement.body, [](const ir::Instruction& it) {
+                    if (it.as<ir::inst::Scan>())
+                      return it.as<ir::inst::Scan>()->reduction == ir::Reduction::log_sum_exp;
+                    const auto* const apply = it.as<ir::inst::Apply>();
+                    return apply && (info(apply->primitive).typing == ir::Typing::approximate ||
+                                     apply->primitive == ir::Primitive::copysign);
+                  });
+         });
 }
 
 void check(std::string_view text) {
@@ -97,8 +107,12 @@ void check(std::string_view text) {
   const std::vector<Tensor> actual = kernel.run(arguments, our_generator);
   if (!has_one_answer(program) || text.find("empty") != std::string_view::npos) return;
   Generator their_generator(1);
-  const std::vector<Tensor> expected =
-      runtime::run_reference(kernel, arguments_for(kernel, theirs), their_generator);
+  std::vector<Tensor> expected;
+  try {
+    expected = runtime::run_reference(kernel, arguments_for(kernel, theirs), their_generator);
+  } catch (const IndexError& error) {
+    require(false, std::string("only the reference raised ") + error.what());
+  }
   const testing::AssertionResult same = same_outcome(actual, ours, expected, theirs);
   require(static_cast<bool>(same), same.message());
 }

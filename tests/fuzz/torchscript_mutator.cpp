@@ -20,9 +20,13 @@ constexpr std::int64_t hard_integers[] = {4,         5,         6,         7,   
 constexpr std::string_view hard_floats[] = {"0.",   "-0.",    "0.5",   "1.",   "2.",
                                             "-1.5", "1e-320", "inf",   "-inf", "nan",
                                             "1e19", "1e308",  "-1e308"};
-constexpr std::string_view words[] = {"", "none", "tanh", "floor", "trunc", "cpu", "fro", "{} {}"};
-constexpr std::string_view dtypes[] = {"Bool", "Byte", "Char",     "Short", "Int",
-                                       "Long", "Half", "BFloat16", "Float", "Double"};
+constexpr std::string_view words[] = {"",          "none",     "tanh",    "floor",    "trunc",
+                                      "cpu",       "fro",      "{} {}",   "constant", "reflect",
+                                      "replicate", "circular", "sum",     "prod",     "mean",
+                                      "amax",      "add",      "nearest", "linear",   "bilinear"};
+constexpr std::string_view dtypes[] = {"Bool",   "Byte",   "Char",       "Short", "Int",
+                                       "Long",   "Half",   "BFloat16",   "Float", "Double",
+                                       "UInt16", "UInt64", "Float8_e5m2"};
 constexpr std::string_view shapes[] = {"",
                                        "1",
                                        "0",
@@ -56,7 +60,7 @@ class NodeWriter {
     std::vector<std::string> arguments;
     for (const ir::Parameter& parameter : op.parameters) {
       if (parameter.default_value && random_.one_in(3)) break;
-      arguments.push_back(parameter.type == "Tensors" ? tensor_list() : value(parameter.accepts));
+      arguments.push_back(argument_for(parameter));
     }
     while (op.variadic && !random_.one_in(3)) arguments.push_back(value(kinds::any));
     if (op.has(ir::trait::has_out) && random_.one_in(10)) arguments.push_back(value(kinds::tensor));
@@ -106,16 +110,35 @@ class NodeWriter {
     return random_.one_in(4) ? random_.pick(hard_integers) : random_.between(-1, 3);
   }
 
-  std::string tensor_list() {
+  std::string argument_for(const ir::Parameter& parameter) {
+    if (parameter.type != "Tensors" && parameter.type != "Indices") {
+      const bool indexes = parameter.name.starts_with("ind") || parameter.name == "target";
+      return indexes && parameter.type == "Tensor" && !random_.one_in(8) ? indices()
+                                                                         : value(parameter.accepts);
+    }
     std::vector<std::string> items(random_.between(1, 3));
-    for (std::string& item : items) item = value(kinds::tensor);
+    for (std::string& item : items) {
+      const bool may_be_other = parameter.type == "Tensors" || random_.one_in(3);
+      item = !may_be_other ? indices()
+                           : value(kinds::tensor | (parameter.type == "Indices" ? kinds::none : 0));
+    }
     return define("Tensor[]", fmt::format("prim::ListConstruct({})", fmt::join(items, ", ")));
+  }
+
+  /// Mostly small ones. The others are as wild as the inputs, which lie against guard pages.
+  std::string indices() {
+    const std::string int64 = constant("int", detail::facts(DType::int64).torch_code);
+    std::string whole =
+        define("Tensor", fmt::format("aten::to({}, {})", value(kinds::tensor), int64));
+    if (random_.one_in(4)) return whole;
+    const std::string bound = constant("int", random_.between(1, 3));
+    return define("Tensor", fmt::format("aten::remainder({}, {})", whole, bound));
   }
 
   std::string value(ir::Kinds accepted) {
     ir::Kinds kind = (accepted & kinds::tensor) != 0 && !random_.one_in(3) ? kinds::tensor : 0;
     while ((kind & accepted) == 0) kind = 1 << random_.between(0, 9);
-    if (kind == kinds::tensor) return earlier("TBCSILHF");
+    if (kind == kinds::tensor) return earlier("TBCSILHFU");
     if (const std::string other = earlier("ifb"); !other.empty() && random_.one_in(10)) {
       return other;
     }
