@@ -56,7 +56,7 @@ class device:
 
 _DType: TypeAlias = dtype
 _Device: TypeAlias = device
-_IndexItem: TypeAlias = SupportsIndex | slice | EllipsisType | None
+_IndexItem: TypeAlias = SupportsIndex | slice | EllipsisType | Array | Sequence[Any] | None
 
 @final
 class Tensor(TensorOperators, Shorthands):

@@ -66,7 +66,7 @@ def test_overlapping_writes_read_first():
     assert x.tolist() == [1, 1, 8, 5, 16, 9]
 
 
-@pytest.mark.parametrize("index", [[0], True, 1.0, rl.tensor([0]), np.array([0]), "a"])
+@pytest.mark.parametrize("index", [True, 1.0, "a"])
 def test_other_indices_are_refused(index):
     with pytest.raises(TypeError, match="index: only ints, slices"):
         rl.ones(2)[index]

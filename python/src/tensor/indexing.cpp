@@ -1,4 +1,5 @@
-// Indexing with ints, slices, None and `...`, all of which give views.
+// Indexing with ints, slices, None and `...`, all of which give views. Arrays and lists are left to
+// ridgeline/_indexing.py.
 
 #include <algorithm>
 #include <optional>
@@ -24,7 +25,8 @@ void for_each_item(nb::handle index, std::int64_t rank, const Visit& visit) {
     } else if (PySlice_Check(item.ptr()) || kinds_of(item) == kinds::integer) {
       ++indexed;
     } else if (!item.is_none()) {
-      fail<TypeError>("only ints, slices, None and ... are supported, not {}", class_name(item));
+      fail<TypeError>("only ints, slices, None, ..., arrays and lists are supported, not {}",
+                      class_name(item));
     }
   }
   if (ellipses > 1) fail<IndexError>("there may be only one ...");
@@ -66,8 +68,25 @@ Tensor view_at(const Tensor& tensor, nb::handle index) {
   });
 }
 
+bool has_arrays(nb::handle index) {
+  const auto is_array = [](nb::handle item) {
+    return !PySlice_Check(item.ptr()) && item.ptr() != Py_Ellipsis &&
+           (kinds_of(item) & (kinds::tensor | kinds::list)) != 0;
+  };
+  if (!PyTuple_Check(index.ptr())) return is_array(index);
+  return std::ranges::any_of(items_in(nb::borrow<nb::tuple>(index)), is_array);
+}
+
+nb::object with_arrays(const char* function) {
+  return nb::module_::import_("ridgeline._indexing").attr(function);
+}
+
 PyObject* get_item(PyObject* self, PyObject* index) {
-  return guarded([&] { return wrap(view_at(unwrap(self), index)).release().ptr(); });
+  return guarded([&] {
+    if (has_arrays(index))
+      return with_arrays("get_item")(nb::handle(self), nb::handle(index)).release().ptr();
+    return wrap(view_at(unwrap(self), index)).release().ptr();
+  });
 }
 
 PyObject* get_row(PyObject* self, Py_ssize_t row) {
@@ -77,6 +96,10 @@ PyObject* get_row(PyObject* self, Py_ssize_t row) {
 int set_item(PyObject* self, PyObject* index, PyObject* value) {
   return guarded([&] {
     if (value == nullptr) fail<TypeError>("a tensor's elements cannot be deleted");
+    if (has_arrays(index)) {
+      with_arrays("set_item")(nb::handle(self), nb::handle(index), nb::handle(value));
+      return 0;
+    }
     static const OverloadSet* const copy = ops::find_overloads("copy_", Style::function);
     static const OverloadSet* const fill = ops::find_overloads("fill_", Style::function);
     Tensor view = view_at(unwrap(self), index);
