@@ -291,7 +291,7 @@ def test_selections_and_reductions(function, dtype):
     ("function", "message"),
     [
         (lambda a: a.repeat(2), "ndarray.repeat"),
-        (lambda a: a.view(np.int32), "ndarray.view"),
+        (lambda a: a.argsort(), "ndarray.argsort"),
         (lambda a: np.repeat(a, 2), "repeat"),
         (lambda a: np.sign(a), "sign"),
         (lambda a: np.add.reduce(a), "add.reduce"),
@@ -373,17 +373,16 @@ def shifted(x):
 
 
 def masked(x):
-    np.zeros(x.shape)[x > 0] = 1
+    np.zeros(x.shape)[x > 0] += 1
 
 
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda x: np.cumsum(shifted(x)), "cumsum is not supported"),
-        (lambda x: np.cumsum(x * float(np.ones(3)[0])), "cumsum is not supported"),
+        (lambda x: np.sort(shifted(x)), "sort is not supported"),
+        (lambda x: np.sort(x * float(np.ones(3)[0])), "sort is not supported"),
         (lambda x: shifted(x) + np.ones(2), "do not broadcast"),
-        (masked, "cannot be a mask"),
-        (lambda x: x.astype(np.uint8).sum(), "sum with a result of dtype uint64"),
+        (masked, "what a mask selects depends on data"),
         (lambda x: np.greater(x, 0, out=x.shape[0] / 2), "array"),
     ],
 )

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ridgeline import _C
-from ridgeline._tracing import factories, numpy_ufuncs
+from ridgeline._tracing import factories, numpy_indexing, numpy_ufuncs
 from ridgeline._tracing.factories import loose
 from ridgeline._tracing.numpy_types import (
+    as_array,
     as_result,
     astype,
     common_type,
@@ -18,12 +19,13 @@ from ridgeline._tracing.numpy_types import (
     family_of_result,
     in_byte_order,
     in_order,
+    is_scalar,
     to_operand,
     type_of,
     unsupported,
 )
 from ridgeline._tracing.placeholders import Placeholder
-from ridgeline._tracing.symbols import as_number, is_array, map_leaves
+from ridgeline._tracing.symbols import as_number, map_leaves
 from ridgeline._tracing.tracer import Spelling, attempt, call_library, current, record
 
 WIDE_DTYPES = tuple(map(np.dtype, (np.int32, np.int64, np.float32, np.float64)))
@@ -42,21 +44,9 @@ def _is_supported(dtype: Any) -> bool:
     return isinstance(getattr(_C, dtype.name, None), _C.dtype)
 
 
-def _is_scalar(a: Any) -> bool:
-    return not is_array(a) or getattr(a, "_is_scalar", False)
-
-
-def _as_array(a: Any, dtype: Any = None) -> Any:
-    """An array itself, or a new one that holds a scalar or a number."""
-    a = to_operand(a)
-    dtype = np.dtype(type_of(a) if dtype is None else dtype)
-    array = convert(a, dtype, to_array=True)
-    return astype(array, dtype) if _is_scalar(a) and array is a else array
-
-
 def _like_input(a: Any, result: Any) -> Any:
     """A scalar's methods give a scalar wherever they can."""
-    return as_result(result, "method", result.dtype) if _is_scalar(a) else result
+    return as_result(result, "method", result.dtype) if is_scalar(a) else result
 
 
 def _ints(items: Any) -> Any:
@@ -64,7 +54,7 @@ def _ints(items: Any) -> Any:
 
 
 def reshape(a: Any, shape: Any) -> Any:
-    array = _as_array(a)
+    array = as_array(a)
     result = record("reshape", array, _ints(loose((shape,))), family=family_of_result((a,)))
     if isinstance(array, Placeholder):
         result._memory = array._memory  # A copy in this call may be a view in the next.
@@ -72,7 +62,7 @@ def reshape(a: Any, shape: Any) -> Any:
 
 
 def transpose(a: Any, axes: Any = None) -> Any:
-    array = _as_array(a)
+    array = as_array(a)
     order = tuple(range(array.ndim))[::-1] if axes is None or len(axes) == 0 else _ints(axes)
     return _like_input(a, record("permute", array, order, family=family_of_result((a,))))
 
@@ -86,7 +76,7 @@ def where(condition: Any, x: Any, y: Any) -> Any:
 
 
 def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
-    a = _as_array(a)
+    a = as_array(a)
     low = to_operand(min if a_min is None else a_min)
     high = to_operand(max if a_max is None else a_max)
     if type_of(a).kind in "iu":
@@ -110,10 +100,12 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
 def _reduce(function: Any, name: str, a: Any, axis: Any, keepdims: Any, **options: Any) -> Any:
     if isinstance(axis, tuple) and not axis:
         raise unsupported(f"{function.__name__} over no axis")
-    a = _as_array(a)
+    a = as_array(a)
     dtype = function(np.ones(1, type_of(a))).dtype
     if not _is_supported(dtype):
         raise unsupported(f"{function.__name__} with a result of dtype {dtype}")
+    if name == "sum":
+        options["dtype"] = dtype
     dims = tuple(range(a.ndim)) if axis is None else _ints(loose((axis,)))
     result = in_order(record(name, convert(a, dtype), dims, keepdim=True, **options), (a,))
     result = result if keepdims else record("squeeze", result, dims)
@@ -138,7 +130,7 @@ def full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
 
 
 def full_like(a: Any, fill_value: Any, dtype: Any = None) -> Any:
-    a = _as_array(a)
+    a = as_array(a)
     result = astype(a, type_of(a) if dtype is None else np.dtype(dtype), "numpy")
     result[...] = fill_value
     return result
@@ -161,7 +153,7 @@ def _arange(*bounds: Any, dtype: Any = None) -> Any:
 def _asarray(a: Any, dtype: Any = None, *, copy: Any = None) -> Any:
     if not isinstance(a, NumpyPlaceholder) or copy is False:
         raise unsupported("conversion to an array")
-    array = _as_array(a, dtype)
+    array = as_array(a, dtype)
     return astype(array, array.dtype) if copy and array is a else array
 
 
@@ -176,7 +168,14 @@ def _astype(a: Any, dtype: Any, *, copy: Any = True) -> Any:
     return _like_input(a, astype(a, np.dtype(dtype)))
 
 
+def _view(a: Any, dtype: Any) -> Any:
+    if not (a.dtype.isnative and np.dtype(dtype).isnative):
+        raise unsupported("view of swapped bytes")
+    return _like_input(a, record("view", a, np.dtype(dtype)))
+
+
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    **numpy_indexing.FUNCTIONS,
     np.reshape: reshape,
     np.transpose: transpose,
     np.where: where,
@@ -202,9 +201,9 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.asanyarray: _asarray,
     np.array: lambda object, dtype=None, *, copy=True: _asarray(object, dtype, copy=copy),
     np.copy: lambda a: _asarray(a, copy=True),
-    np.ndim: lambda a: _as_array(a).ndim,
-    np.shape: lambda a: _as_array(a).shape,
-    np.size: lambda a: _as_array(a).size,
+    np.ndim: lambda a: as_array(a).ndim,
+    np.shape: lambda a: as_array(a).shape,
+    np.size: lambda a: as_array(a).size,
     np.result_type: lambda *items: np.result_type(*map(_example_of_type, items)),
 }
 
@@ -246,7 +245,9 @@ METHODS: dict[str, Callable[..., Any]] = {
     "reshape": lambda a, *shape: reshape(a, loose(shape)),
     "transpose": lambda a, *axes: transpose(a, loose(axes)),
     "clip": lambda a, min=None, max=None: clip(a, min, max),
+    "view": _view,
     **{name: FUNCTIONS[getattr(np, name)] for name in ("sum", "mean", "max", "min", "var", "std")},
+    **{name: FUNCTIONS[getattr(np, name)] for name in ("take", "cumsum", "cumprod")},
 }
 
 
@@ -284,7 +285,9 @@ class NumpyPlaceholder(Placeholder):
     __copy__ = __deepcopy__
 
     def _get(self, index: Any) -> Any:
-        view = _as_array(self)._view_at(index)
+        if numpy_indexing.has_arrays(index):
+            return numpy_indexing.get_item(self, index)
+        view = as_array(self)._view_at(index)
         items = index if type(index) is tuple else (index,)
         if view.ndim > 0 or any(item is ... for item in items):
             return view
@@ -293,7 +296,11 @@ class NumpyPlaceholder(Placeholder):
     def _set(self, index: Any, value: Any) -> None:
         value = convert(to_operand(value), self.dtype)
         # As a 0-dim array, a number that is too large becomes infinity, as it does in NumPy.
-        super()._set(index, convert(value, self.dtype, to_array=True))
+        value = convert(value, self.dtype, to_array=True)
+        if numpy_indexing.has_arrays(index):
+            numpy_indexing.set_item(self, index, value)
+        else:
+            super()._set(index, value)
 
 
 class Scalar(NumpyPlaceholder):

@@ -73,6 +73,10 @@ def convert(operand: Any, dtype: Any, *, to_array: bool = False) -> Any:
         if dtype.kind == "b" and type(operand) is int:
             operand = np.int64(operand)  # As in NumPy, an int beyond int64 is an error.
         operand = dtype.type(operand).item()
+        if (
+            dtype == np.uint64 and operand >= 2**63
+        ):  # Our numbers are int64, so it goes by its bits.
+            operand, to_array = operand - 2**64, True
     elif dtype.kind in "iu":
         if isinstance(operand, float):
             return convert(int(operand), dtype, to_array=to_array)
@@ -84,6 +88,18 @@ def convert(operand: Any, dtype: Any, *, to_array: bool = False) -> Any:
         return operand
     array = record("prim::NumToTensor", operand, style=Style.internal, family="numpy")
     return convert(array, dtype)
+
+
+def is_scalar(a: Any) -> bool:
+    return not is_array(a) or getattr(a, "_is_scalar", False)
+
+
+def as_array(a: Any, dtype: Any = None) -> Any:
+    """An array itself, or a new one that holds a scalar or a number."""
+    a = to_operand(a)
+    dtype = np.dtype(type_of(a) if dtype is None else dtype)
+    array = convert(a, dtype, to_array=True)
+    return astype(array, dtype) if is_scalar(a) and array is a else array
 
 
 def in_order(result: Any, operands: tuple[Any, ...]) -> Any:

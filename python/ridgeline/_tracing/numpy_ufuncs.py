@@ -8,7 +8,7 @@ import numpy as np
 
 from ridgeline import _C
 from ridgeline._C import Style
-from ridgeline._tracing import placeholders
+from ridgeline._tracing import numpy_indexing, placeholders
 from ridgeline._tracing.numpy_types import (
     as_result,
     convert,
@@ -129,6 +129,15 @@ def _within_range(operands: tuple[Any, ...], types: list[Any]) -> tuple[tuple[An
     return operands, types
 
 
+def _compare_across_signs(name: str, operands: list[Any], types: list[Any]) -> Any:
+    """NumPy compares int64 with uint64 by value, although no dtype holds both."""
+    signed = 0 if types[0].kind == "i" else 1
+    arrays = [convert(it, dtype, to_array=True) for it, dtype in zip(operands, types, strict=True)]
+    if_negative = bool(getattr(np, UFUNCS[name])(*((-1, 0) if signed == 0 else (0, -1))))
+    by_bits = _call(name, *(convert(it, np.dtype(np.uint64)) for it in arrays))
+    return _call("where", _call("lt", arrays[signed], 0), if_negative, by_bits)
+
+
 def _has_set_errors_to_raise() -> bool:
     """Kernels do not raise for floating-point errors, so a function must not count on that."""
     outside: Any = current().context.run(np.geterr)
@@ -157,6 +166,8 @@ def apply(ufunc: Any, operands: tuple[Any, ...], out: Any = None) -> Any:
     ]
     if name in ADAPTED:
         result = ADAPTED[name](name, types[0], *converted)
+    elif name in COMPARISONS and types[0] != types[1]:
+        result = _compare_across_signs(name, converted, types)
     else:
         result = _call(name, *converted)
     if out is None:
@@ -186,6 +197,10 @@ def apply_syntax(name: str, operands: tuple[Any, ...], in_place: bool) -> Any:
 
 def _apply_method(ufunc: Any, method: str, /, *operands: Any, **kwargs: Any) -> Any:
     (out, *_) = kwargs.pop("out", (None,))
+    if method == "at" and len(operands) == 3:
+        return numpy_indexing.at(ufunc, *operands)
+    if method == "accumulate" and out is None:
+        return numpy_indexing.accumulate(ufunc, *operands, **kwargs)
     if method != "__call__":
         raise unsupported(f"{ufunc.__name__}.{method}")
     if kwargs:

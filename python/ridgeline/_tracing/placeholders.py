@@ -6,10 +6,11 @@ import math
 import numbers
 import operator
 import sys
+import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ridgeline import _C
+from ridgeline import _C, _indexing
 from ridgeline._C import Style
 from ridgeline._methods import Shorthands
 from ridgeline._tracing import symbols
@@ -31,6 +32,11 @@ NO_MATMUL = 'the matrix product is not supported inside fuse; see "ridgeline ops
 def is_operand(value: Any) -> bool:
     kinds = (["tensor"], ["bool"], ["int"], ["float"])
     return is_symbol(value) or _C.kind_names(value) in kinds
+
+
+def is_index_array(item: Any) -> bool:
+    """One of NumPy's scalars that was made from a number indexes as that number."""
+    return is_array(item) and as_number(item) is item
 
 
 class Intercepting(symbols.Symbol):
@@ -144,12 +150,7 @@ class Placeholder(symbols.ArraySymbol, Intercepting, Shorthands):
     __copy__ = __deepcopy__
 
     def _view_at(self, index: Any) -> Any:
-        items = index if type(index) is tuple else (index,)
-        if any(is_array(it) and as_number(it) is it for it in items):
-            raise IndexError(
-                "inside fuse, an index cannot be a mask or an array; choose elements with "
-                "where(condition, a, b)"
-            )
+        items = _indexing.items_of(index)
         view: Any = self
         for dim, item in _C.index_items(tuple(map(_as_index, items)), self.ndim):
             if item is None:
@@ -162,11 +163,35 @@ class Placeholder(symbols.ArraySymbol, Intercepting, Shorthands):
         # An index that selects everything must still give a new object, as it does unfused.
         return record("alias", self, style=Style.internal) if view is self else view
 
+    def _resolve(self, index: Any) -> tuple[Any, list[Any]]:
+        """A view, and the arrays that index it."""
+        _indexing.refuse_list_of_sequences(index)
+        items = _indexing.with_arrays(index, lambda it: _indexing.to_array(symbols.read(it)))
+        if not any(map(is_index_array, items)):
+            return self._view_at(items), []
+        basic, arrays = _indexing.select(items, self.ndim, is_index_array)
+        view = self._view_at(basic)
+        # A 0-dim integer counts as an int, so it takes its dimension away before other arrays do.
+        lone = [it if it is not None and it.ndim == 0 else None for it in arrays]
+        if any(map(is_array, lone)) and any(is_array(it) and it.ndim > 0 for it in arrays):
+            return linked_copy(view, lone), [it for it in arrays if it is None or it.ndim > 0]
+        return view, arrays
+
     def _get(self, index: Any) -> Any:
-        return self._view_at(index)
+        view, arrays = self._resolve(index)
+        if not arrays:
+            return view
+        if any(it is not None and it.ndim > 0 for it in arrays):
+            return record("index", view, arrays)
+        return linked_copy(view, arrays)
 
     def _set(self, index: Any, value: Any) -> None:
-        target = self._view_at(index)
+        target, arrays = self._resolve(index)
+        if arrays:
+            is_one_value = is_array(value) and value.ndim == 0
+            value = record("to", value, target._traced.dtype) if is_one_value else value
+            record("index_put_", target, arrays, value)
+            return
         if not is_array(value):
             record("fill_", target, value)
             return
@@ -188,6 +213,26 @@ class Placeholder(symbols.ArraySymbol, Intercepting, Shorthands):
 
     def __format__(self, spec: str) -> str:
         return self._read() if spec else repr(self)
+
+
+def linked_copy(base: Any, indices: list[Any]) -> Any:
+    """What computed ints select. The libraries give a view, but a kernel's views cannot depend on
+    data. So this is a copy that follows each write to the base, and passes its own writes on."""
+    indices = [it if it is None else record("clone", it) for it in indices]
+    copy = record("index", base, indices)
+    # Neither follower keeps the copy's memory alive, so one that Python has dropped is not updated.
+    kind, traced, memory = type(copy), copy._traced, weakref.ref(copy._memory)
+
+    def pass_on() -> None:
+        record("index_put_", base, indices, kind(traced, memory()))
+
+    def follow() -> None:
+        if (alive := memory()) is not None:
+            record("copy_", kind(traced, alive), record("index", base, indices))
+
+    copy._memory.followers.append(pass_on)
+    base._memory.followers.append(follow)
+    return copy
 
 
 def _as_index(item: Any) -> Any:

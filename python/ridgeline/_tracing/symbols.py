@@ -24,6 +24,8 @@ class Memory:
     is_swapped: bool = False  # whether NumPy would hold it in the other byte order
     is_copy: bool = False  # whether it copies an input whose layout no tensor can have
     constant: Any = None  # the real array that it is a frozen copy of
+    # What must be recorded after each write to it.
+    followers: list[Callable[[], object]] = dataclasses.field(default_factory=list)
 
 
 class FollowedGlobals(dict[str, Any]):

@@ -110,7 +110,7 @@ class Tracer:
         self.has_writes = False
         # Whether the trace still works in a pickle, which copies captures and guards no objects.
         self.is_storable = True
-        # The seed of the dropouts that follow PyTorch's generator, and the elements drawn so far.
+        # The seed of the values that follow PyTorch's generator, and how many are drawn so far.
         self.torch_seed: Any = None
         self.torch_draws: Any = 0
         self.seed_position: int | None = None  # among the captured inputs
@@ -160,10 +160,17 @@ class Tracer:
                 )
         self._viewed_constants.clear()
 
-    def add_torch_seed(self) -> None:
-        """Adds an input for the seed, which the dispatcher draws once it has chosen this trace."""
-        self.seed_position = len(self.captured)
-        self.torch_seed = self.add_input("seed", 0, self.guards.constant(0), None)
+    def torch_stream(self, count: Any) -> dict[str, Any]:
+        """The `seed` and `offset` for the next `count` values that follow PyTorch's generator. All
+        those of a call share one seed, which the dispatcher draws once it has chosen this trace."""
+        if self.has_generator:
+            return {}
+        if self.torch_seed is None:
+            self.seed_position = len(self.captured)
+            self.torch_seed = self.add_input("seed", 0, self.guards.constant(0), None)
+        offset = self.torch_draws
+        self.torch_draws = offset + count
+        return {"seed": self.torch_seed, "offset": offset}
 
     def call(self, name: str, args: Sequence[Any], kwargs: dict[str, Any], style: Style) -> Any:
         """Records a call of one of our operators by the user's code. `_C` calls this."""
@@ -213,7 +220,17 @@ class Tracer:
         self.has_writes = True
         self.is_storable &= not target._sources
         target._memory.sources = sources
+        self._follow_write(target._memory)
         return target
+
+    def _follow_write(self, memory: Memory) -> None:
+        # A follower's own write may lead back to this memory, which is then up to date.
+        followers, memory.followers = memory.followers, []
+        try:
+            for follower in followers:
+                follower()
+        finally:
+            memory.followers = followers
 
     def _unwrap(self, value: Any) -> Any:
         if symbols.is_symbol(value):
