@@ -141,7 +141,7 @@ def test_it_looks_like_its_function():
         (lambda x, n: x if x else -x, RuntimeError, "cannot branch on it"),
         (lambda x, n: x.item(), RuntimeError, "no data yet"),
         (lambda x, n: np.asarray(x), TypeError, "conversion to an array"),
-        (lambda x, n: x + rl.rand(2), RuntimeError, "the same numbers"),
+        (lambda x, n: x + rl.rand(2).tolist()[0], RuntimeError, "cannot read these numbers"),
         (lambda x, n: x + rl.ones(3), ValueError, "do not broadcast"),
         (lambda x, n: x.matmul(x), AttributeError, "matmul is not supported"),
         (lambda x, n: torch.matmul(x, x), RuntimeError, "matmul is not supported"),
@@ -159,13 +159,15 @@ def test_what_cannot_be_traced_is_refused(function, error, message):
 def test_a_refusal_names_the_line_and_cannot_be_caught():
     def careful(x):
         try:
-            return x.cumsum(0)
+            return x.argsort(0)
         except Exception:
             return x
 
     line = careful.__code__.co_firstlineno + 2
     for x in (torch.ones(2), np.ones(2)):
-        with pytest.raises(Exception, match=rf"cumsum is not supported.*test_fuse.py, line {line}"):
+        with pytest.raises(
+            Exception, match=rf"argsort is not supported.*test_fuse.py, line {line}"
+        ):
             rl.fuse(careful)(x)
 
 

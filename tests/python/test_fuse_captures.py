@@ -221,10 +221,10 @@ def test_values_derived_from_a_captured_array_need_no_new_trace(make):
 @pytest.mark.parametrize(
     "derive",
     [
-        lambda library, w: w.cumsum(0),
+        lambda library, w: w.argsort(0),
         lambda library, w: w @ w,
         lambda library, w: library.linalg.norm(w * 2),
-        lambda library, w: w[[2, 0, 1]],
+        lambda library, w: w[w > 0],
         lambda library, w: float(w[0]),
         lambda library, w: 2 if w.sum() > 9 else 3,
         lambda library, w: sum(w.tolist()),
@@ -285,8 +285,8 @@ def test_a_write_that_only_numpy_can_make_is_made_once_on_each_call():
 
     @rl.fuse
     def function(x):
-        counts[[0, 2]] += 1
-        return x * counts + np.cumsum(np.ones(3))
+        np.place(counts, [True, False, True], counts[0] + 1)
+        return x * counts + np.sort([3.0, 1.0, 2.0])
 
     for step in (1, 2, 3):
         assert_alike(function(X), X * [step, 0, step] + [1, 2, 3])
@@ -298,11 +298,11 @@ def test_a_captured_array_that_python_reads_may_not_overlap_an_argument_that_is_
     @rl.fuse
     def function(x):
         x += 1
-        return x * np.cumsum(w)
+        return x * np.sort(w)
 
     function(np.ones(3))
     for x in (w[:], w):
-        with pytest.raises((RuntimeError, TypeError), match=r"shares memory|cumsum"):
+        with pytest.raises((RuntimeError, TypeError), match=r"shares memory|sort"):
             function(x)
     assert w.tolist() == [1, 1, 1]
 
@@ -761,7 +761,7 @@ def test_names_that_only_resemble_a_hazard_need_no_new_trace():
 
     def function(x, t):
         scale = 2 if isinstance(x, np.memmap | torch.Generator) else config.base
-        return x * np.cumsum(grid) * scale, act(t) * table.cumsum(0)
+        return x * np.sort(grid) * scale, act(t) * table.argsort(0)
 
     assert assert_same_calls(function, (X, table * 2), (X * 2, table * 3)) == 1
 
@@ -777,7 +777,7 @@ def test_a_trace_that_begins_again_repeats_no_draw(source):
             lambda: float(decimal.Decimal(2)),
             lambda: torch.tensor(0.0).uniform_().item(),
         ][source]
-        function = decorate(lambda x: draw() * x * np.cumsum(X))
+        function = decorate(lambda x: draw() * x * np.sort(X))
         return [function(X * 2), function(X * 2), draw()]
 
     assert_alike(run(rl.fuse), run(lambda function: function))
@@ -786,7 +786,7 @@ def test_a_trace_that_begins_again_repeats_no_draw(source):
 def test_a_trace_that_cannot_begin_again_says_why():
     stream = iter(range(9))
     with pytest.raises(TypeError, match="cannot be run again, since it uses a range_iterator"):
-        rl.fuse(lambda x: next(stream) * x * np.cumsum(X))(X * 2)
+        rl.fuse(lambda x: next(stream) * x * np.sort(X))(X * 2)
 
 
 def test_a_set_keeps_its_order():
@@ -794,7 +794,7 @@ def test_a_set_keeps_its_order():
     assert_same_calls(lambda: (list(levels), functools.reduce(operator.sub, levels)), ())
 
 
-@pytest.mark.parametrize("function", [lambda x: x * np.cumsum(X), lambda x: x + X[:2], np.cumsum])
+@pytest.mark.parametrize("function", [lambda x: x * np.sort(X), lambda x: x + X[:2], np.sort])
 def test_failed_attempts_keep_no_argument_alive(function):
     fused, x = rl.fuse(function), np.ones(3)
     reference = weakref.ref(x)
@@ -821,7 +821,7 @@ def test_an_enum_of_records_or_lists_needs_one_trace():
         RECORD = Record(2)
         LIST = [3]  # noqa: RUF012
 
-    function = lambda x: x * Preset.RECORD.value.value * Preset.LIST.value[0] * np.cumsum(X)  # noqa: E731
+    function = lambda x: x * Preset.RECORD.value.value * Preset.LIST.value[0] * np.sort(X)  # noqa: E731
     assert assert_same_calls(function, (X * 2,), (X * 3,)) == 1
 
 
@@ -833,5 +833,5 @@ def test_a_trace_that_begins_again_repeats_no_unseen_change():
             Counter.made += 1
 
     with pytest.raises(RuntimeError, match="has changed something outside"):
-        rl.fuse(lambda x: Counter() and x * np.cumsum(X))(X * 2)
+        rl.fuse(lambda x: Counter() and x * np.sort(X))(X * 2)
     assert Counter.made == 1

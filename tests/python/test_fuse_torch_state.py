@@ -116,12 +116,12 @@ def test_numpys_scalars_are_plain_numbers_to_pytorch():
 
 def test_a_captured_parameter_may_not_lose_its_gradient():
     weight, x = torch.nn.Parameter(torch.ones(2)), torch.ones(2)
-    uses = rl.fuse(lambda x: x * weight), rl.fuse(lambda x: x * weight.cumsum(0))
+    uses = rl.fuse(lambda x: x * weight), rl.fuse(lambda x: x * weight.msort())
     detached, traces = counting(lambda x: x * weight.detach() + weight.data + weight.shape[0])
     for _ in range(2):
         with torch.no_grad():
             weight += 1
-            assert_alike([it(x) for it in uses], [x * weight, x * weight.cumsum(0)])
+            assert_alike([it(x) for it in uses], [x * weight, x * weight.msort()])
         assert_alike(detached(x), 2 * weight.detach() + 2)
         for fused in uses:
             with pytest.raises(RuntimeError, match="requires grad"):

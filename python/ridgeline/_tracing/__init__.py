@@ -6,7 +6,8 @@ The modules are in layers, and each imports only those that are listed before it
   `contents` inspect Python's objects, its code, the libraries' state and real arrays.
 - `symbols` defines the stand-ins, and `tracer` records operators on them.
 - `placeholders` and `numbers` stand for the graph's values. `factories`, `numpy_types`,
-  `numpy_ufuncs`, `numpy_spelling`, `torch_spelling` and `spellings` add each library's meaning.
+  `numpy_indexing`, `numpy_ufuncs`, `numpy_spelling`, `torch_functional`, `torch_spelling` and
+  `spellings` add each library's meaning.
 - `proxies`, `loans`, `constants` and `unfollowed` serve `captures`, which keeps account of the
   objects that existed before the call.
 - `functions`, `containers`, `objects`, `builtin_functions` and `libraries` see every read of such

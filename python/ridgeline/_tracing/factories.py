@@ -3,13 +3,14 @@
 Each function in `BY_NAME` takes a family and its default dtype, and then PyTorch's arguments.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 from ridgeline import _C
 from ridgeline._C import Style
 from ridgeline._tracing.symbols import as_number, map_leaves, symbols_in
-from ridgeline._tracing.tracer import record
+from ridgeline._tracing.tracer import current, record
 
 
 def loose(items: tuple[Any, ...]) -> Any:
@@ -49,11 +50,53 @@ def _full(
     return full(family, size, fill_value, dtype or (default if is_float else None), device)
 
 
+def draw_for_torch(name: str, count: Any, dtype: Any, draw: Callable[..., Any]) -> Any:
+    """`count` values that follow PyTorch's generator, from `draw(name, dtype=, seed=, offset=)`.
+
+    Our `randn` calls the C library for each element, to keep its seeded bits. These values have
+    none to keep, so they are Box and Muller's transform in our vector functions.
+    """
+    if not name.startswith("randn") or "float" not in str(dtype) or current().has_generator:
+        return draw(name, dtype=dtype, **current().torch_stream(count))
+    wide = _C.float64 if str(dtype).endswith("float64") else _C.float32
+    uniform = name.replace("randn", "rand")
+    first, second = (draw_for_torch(uniform, count, wide, draw) for _ in range(2))
+    return ((-2 * (1 - first).log()).sqrt() * (2 * math.pi * second).cos()).to(dtype)
+
+
+def _draw(name: str, family: str, bounds: Any, size: Any, dtype: Any, device: Any) -> Any:
+    bounds, size = map_leaves(as_number, (bounds, tuple(size)))
+
+    def draw(name: str, **options: Any) -> Any:
+        options["device"] = device
+        return record(name, *bounds, size, **options, style=Style.internal, family=family)
+
+    if family == "torch":
+        return draw_for_torch(name, math.prod(size), dtype, draw)
+    return draw(name, dtype=dtype)
+
+
+def _real_values(name: str) -> Callable[..., Any]:
+    return lambda family, default, *size, dtype=None, device=None: _draw(
+        name, family, (), loose(size), dtype or default, device
+    )
+
+
+def _randint(
+    family: str, default: Any, *bounds: Any, size: Any = None, dtype: Any = None, device: Any = None
+) -> Any:
+    bounds, size = (bounds[:-1], bounds[-1]) if size is None else (bounds, size)
+    return _draw("randint", family, bounds, size, dtype, device)
+
+
 BY_NAME: dict[str, Callable[..., Any]] = {
     "zeros": _filled_with(0),
     "empty": _filled_with(0),
     "ones": _filled_with(1),
     "full": _full,
+    "rand": _real_values("rand"),
+    "randn": _real_values("randn"),
+    "randint": _randint,
     "arange": lambda family, default, *bounds, dtype=None, device=None: arange(
         family, bounds, dtype, device
     ),

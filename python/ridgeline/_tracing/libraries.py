@@ -83,6 +83,8 @@ class CompiledFunctionView(View):
         if kinds.is_setting(self.real) and not kwargs and kinds.is_constant(args):
             return self._setting(args)
         if self._home is Home.OPAQUE:
+            if (ours := self._translated(args, kwargs)) is not None:
+                return call_library(self._call_opaque, ours, args, kwargs)
             self._captures.opaque(self.real, f"it calls {self._name}")
             args, kwargs = read((args, kwargs))
         elif self._package in kinds.ARRAY_LIBRARIES:
@@ -95,12 +97,20 @@ class CompiledFunctionView(View):
             return attempt(self.real, *args, **kwargs)
         return self.real(*args, **kwargs)
 
+    def _call_opaque(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._captures.opaque(self.real, f"it calls {self._name}")(*args, **kwargs)
+
+    def _translated(self, args: Any, kwargs: dict[str, Any]) -> Any:
+        """What to record in place of the call, if it makes an array or is given a placeholder."""
+        is_recorded = self._name in factories.BY_NAME or symbols_in((args, kwargs))
+        if self._package not in kinds.ARRAY_LIBRARIES or not is_recorded:
+            return None
+        return self._captures.tracer.spelling_of(self._package).translate(self.real)
+
     def _call_array_library(self, args: Any, kwargs: dict[str, Any]) -> Any:
         if self._package == "torch" and not symbols_in((args, kwargs)):
             settings.guard_torchs_defaults(self._captures.guards)
-        is_factory = self._name in factories.BY_NAME
-        ours = self._captures.tracer.spelling_of(self._package).translate(self.real)
-        if ours is not None and (is_factory or symbols_in((args, kwargs))):
+        if (ours := self._translated(args, kwargs)) is not None:
             return call_library(self.real, ours, args, kwargs)
         if type(self.real).__name__ != "ufunc" and self._name not in TYPE_TESTS:
             args, kwargs = read((args, kwargs))

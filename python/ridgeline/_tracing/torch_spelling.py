@@ -10,7 +10,8 @@ import torch
 
 from ridgeline import _C
 from ridgeline._C import Style
-from ridgeline._tracing.factories import BY_NAME, full, loose
+from ridgeline._tracing import torch_functional
+from ridgeline._tracing.factories import BY_NAME, draw_for_torch, full, loose
 from ridgeline._tracing.guards import Check, Load
 from ridgeline._tracing.placeholders import Placeholder
 from ridgeline._tracing.settings import default_device, default_dtype
@@ -29,14 +30,19 @@ from ridgeline._tracing.tracer import Spelling, attempt, call_library, current, 
 RENAMED_KEYWORDS = {"train": "training"}
 IGNORED_KEYWORDS = {"_stacklevel"}
 RENAMED_FUNCTIONS = {"expit": "sigmoid", "gammaln": "lgamma"}
+DRAWN_LIKE = ("rand_like", "randn_like", "randint_like")
 ARITHMETIC = ("add", "sub", "mul", "div")
 # The operators of ours that autocast runs in float32, by the type of device.
 WIDENED_BY_AUTOCAST = {
-    "cpu": {"prod"},
+    "cpu": {
+        *("adaptive_avg_pool3d", "adaptive_max_pool3d", "avg_pool3d", "cross_entropy"),
+        *("max_pool3d", "nll_loss", "pad", "prod"),
+    },
     "cuda": {
         *("acos", "asin", "cosh", "erfinv", "exp", "expm1", "group_norm", "layer_norm", "log"),
         *("log10", "log1p", "log2", "log_softmax", "logsumexp", "norm", "pow", "prod"),
         *("reciprocal", "rms_norm", "rsqrt", "sinh", "softmax", "softplus", "sum", "tan"),
+        *("cross_entropy", "cumprod", "cumsum", "interpolate", "nll_loss"),
     },
 }
 
@@ -58,15 +64,20 @@ def _operator_names() -> dict[Any, str]:
 def _dropout(
     name: str, input: Any, p: Any = 0.5, training: Any = True, inplace: Any = False
 ) -> Any:
-    """All the dropouts of a call share one seed, and each starts where the last one ended."""
-    tracer, name = current(), "dropout_" if inplace else name
-    if tracer.has_generator or not training or p == 0:
+    name = "dropout_" if inplace else name
+    if current().has_generator or not training or p == 0:
         return record(name, input, p, training)
-    if tracer.torch_seed is None:
-        tracer.add_torch_seed()
-    offset = tracer.torch_draws
-    tracer.torch_draws = offset + input.numel()
-    return record(name, input, p, training, seed=tracer.torch_seed, offset=offset)
+    return record(name, input, p, training, **current().torch_stream(input.numel()))
+
+
+def _draw_like(name: str, input: Any, /, *bounds: Any, dtype: Any = None, **keywords: Any) -> Any:
+    if name == "randint_like" and len(bounds) + len({"low", "high"} & {*keywords}) == 1:
+        bounds = (0, *bounds)
+
+    def draw(name: str, **options: Any) -> Any:
+        return record(name, input, *bounds, **keywords, **options)
+
+    return draw_for_torch(name, input.numel(), dtype or input.dtype, draw)
 
 
 def _is_floating(array: Any) -> bool:
@@ -131,11 +142,16 @@ def apply(name: str, style: Style, /, *args: Any, **kwargs: Any) -> Any:
         name += "_"
     if name in ("dropout", "dropout_") and style is Style.function:
         return _dropout(name, *args, **keywords)
+    if name in DRAWN_LIKE and is_array(args[0]):
+        return _draw_like(name, *args, **keywords)
+    if name == "bincount":
+        current().ask_for_data(args[:1])  # PyTorch itself needs no length.
     if name == "native_dropout" and not current().has_generator:
         raise RuntimeError("inside fuse, native_dropout cannot follow PyTorch's generator")
     if not args or not is_array(first := args[0]):
         return _with_default_dtype(name, style, args, keywords)
-    _check_autocast(name, first)
+    if name != "pad" or (*args[2:3], keywords.get("mode"))[0] in ("reflect", "replicate"):
+        _check_autocast(name, first)
     result = _with_default_dtype(name, style, args, keywords)
     # The named pairs, such as `max` gives, are of PyTorch's own types.
     return getattr(torch.return_types, name)(result) if hasattr(type(result), "_make") else result
@@ -143,6 +159,10 @@ def apply(name: str, style: Style, /, *args: Any, **kwargs: Any) -> Any:
 
 def _apply_syntax(name: str, operands: tuple[Any, ...], in_place: bool) -> Any:
     return apply(name + "_" * in_place, Style.function, *operands)
+
+
+def _apply_function(name: str, /, *args: Any, **kwargs: Any) -> Any:
+    return apply(name, Style.function if name in _C.functions else Style.internal, *args, **kwargs)
 
 
 def _apply_functional(name: str, parameter_count: int, /, *args: Any, **kwargs: Any) -> Any:
@@ -180,6 +200,10 @@ def _as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Any:
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
     **{getattr(torch, name): _factory(make) for name, make in BY_NAME.items()},
     torch.empty_like: functools.partial(apply, "zeros_like", Style.function),
+    **torch_functional.functions(_apply_function),
+    torch.Tensor.__getitem__: lambda self, index: record("alias", self, style=Style.internal)[
+        index
+    ],
     torch.as_tensor: _as_tensor,
     torch.tensor: lambda data, **options: _as_tensor(data, **options).detach().clone(),
     torch.numel: lambda input: input.numel(),
@@ -206,7 +230,7 @@ def _unsupported(function: Any, *args: Any, **kwargs: Any) -> Any:
 
 def translate(function: Any) -> Callable[..., Any] | None:
     """What to record in place of a call of PyTorch's function."""
-    if (name := _operator_names().get(function)) is None:
+    if function in FUNCTIONS or (name := _operator_names().get(function)) is None:
         return FUNCTIONS.get(function)
     parameters = inspect.signature(function).parameters if inspect.isfunction(function) else ()
     if "inplace" in parameters:
