@@ -11,10 +11,11 @@ struct ThreadHost {
   void (*run)(void (*work)(void*), void* data);
   /// The calling thread's place in that team.
   int (*index)();
+  /// Whether a forked child gets a new team, rather than wait for ever on the parent's.
+  bool survives_fork;
 };
 
-/// While it lives, this thread's parallel_for uses the host. A forked child has lost the host's
-/// threads, and so uses ours.
+/// While it lives, this thread's parallel_for uses the host, unless that was lost in a fork.
 class HostedThreads {
  public:
   explicit HostedThreads(const ThreadHost* host);

@@ -255,7 +255,8 @@ void detail::parallel_for(std::int64_t count, std::int64_t grain, RangeFunction 
   if (threads > 1) {
     const std::int64_t chunk = grain * ceil_div(grains, threads * max_chunks_per_thread);
     Job job{body, context, count, chunk, threads};
-    if (pool.try_run(job, is_forked_child ? nullptr : thread_host)) {
+    const bool is_lost = is_forked_child && thread_host != nullptr && !thread_host->survives_fork;
+    if (pool.try_run(job, is_lost ? nullptr : thread_host)) {
       if (job.error) std::rethrow_exception(job.error);
       return;
     }

@@ -165,9 +165,10 @@ def test_bad_options(options, message):
         torch.compile(lambda x: x + 1, backend=backend, options=options)(torch.ones(1))
 
 
-def test_kernels_run_on_pytorchs_threads_until_a_fork(run_python):
+def test_kernels_run_on_pytorchs_threads_unless_a_fork_lost_them(run_python):
     output = run_python("""
-        import os, warnings, torch, ridgeline as rl
+        import os, re, warnings, torch, ridgeline as rl
+        from pathlib import Path
 
         def threads_after_a_call():
             assert rl.sum(x).item() == x.numel()
@@ -182,10 +183,14 @@ def test_kernels_run_on_pytorchs_threads_until_a_fork(run_python):
         x.sum()
         counts += [len(os.listdir("/proc/self/task")), threads_after_a_call()]
         if os.fork() == 0:
-            os._exit(threads_after_a_call() > 1)
-        print(counts[1] - counts[0], counts[3] - counts[2], os.waitstatus_to_exitcode(os.wait()[1]))
+            assert threads_after_a_call() > 1
+            names = [it.read_text() for it in Path("/proc/self/task").glob("*/comm")]
+            os._exit(2 if "ridgeline\\n" in names else 3)
+        whose = {2: "ours", 3: "theirs"}[os.waitstatus_to_exitcode(os.wait()[1])]
+        is_gcc = not re.search(r"/libi?omp", Path("/proc/self/maps").read_text())
+        print(counts[1] - counts[0], counts[3] - counts[2], is_gcc, whose)
     """)
-    assert output == "0 0 1"
+    assert output in ("0 0 True ours", "0 0 False theirs")
 
 
 def test_a_kernel_writes_only_over_results_that_are_dead(compiled):
