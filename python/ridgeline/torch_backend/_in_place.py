@@ -14,6 +14,42 @@ from ridgeline.torch_backend._regions import Region, Regions, storages
 RESHAPES = {"view", "_unsafe_view", "alias", "detach"}
 
 
+def read_back_writes(graph: fx.Graph) -> None:
+    """Makes the readers of an input's new value read the input, after the `copy_` that writes it.
+
+    A write to part of an input is traced as a new tensor, which is copied back at the graph's end.
+    Once only that copy reads it, the kernel builds it in place, and so writes just that part.
+    """
+    order = list(graph.nodes)
+    positions = {node: i for i, node in enumerate(order)}
+    inputs = storages(graph.find_nodes(op="placeholder"))
+    returned = storages(order[-1].all_input_nodes)
+    for copy in graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default):
+        target, value = copy.args[:2]
+        copy.replace_all_uses_with(target)
+        if not _is_partial_write(value) or storages([value]) & (inputs | returned):
+            continue
+        between = order[positions[value] + 1 : positions[copy]]
+        old = storages([target])
+        if _layout(value) != _layout(target) or any(
+            storages(node.all_input_nodes) & old for node in between
+        ):
+            continue
+        value.replace_all_uses_with(target, lambda user: name_of(user) != "copy_")
+        value.append(copy)
+
+
+def _is_partial_write(node: fx.Node) -> bool:
+    while getattr(node.target, "is_view", False):
+        node = node.all_input_nodes[0]
+    return any(word in name_of(node) for word in ("scatter", "index_", "put"))
+
+
+def _layout(node: fx.Node) -> str:
+    value = node.meta["val"]
+    return str((value.dtype, value.shape, value.stride()))
+
+
 def with_writes_early(nodes: list[fx.Node]) -> list[fx.Node]:
     """Moves each `copy_` up from the graph's end, so that its value need not wait in memory."""
     ordered: list[fx.Node] = []

@@ -89,9 +89,11 @@ class KernelBuilder:
                 return self.record("addcmul", args[2], a, b)
             return self.record("add", args[2], a, alpha=b)
         if name in SCATTERS or name == "copy":
+            # The values may be a view of the input. Read first, they let the write happen in place.
+            values = args[1] if name == "copy" else self.record("clone", args[1])
             result = self.record("clone", args[0])
             part = result if name == "copy" else self.record(SCATTERS[name], result, *args[2:])
-            self.record("copy_", part, args[1])
+            self.record("copy_", part, values)
             return result
         kwargs = _keywords(node.target) | dict(fx.node.map_arg(node.kwargs, value_of))
         if kwargs.get("layout") is torch.strided:
@@ -128,7 +130,7 @@ def objection(node: fx.Node) -> str | None:
             return "its random numbers must be PyTorch's"
         if target._schema.is_mutable and (target is not aten.copy_.default or node.users):
             return "it works in place"
-        if "empty" in name:
+        if "empty" in name and name != "new_empty":
             return "it computes nothing"
     operands, results = operands_of(node), results_of(node)
     if not all(isinstance(result, torch.Tensor) for result in results):

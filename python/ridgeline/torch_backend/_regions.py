@@ -15,12 +15,12 @@ import torch
 from torch import fx
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from ridgeline.torch_backend._lowering import hint, name_of, objection, results_of
+from ridgeline.torch_backend._lowering import SCATTERS, hint, name_of, objection, results_of
 from ridgeline.torch_backend._sizes import Sizes
 
 # Views and constants cost less to rematerialise in each region that needs them than to store.
 UNMARKED_VIEWS = {"_unsafe_view", "unsafe_split", "unsafe_chunk"}  # Their `is_view` is false.
-REPEATED = {*UNMARKED_VIEWS, "scalar_tensor", "full", "zeros", "ones"}
+REPEATED = {*UNMARKED_VIEWS, "scalar_tensor", "full", "zeros", "ones", "new_empty"}
 
 
 @dataclass(eq=False)
@@ -92,7 +92,8 @@ class Regions:
         for result in results_of(node):
             if not all(map(self._sizes.knows, (*result.shape, *result.stride()))):
                 return "its size does not follow from the graph's inputs"
-            if not isinstance(result.storage_offset(), int) or result.storage_offset() != 0:
+            offset = result.storage_offset()
+            if (not isinstance(offset, int) or offset != 0) and not _is_only_scattered(node):
                 return "its result lies inside a larger storage"
         return None
 
@@ -119,7 +120,7 @@ class Regions:
         self._order_around_writes(region, node)
 
     def _order_around_writes(self, region: Region, node: fx.Node) -> None:
-        for storage in storages(node.all_input_nodes):
+        for storage in storages([*node.all_input_nodes, *self.sources(node)]):
             if storage in self._writers:
                 region.follow(self._writers[storage])
             self._readers[storage].append(region)
@@ -166,6 +167,11 @@ class Regions:
 
 def _is_repeatable(node: fx.Node) -> bool:
     return getattr(node.target, "is_view", False) or name_of(node) in REPEATED
+
+
+def _is_only_scattered(node: fx.Node) -> bool:
+    """Whether it is only the value of assignments to slices, which read it wherever it lies."""
+    return all(name_of(it) in SCATTERS and it.args[0] is not node for it in node.users)
 
 
 def _tensors(nodes: Iterable[fx.Node]) -> Iterator[torch.Tensor]:
