@@ -78,7 +78,7 @@ twice.register_fake(torch.empty_like)
     [
         (lambda x: torch.fft.fft(x + 1).mul(2).abs(), "mul: a tensor is torch.complex64"),
         (lambda x: twice(x + 1) - 1, "twice: it is no ATen operator"),
-        (lambda x: x.exp().cumsum(0) / 2, "cumsum: Ridgeline has no such operator"),
+        (lambda x: x.exp().sort()[0] / 2, "sort: Ridgeline has no such operator"),
         (lambda x: x.exp()[x > 0.5] * 2, "mul: a size or a number depends on data"),
         (lambda x: torch.rand_like(x) + x, "rand"),
         (lambda x: torch.native_dropout(x + 1, 0.5, True), "random numbers must be PyTorch's"),

@@ -13,11 +13,13 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._guards import TracingContext
 from torch._inductor import list_mode_options
 
+from ridgeline.torch_backend._cross_entropy import shorten_cross_entropy
 from ridgeline.torch_backend._decompositions import decompositions
 from ridgeline.torch_backend._dropout import seed_dropouts
 from ridgeline.torch_backend._norms import expose_overflows
 from ridgeline.torch_backend._partition import partition
 from ridgeline.torch_backend._program import Program
+from ridgeline.torch_backend._upsampling import keep_interpolations_whole
 
 __all__ = ["backend"]
 
@@ -31,6 +33,7 @@ def _rewrite(module: fx.GraphModule) -> None:
 
 def _rewrite_and_partition(joint: fx.GraphModule, inputs: Any, **options: Any) -> Any:
     _rewrite(joint)
+    shorten_cross_entropy(joint)
     return partition(joint, inputs, **options)
 
 
@@ -81,6 +84,7 @@ def backend(
             if report is not None:
                 report(f"the whole graph stays with PyTorch: it has tensors on {tensor.device}")
             return module.forward
+    keep_interpolations_whole(module)
     compiler = aot_autograd(
         inference_compiler=functools.partial(_compile, "inference", report),
         fw_compiler=functools.partial(_compile, "forward", report),

@@ -10,6 +10,7 @@ from torch._subclasses.fake_tensor import FakeTensor, unset_fake_temporarily
 
 from ridgeline import _C
 from ridgeline.torch_backend._dropout import dropout
+from ridgeline.torch_backend._upsampling import interpolate
 
 aten = torch.ops.aten
 
@@ -121,7 +122,7 @@ def objection(node: fx.Node) -> str | None:
     target: Any = node.target
     name = name_of(node)
     # Dynamo itself writes `addcmul_` with this one.
-    if target is not dropout and str(target) != "prims.fma.default":
+    if target not in (dropout, interpolate) and str(target) != "prims.fma.default":
         if getattr(target, "namespace", None) != "aten" or not hasattr(target, "_schema"):
             return "it is no ATen operator"
         if not (name in (*RENAMED, *SCATTERS, "copy") or _C.has_operator(name)):
