@@ -17,13 +17,22 @@ from differences import (
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from precision import precision_of
-from torch_strategies import DTYPES, Spec, calls, numbers, shapes, shapes_near, specs
+from torch_strategies import (
+    DTYPES,
+    Spec,
+    calls,
+    indexes_or_slides,
+    numbers,
+    shapes,
+    shapes_near,
+    specs,
+)
 
 import ridgeline as rl
 from ridgeline import _C
 
 # PyTorch has none of these, or draws other random numbers. They have tests of their own.
-OUR_OWN = {"dropout", "dropout_", "native_dropout"}
+OUR_OWN = {"dropout", "dropout_", "native_dropout", "rand_like", "randn_like", "randint_like"}
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -38,7 +47,7 @@ def first_spellings():
     names = {}
     for name in sorted(_C.functions, key=len):
         names.setdefault((name.endswith("_"), repr(_C.overloads(name, False))), name)
-    return sorted(set(names.values()) - OUR_OWN)
+    return sorted(it for it in set(names.values()) - OUR_OWN if not indexes_or_slides(it))
 
 
 def torch_function(name):
@@ -173,6 +182,7 @@ def special_calls(name, dtype):
             "Sizes": [len(special_values(dtype))],
         }
         plain["Bool"] = False
+        plain["DType"] = dtype
         plain["Tensors"] = [special_values(dtype)] * 2
         yield [operands.pop(0) if it["name"] in tensors else plain[it["type"]] for it in required]
 

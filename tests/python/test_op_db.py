@@ -9,13 +9,13 @@ from differences import as_oracle
 from precision import precision_of
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_map_only
-from torch_strategies import DTYPES
+from torch_strategies import DTYPES, indexes_or_slides
 
 import ridgeline as rl
 from ridgeline import _C
 
 # Other operators that end in the same name, and random ones.
-UNLIKE_OURS = ("masked.", "linalg.norm", "norm.nuc", "nn.functional.dropout")
+UNLIKE_OURS = ("masked.", "linalg.norm", "norm.nuc", "nn.functional.dropout", "rand")
 # We take only plain numbers for these.
 NUMBERS_ONLY = {"narrow": "start must be an int", "repeat_interleave": "repeats must be an int"}
 
@@ -24,6 +24,7 @@ ENTRIES = [
     for entry in op_db
     if entry.name.rpartition(".")[2] in _C.functions
     and not entry.full_name.startswith(UNLIKE_OURS)
+    and not indexes_or_slides(entry.name)
     and entry.supported_dtypes("cpu") & set(DTYPES)
 ]
 

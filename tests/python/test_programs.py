@@ -18,9 +18,11 @@ import ridgeline as rl
 
 PROGRAMS = 60 * int(os.environ.get("RIDGELINE_TEST_SCALE", "1"))
 ERRORS = (TypeError, ValueError, IndexError, RuntimeError, ArithmeticError)
-# In a line, {a} and {b} are arrays, {n} is a number and {i} is an index.
+# In a line, {a} and {b} are arrays, {n} is a number, {i} is an index and {k} an array of them.
 NUMBERS = ["n", "2", "-n", "state.rate", "{a}.shape[0]", "len({b})", "(n * n - 3)", "int(x)", "x"]
 INDICES = [":", "1:", ":-1", "::2", "0", "n", ":n", "None", "..., 1:", ":, -1", ":, ::2"]
+# The last may be out of range on a later call.
+INDEX_ARRAYS = ["(({b} > 0) * -1)", "(({b} > 0) * ({a}.shape[0] - 1))", "(({b} > 1) * 2)"]
 SHARED_LINES = [
     *("new = {a} + {b}", "new = {a} - {n}", "new = {n} * {a}", "new = {a} * ({b} > {n})"),
     *("new = {a} % 3", "new = {a} // 2", "new = +{a}", "new = abs({a})", "new = {a}[{i}]"),
@@ -33,6 +35,11 @@ SHARED_LINES = [
     "new = lib.zeros({a}.shape, dtype={a}.dtype); new += {a}",
     *("{a} += {b} * 1", "{a} -= {n}", "{a}[{i}] = {n}", "{a}[{i}] = {b}[{i}] * 1"),
     *("{a}[1:] += {a}[:-1] * 1", "state.weight[0] += 1", "for _ in range(n): {a} += 1"),
+    *("new = {a}[{k}]", "new = {a}[..., {k}]", "new = {a}[{k}, {k}]", "new = {a}[[0, -1, 0]]"),
+    *("new = {a}[{k}, None, 1:]", "new = {a}.take({k})"),
+    "row = {a}[{k}.reshape(-1)[0]]; {a} += 1; row *= 2; new = row + 0",
+    *("{a}[{k}] = {n}", "{a}[:, {k}] += 1", "{a}[[0]] = {b}[-1] * 1", "{a}[{b} > 0] = {n}"),
+    *("new = {a}.cumsum(-1)", "new = lib.roll({a}, n, 0)", "new = lib.diff({a})"),
 ]
 LINES = {
     np: [
@@ -40,12 +47,18 @@ LINES = {
         *("new = {a}.T", "new = {a}[::-1]", "new = {a}.copy()", "new = {a}.astype('f4')"),
         *("new = lib.clip({a}, -2, {n})", "new = {a}.max(-1, keepdims=True)", "new = {a} // {b}"),
         *("lib.subtract({b}, {n}, out={a})", "new = lib.full_like({a}, {n})"),
+        *("new = lib.pad({a}, 1, 'edge')", "new = lib.pad({a}, (0, 2))", "new = lib.flip({a})"),
+        *("lib.add.at({a}, {k}, 1)", "new = lib.maximum.accumulate({a})", "new = lib.tril({a})"),
+        *("new = {a}[0, None, {k}]", "new = lib.take_along_axis({a}, {k}, 0)"),
     ],
     torch: [
         *SHARED_LINES,
         *("new = {a}.transpose(0, -1)", "new = {a}.contiguous()", "new = {a}.clone().double()"),
         *("new = lib.cat([{a}, {b}])", "new = lib.stack({a}.unbind(0), -1)", "new = {a}.flip(0)"),
         *("new = {a}.chunk(3, -1)[-1]", "{a}.clamp_(-3, 3)", "new = {a}.amax(-1, True)"),
+        *("new = {a}.gather(0, abs({k}))", "{a}.scatter_add_(-1, abs({k}), {a} * 1)"),
+        *("new = lib.nn.functional.pad({a}, (1, n))", "new = {a}.cummax(0).indices"),
+        *("{a}.index_fill_(0, {k}.reshape(-1), {n})", "new = {a}.unfold(-1, 2, 2)"),
     ],
 }
 
@@ -97,7 +110,8 @@ def draw_program(library, dtypes, seed):
     for _ in range(rng.randint(4, 24)):
         arrays = {"a": rng.choice(names[-4:]), "b": rng.choice(names)}
         number, index = rng.choice(NUMBERS).format(**arrays), rng.choice(INDICES)
-        line = rng.choice(LINES[library]).format(**arrays, n=number, i=index)
+        indices = rng.choice(INDEX_ARRAYS).format(**arrays)
+        line = rng.choice(LINES[library]).format(**arrays, n=number, i=index, k=indices)
         new_names = [*names, f"v{len(names)}"] if line.startswith("new") else names
         line = line.replace("new", new_names[-1])
         try:

@@ -17,6 +17,14 @@ SPECIAL_FLOATS = [0.0, -0.0, 1.0, -1.0, 0.5, 2.5, 300.0, 1e-6, 6e4, math.inf, -m
 TEXTS = {"rounding_mode": ["floor", "trunc"], "approximate": ["none", "tanh"]}
 
 
+def indexes_or_slides(name):
+    """Arguments drawn from these operators' signatures would hardly ever suit each other, so
+    test_indexing.py and test_indexed_op_db.py test them."""
+    words = """index gather scatter take put embedding one_hot bincount nll_loss cross_entropy pad
+        unfold diff pool interpolate cum"""
+    return any(word in name for word in words.split())
+
+
 @dataclass(frozen=True)
 class Spec:
     """A tensor that can be made twice, once for each library."""
