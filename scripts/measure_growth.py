@@ -36,6 +36,24 @@ x = rl.ones(int(sys.argv[1]))
 for _ in range(10):
     rl.sum(rl.dropout(x + x))
 """
+# `x` has n elements. `spread` holds random indices into it, and `same` holds n times the same one.
+RUN_INDEXED = """
+import sys, ridgeline as rl
+n = int(sys.argv[1])
+x, spread, same = rl.ones(n), rl.randint(n, [n]), rl.zeros(n, dtype=rl.int64)
+work = eval("lambda: " + sys.argv[2])
+for _ in range(10):
+    work()
+"""
+INDEXED = {
+    "gather": "x[spread]",
+    "index_add": "x.index_add(0, spread, x)",
+    "index_add, one index": "x.index_add(0, same, x)",
+    "rows, one index": "x.view(-1, 64).index_add(0, same[::64], x.view(-1, 64))",
+    "bincount, one index": "same.bincount(minlength=1000)",
+    "cumsum": "x.cumsum(0)",
+    "max_pool": "x.view(1, -1, 1000).max_pool2d(3, 1, 1)",
+}
 
 
 def write_graph(path: Path, nodes: str, count: int) -> None:
@@ -64,6 +82,9 @@ def all_work(path: Path) -> Iterator[tuple[str, int, list[str]]]:
             yield f"graph: {name}", count, ["-c", RUN_GRAPH, str(path), str(length)]
     for count in (4_000_000, 40_000_000, 400_000_000):
         yield "tensor", count, ["-c", RUN_TENSOR, str(count)]
+    for name, work in INDEXED.items():
+        for count in (1_000_000, 10_000_000, 100_000_000):
+            yield f"indexed: {name}", count, ["-c", RUN_INDEXED, str(count), work]
     for count in (20, 200, 2000):
         yield "sweep: fuzz", count, ["-m", "ridgeline", "fuzz", "neg", "--cases", str(count)]
     for count in (200, 2000, 20_000):
@@ -82,7 +103,7 @@ def main() -> None:
             if status != 0:
                 sys.exit(f"{name} failed at size {size}")
             seconds, mebibytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss >> 10
-            print(f"{name:26} {size:11,} {seconds:7.2f} s {mebibytes:6} MiB", flush=True)
+            print(f"{name:30} {size:11,} {seconds:7.2f} s {mebibytes:6} MiB", flush=True)
 
 
 if __name__ == "__main__":
