@@ -93,7 +93,6 @@ constexpr DType dtype_of() {
   using U = std::remove_cv_t<T>;
   if constexpr (std::is_same_v<U, bool>) {
     return DType::bool_;
-
   } else if constexpr (std::is_same_v<U, float>) {
     return DType::float32;
   } else if constexpr (std::is_same_v<U, double>) {

@@ -1,4 +1,5 @@
 #include "codegen/half.h"
+
 #include <cmath>
 
 namespace ridgeline::codegen {

@@ -73,9 +73,8 @@ def convert(operand: Any, dtype: Any, *, to_array: bool = False) -> Any:
         if dtype.kind == "b" and type(operand) is int:
             operand = np.int64(operand)  # As in NumPy, an int beyond int64 is an error.
         operand = dtype.type(operand).item()
-        if (
-            dtype == np.uint64 and operand >= 2**63
-        ):  # Our numbers are int64, so it goes by its bits.
+        # Our numbers are int64, so a larger one goes by its bits.
+        if dtype == np.uint64 and operand >= 2**63:
             operand, to_array = operand - 2**64, True
     elif dtype.kind in "iu":
         if isinstance(operand, float):

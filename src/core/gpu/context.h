@@ -60,7 +60,7 @@ bool is_started(Device device);
 /// Returns the stream that was current. Throws ValueError for the per-thread default stream.
 Stream exchange_stream(Device device, Stream stream);
 
-/// The number by which a CUDA kernel has `message` thrown at the next synchronisation.
+/// The number by which a CUDA kernel has this error thrown at the next synchronisation.
 std::uint32_t fault_code(core::Fault fault, const std::string& label);
 
 /// Needs a Context for as long as it lives.

@@ -38,7 +38,6 @@ Value concatenate(Call& call, std::vector<TensorValue> parts, std::int64_t dim) 
   dim = core::existing_dim(dim, std::ssize(first));
   Dims sizes = first;
   sizes[dim] = 0;
-
   for (const TensorValue& part : parts) {
     Dims others = part.layout.sizes;
     if (others.size() == sizes.size()) others[dim] = sizes[dim];
@@ -51,7 +50,6 @@ Value concatenate(Call& call, std::vector<TensorValue> parts, std::int64_t dim) 
   }
   core::check_sizes(sizes);
   TensorValue result = call.allocate({sizes, core::dense_strides(sizes, format)}, dtype);
-
   std::int64_t begin = 0;
   for (const TensorValue& part : parts) {
     const std::int64_t end = begin + part.layout.sizes[dim];

@@ -145,22 +145,22 @@ Value* BodyEmitter::address(std::size_t operand, Value* column, bool is_counted)
   return fn_.advance(row_[operand], column, stride);
 }
 
-Value* BodyEmitter::load_current(std::size_t operand, int lanes) {
+Value* BodyEmitter::load_vector(Value* first, std::size_t operand, int lanes) {
   const auto& [dtype, kind] = spec_.operands[operand];
-  return fn_.load(primitives().stored_type(dtype), lanes, address(operand, at_.first), kind,
+  return fn_.load(primitives().stored_type(dtype), lanes, first, kind,
                   fn_.operands[operand].column_stride);
+}
+
+Value* BodyEmitter::load_input(Value* first, std::size_t operand, int lanes) {
+  if (spec_.prefetch_bytes > 0 && lanes == main_lanes() &&
+      spec_.operands[operand].stride_kind == StrideKind::unit) {
+    prefetch_ahead(first, operand, lanes, spec_.prefetch_bytes);
+  }
+  return load_vector(first, operand, lanes);
 }
 
 Value* BodyEmitter::load(std::size_t operand, int lanes) {
-  return load_from(address(operand, at_.first), operand, lanes);
-}
-
-Value* BodyEmitter::load_from(Value* first, std::size_t operand, int lanes) {
-  const auto& [dtype, kind] = spec_.operands[operand];
-  if (spec_.prefetch_bytes > 0 && lanes == main_lanes() && kind == StrideKind::unit)
-    prefetch_ahead(first, operand, lanes, spec_.prefetch_bytes);
-  return fn_.load(primitives().stored_type(dtype), lanes, first, kind,
-                  fn_.operands[operand].column_stride);
+  return load_input(address(operand, at_.first), operand, lanes);
 }
 
 void BodyEmitter::prefetch_ahead(Value* first, std::size_t operand, int lanes, int bytes) {
@@ -171,9 +171,10 @@ void BodyEmitter::prefetch_ahead(Value* first, std::size_t operand, int lanes, i
 
 void BodyEmitter::store(std::size_t operand, Value* value) {
   const auto& [dtype, kind] = spec_.operands[operand];
-  if (at_.done != nullptr)
-    value = b_.CreateSelect(done_lanes(at_, dtype), load_current(operand, at_.lanes), value);
   Value* const pointer = address(operand, at_.first);
+  if (at_.done != nullptr)
+    value =
+        b_.CreateSelect(done_lanes(at_, dtype), load_vector(pointer, operand, at_.lanes), value);
   if (at_.streaming) return fn_.stream(value, pointer, stream_alignment(dtype));
   fn_.store(value, pointer, kind, fn_.operands[operand].column_stride);
 }
@@ -193,7 +194,7 @@ Value* BodyEmitter::gathered_address(std::size_t operand, Value* indices, int la
 Value* BodyEmitter::gather(std::size_t operand, Value* indices, int lanes) {
   llvm::Type* const element = primitives().stored_type(spec_.operands[operand].dtype);
   const auto address_in = [&](int lane) { return gathered_address(operand, indices, lane); };
-  if (codegen::lanes_of(indices) == 1) return load_from(address_in(0), operand, lanes);
+  if (codegen::lanes_of(indices) == 1) return load_input(address_in(0), operand, lanes);
   return codegen::from_lanes(b_, lanes, [&](int lane) {
     return b_.CreateAlignedLoad(element, address_in(lane), llvm::Align(1));
   });

@@ -67,9 +67,10 @@ class BodyEmitter final : public codegen::BodyEmitter {
   /// The same for that lane of `indices`, which is first brought into range.
   llvm::Value* gathered_address(std::size_t operand, llvm::Value* indices, int lane);
 
-  /// A vector of a row that starts at `first`, with the prefetch that the plan asks for.
-  llvm::Value* load_from(llvm::Value* first, std::size_t operand, int lanes);
-  llvm::Value* load_current(std::size_t operand, int lanes);
+  /// The elements of an operand's row from `first` on.
+  llvm::Value* load_vector(llvm::Value* first, std::size_t operand, int lanes);
+  /// The same, with the prefetch that the plan asks for.
+  llvm::Value* load_input(llvm::Value* first, std::size_t operand, int lanes);
   llvm::Value* first_count(std::size_t operand);
   void prefetch_ahead(llvm::Value* first, std::size_t operand, int lanes, int bytes);
 

@@ -1,10 +1,11 @@
 #include "backend/cpu/jit/function.h"
-#include "ir/queries.h"
 
 #include <llvm/IR/Intrinsics.h>
 #include <llvm/IR/Module.h>
 
 #include <algorithm>
+
+#include "ir/queries.h"
 
 namespace ridgeline::cpu {
 

@@ -1,5 +1,4 @@
 #include "backend/cpu/jit/sleef.h"
-#include "codegen/math.h"
 
 #include <fmt/format.h>
 #include <llvm/Analysis/VectorUtils.h>
@@ -8,6 +7,8 @@
 #include <array>
 #include <limits>
 #include <numbers>
+
+#include "codegen/math.h"
 
 namespace ridgeline::cpu {
 namespace {
