@@ -69,7 +69,7 @@ bool is_pointwise(const Statement& statement) { return is_parallel(statement.dom
 
 bool is_idempotent(const Statement& statement) {
   const std::span<const Access> reads = statement.reads();
-  return !statement.operands.front().indexed() &&
+  return !is_scatter(statement) &&
          std::ranges::find_first_of(reads, statement.writes()) == reads.end();
 }
 
@@ -116,7 +116,7 @@ bool may_overlap(Ints sizes_a, const Access& a, Ints sizes_b, const Access& b) {
 bool overwrites(const Statement& later, const Statement& earlier) {
   const Dims& sizes = later.domain.sizes;
   const Access& write = later.operands.front();
-  if (write.indexed()) return false;
+  if (is_scatter(later)) return false;
   if (sizes == earlier.domain.sizes && write == earlier.operands.front()) return true;
   const core::Extent outer = byte_extent(sizes, write);
   const core::Extent inner = byte_extent(earlier.domain.sizes, earlier.operands.front());

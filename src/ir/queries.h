@@ -24,6 +24,17 @@ std::optional<int> independent_run(const Domain& domain);
 /// cut anywhere, share a loop with another, and be rematerialised inside its readers.
 bool is_pointwise(const Statement& statement);
 
+// A statement that is not pointwise is one of these three.
+inline bool is_reduction(const Statement& statement) {
+  return std::holds_alternative<Reduced>(statement.domain.innermost);
+}
+inline bool is_scan(const Statement& statement) {
+  return std::holds_alternative<Scanned>(statement.domain.innermost);
+}
+inline bool is_scatter(const Statement& statement) {
+  return std::holds_alternative<Scattered>(statement.domain.innermost);
+}
+
 /// Whether running an index a second time leaves the same result.
 bool is_idempotent(const Statement& statement);
 
@@ -43,7 +54,8 @@ inline std::optional<std::int32_t> buffer_of(const Access& access) {
 /// Makes an access to memory reach the same bytes through `buffer`, in which its own buffer starts
 /// at `offset`.
 inline void move_to(Access& access, std::int32_t buffer, std::int64_t offset) {
-  core::match(access.source, [&](Strided& it) { it.buffer = buffer; }, [](Counted) {});
+  core::match(
+      access.source, [&](Strided& it) { it.buffer = buffer; }, [](Counted) {});
   access.offset += offset;
 }
 

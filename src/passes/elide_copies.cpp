@@ -27,9 +27,7 @@ struct Uses {
   }
 };
 
-bool is_ordered(const Statement& statement) {
-  return !is_pointwise(statement) && !statement.body.back().as<ir::inst::Reduce>();
-}
+bool is_ordered(const Statement& statement) { return is_scan(statement) || is_scatter(statement); }
 
 class Elider {
  public:
@@ -120,14 +118,12 @@ class Elider {
     if (!is_copy(statements_[first])) return;
     is_dropped_[first] = true;
     if (!program_.buffers[to].is_external()) return;
-    for (const std::size_t i : moved)
-      statements_[i].waits_for_checks = statements_[i].operands[0].indexed() != nullptr;
+    for (const std::size_t i : moved) statements_[i].waits_for_checks = is_scatter(statements_[i]);
   }
 
   /// Whether it copies or scans each element from the very place that the element will go to.
   static bool reads_in_place(const Statement& statement, const Pairing& pairing) {
-    if (statement.reads().size() != 1 || !(is_copy(statement) || is_ordered(statement)) ||
-        statement.operands[0].indexed() ||
+    if (statement.reads().size() != 1 || !(is_copy(statement) || is_scan(statement)) ||
         buffer_of(statement.operands[1]) != buffer_of(pairing.sides[1])) {
       return false;
     }

@@ -205,8 +205,8 @@ class Fuser {
   }
 
   static std::string_view why_not_pointwise(const Statement& statement) {
-    if (statement.operands.front().indexed()) return "it is a scatter";
-    return statement.body.back().as<ir::inst::Reduce>() ? "it is a reduction" : "it is a scan";
+    if (is_scatter(statement)) return "it is a scatter";
+    return is_scan(statement) ? "it is a scan" : "it is a reduction";
   }
 
   /// Computes a statement inside the groups that read it. If there are none, that drops it.
@@ -282,7 +282,7 @@ class Fuser {
     Group& group = groups_.back();
     const Dims& sizes = group.domain.sizes;
     if (!is_pointwise(statement)) return refuse(why_not_pointwise(statement));
-    if (statements_[group.root].operands.front().indexed()) return refuse("the next loop scatters");
+    if (is_scatter(statements_[group.root])) return refuse("the next loop scatters");
     if (core::numel(sizes) != core::numel(statement.domain.sizes))
       return refuse("the next loop has another size");
     const auto clashes = [&](const Access& access) {

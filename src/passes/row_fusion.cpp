@@ -39,9 +39,6 @@ std::vector<RowRun> fuse_rows(ir::Program& program, Fusion fusion,
   };
   const std::vector<bool> is_input = find_inputs(program);
   const auto updates_input = [&](const ir::Access& write) { return is_input[*buffer_of(write)]; };
-  const auto scatters = [](const ir::Statement& it) {
-    return it.operands.front().indexed() != nullptr;
-  };
   for (std::size_t length = 1; length < rest.size();) {
     const std::span<ir::Statement> tried = rest.first(length + 1);
     const ir::Statement& next = tried.back();
@@ -52,7 +49,7 @@ std::vector<RowRun> fuse_rows(ir::Program& program, Fusion fusion,
       continue;
     }
     // A scatter that was made in a temporary reaches the caller's data by an ordinary store.
-    if (next.waits_for_checks || (std::ranges::any_of(tried.first(length), scatters) &&
+    if (next.waits_for_checks || (std::ranges::any_of(tried.first(length), ir::is_scatter) &&
                                   std::ranges::any_of(next.writes(), updates_input))) {
       end_run(std::exchange(length, 1), "the next loop waits for all checks");
       continue;

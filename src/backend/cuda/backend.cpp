@@ -9,6 +9,7 @@
 #include "core/fail.h"
 #include "core/gpu/blocks.h"
 #include "core/gpu/context.h"
+#include "ir/queries.h"
 #include "passes/share_scatter.h"
 #include "ridgeline/detail/lazy.h"
 
@@ -147,7 +148,7 @@ struct CudaBackend : backend::Backend {
     const backend::Hardware hardware = options.hardware.value_or(backend::Hardware{});
     std::vector<std::unique_ptr<backend::LaunchPlan>> plans;
     for (ir::Statement& statement : program.statements) {
-      if (statement.operands.front().indexed())
+      if (is_scatter(statement))
         passes::share_scatter(statement, scatter_parts(statement), program.numbers);
       auto transfer = backend::plan_transfer(program, statement, device);
       plans.push_back(transfer ? std::move(transfer)

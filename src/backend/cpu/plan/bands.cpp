@@ -18,10 +18,6 @@ using passes::CommonRows;
 /// of milliseconds. Only rows that broadcast reach the limit, and they gain nothing from a band.
 constexpr std::int64_t max_tasks_per_tile = 4096;
 
-bool scans(const Statement& statement) {
-  return std::holds_alternative<ir::Scanned>(statement.domain.innermost);
-}
-
 /// Whether a row stays in the cache, and threads have enough rows to share.
 bool suits_band(const CommonRows& rows, const Hardware& hardware) {
   constexpr std::int64_t rows_per_thread = 4;
@@ -86,7 +82,7 @@ class BandPlanner {
 
     // A tile fills the first-level cache, and takes whole inner axes for as long as they fit.
     std::int64_t tile = std::max<std::int64_t>(1, hardware_.l1_bytes / row_bytes);
-    if (std::ranges::any_of(statements, scans)) {
+    if (std::ranges::any_of(statements, ir::is_scan)) {
       // A scan's lanes each take a row, which is worth a larger cache.
       const std::int64_t lanes = hardware_.vector_bytes / itemsize(DType::float64);
       tile = std::max(tile, std::min({lanes, hardware_.l2_bytes / row_bytes,
@@ -190,7 +186,7 @@ std::vector<Work> plan_program(ir::Program& program, passes::Fusion fusion,
       continue;
     }
     for (const Statement& it : statements) {
-      if (it.operands.front().indexed()) {
+      if (is_scatter(it)) {
         passes::share_scatter(program.statements[&it - program.statements.data()],
                               scatter_parts(it, hardware), program.numbers);
       }

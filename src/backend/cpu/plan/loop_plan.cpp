@@ -332,7 +332,7 @@ std::int64_t work_per_element(const ir::Statement& statement, const Hardware& ha
 
 LoopPlan plan_loops(const ir::Statement& statement, const Hardware& hardware,
                     std::optional<bool> streams) {
-  if (statement.operands.front().indexed()) return plan_scatter(statement, hardware);
+  if (is_scatter(statement)) return plan_scatter(statement, hardware);
   return is_parallel(statement.domain) ? LoopPlanner(statement, hardware).plan(streams)
                                        : plan_reduction(statement, hardware);
 }

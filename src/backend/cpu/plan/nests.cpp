@@ -259,7 +259,7 @@ Nest reduction_nest(const ir::Statement& statement, std::span<const TileOperand>
   const int fitting = static_cast<int>(std::bit_floor(std::min<std::uint64_t>(columns, lanes)));
   Nest nest = make_nest({.kind = nest::ReduceColumns{}, .lanes = fitting, .body = statement.body},
                         operands, levels, hardware);
-  if (std::holds_alternative<ir::Scanned>(statement.domain.innermost)) {
+  if (is_scan(statement)) {
     nest.code.kind = nest::ScanColumns{};
     nest.code.idempotent = is_idempotent(statement);
   }

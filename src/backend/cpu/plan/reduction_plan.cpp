@@ -11,8 +11,7 @@ namespace ridgeline::cpu {
 using ir::Access;
 
 LoopPlan plan_reduction(const ir::Statement& statement, const Hardware& hardware) {
-  const bool scans = std::holds_alternative<ir::Scanned>(statement.domain.innermost);
-  LoopPlan plan{.kind = scans ? LoopPlan::Kind::scanned : LoopPlan::Kind::reduced,
+  LoopPlan plan{.kind = is_scan(statement) ? LoopPlan::Kind::scanned : LoopPlan::Kind::reduced,
                 .operands = statement.operands};
   ir::Domain domain = statement.domain;
   passes::simplify(domain, plan.operands);

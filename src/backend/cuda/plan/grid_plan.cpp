@@ -185,7 +185,7 @@ class GridPlanner {
   }
 
   void plan_sequential() {
-    const bool reduces = std::holds_alternative<ir::Reduced>(statement_.domain.innermost);
+    const bool reduces = is_reduction(statement_);
     spec_.kind = reduces ? GridSpec::Kind::reduced : GridSpec::Kind::ordered;
     if (reduces) spec_.unroll = unroll_for(1, 8);
     finish(outer_dimensions(inner()), plan_.sizes.back(), inner());
