@@ -129,6 +129,42 @@ def test_linear_resizing_with_channels_last(size, batch):
     torch.testing.assert_close(rl.fuse(resize)(x), resize(x), check_stride=batch > 0)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("channels_last", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((2, 7), {"scale_factor": 1.01}),
+        ((3, 7, 7), {"scale_factor": (1.01, 2.05)}),
+        ((3, 4, 15), {"scale_factor": (2.05, 1.3)}),
+        ((3, 130, 7), {"scale_factor": (1, 2.05)}),
+        ((4, 130, 7), {"scale_factor": (1, 1.01)}),
+        ((4, 3, 5, 7), {"scale_factor": 2.05}),
+        ((4, 200, 4), {"size": (24, 10)}),
+        ((1, 183), {"scale_factor": 1.3}),
+        ((1, 6), {"size": 47, "mode": "nearest-exact"}),
+        ((1, 27, 2), {"size": (95, 41), "mode": "nearest-exact"}),
+        ((3, 3, 17), {"scale_factor": (0.7, 1.3), "mode": "nearest-exact"}),
+    ],
+    ids=str,
+)
+def test_the_nearest_element_is_the_one_that_pytorch_takes(shape, options, channels_last, dtype):
+    from ridgeline.torch_backend import backend
+
+    def resize(x):
+        return F.interpolate(x, **options)
+
+    x = torch.arange(math.prod(shape), dtype=dtype).view(1, *shape)
+    x = x.movedim(1, -1).contiguous().movedim(-1, 1) if channels_last else x
+    assert torch.equal(rl.fuse(resize)(x), resize(x))
+    torch.compiler.reset()
+    ours, theirs = (
+        it(x.requires_grad_()) for it in (torch.compile(resize, backend=backend), resize)
+    )
+    gradients = [torch.autograd.grad(it, x, theirs.detach() % 7)[0] for it in (ours, theirs)]
+    assert torch.equal(ours, theirs) and torch.equal(*gradients)
+
+
 @pytest.mark.parametrize("length", [511, 512, 3001])
 @pytest.mark.parametrize("dtype", [torch.bool, torch.bfloat16, torch.float32, torch.int64])
 def test_long_rows_are_gathered_whole(length, dtype):

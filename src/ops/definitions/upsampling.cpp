@@ -12,21 +12,28 @@ namespace {
 
 enum class Mode : std::uint8_t { nearest, nearest_exact, linear };
 
+/// PyTorch's CPU has two kernels, which round coordinates differently and so can take different
+/// elements as the nearest. The second works in float32 for every dtype, and in the mode `nearest`
+/// it ignores the factor of a size that stays or doubles.
+enum class Rule : std::uint8_t { general, channels_last };
+
 /// One dimension's change of size.
 struct Resizing {
   std::int64_t dim;
   std::int64_t from;
   std::int64_t to;
   std::optional<double> factor;  ///< places the samples in place of `to / from`, if it is given
-
-  /// Whether nearest neighbours repeat each element equally often.
-  bool repeats() const {
-    const std::int64_t times = to / from;
-    // For other counts, PyTorch's float32 coordinates may fall into the wrong element.
-    return to % from == 0 && std::has_single_bit<std::uint64_t>(times) && to < (1 << 22) &&
-           factor.value_or(static_cast<double>(times)) == static_cast<double>(times);
-  }
+  bool repeats = false;          ///< nearest neighbours repeat each element equally often
 };
+
+bool repeats_evenly(const Resizing& it, Mode mode, Rule rule) {
+  if (mode == Mode::linear || it.to % it.from != 0) return false;
+  const std::int64_t times = it.to / it.from;
+  if (mode == Mode::nearest && rule == Rule::channels_last && times <= 2) return true;
+  // For other counts, PyTorch's float32 coordinates may fall into the wrong element.
+  return std::has_single_bit<std::uint64_t>(times) && it.to < (1 << 22) &&
+         it.factor.value_or(static_cast<double>(times)) == static_cast<double>(times);
+}
 
 /// For each index of the result, one of the input and its weight.
 struct Tap {
@@ -56,14 +63,14 @@ class Resampler {
     if (mode == Mode::linear) promoted(call, dtype, only_floats);
     std::ranges::copy(sizes, sizes_.begin() + 2);
     core::check_sizes(sizes_);
-    for (std::int64_t d = 2; d < rank_; ++d) {
-      const Resizing it{d, input[d], sizes_[d], factors[d - 2] > 0 ? factors[d - 2] : std::nullopt};
-      if (it.from != it.to || (mode != Mode::linear && !it.repeats())) resizings_.push_back(it);
-    }
+    for (std::int64_t d = 2; d < rank_; ++d)
+      resizings_.push_back(
+          {d, input[d], sizes_[d], factors[d - 2] > 0 ? factors[d - 2] : std::nullopt});
   }
 
   TensorValue forward(const TensorValue& input) {
     constexpr std::int64_t many_channels = 16;
+    follow(rule_for(input.layout));
     const MemoryFormat format = suggested_format(input.layout);
     return mode_ == Mode::linear && format != MemoryFormat::contiguous && sizes_[1] >= many_channels
                ? blend_pixels(input, format)
@@ -73,6 +80,7 @@ class Resampler {
   /// Outer dimensions go first, which leaves fewest rows if the forward pass made them grow.
   TensorValue backward(const TensorValue& gradient) {
     require_shape(gradient, sizes_, "grad_output");
+    follow(Rule::channels_last);  // PyTorch's gradient does, whichever rule its result had.
     const MemoryFormat format = suggested_format(gradient.layout);
     const DType wide = floating_compute_dtype(call_, gradient);
     TensorValue values = gradient;
@@ -101,6 +109,32 @@ class Resampler {
   }
 
  private:
+  /// PyTorch's choice, which it makes for speed.
+  Rule rule_for(const Layout& input) const {
+    constexpr std::int64_t fewest_channels = 4;
+    constexpr std::int64_t small_height_and_width = 128;
+    if (rank_ == 4 && sizes_[2] + sizes_[3] <= small_height_and_width) return Rule::channels_last;
+    const MemoryFormat format =
+        rank_ == 4 ? MemoryFormat::channels_last : MemoryFormat::channels_last_3d;
+    return rank_ > 3 && input.sizes[1] >= fewest_channels &&
+                   core::is_contiguous(input.sizes, input.strides, format)
+               ? Rule::channels_last
+               : Rule::general;
+  }
+
+  /// Also drops the dimensions that the rule leaves as they are.
+  void follow(Rule rule) {
+    rule_ = rule;
+    if (mode_ != Mode::linear && rule == Rule::channels_last) real_ = DType::float32;
+    for (Resizing& it : resizings_) {
+      it.repeats = repeats_evenly(it, mode_, rule);
+      if (it.repeats) it.factor.reset();
+    }
+    std::erase_if(resizings_, [&](const Resizing& it) {
+      return it.from == it.to && (mode_ == Mode::linear || it.repeats);
+    });
+  }
+
   /// The elements of inner dimensions are read one by one, so those are resized while there are
   /// fewest rows: after the outer ones that shrink, and before those that grow.
   TensorValue resize_in_turn(const TensorValue& input, MemoryFormat format) {
@@ -109,7 +143,7 @@ class Resampler {
       return it.to < it.from ? it.dim : 2 * rank_ - it.dim;
     });
     for (const Resizing& it : resizings_) {
-      if (mode_ != Mode::linear && it.repeats()) {
+      if (it.repeats) {
         values = repeated(call_, values, it.dim, it.to / it.from);
         continue;
       }
@@ -175,16 +209,26 @@ class Resampler {
                : static_cast<float>(it.from - ends) / static_cast<float>(it.to - ends);
   }
 
+  /// The input's coordinate for an index of the result. Nearest neighbours take its floor.
+  Element place_of(Element index, Element step) const {
+    if (mode_ == Mode::linear)
+      return aligns_ ? step * index : maximum(step * (index + 0.5) - 0.5, 0);
+    Element place = step * (mode_ == Mode::nearest ? index : index + 0.5);
+    if (mode_ == Mode::nearest_exact && rule_ == Rule::general) {
+      // PyTorch goes by way of the centre, with the fused operation that its compiler chooses.
+      place = multiply_add(step, index + 0.5, step.constant(-0.5)) + 0.5;
+    }
+    return place.to(DType::float32).to(real_);
+  }
+
   std::vector<Tap> taps_for(const Resizing& it) {
     // A vector along the dimension that holds `function` of the index below, the last index, and
     // the distance from the one below.
     const auto table = [&](DType dtype, const auto& function) {
       const TensorValue result = call_.allocate(core::contiguous_layout({it.to}), dtype);
       StatementBuilder statement = call_.loop({it.to});
-      const Element at = statement.index_along(0).to(real_);
-      const Element step = statement.read(Number{step_of(it)}, real_);
-      Element place = mode_ == Mode::nearest || aligns_ ? step * at : step * (at + 0.5);
-      if (mode_ == Mode::linear && !aligns_) place = maximum(place - 0.5, 0);
+      const Element place =
+          place_of(statement.index_along(0).to(real_), statement.read(Number{step_of(it)}, real_));
       const Element last = statement.read(Number{it.from - 1}, DType::int64);
       const Element below = minimum(place.to(DType::int64), last);
       statement.write(result,
@@ -202,6 +246,7 @@ class Resampler {
 
   Call& call_;
   Mode mode_;
+  Rule rule_ = Rule::general;
   bool aligns_;
   DType real_;  ///< of coordinates and weights
   std::int64_t rank_;
