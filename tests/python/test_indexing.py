@@ -306,6 +306,18 @@ def test_a_bad_index_in_the_last_row_leaves_the_first_as_it_was(dtype, reduce):
     assert not x.any()
 
 
+@pytest.mark.parametrize("weight", [None, torch.float16, torch.float64])
+@pytest.mark.parametrize("target", [torch.float16, torch.float32, torch.float64])
+@pytest.mark.parametrize("reduction", ["none", "mean"])
+def test_cross_entropy_promotes_with_a_target_of_probabilities(reduction, target, weight):
+    def function(*tensors):
+        return F.cross_entropy(*tensors, reduction=reduction)
+
+    logits = torch.linspace(-2, 2, 20).view(4, 5)
+    weights = [] if weight is None else [torch.arange(5, dtype=weight)]
+    assert_same_calls(function, (logits, logits.softmax(0).to(target), *weights), rtol=1e-6)
+
+
 def merged_at(ufunc):
     return lambda a, i: ufunc.at(a[0], i[0], a[1, :3] * 2)
 

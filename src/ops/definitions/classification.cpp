@@ -23,13 +23,23 @@ Total total_of(Call& call) {
   return static_cast<Total>(number);
 }
 
+/// A target of probabilities multiplies the input, so it and the weights promote with it.
+DType dtype_of_loss(const Call& call) {
+  const DType input = promoted(call, call.tensor("input").dtype, only_floats);
+  const DType target = call.tensor("target").dtype;
+  if (!is_floating_point(target)) return input;
+  const DType product = core::promote(input, target);
+  return call.has("weight") ? core::promote(product, call.tensor("weight").dtype) : product;
+}
+
 /// What the losses share. A value for each sample has the input's rank, and size 1 along the
 /// classes.
 class Classes {
  public:
   explicit Classes(Call& call)
       : input(call.tensor("input")),
-        wide(floating_compute_dtype(call, input)),
+        dtype(dtype_of_loss(call)),
+        wide(core::compute_dtype(dtype)),
         dim(input.layout.rank() > 1 ? 1 : 0),
         total(total_of(call)),
         call_(call) {
@@ -52,10 +62,10 @@ class Classes {
   }
 
   template <class Function, class... Inputs>
-  TensorValue for_samples(DType dtype, const Function& function, const Inputs&... inputs) const {
+  TensorValue for_samples(DType as, const Function& function, const Inputs&... inputs) const {
     return compute(
-        call_, call_.allocate(core::contiguous_layout(along(input, dim).first.layout.sizes), dtype),
-        dtype, function, inputs...);
+        call_, call_.allocate(core::contiguous_layout(along(input, dim).first.layout.sizes), as),
+        as, function, inputs...);
   }
 
   struct Labels {
@@ -90,10 +100,9 @@ class Classes {
   /// The operator's result from each sample's loss.
   TensorValue finish(const TensorValue& losses, const Value& divisor) const {
     if (total == Total::none)
-      return with_layout(
-          call_.copy(losses, core::contiguous_layout(losses.layout.sizes), input.dtype),
-          core::contiguous_layout(sample_sizes_));
-    return compute(call_, call_.allocate({}, input.dtype), wide, std::divides<>(),
+      return with_layout(call_.copy(losses, core::contiguous_layout(losses.layout.sizes), dtype),
+                         core::contiguous_layout(sample_sizes_));
+    return compute(call_, call_.allocate({}, dtype), wide, std::divides<>(),
                    call_.invoke("sum", {losses}), total == Total::mean ? divisor : Number{1});
   }
 
@@ -109,6 +118,7 @@ class Classes {
   }
 
   TensorValue input;
+  DType dtype;  ///< of the loss
   DType wide;
   std::int64_t dim;
   Total total;
