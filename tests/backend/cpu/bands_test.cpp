@@ -72,6 +72,15 @@ TEST(OnePass, AChainTooLongForOneGroup) {
   EXPECT_TRUE(is_one_pass(kernel, {x}));
 }
 
+TEST(Bands, KeepTheSizeOfATaskWhenTheirWorkIsBeyondAnInteger) {
+  const Kernel kernel =
+      planned_for(fuse([](auto x) { return amax(tan(cumsum(x, 1)), 1); }), usual_caches());
+  const auto tiles_per_task = [&](std::int64_t rows) {
+    return cpu_plans(kernel, {zeros({1}).expand({rows, 4096})}).bands.at(0).tiles_per_task;
+  };
+  EXPECT_EQ(tiles_per_task(1LL << 46), tiles_per_task(1 << 20));
+}
+
 TEST(FullReduction, ComputesItsProducerInPlaceOfStoringIt) {
   const Kernel kernel = fuse([](auto a, auto b) { return mean(pow(a - b, 2)); });
   for (const Sizes& sizes : {Sizes{100'003}, Sizes{1009, 100}}) {
