@@ -26,7 +26,7 @@ BodyEmitter::BodyEmitter(Builder& builder, const ir::Body& body, PrimitiveEmitte
       combiner_ = combiner_for(scan->reduction, instruction.dtype);
     } else if (const auto* const scatter = instruction.as<inst::Scatter>();
                scatter && scatter->reduction) {
-      combiner_ = combiner_for(*scatter->reduction, instruction.dtype);
+      combiner_ = combiner_for(*scatter->reduction, body[instruction.inputs[0]].dtype);
     }
   }
 }
@@ -84,11 +84,14 @@ void BodyEmitter::emit(std::size_t position, int lanes) {
         result =
             first ? draws.consecutive(first, lanes) : draws.scattered(counts(it.operand, lanes));
       },
-      [&](inst::CheckNonzero it) { report(it.word, {b_.CreateIsNull(result = input()), dtype}); },
+      [&](inst::CheckNonzero it) {
+        report(it.word, {b_.CreateIsNull(result = input()), dtype});
+      },
       [&](inst::CheckIndex) { result = check_index(instruction, lanes); },
       [&](inst::Scan) { result = scanned = merge(scanned, input()); },
       [&](inst::Scatter) {
-        scatter(values_[instruction.inputs[1]], primitives_.to_stored(dtype, input()));
+        scatter(values_[instruction.inputs[1]],
+                primitives_.to_stored(body_[instruction.inputs[0]].dtype, input()));
       },
       [&](inst::Prefetch it) { prefetch(it.operand, lanes); },
       [&](inst::Store it) { store(it.operand, primitives_.to_stored(dtype, input())); },
@@ -125,8 +128,11 @@ Value* BodyEmitter::first_failing(Value* failing, Value* values) {
 Value* BodyEmitter::scattered(Value* old, Value* value) {
   const ir::Instruction& write = body_.back();
   if (!write.as<inst::Scatter>()->reduction) return value;
-  return primitives_.to_stored(write.dtype, merge(primitives_.from_stored(write.dtype, old),
-                                                  primitives_.from_stored(write.dtype, value)));
+  const DType merged = body_[write.inputs[0]].dtype;
+  Value* const result =
+      merge(primitives_.cast(primitives_.from_stored(write.dtype, old), write.dtype, merged),
+            primitives_.from_stored(merged, value));
+  return primitives_.to_stored(write.dtype, primitives_.cast(result, merged, write.dtype));
 }
 
 Value* BodyEmitter::spread(Scalar value, DType dtype, int lanes) {

@@ -62,7 +62,8 @@ struct Store { std::size_t operand; auto operator<=>(const Store&) const = defau
 /// writes the result to operand 0, whose stride along that dimension is 0.
 struct Reduce { Reduction reduction; auto operator<=>(const Reduce&) const = default; };
 /// Writes its first input to the element that operand 0, which is indexed, reaches for its second.
-/// With a reduction, it merges the input into that element. An index out of range writes nothing.
+/// With a reduction, it merges the input into that element, in the input's dtype, and converts the
+/// result to its own. An index out of range writes nothing.
 struct Scatter { std::optional<Reduction> reduction; auto operator<=>(const Scatter&) const = default; };
 // clang-format on
 

@@ -192,11 +192,11 @@ class Verifier {
                      input().dtype == instruction.dtype,
                  "a scan to have a scanned dimension, and its input's dtype");
         },
-        [&](inst::Scatter) {
+        [&](inst::Scatter it) {
           takes(2), reaches(0, true);
-          ensure(std::holds_alternative<Scattered>(statement.domain.innermost) &&
-                     statement.body[instruction.inputs[0]].dtype == instruction.dtype,
-                 "a scatter to have a scattered dimension, and its input's dtype");
+          ensure(is_scatter(statement), "a scatter to have a scattered dimension");
+          ensure(it.reduction || statement.body[instruction.inputs[0]].dtype == instruction.dtype,
+                 "a scattered value to have its operand's dtype");
         },
         [&](inst::Prefetch it) { reaches(it.operand, true); },
         [&](inst::Store it) {
@@ -209,8 +209,7 @@ class Verifier {
         [&](inst::Reduce) {
           takes(1);
           reaches(0, true);
-          ensure(std::holds_alternative<Reduced>(statement.domain.innermost),
-                 "a reduction to have a reduced dimension");
+          ensure(is_reduction(statement), "a reduction to have a reduced dimension");
         });
   }
 

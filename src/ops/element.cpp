@@ -105,8 +105,8 @@ void StatementBuilder::scatter(const IndexedTensor& target, Element index, Eleme
                                std::optional<Reduction> reduction) {
   statement_.domain.innermost = ir::Scattered{};
   const DType dtype = target.first.dtype;
-  finish(access(target),
-         {inst::Scatter{reduction}, dtype, {value.to(dtype).position_, index.position_}});
+  const Element given = reduction ? value : value.to(dtype);
+  finish(access(target), {inst::Scatter{reduction}, dtype, {given.position_, index.position_}});
 }
 
 Element StatementBuilder::draws(std::int32_t seed_slot, std::int32_t offset_slot,

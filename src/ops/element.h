@@ -113,7 +113,8 @@ class StatementBuilder {
   /// Ends the statement by reducing its last dimension, along which `target` has size 1.
   void reduce(const TensorValue& target, Element value, Reduction reduction, ir::Reduced order);
   /// Ends the statement by writing or merging `value` at `index`, in order along the last
-  /// dimension. There `target` has size 1. An index out of range writes nothing.
+  /// dimension. There `target` has size 1. An index out of range writes nothing. A merge is
+  /// computed in the dtype of `value`.
   void scatter(const IndexedTensor& target, Element index, Element value,
                std::optional<Reduction> reduction);
 

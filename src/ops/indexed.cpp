@@ -100,16 +100,18 @@ Scatter Scatter::along(const TensorValue& target, std::int64_t dim, const Tensor
           values.is_tensor() ? arranged(values.tensor()) : values};
 }
 
-void Scatter::run(Call& call, std::optional<Reduction> reduction) const {
+void Scatter::run(Call& call, std::optional<Reduction> reduction, Merging merging) const {
   if (core::numel(sizes) == 0 || target.size == 0) return;
   const DType dtype = target.first.dtype;
-  const DType wide = reduction ? core::compute_dtype(dtype) : dtype;
+  const bool follows_values = merging == Merging::in_values_dtype;
+  const DType wide =
+      reduction ? core::compute_dtype(follows_values ? values.tensor().dtype : dtype) : dtype;
   const auto merge_into = [&](const IndexedTensor& to) {
     StatementBuilder statement = call.loop(sizes);
     const Element index = statement.read(indices, DType::int64);
     statement.scatter(to, index, statement.read(values, wide), reduction);
   };
-  if (wide == dtype) return merge_into(target);
+  if (wide == dtype || follows_values) return merge_into(target);
 
   const TensorValue whole{target.first.buffer, dtype,
                           call.program().buffers[target.first.buffer].layout};

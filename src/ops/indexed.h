@@ -43,9 +43,15 @@ struct Scatter {
   static Scatter along(const TensorValue& target, std::int64_t dim, const TensorValue& indices,
                        const Value& values);
 
+  enum class Merging : std::uint8_t {
+    in_target_dtype,  ///< but a half type in float32, which is rounded once
+    in_values_dtype,  ///< and converted to the target's after each value, as by NumPy's `at`
+  };
+
   /// Stores the values, or merges them with the target's. The target must lie in a new tensor of
-  /// the operator's. A half type is merged in float32, and rounded once.
-  void run(Call& call, std::optional<Reduction> reduction) const;
+  /// the operator's.
+  void run(Call& call, std::optional<Reduction> reduction,
+           Merging merging = Merging::in_target_dtype) const;
 
   Dims sizes;
   IndexedTensor target;

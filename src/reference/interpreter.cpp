@@ -140,10 +140,11 @@ void run_statement(const ir::Graph& graph, const ir::Statement& statement,
           [&](inst::Scatter it) {
             const std::int64_t index = values[instruction.inputs[1]].to_int();
             if (index < 0 || index >= statement.operands[0].indexed()->size) return Scalar();
-            const Scalar old = core::load(dtype, address(0, index));
+            const DType merged = statement.body[instruction.inputs[0]].dtype;
+            const Scalar old = core::convert(merged, core::load(dtype, address(0, index)));
             core::store(dtype, address(0, index),
                         it.reduction
-                            ? call(combiner_of(*it.reduction, dtype).merge, {old, input})[0]
+                            ? call(combiner_of(*it.reduction, merged).merge, {old, input})[0]
                             : input);
             return Scalar();
           },

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "core/plain.h"
+#include "core/recorder.h"
 #include "runtime/inspect.h"
 #include "support/engine.h"
 
@@ -45,6 +46,14 @@ const std::map<std::string, Use>& uses_of_indices() {
        [](auto& x, auto& y, auto& i, auto dim) { return index_add_(x, dim, line_of(i, dim), y); }},
       {"index_fill_",
        [](auto& x, auto&, auto& i, auto dim) { return index_fill_(x, dim, line_of(i, dim), 1); }},
+      {"at_",
+       [](auto& x, auto& y, auto& i, auto dim) {
+         const std::vector<Tensor> indices = placed(line_of(i, dim), dim);
+         const Tensor values = y.to(dim == 0 ? float32 : float64);
+         const std::array<Argument, 4> arguments{x, std::span(indices), values,
+                                                 dim == 1 ? "maximum" : "add"};
+         return core::active_recorder->record("numpy::at_", arguments);
+       }},
       {"scatter", [](auto& x, auto& y, auto& i, auto dim) { return scatter(x, dim, i, y); }},
       {"scatter_add_",
        [](auto& x, auto&, auto& i, auto dim) { return scatter_add_(x, dim, i, x); }},
@@ -124,12 +133,22 @@ TEST_P(IndexingAtThreadCount, WindowsAndScansMatchTheReference) {
       [](auto& x, auto k) { return cumsum(x * x, k % 3) * 2; },
       [](auto& x, auto k) { return NamedOperator("cumprod_")(x, k % 3); },
       [](auto& x, auto k) { return cummax(x, k % 3).second; },
-      [](auto& x, auto k) { return avg_pool2d(pad(x, {1, 1, 1, k % 2}, "reflect"), 3, 1) * 2; },
-      [](auto& x, auto k) { return pad(-x, {k % 3 - 1, 2, 1, 0}, "replicate"); },
-      [](auto& x, auto k) { return x * roll(x, {k, -1}, {2, k % 2}); },
-      [](auto& x, auto k) { return diff(pad(x, {2, 1}, "circular"), 1 + k % 2); },
+      [](auto& x, auto k) {
+        return avg_pool2d(pad(x, {1, 1, 1, k % 2}, "reflect"), 3, 1) * 2;
+      },
+      [](auto& x, auto k) {
+        return pad(-x, {k % 3 - 1, 2, 1, 0}, "replicate");
+      },
+      [](auto& x, auto k) {
+        return x * roll(x, {k, -1}, {2, k % 2});
+      },
+      [](auto& x, auto k) {
+        return diff(pad(x, {2, 1}, "circular"), 1 + k % 2);
+      },
       [](auto& x, auto k) { return max_pool2d(x, 2 + k % 5, 1 + k % 2, 1); },
-      [](auto& x, auto k) { return adaptive_max_pool2d(x, {3, 1 + k}).second; },
+      [](auto& x, auto k) {
+        return adaptive_max_pool2d(x, {3, 1 + k}).second;
+      },
       [](auto& x, auto k) { return adaptive_avg_pool1d(x, 1 + k); },
       [](auto& x, auto k) { return interpolate(x, 1 + 7 * k, k % 2 == 0 ? "nearest" : "linear"); },
       [](auto& x, auto k) { return rand_like(x) + randint_like(x, -k, 3); }};

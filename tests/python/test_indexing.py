@@ -337,6 +337,8 @@ NUMPY_CALLS = [
     *(lambda a, i: (a > 2).cumsum(-1), lambda a, i: np.minimum.accumulate(a, axis=1)),
     *map(merged_at, (np.add, np.subtract, np.multiply, np.maximum)),
     added_at,
+    *(lambda a, i: np.add.at(a, (1, 2), 3), lambda a, i: np.maximum.at(a, slice(1, 3), a[0])),
+    *(lambda a, i: np.add.at(a, 1, a[0]), lambda a, i: np.pad(a, 1, constant_values=a.max())),
     *(lambda a, i: np.pad(a, 2), lambda a, i: np.pad(a.T, (1, 2), constant_values=3)),
     *(lambda a, i: np.pad(a, [(0, 0), (2, 1)], "reflect"), lambda a, i: np.pad(a, 1, "wrap")),
     *(lambda a, i: np.pad(a, 9, mode="edge"), lambda a, i: np.roll(a, 7)),
@@ -355,6 +357,33 @@ def test_numpys_functions(function, dtype):
     a = (np.arange(20) * 7 % 11).astype(dtype).reshape(4, 5)
     indices = np.array([[0, 3, 0], [1, -1, 2], [2, 2, 2], [-3, 0, 1]])
     assert_same_calls(function, (a, indices))
+
+
+@pytest.mark.parametrize("ufunc", [np.add, np.subtract, np.multiply, np.maximum, np.minimum])
+@pytest.mark.parametrize(
+    ("start", "values"),
+    [
+        (np.int8(100), np.array([300, -200, 50, 7])),
+        (np.uint8(100), np.array([-1.5, 2.7, 0.5, 1.0])),
+        (np.int64(2**53 + 1), np.array([1, 2, 3, 4], np.uint64)),
+        (np.float32(1e8), np.array([-1e8 + 1, 1e-30, 3.0, 1e8 - 1])),
+        (np.float16(1e-3), np.array([1e6, 1e-6, 3.0, 2.0], np.float32)),
+        (np.float16(2048), np.ones(4, np.float16)),
+        (np.True_, np.array([-1, 1, 0, 2])),
+        (np.int8(100), 300),
+        (np.float32(1e8), -1e8 + 1),
+    ],
+    ids=str,
+)
+def test_at_merges_in_the_common_dtype_and_converts_after_each_value(ufunc, start, values):
+    def function(a, indices, mask, values):
+        ufunc.at(a[0], indices, values)
+        ufunc.at(a[1], mask, values)
+        ufunc.at(a[2:], (slice(None), indices), values)
+        ufunc.at(a[2:], (indices[:, None], 5), values if np.ndim(values) == 0 else values[:, None])
+
+    indices, mask = np.array([0, 0, 0, 1]), np.array([1, 0, 1, 1, 0, 1], bool)
+    assert_same_calls(function, (np.full((40, 6), start), indices, mask, values))
 
 
 def test_random_values_are_fresh_and_those_of_eager_calls():

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from ridgeline import _indexing
+from ridgeline._C import Style
 from ridgeline._tracing.factories import loose
 from ridgeline._tracing.numpy_types import (
     as_array,
     as_result,
     astype,
-    common_type,
     convert,
     in_order,
     is_scalar,
@@ -25,8 +25,6 @@ from ridgeline._tracing.symbols import as_number, is_array, is_symbol, map_leave
 from ridgeline._tracing.tracer import current, record
 
 PAD_MODES = {"constant": "constant", "reflect": "reflect", "edge": "replicate", "wrap": "circular"}
-# What `ufunc.at` and `ufunc.accumulate` merge with.
-MERGES = {"add": "sum", "subtract": "sum", "multiply": "prod", "maximum": "amax", "minimum": "amin"}
 SCANS = {"add": "cumsum", "multiply": "cumprod", "maximum": "cummax", "minimum": "cummin"}
 
 
@@ -105,8 +103,8 @@ def get_item(a: Any, index: Any) -> Any:
     return result
 
 
-def set_item(a: Any, index: Any, value: Any, *, accumulate: bool = False) -> None:
-    _call("index_put_", *_resolve(a, index), value, accumulate)
+def set_item(a: Any, index: Any, value: Any) -> None:
+    _call("index_put_", *_resolve(a, index), value)
 
 
 def _in_mode(indices: Any, size: Any, mode: str) -> Any:
@@ -156,22 +154,19 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
 
 
 def at(ufunc: Any, a: Any, index: Any, b: Any) -> None:
-    """`np.add.at` and its kin."""
-    b = to_operand(b)
-    b = as_array(b, common_type(a, b))
-    if ufunc.__name__ not in MERGES or not np.can_cast(type_of(b), type_of(a), "same_kind"):
-        raise unsupported(f"{ufunc.__name__}.at with these dtypes")
-    b = convert(b, type_of(a))
-    if MERGES[ufunc.__name__] == "sum":
-        index = index if has_arrays(index) else as_array(index)
-        return set_item(a, index, b if ufunc is np.add else _call("neg", b), accumulate=True)
-    if a.ndim != 1 or isinstance(index, tuple):
-        raise unsupported(f"{ufunc.__name__}.at on more than one dimension")
-    places = get_item(_positions(a, 0), _indices(index))
-    values = _call("expand", b, places.shape)
-    flat = (_call("reshape", it, (-1,)) for it in (places, values))
-    _call("scatter_reduce_", a, 0, *flat, MERGES[ufunc.__name__])
-    return None
+    """`np.add.at` and its kin. Here NumPy promotes a Python number as it does an array."""
+    if ufunc is not np.subtract and ufunc.__name__ not in SCANS:
+        raise unsupported(f"{ufunc.__name__}.at")
+    b = as_array(b)
+    b = convert(b, ufunc.resolve_dtypes((type_of(a), type_of(b), None))[-1])
+    if ufunc is np.subtract:
+        ufunc, b = np.add, _call("neg", b)
+    if has_arrays(index):
+        view, arrays = _resolve(_placeholder(a), index)
+    else:
+        # The operator needs an array among its indices, so one selects from a new dimension.
+        view, arrays = _placeholder(a)._view_at(index)._view_at(None), [as_array(0)]
+    _call("numpy::at_", view, arrays, b, ufunc.__name__, style=Style.internal)
 
 
 def accumulate(ufunc: Any, a: Any, axis: Any = 0, dtype: Any = None) -> Any:
@@ -187,6 +182,15 @@ def accumulate(ufunc: Any, a: Any, axis: Any = 0, dtype: Any = None) -> Any:
     return in_order(_call(name, values, axis, dtype=dtype), (a,))
 
 
+def _pad_with(array: Any, amounts: list[int], value: Any) -> Any:
+    """Our operator takes only a number, so a value that was computed is selected afterwards."""
+    value = convert(read(value), type_of(array))
+    if not is_array(value):
+        return _call("pad", array, amounts, "constant", value)
+    is_inside = _call("pad", _call("expand", as_array(True), array.shape), amounts)
+    return _call("where", is_inside, _call("pad", array, amounts), value)
+
+
 def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: Any = 0) -> Any:
     array, constant_values = _placeholder(array), to_operand(constant_values)
     if mode not in PAD_MODES or getattr(constant_values, "ndim", 0) > 0:
@@ -197,10 +201,10 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: 
     amounts = widths[::-1].ravel().tolist()
     while amounts[-2:] == [0, 0]:
         del amounts[-2:]
-    value = (
-        convert(read(as_number(constant_values)), type_of(array)) if mode == "constant" else None
-    )
-    result = _call("pad", array, amounts, PAD_MODES[mode], value)
+    if mode == "constant":
+        result = _pad_with(array, amounts, as_number(constant_values))
+    else:
+        result = _call("pad", array, amounts, PAD_MODES[mode])
     # As in NumPy, the result is in Fortran's order if only that is the input's.
     is_fortran = not array.is_contiguous() and array.T.is_contiguous()
     return _call("contiguous", result.T).T if is_fortran else _call("contiguous", result)

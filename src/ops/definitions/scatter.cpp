@@ -49,9 +49,17 @@ TensorValue places_in(Call& call, const TensorValue& mask, std::int64_t low, std
   return with_layout(places, core::contiguous_layout(mask.layout.sizes));
 }
 
+Element merged(Element old, Element value, Reduction reduction) {
+  if (reduction == Reduction::sum) return old + value;
+  if (reduction == Reduction::product) return old * value;
+  return old.apply(reduction == Reduction::maximum ? Primitive::maximum : Primitive::minimum,
+                   {value});
+}
+
 /// `input[:, mask] = values`. The values either are the same for all selected elements, or have
 /// one for each, so no size depends on the mask.
-Value put_through_mask(Call& call, const TensorValue& given, std::int64_t first, Value values) {
+Value put_through_mask(Call& call, const TensorValue& given, std::int64_t first, Value values,
+                       Merge merge) {
   const TensorValue& input = call.tensor("input");
   const Dims& sizes = input.layout.sizes;
   const std::int64_t end = first + given.layout.rank();
@@ -91,27 +99,45 @@ Value put_through_mask(Call& call, const TensorValue& given, std::int64_t first,
   const DType wide = core::compute_dtype(input.dtype);
   const Element is_set = statement.read(in_place(mask), DType::bool_);
   const Element old = statement.read(input, wide);
-  const Element value = statement.read(values, input.dtype).to(wide);
-  statement.write(result, select(is_set, call.flag("accumulate") ? old + value : value, old));
+  const DType own = values.is_tensor() ? values.tensor().dtype : input.dtype;
+  Element value = statement.read(values, own).to(core::compute_dtype(own));
+  if (merge) value = merged(old.to(value.dtype()), value, *merge);
+  statement.write(result, select(is_set, value.to(wide), old));
   return result;
 }
 
-Value index_put(Call& call) {
+/// Writes or merges `values` at the argument `indices`.
+Value put_at_indices(Call& call, Value values, Merge merge, Scatter::Merging merging) {
   const TensorValue& input = call.tensor("input");
   const std::vector<Value>& items = call["indices"].items();
-  Value values = call["values"].is_tensor() ? like_input(call, "values")
-                                            : fill_value(call, "values", input.dtype);
   const auto first = std::ranges::find_if(items, &Value::is_tensor);
   if (std::ranges::count_if(items, &Value::is_none) + 1 == std::ssize(items) &&
       first != items.end() &&
       (first->tensor().dtype == DType::bool_ || first->tensor().dtype == DType::uint8)) {
-    return put_through_mask(call, first->tensor(), first - items.begin(), values);
+    return put_through_mask(call, first->tensor(), first - items.begin(), values, merge);
   }
   AdvancedIndex index(call, input, items);
   if (values.is_tensor()) values = fitted(values.tensor(), index.sizes());
   TensorValue result = copy_for_update(call, input, values);
-  index.write(result, values).run(call, sum_if(call.flag("accumulate")));
+  index.write(result, values).run(call, merge, merging);
   return result;
+}
+
+Value index_put(Call& call) {
+  const Value values = call["values"].is_tensor()
+                           ? like_input(call, "values")
+                           : fill_value(call, "values", call.tensor("input").dtype);
+  return put_at_indices(call, values, sum_if(call.flag("accumulate")),
+                        Scatter::Merging::in_target_dtype);
+}
+
+/// `np.add.at` and its kin. The values already have the dtype that the ufunc computes in.
+Value ufunc_at(Call& call) {
+  using enum Reduction;
+  const std::size_t choice = call.choice("ufunc", {"add", "multiply", "maximum", "minimum"});
+  return put_at_indices(call, call.tensor("values"),
+                        std::array{sum, product, maximum, minimum}[choice],
+                        Scatter::Merging::in_values_dtype);
 }
 
 Value masked_scatter(Call& call) {
@@ -358,6 +384,8 @@ extern const Definitions scatter_operators = {
      "input, with the next element of source wherever mask holds", has_in_place, masked_scatter},
     {"bincount(Tensor input, Tensor? weights=None, Int minlength=0)",
      "how often each index below minlength occurs, or the sum of its weights", 0, bincount},
+    {"numpy::at(Tensor input, Indices indices, Tensor values, Text ufunc)", "",
+     is_internal | has_in_place, ufunc_at},
     {"embedding_dense_backward(Tensor grad_output, Tensor indices, Int num_weights, Int "
      "padding_idx, Bool scale_grad_by_freq)",
      "", is_internal, embedding_backward},

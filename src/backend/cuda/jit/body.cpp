@@ -149,8 +149,8 @@ void BodyEmitter::scatter(Value* indices, Value* values) {
   Value* const index = b_.CreateExtractElement(indices, std::uint64_t{0});
   codegen::only_if(b_, b_.CreateICmpULT(index, fn_.parameter(fn_.at.indexed(0))), [&] {
     Value* const pointer = indexed_address(0, index, 0);
-    Value* const old =
-        b_.CreateVectorSplat(1, b_.CreateLoad(values->getType()->getScalarType(), pointer));
+    llvm::Type* const element = primitives().stored_type(spec_.operands[0].dtype);
+    Value* const old = b_.CreateVectorSplat(1, b_.CreateLoad(element, pointer));
     b_.CreateStore(b_.CreateExtractElement(scattered(old, values), std::uint64_t{0}), pointer);
   });
 }
