@@ -318,6 +318,12 @@ def test_cross_entropy_promotes_with_a_target_of_probabilities(reduction, target
     assert_same_calls(function, (logits, logits.softmax(0).to(target), *weights), rtol=1e-6)
 
 
+def test_smoothed_cross_entropy_is_nan_if_its_targets_have_no_weight():
+    arguments = torch.ones(1, 2), torch.tensor([0]), torch.tensor([0.0, 1.0])
+    for function in (F.cross_entropy, rl.fuse(F.cross_entropy)):
+        assert function(*arguments, label_smoothing=0.1).isnan()
+
+
 def merged_at(ufunc):
     return lambda a, i: ufunc.at(a[0], i[0], a[1, :3] * 2)
 

@@ -97,13 +97,17 @@ class Classes {
         labels.is_kept, values);
   }
 
-  /// The operator's result from each sample's loss.
-  TensorValue finish(const TensorValue& losses, const Value& divisor) const {
-    if (total == Total::none)
-      return with_layout(call_.copy(losses, core::contiguous_layout(losses.layout.sizes), dtype),
-                         core::contiguous_layout(sample_sizes_));
-    return compute(call_, call_.allocate({}, dtype), wide, std::divides<>(),
+  /// The samples' losses, their sum, or that over `divisor`, as the call asks.
+  TensorValue totalled(const TensorValue& losses, const Value& divisor) const {
+    if (total == Total::none) return losses;
+    return compute(call_, call_.allocate({}, wide), wide, std::divides<>(),
                    call_.invoke("sum", {losses}), total == Total::mean ? divisor : Number{1});
+  }
+
+  /// The operator's result from that.
+  TensorValue finish(const TensorValue& loss) const {
+    return with_layout(call_.copy(loss, core::contiguous_layout(loss.layout.sizes), dtype),
+                       core::contiguous_layout(total == Total::none ? sample_sizes_ : Dims{}));
   }
 
   /// Minus the sum over the classes of `values` times their weights, times `factors`.
@@ -144,7 +148,7 @@ Value nll_loss_and_weight(Call& call) {
   const Classes classes(call);
   const auto [losses, weight] = negative_logs(call, classes, classes.labels(), classes.input);
   const bool has_weight = classes.total != Total::none || classes.dim == 0;
-  return make_list({classes.finish(losses, weight),
+  return make_list({classes.finish(classes.totalled(losses, weight)),
                     call.copy(has_weight ? weight : Number{0}, {}, classes.input.dtype)});
 }
 
@@ -201,14 +205,17 @@ Value cross_entropy(Call& call) {
                  : compute(call, call.allocate(logs.layout, classes.wide), classes.wide, mix,
                            target, Number{1}, call["label_smoothing"], count);
     const TensorValue losses = classes.weighted_sums(logs, shares);
-    return classes.finish(losses, Number{core::numel(losses.layout.sizes)});
+    return classes.finish(classes.totalled(losses, Number{core::numel(losses.layout.sizes)}));
   }
   const Classes::Labels labels = classes.labels();
   const auto [losses, weight] = negative_logs(call, classes, labels, logs);
-  if (!smooths) return classes.finish(losses, weight);
-  const TensorValue even = classes.if_kept(labels, classes.weighted_sums(logs, Number{1}));
-  return classes.finish(
-      classes.for_samples(classes.wide, mix, losses, even, call["label_smoothing"], count), weight);
+  const TensorValue own = classes.totalled(losses, weight);
+  if (!smooths) return classes.finish(own);
+  // Each part is divided before they are mixed, so that a total weight of 0 gives NaN.
+  const TensorValue even =
+      classes.totalled(classes.if_kept(labels, classes.weighted_sums(logs, Number{1})), weight);
+  return classes.finish(compute(call, call.allocate(own.layout, classes.wide), classes.wide, mix,
+                                own, even, call["label_smoothing"], count));
 }
 
 }  // namespace
