@@ -165,6 +165,37 @@ def test_the_nearest_element_is_the_one_that_pytorch_takes(shape, options, chann
     assert torch.equal(ours, theirs) and torch.equal(*gradients)
 
 
+@pytest.mark.parametrize("classes", [255, 4096, 16_384, 70_001])
+@pytest.mark.parametrize("dtype", [torch.bool, torch.bfloat16, torch.float32, torch.int64])
+@pytest.mark.parametrize("background", [0.0, -0.0, 2.0])
+def test_long_rows_that_have_one_value_but_for_a_label(classes, dtype, background):
+    def rows(labels, peak):
+        hot = F.one_hot(labels, classes)
+        marked = torch.where(hot.bool(), peak, background).to(dtype)
+        return marked if peak else (marked[:, 1:] * 1, hot[:, :-1] * 3, torch.zeros_like(marked))
+
+    labels = torch.tensor([0, 1, 2, classes // 2, classes - 2, classes - 1])
+    for peak in (3.0, 0.0):
+        ours, theirs = (it(labels, peak) for it in (rl.fuse(rows), rows))
+        for a, b in zip(ours, theirs, strict=True):
+            assert torch.equal(a.view(torch.uint8), b.view(torch.uint8))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+def test_the_gradient_of_nll_loss_over_many_classes(dtype):
+    from ridgeline.torch_backend import backend
+
+    def loss(x):
+        return F.nll_loss(x, torch.tensor([0, 1, -100, 60_000, 70_000]))
+
+    x = torch.zeros(5, 70_001, dtype=dtype, requires_grad=True)
+    torch.compiler.reset()
+    ours, theirs = (
+        torch.autograd.grad(it(x), x)[0] for it in (torch.compile(loss, backend=backend), loss)
+    )
+    assert torch.equal(ours, theirs)
+
+
 @pytest.mark.parametrize("length", [511, 512, 3001])
 @pytest.mark.parametrize("dtype", [torch.bool, torch.bfloat16, torch.float32, torch.int64])
 def test_long_rows_are_gathered_whole(length, dtype):

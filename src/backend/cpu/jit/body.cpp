@@ -76,25 +76,6 @@ void BodyEmitter::unless_row_is_skipped(const std::function<void()>& emit) {
   codegen::only_if(b_, b_.CreateICmpULT(index, fn_.operands[0].index_size), emit);
 }
 
-void BodyEmitter::unless_row_is_moved(const std::function<void()>& emit) {
-  constexpr std::int64_t least_bytes = 2048;
-  const ir::Instruction& value = body_[body_.back().inputs[0]];
-  const auto* const read = value.as<ir::inst::Gather>();
-  const auto is_dense = [&](std::size_t k) {
-    return spec_.operands[k].stride_kind == StrideKind::unit;
-  };
-  if (!body_.back().as<ir::inst::Store>() || read == nullptr || !is_dense(0) ||
-      !is_dense(read->operand) || std::ranges::count(varies_by_column_, true) != 2)
-    return emit();
-  Value* const bytes = b_.CreateMul(fn_.columns, fn_.constant(itemsize(value.dtype)));
-  const auto move = [&] {
-    at_ = {fn_.constant(0), 1};
-    b_.CreateMemMove(row_[0], {}, gathered_address(read->operand, hoisted(value.inputs[0]), 0), {},
-                     bytes);
-  };
-  fn_.branch(b_.CreateICmpSGE(bytes, fn_.constant(least_bytes)), move, emit);
-}
-
 void BodyEmitter::emit_at(const Columns& columns) {
   at_ = columns;
   for (std::size_t i = 0; i < body_.size(); ++i) {

@@ -47,8 +47,9 @@ void emit_streaming_row(FunctionBuilder& fn, BodyEmitter& body) {
   }
   head = b.CreateSelect(usable, head, constant(0));
   Value* const main_end = b.CreateSelect(usable, b.CreateAdd(head, count), constant(0));
-  fn.loop(head, main_end, body.main_lanes(),
-          [&](Value* at) { body.emit_at({at, body.main_lanes(), true}); });
+  fn.loop(head, main_end, body.main_lanes(), [&](Value* at) {
+    body.emit_at({at, body.main_lanes(), true});
+  });
 
   // One loop serves both ends: it counts up to 0 through the head, and on through the tail.
   Value* const tail = b.CreateSub(fn.columns, main_end);
@@ -69,7 +70,7 @@ void emit(FunctionBuilder& fn, nest::Pointwise /*kind*/) {
   const auto emit = [&](const Columns& columns) { body.emit_at(columns); };
   const auto emit_wide_row = [&] {
     if (fn.spec.streaming) return emit_streaming_row(fn, body);
-    body.unless_row_is_moved([&] { body.in_vectors(emit); });
+    body.unless_row_is_whole([&] { body.in_vectors(emit); });
   };
   fn.loop(fn.constant(0), fn.rows, 1, [&](Value* row) {
     if (fn.spec.prefetches_indexed) body.prefetch_indexed_rows(row);
