@@ -104,6 +104,21 @@ TEST(Assembly, IsVectorCodeWithNoCallOnOtherProcessors) {
 }
 
 // The property tests compile for x86 only, and a fault in LLVM's back end ends the process.
+TEST(Assembly, LeavesOnlyLongRowsToTheCLibrary) {
+  const auto code_of = [](const Kernel& kernel, const std::vector<Argument>& arguments) {
+    const CpuPlans plans = cpu_plans(planned_for(kernel, usual_caches()), arguments);
+    return cpu::llvm_ir(plans.loops.back().nests.back().code, cpu::host_target());
+  };
+  const Tensor labels = zeros({4}, DType::int64);
+  for (const std::int64_t length : {100, 10'000}) {
+    const std::string hot = code_of(fuse([&](auto& i) { return one_hot(i, length); }), {labels});
+    const std::string rows = code_of(fuse([](auto& x, auto& i) { return index_select(x, 0, i); }),
+                                     {zeros({9, length}), labels});
+    EXPECT_EQ(hot.find("memset") != std::string::npos, length > 100);
+    EXPECT_EQ(rows.find("memmove") != std::string::npos, length > 100);
+  }
+}
+
 TEST(Assembly, AnyDTypesAndLayoutsCompileForNeon) {
   const Kernel kernels[] = {fuse([](auto& a, auto& b) { a.copy_(b); }),
                             fuse([](auto& a, auto& b) { a.copy_(add(a, b * 2, 3)); }),

@@ -12,11 +12,6 @@ namespace {
 using llvm::Value;
 namespace inst = ir::inst;
 
-// A shorter row does not repay the call: setting rows of 4 KB took 1.2 times as long as vector
-// stores, and rows of 200 KB took 0.7 times.
-constexpr std::int64_t least_moved_bytes = 2 << 10;
-constexpr std::int64_t least_set_bytes = 16 << 10;
-
 /// A row that has one value, except perhaps in the column whose count equals a label. The rows of
 /// `one_hot` and of `nll_loss`'s gradient are such.
 struct UniformRow {
@@ -61,24 +56,20 @@ std::optional<UniformRow> as_uniform_row(const CodeSpec& spec, const std::vector
 }  // namespace
 
 void BodyEmitter::unless_row_is_whole(const std::function<void()>& emit) {
-  if (!body_.back().as<inst::Store>() || spec_.operands[0].stride_kind != StrideKind::unit)
+  if (!spec_.whole_rows || !body_.back().as<inst::Store>() ||
+      spec_.operands[0].stride_kind != StrideKind::unit)
     return emit();
   const std::int32_t stored = body_.back().inputs[0];
   const DType dtype = body_.back().dtype;
   const auto bytes = [&] { return b_.CreateMul(fn_.columns, fn_.constant(itemsize(dtype))); };
-  const auto has_bytes = [&](std::int64_t least) {
-    return b_.CreateICmpSGE(bytes(), fn_.constant(least));
-  };
+  at_ = {fn_.constant(0), 1};
 
   if (const auto* const read = body_[stored].as<inst::Gather>();
       read != nullptr && spec_.operands[read->operand].stride_kind == StrideKind::unit &&
       std::ranges::count(varies_by_column_, true) == 2) {
-    const auto move = [&] {
-      at_ = {fn_.constant(0), 1};
-      Value* const source = gathered_address(read->operand, hoisted(body_[stored].inputs[0]), 0);
-      b_.CreateMemMove(row_[0], {}, source, {}, bytes());
-    };
-    return fn_.branch(has_bytes(least_moved_bytes), move, emit);
+    Value* const source = gathered_address(read->operand, hoisted(body_[stored].inputs[0]), 0);
+    b_.CreateMemMove(row_[0], {}, source, {}, bytes());
+    return;
   }
 
   const std::optional<UniformRow> row = as_uniform_row(spec_, varies_by_column_);
@@ -87,7 +78,6 @@ void BodyEmitter::unless_row_is_whole(const std::function<void()>& emit) {
   if (row->exception) {
     // An int32 label meets the count modulo 2^32, which no row that is set here is longer than.
     Value* const label = b_.CreateExtractElement(hoisted(row->exception->label), std::uint64_t{0});
-    at_ = {fn_.constant(0), 1};
     Value* const first = b_.CreateTrunc(first_count(row->exception->counted), label->getType());
     exception = b_.CreateZExt(b_.CreateSub(label, first), b_.getInt64Ty());
   }
@@ -107,7 +97,7 @@ void BodyEmitter::unless_row_is_whole(const std::function<void()>& emit) {
     });
   };
   Value* const fits = b_.CreateICmpSLE(fn_.columns, fn_.constant(UINT32_MAX));
-  fn_.branch(b_.CreateAnd({is_zero, has_bytes(least_set_bytes), fits}), set, emit);
+  fn_.branch(b_.CreateAnd(is_zero, fits), set, emit);
 }
 
 }  // namespace ridgeline::cpu

@@ -78,6 +78,7 @@ struct CodeSpec {
   int unroll = 1;                   ///< vectors in one iteration of the main loop
   int prefetch_bytes = 0;           ///< how far ahead dense inputs are prefetched; 0 for not at all
   bool prefetches_indexed = false;  ///< rows that are reached by index are prefetched
+  bool whole_rows = false;          ///< rows are long enough for `memmove` or `memset`
   bool streaming = false;           ///< stores are non-temporal, and so bypass the caches
   bool idempotent = true;           ///< the last vector of a row may compute some elements again
   std::vector<Operand> operands{};

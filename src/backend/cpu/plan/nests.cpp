@@ -182,6 +182,21 @@ Nest vectorise(ir::Body body, std::span<const TileOperand> operands, Levels leve
   return nest;
 }
 
+/// Whether rows read no memory but what they gather, and repay a call of the C library. Setting
+/// rows of 4 KB took 1.2 times as long as vector stores, and rows of 200 KB took 0.7 times.
+bool suits_whole_rows(std::span<const TileOperand> operands, const Level& columns) {
+  constexpr std::int64_t least_moved_bytes = 2 << 10;
+  constexpr std::int64_t least_set_bytes = 16 << 10;
+  bool gathers = false;
+  for (std::size_t k = 1; k < operands.size(); ++k) {
+    if (operands[k].is_counted || columns.strides[k] == 0) continue;
+    if (!operands[k].indexed) return false;
+    gathers = true;
+  }
+  return columns.least_trips * itemsize(operands[0].dtype) >=
+         (gathers ? least_moved_bytes : least_set_bytes);
+}
+
 /// Copies need only the element's size, so all dtypes of one size share their code.
 TileOperand as_bits(TileOperand operand) {
   constexpr std::array by_size = {DType::int8, DType::int16, DType::int32, DType::int64};
@@ -225,7 +240,11 @@ Dims axes_by_stride(const TileOperand& operand) {
 
 Nest pointwise_nest(ir::Body body, std::span<const TileOperand> operands,
                     std::span<const Axis> axes, const Hardware& hardware) {
-  return vectorise(std::move(body), operands, make_levels(operands, axes), hardware);
+  Levels levels = make_levels(operands, axes);
+  const bool whole_rows = suits_whole_rows(operands, levels.back());
+  Nest nest = vectorise(std::move(body), operands, std::move(levels), hardware);
+  nest.code.whole_rows = whole_rows;
+  return nest;
 }
 
 Nest scatter_nest(const ir::Statement& statement, std::span<const TileOperand> operands,
