@@ -84,9 +84,7 @@ void BodyEmitter::emit(std::size_t position, int lanes) {
         result =
             first ? draws.consecutive(first, lanes) : draws.scattered(counts(it.operand, lanes));
       },
-      [&](inst::CheckNonzero it) {
-        report(it.word, {b_.CreateIsNull(result = input()), dtype});
-      },
+      [&](inst::CheckNonzero it) { report(it.word, {b_.CreateIsNull(result = input()), dtype}); },
       [&](inst::CheckIndex) { result = check_index(instruction, lanes); },
       [&](inst::Scan) { result = scanned = merge(scanned, input()); },
       [&](inst::Scatter) {

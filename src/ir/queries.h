@@ -54,8 +54,7 @@ inline std::optional<std::int32_t> buffer_of(const Access& access) {
 /// Makes an access to memory reach the same bytes through `buffer`, in which its own buffer starts
 /// at `offset`.
 inline void move_to(Access& access, std::int32_t buffer, std::int64_t offset) {
-  core::match(
-      access.source, [&](Strided& it) { it.buffer = buffer; }, [](Counted) {});
+  core::match(access.source, [&](Strided& it) { it.buffer = buffer; }, [](Counted) {});
   access.offset += offset;
 }
 

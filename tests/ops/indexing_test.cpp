@@ -133,22 +133,12 @@ TEST_P(IndexingAtThreadCount, WindowsAndScansMatchTheReference) {
       [](auto& x, auto k) { return cumsum(x * x, k % 3) * 2; },
       [](auto& x, auto k) { return NamedOperator("cumprod_")(x, k % 3); },
       [](auto& x, auto k) { return cummax(x, k % 3).second; },
-      [](auto& x, auto k) {
-        return avg_pool2d(pad(x, {1, 1, 1, k % 2}, "reflect"), 3, 1) * 2;
-      },
-      [](auto& x, auto k) {
-        return pad(-x, {k % 3 - 1, 2, 1, 0}, "replicate");
-      },
-      [](auto& x, auto k) {
-        return x * roll(x, {k, -1}, {2, k % 2});
-      },
-      [](auto& x, auto k) {
-        return diff(pad(x, {2, 1}, "circular"), 1 + k % 2);
-      },
+      [](auto& x, auto k) { return avg_pool2d(pad(x, {1, 1, 1, k % 2}, "reflect"), 3, 1) * 2; },
+      [](auto& x, auto k) { return pad(-x, {k % 3 - 1, 2, 1, 0}, "replicate"); },
+      [](auto& x, auto k) { return x * roll(x, {k, -1}, {2, k % 2}); },
+      [](auto& x, auto k) { return diff(pad(x, {2, 1}, "circular"), 1 + k % 2); },
       [](auto& x, auto k) { return max_pool2d(x, 2 + k % 5, 1 + k % 2, 1); },
-      [](auto& x, auto k) {
-        return adaptive_max_pool2d(x, {3, 1 + k}).second;
-      },
+      [](auto& x, auto k) { return adaptive_max_pool2d(x, {3, 1 + k}).second; },
       [](auto& x, auto k) { return adaptive_avg_pool1d(x, 1 + k); },
       [](auto& x, auto k) { return interpolate(x, 1 + 7 * k, k % 2 == 0 ? "nearest" : "linear"); },
       [](auto& x, auto k) { return rand_like(x) + randint_like(x, -k, 3); }};

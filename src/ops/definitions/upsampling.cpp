@@ -113,7 +113,7 @@ class Resampler {
   Rule rule_for(const Layout& input) const {
     constexpr std::int64_t fewest_channels = 4;
     constexpr std::int64_t small_height_and_width = 128;
-    if (rank_ == 4 && sizes_[2] + sizes_[3] <= small_height_and_width) return Rule::channels_last;
+    if (rank_ == 4 && sizes_[2] <= small_height_and_width - sizes_[3]) return Rule::channels_last;
     const MemoryFormat format =
         rank_ == 4 ? MemoryFormat::channels_last : MemoryFormat::channels_last_3d;
     return rank_ > 3 && input.sizes[1] >= fewest_channels &&

@@ -47,9 +47,8 @@ void emit_streaming_row(FunctionBuilder& fn, BodyEmitter& body) {
   }
   head = b.CreateSelect(usable, head, constant(0));
   Value* const main_end = b.CreateSelect(usable, b.CreateAdd(head, count), constant(0));
-  fn.loop(head, main_end, body.main_lanes(), [&](Value* at) {
-    body.emit_at({at, body.main_lanes(), true});
-  });
+  fn.loop(head, main_end, body.main_lanes(),
+          [&](Value* at) { body.emit_at({at, body.main_lanes(), true}); });
 
   // One loop serves both ends: it counts up to 0 through the head, and on through the tail.
   Value* const tail = b.CreateSub(fn.columns, main_end);

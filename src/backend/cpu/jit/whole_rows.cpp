@@ -92,9 +92,8 @@ void BodyEmitter::unless_row_is_whole(const std::function<void()>& emit) {
   const auto set = [&] {
     b_.CreateMemSet(row_[0], b_.getInt8(0), bytes(), {});
     if (!row->exception) return;
-    codegen::only_if(b_, b_.CreateICmpULT(exception, fn_.columns), [&] {
-      emit_at({exception, 1});
-    });
+    codegen::only_if(b_, b_.CreateICmpULT(exception, fn_.columns),
+                     [&] { emit_at({exception, 1}); });
   };
   Value* const fits = b_.CreateICmpSLE(fn_.columns, fn_.constant(UINT32_MAX));
   fn_.branch(b_.CreateAnd(is_zero, fits), set, emit);
