@@ -81,6 +81,16 @@ TEST(Bands, KeepTheSizeOfATaskWhenTheirWorkIsBeyondAnInteger) {
   EXPECT_EQ(tiles_per_task(1LL << 46), tiles_per_task(1 << 20));
 }
 
+TEST(Bands, CutTheRowsOfAScanOnOneProcessor) {
+  backend::Hardware hardware = usual_caches();
+  hardware.processors = 1;
+  const Kernel graph = fuse([](auto x) { return amax(cumsum(x, 1), 1); });
+  const Kernel kernel = planned_for(graph, hardware);
+  const Tensor x = randn({4, 4000});
+  EXPECT_EQ(cpu_plans(kernel, {x}).bands.at(0).tile_count(), 2);
+  EXPECT_TRUE(same_tensor(kernel(x), amax(cumsum(x, 1), 1)));
+}
+
 TEST(FullReduction, ComputesItsProducerInPlaceOfStoringIt) {
   const Kernel kernel = fuse([](auto a, auto b) { return mean(pow(a - b, 2)); });
   for (const Sizes& sizes : {Sizes{100'003}, Sizes{1009, 100}}) {

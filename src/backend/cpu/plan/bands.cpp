@@ -83,10 +83,11 @@ class BandPlanner {
     // A tile fills the first-level cache, and takes whole inner axes for as long as they fit.
     std::int64_t tile = std::max<std::int64_t>(1, hardware_.l1_bytes / row_bytes);
     if (std::ranges::any_of(statements, ir::is_scan)) {
-      // A scan's lanes each take a row, which is worth a larger cache.
+      // A scan's lanes each take a row, which is worth a larger cache. Each processor still gets a
+      // tile, and a band needs two.
       const std::int64_t lanes = hardware_.vector_bytes / itemsize(DType::float64);
       tile = std::max(tile, std::min({lanes, hardware_.l2_bytes / row_bytes,
-                                      rows.sizes.back() / hardware_.processors}));
+                                      rows.sizes.back() / std::max(2, hardware_.processors)}));
     }
     Dims sizes = rows.sizes;
     for (; sizes.back() <= tile; sizes.pop_back()) tile /= sizes.back();
