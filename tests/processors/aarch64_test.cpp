@@ -29,19 +29,18 @@ class LoopCall {
     };
     const std::int64_t count = std::ssize(nest.places);
     words_ = {trips(nest.loops.end()[-2]), trips(nest.loops.back()), count, 8 * (5 + count),
-              8 * (5 + 3 * count)};
+              8 * (5 + 3 * count + std::ssize(nest.indexed))};
     words_.resize(5 + count);
     for (const core::Dims& strides : nest.strides) {
       words_.insert(words_.end(), strides.end() - 2, strides.end());
     }
+    words_.insert(words_.end(), nest.indexed.begin(), nest.indexed.end());
     words_.insert(words_.end(), numbers.begin(), numbers.end());
     header_words_ = std::ssize(words_);
     for (std::int64_t k = 0; k < count; ++k) {
       const std::size_t operand = nest.places[k].operand;
       const bool counts = operand < loop.operands.size() && !loop.operands[operand].memory();
-      const std::int64_t place =
-          counts ? -counter_start - 1
-                 : add_operand(nest.code.operands[k].dtype, nest.strides[k], random);
+      const std::int64_t place = counts ? -counter_start - 1 : add_operand(nest, k, random);
       words_[5 + k] = place;
     }
   }
@@ -103,16 +102,24 @@ class LoopCall {
   }
 
   /// Appends random elements for all that the strides reach, and a margin. Returns their place.
-  std::int64_t add_operand(DType dtype, const core::Dims& strides, Random& random) {
+  std::int64_t add_operand(const cpu::Nest& nest, std::int64_t k, Random& random) {
     constexpr std::int64_t margin = 64;
-    const core::Extent reach =
-        core::extent({words_[0], words_[1]}, {strides.end()[-2], strides.back()});
+    const DType dtype = nest.code.operands[k].dtype;
+    core::Dims sizes{words_[0], words_[1]};
+    core::Dims strides(nest.strides[k].end() - 2, nest.strides[k].end());
+    if (!nest.indexed.empty() && nest.indexed[2 * k] > 0) {
+      sizes.push_back(nest.indexed[2 * k]);
+      strides.push_back(nest.indexed[2 * k + 1]);
+    }
+    const core::Extent reach = core::extent(sizes, strides);
     const std::int64_t bytes = core::round_up(reach.end - reach.begin + 2 * margin, margin);
     const Region region{dtype, std::ssize(words_), bytes / itemsize(dtype)};
     regions_.push_back(region);
     words_.resize(region.first_word + bytes / 8);
     const Tensor elements = guarded_vector(region.count, dtype, random);
     if (reduces_) make_ordinary(elements, random);
+    // These may be indices, of which random bits would leave none in range.
+    if (!nest.indexed.empty() && dtype == DType::int64) elements.copy_(remainder(elements, 3));
     std::memcpy(&words_[region.first_word], elements.data(), bytes);
     return 8 * region.first_word + margin - reach.begin;
   }
