@@ -25,6 +25,17 @@ inline DType floating_compute_dtype(const Call& call, const TensorValue& input) 
   return core::compute_dtype(promoted(call, input.dtype, only_floats));
 }
 
+/// Two partial results of a reduction as one.
+inline Element merged(Reduction reduction, Element a, Element b) {
+  if (reduction == Reduction::sum) return a + b;
+  if (reduction == Reduction::product) return a * b;
+  if (reduction == Reduction::minimum) return minimum(a, b);
+  const Element high = maximum(a, b);
+  if (reduction == Reduction::maximum) return high;
+  const Element gap = minimum(a, b) - high;
+  return select(is_nan(gap), high, high + log1p(exp(gap)));
+}
+
 /// Throws ValueError unless the argument of that name has the shape.
 inline void require_shape(const TensorValue& tensor, const Dims& sizes, std::string_view name) {
   if (tensor.layout.sizes != sizes)

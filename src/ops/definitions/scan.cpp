@@ -12,16 +12,6 @@ constexpr std::int64_t longest_whole_row = 1 << 17;
 /// No power of two, so that the chunks in one vector do not compete for one set of the cache.
 constexpr std::int64_t chunk_length = 4000;
 
-Element merge(Reduction reduction, Element a, Element b) {
-  if (reduction == Reduction::sum) return a + b;
-  if (reduction == Reduction::product) return a * b;
-  if (reduction == Reduction::minimum) return minimum(a, b);
-  const Element high = maximum(a, b);
-  if (reduction == Reduction::maximum) return high;
-  const Element gap = minimum(a, b) - high;
-  return select(is_nan(gap), high, high + log1p(exp(gap)));
-}
-
 /// The chunks from `first` on as one more dimension, before the last.
 TensorValue chunks_of(const TensorValue& rows, std::int64_t first, std::int64_t count,
                       std::int64_t length) {
@@ -46,8 +36,9 @@ TensorValue scan(Call& call, const TensorValue& input, Reduction reduction, DTyp
                             const Value& before = {}) {
     StatementBuilder statement = call.loop(target.layout.sizes);
     const Element so_far = statement.scan(statement.read(source, read_as).to(wide), reduction);
-    statement.write(
-        target, before.is_none() ? so_far : merge(reduction, statement.read(before, wide), so_far));
+    statement.write(target, before.is_none()
+                                ? so_far
+                                : merged(reduction, statement.read(before, wide), so_far));
   };
   const std::int64_t length = from.layout.sizes.back();
   // The product of a chunk could overflow where no product from the row's start does.

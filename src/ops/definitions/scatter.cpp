@@ -49,13 +49,6 @@ TensorValue places_in(Call& call, const TensorValue& mask, std::int64_t low, std
   return with_layout(places, core::contiguous_layout(mask.layout.sizes));
 }
 
-Element merged(Element old, Element value, Reduction reduction) {
-  if (reduction == Reduction::sum) return old + value;
-  if (reduction == Reduction::product) return old * value;
-  return old.apply(reduction == Reduction::maximum ? Primitive::maximum : Primitive::minimum,
-                   {value});
-}
-
 /// `input[:, mask] = values`. The values either are the same for all selected elements, or have
 /// one for each, so no size depends on the mask.
 Value put_through_mask(Call& call, const TensorValue& given, std::int64_t first, Value values,
@@ -101,7 +94,7 @@ Value put_through_mask(Call& call, const TensorValue& given, std::int64_t first,
   const Element old = statement.read(input, wide);
   const DType own = values.is_tensor() ? values.tensor().dtype : input.dtype;
   Element value = statement.read(values, own).to(core::compute_dtype(own));
-  if (merge) value = merged(old.to(value.dtype()), value, *merge);
+  if (merge) value = merged(*merge, old.to(value.dtype()), value);
   statement.write(result, select(is_set, value.to(wide), old));
   return result;
 }
