@@ -13,7 +13,7 @@ cd "$(dirname "$0")/.."
 bundle=gpu-bundle.tar.gz
 folder=$PWD/build-gpu
 prebuilt=$folder/prebuilt
-python=$(command -v "${PYTHON:-python3}")
+python=$("${PYTHON:-python3}" -c 'import sys; print(sys.executable)')
 results=${RESULTS:-$folder}
 
 pack() {
