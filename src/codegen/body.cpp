@@ -141,8 +141,17 @@ Values BodyEmitter::start_state(int lanes) {
   return Values(combiner_.state_size(), spread(combiner_.identity, reduce_->dtype, lanes));
 }
 
+Values BodyEmitter::start_batch(int lanes) {
+  if (reduce_->as<inst::Reduce>()->reduction != ir::Reduction::sum) return start_state(lanes);
+  return {spread(-0.0, reduce_->dtype, lanes)};
+}
+
 Values BodyEmitter::update(Values state, Value* value) {
-  state.push_back(primitives_.cast(value, reduced_dtype(), reduce_->dtype));
+  return add_result(std::move(state), primitives_.cast(value, reduced_dtype(), reduce_->dtype));
+}
+
+Values BodyEmitter::add_result(Values state, Value* result) {
+  state.push_back(result);
   return call(combiner_.update, state);
 }
 

@@ -17,7 +17,7 @@ class BodyEmitter {
               int register_lanes);
   virtual ~BodyEmitter() = default;
 
-  const PrimitiveEmitter& primitives() const { return primitives_; }
+  PrimitiveEmitter& primitives() { return primitives_; }
 
   // For a body that reduces. The back end supplies the order, which ir::Reduced gives.
 
@@ -27,7 +27,11 @@ class BodyEmitter {
   /// The value of `reduced_dtype()` that changes no state.
   llvm::Value* identity(int lanes) { return spread(combiner_.identity, reduced_dtype(), lanes); }
   Values start_state(int lanes);
+  /// The same for a batch. A sum's starts at -0, which spares an addition and changes no total.
+  Values start_batch(int lanes);
   Values update(Values state, llvm::Value* value);
+  /// The same for a result of `finish`, such as that of a batch.
+  Values add_result(Values state, llvm::Value* result);
   llvm::Value* finish(const Values& state) { return call(combiner_.finish, state)[0]; }
   llvm::Value* merge(llvm::Value* a, llvm::Value* b) { return call(combiner_.merge, {a, b})[0]; }
 

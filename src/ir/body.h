@@ -20,6 +20,7 @@ enum class Reduction : std::uint8_t {
   product,
   minimum,
   maximum,
+  peak,  ///< the maximum of floats, but -0 for either zero, so that their order cannot show
   log_sum_exp
 };
 

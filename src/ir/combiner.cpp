@@ -65,6 +65,15 @@ Scalar extreme(DType dtype, bool highest) {
   return highest ? core::highest(dtype) : core::is_signed(dtype) ? -core::highest(dtype) - 1 : 0;
 }
 
+Combiner peak(DType dtype) {
+  Combiner combiner = plain(maximum, extreme(dtype, false), dtype);
+  Combiner::Function& finish = combiner.finish;
+  const std::int32_t is_zero = append(finish, equal, {0, append(finish, negate, {0})});
+  const std::int32_t negative = append(finish, negate, {append(finish, Primitive::abs, {0})});
+  finish.results = {append(finish, select, {is_zero, negative, 0})};
+  return combiner;
+}
+
 }  // namespace
 
 Combiner combiner_for(Reduction reduction, DType dtype) {
@@ -75,6 +84,7 @@ Combiner combiner_for(Reduction reduction, DType dtype) {
     case Reduction::product: return plain(multiply, 1, dtype);
     case Reduction::minimum: return plain(minimum, extreme(dtype, true), dtype);
     case Reduction::maximum: return plain(maximum, extreme(dtype, false), dtype);
+    case Reduction::peak: return peak(dtype);
     case Reduction::log_sum_exp: return log_sum_exp(dtype);
   }
   // clang-format on

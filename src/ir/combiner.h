@@ -24,4 +24,16 @@ struct Combiner {
 
 Combiner combiner_for(Reduction reduction, DType dtype);
 
+/// Whether values in any order give the same bits, apart from which NaN.
+inline bool is_order_free(Reduction reduction, DType dtype) {
+  return !is_floating_point(dtype) || reduction == Reduction::peak;
+}
+
+/// Whether values in one order give the same bits however they are bracketed. Of two zeros, a
+/// minimum or a maximum keeps the first.
+inline bool is_associative(Reduction reduction, DType dtype) {
+  return is_order_free(reduction, dtype) || reduction == Reduction::minimum ||
+         reduction == Reduction::maximum;
+}
+
 }  // namespace ridgeline::ir

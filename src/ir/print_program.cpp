@@ -48,7 +48,8 @@ std::string loop_header(const Domain& domain) {
   const std::string innermost = match(
       domain.innermost, [](Parallel) { return std::string(); },
       [](Reduced it) {
-        return fmt::format(" reduced in {} partial{}", it.partials, it.partials == 1 ? "" : "s");
+        return fmt::format(" reduced in {} partial{}{}", it.partials, it.partials == 1 ? "" : "s",
+                           it.batch == 1 ? "" : fmt::format(", {} values at a time", it.batch));
       },
       [](Scanned) { return std::string(" scanned"); },
       [](Scattered) { return std::string(" in order"); });
@@ -56,8 +57,8 @@ std::string loop_header(const Domain& domain) {
 }
 
 std::string_view name_of(Reduction reduction) {
-  constexpr std::string_view names[] = {"sum",     "compensated_sum", "product",
-                                        "minimum", "maximum",         "log_sum_exp"};
+  constexpr std::string_view names[] = {"sum",  "compensated_sum", "product", "minimum", "maximum",
+                                        "peak", "log_sum_exp"};
   return names[static_cast<int>(reduction)];
 }
 

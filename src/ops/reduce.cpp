@@ -78,15 +78,21 @@ std::int64_t chunk_length(const Layout& layout, const Run& run) {
 
 /// A row is summed in interleaved partial results, which vectors and warps then hold side by side.
 /// More of them hide the latency of an addition, but take longer to merge at the row's end.
-int partials_for(const Run& run, std::int64_t count) {
+/// Only a plain sum of floats has batches. They would cost a compensated one its accuracy, and
+/// change nothing where the result is exact.
+ir::Reduced order_for(const Run& run, std::int64_t count, Reduction kind, DType dtype) {
   constexpr std::int64_t long_row = 128;
-  if (!run.is_row() || count < shortest_row) return 1;
-  return count >= long_row ? 32 : 16;
+  // On a shorter row, batches would cost a CPU a tenth of its time or more.
+  constexpr std::int64_t batched_row = 512;
+  if (!run.is_row() || count < shortest_row) return {};
+  const int partials = count >= long_row ? 32 : 16;
+  const bool has_batches =
+      kind == Reduction::sum && is_floating_point(dtype) && count >= batched_row;
+  return {partials, has_batches ? ir::Reduced::row_batch : 1};
 }
 
 /// Reduces one run of `source`, whole or to one result for each chunk. Each value is read as
 /// `dtype`, and then widened to `element`.
-
 TensorValue reduce_run(Call& call, const TensorValue& source, DimSet reduced, Reduction kind,
                        DType dtype, DType element, DType result_dtype) {
   const Run run = choose_run(source.layout, reduced);
@@ -113,7 +119,8 @@ TensorValue reduce_run(Call& call, const TensorValue& source, DimSet reduced, Re
     to.layout.strides.push_back(0);
 
     StatementBuilder statement = call.loop(from.layout.sizes);
-    statement.reduce(to, statement.read(from, dtype).to(element), kind, {partials_for(run, count)});
+    statement.reduce(to, statement.read(from, dtype).to(element), kind,
+                     order_for(run, count, kind, result_dtype));
   };
   add_statement(0, run.size / length, length);
   if (run.size % length != 0) add_statement(run.size / length, 1, run.size % length);
@@ -154,7 +161,8 @@ Reducer::Output Reducer::output(DType dtype, bool keepdim) {
 }
 
 TensorValue Reducer::reduce(Reduction kind, const TensorValue& values, DType dtype) {
-  const bool selects = kind == Reduction::minimum || kind == Reduction::maximum;
+  const bool selects =
+      kind == Reduction::minimum || kind == Reduction::maximum || kind == Reduction::peak;
   DType element = dtype == DType::bool_ ? DType::uint8 : core::compute_dtype(dtype);
   if (!selects && !is_floating_point(dtype)) element = DType::int64;
   const DType combined = !selects && is_floating_point(dtype) ? DType::float64 : element;

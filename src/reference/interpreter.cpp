@@ -43,17 +43,20 @@ class Accumulator {
       : combiner_(ir::combiner_for(reduction, dtype)),
         start_(combiner_.state_size(), core::convert(dtype, combiner_.identity)),
         partials_(std::get<ir::Reduced>(domain.innermost).partials),
+        batch_(std::get<ir::Reduced>(domain.innermost).batch),
         size_(domain.sizes.back()) {}
 
   /// Gives the result with the last value, and then starts again.
   std::optional<Scalar> add(Scalar value) {
     if (seen_ == 0) states_.assign(partials_, start_);
+    if (seen_ == 0) waiting_.assign(partials_, {});
     const bool is_left_over = seen_ >= size_ / partials_ * partials_;
-    Scalars& state = states_[is_left_over ? seen_ - (size_ - partials_) : seen_ % partials_];
-    state.push_back(value);
-    state = call(combiner_.update, state);
+    const std::int64_t own = is_left_over ? seen_ - (size_ - partials_) : seen_ % partials_;
+    waiting_[own].push_back(value);
+    if (std::ssize(waiting_[own]) == batch_) take_batch(own);
     if (++seen_ < size_) return std::nullopt;
     seen_ = 0;
+    for (std::int64_t i = 0; i < partials_; ++i) take_batch(i);
     for (Scalars& partial : states_) partial = call(combiner_.finish, partial);
     for (std::int64_t half = partials_ / 2; half > 0; half /= 2) {
       for (std::int64_t i = 0; i < half; ++i) {
@@ -64,12 +67,25 @@ class Accumulator {
   }
 
  private:
+  void update(Scalars& state, Scalar value) const {
+    state.push_back(value);
+    state = call(combiner_.update, state);
+  }
+
+  void take_batch(std::int64_t partial) {
+    Scalars batch = start_;
+    for (const Scalar value : std::exchange(waiting_[partial], {})) update(batch, value);
+    update(states_[partial], call(combiner_.finish, batch)[0]);
+  }
+
   ir::Combiner combiner_;
   Scalars start_;
   std::int64_t partials_;
+  std::int64_t batch_;
   std::int64_t size_;
   std::int64_t seen_ = 0;
   std::vector<Scalars> states_;
+  std::vector<Scalars> waiting_;  ///< for each partial result, the values of its next batch
 };
 
 void run_statement(const ir::Graph& graph, const ir::Statement& statement,

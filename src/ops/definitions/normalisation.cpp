@@ -21,7 +21,7 @@ Value softmax(Call& call) {
   const DType wide = floating_compute_dtype(call, input);
   Reducer reducer(call, input, dim_set(call.ints("dim"), input.layout.rank()));
 
-  const TensorValue peak = reducer.reduce(Reduction::maximum, input, wide);
+  const TensorValue peak = reducer.reduce(Reduction::peak, input, wide);
   const auto shifted = [](Element x, Element by) { return exp(x - by); };
   const TensorValue powers = compute(call, reducer.per_element(wide), wide, shifted, input, peak);
   const TensorValue sum = reducer.sum(powers, wide);

@@ -131,7 +131,7 @@ Value logsumexp(Call& call) {
   Reducer reducer(call, input, dims_of(call));
   const auto finite = [](Element x) { return select(equal(abs(x), infinity), 0, x); };
   const TensorValue peak = compute(call, reducer.per_result(wide), wide, finite,
-                                   reducer.reduce(Reduction::maximum, input, wide));
+                                   reducer.reduce(Reduction::peak, input, wide));
   const auto shifted = [](Element x, Element by) { return exp(x - by); };
   const TensorValue sum =
       reducer.sum(compute(call, reducer.per_element(wide), wide, shifted, input, peak), wide);

@@ -8,7 +8,7 @@ using codegen::part_of;
 using codegen::Values;
 using llvm::Value;
 
-void emit(FunctionBuilder& fn, nest::ReduceRows /*kind*/) {
+void emit(FunctionBuilder& fn, nest::ReduceRows kind) {
   codegen::Builder& b = fn.builder;
   BodyEmitter body(fn);
   const int partials = fn.spec.lanes;
@@ -17,7 +17,8 @@ void emit(FunctionBuilder& fn, nest::ReduceRows /*kind*/) {
     return body.reduced_value(lanes);
   };
   Value* const last = b.CreateSub(fn.columns, fn.constant(partials));
-  Value* const main_end = b.CreateAnd(fn.columns, -std::int64_t{body.main_lanes()});
+  const int step = kind.batch > 1 ? kind.batch * partials : body.main_lanes();
+  Value* const main_end = b.CreateAnd(fn.columns, -std::int64_t{step});
   const auto in_main_loop = [&](Value* at, Values state) {
     Value* const values = values_at(at, body.main_lanes());
     for (int first = 0; first < body.main_lanes(); first += partials)
@@ -32,11 +33,29 @@ void emit(FunctionBuilder& fn, nest::ReduceRows /*kind*/) {
         body.done_lanes({at, partials, false, b.CreateSub(wanted, at)}, body.reduced_dtype());
     return body.update(state, b.CreateSelect(seen, body.identity(partials), values));
   };
+  // `fill` takes the next values into a state: into a batch's own, if there are batches.
+  const auto take = [&](const Values& state, const std::function<Values(const Values&)>& fill) {
+    if (kind.batch == 1) return fill(state);
+    return body.add_result(state, body.finish(fill(body.start_batch(partials))));
+  };
+  const auto take_step = [&](Value* at, const Values& state) {
+    return take(state, [&](Values so_far) {
+      // A body that is small enough to unroll is copied once more, to spare a batch its own loop.
+      if (step > 2 * body.main_lanes())
+        return fn.fold(at, b.CreateNSWAdd(at, fn.constant(step)), body.main_lanes(), so_far,
+                       in_main_loop);
+      for (int done = 0; done < step; done += body.main_lanes())
+        so_far = in_main_loop(b.CreateNSWAdd(at, fn.constant(done)), so_far);
+      return so_far;
+    });
+  };
   fn.loop(fn.constant(0), fn.rows, 1, [&](Value* row) {
     body.start_row(row);
-    const Values state = fn.fold(fn.constant(0), main_end, body.main_lanes(),
-                                 body.start_state(partials), in_main_loop);
-    Value* result = body.finish(fn.fold(main_end, fn.columns, partials, state, in_tail));
+    const Values state =
+        fn.fold(fn.constant(0), main_end, step, body.start_state(partials), take_step);
+    Value* result = body.finish(take(state, [&](const Values& start) {
+      return fn.fold(main_end, fn.columns, partials, start, in_tail);
+    }));
     for (int half = partials / 2; half > 0; half /= 2)
       result = body.merge(part_of(b, result, 0, half), part_of(b, result, half, half));
     fn.store(result, body.address(0, fn.constant(0)));

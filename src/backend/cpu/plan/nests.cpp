@@ -264,11 +264,14 @@ Nest reduction_nest(const ir::Statement& statement, std::span<const TileOperand>
   // The partial results may be wider than the values, and then take two registers for a vector.
   const int lanes = full_lanes(statement.values(), hardware);
   if (const int partials = *independent_run(statement.domain); partials > 1) {
-    Nest nest = make_nest({.kind = nest::ReduceRows{}, .lanes = partials, .body = statement.body},
-                          operands, levels, hardware);
+    const int batch = std::get<ir::Reduced>(statement.domain.innermost).batch;
+    Nest nest =
+        make_nest({.kind = nest::ReduceRows{batch}, .lanes = partials, .body = statement.body},
+                  operands, levels, hardware);
     const int unrolled = lanes * unroll_for(statement.body, nest.code.operands);
     if (levels.back().least_trips >= std::int64_t{2} * unrolled)
       nest.code.unroll = std::max(1, unrolled / partials);
+    if (batch > 1) nest.code.unroll = std::min(nest.code.unroll, batch);
     return nest;
   }
   // One partial result leaves nothing to vectorise within a reduction, so vectors go across
