@@ -129,15 +129,21 @@ std::optional<CommonRows> cut_into_rows(std::span<const ir::Statement> statement
   return rows;
 }
 
-std::optional<CommonRows> finest_rows(std::span<const ir::Statement> statements) {
+CommonRows finest_rows(std::span<const ir::Statement> statements) {
   Counts candidates;
   for (const ir::Statement& statement : statements) {
     for (const std::int64_t count : row_counts(statement)) candidates.insert(count);
   }
   for (const std::int64_t count : candidates | std::views::reverse) {
-    if (std::optional<CommonRows> rows = cut_into_rows(statements, count)) return rows;
+    if (std::optional<CommonRows> rows = cut_into_rows(statements, count)) return *rows;
   }
-  return std::nullopt;
+  CommonRows single{.sizes = {1}, .parts = {}};
+  for (const ir::Statement& statement : statements) {
+    single.parts.push_back({statement.domain.sizes, statement.operands});
+    for (Access& operand : single.parts.back().operands)
+      operand.strides.insert(operand.strides.begin(), 0);
+  }
+  return single;
 }
 
 }  // namespace ridgeline::passes

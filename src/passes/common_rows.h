@@ -32,7 +32,7 @@ struct CommonRows {
 std::optional<CommonRows> cut_into_rows(std::span<const ir::Statement> statements,
                                         std::int64_t count);
 
-/// The cut with the most rows, if there is one with more than a single row.
-std::optional<CommonRows> finest_rows(std::span<const ir::Statement> statements);
+/// The cut with the most rows. If there is no other, each whole domain is a single row.
+CommonRows finest_rows(std::span<const ir::Statement> statements);
 
 }  // namespace ridgeline::passes

@@ -21,14 +21,30 @@ std::vector<bool> find_inputs(const ir::Program& program) {
 
 }  // namespace
 
+BufferUses::BufferUses(const ir::Program& program) {
+  for (const ir::Buffer& buffer : program.buffers) counts_.push_back(buffer.is_external() ? 1 : 0);
+  for (const ir::TensorValue& output : program.outputs) ++counts_[output.buffer];
+  for (const ir::Statement& statement : program.statements) {
+    for (const ir::Access& operand : statement.operands) {
+      if (const auto buffer = buffer_of(operand)) ++counts_[*buffer];
+    }
+  }
+}
+
+bool BufferUses::is_private(std::int32_t buffer, std::span<const ir::Statement> run) const {
+  std::int64_t inside = 0;
+  for (const ir::Statement& it : run)
+    inside += std::ranges::count(it.operands, buffer, ir::buffer_of);
+  return inside == counts_[buffer];
+}
+
 bool uses_result(const ir::Statement& reader, const ir::Statement& writer) {
   return std::ranges::any_of(writer.writes(), [&](const ir::Access& write) {
     return std::ranges::count(reader.operands, buffer_of(write), ir::buffer_of) > 0;
   });
 }
 
-std::vector<RowRun> fuse_rows(ir::Program& program, Fusion fusion,
-                              const std::function<bool(const CommonRows&)>& is_useful) {
+std::vector<RowRun> fuse_rows(ir::Program& program, Fusion fusion, const Objection& objection_to) {
   // Each statement that joins a run has the whole run analysed again, which is quadratic.
   constexpr std::size_t max_length = 24;
   std::vector<RowRun> runs;
@@ -54,13 +70,11 @@ std::vector<RowRun> fuse_rows(ir::Program& program, Fusion fusion,
       end_run(std::exchange(length, 1), "the next loop waits for all checks");
       continue;
     }
-    const std::optional<CommonRows> rows = finest_rows(tried);
     const auto depends = [&](const auto& it) {
       return uses_result(it, next) || uses_result(next, it);
     };
-    const std::string_view obstacle =
-        rows ? "their rows do not suit the cache" : "they have no independent rows in common";
-    if (rows && is_useful(*rows)) {
+    const std::string_view obstacle = objection_to(tried, finest_rows(tried));
+    if (obstacle.empty()) {
       ++length;
     } else if (core::numel(next.domain.sizes) < core::numel(tried[0].domain.sizes) &&
                std::ranges::none_of(tried.first(length), depends)) {

@@ -18,13 +18,15 @@ using passes::CommonRows;
 /// of milliseconds. Only rows that broadcast reach the limit, and they gain nothing from a band.
 constexpr std::int64_t max_tasks_per_tile = 4096;
 
-/// Whether a row stays in the cache, and threads have enough rows to share.
-bool suits_band(const CommonRows& rows, const Hardware& hardware) {
+/// A row must stay in the cache, and threads must have enough rows to share.
+std::string_view objection_to_band(const CommonRows& rows, const Hardware& hardware) {
   constexpr std::int64_t rows_per_thread = 4;
+  if (core::numel(rows.sizes) == 1) return "they have no independent rows in common";
   const std::int64_t bytes = rows.bytes_per_row();
-  return bytes <= work_per_task(hardware) ||
-         (bytes <= 2 * hardware.l2_bytes &&
-          core::numel(rows.sizes) >= rows_per_thread * hardware.processors);
+  const bool suits = bytes <= work_per_task(hardware) ||
+                     (bytes <= 2 * hardware.l2_bytes &&
+                      core::numel(rows.sizes) >= rows_per_thread * hardware.processors);
+  return suits ? "" : "their rows do not suit the cache";
 }
 
 /// Only the first statement reads from main memory, which would then idle while the others compute.
@@ -63,19 +65,12 @@ void add_prefetches(std::span<Statement> members, CommonRows& rows, std::int64_t
 
 class BandPlanner {
  public:
-  BandPlanner(const ir::Program& program, const Hardware& hardware) : hardware_(hardware) {
-    for (const ir::Buffer& buffer : program.buffers) users_.push_back(buffer.is_external() ? 1 : 0);
-    for (const ir::TensorValue& output : program.outputs) ++users_[output.buffer];
-    for (const Statement& statement : program.statements) {
-      for (const Access& operand : statement.operands) {
-        if (const auto buffer = buffer_of(operand)) ++users_[*buffer];
-      }
-    }
-  }
+  BandPlanner(const ir::Program& program, const Hardware& hardware)
+      : hardware_(hardware), uses_(program) {}
 
   /// The band, or why the statements get none.
   std::variant<Band, std::string_view> plan(std::span<const Statement> statements) const {
-    CommonRows rows = passes::finest_rows(statements).value();
+    CommonRows rows = passes::finest_rows(statements);
     const std::int64_t row_bytes = std::max<std::int64_t>(1, rows.bytes_per_row());
     const std::int64_t footprint = row_bytes * core::numel(rows.sizes);
     if (footprint <= 2 * hardware_.l1_bytes) return "all their rows fit in the cache together";
@@ -98,7 +93,7 @@ class BandPlanner {
               .rows = {sizes.back(), tile, core::ceil_div(sizes.back(), tile)}};
     if (tasks_in(statements) / band.tile_count() > max_tasks_per_tile)
       return "a row would take too long to be interrupted";
-    const Scratch scratch = place_scratch(rows, band);
+    const Scratch scratch = place_scratch(statements, rows, band);
     std::vector<Statement> members(statements.begin(), statements.end());
     if (footprint > hardware_.l2_bytes * hardware_.processors) add_prefetches(members, rows, tile);
     // A band usually writes about as much as it reads.
@@ -130,13 +125,13 @@ class BandPlanner {
     return static_cast<std::int64_t>(std::clamp(tasks, 1.0, 0x1p62));
   }
 
-  Scratch place_scratch(const CommonRows& rows, Band& band) const {
-    std::map<std::int32_t, int> uses;
+  Scratch place_scratch(std::span<const Statement> statements, const CommonRows& rows,
+                        Band& band) const {
     Scratch places;
     for (const CommonRows::Part& part : rows.parts) {
       for (const Access& operand : part.operands) {
         const std::optional<std::int32_t> buffer = buffer_of(operand);
-        if (!buffer || ++uses[*buffer] != users_[*buffer]) continue;
+        if (!buffer || places.contains(*buffer) || !uses_.is_private(*buffer, statements)) continue;
         const core::Extent row = rows.row_extent(*buffer);
         const std::int64_t stride = operand.strides[rows.sizes.size() - 1] * operand.unit();
         places[*buffer] = band.scratch_bytes - row.begin;
@@ -170,7 +165,7 @@ class BandPlanner {
   }
 
   const Hardware& hardware_;
-  std::vector<int> users_;  ///< of each buffer: the operands that reach it, and the caller
+  passes::BufferUses uses_;
 };
 
 }  // namespace
@@ -178,9 +173,11 @@ class BandPlanner {
 std::vector<Work> plan_program(ir::Program& program, passes::Fusion fusion,
                                const Hardware& hardware) {
   const BandPlanner planner(program, hardware);
-  const auto is_useful = [&](const CommonRows& rows) { return suits_band(rows, hardware); };
+  const auto objection_to = [&](auto /*statements*/, const CommonRows& rows) {
+    return objection_to_band(rows, hardware);
+  };
   std::vector<Work> work;
-  for (const auto& [statements, why_it_ends] : fuse_rows(program, fusion, is_useful)) {
+  for (const auto& [statements, why_it_ends] : fuse_rows(program, fusion, objection_to)) {
     auto outcome = statements.size() > 1 ? planner.plan(statements) : why_it_ends;
     if (Band* const band = std::get_if<Band>(&outcome)) {
       work.push_back({statements, std::move(*band), why_it_ends});
