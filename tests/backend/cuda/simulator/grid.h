@@ -37,6 +37,11 @@ class Program {
   virtual void pass_barrier() {}
 };
 
+/// Two floats rounded to a half type, and packed.
+inline std::uint32_t round_pair(std::uint16_t (*round)(float), float high, float low) {
+  return std::uint32_t{round(high)} << 16 | round(low);
+}
+
 /// Throws Misuse.
 void run(Program& program, const Grid& grid);
 

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "backend/cuda/simulator/grid.h"
+#include "core/half.h"
 
 namespace ridgeline::simulator {
 namespace {
@@ -54,12 +55,20 @@ Word high_half(Word a, Word b) {
   return __extension__ static_cast<unsigned __int128>(a) * b >> (8 * sizeof(Word));
 }
 
+/// A vector of two halves comes back in the low bits of the register that a float does.
+template <std::uint16_t (*Round)(float)>
+float rounded_pair(float high, float low) {
+  return std::bit_cast<float>(round_pair(Round, high, low));
+}
+
 const void* stand_in_for(llvm::StringRef name) {
   const auto address = [](auto function) { return reinterpret_cast<const void*>(+function); };
   if (name.ends_with(".tid.x")) return address([] { return running.thread; });
   if (name.ends_with(".ctaid.x")) return address([] { return running.block; });
   if (name == "llvm.nvvm.mulhi.ui") return address(high_half<std::uint32_t>);
   if (name == "llvm.nvvm.mulhi.ull") return address(high_half<std::uint64_t>);
+  if (name == "llvm.nvvm.ff2f16x2.rn") return address(rounded_pair<core::to_float16>);
+  if (name == "llvm.nvvm.ff2bf16x2.rn") return address(rounded_pair<core::to_bfloat16>);
   if (name == "llvm.nvvm.barrier0") return address([] { give_way({Pause::Kind::barrier}); });
   if (name == "llvm.nvvm.shfl.sync.down.i32") {
     return address([](unsigned, std::uint32_t value, std::uint32_t distance, unsigned) {

@@ -17,7 +17,8 @@ inline constexpr std::string_view opcodes[] = {
 inline constexpr std::string_view modifiers[] = {
     "param", "local", "shared", "global", "nc", "volatile", "v2", "v4", "uni", "sync", "down", "lo",
     "hi", "wide", "cc", "rn", "rz", "rni", "rzi", "rmi", "rpi", "approx", "ftz", "eq", "ne", "lt",
-    "le", "gt", "ge", "equ", "neu", "ltu", "leu", "gtu", "geu", "nan", "num"};
+    "le", "gt", "ge", "equ", "neu", "ltu", "leu", "gtu", "geu", "nan", "num", "NaN",
+    "f16x2", "bf16x2"};
 // clang-format on
 
 consteval int op(std::string_view name) {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <limits>
 
-#include "backend/cuda/simulator/memory.h"
+#include "backend/cuda/simulator/grid.h"
 #include "backend/cuda/simulator/ptx.h"
 #include "core/half.h"
 
@@ -88,6 +88,7 @@ Real add_toward_zero(Real a, Real b) {
 template <class Real>
 Real on_reals(const Instruction& it, Real a, Real b, Real c) {
   if (it.has("rz")) return it.opcode == op("add") ? add_toward_zero(a, b) : (refuse(it), a);
+  if (it.has("NaN") && std::isunordered(a, b)) return std::numeric_limits<Real>::quiet_NaN();
   // Without a rounding of its own, the driver may contract it with its neighbours.
   const bool may_contract =
       it.opcode == op("add") || it.opcode == op("sub") || it.opcode == op("mul");
@@ -176,6 +177,10 @@ Bits on_integers(const Instruction& it, Bits a_bits, Bits b_bits, Bits c, bool& 
 
 Bits evaluate(const Instruction& it, Bits a, Bits b, Bits c, bool& carry) {
   if (it.opcode == op("selp")) return (c & 1) != 0 ? a : b;
+  if (it.opcode == op("cvt") && (it.has("f16x2") || it.has("bf16x2"))) {
+    return round_pair(it.has("f16x2") ? core::to_float16 : core::to_bfloat16, to_real(a, it.type),
+                      to_real(b, it.type));
+  }
   if (it.opcode == op("cvt")) return convert(it, a);
   if (it.type.kind != 'f') return on_integers(it, a, b, c, carry);
   if (it.type.bits == 16) refuse(it);

@@ -31,7 +31,7 @@ std::vector<std::string> tokens_of(std::string_view text) {
 std::optional<Type> type_named(const std::string& name) {
   if (name == "pred") return Type{'b', 1};
   if (name.size() < 2 || std::string_view("busf").find(name[0]) == name.npos ||
-      std::isdigit(name[1]) == 0) {
+      name.find_first_not_of("0123456789", 1) != name.npos) {
     return {};
   }
   return Type{name[0], std::stoi(name.substr(1))};
