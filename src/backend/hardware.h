@@ -13,6 +13,8 @@ struct Hardware {
   int processors = 1;
   /// A GPU's indices have 32 bits up to here. The margin is for a thread block's idle threads.
   std::int64_t narrow_elements = (std::int64_t{1} << 31) - (1 << 16);
+  /// The most threads of a GPU that share a row. Each of this many may have 128 registers.
+  int team_threads = 512;
 };
 
 }  // namespace ridgeline::backend

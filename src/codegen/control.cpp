@@ -86,8 +86,8 @@ Values when(Builder& builder, Value* condition, const std::function<Values()>& e
   builder.SetInsertPoint(after);
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (results[i] == nullptr) continue;
-    Value* const skipped =
-        otherwise.empty() ? llvm::PoisonValue::get(results[i]->getType()) : otherwise[i];
+    const bool is_given = i < otherwise.size() && otherwise[i] != nullptr;
+    Value* const skipped = is_given ? otherwise[i] : llvm::PoisonValue::get(results[i]->getType());
     const Values either = start_with(builder, {skipped}, before);
     add_incoming(either, {results[i]}, last);
     results[i] = either[0];

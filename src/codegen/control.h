@@ -30,7 +30,7 @@ Values iterate(Builder& builder, const Values& initial,
 enum class Likelihood : std::uint8_t { unknown, rare };
 
 /// Runs the code of `emit` only if `condition` holds, and returns its values. Otherwise they are
-/// those of `otherwise`, or poison if that is empty. Null values stay null.
+/// those of `otherwise`, or poison where that has none. Null values stay null.
 Values when(Builder& builder, llvm::Value* condition, const std::function<Values()>& emit,
             const Values& otherwise = {}, Likelihood likelihood = Likelihood::unknown);
 

@@ -268,6 +268,7 @@ Value* PrimitiveEmitter::widen_half(Value* bits, DType from) {
 }
 
 Value* PrimitiveEmitter::narrow_to_half(Value* value, DType to) {
+  if (narrowing_ != nullptr && itemsize(to) == 2) return narrowing_({&builder_, value}, to).value;
   if (to == DType::float16) return narrow_to_float16({&builder_, value}, converts_float16_).value;
   if (itemsize(to) == 1) return narrow_to_float8({&builder_, value}, to).value;
   const auto [bits, rounded] = narrow_to_bfloat16({&builder_, value});

@@ -18,8 +18,15 @@ class PrimitiveEmitter {
   /// Calls the back end's library for an approximate function of one or two vectors.
   using Library = std::function<Lanes(ir::Primitive, std::span<const Lanes>)>;
 
-  PrimitiveEmitter(Builder& builder, bool converts_float16, Library library)
-      : builder_(builder), converts_float16_(converts_float16), library_(std::move(library)) {}
+  /// The back end's own rounding of float32 to the bits of float16 or bfloat16.
+  using Narrowing = Lanes (*)(Lanes, DType);
+
+  PrimitiveEmitter(Builder& builder, bool converts_float16, Library library,
+                   Narrowing narrowing = nullptr)
+      : builder_(builder),
+        converts_float16_(converts_float16),
+        library_(std::move(library)),
+        narrowing_(narrowing) {}
 
   /// The type of one element in memory.
   llvm::Type* stored_type(DType dtype) const;
@@ -46,6 +53,7 @@ class PrimitiveEmitter {
   Builder& builder_;
   bool converts_float16_;
   Library library_;
+  Narrowing narrowing_;
   /// The float32 that each bfloat16 result was rounded to, so that a chain need not pack it.
   llvm::DenseMap<llvm::Value*, llvm::Value*> rounded_;
 };

@@ -144,6 +144,15 @@ Instruction renumbered(Instruction instruction, std::size_t position) {
   return instruction;
 }
 
+void renumber(Body& body, const std::function<std::size_t(std::size_t)>& operand,
+              const std::function<std::size_t(std::size_t)>& word) {
+  for (Instruction& instruction : body) {
+    const Facts facts = facts_of(instruction);
+    if (facts.operand != nullptr) *facts.operand = operand(*facts.operand);
+    if (facts.word != nullptr) *facts.word = word(*facts.word);
+  }
+}
+
 std::vector<bool> varying(const Body& body, const std::function<bool(std::size_t)>& moves) {
   std::vector<bool> varies;
   for (Instruction instruction : body) {

@@ -89,6 +89,10 @@ References references(const Instruction& instruction);
 /// The same instruction for a statement in which its operand or its word has `position`.
 Instruction renumbered(Instruction instruction, std::size_t position);
 
+/// Moves all the body's operands and words to the positions that these give for their present ones.
+void renumber(Body& body, const std::function<std::size_t(std::size_t)>& operand,
+              const std::function<std::size_t(std::size_t)>& word = std::identity());
+
 /// For each instruction, whether it must run again when the operands for which `moves` holds step
 /// to other elements. The rest may be hoisted out of that loop.
 std::vector<bool> varying(const Body& body, const std::function<bool(std::size_t)>& moves);

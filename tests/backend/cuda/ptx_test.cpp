@@ -5,10 +5,12 @@
 
 #include <filesystem>
 #include <fstream>
+#include <regex>
 #include <set>
 
 #include "backend/cuda/gpu.h"
 #include "backend/cuda/jit/compiler.h"
+#include "backend/cuda/plan/program.h"
 #include "frontend/builder.h"
 #include "ops/table.h"
 #include "runtime/inspect.h"
@@ -32,8 +34,9 @@ Tensor fake(const Sizes& sizes, DType dtype = DType::float32) {
 
 Specs specs_of(const Kernel& kernel, const std::vector<Argument>& arguments) {
   Specs specs;
-  for (const ir::Statement& group : schedule_of(kernel, arguments).program.statements) {
-    specs.insert(cuda::plan_grid(group, {}).spec);
+  ir::Program program = schedule_of(kernel, arguments).program;
+  for (const cuda::Work& work : cuda::plan_program(program, passes::Fusion::across_operators, {})) {
+    specs.insert(work.grid(cuda::widest_access_bytes).spec);
   }
   return specs;
 }
@@ -44,6 +47,11 @@ std::string ptx_of(const char* name, const std::vector<Argument>& arguments) {
     text += cuda::ptx_for(spec);
   }
   return text;
+}
+
+std::ptrdiff_t matches(const std::string& text, const std::string& pattern) {
+  const std::regex compiled(pattern);
+  return std::distance(std::sregex_iterator(text.begin(), text.end(), compiled), {});
 }
 
 /// Returns ptxas's reports. Many kernels go in one file, since it takes longer to start than to
@@ -213,14 +221,45 @@ TEST(Ptx, OfTheFiveWorkloadsSpillsNothing) {
   EXPECT_THAT(reports, Not(ContainsRegex("[1-9][0-9]* bytes (spill|stack)")));
 }
 
+const std::string sixteen = "\\.global\\.(v4\\.[buf]32|v2\\.[buf]64)";
+
+TEST(Ptx, OfSoftmaxAndTheNormsIsOneKernelThatReadsEachRowOnce) {
+  const std::vector<std::pair<Kernel, int>> kernels_and_operands = {
+      {fuse([](auto x, auto, auto) { return softmax(x, -1); }), 2},
+      {fuse([](auto x, auto, auto) { return log_softmax(x, -1); }), 2},
+      {fuse([](auto x, auto, auto w) { return layer_norm(x, {4096}, w, w); }), 3},
+      {fuse([](auto x, auto r, auto w) { return std::vector{x + r, rms_norm(x + r, {4096}, w)}; }),
+       5}};
+  Specs all;
+  for (const auto& [kernel, operands] : kernels_and_operands) {
+    for (const DType dtype : {DType::float16, DType::bfloat16, DType::float32}) {
+      const Specs specs = specs_of(
+          kernel, {fake({4096, 4096}, dtype), fake({4096, 4096}, dtype), fake({4096}, dtype)});
+      ASSERT_EQ(specs.size(), 1);
+      const cuda::GridSpec& spec = *specs.begin();
+      EXPECT_EQ(cuda::GridParameters(spec).operands, operands);
+      // Each of a thread's vectors is moved once, and nothing else is.
+      const std::string ptx = cuda::ptx_for(spec);
+      EXPECT_EQ(matches(ptx, "(ld|st)" + sixteen),
+                operands * 4096 / spec.team.threads / spec.lanes);
+      EXPECT_EQ(matches(ptx, "(ld|st)" + sixteen), matches(ptx, "(ld|st)\\.global"));
+      all.insert(spec);
+    }
+  }
+  EXPECT_THAT(assemble(all), Not(ContainsRegex("[1-9][0-9]* bytes (spill|stack)")));
+}
+
 TEST(Ptx, MovesSixteenBytesAtOnceWhereLayoutsAllow) {
-  const std::string sixteen = "\\.global\\.(v4\\.[buf]32|v2\\.[buf]64)";
   for (const DType dtype : all_dtypes) {
     const Tensor x = fake({1001}, dtype);
     const Tensor rows = fake({64, 48}, dtype);
     std::vector texts = {ptx_of("mul", {x, x}), ptx_of("copy_", {fake({1001}, dtype), x}),
                          ptx_of("mul", {rows, rows.select(0, 0)}),
                          ptx_of("repeat", {rows, Ints({2, 3})})};
+    const Tensor square = fake({128, 128}, dtype);
+    const std::string crossed = ptx_of("mul", {square, square.t()});
+    EXPECT_EQ(matches(crossed, "(ld|st)" + sixteen), matches(crossed, "(ld|st)\\.global"))
+        << name(dtype);
     if (is_floating_point(dtype)) texts.push_back(ptx_of("dropout", {x, 0.5}));
     for (const std::string& ptx : texts) {
       EXPECT_THAT(ptx, ContainsRegex("ld" + sixteen)) << name(dtype);

@@ -1,9 +1,12 @@
 #include "backend/cuda/jit/body.h"
 
+#include <llvm/IR/IntrinsicsNVPTX.h>
+
 #include <algorithm>
 
 #include "backend/cuda/jit/libdevice.h"
 #include "core/gpu/context.h"
+#include "ir/queries.h"
 
 namespace ridgeline::cuda {
 namespace {
@@ -35,12 +38,31 @@ struct Packing {
   llvm::Align alignment;
 };
 
+/// The instruction that rounds two values at once runs at four times the rate of that for one.
+codegen::Lanes narrow_in_pairs(codegen::Lanes x, DType to) {
+  Builder& b = *x.b;
+  const llvm::Intrinsic::ID round =
+      to == DType::float16 ? llvm::Intrinsic::nvvm_ff2f16x2_rn : llvm::Intrinsic::nvvm_ff2bf16x2_rn;
+  const int lanes = lanes_of(x.value);
+  Value* pair = nullptr;
+  return x.with(from_lanes(b, lanes, [&](int lane) {
+    if (lane % 2 == 1) return b.CreateTrunc(b.CreateLShr(pair, 16), b.getInt16Ty());
+    Value* const high = b.CreateExtractElement(x.value, std::min(lane + 1, lanes - 1));
+    Value* const low = b.CreateExtractElement(x.value, lane);
+    pair = b.CreateBitCast(b.CreateIntrinsic(round, {}, {high, low}), b.getInt32Ty());
+    return b.CreateTrunc(pair, b.getInt16Ty());
+  }));
+}
+
 }  // namespace
 
-BodyEmitter::BodyEmitter(FunctionBuilder& fn)
-    : codegen::BodyEmitter(fn.builder, fn.spec.body, {fn.builder, true, call_libdevice}, 1),
+BodyEmitter::BodyEmitter(FunctionBuilder& fn, std::size_t stage, Value* active)
+    : codegen::BodyEmitter(fn.builder, fn.spec.stages[stage].body,
+                           {fn.builder, true, call_libdevice, narrow_in_pairs}, 1),
       fn_(fn),
-      spec_(fn.spec) {
+      spec_(fn.spec),
+      active_(active),
+      varies_(body_.size(), true) {
   prepare_draws();
 }
 
@@ -83,14 +105,19 @@ Value* BodyEmitter::load(std::size_t operand, int lanes) {
   });
 }
 
-void BodyEmitter::store_at(std::size_t operand, Value* offset, Value* stored) {
-  const int lanes = lanes_of(stored);
-  if (!is_one_access(operand, lanes)) {
-    for (int lane = 0; lane < lanes; ++lane) {
-      b_.CreateStore(b_.CreateExtractElement(stored, lane), address(operand, offset, lane));
-    }
+void BodyEmitter::store_at(std::size_t operand, Value* offset, Value* packed, int lanes) {
+  if (is_one_access(operand, lanes)) {
+    b_.CreateAlignedStore(packed, address(operand, offset),
+                          Packing(b_, spec_.operands[operand].dtype, lanes).alignment);
     return;
   }
+  for (int lane = 0; lane < lanes; ++lane) {
+    b_.CreateStore(b_.CreateExtractElement(packed, lane), address(operand, offset, lane));
+  }
+}
+
+void BodyEmitter::store(std::size_t operand, Value* stored) {
+  const int lanes = lanes_of(stored);
   const Packing packing(b_, spec_.operands[operand].dtype, lanes);
   const auto word = [&](int index) {
     Value* bits = llvm::Constant::getNullValue(packing.word_type);
@@ -101,9 +128,9 @@ void BodyEmitter::store_at(std::size_t operand, Value* offset, Value* stored) {
     }
     return bits;
   };
-  if (packing.per_word > 1)
+  if (is_one_access(operand, lanes) && packing.per_word > 1)
     stored = packing.words > 1 ? from_lanes(b_, packing.words, word) : word(0);
-  b_.CreateAlignedStore(stored, address(operand, offset), packing.alignment);
+  stored_[operand] = stored;
 }
 
 Loaded BodyEmitter::load_inputs(const Offsets& offsets, int lanes) {
@@ -136,6 +163,7 @@ Value* BodyEmitter::indexed_address(std::size_t operand, Value* index, int lane)
 
 Value* BodyEmitter::gather(std::size_t operand, Value* indices, int lanes) {
   Value* const last = b_.CreateSub(fn_.parameter(fn_.at.indexed(operand)), b_.getInt64(1));
+  indices = codegen::resize(b_, indices, lanes);
   return from_lanes(b_, lanes, [&](int lane) {
     Value* const index = b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin,
                                                   b_.CreateExtractElement(indices, lane), last);
@@ -144,7 +172,7 @@ Value* BodyEmitter::gather(std::size_t operand, Value* indices, int lanes) {
   });
 }
 
-// An ordered grid has one lane.
+// A grid that scatters has one lane.
 void BodyEmitter::scatter(Value* indices, Value* values) {
   Value* const index = b_.CreateExtractElement(indices, std::uint64_t{0});
   codegen::only_if(b_, b_.CreateICmpULT(index, fn_.parameter(fn_.at.indexed(0))), [&] {
@@ -167,13 +195,36 @@ void BodyEmitter::report(std::size_t word, Failures failures) {
     }
     set(offsetof(FaultRecord, code), read_word(word));
   };
-  codegen::only_if(b_, b_.CreateOrReduce(failures.failing), set_record, codegen::Likelihood::rare);
+  Value* const fails = b_.CreateOrReduce(failures.failing);
+  codegen::only_if(b_, active_ != nullptr ? b_.CreateAnd(active_, fails) : fails, set_record,
+                   codegen::Likelihood::rare);
+}
+
+void BodyEmitter::start_row(const Offsets& offsets, const Loaded& loaded) {
+  offsets_ = offsets;
+  loaded_ = loaded;
+  varies_ = ir::varying(
+      body_, [&](std::size_t k) { return spec_.operands[k].stride_kind != StrideKind::fixed; });
+  for (std::size_t i = 0; i < body_.size(); ++i) {
+    if (!varies_[i]) hoist(i, spec_.lanes);
+  }
+}
+
+Loaded BodyEmitter::evaluate(const Offsets& offsets, const Loaded& loaded, int lanes) {
+  offsets_ = offsets;
+  loaded_ = loaded;
+  stored_.assign(spec_.operands.size(), nullptr);
+  for (std::size_t i = 0; i < body_.size(); ++i) {
+    if (varies_[i]) emit(i, lanes);
+  }
+  return stored_;
 }
 
 void BodyEmitter::compute(const Offsets& offsets, const Loaded& loaded, int lanes) {
-  offsets_ = offsets;
-  loaded_ = loaded;
-  for (std::size_t i = 0; i < body_.size(); ++i) emit(i, lanes);
+  const Loaded stored = evaluate(offsets, loaded, lanes);
+  for (std::size_t k = 0; k < stored.size(); ++k) {
+    if (stored[k] != nullptr) store_at(k, offsets[k], stored[k], lanes);
+  }
 }
 
 }  // namespace ridgeline::cuda

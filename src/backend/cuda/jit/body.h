@@ -12,23 +12,30 @@ using Loaded = codegen::Values;
 
 class BodyEmitter final : public codegen::BodyEmitter {
  public:
-  /// Emits what is the same for all elements.
-  explicit BodyEmitter(FunctionBuilder& fn);
+  /// Emits what is the same for all elements. Checks fail only where `active` holds, if it is
+  /// given.
+  explicit BodyEmitter(FunctionBuilder& fn, std::size_t stage = 0, llvm::Value* active = nullptr);
 
+  llvm::Value* address(std::size_t operand, llvm::Value* offset, int lane = 0);
+  // These two move elements as they lie in memory, where a dense vector's are packed in words.
   llvm::Value* load_at(std::size_t operand, llvm::Value* offset, int lanes);
-  void store_at(std::size_t operand, llvm::Value* offset, llvm::Value* stored);
+  void store_at(std::size_t operand, llvm::Value* offset, llvm::Value* packed, int lanes);
+
+  /// Emits what needs only the operands that are fixed along a row, which `loaded` has one lane of.
+  /// The body leaves that out from then on.
+  void start_row(const Offsets& offsets, const Loaded& loaded);
 
   /// Every input that is not staged.
   Loaded load_inputs(const Offsets& offsets, int lanes);
 
-  /// Runs the body on what was loaded, with its stores.
+  /// Runs the body on what was loaded. Returns what it would store, in the same form.
+  Loaded evaluate(const Offsets& offsets, const Loaded& loaded, int lanes);
+  /// The same, with the stores.
   void compute(const Offsets& offsets, const Loaded& loaded, int lanes);
 
  private:
   llvm::Value* load(std::size_t operand, int lanes) override;
-  void store(std::size_t operand, llvm::Value* value) override {
-    store_at(operand, offsets_[operand], value);
-  }
+  void store(std::size_t operand, llvm::Value* value) override;
   llvm::Value* gather(std::size_t operand, llvm::Value* indices, int lanes) override;
   void scatter(llvm::Value* indices, llvm::Value* values) override;
   llvm::Value* counts(std::size_t operand, int lanes) override;
@@ -39,14 +46,16 @@ class BodyEmitter final : public codegen::BodyEmitter {
   void report(std::size_t word, Failures failures) override;
 
   llvm::Value* count(std::size_t operand, int lane);
-  llvm::Value* address(std::size_t operand, llvm::Value* offset, int lane = 0);
   llvm::Value* indexed_address(std::size_t operand, llvm::Value* index, int lane);
   bool is_one_access(std::size_t operand, int lanes) const;
 
   FunctionBuilder& fn_;
   const GridSpec& spec_;
-  Offsets offsets_;  ///< of the elements being computed
+  llvm::Value* active_;
+  std::vector<bool> varies_;  ///< of each instruction: whether `evaluate` emits it
+  Offsets offsets_;           ///< of the elements being computed
   Loaded loaded_;
+  Loaded stored_;
 };
 
 }  // namespace ridgeline::cuda

@@ -13,6 +13,7 @@
 
 #include "backend/cuda/jit/function.h"
 #include "backend/cuda/jit/libdevice.h"
+#include "backend/explanation.h"
 #include "codegen/llvm_setup.h"
 #include "core/debug.h"
 #include "core/fail.h"
@@ -48,8 +49,8 @@ struct Emitted {
     FunctionBuilder fn(module, spec);
     if (spec.kind == GridSpec::Kind::flat) emit_flat(fn);
     if (spec.kind == GridSpec::Kind::transposed) emit_transposed(fn);
-    if (spec.kind == GridSpec::Kind::reduced) emit_reduced(fn);
-    if (spec.kind == GridSpec::Kind::ordered) emit_ordered(fn);
+    if (spec.kind == GridSpec::Kind::rows) emit_rows(fn);
+    if (spec.kind == GridSpec::Kind::sequential) emit_sequential(fn);
     fn.builder.CreateRetVoid();
     codegen::verify(*fn.function);
     scalarise(*fn.function, machine);
@@ -125,8 +126,8 @@ std::shared_ptr<const Code> code_for(Device device, const GridSpec& spec) {
   return cache->kernels.find_or({device.index, spec}, [&] {
     const core::LogTimer timer;
     auto code = std::make_shared<const Code>(device, cache->ptx(spec));
-    timer.log("compiled for {}: {} instructions on {} lanes", name(device), spec.body.size(),
-              spec.lanes);
+    timer.log("compiled for {}: {} on {} lanes", name(device),
+              backend::counted(std::ssize(spec.stages), "stage"), spec.lanes);
     return code;
   });
 }

@@ -19,7 +19,7 @@ void emit_flat(FunctionBuilder& fn) {
   std::vector<Started> started;
   for (std::int64_t i = 0; i < spec.unroll; ++i) {
     Value* const item =
-        b.CreateAdd(b.CreateAdd(fn.first_item(), fn.thread), fn.constant(i * threads_per_block));
+        b.CreateAdd(b.CreateAdd(fn.first_item(), fn.thread), fn.constant(i * spec.threads));
     Value* const exists = b.CreateICmpULT(item, fn.items);
     const Offsets offsets = fn.offsets_at(fn.coordinates(item));
     started.push_back({exists, offsets, codegen::when(b, exists, [&] {

@@ -17,9 +17,11 @@ llvm::Function* declare_kernel(llvm::Module& module, const GridSpec& spec) {
   llvm::Type* const pointer = llvm::PointerType::get(context, global_space);
   std::vector<llvm::Type*> types(at.count(), word);
   std::fill_n(types.begin(), at.fault() + 1, pointer);
-  for (const ir::Instruction& instruction : spec.body) {
-    const bool counts = instruction.as<ir::inst::Count>() || instruction.as<ir::inst::Draw>();
-    if (counts) types[at.address(*references(instruction).operand)] = word;
+  for (const GridSpec::Stage& stage : spec.stages) {
+    for (const ir::Instruction& instruction : stage.body) {
+      const bool counts = instruction.as<ir::inst::Count>() || instruction.as<ir::inst::Draw>();
+      if (counts) types[at.address(*references(instruction).operand)] = word;
+    }
   }
   llvm::Function* const kernel =
       llvm::Function::Create(llvm::FunctionType::get(llvm::Type::getVoidTy(context), types, false),
@@ -34,7 +36,7 @@ llvm::Function* declare_kernel(llvm::Module& module, const GridSpec& spec) {
                       llvm::ConstantAsMetadata::get(number)}));
   };
   annotate("kernel", 1);
-  annotate("maxntidx", threads_per_block);
+  annotate("maxntidx", spec.threads);
   return kernel;
 }
 
@@ -57,6 +59,25 @@ FunctionBuilder::FunctionBuilder(llvm::Module& module, const GridSpec& spec)
   columns = index_parameter(at.columns());
 }
 
+Value* FunctionBuilder::column_stride(std::size_t k) {
+  const StrideKind kind = spec.operands[k].stride_kind;
+  if (kind == StrideKind::any) return index_parameter(at.stride(k, spec.rank));
+  return constant(kind == StrideKind::unit ? 1 : 0);
+}
+
+Value* FunctionBuilder::shared_memory(std::int64_t bytes) {
+  llvm::Module& module = *function->getParent();
+  llvm::Type* const type = llvm::ArrayType::get(builder.getInt8Ty(), bytes);
+  auto* const memory = new llvm::GlobalVariable(
+      module, type, false, llvm::GlobalValue::InternalLinkage, llvm::UndefValue::get(type),
+      "shared" + std::to_string(module.global_size()), nullptr, llvm::GlobalValue::NotThreadLocal,
+      shared_space);
+  memory->setAlignment(llvm::Align(widest_access_bytes));
+  return memory;
+}
+
+void FunctionBuilder::barrier() { builder.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier0, {}, {}); }
+
 Values FunctionBuilder::coordinates(Value* item) {
   codegen::Builder& b = builder;
   const llvm::Intrinsic::ID high_half =
@@ -74,7 +95,7 @@ Values FunctionBuilder::coordinates(Value* item) {
 }
 
 Offsets FunctionBuilder::offsets_at(const Values& coordinates) {
-  Offsets offsets(spec.operands.size(), constant(0));
+  Offsets offsets(at.operands, constant(0));
   for (std::size_t k = 0; k < offsets.size(); ++k) {
     for (std::size_t d = 0; d < coordinates.size(); ++d) {
       offsets[k] = builder.CreateAdd(
@@ -86,7 +107,10 @@ Offsets FunctionBuilder::offsets_at(const Values& coordinates) {
 
 Offsets FunctionBuilder::moved(Offsets offsets, Value* columns, Value* rows) {
   for (std::size_t k = 0; k < offsets.size(); ++k) {
-    offsets[k] = builder.CreateAdd(offsets[k], builder.CreateMul(columns, column_stride(k)));
+    const bool is_dense = spec.operands[k].stride_kind == StrideKind::unit;
+    offsets[k] = is_dense
+                     ? builder.CreateNSWAdd(offsets[k], columns)
+                     : builder.CreateAdd(offsets[k], builder.CreateMul(columns, column_stride(k)));
     if (rows == nullptr) continue;
     Value* const row_stride = index_parameter(at.stride(k, spec.rank + 1));
     offsets[k] = builder.CreateAdd(offsets[k], builder.CreateMul(rows, row_stride));

@@ -26,7 +26,12 @@ struct FunctionBuilder {
   llvm::Value* constant(std::int64_t n) const {
     return llvm::ConstantInt::getSigned(index_type, n);
   }
-  llvm::Value* column_stride(std::size_t k) { return index_parameter(at.stride(k, spec.rank)); }
+  llvm::Value* column_stride(std::size_t k);
+
+  /// An array of this many bytes that the thread block shares, aligned for any access.
+  llvm::Value* shared_memory(std::int64_t bytes);
+  /// Waits for all threads of the thread block, and for what they wrote.
+  void barrier();
 
   /// Of this thread block's items.
   llvm::Value* first_item() {
@@ -52,7 +57,7 @@ struct FunctionBuilder {
 // One for each kind of grid. Each emits the whole of the CUDA kernel but its return.
 void emit_flat(FunctionBuilder& fn);
 void emit_transposed(FunctionBuilder& fn);
-void emit_reduced(FunctionBuilder& fn);
-void emit_ordered(FunctionBuilder& fn);
+void emit_rows(FunctionBuilder& fn);
+void emit_sequential(FunctionBuilder& fn);
 
 }  // namespace ridgeline::cuda

@@ -1,9 +1,6 @@
 // The CUDA kernel for layouts that disagree. A thread block loads a tile of the crossing inputs
-// with its threads along the rows, into shared memory. It then computes with its threads along the
-// columns. So both halves touch neighbouring addresses together.
-
-#include <llvm/IR/IntrinsicsNVPTX.h>
-#include <llvm/IR/Module.h>
+// with its vectors down the columns, into shared memory. It then computes with its vectors along
+// the rows. So both halves touch neighbouring addresses together.
 
 #include "backend/cuda/jit/body.h"
 
@@ -16,43 +13,38 @@ using llvm::Value;
 class TileEmitter {
  public:
   explicit TileEmitter(FunctionBuilder& fn) : fn_(fn), b_(fn.builder), spec_(fn.spec), body_(fn) {
-    for (std::size_t k = 0; k < spec_.operands.size(); ++k) {
-      if (!spec_.operands[k].staged) continue;
-      const DType dtype = spec_.operands[k].dtype;
-      llvm::Type* const element = body_.primitives().stored_type(dtype);
-      llvm::Type* const type = llvm::ArrayType::get(
-          element, std::uint64_t{1} * spec_.staging_pitch(dtype) * spec_.tile_columns);
-      auto* const memory = new llvm::GlobalVariable(
-          *fn.function->getParent(), type, false, llvm::GlobalValue::InternalLinkage,
-          llvm::UndefValue::get(type), "staging" + std::to_string(k), nullptr,
-          llvm::GlobalValue::NotThreadLocal, shared_space);
-      memory->setAlignment(llvm::Align(8));
-      staged_.push_back({k, element, memory});
-    }
-  }
-
-  void emit() {
     const Values place = fn_.coordinates(fn_.first_item());
     corner_ = fn_.offsets_at(place);
     const auto left = [&](Value* size, Value* tiles, int side) {
       return b_.CreateSub(size, b_.CreateMul(tiles, fn_.constant(side)));
     };
-    rows_left_ = left(fn_.index_parameter(fn_.at.rows()), place[spec_.rank - 2], spec_.tile_rows);
-    columns_left_ = left(fn_.columns, place.back(), spec_.tile_columns);
+    rows_left_ = left(fn_.index_parameter(fn_.at.rows()), place[spec_.rank - 2], spec_.tile.rows);
+    columns_left_ = left(fn_.columns, place.back(), spec_.tile.columns);
+  }
 
-    for (const Staging& staging : staged_) fill(staging);
-    b_.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier0, {}, {});
-    const int step = threads_per_block * spec_.unroll;
-    codegen::loop(b_, fn_.constant(0), fn_.constant(area()), fn_.constant(step),
-                  [&](Value* first) { compute(first); });
+  /// All loads start before the first is waited for.
+  void emit() {
+    std::vector<Staging> staged;
+    for (std::size_t k = 0; k < spec_.operands.size(); ++k) {
+      if (spec_.operands[k].staged) staged.push_back(start_staging(k));
+    }
+    std::vector<Cell> cells = cells_for(staged.front().dtype, false);
+    for (Cell& cell : cells) {
+      cell.loaded = codegen::when(b_, cell.exists,
+                                  [&] { return body_.load_inputs(cell.offsets, spec_.lanes); });
+    }
+    for (const Staging& staging : staged) fill(staging);
+    fn_.barrier();
+    for (Cell& cell : cells) {
+      codegen::only_if(b_, cell.exists, [&] {
+        for (const Staging& staging : staged) cell.loaded[staging.operand] = read(staging, cell);
+        body_.compute(cell.offsets, cell.loaded, spec_.lanes);
+      });
+    }
   }
 
  private:
-  struct Staging {
-    std::size_t operand;
-    llvm::Type* element;
-    Value* memory;
-  };
+  /// Where one of this thread's vectors starts.
   struct Cell {
     Value* row;
     Value* column;
@@ -60,66 +52,100 @@ class TileEmitter {
     Offsets offsets;
     Loaded loaded{};
   };
+  struct Staging {
+    std::size_t operand;
+    DType dtype;
+    Value* memory;
+    std::vector<Cell> cells;
+  };
 
-  int area() const { return spec_.tile_rows * spec_.tile_columns; }
-
-  /// This thread's element among those from `first` on.
-  Cell cell(Value* first, bool along_rows) {
-    Value* const index = b_.CreateAdd(first, fn_.thread);
-    Value* const side = fn_.constant(along_rows ? spec_.tile_rows : spec_.tile_columns);
-    Value* row = b_.CreateUDiv(index, side);
-    Value* column = b_.CreateURem(index, side);
-    if (along_rows) std::swap(row, column);
-    return {
-        row, column,
-        b_.CreateAnd(b_.CreateICmpULT(row, rows_left_), b_.CreateICmpULT(column, columns_left_)),
-        fn_.moved(corner_, column, row)};
+  /// A warp takes as much of a line as the banks hold side by side, in each of several lines. A
+  /// line is a column if `down`, and else a row.
+  std::vector<Cell> cells_for(DType dtype, bool down) {
+    const int lanes = down ? spec_.tile.lanes : spec_.lanes;
+    const int lines = down ? spec_.tile.columns : spec_.tile.rows;
+    const int vectors = (down ? spec_.tile.rows : spec_.tile.columns) / lanes;
+    const int across = std::clamp(bank_row_bytes / static_cast<int>(lanes * itemsize(dtype)), 1,
+                                  std::min(vectors, warp_size));
+    const auto locate = [&](Value* number) {
+      Value* line = b_.CreateURem(b_.CreateUDiv(number, fn_.constant(across)), fn_.constant(lines));
+      Value* const strip = b_.CreateUDiv(number, fn_.constant(std::int64_t{across} * lines));
+      Value* const vector = b_.CreateAdd(b_.CreateMul(strip, fn_.constant(across)),
+                                         b_.CreateURem(number, fn_.constant(across)));
+      Value* along = b_.CreateMul(vector, fn_.constant(lanes));
+      return down ? std::pair(along, line) : std::pair(line, along);
+    };
+    // All these counts are powers of two, so the thread's part and the constant part simply add.
+    const auto [own_row, own_column] = locate(fn_.thread);
+    const Offsets own = fn_.moved(corner_, own_column, own_row);
+    std::vector<Cell> cells;
+    for (int first = 0; first < lines * vectors; first += spec_.threads) {
+      const auto [rows, columns] = locate(fn_.constant(first));
+      Value* const row = b_.CreateNSWAdd(own_row, rows);
+      Value* const column = b_.CreateNSWAdd(own_column, columns);
+      cells.push_back(
+          {row, column,
+           b_.CreateAnd(b_.CreateICmpULT(row, rows_left_), b_.CreateICmpULT(column, columns_left_)),
+           fn_.moved(own, columns, rows)});
+    }
+    return cells;
   }
 
-  Value* cell_address(const Staging& staging, const Cell& cell) {
-    Value* const pitch = fn_.constant(spec_.staging_pitch(spec_.operands[staging.operand].dtype));
-    return b_.CreateGEP(staging.element, staging.memory,
-                        b_.CreateAdd(b_.CreateMul(cell.column, pitch), cell.row));
+  /// Shared memory is written in whole banks, which the padding keeps aligned.
+  std::int64_t piece_bytes(DType dtype) const {
+    return std::max(itemsize(dtype), std::min<std::int64_t>(4, itemsize(dtype) * spec_.tile.lanes));
   }
 
+  Staging start_staging(std::size_t operand) {
+    const DType dtype = spec_.operands[operand].dtype;
+    Staging staging{operand, dtype, fn_.shared_memory(spec_.tile.bytes(dtype)),
+                    cells_for(dtype, true)};
+    const std::int64_t bytes = itemsize(dtype) * spec_.tile.lanes;
+    llvm::Type* const pieces = codegen::vector_of(b_.getIntNTy(8 * piece_bytes(dtype)),
+                                                  static_cast<int>(bytes / piece_bytes(dtype)));
+    for (Cell& cell : staging.cells) {
+      cell.loaded = codegen::when(b_, cell.exists, [&] {
+        return Values{b_.CreateAlignedLoad(pieces, body_.address(operand, cell.offsets[operand]),
+                                           llvm::Align(bytes))};
+      });
+    }
+    return staging;
+  }
+
+  Value* shared_address(const Staging& staging, const Cell& cell) {
+    Value* const skew = b_.CreateMul(b_.CreateUDiv(cell.column, fn_.constant(warp_size)),
+                                     fn_.constant(GridSpec::Tile::skew));
+    Value* const top = b_.CreateAdd(
+        b_.CreateMul(cell.column, fn_.constant(spec_.tile.pitch(staging.dtype))), skew);
+    return b_.CreateGEP(body_.primitives().stored_type(staging.dtype), staging.memory,
+                        b_.CreateAdd(top, cell.row));
+  }
+
+  /// A cell beyond the domain still has an address, which nobody reads.
   void fill(const Staging& staging) {
-    std::vector<Cell> cells;
-    for (int first = 0; first < area(); first += threads_per_block) {
-      Cell& one = cells.emplace_back(cell(fn_.constant(first), true));
-      one.loaded = codegen::when(b_, one.exists, [&] {
-        return Values{body_.load_at(staging.operand, one.offsets[staging.operand], 1)};
-      });
-    }
-    // A cell beyond the domain still has an address, which nobody reads.
-    for (const Cell& one : cells) {
-      b_.CreateStore(b_.CreateExtractElement(one.loaded[0], std::uint64_t{0}),
-                     cell_address(staging, one));
+    for (const Cell& cell : staging.cells) {
+      Value* const first = shared_address(staging, cell);
+      for (int i = 0; i < codegen::lanes_of(cell.loaded[0]); ++i) {
+        b_.CreateStore(b_.CreateExtractElement(cell.loaded[0], i),
+                       b_.CreatePtrAdd(first, fn_.constant(i * piece_bytes(staging.dtype))));
+      }
     }
   }
 
-  void compute(Value* first) {
-    std::vector<Cell> cells;
-    for (std::int64_t i = 0; i < spec_.unroll; ++i) {
-      Cell& one =
-          cells.emplace_back(cell(b_.CreateAdd(first, fn_.constant(i * threads_per_block)), false));
-      one.loaded = codegen::when(b_, one.exists, [&] { return body_.load_inputs(one.offsets, 1); });
-    }
-    for (Cell& one : cells) {
-      codegen::only_if(b_, one.exists, [&] {
-        for (const Staging& staging : staged_) {
-          one.loaded[staging.operand] =
-              b_.CreateVectorSplat(1, b_.CreateLoad(staging.element, cell_address(staging, one)));
-        }
-        body_.compute(one.offsets, one.loaded, 1);
-      });
-    }
+  Value* read(const Staging& staging, const Cell& cell) {
+    llvm::Type* const element = body_.primitives().stored_type(staging.dtype);
+    Value* const first = shared_address(staging, cell);
+    return codegen::from_lanes(b_, spec_.lanes, [&](std::int64_t lane) {
+      return b_.CreateLoad(
+          element,
+          b_.CreateGEP(element, first, fn_.constant(lane * spec_.tile.pitch(staging.dtype))));
+    });
   }
 
   FunctionBuilder& fn_;
   codegen::Builder& b_;
   const GridSpec& spec_;
   BodyEmitter body_;
-  std::vector<Staging> staged_;
   Offsets corner_;
   Value* rows_left_ = nullptr;
   Value* columns_left_ = nullptr;

@@ -6,7 +6,9 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "backend/hardware.h"
@@ -14,8 +16,12 @@
 
 namespace ridgeline::cuda {
 
-inline constexpr int threads_per_block = 256;
+inline constexpr int warp_size = 32;
 inline constexpr int widest_access_bytes = 16;
+/// Under the 48 KiB of static shared memory that a thread block may have.
+inline constexpr std::int64_t shared_bytes = 44 << 10;
+/// Shared memory's banks hold this many bytes side by side.
+inline constexpr int bank_row_bytes = 128;
 
 /// An operand's stride between a vector's lanes. With `unit`, a vector is one aligned access.
 enum class StrideKind : std::uint8_t { unit, fixed, any };
@@ -25,56 +31,104 @@ struct GridSpec {
   enum class Kind : std::uint8_t {
     flat,        ///< a thread takes `unroll` vectors
     transposed,  ///< a thread block takes a tile, by way of shared memory
-    reduced,     ///< `partials` threads of one warp take an item
-    ordered,     ///< a thread scans or scatters an item
+    rows,        ///< a team of threads takes a row through all the stages
+    sequential,  ///< a thread reduces, scans or scatters along a whole dimension
   };
   struct Operand {
     DType dtype;
-
     StrideKind stride_kind = StrideKind::any;
     bool staged = false;  ///< loaded along the tile's rows, into shared memory
     bool indexed = false;
+    bool in_registers = false;  ///< a row's temporary, with no address. These come last.
     auto operator<=>(const Operand&) const = default;
+  };
+  /// One statement. Only a grid of rows has several.
+  struct Stage {
+    ir::Body body;
+    bool once_a_row = false;
+    // For one that reduces.
+    int batch = 1;           ///< how many of a partial result's values one thread may reduce alone
+    std::size_t result = 0;  ///< the operand that it writes
+
+    /// Null if it does not reduce.
+    const ir::Instruction* reduce() const {
+      const auto found = std::ranges::find_if(body, &ir::Instruction::as<ir::inst::Reduce>);
+      return found != body.end() ? &*found : nullptr;
+    }
+    bool loads(std::size_t operand) const {
+      return std::ranges::any_of(body, [&](const ir::Instruction& it) {
+        return it.as<ir::inst::Load>() && it.as<ir::inst::Load>()->operand == operand;
+      });
+    }
+    auto operator<=>(const Stage&) const = default;
+  };
+  /// A staged operand's part of a tile lies in shared memory column by column.
+  struct Tile {
+    int rows = 0;
+    int columns = 0;
+    int lanes = 1;  ///< of a staged operand's loads, which run down the columns
+
+    /// Elements from one column to the next, and how many more after each `warp_size` columns. This
+    /// padding spreads a row's vectors over the banks.
+    int pitch(DType dtype) const {
+      return rows + static_cast<int>(std::max<std::int64_t>(1, 4 / itemsize(dtype)));
+    }
+    static constexpr int skew = 4;
+    std::int64_t bytes(DType dtype) const {
+      return itemsize(dtype) * (columns * pitch(dtype) + columns / warp_size * skew);
+    }
+    auto operator<=>(const Tile&) const = default;
+  };
+  /// How threads share a row; jit/team.h has a picture.
+  struct Team {
+    int threads = 1;   ///< a power of two within a warp, or else the whole thread block
+    int partials = 1;  ///< of each reduction
+    /// Each thread takes `unroll` vectors in a round. With no count, each stage loops over the row,
+    /// and nothing but single values stays in registers for the next.
+    std::optional<int> rounds{};
+    bool ragged = false;  ///< the row's length is no multiple of `partials`
+    auto operator<=>(const Team&) const = default;
   };
 
   Kind kind = Kind::flat;
+  int threads = 256;  ///< of a thread block
   int rank = 1;       ///< of the items; a transposed grid's last two dimensions count tiles
   bool wide = false;  ///< indices need 64 bits
   int lanes = 1;
-  int unroll = 1;  ///< how many loads of each operand a thread starts before it computes
-  int tile_rows = 0;
-  int tile_columns = 0;
+  int unroll = 1;  ///< how many vectors a thread loads of each operand before it computes
+  Tile tile{};
+  Team team{};
   std::size_t word_count = 0;
   std::vector<Operand> operands{};
-  ir::Body body{};
-  int partials = 1;  ///< of a reduction, each in a thread of its own
+  std::vector<Stage> stages{};
 
   auto operator<=>(const GridSpec&) const = default;
 
   int items_per_block() const {
-    if (kind == Kind::flat) return threads_per_block * unroll;
-    return kind == Kind::transposed ? 1 : threads_per_block / partials;
+    if (kind == Kind::flat) return threads * unroll;
+    return kind == Kind::transposed ? 1 : threads / team.threads;
   }
 
-  /// Elements from one column of a staged tile to the next. The padding spreads a row over the
-  /// banks of shared memory.
-  int staging_pitch(DType dtype) const {
-    return tile_rows + static_cast<int>(std::max<std::int64_t>(1, 4 / itemsize(dtype)));
+  /// The elements in one aligned access to the operand.
+  int access_lanes(std::size_t operand) const {
+    if (operands[operand].staged) return tile.lanes;
+    return operands[operand].stride_kind == StrideKind::unit ? lanes : 1;
   }
 };
 
 /// The order of a CUDA kernel's parameters, which are all 64 bits wide.
 struct GridParameters {
-  std::size_t operands;
+  std::size_t operands;  ///< those that have an address
   std::size_t words;
   std::size_t rank;
   bool has_indexed;
 
+  GridParameters(std::size_t operands, std::size_t words, std::size_t rank, bool has_indexed)
+      : operands(operands), words(words), rank(rank), has_indexed(has_indexed) {}
   explicit GridParameters(const GridSpec& spec)
-      : operands(spec.operands.size()),
-        words(spec.word_count),
-        rank(spec.rank),
-        has_indexed(std::ranges::any_of(spec.operands, &GridSpec::Operand::indexed)) {}
+      : GridParameters(std::ranges::count(spec.operands, false, &GridSpec::Operand::in_registers),
+                       spec.word_count, spec.rank,
+                       std::ranges::any_of(spec.operands, &GridSpec::Operand::indexed)) {}
 
   /// For a counted operand, its first count.
   std::size_t address(std::size_t operand) const { return operand; }
@@ -95,6 +149,9 @@ struct GridParameters {
   /// The size of an operand's indexed dimension, and then its stride.
   std::size_t indexed(std::size_t operand) const { return stride(operands, 0) + 2 * operand; }
   std::size_t count() const { return indexed(has_indexed ? operands : 0); }
+
+  /// A CUDA kernel may have 4 KiB of parameters.
+  static constexpr std::size_t most = 512;
 };
 
 struct GridPlan {
@@ -105,16 +162,37 @@ struct GridPlan {
   std::vector<std::uint64_t> parameters{};  ///< addresses and words are left as 0
 };
 
+/// A dimension of the items: `size` steps of `step` along one of the domain's.
+struct ItemAxis {
+  std::size_t dim;
+  std::int64_t size;
+  std::int64_t step = 1;
+};
+
+/// A plan's first half: the simplified domain, which gets a parallel dimension if it has none, and
+/// the operands. The planner of each kind of grid fills in the spec from there.
+GridPlan start_plan(ir::Domain domain, ir::Accesses operands, const backend::Hardware& hardware);
+/// Every dimension but the inner one and `skipped`.
+std::vector<ItemAxis> outer_axes(const GridPlan& plan, std::size_t skipped);
+/// The most lanes, up to `limit`, with which each operand that is dense along `dim` is one aligned
+/// access everywhere.
+int aligned_lanes(const GridPlan& plan, std::size_t dim, std::int64_t limit);
+/// Tells the spec which operands are dense or fixed along the inner dimension.
+void set_stride_kinds(GridPlan& plan);
+/// Sets the parameters and the count of thread blocks. Throws ValueError if the parameters are too
+/// many.
+void finish_plan(GridPlan& plan, const std::vector<ItemAxis>& axes, std::int64_t columns,
+                 std::size_t row_dim);
+
+inline int power_of_two_up_to(std::int64_t limit) {
+  return static_cast<int>(std::bit_floor<std::uint64_t>(std::max<std::int64_t>(limit, 1)));
+}
+
 /// n / d is (the high half of n * multiplier, plus n) >> shift, for n below 2^(bits - 1).
 struct Divisor {
   std::uint64_t multiplier;
   std::uint64_t shift;
 };
 Divisor make_divisor(std::uint64_t d, int bits);
-
-/// Vectors have at most `max_lanes`, and then need each `unit` operand's address to be a multiple
-/// of their size. Throws ValueError if the parameters would be too many for a CUDA kernel.
-GridPlan plan_grid(const ir::Statement& statement, const backend::Hardware& hardware,
-                   int max_lanes = widest_access_bytes);
 
 }  // namespace ridgeline::cuda
