@@ -33,6 +33,7 @@ ridgeline_test(engine
     runtime/process_test.cpp
     runtime/property_test.cpp
     runtime/random_graph_test.cpp
+    runtime/row_graph_test.cpp
   LIBRARIES engine_support)
 
 ridgeline_test(threads SOURCES runtime/threads_test.cpp LIBRARIES engine_support)

@@ -108,12 +108,43 @@ TEST(Kernels, InputsBeyondSharedMemoryAreReadInPlace) {
   EXPECT_TRUE(same_as_cpu(fuse(sum_of_layers), randn({8, 70, 70}, DType::float64)));
 }
 
+TEST(Kernels, TilesMoveVectorsAsFarAsEachAddressAllows) {
+  for (const DType dtype : {DType::int8, DType::bfloat16, DType::float32, DType::float64}) {
+    const Tensor x = randint(-99, 99, {2, 96, 96}, dtype);
+    for (const auto& [left, top] : {std::pair(0, 0), {0, 2}, {4, 0}, {1, 1}}) {
+      const auto crossed_sum = [&](const Tensor& t) {
+        return t.select(0, 0).slice(1, left, left + 80).slice(0, 0, 48) +
+               t.select(0, 1).t().slice(0, top, top + 48).slice(1, 0, 80);
+      };
+      EXPECT_TRUE(same_as_cpu(crossed_sum, x)) << name(dtype) << left << top;
+    }
+  }
+}
+
 TEST(Kernels, NormsAndSoftmaxHaveTheCpusBits) {
-  for (const std::int64_t width : {5, 16, 37, 128, 300}) {
-    const Tensor x = randn({19, width});
+  for (const std::int64_t width : {1, 5, 16, 37, 128, 300, 4096}) {
+    const Tensor x = randn({width < 1000 ? 19 : 2, width});
     EXPECT_TRUE(same_as_cpu([](const Tensor& t) { return softmax(t, -1); }, x));
     EXPECT_TRUE(same_as_cpu([](const Tensor& t) { return softmax(t, 0); }, x));
     EXPECT_TRUE(same_as_cpu([&](const Tensor& t) { return layer_norm(t, {width}); }, x));
+  }
+  EXPECT_TRUE(same_as_cpu([](const Tensor& t) { return softmax(t, -1); }, randn({300'000})));
+}
+
+TEST(Kernels, SoftmaxHasTheCpusBitsWhetherARowStaysInRegistersOrNot) {
+  for (const auto& [width, form] :
+       {std::pair(1000, "holding"), {2048, "holding"}, {5001, "looping"}, {5008, "looping"}}) {
+    for (const auto& [op, dtype] : {std::pair("softmax", DType::bfloat16),
+                                    {"softmax", DType::float32},
+                                    {"log_softmax", DType::float16}}) {
+      const Tensor x = randn({5, width}, dtype);
+      x.select(0, 1).mul_(0);
+      x.select(0, 2).slice(0, 7).fill_(-inf);
+      x.select(0, 3).select(0, width - 1).fill_(not_a_number);
+      const Kernel kernel = planned_for(operator_kernel(op), {.team_threads = 32});
+      EXPECT_THAT(kernel.explain(std::array<Argument, 2>{x.to(gpu), -1}), HasSubstr(form));
+      EXPECT_TRUE(same_on_gpu(kernel(x.to(gpu), -1), operator_kernel(op)(x, -1))) << op << width;
+    }
   }
 }
 
