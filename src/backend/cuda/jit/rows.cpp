@@ -44,8 +44,7 @@ class RowEmitter {
   }
 
  private:
-  struct Vector {
-    Value* exists;
+  struct Vector : Team::Place {
     Offsets offsets;
     Loaded held;
   };
@@ -62,8 +61,9 @@ class RowEmitter {
 
   Round vectors_from(Value* first) {
     Round round;
-    for (const auto [index, exists] : team_.places(first))
-      round.push_back({exists, fn_.moved(start_, index), Loaded(spec_.operands.size(), nullptr)});
+    for (const Team::Place& place : team_.places(first))
+      round.push_back(
+          {place, fn_.moved(start_, place.index), Loaded(spec_.operands.size(), nullptr)});
     return round;
   }
 
@@ -114,15 +114,20 @@ class RowEmitter {
   /// Returns what the reduction, if there is one, carries to the next round.
   Values run_round(BodyEmitter& body, std::size_t stage, Round& round,
                    const TeamReduction* reduction, const Values& carried, bool is_first) {
-    // What no later stage needs is loaded this many vectors at a time, which bounds its registers.
-    const std::size_t at_once = std::min<std::size_t>(round.size(), ir::Reduced::row_batch);
+    const int at_once = spec_.team.loads_at_once;
     std::vector<Values> batches(reduction != nullptr ? 0 : 1);
-    for (std::size_t i = 0; i < round.size(); ++i) {
-      if (i % at_once == 0)
-        load(body, stage, std::span(round).subspan(i, std::min(at_once, round.size() - i)), false);
+    for (int i = 0; i < spec_.unroll; ++i) {
+      // The short line is loaded with the last of the others.
+      const std::size_t count = i + at_once < spec_.unroll ? at_once : round.size() - i;
+      if (i % at_once == 0) load(body, stage, std::span(round).subspan(i, count), false);
       if (reduction != nullptr && i % reduction->batch_length() == 0)
         batches.push_back(reduction->start_batch());
       batches.back() = compute(body, round[i], reduction, batches.back());
+    }
+    if (spec_.team.ragged) {
+      const Values own = compute(body, round.back(), reduction,
+                                 reduction != nullptr ? reduction->start_batch() : Values());
+      if (reduction != nullptr) reduction->add_short_line(batches, own, round.back().line);
     }
     return reduction != nullptr ? reduction->end_round(carried, batches, scratch_, !is_first)
                                 : Values();

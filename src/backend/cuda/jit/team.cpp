@@ -61,19 +61,19 @@ std::vector<Team::Place> Team::places(Value* first) const {
       b.CreateMul(b.CreateURem(member, fn.constant(across)), fn.constant(spec.lanes));
   Value* const top = b.CreateAdd(first, b.CreateMul(b.CreateUDiv(member, fn.constant(across)),
                                                     fn.constant(spec.unroll * partials)));
+  Value* const whole = spec.team.ragged ? b.CreateAnd(length, fn.constant(-partials)) : length;
   std::vector<Place> places;
   for (int i = 0; i < spec.unroll; ++i) {
-    if (spec.team.ragged) {
-      Value* const line = b.CreateAdd(top, fn.constant(i * partials));
-      Value* const index =
-          b.CreateAdd(within, b.CreateBinaryIntrinsic(llvm::Intrinsic::smin, line,
-                                                      b.CreateSub(length, fn.constant(partials))));
-      places.push_back({index, b.CreateICmpSGE(index, line)});
-    } else {
-      Value* const index = b.CreateNSWAdd(b.CreateAdd(top, within), fn.constant(i * partials));
-      places.push_back({index, b.CreateICmpSLT(index, length)});
-    }
+    Value* const index = b.CreateNSWAdd(b.CreateAdd(top, within), fn.constant(i * partials));
+    places.push_back({index, b.CreateICmpSLT(index, whole)});
   }
+  if (!spec.team.ragged) return places;
+  Value* const line = b.CreateUDiv(b.CreateSub(whole, top), fn.constant(partials));
+  Value* const index = b.CreateAdd(b.CreateSub(length, fn.constant(partials)), within);
+  places.push_back(
+      {index,
+       b.CreateAnd(b.CreateICmpULT(line, fn.constant(spec.unroll)), b.CreateICmpSGE(index, whole)),
+       line});
   return places;
 }
 
@@ -117,6 +117,17 @@ Values TeamReduction::add(const Values& batch) const {
   for (int lane = 0; lane < spec_.lanes; ++lane)
     result = merge(result, part_of(b_, values, lane, 1));
   return {result};
+}
+
+void TeamReduction::add_short_line(std::span<Values> batches, const Values& own,
+                                   Value* line) const {
+  Value* const result = body_.finish(own);
+  Value* const nothing = body_.finish(start_batch());
+  Value* const batch = b_.CreateUDiv(line, fn_.constant(batch_length()));
+  for (std::int64_t i = 0; i < std::ssize(batches); ++i) {
+    batches[i] = body_.add_result(
+        batches[i], b_.CreateSelect(b_.CreateICmpEQ(batch, fn_.constant(i)), result, nothing));
+  }
 }
 
 Value* TeamReduction::is_in_first_warp() const {

@@ -26,8 +26,10 @@ struct Team {
   struct Place {
     llvm::Value* index;  ///< within the row
     llvm::Value* exists;
+    llvm::Value* line = nullptr;  ///< for the short line: which of the thread's lines it is
   };
-  /// Those of the round that starts at the row's element `first`.
+  /// Those of the round that starts at the row's element `first`. If the row is ragged, one more
+  /// follows, for the short line.
   std::vector<Place> places(llvm::Value* first) const;
   int round_length() const { return threads * fn.spec.unroll * fn.spec.lanes; }
 
@@ -55,6 +57,9 @@ class TeamReduction {
   codegen::Values start_batch() const;
   /// Takes the values that the body has just computed.
   codegen::Values add(const codegen::Values& batch) const;
+  /// Adds `own`, a batch of only the short line, to the one among `batches` that `line` belongs to.
+  void add_short_line(std::span<codegen::Values> batches, const codegen::Values& own,
+                      llvm::Value* line) const;
   /// Takes a round's batches. `reuses` says that an earlier round may still be reading `scratch`.
   codegen::Values end_round(const codegen::Values& carried,
                             std::span<const codegen::Values> batches, llvm::Value* scratch,

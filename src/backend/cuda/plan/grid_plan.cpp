@@ -8,6 +8,28 @@ namespace ridgeline::cuda {
 
 using ir::Access;
 
+const ir::Instruction* GridSpec::Stage::reduce() const {
+  const auto found = std::ranges::find_if(body, &ir::Instruction::as<ir::inst::Reduce>);
+  return found != body.end() ? &*found : nullptr;
+}
+
+bool GridSpec::Stage::loads(std::size_t operand) const {
+  return std::ranges::any_of(body, [&](const ir::Instruction& it) {
+    return it.as<ir::inst::Load>() && references(it).operand == operand;
+  });
+}
+
+bool GridSpec::Stage::writes(std::size_t operand) const {
+  return std::ranges::any_of(body, [&](const ir::Instruction& it) {
+    return is_write(it) && (it.as<ir::inst::Store>() ? references(it).operand : result) == operand;
+  });
+}
+
+void GridSpec::Stage::renumber(const std::function<std::size_t(std::size_t)>& position_of) {
+  ir::renumber(body, position_of);
+  if (reduce() != nullptr) result = position_of(result);
+}
+
 // Granlund and Montgomery's method (1994).
 Divisor make_divisor(std::uint64_t d, int bits) {
   __extension__ using Wide = unsigned __int128;

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -51,15 +52,11 @@ struct GridSpec {
     std::size_t result = 0;  ///< the operand that it writes
 
     /// Null if it does not reduce.
-    const ir::Instruction* reduce() const {
-      const auto found = std::ranges::find_if(body, &ir::Instruction::as<ir::inst::Reduce>);
-      return found != body.end() ? &*found : nullptr;
-    }
-    bool loads(std::size_t operand) const {
-      return std::ranges::any_of(body, [&](const ir::Instruction& it) {
-        return it.as<ir::inst::Load>() && it.as<ir::inst::Load>()->operand == operand;
-      });
-    }
+    const ir::Instruction* reduce() const;
+    bool loads(std::size_t operand) const;
+    bool writes(std::size_t operand) const;
+    /// Moves each operand to the position that this gives for its present one.
+    void renumber(const std::function<std::size_t(std::size_t)>& position_of);
     auto operator<=>(const Stage&) const = default;
   };
   /// A staged operand's part of a tile lies in shared memory column by column.
@@ -86,7 +83,8 @@ struct GridSpec {
     /// Each thread takes `unroll` vectors in a round. With no count, each stage loops over the row,
     /// and nothing but single values stays in registers for the next.
     std::optional<int> rounds{};
-    bool ragged = false;  ///< the row's length is no multiple of `partials`
+    int loads_at_once = 1;  ///< vectors, of the operands that no later stage needs
+    bool ragged = false;    ///< the row's length is no multiple of `partials`
     auto operator<=>(const Team&) const = default;
   };
 
@@ -95,7 +93,7 @@ struct GridSpec {
   int rank = 1;       ///< of the items; a transposed grid's last two dimensions count tiles
   bool wide = false;  ///< indices need 64 bits
   int lanes = 1;
-  int unroll = 1;  ///< how many vectors a thread loads of each operand before it computes
+  int unroll = 1;  ///< how many vectors a thread takes at a time
   Tile tile{};
   Team team{};
   std::size_t word_count = 0;

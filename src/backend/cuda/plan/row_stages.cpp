@@ -1,5 +1,7 @@
 #include "backend/cuda/plan/row_stages.h"
 
+#include <utility>
+
 #include "ir/combiner.h"
 #include "ir/queries.h"
 #include "passes/domain.h"
@@ -77,7 +79,82 @@ bool crosses(std::span<const Access> writes, const ir::Accesses& other) {
   });
 }
 
+/// The instructions that the one at `position` needs, and last itself.
+ir::Body slice_for(const ir::Body& body, std::int32_t position) {
+  ir::Body slice;
+  std::vector<std::optional<std::int32_t>> copied(body.size());
+  const std::function<std::int32_t(std::int32_t)> copy = [&](std::int32_t at) {
+    if (copied[at]) return *copied[at];
+    ir::Instruction instruction = body[at];
+    for (const std::int32_t input : std::exchange(instruction.inputs, {}))
+      instruction.inputs.push_back(copy(input));
+    slice.push_back(instruction);
+    return copied[at].emplace(slice.size() - 1);
+  };
+  copy(position);
+  return slice;
+}
+
+/// `body` with `slice` in front, whose value stands for the loads of `operand`.
+ir::Body with_slice(const ir::Body& body, std::size_t operand, const ir::Body& slice) {
+  ir::Body result = slice;
+  std::vector<std::int32_t> moved;
+  for (ir::Instruction instruction : body) {
+    const bool is_replaced = references(instruction).operand == operand;
+    moved.push_back(static_cast<std::int32_t>(is_replaced ? slice.size() - 1 : result.size()));
+    for (const std::int32_t input : std::exchange(instruction.inputs, {}))
+      instruction.inputs.push_back(moved[input]);
+    if (!is_replaced) result.push_back(instruction);
+  }
+  return result;
+}
+
+/// Says whether it did, and so left the operand unused.
+bool try_rematerialise(RowStages& rows, std::size_t operand) {
+  const auto stores = [&](const GridSpec::Stage& it) { return it.writes(operand); };
+  const auto writer = std::ranges::find_if(rows.stages, stores);
+  if (std::ranges::count_if(rows.stages, stores) != 1 || writer->reduce() == nullptr ||
+      std::any_of(rows.stages.begin(), writer + 1,
+                  [&](const auto& it) { return it.loads(operand); }))
+    return false;
+  const auto store = std::ranges::find(writer->body, operand,
+                                       [](const auto& it) { return references(it).operand; });
+  const ir::Body slice = slice_for(writer->body, store->inputs[0]);
+  std::int64_t bytes = 0;
+  for (const ir::Instruction& instruction : slice) {
+    const std::optional<std::size_t> input = references(instruction).operand;
+    if (!input || !rows.operands[*input].memory()) continue;
+    if (std::any_of(writer, rows.stages.end(), [&](const auto& it) { return it.writes(*input); }))
+      return false;
+    if (moves_along_row(rows.operands[*input]) || rows.operands[*input].indexed())
+      bytes += rows.operands[*input].unit();
+  }
+  std::size_t size = 0;
+  for (const GridSpec::Stage& it : rows.stages)
+    size += ir::code_size(it.body) + (it.loads(operand) ? ir::code_size(slice) : 0);
+  if (bytes > rows.operands[operand].unit() || size > max_code_size) return false;
+
+  // Only writes follow a write, so no instruction's input moves.
+  writer->body.erase(store);
+  for (GridSpec::Stage& stage : rows.stages) {
+    if (stage.loads(operand)) stage.body = with_slice(stage.body, operand, slice);
+  }
+  return true;
+}
+
 }  // namespace
+
+void rematerialise(RowStages& rows, const IsPrivate& is_private) {
+  for (std::size_t k = rows.operands.size(); k-- > 0;) {
+    const Access& access = rows.operands[k];
+    if (!access.memory() || !moves_along_row(access) || !is_private(*buffer_of(access)) ||
+        !try_rematerialise(rows, k))
+      continue;
+    rows.operands.erase(rows.operands.begin() + static_cast<std::ptrdiff_t>(k));
+    for (GridSpec::Stage& stage : rows.stages)
+      stage.renumber([&](std::size_t old) { return old > k ? old - 1 : old; });
+  }
+}
 
 std::variant<RowStages, std::string_view> as_stages(std::span<const Statement> statements,
                                                     const passes::CommonRows& rows) {

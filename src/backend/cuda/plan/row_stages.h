@@ -4,6 +4,7 @@
 //   after:   for each row:  m = max of x;  e = exp(x - m)               one each for x, m and e
 #pragma once
 
+#include <functional>
 #include <string_view>
 #include <variant>
 
@@ -27,5 +28,14 @@ std::variant<RowStages, std::string_view> as_stages(std::span<const ir::Statemen
 
 /// One statement that reduces.
 RowStages as_stage(const ir::Statement& reduction);
+
+/// Says whether only these stages use a buffer.
+using IsPrivate = std::function<bool(std::int32_t)>;
+
+inline bool moves_along_row(const ir::Access& access) { return access.strides.back() != 0; }
+
+/// Computes a temporary again in each stage that reads it, wherever that moves fewer bytes than
+/// keeping it in memory would.
+void rematerialise(RowStages& rows, const IsPrivate& is_private);
 
 }  // namespace ridgeline::cuda

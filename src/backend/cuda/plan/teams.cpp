@@ -17,19 +17,18 @@ constexpr std::int64_t most_elements = 32;
 constexpr std::int64_t most_operand_bytes = 128;
 /// Half of the registers that a thread of the largest team has.
 constexpr std::int64_t most_held_bytes = 256;
+/// More loads under way hide more of memory's latency, but each register of theirs costs threads.
+constexpr std::int64_t registers_in_flight = 32;
 /// Each of a thread's elements gets a copy of the bodies. This bounds their total ir::code_size in
 /// a round, and twice this in all rounds.
 constexpr std::int64_t unrolled_size = 2048;
 /// Teams within a warp share a thread block of this many threads.
 constexpr int small_teams_block = 128;
 
-bool moves_along_row(const Access& access) { return access.strides.back() != 0; }
-
-/// The first stage that reads or writes the operand.
+/// The first stage that loads or writes the operand.
 std::ptrdiff_t first_use(const RowStages& rows, std::size_t operand) {
-  const auto is_use = [&](const ir::Instruction& it) { return references(it).operand == operand; };
-  const auto uses = [&](const GridSpec::Stage& stage) {
-    return (stage.reduce() && stage.result == operand) || std::ranges::any_of(stage.body, is_use);
+  const auto uses = [&](const GridSpec::Stage& it) {
+    return it.loads(operand) || it.writes(operand);
   };
   return std::ranges::find_if(rows.stages, uses) - rows.stages.begin();
 }
@@ -58,9 +57,24 @@ std::int64_t shared_bytes_per_batch(const RowStages& rows) {
   return most;
 }
 
+/// As many vectors as fill `registers_in_flight` with what any one stage loads.
+int loads_at_once(const GridSpec& spec) {
+  std::int64_t most = 1;
+  for (const GridSpec::Stage& stage : spec.stages) {
+    std::int64_t registers = 0;
+    for (std::size_t k = 0; k < spec.operands.size(); ++k) {
+      const GridSpec::Operand& it = spec.operands[k];
+      if (stage.loads(k) && !it.in_registers && it.stride_kind != StrideKind::fixed)
+        registers += core::ceil_div(spec.lanes * itemsize(it.dtype), 4);
+    }
+    most = std::max(most, registers);
+  }
+  return std::min(spec.unroll, power_of_two_up_to(registers_in_flight / most));
+}
+
 bool is_written_first(const RowStages& rows, const Access& access) {
   const std::size_t k = std::ranges::find(rows.operands, access) - rows.operands.begin();
-  return !access.indexed() && !rows.stages[first_use(rows, k)].loads(k);
+  return !access.indexed() && !rows.stages.at(first_use(rows, k)).loads(k);
 }
 
 /// Moves the operands for which `is_last` holds to the end. Returns how many the others are.
@@ -70,17 +84,14 @@ std::size_t partition_operands(RowStages& rows, const std::function<bool(const A
   const auto position_of = [&](std::size_t k) -> std::size_t {
     return std::ranges::find(rows.operands, before[k]) - rows.operands.begin();
   };
-  for (GridSpec::Stage& stage : rows.stages) {
-    renumber(stage.body, position_of);
-    stage.result = position_of(stage.result);
-  }
+  for (GridSpec::Stage& stage : rows.stages) stage.renumber(position_of);
   return rows.operands.size() - last.size();
 }
 
 }  // namespace
 
-TeamPlanner::TeamPlanner(RowStages rows, const std::function<bool(std::int32_t)>& is_private,
-                         const backend::Hardware& hardware) {
+std::optional<int> TeamPlanner::choose_shares(const RowStages& rows, const IsPrivate& is_private,
+                                              const backend::Hardware& hardware) {
   const std::int64_t length = rows.domain.sizes.back();
   const std::int64_t held = held_bytes(rows);
   std::int64_t size = 1;
@@ -103,10 +114,20 @@ TeamPlanner::TeamPlanner(RowStages rows, const std::function<bool(std::int32_t)>
   const std::int64_t each = rounds * elements_;
   const bool stays = rounds == 1 || (held > 0 && each * held <= most_held_bytes &&
                                      each * size <= 2 * unrolled_size);
+  return stays ? std::optional(static_cast<int>(rounds)) : std::nullopt;
+}
+
+TeamPlanner::TeamPlanner(RowStages rows, const IsPrivate& is_private,
+                         const backend::Hardware& hardware) {
+  std::optional<int> rounds = choose_shares(rows, is_private, hardware);
+  if (!rounds) {
+    rematerialise(rows, is_private);
+    rounds = choose_shares(rows, is_private, hardware);
+  }
   // What is read before it is written, as the result of `empty` may be, needs memory.
   const auto is_temporary = [&](const Access& access) {
     return access.memory() && is_private(*buffer_of(access)) &&
-           (stays || !moves_along_row(access)) && is_written_first(rows, access);
+           (rounds || !moves_along_row(access)) && is_written_first(rows, access);
   };
   const std::size_t in_memory = partition_operands(rows, is_temporary);
 
@@ -126,26 +147,20 @@ TeamPlanner::TeamPlanner(RowStages rows, const std::function<bool(std::int32_t)>
   spec.word_count = rows.word_count;
   spec.stages = std::move(rows.stages);
   spec.team.partials = *independent_run(rows.domain);
-  spec.team.ragged = length % spec.team.partials != 0;
-  if (stays) spec.team.rounds = static_cast<int>(rounds);
+  spec.team.ragged = start_.sizes.back() % spec.team.partials != 0;
+  spec.team.rounds = rounds;
 }
 
 int TeamPlanner::choose_lanes(int max_lanes) const {
+  // Lanes would spread a warp's strided accesses even further apart.
+  const auto is_strided = [](const Access& it) {
+    return it.memory() && std::abs(it.strides.back()) > 1;
+  };
+  if (std::ranges::any_of(start_.operands, is_strided)) return 1;
   const std::int64_t length = start_.sizes.back();
-  std::int64_t limit = std::min<std::int64_t>(
-      {max_lanes, elements_ / batch, start_.spec.team.partials, length & -length});
-  for (const GridSpec::Stage& stage : start_.spec.stages) {
-    std::int64_t loaded = 1;
-    for (std::size_t k = 0; k < start_.operands.size(); ++k) {
-      const Access& access = start_.operands[k];
-      if (!stage.loads(k) || !moves_along_row(access)) continue;
-      // Lanes would spread a warp's strided loads even further apart.
-      if (std::abs(access.strides.back()) != 1) return 1;
-      loaded += itemsize(access.dtype());
-    }
-    limit = std::min(limit, most_held_bytes / (batch * loaded));
-  }
-  return aligned_lanes(start_, start_.sizes.size() - 1, limit);
+  return aligned_lanes(start_, start_.sizes.size() - 1,
+                       std::min<std::int64_t>({max_lanes, elements_ / batch,
+                                               start_.spec.team.partials, length & -length}));
 }
 
 GridPlan TeamPlanner::operator()(int max_lanes) const {
@@ -169,6 +184,7 @@ GridPlan TeamPlanner::operator()(int max_lanes) const {
   spec.unroll = std::min(spec.unroll, elements_ / spec.lanes);
   spec.threads =
       team.threads > warp_size ? team.threads : std::min(small_teams_block, max_threads_);
+  team.loads_at_once = loads_at_once(spec);
   const std::size_t inner = plan.sizes.size() - 1;
   finish_plan(plan, outer_axes(plan, inner), length, inner);
   return plan;
