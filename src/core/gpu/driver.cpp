@@ -42,7 +42,13 @@ std::string objection_to(const Driver& driver, int ordinal) {
   if (status != success) return describe(driver, driver.cuDeviceGet.name, status);
   status = driver.cuDeviceGetAttribute.unchecked(&major, attribute_capability_major, device);
   if (status != success) return describe(driver, driver.cuDeviceGetAttribute.name, status);
-  if (major >= least_capability) return {};
+  if (major >= least_capability) {
+    int has_pools = 0;
+    driver.cuDeviceGetAttribute.unchecked(&has_pools, attribute_has_pools, device);
+    return has_pools != 0 ? ""
+                          : "its driver has no memory pools, as on some virtual GPUs, and "
+                            "Ridgeline needs them";
+  }
   driver.cuDeviceGetAttribute.unchecked(&minor, attribute_capability_minor, device);
   return fmt::format("it has compute capability {}.{}, and Ridgeline needs {}.0 or later", major,
                      minor, least_capability);

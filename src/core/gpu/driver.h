@@ -29,6 +29,7 @@ inline constexpr int capture_status_none = 0;
 inline constexpr int attribute_l2_bytes = 38;
 inline constexpr int attribute_capability_major = 75;
 inline constexpr int attribute_capability_minor = 76;
+inline constexpr int attribute_has_pools = 115;
 inline constexpr int pool_release_threshold = 4;
 inline constexpr int jit_error_log = 5;
 inline constexpr int jit_error_log_bytes = 6;

@@ -257,11 +257,12 @@ TEST_F(DriverCalls, EachGpuHasItsOwnMemoryAndKernels) {
                "add: the tensors must be on one device, but are on cuda:1");
 }
 
-TEST_F(DriverCalls, AnOldOrAbsentGpuIsNamed) {
-  EXPECT_EQ(cuda::device_count(), 3);
+TEST_F(DriverCalls, AnUnsuitableOrAbsentGpuIsNamed) {
+  EXPECT_EQ(cuda::device_count(), 4);
   EXPECT_FALSE(is_available({DeviceType::cuda, 2}));
   EXPECT_ERROR(x_.to(Device{DeviceType::cuda, 2}), RuntimeError, "compute capability 7.5");
-  EXPECT_ERROR(x_.to(Device{DeviceType::cuda, 3}), RuntimeError, "the number of GPUs is 3");
+  EXPECT_ERROR(x_.to(Device{DeviceType::cuda, 3}), RuntimeError, "no memory pools");
+  EXPECT_ERROR(x_.to(Device{DeviceType::cuda, 4}), RuntimeError, "the number of GPUs is 4");
 }
 
 TEST_F(DriverCalls, AFailedAllocationTrimsThePoolAndTriesAgain) {

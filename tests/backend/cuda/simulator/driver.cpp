@@ -69,7 +69,7 @@ constexpr std::int64_t longest_queue = 200;
 struct State {
   std::recursive_mutex mutex;
   bool started = false;
-  std::array<CUctx_st, 3> contexts{{{0}, {1}, {2}}};
+  std::array<CUctx_st, 4> contexts{{{0}, {1}, {2}, {3}}};
   std::array<CUmemPoolHandle_st, 3> pools{{{0}, {1}, {2}}};
   Memory memory;
   std::vector<Call> calls;
@@ -191,6 +191,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   const std::map<CUdevice_attribute, int> values = {
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device == 2 ? 7 : 9},
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device == 2 ? 5 : 0},
+      {CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, device == 3 ? 0 : 1},
       {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 1 << 14}};
   return enter(__func__, [&] { *value = values.at(attribute); });
 }

@@ -1,9 +1,9 @@
 // A stand-in for libcuda.so.1 that records its calls, checks them, and really runs the kernels.
 //
-// It has two usable GPUs and one that is too old. Their addresses crash the host if it follows
-// them. A stream's work is put off until something waits for it, so a missing wait gives a wrong
-// result. Any handle is a stream. RIDGELINE_SIMULATE chooses what runs: "ptx", the default, or
-// "ir".
+// It has two usable GPUs, one that is too old and one without memory pools. Their addresses crash
+// the host if it follows them. A stream's work is put off until something waits for it, so a
+// missing wait gives a wrong result. Any handle is a stream. RIDGELINE_SIMULATE chooses what runs:
+// "ptx", the default, or "ir".
 #pragma once
 
 #include <cstdint>
