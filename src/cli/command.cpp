@@ -9,6 +9,7 @@
 
 #include "cli/graph_file.h"
 #include "cli/targets.h"
+#include "core/parse.h"
 #include "lab/commands/command_line.h"
 #include "ops/table.h"
 #include "suites/suites.h"
@@ -41,6 +42,14 @@ void print_operators(std::ostream& out) {
         "{:<{}}  {}{}\n", short_signature(op), width, op.summary,
         op.has(ir::trait::has_in_place) ? fmt::format(" [in place: {}_]", op.name()) : "");
   }
+}
+
+/// The objection to a target, if any. All GPUs that we support get the same plans and PTX.
+std::string check_target(const std::string& target) {
+  const std::optional<int> capability =
+      target.starts_with("sm_") ? core::parse<int>(target.substr(3)) : std::nullopt;
+  return target == "cpu" || capability >= 80 ? ""
+                                             : "needs cpu, or a GPU from sm_80 on, such as sm_90";
 }
 
 class EngineCommands {
@@ -80,10 +89,14 @@ class EngineCommands {
     add_graph_flags(explain, *explain.add_option("file", explained_, "TorchScript IR")->required());
     explain.add_flag("--assembly", explain_.assembly, "Also show the machine code");
     explain.add_flag("--ir", explain_.ir, "Also show each stage, from the graph down to LLVM IR");
+    explain
+        .add_option("--target", target_, "cpu, or a GPU such as sm_90, which need not be present")
+        ->check(check_target);
     explain.callback([this, &out] {
       const GraphFile graph(explained_, graph_);
       const std::vector<GraphInput> inputs = graph.inputs();
-      const std::vector<Tensor> tensors = make_tensors(inputs, /*with_values=*/false);
+      const std::vector<Tensor> tensors =
+          target_ == "cpu" ? make_tensors(inputs, /*with_values=*/false) : imagine_on_gpu(inputs);
       out << graph.kernel().explain(arguments_for(inputs, tensors), explain_);
     });
 
@@ -109,6 +122,7 @@ class EngineCommands {
 
   GraphOptions graph_;
   std::string explained_;
+  std::string target_ = "cpu";
   ExplainOptions explain_;
 };
 

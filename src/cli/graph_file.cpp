@@ -14,6 +14,7 @@
 #include "core/layout.h"
 #include "core/parse.h"
 #include "core/plain.h"
+#include "core/tensor_impl.h"
 #include "frontend/torchscript/limits.h"
 #include "lab/integers.h"
 #include "lab/nearest.h"
@@ -238,6 +239,17 @@ std::vector<Tensor> make_tensors(std::span<const GraphInput> inputs, bool with_v
     }
     tensors.push_back(empty_strided(input.sizes, *input.strides, input.dtype));
     if (with_values) core::plain_copy(tensors.back(), random_tensor(input));
+  }
+  return tensors;
+}
+
+std::vector<Tensor> imagine_on_gpu(std::span<const GraphInput> inputs) {
+  // Each takes the address of its twin on the CPU, so that none seems to overlap another.
+  std::vector<Tensor> tensors = make_tensors(inputs, /*with_values=*/false);
+  for (Tensor& tensor : tensors) {
+    const core::Signature signature{tensor.dtype(), {DeviceType::cuda, 0}};
+    tensor = core::Blueprint(signature, detail::TensorImpl::checked(tensor).layout(), 0)
+                 .wrap(tensor.data(), [twin = tensor] {});
   }
   return tensors;
 }

@@ -59,6 +59,10 @@ class GraphFile {
 /// to 100, so that they can divide.
 std::vector<Tensor> make_tensors(std::span<const GraphInput> inputs, bool with_values = true);
 
+/// Tensors that claim to be on a GPU, which need not exist. They have no memory, so they serve only
+/// to plan a call.
+std::vector<Tensor> imagine_on_gpu(std::span<const GraphInput> inputs);
+
 /// They borrow `tensors`.
 std::vector<Argument> arguments_for(std::span<const GraphInput> inputs,
                                     std::span<const Tensor> tensors);

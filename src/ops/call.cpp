@@ -75,7 +75,9 @@ void Call::place_like(std::string_view name) {
   if (!has(name)) return;
   const Value& argument = (*this)[name];
   device_ = argument.is_tensor() ? device_of(argument.tensor()) : std::get<Device>(argument);
-  core::check_available(device_);
+  // A call can be explained for a device that is absent, if its arguments claim to be there.
+  if (std::ranges::count(program().buffers, device_, &ir::Buffer::device) == 0)
+    core::check_available(device_);
 }
 
 DType Call::dtype(std::string_view name, DType if_none) {

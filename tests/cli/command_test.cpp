@@ -152,6 +152,22 @@ TEST_F(Command, Explains) {
               ContainsRegex("== graph ==.*== after fusion ==.*== launches ==.*define void"));
 }
 
+TEST_F(Command, ExplainsForAGpuThatIsAbsent) {
+  const std::string file = graph(R"(graph(%x : Float(64, 4096)):
+  %none : NoneType = prim::Constant()
+  %last : int = prim::Constant[value=-1]()
+  %width : int = aten::size(%x, %last)
+  %where : Device = prim::device(%x)
+  %steps : Tensor = aten::arange(%width, %none, %none, %where, %none)
+  %scaled : Tensor = aten::mul(%x, %steps)
+  %y : Tensor = aten::softmax(%scaled, %last, %none)
+  return (%y))");
+  const Outcome plan = command({"explain", file, "--target", "sm_90", "--assembly"});
+  EXPECT_EQ(plan.status, 0);
+  EXPECT_THAT(plan.output,
+              ContainsRegex("for cuda:0.*are one CUDA kernel.*\\.entry ridgeline_kernel"));
+}
+
 TEST_F(Command, FuzzesThePointwiseFormOfAnOperatorThatHasOthers) {
   const Outcome outcome = command({"fuzz", "max", "--cases", "20"});
   EXPECT_EQ(outcome.status, 0);
@@ -190,6 +206,7 @@ TEST_F(Command, MistakesAreNamed) {
   expect_refused({"fuzz", "mull"}, R"(the nearest is "mul")");
   expect_refused({"bench", "fused", "--dynamic"}, "--dynamic needs a graph's file");
   expect_refused({"bench", path("absent.ir")}, "absent.ir: cannot read: No such file");
+  expect_refused({"explain", graph(traced), "--target", "sm_75"}, "a GPU from sm_80 on");
   expect_refused({"explain", path("")}, "cannot read: Is a directory");
   expect_refused({"explain", graph("graph(%a : Tensor):\n  oops\n")}, "model.ir:2:");
   expect_refused({"bench", graph(scripted), "--input", "w=[4]"},
