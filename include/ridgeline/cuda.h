@@ -1,6 +1,8 @@
 // NVIDIA GPUs: counting them, choosing a stream, and waiting. See docs/cuda.md.
 #pragma once
 
+#include <memory>
+
 #include "ridgeline/device.h"
 
 struct CUstream_st;
@@ -13,14 +15,18 @@ using Stream = CUstream_st*;
 /// 0 if there is no driver.
 int device_count();
 
+/// The GPU that this thread chose with `cudaSetDevice` or its like, and otherwise the first.
+Device current_device();
+
 /// Waits for all work on a GPU. Throws RuntimeError if any of it divided an integer by zero.
-void synchronize(Device device = {DeviceType::cuda, 0});
+void synchronize(Device device = current_device());
 
 /// Where this thread's operators on `device` are queued.
-Stream current_stream(Device device = {DeviceType::cuda, 0});
+Stream current_stream(Device device = current_device());
 
-/// Makes a stream this thread's current one while it lives. The stream must outlive the tensors
-/// that are made or used under it.
+class Timeline;
+
+/// Makes a stream this thread's current one while it lives. The stream may be destroyed afterwards.
 class StreamScope {
  public:
   StreamScope(Device device, Stream stream);
@@ -30,7 +36,8 @@ class StreamScope {
 
  private:
   Device device_;
-  Stream previous_;
+  std::shared_ptr<Timeline> own_;  ///< null for the default stream
+  std::shared_ptr<Timeline> previous_;
 };
 
 }  // namespace ridgeline::cuda

@@ -20,7 +20,7 @@ struct Device {
 /// "cpu" or "cuda:0".
 std::string name(Device device);
 
-/// Reads "cpu", "cuda" or "cuda:N". Throws ValueError.
+/// Reads "cpu", "cuda" or "cuda:N". A plain "cuda" is `cuda::current_device()`. Throws ValueError.
 Device parse_device(std::string_view text);
 
 /// Whether tensors can be made on `device`. The first question about a GPU starts its driver.

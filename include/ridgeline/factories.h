@@ -48,7 +48,8 @@ struct BlobOptions {
   std::optional<Ints> strides{};
   Device device{};
   bool read_only = false;
-  /// Called once, when the last view of the memory is gone, unless `from_blob` throws.
+  /// Called once, when the last view of the memory is gone, unless `from_blob` throws. On a GPU it
+  /// also waits for our work on the memory, and may then run in a later `cuda::synchronize`.
   std::function<void()> release{};
 };
 

@@ -23,6 +23,9 @@ struct LaunchArguments {
   std::uint64_t* words;
   /// The tensor behind each operand that reaches memory, and then any that overlap those.
   std::span<const Tensor* const> tensors;
+  /// The slots of the numbers that are seeds drawn for this call, and that a replay must not
+  /// repeat.
+  std::span<const std::int32_t> fresh_seeds{};
 };
 
 /// A launch that is only one call of a function on this thread. The runtime makes that call itself,

@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "core/parse.h"
+#include "ridgeline/cuda.h"
 #include "ridgeline/device.h"
 #include "ridgeline/dtype.h"
 #include "ridgeline/scalar.h"
@@ -30,7 +31,7 @@ std::string name(Device device) {
 
 Device parse_device(std::string_view text) {
   if (text == "cpu" || text == "cpu:0") return {};
-  if (text == "cuda") return {DeviceType::cuda, 0};
+  if (text == "cuda") return cuda::current_device();
   constexpr std::string_view prefix = "cuda:";
   const auto index = text.starts_with(prefix)
                          ? core::parse<std::uint8_t>(text.substr(prefix.size()))

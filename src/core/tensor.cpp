@@ -31,7 +31,11 @@ namespace {
   } else {
     const std::unique_ptr<std::function<void()>> release(
         static_cast<std::function<void()>*>(impl->held));
-    (*release)();
+    if (impl->signature.device == Device{}) {
+      (*release)();
+    } else {
+      cuda::give_back(*impl, std::move(*release));
+    }
   }
   core::free_small(impl, impl->header_class);
 }

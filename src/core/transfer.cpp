@@ -25,6 +25,7 @@ cuda::Address address_in(const cuda::Context& context, BytesOf place) {
 
 void upload(BytesOf target, const void* source, std::int64_t count) {
   const cuda::Context context(target.tensor.device());
+  context.refuse_capture();
   // The driver has read pageable memory when it returns, but reads pinned memory later. A few
   // bytes go by way of the stack, so that a 0-dim operand does not stall the stream.
   std::array<char, 64> pageable;
@@ -36,6 +37,7 @@ void upload(BytesOf target, const void* source, std::int64_t count) {
 
 void download(void* target, BytesOf source, std::int64_t count) {
   const cuda::Context context(source.tensor.device());
+  context.refuse_capture();
   driver().cuMemcpyDtoHAsync_v2(target, address_in(context, source), count, context.stream);
   context.finish();
 }

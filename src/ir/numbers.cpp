@@ -16,6 +16,14 @@ Number NumberProgram::argument(std::size_t position, Scalar value) {
   return {value, arguments_.back().slot};
 }
 
+std::vector<std::int32_t> NumberProgram::slots_of_argument(std::size_t position) const {
+  std::vector<std::int32_t> slots;
+  for (const Binding& it : arguments_) {
+    if (it.position == position) slots.push_back(it.slot);
+  }
+  return slots;
+}
+
 Number NumberProgram::apply(NumberFunction function, Number a, Number b, DType dtype) {
   const Scalar value = function(a.value, b.value, dtype);
   if (a.slot == Number::constant && b.slot == Number::constant) return {value};

@@ -49,6 +49,9 @@ class NumberProgram {
   /// Gives a constant a slot too.
   std::int32_t slot_of(Number number);
 
+  /// The slots that take the argument at `position`.
+  std::vector<std::int32_t> slots_of_argument(std::size_t position) const;
+
   /// The slots as they were in the call that was lowered.
   const NumberSlots& initial_values() const { return initial_; }
 

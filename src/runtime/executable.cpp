@@ -14,7 +14,8 @@ Effects effects_of(const Schedule& schedule, core::ArenaAllocator allocator) {
   // A call with this many instructions, counted for each element, takes some microseconds.
   constexpr double long_instruction_count = 1 << 18;
   const std::vector<std::size_t> written = ir::written_arguments(schedule.program);
-  Effects effects{{written.begin(), written.end(), allocator}};
+  Effects effects{{written.begin(), written.end(), allocator},
+                  std::pmr::vector<NewResult>(allocator)};
   // A copy between devices waits.
   for (const ir::Buffer& buffer : schedule.program.buffers)
     effects.is_long |= buffer.device != schedule.device;
@@ -36,6 +37,7 @@ Executable::Executable(const ir::Graph& graph, const Schedule& schedule,
       generator_draws_(schedule.program.generator_draws),
       alias_guards_(schedule.alias_guards.begin(), schedule.alias_guards.end(), allocator),
       overlapping_(allocator),
+      new_results_(allocator),
       storages_(allocator),
       actions_(allocator),
       outputs_(allocator),
@@ -75,6 +77,7 @@ Executable::Executable(const ir::Graph& graph, const Schedule& schedule,
   for (const auto& [index, dtype, layout] : schedule.program.outputs) {
     const ir::Buffer& buffer = buffers[index];
     outputs_.push_back({storage_of(index), std::nullopt});
+    add_new_result(storage_of(index), buffer);
     if (dtype != buffer.dtype || layout.offset != 0 || layout.sizes != buffer.layout.sizes ||
         layout.strides != buffer.layout.strides) {
       outputs_.back().view.emplace(
@@ -104,6 +107,16 @@ std::int64_t Executable::heap_bytes() const {
   std::int64_t bytes = 0;
   for (const Action& action : actions_) bytes += action.launch->heap_bytes();
   return bytes;
+}
+
+void Executable::add_new_result(std::int32_t storage, const ir::Buffer& buffer) {
+  const core::Layout& layout = buffer.layout;
+  if (device_ == Device{} || buffer.device != device_ || buffer.is_external() ||
+      layout.offset != 0 || core::numel(layout.sizes) == 0 ||
+      std::ranges::count(new_results_, storage) > 0)
+    return;
+  new_results_.push_back(storage);
+  effects_.new_results.push_back({layout, buffer.dtype});
 }
 
 /// A buffer is allocated for the first launch that touches it and, unless it is an output, freed

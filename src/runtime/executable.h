@@ -8,11 +8,26 @@
 
 namespace ridgeline::runtime {
 
+/// A dense tensor that a call makes on a GPU and returns, or returns views of.
+struct NewResult {
+  core::Layout layout;
+  DType dtype;
+};
+
 /// What a caller may have to act on around a call.
 struct Effects {
   std::pmr::vector<std::size_t> written_arguments;
+  std::pmr::vector<NewResult> new_results;
   /// The call takes some microseconds or more, which pays for giving up a lock such as Python's.
   bool is_long = false;
+};
+
+/// What a front end may add to a call on a GPU.
+struct GpuCall {
+  std::span<const Tensor>
+      results{};  ///< none, or its own tensor for each of `Effects::new_results`
+  std::optional<std::size_t>
+      drawn_seed{};  ///< the position of an argument that it drew for this call
 };
 
 /// Belongs to one thread.
@@ -30,13 +45,14 @@ class Executable {
            take_numbers(arguments);
   }
 
+  Device device() const { return device_; }
   std::size_t output_count() const { return outputs_.size(); }
   const Effects& effects() const { return effects_; }
   std::int64_t heap_bytes() const;
 
   /// Fills `outputs`. A null generator means the default one.
   void run(const ir::Graph& graph, std::span<const Argument> arguments, Generator* generator,
-           Tensor* outputs);
+           Tensor* outputs, const GpuCall& on_gpu = {});
 
   /// Whether the whole call is one call of generated code, and at most one allocation.
   bool is_direct() const { return direct_.has_value(); }
@@ -114,6 +130,7 @@ class Executable {
   bool aliases_agree(const ir::Graph& graph, std::span<const Argument> arguments) const;
   bool take_numbers(std::span<const Argument> arguments);
   void convert_numbers();
+  void add_new_result(std::int32_t storage, const ir::Buffer& buffer);
   void plan_lifetimes(const Schedule& schedule);
   std::optional<Direct> find_direct();
 
@@ -125,6 +142,7 @@ class Executable {
   std::uint64_t generator_draws_;
   std::pmr::vector<passes::AliasGuard> alias_guards_;
   std::pmr::vector<std::int32_t> overlapping_;  ///< storages that may be reached through another
+  std::pmr::vector<std::int32_t> new_results_;  ///< the storage of each of `Effects::new_results`
   std::pmr::vector<Storage> storages_;
   std::pmr::vector<Action> actions_;
   std::pmr::vector<Output> outputs_;

@@ -9,24 +9,34 @@ namespace ridgeline::runtime {
 
 class Executable::Run {
  public:
-  Run(Executable& plan, const ir::Graph& graph, std::span<const Argument> arguments)
+  Run(Executable& plan, const ir::Graph& graph, std::span<const Argument> arguments,
+      const GpuCall& on_gpu)
       : plan_(plan), graph_(graph), arguments_(arguments), owned_(plan.storages_.size()) {
     for (std::int32_t i = 0; i < std::ssize(owned_); ++i) {
       if (plan.storages_[i].fetched) owned_[i] = core::on_device(original(i), plan.device_);
     }
+    for (std::size_t i = 0; i < on_gpu.results.size(); ++i)
+      owned_[plan.new_results_[i]] = on_gpu.results[i];
+    if (on_gpu.drawn_seed) {
+      for (const std::int32_t slot : plan.number_program_.slots_of_argument(*on_gpu.drawn_seed))
+        fresh_seeds_.push_back(slot);
+    }
   }
 
   void perform(Action& action) {
-    for (const std::int32_t i : action.allocate_before)
-      owned_[i] = plan_.storages_[i].blueprint->allocate();
+    for (const std::int32_t i : action.allocate_before) {
+      if (!owned_[i].defined()) owned_[i] = plan_.storages_[i].blueprint->allocate();
+    }
     addresses_.clear();
     tensors_.clear();
     for (const Operand& it : action.operands) addresses_.emplace_back(start_of(it) + it.offset);
     for (const std::int32_t i : plan_.overlapping_) tensors_.emplace_back(&original(i));
     // The last call may have set a check's word, and then failed or been interrupted.
     for (const std::size_t i : action.checks) action.word_bits[i] = 0;
-    action.launch->run(
-        {addresses_.data(), action.word_bits.data(), {tensors_.data(), tensors_.size()}});
+    action.launch->run({addresses_.data(),
+                        action.word_bits.data(),
+                        {tensors_.data(), tensors_.size()},
+                        {fresh_seeds_.data(), fresh_seeds_.size()}});
     for (const std::size_t i : action.checks) {
       if (action.word_bits[i] != 0)
         raise(graph_, std::get<ir::Check>(action.words[i]), action.word_bits[i]);
@@ -71,17 +81,19 @@ class Executable::Run {
   boost::container::small_vector<Tensor, 8> owned_;  ///< results, and copies of fetched inputs
   boost::container::small_vector<std::uintptr_t, 16> addresses_;
   boost::container::small_vector<const Tensor*, 16> tensors_;
+  boost::container::small_vector<std::int32_t, 2> fresh_seeds_{ir::NumberProgram::seed_slot};
 };
 
 [[gnu::flatten]] void Executable::run(const ir::Graph& graph, std::span<const Argument> arguments,
-                                      Generator* generator, Tensor* outputs) {
+                                      Generator* generator, Tensor* outputs,
+                                      const GpuCall& on_gpu) {
   if (generator_draws_ != 0) {
     Generator& source = generator != nullptr ? *generator : default_generator();
     numbers_[ir::NumberProgram::seed_slot] = source.seed();
     numbers_[ir::NumberProgram::offset_slot] = source.advance(generator_draws_);
     convert_numbers();
   }
-  Run run(*this, graph, arguments);
+  Run run(*this, graph, arguments, on_gpu);
   for (Action& action : actions_) {
     if (effects_.is_long && actions_.size() > 1) core::poll_if_due();
     run.perform(action);

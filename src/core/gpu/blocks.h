@@ -1,8 +1,10 @@
 // A GPU's memory, from a stream-ordered pool. A block remembers its streams, so that work on it is
-// ordered without the user's help, and it is reused only once they are all done with it.
+// ordered without the user's help, and it is reused only once they are all done with it. Memory
+// that another library has given us is followed in the same way.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "ridgeline/cuda.h"
 #include "ridgeline/tensor.h"
@@ -17,14 +19,22 @@ struct Allocation {
   char* data;  ///< aligned to 256 bytes
 };
 
-/// On the current stream. Throws MemoryError, after it has released the pool and tried again.
+/// On the current stream, or during a capture for any stream. Throws MemoryError, after it has
+/// released the pool and tried again.
 Allocation allocate(Device device, std::int64_t bytes);
 /// If one of the block's streams is being captured, it is freed at a later allocation.
 void release(Block* block) noexcept;
 
-/// Call before queuing work on a tensor of the context's GPU. Memory that others own is theirs to
-/// order.
+/// Runs `release`, which frees the memory that `owner` holds for another library, once our work on
+/// that memory has ended. That may be at a later `release_finished`.
+void give_back(const detail::TensorImpl& owner, std::function<void()> release) noexcept;
+
+/// Call before queuing work on a tensor of the context's GPU. Memory that the tensor does not keep
+/// alive is the caller's to order.
 void use(const Context& context, const Tensor& tensor);
+
+/// Whether the tensor holds another library's memory, on which we have queued no work.
+bool is_unused(const Tensor& tensor);
 
 /// Lets another library work on the tensor in `consumer`, a stream that may not outlive this call.
 void lend(const Tensor& tensor, Stream consumer);

@@ -8,7 +8,8 @@
 
 #include "core/fail.h"
 #include "core/fork_safe.h"
-#include "core/per_thread.h"
+#include "core/gpu/capture.h"
+#include "core/gpu/deferred.h"
 
 namespace ridgeline::cuda {
 namespace {
@@ -16,9 +17,6 @@ namespace {
 constexpr std::size_t most_devices = 256;
 
 constinit std::array<std::atomic<const Gpu*>, most_devices> started{};
-
-using Streams = std::array<Stream, most_devices>;
-constinit thread_local Streams* current_streams = nullptr;
 
 struct StartingGpu {};
 struct FaultCodes : std::map<std::pair<core::Fault, std::string>, std::uint32_t> {};
@@ -28,15 +26,23 @@ void pop_context() {
   driver().cuCtxPopCurrent_v2.unchecked(&ours);
 }
 
-void refuse_capture(Stream stream) {
-  if (is_capturing(stream)) {
-    fail<RuntimeError>(
-        "a stream is being captured into a CUDA graph, which Ridgeline does not support; make this "
-        "call outside the capture");
-  }
+void swap_capture_mode(int& mode) { driver().cuThreadExchangeStreamCaptureMode.unchecked(&mode); }
+
+[[noreturn]] void fail_in_capture(const char* what) {
+  fail<RuntimeError>(
+      "a stream is being captured into a CUDA graph, which cannot hold {}; make this call outside "
+      "the capture",
+      what);
 }
 
-std::unique_ptr<Gpu> start(int ordinal, Stream stream) {
+Capture* capture_on(Stream stream) {
+  if (!is_capturing(stream)) [[likely]]
+    return nullptr;
+  if (stream == nullptr) fail_in_capture("work on the default stream");
+  return &Capture::of(stream);
+}
+
+std::unique_ptr<Gpu> start(int ordinal) {
   const Driver& api = driver();
   auto gpu = std::make_unique<Gpu>();
   int device = 0;
@@ -51,8 +57,13 @@ std::unique_ptr<Gpu> start(int ordinal, Stream stream) {
 
   api.cuDevicePrimaryCtxRetain(&gpu->context, device);
   api.cuCtxPushCurrent_v2(gpu->context);
-  const std::unique_ptr<Gpu, void (*)(Gpu*)> pops(gpu.get(), [](Gpu*) { pop_context(); });
-  refuse_capture(stream);  // The allocations below would break it.
+  int mode = capture_mode_relaxed;
+  swap_capture_mode(mode);
+  const std::unique_ptr<int, void (*)(int*)> restores(&mode, [](int* theirs) {
+    swap_capture_mode(*theirs);
+    pop_context();
+  });
+  api.cuStreamCreate(&gpu->own_stream, stream_without_blocking);
   // A pool of our own, so that its settings do not reach other libraries.
   const PoolProperties properties{.device = ordinal};
   api.cuMemPoolCreate(&gpu->pool, &properties);
@@ -69,7 +80,7 @@ const Gpu& gpu_of(Device device) {
   std::atomic<const Gpu*>& slot = started[device.index];
   if (slot == nullptr) [[unlikely]] {
     const core::Locked<StartingGpu> only_thread;
-    if (slot == nullptr) slot = start(device.index, current_stream(device)).release();
+    if (slot == nullptr) slot = start(device.index).release();
   }
   return *slot;
 }
@@ -87,24 +98,32 @@ void raise_fault(const Gpu& gpu) {
 
 PushedContext::PushedContext(Device device) : gpu(gpu_of(device)) {
   driver().cuCtxPushCurrent_v2(gpu.context);
+  swap_capture_mode(capture_mode_);
 }
 
-PushedContext::~PushedContext() { pop_context(); }
+PushedContext::~PushedContext() {
+  swap_capture_mode(capture_mode_);
+  pop_context();
+}
 
 void PushedContext::order(Stream waiter, Stream other) const {
   if (waiter == other) return;
-  refuse_capture(waiter);
-  refuse_capture(other);
+  if (is_capturing(waiter) || is_capturing(other))
+    fail_in_capture("a wait between it and another stream");
   const Event reached(event_without_timing);
   reached.record(other);
   driver().cuStreamWaitEvent(waiter, reached.handle(), 0);
 }
 
-Context::Context(Device device) : PushedContext(device), stream(current_stream(device)) {
-  refuse_capture(stream);
+Context::Context(Device device)
+    : PushedContext(device), stream(current_stream(device)), capture(capture_on(stream)) {}
+
+void Context::refuse_capture() const {
+  if (capture != nullptr) fail_in_capture("a wait, or a copy to or from the CPU");
 }
 
 void Context::finish() const {
+  refuse_capture();
   driver().cuStreamSynchronize(stream);
   raise_fault(gpu);
 }
@@ -128,29 +147,10 @@ std::uint32_t fault_code(core::Fault fault, const std::string& label) {
 
 void synchronize(Device device) {
   const Context context(device);
+  context.refuse_capture();
   driver().cuCtxSynchronize();
+  release_finished();
   raise_fault(context.gpu);
 }
-
-Stream current_stream(Device device) {
-  return current_streams != nullptr ? (*current_streams)[device.index] : nullptr;
-}
-
-Stream exchange_stream(Device device, Stream stream) {
-  const auto handle = reinterpret_cast<std::uintptr_t>(stream);
-  if (handle == per_thread_stream_handle) {
-    fail<ValueError>("the per-thread default stream is not supported; create a stream");
-  }
-  if (current_streams == nullptr && core::create_for_thread(current_streams) == nullptr) return {};
-  return std::exchange((*current_streams)[device.index],
-                       handle == legacy_stream_handle ? nullptr : stream);
-}
-
-StreamScope::StreamScope(Device device, Stream stream) : device_(device) {
-  check_usable(device);
-  previous_ = exchange_stream(device, stream);
-}
-
-StreamScope::~StreamScope() { exchange_stream(device_, previous_); }
 
 }  // namespace ridgeline::cuda

@@ -8,6 +8,8 @@
 
 namespace ridgeline::cuda {
 
+class Capture;
+
 /// Host memory that a CUDA kernel fills when a check fails.
 struct FaultRecord {
   std::uint64_t code;  ///< from `fault_code`, or 0
@@ -19,11 +21,14 @@ struct FaultRecord {
 struct Gpu {
   CUctx_st* context = nullptr;
   Pool pool = nullptr;
+  Stream own_stream =
+      nullptr;  ///< for allocating and freeing where the user's streams cannot serve
   FaultRecord* fault = nullptr;
   std::int64_t l2_bytes = 0;
 };
 
-/// Makes a GPU's context current while it lives, and then puts the caller's back.
+/// Makes a GPU's context current while it lives, and then puts the caller's back. Meanwhile a
+/// capture into a CUDA graph forbids no call on another stream.
 class PushedContext {
  public:
   /// Throws RuntimeError if the device is not available.
@@ -36,17 +41,22 @@ class PushedContext {
   /// Makes later work on `waiter` wait for what `other` has been given so far. Throws RuntimeError
   /// if either is being captured.
   void order(Stream waiter, Stream other) const;
+
+ private:
+  int capture_mode_ = capture_mode_relaxed;  ///< the caller's
 };
 
 /// The same, for work on this thread's current stream.
 class Context : public PushedContext {
  public:
-  /// Also throws RuntimeError if the stream is being captured into a CUDA graph. A replay would
-  /// repeat the call's random draws, and use memory that has been freed since.
+  /// Also throws RuntimeError if any work on the stream would break a capture.
   explicit Context(Device device);
 
   const Stream stream;
+  Capture* const capture;  ///< null unless the stream is being captured into a CUDA graph
 
+  /// Throws RuntimeError during a capture, which can hold no work of the host's.
+  void refuse_capture() const;
   /// Waits for `stream`. Throws for a fault of any CUDA kernel that has ended.
   void finish() const;
 };
@@ -56,9 +66,6 @@ bool is_capturing(Stream stream);
 
 /// Whether this process has used the device.
 bool is_started(Device device);
-
-/// Returns the stream that was current. Throws ValueError for the per-thread default stream.
-Stream exchange_stream(Device device, Stream stream);
 
 /// The number by which a CUDA kernel has this error thrown at the next synchronisation.
 std::uint32_t fault_code(core::Fault fault, const std::string& label);

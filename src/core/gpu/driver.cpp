@@ -13,6 +13,7 @@
 namespace ridgeline::cuda {
 namespace {
 
+constexpr const char* library_name = "libcuda.so.1";
 constexpr int least_capability = 8;
 
 /// The driver's threads and mappings do not survive a fork.
@@ -54,21 +55,25 @@ std::string objection_to(const Driver& driver, int ordinal) {
                      minor, least_capability);
 }
 
+void find(void* library, auto& function) {
+  function.unchecked =
+      reinterpret_cast<decltype(function.unchecked)>(dlsym(library, function.name));
+}
+
 Loaded load() {
   Loaded loaded;
   Driver& driver = loaded.driver;
-  void* const library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  void* const library = dlopen(library_name, RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
     loaded.failure = fmt::format("NVIDIA's driver could not be loaded ({})", dlerror());
     return loaded;
   }
-  const auto find = [&](auto& function) {
-    function.unchecked =
-        reinterpret_cast<decltype(function.unchecked)>(dlsym(library, function.name));
+  const auto require = [&](auto& function) {
+    find(library, function);
     if (function.unchecked != nullptr) return;
-    loaded.failure = fmt::format("NVIDIA's driver lacks {}; it needs CUDA 11.2", function.name);
+    loaded.failure = fmt::format("NVIDIA's driver lacks {}; it needs CUDA 11.3", function.name);
   };
-#define RIDGELINE_FIND(name, ...) find(driver.name);
+#define RIDGELINE_FIND(name, ...) require(driver.name);
   RIDGELINE_DRIVER_FUNCTIONS(RIDGELINE_FIND)
 #undef RIDGELINE_FIND
   if (!loaded.failure.empty()) return loaded;
@@ -93,6 +98,19 @@ const Loaded& loaded() {
 const Driver& driver() { return loaded().driver; }
 
 int device_count() { return lost_in_fork ? 0 : static_cast<int>(loaded().objections.size()); }
+
+Device current_device() {
+  // Only a driver that some library has started can have a current context. Starting it here would
+  // keep a forked child from using a GPU.
+  int ordinal = 0;
+  if (void* const library = lost_in_fork ? nullptr : dlopen(library_name, RTLD_NOW | RTLD_NOLOAD)) {
+    auto ask = Driver().cuCtxGetDevice;
+    find(library, ask);
+    if (ask.unchecked == nullptr || ask.unchecked(&ordinal) != success) ordinal = 0;
+    dlclose(library);
+  }
+  return {DeviceType::cuda, static_cast<std::uint8_t>(ordinal)};
+}
 
 bool is_usable(Device device) {
   return device.type == DeviceType::cuda && device.index < device_count() &&

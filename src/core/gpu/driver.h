@@ -13,6 +13,9 @@
 struct CUctx_st;
 struct CUevent_st;
 struct CUfunc_st;
+struct CUgraph_st;
+struct CUgraphNode_st;
+struct CUuserObject_st;
 struct CUmemPoolHandle_st;
 struct CUmod_st;
 
@@ -26,6 +29,8 @@ inline constexpr int error_out_of_memory = 2;
 inline constexpr int error_not_ready = 600;
 inline constexpr int error_capture_implicit = 906;
 inline constexpr int capture_status_none = 0;
+inline constexpr int capture_status_active = 1;
+inline constexpr int capture_mode_relaxed = 2;
 inline constexpr int attribute_l2_bytes = 38;
 inline constexpr int attribute_capability_major = 75;
 inline constexpr int attribute_capability_minor = 76;
@@ -34,6 +39,9 @@ inline constexpr int pool_release_threshold = 4;
 inline constexpr int jit_error_log = 5;
 inline constexpr int jit_error_log_bytes = 6;
 inline constexpr unsigned event_without_timing = 2;
+inline constexpr unsigned stream_without_blocking = 1;
+inline constexpr unsigned user_object_without_wait = 1;
+inline constexpr unsigned user_object_moved = 1;
 inline constexpr unsigned host_memory_portable_and_mapped = 3;
 inline constexpr std::uintptr_t legacy_stream_handle = 1;
 inline constexpr std::uintptr_t per_thread_stream_handle = 2;
@@ -58,6 +66,13 @@ struct PoolProperties {
   X(cuDevicePrimaryCtxRetain, CUctx_st**, int)                                              \
   X(cuCtxPushCurrent_v2, CUctx_st*)                                                         \
   X(cuCtxPopCurrent_v2, CUctx_st**)                                                         \
+  X(cuCtxGetDevice, int*)                                                                   \
+  X(cuThreadExchangeStreamCaptureMode, int*)                                                \
+  X(cuStreamCreate, Stream*, unsigned)                                                      \
+  X(cuStreamGetCaptureInfo_v2, Stream, int*, std::uint64_t*, CUgraph_st**,                  \
+    CUgraphNode_st* const**, std::size_t*)                                                  \
+  X(cuUserObjectCreate, CUuserObject_st**, void*, void (*)(void*), unsigned, unsigned)      \
+  X(cuGraphRetainUserObject, CUgraph_st*, CUuserObject_st*, unsigned, unsigned)             \
   X(cuCtxSynchronize)                                                                       \
   X(cuMemHostAlloc, void**, std::size_t, unsigned)                                          \
   X(cuMemPoolCreate, Pool*, const PoolProperties*)                                          \

@@ -53,6 +53,7 @@ class GpuClock final : public Clock {
 
 Clock& gpu_clock(Device device) {
   const cuda::Context context(device);
+  context.refuse_capture();
   const core::Locked<std::map<int, GpuClock>> clocks;
   return clocks->try_emplace(device.index, context, device).first->second;
 }

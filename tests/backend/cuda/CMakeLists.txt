@@ -43,7 +43,7 @@ ridgeline_test(gpu SLOW
   SOURCES devices_test.cpp kernels_test.cpp lab_test.cpp
   LIBRARIES engine_support ridgeline::lab)
 ridgeline_test(driver SLOW
-  SOURCES declarations.cpp driver_test.cpp ptx_test.cpp
+  SOURCES capture_test.cpp declarations.cpp driver_test.cpp ptx_test.cpp
   LIBRARIES engine_support ridgeline::lab simulated_driver)
 set_target_properties(gpu_test driver_test PROPERTIES EXCLUDE_FROM_ALL OFF)
 target_compile_definitions(driver_test PRIVATE PTXAS="${RIDGELINE_PTXAS}")

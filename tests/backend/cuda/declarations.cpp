@@ -30,6 +30,10 @@ struct Ours<CUstreamCaptureStatus*> : std::enable_if<sizeof(CUstreamCaptureStatu
   using Type = int*;
 };
 template <>
+struct Ours<CUstreamCaptureMode*> : std::enable_if<sizeof(CUstreamCaptureMode) == sizeof(int)> {
+  using Type = int*;
+};
+template <>
 struct Ours<const CUmemPoolProps*> {
   using Type = const PoolProperties*;
 };
@@ -48,6 +52,11 @@ static_assert(error_out_of_memory == CUDA_ERROR_OUT_OF_MEMORY);
 static_assert(error_not_ready == CUDA_ERROR_NOT_READY);
 static_assert(error_capture_implicit == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
 static_assert(capture_status_none == CU_STREAM_CAPTURE_STATUS_NONE);
+static_assert(capture_status_active == CU_STREAM_CAPTURE_STATUS_ACTIVE);
+static_assert(capture_mode_relaxed == CU_STREAM_CAPTURE_MODE_RELAXED);
+static_assert(stream_without_blocking == CU_STREAM_NON_BLOCKING);
+static_assert(user_object_without_wait == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+static_assert(user_object_moved == CU_GRAPH_USER_OBJECT_MOVE);
 static_assert(attribute_l2_bytes == CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
 static_assert(attribute_has_pools == CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED);
 static_assert(attribute_capability_major == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);

@@ -1,70 +1,18 @@
 // The calls that we make of the driver, as the simulated one records them.
 
-#include <cuda.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <thread>
 
-#include "backend/cuda/gpu.h"
+#include "backend/cuda/driver_calls.h"
 #include "backend/cuda/jit/compiler.h"
-#include "backend/cuda/simulator/simulator.h"
 #include "core/gpu/blocks.h"
 #include "core/gpu/context.h"
 #include "ridgeline/lab/clock.h"
 
 namespace ridgeline::test {
 namespace {
-
-using simulator::fail_next;
-using testing::Contains;
-using testing::ElementsAre;
-using testing::Not;
-
-cuda::Stream stream_number(std::uintptr_t number) {
-  return reinterpret_cast<cuda::Stream>(number);  // NOLINT(performance-no-int-to-ptr)
-}
-
-/// Since the last time, without the pushes, the pops and the questions about capture. One on a
-/// stream ends in "@" and its number.
-std::vector<std::string> calls() {
-  std::vector<std::string> names;
-  for (const auto& [name, stream] : simulator::take_calls()) {
-    if (name.starts_with("cuCtxP") || name == "cuStreamIsCapturing") continue;
-    names.push_back(stream == 0 ? name : name + "@" + std::to_string(stream));
-  }
-  return names;
-}
-
-class DriverCalls : public testing::Test {
- protected:
-  void SetUp() override {
-    before_ = settled();
-    x_ = arange(1000, DType::int32, gpu);
-    static_cast<void>(x_ + x_);
-    cuda::synchronize();
-    calls();
-  }
-
-  /// No test may leave memory, an event or a pushed context behind.
-  void TearDown() override {
-    x_ = {};
-    simulator::Held after = settled();
-    after.modules = before_.modules;
-    EXPECT_EQ(after, before_);
-  }
-
-  static simulator::Held settled() {
-    cuda::synchronize();
-    cuda::synchronize({DeviceType::cuda, 1});
-    return simulator::held();
-  }
-
-  Tensor x_;
-
- private:
-  simulator::Held before_{};
-};
 
 TEST_F(DriverCalls, AWarmOperatorAllocatesAndLaunchesAndNeverWaits) {
   static_cast<void>(x_ + x_);
@@ -168,84 +116,65 @@ TEST_F(DriverCalls, TheLegacyHandleIsTheDefaultStreamAndThePerThreadOneIsRefused
   EXPECT_ERROR(cuda::StreamScope(gpu, CU_STREAM_PER_THREAD), ValueError, "per-thread");
 }
 
-/// Captures a stream while it lives. The simulator fails the test on any call that disturbs that.
-class Capture {
- public:
-  explicit Capture(cuda::Stream stream) : stream_(stream) {
-    cuDevicePrimaryCtxRetain(&context_, gpu.index);
-    cuCtxPushCurrent(context_);
-    cuStreamBeginCapture(stream_, CU_STREAM_CAPTURE_MODE_GLOBAL);
-    calls();
-  }
-  ~Capture() {
-    CUgraph graph = nullptr;
-    cuStreamEndCapture(stream_, &graph);
-    cuCtxPopCurrent(&context_);
-  }
-
- private:
-  cuda::Stream stream_;
-  CUcontext context_ = nullptr;
-};
-
-constexpr const char* capture_refusal = "captured into a CUDA graph";
-
-TEST_F(DriverCalls, EveryKindOfWorkIsRefusedDuringACapture) {
-  const Kernel kernel = fuse([](auto& x) { return x.mul_(3) - 1; });
-  // The stream itself, and the legacy one, which would wait for it.
-  for (const cuda::Stream stream : {stream_number(16), cuda::Stream()}) {
-    const cuda::StreamScope scope(gpu, stream);
-    x_.add_(x_ * 0);
-    const Capture capture(stream_number(16));
-    EXPECT_ERROR(x_ + x_, RuntimeError, capture_refusal);
-    EXPECT_ERROR(x_.add_(x_), RuntimeError, capture_refusal);
-    EXPECT_ERROR(kernel(x_), RuntimeError, capture_refusal);
-    EXPECT_ERROR(zeros({4}, DType::int8, gpu), RuntimeError, capture_refusal);
-    EXPECT_ERROR(x_.copy_(ones({1000}, DType::int32)), RuntimeError, capture_refusal);
-    EXPECT_ERROR(x_.at({0}), RuntimeError, capture_refusal);
-    EXPECT_ERROR(cuda::synchronize(), RuntimeError, capture_refusal);
-    EXPECT_THAT(calls(), ElementsAre());
-  }
-  EXPECT_EQ(kernel(x_).at({7}).to_int(), 20);
-}
-
-TEST_F(DriverCalls, OtherStreamsWorkDuringACaptureButAreNotDrawnIntoIt) {
-  const cuda::StreamScope first(gpu, stream_number(16));
-  const Tensor on_captured = x_ * 2;
-  const cuda::StreamScope second(gpu, stream_number(32));
-  const Tensor apart = arange(9, DType::int32, gpu);
-  const Capture capture(stream_number(16));
-  EXPECT_EQ((apart + apart).at({4}).to_int(), 8);
-  EXPECT_ERROR(on_captured + on_captured, RuntimeError, capture_refusal);
-  EXPECT_ERROR(cuda::lend(apart, stream_number(16)), RuntimeError, capture_refusal);
-}
-
-// The fixture checks that the memory is freed in the end.
-TEST_F(DriverCalls, MemoryDroppedDuringACaptureIsFreedAfterIt) {
-  const cuda::StreamScope scope(gpu, stream_number(16));
-  Tensor dropped = x_ + x_;
-  {
-    const Capture capture(stream_number(16));
-    dropped = {};
-    EXPECT_THAT(calls(), ElementsAre());
-  }
-  calls();
-  const Tensor next = empty({4}, DType::int8, gpu);
-  EXPECT_THAT(calls(), ElementsAre("cuMemFreeAsync@16", "cuMemAllocFromPoolAsync@16"));
-}
-
-TEST(FirstUseOfAGpu, IsRefusedDuringACapture) {
-  const auto start_while_capturing = [] {
-    const cuda::StreamScope scope(gpu, stream_number(16));
+TEST_F(DriverCalls, ATensorMayOutliveItsStreamAndTheHandleMayComeBack) {
+  const InContext theirs;
+  const auto on_new_stream = [](const auto& work) {
+    CUstream stream = nullptr;
+    cuStreamCreate(&stream, 0);
     {
-      const Capture capture(stream_number(16));
-      EXPECT_ERROR(ones({1}, DType::int8, gpu), RuntimeError, capture_refusal);
+      const cuda::StreamScope scope(gpu, stream);
+      work();
     }
-    EXPECT_HOLDS(ones({1}, DType::int8, gpu).to(Device{}), int8, 1);
-    _exit(testing::Test::HasFailure() ? 1 : 0);
+    cuStreamDestroy(stream);
+    return stream;
   };
-  GTEST_FLAG_SET(death_test_style, "threadsafe");  // A new process, with no GPU started.
-  EXPECT_EXIT(start_while_capturing(), testing::ExitedWithCode(0), "");
+  Tensor kept;
+  Tensor dropped;
+  const CUstream first = on_new_stream([&] { kept = x_ + x_; });
+  EXPECT_EQ(on_new_stream([&] { dropped = kept.mul_(3) + 1; }), first);
+  dropped = {};
+  EXPECT_EQ(kept.at({5}).to_int(), 30);
+}
+
+TEST_F(DriverCalls, AStreamThatNoTensorRemembersCostsNoEvent) {
+  const Tensor untracked = from_blob(x_.data(), {1000}, DType::int32, {.device = gpu});
+  {
+    const cuda::StreamScope scope(gpu, stream_number(16));
+    static_cast<void>(untracked + untracked);
+  }
+  EXPECT_THAT(calls(),
+              ElementsAre("cuMemAllocFromPoolAsync@16", "cuLaunchKernel@16", "cuMemFreeAsync@16"));
+  cuda::synchronize();
+}
+
+TEST_F(DriverCalls, AnotherLibrarysMemoryIsGivenBackOnlyWhenOurWorkOnItHasEnded) {
+  int released = 0;
+  const auto lent = [&] {
+    return from_blob(x_.data(), {1000}, DType::int32,
+                     {.device = gpu, .release = [&] { ++released; }});
+  };
+  lent();
+  EXPECT_EQ(released, 1);
+  Tensor result;
+  {
+    const cuda::StreamScope scope(gpu, stream_number(16));
+    result = lent().slice(0, 1) + 1;
+  }
+  EXPECT_EQ(released, 1);
+  EXPECT_THAT(calls(), Each(Not(testing::HasSubstr("Synchronize"))));
+  cuda::synchronize();
+  EXPECT_EQ(released, 2);
+  EXPECT_EQ(result.at({3}).to_int(), 5);
+}
+
+TEST_F(DriverCalls, PlainCudaIsTheDeviceThatTheThreadChose) {
+  EXPECT_EQ(parse_device("cuda"), gpu);
+  const InContext theirs(1);
+  EXPECT_EQ(name(parse_device("cuda")), "cuda:1");
+  const cuda::StreamScope scope(cuda::current_device(), stream_number(16));
+  EXPECT_EQ(cuda::current_stream(), stream_number(16));
+  EXPECT_EQ(cuda::current_stream(gpu), nullptr);
+  std::thread([] { EXPECT_EQ(parse_device("cuda"), gpu); }).join();
 }
 
 TEST_F(DriverCalls, EachGpuHasItsOwnMemoryAndKernels) {

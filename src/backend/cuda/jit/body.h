@@ -42,7 +42,7 @@ class BodyEmitter final : public codegen::BodyEmitter {
   llvm::Value* first_of_consecutive(std::size_t operand, int lanes) override {
     return is_one_access(operand, lanes) ? count(operand, 0) : nullptr;
   }
-  llvm::Value* read_word(std::size_t word) override { return fn_.parameter(fn_.at.word(word)); }
+  llvm::Value* read_word(std::size_t word) override { return fn_.words[word]; }
   void report(std::size_t word, Failures failures) override;
 
   llvm::Value* count(std::size_t operand, int lane);

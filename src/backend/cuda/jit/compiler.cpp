@@ -95,7 +95,7 @@ using Cache = core::Locked<CodeCache>;
 }  // namespace
 
 Code::Code(Device device, const std::string& ptx) : device_(device) {
-  const Context context(device);
+  const PushedContext context(device);
   std::array<char, 2048> log{};
   std::array options{jit_error_log, jit_error_log_bytes};
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -113,15 +113,17 @@ Code::Code(Device device, const std::string& ptx) : device_(device) {
 Code::~Code() {
   try {
     const Context context(device_);
+    // Waiting would break a capture, so the module then stays loaded.
+    context.refuse_capture();
     driver().cuCtxSynchronize();  // A launch may still be queued.
     driver().cuModuleUnload(module_);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-    // The module has gone with its context.
+    // Otherwise the module has gone with its context.
   }
 }
 
 std::shared_ptr<const Code> code_for(Device device, const GridSpec& spec) {
-  const Context started(device);  // Starting takes a lock of its own, so it must come first.
+  const PushedContext started(device);  // Starting takes a lock of its own, so it must come first.
   const Cache cache;
   return cache->kernels.find_or({device.index, spec}, [&] {
     const core::LogTimer timer;

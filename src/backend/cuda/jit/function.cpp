@@ -16,7 +16,7 @@ llvm::Function* declare_kernel(llvm::Module& module, const GridSpec& spec) {
   llvm::Type* const word = llvm::Type::getInt64Ty(context);
   llvm::Type* const pointer = llvm::PointerType::get(context, global_space);
   std::vector<llvm::Type*> types(at.count(), word);
-  std::fill_n(types.begin(), at.fault() + 1, pointer);
+  std::fill_n(types.begin(), at.word(0), pointer);
   for (const GridSpec::Stage& stage : spec.stages) {
     for (const ir::Instruction& instruction : stage.body) {
       const bool counts = instruction.as<ir::inst::Count>() || instruction.as<ir::inst::Draw>();
@@ -57,6 +57,10 @@ FunctionBuilder::FunctionBuilder(llvm::Module& module, const GridSpec& spec)
   thread_block = read_register(*this, llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x);
   items = index_parameter(at.items());
   columns = index_parameter(at.columns());
+  for (std::size_t i = 0; i < at.words; ++i) words.push_back(parameter(at.word(i)));
+  for (const std::size_t i : spec.shifted_words)
+    words[i] = builder.CreateAdd(
+        words[i], builder.CreateLoad(builder.getInt64Ty(), parameter(at.seed_shift())));
 }
 
 Value* FunctionBuilder::column_stride(std::size_t k) {

@@ -52,6 +52,7 @@ struct FunctionBuilder {
   llvm::Value* thread_block;
   llvm::Value* items;
   llvm::Value* columns;
+  codegen::Values words;
 };
 
 // One for each kind of grid. Each emits the whole of the CUDA kernel but its return.

@@ -97,6 +97,8 @@ struct GridSpec {
   Tile tile{};
   Team team{};
   std::size_t word_count = 0;
+  std::vector<std::size_t>
+      shifted_words{};  ///< the seeds that change with each replay of a CUDA graph
   std::vector<Operand> operands{};
   std::vector<Stage> stages{};
 
@@ -132,7 +134,9 @@ struct GridParameters {
   std::size_t address(std::size_t operand) const { return operand; }
   /// Where a failed check stores a `FaultRecord`. Its word holds the code for that.
   std::size_t fault() const { return operands; }
-  std::size_t word(std::size_t index) const { return operands + 1 + index; }
+  /// The address of what is added to the spec's `shifted_words`.
+  std::size_t seed_shift() const { return operands + 1; }
+  std::size_t word(std::size_t index) const { return operands + 2 + index; }
   std::size_t items() const { return word(words); }
   /// The number of columns: of a transposed domain, or of one reduction. In a flat grid of rank 1,
   /// it is the number of elements after the last whole vector.

@@ -174,7 +174,7 @@ GridPlan TeamPlanner::operator()(int max_lanes) const {
   const std::int64_t rounds = core::ceil_div(length, std::int64_t{max_threads_} * elements_);
   const std::int64_t wanted = across * core::ceil_div(depth, rounds * (elements_ / spec.lanes));
   if (!team.rounds) {
-    team.threads = max_threads_;
+    team.threads = std::min(max_threads_, 512);
   } else {
     team.threads = static_cast<int>(wanted < warp_size ? std::bit_ceil<std::uint64_t>(wanted)
                                                        : core::round_up(wanted, warp_size));

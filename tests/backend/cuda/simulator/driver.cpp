@@ -3,6 +3,7 @@
 #include <cuda.h>
 #include <fmt/core.h>
 
+#include <bit>
 #include <cstring>
 #include <deque>
 #include <functional>
@@ -37,10 +38,23 @@ struct Queue {
 
 using namespace ridgeline::simulator;
 
+struct CUuserObject_st {
+  CUhostFn destroy;
+  void* pointer;
+};
+/// It also serves as its own executable form.
+struct CUgraph_st {
+  std::uint64_t number;
+  std::vector<std::function<void()>> work{};
+  std::vector<CUuserObject_st> objects{};
+};
 struct CUctx_st {
   int device;
   std::map<CUstream, Queue> queues{};
-  std::set<CUstream> captured{};
+  std::map<CUstream, CUgraph> captured{};
+  std::set<CUstream> destroyed{};
+  std::vector<std::map<CUstream, Queue>::node_type> orphans{};
+  std::uintptr_t created = 0;
 };
 struct CUmemPoolHandle_st {
   int device;
@@ -76,11 +90,13 @@ struct State {
   std::map<std::string, std::pair<int, int>> failures;
   std::int64_t events = 0;
   std::int64_t modules = 0;
+  std::uint64_t graphs = 0;
 };
 State& state = *new State;
 
 constinit thread_local std::array<CUcontext, 16> context_stack{};
 constinit thread_local std::size_t context_depth = 0;
+constinit thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 void require(bool holds, const char* rule) {
   if (!holds) throw Misuse(rule);
@@ -117,8 +133,15 @@ CUresult enter(const char* name, const Body& body, CUstream stream = nullptr) {
 
 /// Every stream counts as a blocking one, so a capture also puts the legacy stream out of use.
 void require_no_capture(CUstream stream) {
+  require(!current().destroyed.contains(stream), "a stream that has been destroyed");
   require(stream == nullptr ? current().captured.empty() : !current().captured.contains(stream),
           "a call that joins or breaks a capture");
+}
+
+/// For a call that any capture forbids, unless the thread has said that it is safe.
+void require_relaxed() {
+  require(current().captured.empty() || capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED,
+          "an unsafe call during a capture");
 }
 
 Queue& enqueue(CUstream stream, double seconds, std::function<void()> work) {
@@ -130,11 +153,23 @@ Queue& enqueue(CUstream stream, double seconds, std::function<void()> work) {
   return queue;
 }
 
-/// `move(device)` runs in the stream's turn.
+/// For the work that a graph may hold.
+void enqueue_or_capture(CUstream stream, double seconds, std::function<void()> work) {
+  if (current().captured.contains(stream))
+    return current().captured[stream]->work.push_back(std::move(work));
+  enqueue(stream, seconds, std::move(work));
+}
+
+/// `move(device)` runs in the stream's turn. No graph may hold it if it needs the host, or frees.
 template <class Move>
 CUresult queue_move(const char* name, CUstream stream, std::size_t bytes, const Move& move) {
   const auto body = [&] {
-    enqueue(stream, bytes / bytes_per_second, std::bind_front(move, current().device));
+    if (!std::string_view(name).starts_with("cuMemcpyDtoD") &&
+        !std::string_view(name).starts_with("cuMemset")) {
+      require_no_capture(stream);
+      require_relaxed();
+    }
+    enqueue_or_capture(stream, bytes / bytes_per_second, std::bind_front(move, current().device));
   };
   return enter(name, body, stream);
 }
@@ -142,6 +177,9 @@ CUresult queue_move(const char* name, CUstream stream, std::size_t bytes, const 
 void finish_context() {
   require_no_capture(nullptr);
   for (auto& [stream, queue] : current().queues) queue.run_until(queue.given());
+  for (auto& orphan : current().orphans) {
+    if (orphan) orphan.mapped().run_until(orphan.mapped().given());
+  }
 }
 
 }  // namespace
@@ -215,11 +253,17 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
   });
 }
 
+CUresult cuCtxGetDevice(CUdevice* device) {
+  if (context_depth == 0) return CUDA_ERROR_INVALID_CONTEXT;
+  *device = current().device;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuCtxSynchronize() { return enter(__func__, finish_context); }
 
 CUresult cuMemHostAlloc(void** data, std::size_t bytes, unsigned flags) {
   return enter(__func__, [&] {
-    require_no_capture(nullptr);
+    require_relaxed();
     *data = operator new(bytes);
     if ((flags & CU_MEMHOSTALLOC_DEVICEMAP) != 0) state.memory.map(current().device, *data, bytes);
   });
@@ -250,6 +294,7 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, std::size_t bytes, CUmemo
   const auto allocate = [&] {
     require(pool->device == current().device, "another GPU's pool");
     require_no_capture(stream);
+    require_relaxed();
     *address = state.memory.allocate(pool->device, bytes);
     return *address != 0 ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
   };
@@ -287,16 +332,82 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, std::size_t bytes,
 }
 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
-  return enter(__func__, [&] { current().captured.insert(stream); });
+  return enter(__func__, [&] { current().captured[stream] = new CUgraph_st{++state.graphs}; });
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
-  *graph = nullptr;
-  return enter(__func__, [&] { current().captured.erase(stream); });
+  return enter(__func__, [&] { *graph = current().captured.extract(stream).mapped(); });
+}
+
+CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus* status,
+                                   cuuint64_t* number, CUgraph* graph, const CUgraphNode** /*last*/,
+                                   std::size_t* /*last_count*/) {
+  return enter(__func__, [&] {
+    *status = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+    *graph = current().captured.at(stream);
+    *number = (*graph)->number;
+  });
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  std::swap(*mode, capture_mode);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuUserObjectCreate(CUuserObject* object, void* pointer, CUhostFn destroy,
+                            unsigned references, unsigned flags) {
+  return enter(__func__, [&] {
+    require(references == 1 && flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC,
+            "a kind of object that is not simulated");
+    *object = new CUuserObject_st{destroy, pointer};
+  });
+}
+
+CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned references,
+                                 unsigned flags) {
+  return enter(__func__, [&] {
+    require(references == 1 && flags == CU_GRAPH_USER_OBJECT_MOVE,
+            "an object that the graph does not own alone");
+    graph->objects.push_back(*object);
+    delete object;
+  });
+}
+
+CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) {
+  return enter(__func__, [&] {
+    for (const auto& work : reinterpret_cast<CUgraph>(graph)->work) enqueue(stream, 0, work);
+  });
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  return enter(__func__, [&] {
+    if (!graph->objects.empty()) finish_context();
+    for (const auto& [destroy, pointer] : graph->objects) destroy(pointer);
+    delete graph;
+  });
+}
+
+/// Its handle is the last one that was destroyed, if any is.
+CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
+  return enter(__func__, [&] {
+    CUctx_st& context = current();
+    if (context.destroyed.empty()) {
+      *stream = std::bit_cast<CUstream>(std::uintptr_t{1000} + context.created++);
+      return;
+    }
+    *stream = context.destroyed.extract(context.destroyed.begin()).value();
+    // The old stream's work goes on apart, where events still find it.
+    context.orphans.push_back(context.queues.extract(*stream));
+  });
+}
+
+CUresult cuStreamDestroy(CUstream stream) {
+  return enter(__func__, [&] { current().destroyed.insert(stream); });
 }
 
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
   return enter(__func__, [&] {
+    require(!current().destroyed.contains(stream), "a stream that has been destroyed");
     if (stream == nullptr && !current().captured.empty()) return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
     *status = current().captured.contains(stream) ? CU_STREAM_CAPTURE_STATUS_ACTIVE
                                                   : CU_STREAM_CAPTURE_STATUS_NONE;
@@ -307,6 +418,7 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
 CUresult cuStreamSynchronize(CUstream stream) {
   const auto finish = [&] {
     require_no_capture(stream);
+    require_relaxed();
     Queue& queue = current().queues[stream];
     queue.run_until(queue.given());
   };
@@ -398,9 +510,10 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y,
     if (!function->program) function->program = runs_ir ? from_ir(ir) : from_ptx(function->ptx);
     std::vector<std::uint64_t> words(function->program->parameter_count());
     for (std::size_t i = 0; i < words.size(); ++i) std::memcpy(&words[i], parameters[i], 8);
-    enqueue(stream, launch_seconds, [=, program = function->program, device = current().device] {
-      run(*program, {state.memory, device, blocks, threads, words});
-    });
+    enqueue_or_capture(stream, launch_seconds,
+                       [=, program = function->program, device = current().device] {
+                         run(*program, {state.memory, device, blocks, threads, words});
+                       });
   };
   return enter(__func__, launch, stream);
 }

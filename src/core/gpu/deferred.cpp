@@ -1,0 +1,49 @@
+#include "core/gpu/deferred.h"
+
+#include <list>
+#include <utility>
+
+#include "core/fork_safe.h"
+
+namespace ridgeline::cuda {
+namespace {
+
+struct Deferred {
+  std::function<void()> release;
+  Device device;
+  std::unique_ptr<Event> event;
+};
+using Queue = core::Locked<std::list<Deferred>>;
+
+bool is_due(Deferred& it) {
+  if (!it.event) return true;
+  try {
+    const PushedContext context(it.device);
+    return driver().cuEventQuery.unchecked(it.event->handle()) != error_not_ready;
+  } catch (const std::exception&) {
+    // The context is gone, or this is a forked child, which must keep off the driver.
+    static_cast<void>(it.event.release());
+    return true;
+  }
+}
+
+}  // namespace
+
+constinit std::atomic<bool> any_deferred = false;
+
+void defer(std::function<void()> release, Device device, std::unique_ptr<Event> event) {
+  Queue()->push_back({std::move(release), device, std::move(event)});
+  any_deferred = true;
+}
+
+void release_finished() noexcept {
+  if (!any_deferred.exchange(false)) return;
+  std::list<Deferred> waiting = std::exchange(*Queue(), {});
+  std::erase_if(waiting, [](Deferred& it) { return is_due(it) && (it.release(), true); });
+  if (waiting.empty()) return;
+  const Queue queue;
+  queue->splice(queue->begin(), waiting);
+  any_deferred = true;
+}
+
+}  // namespace ridgeline::cuda
