@@ -7,10 +7,12 @@ from typing import Any
 from ridgeline import _C
 from ridgeline._typing import DeviceLike
 
-__all__ = ["device_count", "is_available", "stream", "synchronize"]
+__all__ = ["current_device", "device_count", "is_available", "stream", "synchronize"]
 
-# Stream objects by handle. They are kept alive, since a tensor is freed on the last one it used.
-_streams_in_use: dict[int, object] = {}
+
+def current_device() -> int:
+    """The index of the GPU that "cuda" names: the one this thread chose in PyTorch, CuPy or CUDA."""
+    return _C.current_device().index or 0
 
 
 def device_count() -> int:
@@ -43,14 +45,7 @@ def _handle_of(stream: Any) -> int:
 def stream(stream: object, device: DeviceLike = "cuda") -> Iterator[None]:
     """Queues this thread's work on a stream of PyTorch's or CuPy's, or on a raw handle.
 
-    A stream object is kept until the process ends. A raw handle must outlive the tensors that are
-    made or used under it. A call that has a torch.Tensor on the GPU follows PyTorch's stream.
+    A call that has a torch.Tensor on the GPU follows PyTorch's stream.
     """
-    handle, gpu = _handle_of(stream), _C.device(device)
-    previous = _C.exchange_stream(gpu, handle)
-    if not isinstance(stream, int):
-        _streams_in_use.setdefault(handle, stream)
-    try:
+    with contextlib.closing(_C.StreamScope(_C.device(device), _handle_of(stream))):
         yield
-    finally:
-        _C.exchange_stream(gpu, previous)

@@ -1,6 +1,7 @@
 #include "constants.h"
 
 #include <nanobind/stl/string.h>
+#include "tracing/trace.h"
 
 #include <array>
 #include <string>
@@ -108,7 +109,9 @@ std::optional<DType> dtype_of(nb::handle object) {
 std::optional<Device> device_of(nb::handle object) {
   if (nb::isinstance<Device>(object)) return nb::cast<Device>(object);
   if (!nb::isinstance<nb::str>(object) && class_name(object) != "torch.device") return {};
-  return parse_device(text_of(object));
+  const std::string text = text_of(object);
+  if (text == "cuda" && is_tracing()) current_tracer().attr("guard_current_device")();
+  return parse_device(text);
 }
 
 std::optional<MemoryFormat> memory_format_of(nb::handle object) {

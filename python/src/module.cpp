@@ -5,7 +5,7 @@
 #include "calls/gil.h"
 #include "calls/kernel.h"
 #include "constants.h"
-#include "core/gpu/context.h"
+#include "core/gpu/driver.h"
 #include "ridgeline/memory.h"
 #include "ridgeline/threads.h"
 #include "tracing/trace.h"
@@ -45,12 +45,19 @@ void bind_settings(nb::module_& module) {
 /// What `ridgeline.cuda` is made of.
 void bind_cuda(nb::module_& module) {
   module.def("device_count", cuda::device_count);
+  module.def("current_device", cuda::current_device);
   module.def("is_available", is_available);
   module.def("synchronize", cuda::synchronize, nb::call_guard<WithoutGil>());
-  module.def("exchange_stream", [](Device device, std::uintptr_t stream) {
-    cuda::check_usable(device);
-    return reinterpret_cast<std::uintptr_t>(cuda::exchange_stream(device, cuda::to_stream(stream)));
-  });
+  using Scope = std::optional<cuda::StreamScope>;
+  struct OpenScope : Scope {
+    using Scope::Scope;
+  };
+  nb::class_<OpenScope>(module, "StreamScope")
+      .def("__init__",
+           [](OpenScope* self, Device device, std::uintptr_t stream) {
+             new (self) OpenScope(std::in_place, device, cuda::to_stream(stream));
+           })
+      .def("close", [](OpenScope& self) { self.reset(); });
 }
 
 }  // namespace

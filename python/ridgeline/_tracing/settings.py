@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from ridgeline import _C
 from ridgeline._tracing.guards import Check, Guards, Load, Place
 
 
@@ -23,6 +24,10 @@ def default_device(guards: Guards) -> Any:
     # `get_default_device` is slow, and can say nothing new unless a mode is on this stack.
     has_modes = guards.setting(torch._C._len_torch_function_stack)
     return guards.setting(torch.get_default_device) if has_modes else None
+
+
+def current_gpu() -> int | None:
+    return _C.current_device().index
 
 
 def guard_torchs_defaults(guards: Guards) -> None:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ridgeline import _C
 from ridgeline._C import Style
-from ridgeline._tracing import contents, symbols
+from ridgeline._tracing import contents, settings, symbols
 from ridgeline._tracing.guards import Check, Guards, Load, Place
 from ridgeline._tracing.symbols import ArraySymbol, Memory, Sources, Symbol, symbols_in, users_line
 
@@ -159,6 +159,10 @@ class Tracer:
                     "itself cannot follow a later write to that array"
                 )
         self._viewed_constants.clear()
+
+    def guard_current_device(self) -> None:
+        """`_C` calls this when the function names a GPU as plain "cuda"."""
+        self.guards.setting(settings.current_gpu)
 
     def torch_stream(self, count: Any) -> dict[str, Any]:
         """The `seed` and `offset` for the next `count` values that follow PyTorch's generator. All

@@ -160,14 +160,13 @@ nb::object to_tensor(Tensor tensor) {
   }
   // PyTorch has no read-only tensors either.
   if (tensor.is_read_only()) tensor = tensor.clone();
-  if (tensor.device() != Device{}) {
-    // PyTorch's streams last for ever, so the memory can be freed on this one.
+  const nb::handle owner = torch_owner(tensor);
+  if (tensor.device() != Device{} && !(owner && cuda::is_unused(tensor))) {
+    // PyTorch's stream waits for our work, and the memory is freed only after that stream's.
     const cuda::StreamScope theirs(tensor.device(), current_stream(tensor.device()));
     cuda::use(cuda::Context(tensor.device()), tensor);
   }
-  if (const nb::handle owner = torch_owner(tensor); owner && tensor.numel() > 0) {
-    return view_of(owner, tensor);
-  }
+  if (owner && tensor.numel() > 0) return view_of(owner, tensor);
   if (library.exchange == nullptr) {
     return library.from_dlpack(dlpack::to_capsule(std::move(tensor), false, false));
   }

@@ -1,7 +1,9 @@
 #include "calls/invocation.h"
 
+#include "arrays/torch_results.h"
 #include "calls/gil.h"
 #include "constants.h"
+#include "core/gpu/deferred.h"
 #include "ridgeline/cuda.h"
 #include "values.h"
 
@@ -77,6 +79,14 @@ Invocation::List<nb::handle> Invocation::written_torch_tensors(
   return tensors;
 }
 
+bool Invocation::wants_torch_results(const runtime::Executable& plan) const {
+  if (plan.effects().new_results.empty() || plan.device() != torch_gpu_) return false;
+  const auto is_torch = [&](std::optional<Family> own) {
+    return (own ? own : family_) == Family::torch;
+  };
+  return result_families_.empty() ? is_torch({}) : std::ranges::all_of(result_families_, is_torch);
+}
+
 nb::object Invocation::result(std::size_t position, Tensor output) {
   const std::optional<Family> own =
       result_families_.empty() ? std::nullopt : result_families_[position];
@@ -93,10 +103,20 @@ nb::object Invocation::result(std::size_t position, Tensor output) {
 [[gnu::flatten]] nb::object Invocation::run_in_general(const KernelImpl& kernel,
                                                        Generator* generator,
                                                        runtime::Executable* found) {
+  if (cuda::any_deferred.load(std::memory_order_relaxed)) [[unlikely]] {
+    cuda::release_finished();
+    found = runtime::find_executable(kernel, arguments());
+  }
   std::optional<cuda::StreamScope> stream;
+  std::optional<torch::Results> results;
   if (torch_gpu_) {
     stream.emplace(*torch_gpu_, torch::current_stream(*torch_gpu_));
     found = runtime::find_executable(kernel, arguments());
+    if (found == nullptr) found = &prepare(kernel);
+    if (wants_torch_results(*found)) {
+      results.emplace(found->effects().new_results, found->device());
+      found = runtime::find_executable(kernel, arguments());
+    }
   }
   // No Python code may run while `plan` is in use: a call that it made could evict the plan.
   runtime::Executable& plan = found != nullptr ? *found : prepare(kernel);
@@ -115,16 +135,21 @@ nb::object Invocation::result(std::size_t position, Tensor output) {
     const core::HostedThreads threads(family_ == Family::torch ? torch::threads() : nullptr);
     std::optional<WithoutGil> running;
     if (plan.effects().is_long) running.emplace();
-    plan.run(kernel.graph, arguments(), generator, outputs.data());
+    runtime::GpuCall on_gpu;
+    if (results) on_gpu.results = results->tensors();
+    if (plan.device() != Device{}) on_gpu.drawn_seed = drawn_seed_;
+    plan.run(kernel.graph, arguments(), generator, outputs.data(), on_gpu);
   } catch (const std::exception&) {
     bump_versions();  // Some elements may have been written.
     throw;
   }
   bump_versions();
   if (outputs.empty()) return nb::none();
-  if (outputs.size() == 1) return result(0, std::move(outputs.front()));
-  return build_tuple(outputs.size(),
-                     [&](std::size_t i) { return result(i, std::move(outputs[i])); });
+  const auto deliver = [&](std::size_t i) {
+    nb::object claimed = results ? results->claim(outputs[i]) : nb::object();
+    return claimed ? claimed : result(i, std::move(outputs[i]));
+  };
+  return outputs.size() == 1 ? deliver(0) : build_tuple(outputs.size(), deliver);
 }
 
 ir::Value constant_of(nb::handle object, Kinds kind, Overflow overflow) {

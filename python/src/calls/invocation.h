@@ -54,9 +54,10 @@ class Invocation {
                                               : value.number().value);
   }
 
-  /// Both the argument at `position` and `number` are plain numbers.
-  void replace(std::size_t position, nb::handle number) {
-    arguments_[position] = number_of(number);
+  /// Replaces the plain number at `position` by a seed that was drawn for this call.
+  void set_seed(std::size_t position, nb::handle seed) {
+    arguments_[position] = number_of(seed);
+    drawn_seed_ = position;
   }
 
   /// How much has been added, so that later arrays and numbers can be taken back.
@@ -109,6 +110,7 @@ class Invocation {
   nb::object run_in_general(const KernelImpl& kernel, Generator* generator,
                             runtime::Executable* plan);
   List<nb::handle> written_torch_tensors(const runtime::Executable& plan) const;
+  bool wants_torch_results(const runtime::Executable& plan) const;
   nb::object result(std::size_t position, Tensor output);
 
   List<Argument> arguments_;
@@ -117,6 +119,7 @@ class Invocation {
   List<Dims> lists_;
   std::optional<Family> family_;
   std::span<const std::optional<Family>> result_families_;
+  std::optional<std::size_t> drawn_seed_;
   std::optional<torch::Modes> torch_modes_;
   std::optional<Device> torch_gpu_;  ///< of any torch.Tensor, whose stream the call then follows
 };

@@ -145,8 +145,8 @@ struct Entry {
       // The seed is drawn last, so that a trace which does not serve the call leaves the generator
       // alone.
       const std::size_t own = call.invocation.arguments().size() - guards.inputs().size();
-      call.invocation.replace(own + nb::cast<std::size_t>(trace.attr("seed_position")),
-                              draw_seed());
+      call.invocation.set_seed(own + nb::cast<std::size_t>(trace.attr("seed_position")),
+                               draw_seed());
       plan = runtime::find_executable(impl, call.invocation.arguments());
     }
     call.invocation.set_result_families(result_families);

@@ -1,6 +1,7 @@
 """Ridgeline's own tensors on a GPU, real or simulated."""
 
 import copy
+import ctypes
 import pickle
 
 import numpy as np
@@ -55,6 +56,28 @@ def test_fuse_traces_once_for_each_device():
             assert function(x.cuda()).tolist() == function(x).tolist()
 
 
+def test_plain_cuda_is_the_current_device_also_inside_fuse():
+    if not rl.cuda.is_available("cuda:1"):
+        pytest.skip("there is one GPU")
+    driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    moved = rl.fuse(lambda x: x.cuda() + rl.ones(2, device="cuda"))
+    x = rl.ones(2)
+    assert rl.cuda.current_device() == moved(x).device.index == 0
+    driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 1)
+    driver.cuCtxPushCurrent_v2(context)
+    try:
+        for made in (
+            x.cuda(),
+            rl.ones(2, device="cuda"),
+            moved(x),
+            pickle.loads(pickle.dumps(moved))(x),
+        ):
+            assert rl.cuda.current_device() == made.device.index == 1
+    finally:
+        driver.cuCtxPopCurrent_v2(ctypes.byref(context))
+    assert moved(x).device.index == 0
+
+
 def test_a_zero_divisor_surfaces_on_waiting():
     x = rl.arange(4, device="cuda")
     x // x
@@ -94,9 +117,6 @@ def streams():
         return
     cupy = pytest.importorskip("cupy")
     made = [cupy.cuda.Stream(non_blocking=True) for _ in range(2)]
-    for one in made:
-        with rl.cuda.stream(one):
-            pass
     yield tuple(one.ptr for one in made)
 
 
