@@ -21,6 +21,7 @@ BodyEmitter::BodyEmitter(Builder& builder, const ir::Body& body, PrimitiveEmitte
     if (const auto* const reduce = instruction.as<inst::Reduce>()) {
       reduce_ = &instruction;
       combiner_ = combiner_for(reduce->reduction, instruction.dtype);
+      batch_combiner_ = combiner_for(reduce->reduction, reduced_dtype());
     } else if (const auto* const scan = instruction.as<inst::Scan>()) {
       scan_ = &instruction;
       combiner_ = combiner_for(scan->reduction, instruction.dtype);
@@ -141,18 +142,21 @@ Values BodyEmitter::start_state(int lanes) {
   return Values(combiner_.state_size(), spread(combiner_.identity, reduce_->dtype, lanes));
 }
 
-Values BodyEmitter::start_batch(int lanes) {
-  if (reduce_->as<inst::Reduce>()->reduction != ir::Reduction::sum) return start_state(lanes);
-  return {spread(-0.0, reduce_->dtype, lanes)};
-}
-
 Values BodyEmitter::update(Values state, Value* value) {
-  return add_result(std::move(state), primitives_.cast(value, reduced_dtype(), reduce_->dtype));
+  state.push_back(primitives_.cast(value, reduced_dtype(), reduce_->dtype));
+  return call(combiner_.update, state);
 }
 
-Values BodyEmitter::add_result(Values state, Value* result) {
-  state.push_back(result);
-  return call(combiner_.update, state);
+Values BodyEmitter::start_batch(int lanes) {
+  // A sum from -0 needs one addition fewer, and changes no total.
+  if (reduce_->as<inst::Reduce>()->reduction == ir::Reduction::sum)
+    return {spread(-0.0, reduced_dtype(), lanes)};
+  return Values(batch_combiner_.state_size(), identity(lanes));
+}
+
+Values BodyEmitter::update_batch(Values batch, Value* value) {
+  batch.push_back(value);
+  return call(batch_combiner_.update, batch);
 }
 
 Values BodyEmitter::call(const ir::Combiner::Function& function, Values values) {

@@ -27,13 +27,13 @@ class BodyEmitter {
   /// The value of `reduced_dtype()` that changes no state.
   llvm::Value* identity(int lanes) { return spread(combiner_.identity, reduced_dtype(), lanes); }
   Values start_state(int lanes);
-  /// The same for a batch. A sum's starts at -0, which spares an addition and changes no total.
-  Values start_batch(int lanes);
   Values update(Values state, llvm::Value* value);
-  /// The same for a result of `finish`, such as that of a batch.
-  Values add_result(Values state, llvm::Value* result);
   llvm::Value* finish(const Values& state) { return call(combiner_.finish, state)[0]; }
   llvm::Value* merge(llvm::Value* a, llvm::Value* b) { return call(combiner_.merge, {a, b})[0]; }
+  // The same for a batch, which stays in `reduced_dtype()`. Its result is a value for `update`.
+  Values start_batch(int lanes);
+  Values update_batch(Values batch, llvm::Value* value);
+  llvm::Value* finish_batch(const Values& batch) { return call(batch_combiner_.finish, batch)[0]; }
 
   // For a body that scans. The back end carries the result from each index to the next.
   llvm::Value* start_scan(int lanes) { return spread(combiner_.identity, scan_->dtype, lanes); }
@@ -98,6 +98,7 @@ class BodyEmitter {
   const ir::Instruction* reduce_ = nullptr;
   const ir::Instruction* scan_ = nullptr;
   ir::Combiner combiner_;
+  ir::Combiner batch_combiner_;
 };
 
 }  // namespace ridgeline::codegen

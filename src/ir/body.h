@@ -20,7 +20,8 @@ enum class Reduction : std::uint8_t {
   product,
   minimum,
   maximum,
-  peak,  ///< the maximum of floats, but -0 for either zero, so that their order cannot show
+  peak,  ///< a maximum of floats whose order cannot show: it skips NaN, and gives -0 for either
+         ///< zero
   log_sum_exp
 };
 

@@ -18,7 +18,8 @@ Combiner::Function function_of(std::size_t parameter_count, DType dtype) {
 }
 
 std::int32_t append(Combiner::Function& function, Primitive primitive, Inputs inputs) {
-  const DType dtype = primitive == equal ? DType::bool_ : function.body.front().dtype;
+  const DType dtype =
+      primitive == equal || primitive == less ? DType::bool_ : function.body.front().dtype;
   function.body.push_back({inst::Apply{primitive}, dtype, inputs});
   return static_cast<std::int32_t>(function.body.size() - 1);
 }
@@ -66,12 +67,13 @@ Scalar extreme(DType dtype, bool highest) {
 }
 
 Combiner peak(DType dtype) {
-  Combiner combiner = plain(maximum, extreme(dtype, false), dtype);
-  Combiner::Function& finish = combiner.finish;
+  Combiner::Function pair = function_of(2, dtype);
+  pair.results = {append(pair, select, {append(pair, less, {0, 1}), 1, 0})};
+  Combiner::Function finish = function_of(1, dtype);
   const std::int32_t is_zero = append(finish, equal, {0, append(finish, negate, {0})});
   const std::int32_t negative = append(finish, negate, {append(finish, Primitive::abs, {0})});
   finish.results = {append(finish, select, {is_zero, negative, 0})};
-  return combiner;
+  return {extreme(dtype, false), pair, finish, pair};
 }
 
 }  // namespace

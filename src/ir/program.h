@@ -96,14 +96,15 @@ struct Parallel {};
 /// A dimension along which `inst::Reduce` combines values. The order is part of the meaning, so
 /// that no plan can change the bits. Value j goes to partial result j % partials. If the size is no
 /// multiple of `partials`, the values left over go to the last partial results instead. A partial
-/// result takes its values in batches, each of which is first reduced alone, and the last of which
-/// may be short. Then the second half of the partial results is merged into the first, until one is
-/// left.
+/// result takes its values in batches, each of which is first reduced alone, in the values' own
+/// dtype. The last batch may be short. Then the second half of the partial results is merged into
+/// the first, until one is left.
 struct Reduced {
   int partials = 1;  ///< a power of two, and no more than the size
   int batch = 1;     ///< 1, or else `row_batch`
 
   /// Batches are independent of each other, which lets a GPU's whole thread block share a row.
+  /// Longer ones would leave still less work to float64, but round more often.
   static constexpr int row_batch = 4;
 };
 

@@ -74,8 +74,8 @@ class Verifier {
           ensure(!sizes.empty() && it.partials <= sizes.back() &&
                      std::has_single_bit<unsigned>(it.partials),
                  "a power of two of partial results, and no more than values");
-          ensure(it.batch == 1 || (it.batch == Reduced::row_batch && it.partials > 1),
-                 "batches to have the usual length, and only along a row");
+          ensure(it.batch == 1 || it.batch == Reduced::row_batch,
+                 "batches to have the usual length");
           ensure(statement.body[statement.values().size()].as<inst::Reduce>(),
                  "a reduced dimension to be reduced");
           ensure(sizes.back() == 1 || statement.operands[0].strides.back() == 0,

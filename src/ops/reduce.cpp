@@ -10,6 +10,7 @@
 #include "core/promotion.h"
 #include "core/views.h"
 #include "ir/combiner.h"
+#include "ops/pointwise.h"
 
 namespace ridgeline::ops {
 namespace {
@@ -80,15 +81,17 @@ std::int64_t chunk_length(const Layout& layout, const Run& run) {
 /// More of them hide the latency of an addition, but take longer to merge at the row's end.
 /// Only a plain sum of floats has batches. They would cost a compensated one its accuracy, and
 /// change nothing where the result is exact.
-ir::Reduced order_for(const Run& run, std::int64_t count, Reduction kind, DType dtype) {
+ir::Reduced order_for(const Run& run, std::int64_t count, Reduction kind, DType element) {
   constexpr std::int64_t long_row = 128;
-  // On a shorter row, batches would cost a CPU a tenth of its time or more.
-  constexpr std::int64_t batched_row = 512;
-  if (!run.is_row() || count < shortest_row) return {};
-  const int partials = count >= long_row ? 32 : 16;
-  const bool has_batches =
-      kind == Reduction::sum && is_floating_point(dtype) && count >= batched_row;
-  return {partials, has_batches ? ir::Reduced::row_batch : 1};
+  // A shorter sum with batches in float32 would round nearly as often as PyTorch's.
+  constexpr std::int64_t batched_float32_run = 64;
+  // Batches in float64 spare a CPU nothing, and on a shorter row cost it a tenth of its time.
+  constexpr std::int64_t batched_float64_row = 512;
+  const bool is_row = run.is_row() && count >= shortest_row;
+  const bool has_batches = kind == Reduction::sum &&
+                           ((element == DType::float32 && run.size >= batched_float32_run) ||
+                            (element == DType::float64 && is_row && count >= batched_float64_row));
+  return {!is_row ? 1 : count >= long_row ? 32 : 16, has_batches ? ir::Reduced::row_batch : 1};
 }
 
 /// Reduces one run of `source`, whole or to one result for each chunk. Each value is read as
@@ -120,7 +123,7 @@ TensorValue reduce_run(Call& call, const TensorValue& source, DimSet reduced, Re
 
     StatementBuilder statement = call.loop(from.layout.sizes);
     statement.reduce(to, statement.read(from, dtype).to(element), kind,
-                     order_for(run, count, kind, result_dtype));
+                     order_for(run, count, kind, element));
   };
   add_statement(0, run.size / length, length);
   if (run.size % length != 0) add_statement(run.size / length, 1, run.size % length);
@@ -158,6 +161,15 @@ Reducer::Output Reducer::output(DType dtype, bool keepdim) {
   }
   const TensorValue result = call_.allocate(core::contiguous_layout(sizes), dtype);
   return {result, {result.buffer, dtype, target}};
+}
+
+TensorValue Reducer::mean(const TensorValue& values, DType dtype, const TensorValue& target) {
+  const TensorValue total = sum(values, dtype);
+  if (dtype == DType::float64)
+    return compute(call_, target, total.dtype, std::divides<>(), total, real_count());
+  // A division in float64 is slow on most GPUs, and its last bit is lost in a narrower result.
+  return compute(call_, target, total.dtype, std::multiplies<>(), total,
+                 Number{1 / static_cast<double>(count_)});
 }
 
 TensorValue Reducer::reduce(Reduction kind, const TensorValue& values, DType dtype) {

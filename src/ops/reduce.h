@@ -24,6 +24,8 @@ class Reducer {
     return reduce(dtype == DType::float64 ? Reduction::compensated_sum : Reduction::sum, values,
                   dtype);
   }
+  /// Writes the sum over the count to `target`, and returns that.
+  TensorValue mean(const TensorValue& values, DType dtype, const TensorValue& target);
 
   // New values of the input's shape, or of the results' shape, in the input's order in memory.
   TensorValue per_element(DType dtype);

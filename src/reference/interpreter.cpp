@@ -39,8 +39,9 @@ Scalars call(const ir::Combiner::Function& function, Scalars values) {
 /// Combines the values along a reduced dimension, in the order that ir::Reduced gives.
 class Accumulator {
  public:
-  Accumulator(const ir::Domain& domain, ir::Reduction reduction, DType dtype)
+  Accumulator(const ir::Domain& domain, ir::Reduction reduction, DType of_values, DType dtype)
       : combiner_(ir::combiner_for(reduction, dtype)),
+        batch_combiner_(ir::combiner_for(reduction, of_values)),
         start_(combiner_.state_size(), core::convert(dtype, combiner_.identity)),
         partials_(std::get<ir::Reduced>(domain.innermost).partials),
         batch_(std::get<ir::Reduced>(domain.innermost).batch),
@@ -67,18 +68,20 @@ class Accumulator {
   }
 
  private:
-  void update(Scalars& state, Scalar value) const {
+  static void update(const ir::Combiner& combiner, Scalars& state, Scalar value) {
     state.push_back(value);
-    state = call(combiner_.update, state);
+    state = call(combiner.update, state);
   }
 
   void take_batch(std::int64_t partial) {
     Scalars batch = start_;
-    for (const Scalar value : std::exchange(waiting_[partial], {})) update(batch, value);
-    update(states_[partial], call(combiner_.finish, batch)[0]);
+    for (const Scalar value : std::exchange(waiting_[partial], {}))
+      update(batch_combiner_, batch, value);
+    update(combiner_, states_[partial], call(batch_combiner_.finish, batch)[0]);
   }
 
   ir::Combiner combiner_;
+  ir::Combiner batch_combiner_;
   Scalars start_;
   std::int64_t partials_;
   std::int64_t batch_;
@@ -169,7 +172,9 @@ void run_statement(const ir::Graph& graph, const ir::Statement& statement,
             return Scalar();
           },
           [&](inst::Reduce it) {
-            if (!accumulator) accumulator.emplace(statement.domain, it.reduction, dtype);
+            if (!accumulator)
+              accumulator.emplace(statement.domain, it.reduction,
+                                  statement.body[instruction.inputs[0]].dtype, dtype);
             const std::optional<Scalar> result = accumulator->add(core::convert(dtype, input));
             if (result) core::store(dtype, address(0), *result);
             return Scalar();

@@ -78,7 +78,25 @@ def test_a_norm_that_overflows_gives_nan_or_the_right_value(dtype):
         actual = getattr(rl, name)(huge, [40], eps=1e-6)
         is_nan = actual.isnan().all(1)
         torch.testing.assert_close(actual[~is_nan], expected[~is_nan])
-        assert not is_nan.any() or name == "layer_norm" or dtype == torch.float64
+        assert not is_nan.any() or name == "layer_norm"
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
+def test_rms_norm_is_right_at_every_magnitude(dtype):
+    x = torch.randn(200, generator=torch.Generator().manual_seed(0)).to(dtype)
+    top = math.frexp(torch.finfo(dtype).max)[1]
+    scales = torch.tensor([[2.0**it] for it in range(16 - top, top - 4)], dtype=dtype)
+    expected = torch.rms_norm(x.double(), [200], eps=0).to(dtype).expand(len(scales), -1)
+    torch.testing.assert_close(rl.rms_norm(x * scales, [200], eps=0), expected)
+    tiny = x * scales[0]
+    torch.testing.assert_close(rl.rms_norm(tiny, [200], eps=0.25), tiny * 2, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("length", [63, 64, 112, 200, 224, 1001])
+def test_the_mean_of_equal_values_is_that_value(length):
+    x = torch.randn(3000, 1, generator=torch.Generator().manual_seed(0)).repeat(1, length)
+    assert torch.equal(rl.mean(x, 1), x[:, 0])
+    assert torch.equal(rl.mean(x.t().contiguous(), 0), x[:, 0])
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
@@ -95,7 +113,10 @@ def test_results_just_short_of_an_overflow():
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32, torch.float64])
-@pytest.mark.parametrize(("shape", "dim"), [((4, 100_003), 1), ((50_001, 8), 0), ((2000, 37), 1)])
+@pytest.mark.parametrize(
+    ("shape", "dim"),
+    [((4, 100_003), 1), ((50_001, 8), 0), ((2000, 37), 1), ((2000, 64), 1), ((64, 2000), 0)],
+)
 def test_sums_are_no_less_accurate_than_pytorchs(dtype, shape, dim):
     generator = torch.Generator().manual_seed(0)
     x = (torch.randn(shape, generator=generator, dtype=torch.float64) + 0.25).to(dtype)

@@ -105,6 +105,22 @@ TEST(RowGraphs, SumInTheOrderOfTheReference) {
             std::vector<double>(3, 0));
 }
 
+TEST(RowGraphs, SumColumnsInTheOrderOfTheReference) {
+  const Kernel kernel = fuse([](const Tensor& x) { return sum(x, 0); });
+  Random random(4);
+  for (const std::int64_t length : {63, 64, 67, 130, 1001}) {
+    for (const DType dtype : {DType::bfloat16, DType::float32}) {
+      const auto make_inputs = [&](Random& source) {
+        const Tensor columns =
+            cancelling_rows(length, dtype, source).view.repeat({8, 1}).t().contiguous();
+        return Inputs{{{columns, columns.view({-1})}}};
+      };
+      ASSERT_TRUE(matches_reference(on_random_hardware(kernel, random), length, make_inputs))
+          << length;
+    }
+  }
+}
+
 TEST(RowGraphs, ChooseBetweenZerosAsTheReferenceDoes) {
   const Kernel kernel =
       fuse([](const Tensor& x) { return std::vector{amax(x * 0, -1), amin(x * 0, -1)}; });

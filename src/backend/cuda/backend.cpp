@@ -25,7 +25,7 @@ std::string describe_grid(const GridSpec& spec) {
           counted(std::int64_t{spec.unroll} * spec.team.rounds.value_or(1), "vector"),
           counted(spec.lanes, "lane"));
     case GridSpec::Kind::sequential:
-      return "sequential, 1 thread an item";
+      return fmt::format("sequential, up to {} a thread", counted(spec.lanes, "column"));
   }
   __builtin_unreachable();
 }

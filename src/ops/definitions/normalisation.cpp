@@ -73,17 +73,15 @@ Value layer_norm(Call& call) {
                       name(weights.tensor().dtype));
     }
   }
-  const TensorValue sum = reducer.sum(input, wide);
-  const TensorValue mean = compute(call, reducer.per_result(wide), sum.dtype, std::divides<>(), sum,
-                                   reducer.real_count());
+  const TensorValue mean = reducer.mean(input, wide, reducer.per_result(wide));
   const TensorValue squares =
       compute(call, reducer.per_element(wide), wide, square_distance, input, mean);
-  const auto invert = [&](Element total, Element count, Element eps) {
-    return inverse_deviation((total / count + eps).to(wide));
+  const auto invert = [](Element variance, Element eps) {
+    return inverse_deviation(variance + eps);
   };
   const TensorValue factor =
-      compute(call, reducer.per_result(wide), sum.dtype, invert, reducer.sum(squares, wide),
-              reducer.real_count(), call.number("eps"));
+      compute(call, reducer.per_result(wide), wide, invert,
+              reducer.mean(squares, wide, reducer.per_result(wide)), call.number("eps"));
   const auto normalise = [](Element x, Element from, Element by, Element weight, Element bias) {
     return multiply_add((x - from) * by, weight, bias);
   };
@@ -124,26 +122,37 @@ Value batch_norm(Call& call) {
                  per_channel(call, "bias", input, Number{0}));
 }
 
+/// For each row, a power of two that keeps its squares clear of overflow and underflow.
+Value safe_scale(Call& call, Reducer& reducer, const TensorValue& input, Number eps) {
+  if (input.dtype == DType::float16) return Number{1};
+  const DType wide = core::compute_dtype(input.dtype);
+  const double large = wide == DType::float64 ? 0x1p384 : 0x1p48;
+  const auto choose = [&](Element peak, Element floor) {
+    const double step = large * large;
+    const Element is_tiny = (peak < 1 / large) & (floor < 1 / step);
+    return select(peak > large, 1 / step, select(is_tiny, step, peak.constant(1)));
+  };
+  const TensorValue sizes =
+      compute(call, reducer.per_element(wide), wide, [](Element x) { return abs(x); }, input);
+  return compute(call, reducer.per_result(wide), wide, choose,
+                 reducer.reduce(Reduction::peak, sizes, wide), eps);
+}
+
 /// 1 / sqrt(mean(input ** 2) + eps). As in PyTorch, it is 0 for a row that holds an infinity.
 TensorValue inverse_root_mean_square(Call& call, Reducer& reducer, const TensorValue& input,
                                      Number eps) {
-  // The squares are float64, which only those of float64 can overflow. To tell that from an
-  // infinite input, the square of one counts as minus infinity.
-  constexpr DType widest = DType::float64;
-  const bool may_overflow = input.dtype == widest;
-  const auto square = [&](Element x) {
-    return may_overflow ? select(equal(abs(x), infinity), -infinity, x * x) : x * x;
+  const DType wide = core::compute_dtype(input.dtype);
+  const Value scale = safe_scale(call, reducer, input, eps);
+  const auto square = [](Element x, Element by) {
+    const Element scaled = x * by;
+    return scaled * scaled;
   };
-  const TensorValue squares = compute(call, reducer.per_element(widest), widest, square, input);
-  const TensorValue sum =
-      reducer.reduce(may_overflow ? Reduction::compensated_sum : Reduction::sum, squares, widest);
-  const auto invert = [&](Element total, Element count, Element floor) {
-    const Element mean = total / count + floor;
-    return may_overflow ? select(equal(total, -infinity), 0, inverse_deviation(mean))
-                        : 1 / sqrt(mean);
+  const TensorValue squares = compute(call, reducer.per_element(wide), wide, square, input, scale);
+  const auto invert = [](Element mean, Element floor, Element by) {
+    return by / sqrt(mean + floor * by * by);
   };
-  return compute(call, reducer.per_result(core::compute_dtype(input.dtype)), widest, invert, sum,
-                 reducer.real_count(), eps);
+  return compute(call, reducer.per_result(wide), wide, invert,
+                 reducer.mean(squares, wide, reducer.per_result(wide)), eps, scale);
 }
 
 Value rms_norm(Call& call) {

@@ -47,8 +47,9 @@ Value mean(Call& call) {
   const DType dtype = call.dtype("dtype", input.dtype);
   promoted(call, dtype, only_floats);
   Reducer reducer(call, input, dims_of(call));
-  return finish(call, reducer, dtype, std::divides<>(),
-                reducer.sum(input, core::compute_dtype(dtype)), reducer.real_count());
+  const auto [result, target] = reducer.output(dtype, call.flag("keepdim"));
+  reducer.mean(input, core::compute_dtype(dtype), target);
+  return result;
 }
 
 template <Reduction Which>
@@ -108,12 +109,12 @@ Value spread(Call& call) {
   promoted(call, input.dtype, only_floats);
   constexpr DType wide = DType::float64;
   Reducer reducer(call, input, dims_of(call));
+  const Reduction adds = input.dtype == wide ? Reduction::compensated_sum : Reduction::sum;
   const TensorValue centre = compute(call, reducer.per_result(wide), wide, std::divides<>(),
-                                     reducer.sum(input, input.dtype), reducer.real_count());
+                                     reducer.reduce(adds, input, wide), reducer.real_count());
   const TensorValue squares =
       compute(call, reducer.per_element(wide), wide, square_distance, input, centre);
-  const TensorValue sum = reducer.reduce(
-      input.dtype == wide ? Reduction::compensated_sum : Reduction::sum, squares, wide);
+  const TensorValue sum = reducer.reduce(adds, squares, wide);
 
   const std::string_view correction = call.has("unbiased") ? "unbiased" : "correction";
   const Number divisor = call.numbers().apply(degrees_of_freedom, reducer.real_count(),

@@ -243,10 +243,29 @@ TEST(Ptx, OfSoftmaxAndTheNormsIsOneKernelThatReadsEachRowOnce) {
       EXPECT_EQ(matches(ptx, "(ld|st)" + sixteen),
                 operands * 4096 / spec.team.threads / spec.lanes);
       EXPECT_EQ(matches(ptx, "(ld|st)" + sixteen), matches(ptx, "(ld|st)\\.global"));
+      // Of a thread's 32 elements, none is widened by itself: only the results of batches are.
+      EXPECT_THAT(ptx, Not(ContainsRegex("(div|sqrt|rcp)\\.rn\\.f64")));
+      EXPECT_LE(matches(ptx, "cvt\\.f64"), std::ssize(spec.stages) * 4);
       all.insert(spec);
     }
   }
   EXPECT_THAT(assemble(all), Not(ContainsRegex("[1-9][0-9]* bytes (spill|stack)")));
+}
+
+TEST(Ptx, OfLargeSumsFillsTheGpuWithSixteenByteLoads) {
+  for (const DType dtype : {DType::bfloat16, DType::float32}) {
+    for (const Kernel& kernel :
+         {fuse([](auto x) { return sum(x, 0); }), fuse([](auto x) { return sum(x); })}) {
+      ir::Program program = schedule_of(kernel, {fake({4096, 4096}, dtype)}).program;
+      const cuda::GridPlan first =
+          cuda::plan_program(program, passes::Fusion::across_operators, {})[0].grid(
+              cuda::widest_access_bytes);
+      EXPECT_GE(first.blocks, 1024);
+      const std::string ptx = cuda::ptx_for(first.spec);
+      EXPECT_EQ(matches(ptx, "ld" + sixteen), matches(ptx, "ld\\.global"));
+      EXPECT_THAT(assemble({first.spec}), Not(ContainsRegex("[1-9][0-9]* bytes (spill|stack)")));
+    }
+  }
 }
 
 TEST(Ptx, MovesSixteenBytesAtOnceWhereLayoutsAllow) {

@@ -35,7 +35,7 @@ struct Pointwise { auto operator<=>(const Pointwise&) const = default; };
 /// Reduces each row, with one partial result in each lane. `batch` is that of ir::Reduced.
 struct ReduceRows { int batch; auto operator<=>(const ReduceRows&) const = default; };
 /// Reduces each column, with one column in each lane.
-struct ReduceColumns { auto operator<=>(const ReduceColumns&) const = default; };
+struct ReduceColumns { int batch; auto operator<=>(const ReduceColumns&) const = default; };
 /// Scans each column, in the same way.
 struct ScanColumns { auto operator<=>(const ScanColumns&) const = default; };
 // clang-format on

@@ -263,8 +263,9 @@ Nest reduction_nest(const ir::Statement& statement, std::span<const TileOperand>
     levels.push_back(level_for(d, operands, axes));
   // The partial results may be wider than the values, and then take two registers for a vector.
   const int lanes = full_lanes(statement.values(), hardware);
+  const int batch =
+      is_scan(statement) ? 1 : std::get<ir::Reduced>(statement.domain.innermost).batch;
   if (const int partials = *independent_run(statement.domain); partials > 1) {
-    const int batch = std::get<ir::Reduced>(statement.domain.innermost).batch;
     Nest nest =
         make_nest({.kind = nest::ReduceRows{batch}, .lanes = partials, .body = statement.body},
                   operands, levels, hardware);
@@ -279,8 +280,9 @@ Nest reduction_nest(const ir::Statement& statement, std::span<const TileOperand>
   move_inwards(levels, levels.end() - 2, 0);
   const std::int64_t columns = levels.back().least_trips;
   const int fitting = static_cast<int>(std::bit_floor(std::min<std::uint64_t>(columns, lanes)));
-  Nest nest = make_nest({.kind = nest::ReduceColumns{}, .lanes = fitting, .body = statement.body},
-                        operands, levels, hardware);
+  Nest nest =
+      make_nest({.kind = nest::ReduceColumns{batch}, .lanes = fitting, .body = statement.body},
+                operands, levels, hardware);
   if (is_scan(statement)) {
     nest.code.kind = nest::ScanColumns{};
     nest.code.idempotent = is_idempotent(statement);

@@ -117,6 +117,10 @@ void BodyEmitter::store_at(std::size_t operand, Value* offset, Value* packed, in
 }
 
 void BodyEmitter::store(std::size_t operand, Value* stored) {
+  stored_[operand] = pack(operand, stored);
+}
+
+Value* BodyEmitter::pack(std::size_t operand, Value* stored) {
   const int lanes = lanes_of(stored);
   const Packing packing(b_, spec_.operands[operand].dtype, lanes);
   const auto word = [&](int index) {
@@ -128,9 +132,8 @@ void BodyEmitter::store(std::size_t operand, Value* stored) {
     }
     return bits;
   };
-  if (is_one_access(operand, lanes) && packing.per_word > 1)
-    stored = packing.words > 1 ? from_lanes(b_, packing.words, word) : word(0);
-  stored_[operand] = stored;
+  if (!is_one_access(operand, lanes) || packing.per_word == 1) return stored;
+  return packing.words > 1 ? from_lanes(b_, packing.words, word) : word(0);
 }
 
 Loaded BodyEmitter::load_inputs(const Offsets& offsets, int lanes) {

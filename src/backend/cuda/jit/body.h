@@ -20,6 +20,8 @@ class BodyEmitter final : public codegen::BodyEmitter {
   // These two move elements as they lie in memory, where a dense vector's are packed in words.
   llvm::Value* load_at(std::size_t operand, llvm::Value* offset, int lanes);
   void store_at(std::size_t operand, llvm::Value* offset, llvm::Value* packed, int lanes);
+  /// Gives a vector the form that `store_at` takes.
+  llvm::Value* pack(std::size_t operand, llvm::Value* stored);
 
   /// Emits what needs only the operands that are fixed along a row, which `loaded` has one lane of.
   /// The body leaves that out from then on.

@@ -1,5 +1,5 @@
-// The CUDA kernel in which one thread walks the whole inner dimension for an item, to reduce, scan
-// or scatter along it. So the results have the CPU's bits, and no atomics are needed.
+// The CUDA kernel in which one thread walks down all the rows of its columns, to reduce, scan or
+// scatter along them. So the results have the CPU's bits, and no atomics are needed.
 
 #include "backend/cuda/jit/body.h"
 
@@ -9,41 +9,55 @@ namespace {
 using codegen::Values;
 using llvm::Value;
 
-void reduce(FunctionBuilder& fn, BodyEmitter& body, const Offsets& start) {
+void reduce(FunctionBuilder& fn, BodyEmitter& body, const Offsets& start, Value* length) {
   codegen::Builder& b = fn.builder;
   const int lanes = fn.spec.lanes;
-  Values state = body.start_state(lanes);
-  Value* done = fn.constant(0);
+  const int batch = fn.spec.stages[0].batch;
+  const auto add = [&](const Values& so_far) {
+    Value* const value = body.reduced_value(lanes);
+    return batch == 1 ? body.update(so_far, value) : body.update_batch(so_far, value);
+  };
   const auto in_steps_of = [&](int count) {
-    const auto step = [&](Value* first, Values so_far) {
+    return [&, count](Value* first, Values so_far) {
       std::vector<std::pair<Offsets, Loaded>> started;
       for (int i = 0; i < count; ++i) {
-        const Offsets offsets = fn.moved(start, b.CreateAdd(first, fn.constant(i)));
+        const Offsets offsets = fn.moved(start, fn.constant(0), b.CreateAdd(first, fn.constant(i)));
         started.emplace_back(offsets, body.load_inputs(offsets, lanes));
       }
       for (const auto& [offsets, loaded] : started) {
         body.compute(offsets, loaded, lanes);
-        so_far = body.update(so_far, body.reduced_value(lanes));
+        so_far = add(so_far);
       }
       return so_far;
     };
-    Value* const end = b.CreateAnd(fn.columns, fn.constant(-count));
-    state = codegen::fold(b, std::exchange(done, end), end, fn.constant(count), state, step);
   };
-  if (fn.spec.unroll > 1) in_steps_of(fn.spec.unroll);
-  in_steps_of(1);
-  body.store_at(0, start[0], body.finish(state), lanes);
+  // Takes the values from `first` to `end`. With batches, those are one batch.
+  const auto take = [&](const Values& state, Value* first, Value* end, int count) {
+    const Values so_far =
+        codegen::fold(b, first, end, fn.constant(count),
+                      batch == 1 ? state : body.start_batch(lanes), in_steps_of(count));
+    return batch == 1 ? so_far : body.update(state, body.finish_batch(so_far));
+  };
+  const int step = std::max(batch, fn.spec.unroll);
+  Value* const whole = b.CreateAnd(length, fn.constant(-step));
+  const auto take_step = [&](Value* first, const Values& state) {
+    return take(state, first, b.CreateAdd(first, fn.constant(step)), fn.spec.unroll);
+  };
+  Values state = codegen::fold(b, fn.constant(0), whole, fn.constant(step), body.start_state(lanes),
+                               take_step);
+  if (step > 1) state = take(state, whole, length, 1);
+  body.store_at(0, start[0], body.pack(0, body.finish(state)), lanes);
 }
 
-void scan_or_scatter(FunctionBuilder& fn, BodyEmitter& body, const Offsets& start) {
+void scan_or_scatter(FunctionBuilder& fn, BodyEmitter& body, const Offsets& start, Value* length) {
   const bool scans = !fn.spec.stages[0].body.back().as<ir::inst::Scatter>();
-  const auto step = [&](Value* column, const Values& so_far) {
-    const Offsets offsets = fn.moved(start, column);
+  const auto step = [&](Value* row, const Values& so_far) {
+    const Offsets offsets = fn.moved(start, fn.constant(0), row);
     if (scans) body.scanned = so_far[0];
     body.compute(offsets, body.load_inputs(offsets, 1), 1);
     return scans ? Values{body.scanned} : Values{};
   };
-  codegen::fold(fn.builder, fn.constant(0), fn.columns, fn.constant(1),
+  codegen::fold(fn.builder, fn.constant(0), length, fn.constant(1),
                 scans ? Values{body.start_scan(1)} : Values{}, step);
 }
 
@@ -55,7 +69,8 @@ void emit_sequential(FunctionBuilder& fn) {
   Value* const item = b.CreateAdd(fn.first_item(), fn.thread);
   codegen::only_if(b, b.CreateICmpULT(item, fn.items), [&] {
     const Offsets start = fn.offsets_at(fn.coordinates(item));
-    (fn.spec.stages[0].reduce() != nullptr ? reduce : scan_or_scatter)(fn, body, start);
+    (fn.spec.stages[0].reduce() != nullptr ? reduce : scan_or_scatter)(
+        fn, body, start, fn.index_parameter(fn.at.rows()));
   });
 }
 

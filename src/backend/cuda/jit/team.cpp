@@ -35,7 +35,7 @@ int walkers(const GridSpec& spec) { return std::min(spec.team.threads, spec.team
 /// The scratch has a line for each lane of each batch, with a place for each thread. The padding
 /// spreads the walkers' reads over the banks.
 int scratch_pitch(const GridSpec& spec, const GridSpec::Stage& stage) {
-  const auto in_banks = static_cast<int>(bank_row_bytes / itemsize(stage.reduce()->dtype));
+  const auto in_banks = static_cast<int>(bank_row_bytes / itemsize(stage.batch_dtype()));
   return spec.threads + std::max(1, std::min(walkers(spec), in_banks) / spec.lanes);
 }
 
@@ -88,7 +88,7 @@ TeamReduction::TeamReduction(const Team& team, const GridSpec::Stage& stage, Bod
 
 std::int64_t TeamReduction::scratch_bytes(const GridSpec& spec, const GridSpec::Stage& stage) {
   if (stage.reduce() == nullptr || is_order_free(kind_of(stage), stage.reduce()->dtype)) return 0;
-  return itemsize(stage.reduce()->dtype) * (spec.unroll / stage.batch) * spec.lanes *
+  return itemsize(stage.batch_dtype()) * (spec.unroll / stage.batch) * spec.lanes *
          scratch_pitch(spec, stage);
 }
 
@@ -103,15 +103,15 @@ Values TeamReduction::start_batch() const {
 }
 
 Value* TeamReduction::merge(Value* a, Value* b) const {
-  // One instruction, where a maximum that keeps the first of two zeros takes three.
+  // One instruction, where comparing and selecting takes two.
   if (kind_of(stage_) == ir::Reduction::peak && stage_.reduce()->dtype == DType::float32)
-    return b_.CreateMaximum(a, b);
+    return b_.CreateMaxNum(a, b);
   return body_.merge(a, b);
 }
 
 Values TeamReduction::add(const Values& batch) const {
   Value* values = body_.reduced_value(spec_.lanes);
-  if (!is_order_free_) return body_.update(batch, values);
+  if (!is_order_free_) return body_.update_batch(batch, values);
   values = body_.primitives().cast(values, body_.reduced_dtype(), stage_.reduce()->dtype);
   Value* result = batch[0];
   for (int lane = 0; lane < spec_.lanes; ++lane)
@@ -121,11 +121,11 @@ Values TeamReduction::add(const Values& batch) const {
 
 void TeamReduction::add_short_line(std::span<Values> batches, const Values& own,
                                    Value* line) const {
-  Value* const result = body_.finish(own);
-  Value* const nothing = body_.finish(start_batch());
+  Value* const result = body_.finish_batch(own);
+  Value* const nothing = body_.finish_batch(start_batch());
   Value* const batch = b_.CreateUDiv(line, fn_.constant(batch_length()));
   for (std::int64_t i = 0; i < std::ssize(batches); ++i) {
-    batches[i] = body_.add_result(
+    batches[i] = body_.update_batch(
         batches[i], b_.CreateSelect(b_.CreateICmpEQ(batch, fn_.constant(i)), result, nothing));
   }
 }
@@ -138,7 +138,7 @@ Value* TeamReduction::is_in_first_warp() const {
 Values TeamReduction::end_round(const Values& carried, std::span<const Values> batches,
                                 Value* scratch, bool reuses) const {
   if (is_order_free_) return {merge(carried[0], batches[0][0])};
-  llvm::Type* const element = body_.primitives().stored_type(stage_.reduce()->dtype);
+  llvm::Type* const element = body_.primitives().stored_type(stage_.batch_dtype());
   const std::int64_t pitch = scratch_pitch(spec_, stage_);
   const auto slot = [&](Value* place, std::int64_t lines) {
     return b_.CreateGEP(element, b_.CreateGEP(element, scratch, place),
@@ -146,7 +146,7 @@ Values TeamReduction::end_round(const Values& carried, std::span<const Values> b
   };
   if (reuses) fn_.barrier();
   for (std::int64_t i = 0; i < std::ssize(batches); ++i) {
-    Value* const results = body_.finish(batches[i]);
+    Value* const results = body_.finish_batch(batches[i]);
     for (int lane = 0; lane < spec_.lanes; ++lane)
       b_.CreateStore(b_.CreateExtractElement(results, lane),
                      slot(fn_.thread, i * spec_.lanes + lane));
@@ -172,8 +172,7 @@ Values TeamReduction::end_round(const Values& carried, std::span<const Values> b
         const auto load = [&](int k) {
           return b_.CreateLoad(element, b_.CreateGEP(element, tops[k], distance));
         };
-        state =
-            body_.add_result(state, codegen::from_lanes(b_, static_cast<int>(tops.size()), load));
+        state = body_.update(state, codegen::from_lanes(b_, static_cast<int>(tops.size()), load));
       }
       return state;
     };

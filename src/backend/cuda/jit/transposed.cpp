@@ -113,10 +113,10 @@ class TileEmitter {
   }
 
   Value* shared_address(const Staging& staging, const Cell& cell) {
-    Value* const skew = b_.CreateMul(b_.CreateUDiv(cell.column, fn_.constant(warp_size)),
-                                     fn_.constant(GridSpec::Tile::skew));
-    Value* const top = b_.CreateAdd(
-        b_.CreateMul(cell.column, fn_.constant(spec_.tile.pitch(staging.dtype))), skew);
+    Value* top = b_.CreateMul(cell.column, fn_.constant(spec_.tile.rows));
+    for (const auto [columns, elements] : spec_.tile.padding(staging.dtype)) {
+      top = b_.CreateAdd(top, b_.CreateMul(b_.CreateUDiv(cell.column, fn_.constant(columns)), fn_.constant(elements)));
+    }
     return b_.CreateGEP(body_.primitives().stored_type(staging.dtype), staging.memory,
                         b_.CreateAdd(top, cell.row));
   }
@@ -138,7 +138,7 @@ class TileEmitter {
     return codegen::from_lanes(b_, spec_.lanes, [&](std::int64_t lane) {
       return b_.CreateLoad(
           element,
-          b_.CreateGEP(element, first, fn_.constant(lane * spec_.tile.pitch(staging.dtype))));
+          b_.CreateGEP(element, first, fn_.constant(spec_.tile.start_of(lane, staging.dtype))));
     });
   }
 

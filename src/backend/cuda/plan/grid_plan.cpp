@@ -64,7 +64,9 @@ std::vector<ItemAxis> outer_axes(const GridPlan& plan, std::size_t skipped) {
 int aligned_lanes(const GridPlan& plan, std::size_t dim, std::int64_t limit) {
   for (const Access& access : plan.operands) {
     if (!access.memory() || access.strides[dim] != 1) continue;
-    limit = std::min(limit, widest_access_bytes / itemsize(access.dtype()));
+    // A sequential grid writes its results once, so a vector of those may take several accesses.
+    if (plan.spec.kind != GridSpec::Kind::sequential || &access != plan.operands.data())
+      limit = std::min(limit, widest_access_bytes / itemsize(access.dtype()));
     for (std::size_t d = 0; d < plan.sizes.size(); ++d) {
       if (d == dim) continue;
       const std::int64_t bits = (plan.sizes[d] > 1 ? access.strides[d] : 0) | plan.sizes[dim];
@@ -72,6 +74,12 @@ int aligned_lanes(const GridPlan& plan, std::size_t dim, std::int64_t limit) {
     }
   }
   return power_of_two_up_to(limit);
+}
+
+bool is_strided(const GridPlan& plan) {
+  return std::ranges::any_of(plan.operands, [](const Access& it) {
+    return it.memory() && std::abs(it.strides.back()) > 1;
+  });
 }
 
 void set_stride_kinds(GridPlan& plan) {

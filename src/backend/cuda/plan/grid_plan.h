@@ -6,6 +6,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <functional>
@@ -53,6 +54,8 @@ struct GridSpec {
 
     /// Null if it does not reduce.
     const ir::Instruction* reduce() const;
+    /// Of the values that it reduces, and so of its batches.
+    DType batch_dtype() const { return body[reduce()->inputs[0]].dtype; }
     bool loads(std::size_t operand) const;
     bool writes(std::size_t operand) const;
     /// Moves each operand to the position that this gives for its present one.
@@ -65,15 +68,25 @@ struct GridSpec {
     int columns = 0;
     int lanes = 1;  ///< of a staged operand's loads, which run down the columns
 
-    /// Elements from one column to the next, and how many more after each `warp_size` columns. This
-    /// padding spreads a row's vectors over the banks.
-    int pitch(DType dtype) const {
-      return rows + static_cast<int>(std::max<std::int64_t>(1, 4 / itemsize(dtype)));
+    /// Padding spreads a warp's accesses over the banks. It is `elements` after every `columns`.
+    struct Padding {
+      int columns;
+      int elements;
+    };
+    /// A bank's width follows each column, or several short ones of a narrow dtype.
+    std::array<Padding, 2> padding(DType dtype) const {
+      const auto size = static_cast<int>(itemsize(dtype));
+      const int in_a_bank = std::max(1, 4 / size);
+      return {
+          {{std::clamp(bank_row_bytes / (rows * size), 1, in_a_bank), in_a_bank}, {warp_size, 4}}};
     }
-    static constexpr int skew = 4;
-    std::int64_t bytes(DType dtype) const {
-      return itemsize(dtype) * (columns * pitch(dtype) + columns / warp_size * skew);
+    /// In elements.
+    std::int64_t start_of(std::int64_t column, DType dtype) const {
+      std::int64_t start = column * rows;
+      for (const Padding it : padding(dtype)) start += column / it.columns * it.elements;
+      return start;
     }
+    std::int64_t bytes(DType dtype) const { return itemsize(dtype) * start_of(columns, dtype); }
     auto operator<=>(const Tile&) const = default;
   };
   /// How threads share a row; jit/team.h has a picture.
@@ -97,8 +110,8 @@ struct GridSpec {
   Tile tile{};
   Team team{};
   std::size_t word_count = 0;
-  std::vector<std::size_t>
-      shifted_words{};  ///< the seeds that change with each replay of a CUDA graph
+  /// The seeds that change with each replay of a CUDA graph.
+  std::vector<std::size_t> shifted_words{};
   std::vector<Operand> operands{};
   std::vector<Stage> stages{};
 
@@ -138,7 +151,7 @@ struct GridParameters {
   std::size_t seed_shift() const { return operands + 1; }
   std::size_t word(std::size_t index) const { return operands + 2 + index; }
   std::size_t items() const { return word(words); }
-  /// The number of columns: of a transposed domain, or of one reduction. In a flat grid of rank 1,
+  /// The number of columns: of the domain, or of one row's reduction. In a flat grid of rank 1,
   /// it is the number of elements after the last whole vector.
   std::size_t columns() const { return items() + 1; }
   std::size_t rows() const { return items() + 2; }
@@ -179,6 +192,8 @@ std::vector<ItemAxis> outer_axes(const GridPlan& plan, std::size_t skipped);
 /// The most lanes, up to `limit`, with which each operand that is dense along `dim` is one aligned
 /// access everywhere.
 int aligned_lanes(const GridPlan& plan, std::size_t dim, std::int64_t limit);
+/// Whether an operand has gaps along the inner dimension, which lanes would widen for a warp.
+bool is_strided(const GridPlan& plan);
 /// Tells the spec which operands are dense or fixed along the inner dimension.
 void set_stride_kinds(GridPlan& plan);
 /// Sets the parameters and the count of thread blocks. Throws ValueError if the parameters are too

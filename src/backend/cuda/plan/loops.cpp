@@ -14,6 +14,10 @@ namespace {
 
 /// Each thread must have this many bytes of loads under way, to hide the latency of memory.
 constexpr std::int64_t bytes_in_flight = 32;
+/// A sequential grid has fewer threads. So each loads more at once, and small thread blocks spread
+/// them over all the processors.
+constexpr std::int64_t walk_bytes_in_flight = 64;
+constexpr int sequential_block = 64;
 /// Unrolling and vectors copy the body. These bound the total ir::code_size of the copies, which
 /// costs registers and compile time.
 constexpr std::size_t unrolled_size = 256;
@@ -34,7 +38,7 @@ class LoopPlanner {
 
   GridPlan plan(int max_lanes) && {
     if (!is_parallel(statement_.domain)) {
-      plan_sequential();
+      plan_sequential(max_lanes);
     } else if (const std::optional<std::size_t> rows = crossing_dimension()) {
       plan_transposed(*rows, max_lanes);
     } else {
@@ -47,13 +51,13 @@ class LoopPlanner {
   std::size_t inner() const { return plan_.sizes.size() - 1; }
   std::size_t body_size() const { return ir::code_size(statement_.body); }
 
-  int unroll_for(int lanes, int most) const {
+  int unroll_for(int lanes, int most, std::int64_t in_flight) const {
     std::int64_t loaded = 1;
     for (const Access& access : statement_.reads()) {
       if (access.memory()) loaded = std::max(loaded, itemsize(access.dtype()) * lanes);
     }
     const auto affordable = static_cast<std::int64_t>(unrolled_size / body_size() / lanes);
-    return power_of_two_up_to(std::min({bytes_in_flight / loaded, affordable, std::int64_t{most}}));
+    return power_of_two_up_to(std::min({in_flight / loaded, affordable, std::int64_t{most}}));
   }
 
   int lanes_up_to(int max_lanes) const {
@@ -64,7 +68,7 @@ class LoopPlanner {
 
   void plan_flat(int max_lanes) {
     spec_.lanes = lanes_up_to(max_lanes);
-    spec_.unroll = unroll_for(spec_.lanes, 4);
+    spec_.unroll = unroll_for(spec_.lanes, 4, bytes_in_flight);
     if (spec_.lanes > 1) set_stride_kinds(plan_);
     std::vector<ItemAxis> axes = outer_axes(plan_, inner());
     axes.push_back({inner(), plan_.sizes.back() / spec_.lanes, spec_.lanes});
@@ -151,10 +155,23 @@ class LoopPlanner {
     finish_plan(plan_, axes, plan_.sizes.back(), row_dim);
   }
 
-  void plan_sequential() {
+  /// The ordered dimension becomes the rows, and the last parallel one the columns.
+  void plan_sequential(int max_lanes) {
     spec_.kind = GridSpec::Kind::sequential;
-    if (is_reduction(statement_)) spec_.unroll = unroll_for(1, 8);
-    finish_plan(plan_, outer_axes(plan_, inner()), plan_.sizes.back(), inner());
+    spec_.threads = sequential_block;
+    const std::size_t rows = inner() - 1;
+    std::swap(plan_.sizes[rows], plan_.sizes.back());
+    for (Access& access : plan_.operands) std::swap(access.strides[rows], access.strides.back());
+    if (const auto* const order = std::get_if<ir::Reduced>(&statement_.domain.innermost)) {
+      spec_.stages[0].batch = order->batch;
+      spec_.lanes = is_strided(plan_) ? 1 : lanes_up_to(max_lanes);
+      spec_.unroll =
+          unroll_for(spec_.lanes, order->batch > 1 ? order->batch : 8, walk_bytes_in_flight);
+      if (spec_.lanes > 1) set_stride_kinds(plan_);
+    }
+    std::vector<ItemAxis> axes = outer_axes(plan_, rows);
+    axes.push_back({inner(), plan_.sizes.back() / spec_.lanes, spec_.lanes});
+    finish_plan(plan_, axes, plan_.sizes.back(), rows);
   }
 
   const ir::Statement& statement_;

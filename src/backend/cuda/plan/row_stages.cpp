@@ -28,7 +28,8 @@ int batch_for(const Statement& reduction) {
   const ir::Reduction kind = write.as<ir::inst::Reduce>()->reduction;
   const bool is_one_batch =
       reduction.domain.sizes.back() <= std::int64_t{ir::Reduced::row_batch} * partials &&
-      combiner_for(kind, write.dtype).state_size() == 1;
+      combiner_for(kind, write.dtype).state_size() == 1 &&
+      reduction.body[write.inputs[0]].dtype == write.dtype;
   return is_one_batch || is_associative(kind, write.dtype) ? ir::Reduced::row_batch : batch;
 }
 

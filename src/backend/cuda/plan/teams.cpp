@@ -1,7 +1,5 @@
 #include "backend/cuda/plan/teams.h"
 
-#include <cstdlib>
-
 #include "ir/combiner.h"
 #include "ir/queries.h"
 
@@ -52,7 +50,7 @@ std::int64_t shared_bytes_per_batch(const RowStages& rows) {
   for (const GridSpec::Stage& stage : rows.stages) {
     const ir::Instruction* const reduce = stage.reduce();
     if (reduce && !is_order_free(reduce->as<ir::inst::Reduce>()->reduction, reduce->dtype))
-      most = std::max(most, itemsize(reduce->dtype) * batch / stage.batch);
+      most = std::max(most, itemsize(stage.batch_dtype()) * batch / stage.batch);
   }
   return most;
 }
@@ -152,11 +150,7 @@ TeamPlanner::TeamPlanner(RowStages rows, const IsPrivate& is_private,
 }
 
 int TeamPlanner::choose_lanes(int max_lanes) const {
-  // Lanes would spread a warp's strided accesses even further apart.
-  const auto is_strided = [](const Access& it) {
-    return it.memory() && std::abs(it.strides.back()) > 1;
-  };
-  if (std::ranges::any_of(start_.operands, is_strided)) return 1;
+  if (is_strided(start_)) return 1;
   const std::int64_t length = start_.sizes.back();
   return aligned_lanes(start_, start_.sizes.size() - 1,
                        std::min<std::int64_t>({max_lanes, elements_ / batch,
