@@ -23,8 +23,8 @@ struct Block {
   Address address = 0;                ///< 0 for another library's memory
   std::function<void()> give_back{};  ///< for such memory, once the last tensor over it is gone
   std::mutex mutex{};
-  boost::container::small_vector<std::shared_ptr<Timeline>, 2>
-      streams{};      ///< that have used it, the latest last
+  /// Those that have used it, the latest last.
+  boost::container::small_vector<std::shared_ptr<Timeline>, 2> streams{};
   bool lent = false;  ///< to a stream that is not among them
 };
 

@@ -21,8 +21,8 @@ struct FaultRecord {
 struct Gpu {
   CUctx_st* context = nullptr;
   Pool pool = nullptr;
-  Stream own_stream =
-      nullptr;  ///< for allocating and freeing where the user's streams cannot serve
+  /// For allocating and freeing where the user's streams cannot serve.
+  Stream own_stream = nullptr;
   FaultRecord* fault = nullptr;
   std::int64_t l2_bytes = 0;
 };

@@ -15,7 +15,8 @@ add_library(simulated_driver SHARED
   simulator/memory.cpp
   simulator/ptx_arithmetic.cpp
   simulator/ptx_machine.cpp
-  simulator/ptx_parser.cpp)
+  simulator/ptx_parser.cpp
+  simulator/traffic.cpp)
 set_target_properties(simulated_driver PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${simulator_folder})
 target_include_directories(simulated_driver
@@ -43,7 +44,7 @@ ridgeline_test(gpu SLOW
   SOURCES devices_test.cpp kernels_test.cpp lab_test.cpp
   LIBRARIES engine_support ridgeline::lab)
 ridgeline_test(driver SLOW
-  SOURCES capture_test.cpp declarations.cpp driver_test.cpp ptx_test.cpp
+  SOURCES capture_test.cpp declarations.cpp driver_test.cpp ptx_test.cpp traffic_test.cpp
   LIBRARIES engine_support ridgeline::lab simulated_driver)
 set_target_properties(gpu_test driver_test PROPERTIES EXCLUDE_FROM_ALL OFF)
 target_compile_definitions(driver_test PRIVATE PTXAS="${RIDGELINE_PTXAS}")

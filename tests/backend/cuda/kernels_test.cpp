@@ -121,14 +121,42 @@ TEST(Kernels, TilesMoveVectorsAsFarAsEachAddressAllows) {
   }
 }
 
-TEST(Kernels, NormsAndSoftmaxHaveTheCpusBits) {
-  for (const std::int64_t width : {1, 5, 16, 37, 128, 300, 4096}) {
-    const Tensor x = randn({width < 1000 ? 19 : 2, width});
-    EXPECT_TRUE(same_as_cpu([](const Tensor& t) { return softmax(t, -1); }, x));
-    EXPECT_TRUE(same_as_cpu([](const Tensor& t) { return softmax(t, 0); }, x));
-    EXPECT_TRUE(same_as_cpu([&](const Tensor& t) { return layer_norm(t, {width}); }, x));
+TEST(Kernels, SoftmaxOverColumnsHasTheCpusBits) {
+  for (const std::int64_t width : {1, 5, 16, 37, 300})
+    EXPECT_TRUE(same_as_cpu([](const Tensor& t) { return softmax(t, 0); }, randn({70, width})));
+}
+
+TEST(Kernels, SoftmaxAndTheNormsAgreeWithTheReferenceOnRowsOfAnyLength) {
+  Random random(3);
+  for (const std::int64_t length : {1, 5, 16, 37, 128, 197, 4096, 16'385, 50'257, 300'000}) {
+    const std::array kernels = {
+        fuse([](auto x, auto, auto) { return softmax(x, -1); }),
+        fuse([](auto x, auto, auto) { return log_softmax(x, -1); }),
+        fuse([&](auto x, auto, auto w) { return layer_norm(x, {length}, w, w); }),
+        fuse([&](auto x, auto r, auto w) { return rms_norm(x + r, {length}, w); })};
+    const std::int64_t rows = length < 1000 ? 19 : length < 5000 ? 2 : 1;
+    for (const Kernel& kernel : kernels) {
+      for (const std::int64_t lead : {0, 1}) {
+        const DType dtype = random.pick(std::array{DType::bfloat16, DType::float32});
+        const Tensor memory = randn({lead + (2 * rows + 1) * length}, dtype);
+        const auto inputs_on = [&](Device device) {
+          const Tensor all = memory.to(device).slice(0, lead).view({-1, length});
+          return Inputs{{{all.slice(0, 0, rows), all},
+                         {all.slice(0, rows, -1), all},
+                         {all.select(0, -1), all}}};
+        };
+        const Inputs host = inputs_on({});
+        const Tensor actual = kernel.run(inputs_on(gpu).arguments())[0];
+        ASSERT_TRUE(same_on_gpu(actual, kernel.run(host.arguments())[0])) << length;
+        // The interpreter takes exp and log from the C library, whose last bits differ.
+        const Tensor expected = runtime::run_reference(kernel, host.arguments())[0];
+        const double ulps = dtype == DType::float32 ? 0x1p-21 : 0x1p-7;
+        ASSERT_TRUE(
+            all(abs(actual.to(Device{}) - expected) <= abs(expected) * ulps).item().to_int())
+            << length;
+      }
+    }
   }
-  EXPECT_TRUE(same_as_cpu([](const Tensor& t) { return softmax(t, -1); }, randn({300'000})));
 }
 
 TEST(Kernels, SoftmaxHasTheCpusBitsWhetherARowStaysInRegistersOrNot) {

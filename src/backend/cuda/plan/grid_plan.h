@@ -145,7 +145,8 @@ struct GridParameters {
 
   /// For a counted operand, its first count.
   std::size_t address(std::size_t operand) const { return operand; }
-  /// Where a failed check stores a `FaultRecord`. Its word holds the code for that.
+  /// Where a failed check stores a `FaultRecord`. Its word holds the code for that. An index check
+  /// whose word is 0 fails an assertion instead.
   std::size_t fault() const { return operands; }
   /// The address of what is added to the spec's `shifted_words`.
   std::size_t seed_shift() const { return operands + 1; }

@@ -124,6 +124,8 @@ CUresult enter(const char* name, const Body& body, CUstream stream = nullptr) {
     } else {
       return body();
     }
+  } catch (const FailedAssertion&) {
+    return CUDA_ERROR_ASSERT;
   } catch (const Misuse& misuse) {
     // The tests fail on these words, since our destructors ignore a status.
     fmt::print(stderr, "misuse of the driver, in {}: {}\n", name, misuse.what());

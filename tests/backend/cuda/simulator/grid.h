@@ -42,7 +42,9 @@ inline std::uint32_t round_pair(std::uint16_t (*round)(float), float high, float
   return std::uint32_t{round(high)} << 16 | round(low);
 }
 
-/// Throws Misuse.
+struct FailedAssertion : std::exception {};
+
+/// Throws Misuse, or FailedAssertion.
 void run(Program& program, const Grid& grid);
 
 /// Interprets the PTX, and checks each access to memory.

@@ -10,6 +10,7 @@
 #include <ucontext.h>
 
 #include <bit>
+#include <cstdlib>
 #include <vector>
 
 #include "backend/cuda/simulator/grid.h"
@@ -75,6 +76,7 @@ const void* stand_in_for(llvm::StringRef name) {
       return give_way({Pause::Kind::shuffle_down, value, distance});
     });
   }
+  if (name == "__assertfail") return address([] { std::abort(); });
   if (!name.consume_front("__nv_")) return nullptr;
   return dlsym(dlopen("libm.so.6", RTLD_NOW), name.str().c_str());
 }

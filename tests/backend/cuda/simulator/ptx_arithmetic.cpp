@@ -88,7 +88,6 @@ Real add_toward_zero(Real a, Real b) {
 template <class Real>
 Real on_reals(const Instruction& it, Real a, Real b, Real c) {
   if (it.has("rz")) return it.opcode == op("add") ? add_toward_zero(a, b) : (refuse(it), a);
-  if (it.has("NaN") && std::isunordered(a, b)) return std::numeric_limits<Real>::quiet_NaN();
   // Without a rounding of its own, the driver may contract it with its neighbours.
   const bool may_contract =
       it.opcode == op("add") || it.opcode == op("sub") || it.opcode == op("mul");

@@ -6,6 +6,7 @@
 
 #include "backend/cuda/simulator/grid.h"
 #include "backend/cuda/simulator/ptx.h"
+#include "backend/cuda/simulator/traffic.h"
 
 namespace ridgeline::simulator {
 namespace {
@@ -58,6 +59,7 @@ class Machine final : public Program {
   std::size_t parameter_count() const override { return kernel_->parameter_count; }
 
   void start_block(const Grid& grid, unsigned block) override {
+    if (TrafficMeter::current != nullptr) TrafficMeter::current->end_block();
     grid_ = &grid;
     shared_.assign(module_.shared_bytes, std::byte{0xA5});
     pass_barrier();
@@ -99,7 +101,7 @@ class Machine final : public Program {
         case op("shfl"): return shuffle(it, input(1), input(2), input(3), input(4));
         case op("bra"): frame.next = input(0); break;
         case op("call"): call(frame, it); break;
-        case op("mov"): move(frame, it); break;
+        case op("mov"): case op("cvta"): move(frame, it); break;
         case op("ld"): case op("st"): access(frame, it); break;
         default: frame.set(it.operands[0], evaluate(it, input(1), input(2), input(3), frame.carry));
       }
@@ -113,8 +115,10 @@ class Machine final : public Program {
     return {Pause::Kind::shuffle_down, value, distance};
   }
 
-  /// The operands are the result, the function and the arguments.
+  /// The operands are the result, the function and the arguments. Only `__assertfail` has no
+  /// result.
   void call(Frame& caller, const Instruction& it) {
+    if (!it.starts_with_list) throw FailedAssertion();
     Frame callee;
     callee.start(module_.functions.at(it.operands[1].constant));
     for (std::size_t i = 2; i < it.operands.size(); ++i) {
@@ -155,6 +159,8 @@ class Machine final : public Program {
   std::byte* locate(Frame& frame, const Instruction& it, std::uint64_t address, std::size_t bytes) {
     if (address % bytes != 0) throw Misuse("a misaligned access");
     if (it.has("param") || it.has("local")) return within(frame.memory, address, bytes);
+    if (TrafficMeter::current != nullptr)
+      TrafficMeter::current->add(thread_, &it, it.has("shared"), address, bytes);
     if (it.has("shared")) {
       std::byte* const place = within(shared_, address, bytes);
       watch_shared(address, bytes, it.opcode == op("st"));

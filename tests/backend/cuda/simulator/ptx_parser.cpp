@@ -184,7 +184,7 @@ class Parser {
       instruction.guard = operand_named(take(), function).slot;
     }
     read_mnemonic(take(), instruction);
-    instruction.starts_with_list = peek() == "{";
+    instruction.starts_with_list = peek() == "{" || peek() == "(";
     while (!accept(";")) {
       const std::string& token = take();
       if (token == "+") {

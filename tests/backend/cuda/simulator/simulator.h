@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -33,5 +34,14 @@ struct Held {
   bool operator==(const Held&) const = default;
 };
 Held held();
+
+struct Traffic {
+  std::int64_t bytes = 0;  ///< that threads loaded from and stored to global memory
+  /// The same in whole sectors, for each request of a warp. Coalesced accesses add nothing.
+  std::int64_t sector_bytes = 0;
+  std::int64_t bank_conflicts = 0;  ///< passes over shared memory beyond the fewest possible
+};
+/// That of the PTX that runs during `work`.
+Traffic measure(const std::function<void()>& work);
 
 }  // namespace ridgeline::simulator
