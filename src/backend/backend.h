@@ -26,6 +26,8 @@ struct LaunchArguments {
   /// The slots of the numbers that are seeds drawn for this call, and that a replay must not
   /// repeat.
   std::span<const std::int32_t> fresh_seeds{};
+  /// A bad index fails an assertion on the GPU, since the caller will never wait through us.
+  bool asserts = false;
 };
 
 /// A launch that is only one call of a function on this thread. The runtime makes that call itself,

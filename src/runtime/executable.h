@@ -24,10 +24,12 @@ struct Effects {
 
 /// What a front end may add to a call on a GPU.
 struct GpuCall {
-  std::span<const Tensor>
-      results{};  ///< none, or its own tensor for each of `Effects::new_results`
-  std::optional<std::size_t>
-      drawn_seed{};  ///< the position of an argument that it drew for this call
+  /// None, or its own tensor for each of `Effects::new_results`.
+  std::span<const Tensor> results{};
+  /// The position of an argument that it drew for this call.
+  std::optional<std::size_t> drawn_seed{};
+  /// A bad index fails an assertion on the GPU, as in PyTorch, whose own waits then raise it.
+  bool asserts = false;
 };
 
 /// Belongs to one thread.

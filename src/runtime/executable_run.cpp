@@ -11,7 +11,11 @@ class Executable::Run {
  public:
   Run(Executable& plan, const ir::Graph& graph, std::span<const Argument> arguments,
       const GpuCall& on_gpu)
-      : plan_(plan), graph_(graph), arguments_(arguments), owned_(plan.storages_.size()) {
+      : plan_(plan),
+        graph_(graph),
+        arguments_(arguments),
+        asserts_(on_gpu.asserts),
+        owned_(plan.storages_.size()) {
     for (std::int32_t i = 0; i < std::ssize(owned_); ++i) {
       if (plan.storages_[i].fetched) owned_[i] = core::on_device(original(i), plan.device_);
     }
@@ -36,7 +40,8 @@ class Executable::Run {
     action.launch->run({addresses_.data(),
                         action.word_bits.data(),
                         {tensors_.data(), tensors_.size()},
-                        {fresh_seeds_.data(), fresh_seeds_.size()}});
+                        {fresh_seeds_.data(), fresh_seeds_.size()},
+                        asserts_});
     for (const std::size_t i : action.checks) {
       if (action.word_bits[i] != 0)
         raise(graph_, std::get<ir::Check>(action.words[i]), action.word_bits[i]);
@@ -78,6 +83,7 @@ class Executable::Run {
   Executable& plan_;
   const ir::Graph& graph_;
   std::span<const Argument> arguments_;
+  bool asserts_;
   boost::container::small_vector<Tensor, 8> owned_;  ///< results, and copies of fetched inputs
   boost::container::small_vector<std::uintptr_t, 16> addresses_;
   boost::container::small_vector<const Tensor*, 16> tensors_;

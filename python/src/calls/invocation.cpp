@@ -135,7 +135,7 @@ nb::object Invocation::result(std::size_t position, Tensor output) {
     const core::HostedThreads threads(family_ == Family::torch ? torch::threads() : nullptr);
     std::optional<WithoutGil> running;
     if (plan.effects().is_long) running.emplace();
-    runtime::GpuCall on_gpu;
+    runtime::GpuCall on_gpu{.asserts = torch_gpu_.has_value()};
     if (results) on_gpu.results = results->tensors();
     if (plan.device() != Device{}) on_gpu.drawn_seed = drawn_seed_;
     plan.run(kernel.graph, arguments(), generator, outputs.data(), on_gpu);

@@ -34,7 +34,8 @@ GridLaunch::GridLaunch(const ir::Graph& graph, const Work& work, GridPlan widest
       core::match(
           word,
           [&](const ir::Check& it) {
-            fault_codes_.emplace_back(position, fault_code(it.fault, graph.nodes[it.node].label));
+            checks_.push_back(
+                {position, it.fault, fault_code(it.fault, graph.nodes[it.node].label)});
           },
           [&](const ir::NumberUse& it) { number_slots_.emplace_back(position, it.slot); });
       ++position;
@@ -64,7 +65,9 @@ void GridLaunch::run(const backend::LaunchArguments& arguments) {
   parameters[at.fault()] = to_address(context.gpu.fault);
   if (!shifted.empty()) parameters[at.seed_shift()] = to_address(seed_shift(context).data());
   std::copy_n(arguments.words, at.words, parameters + at.word(0));
-  for (const auto& [word, fault] : fault_codes_) parameters[at.word(word)] = fault;
+  for (const auto& [word, fault, number] : checks_)
+    parameters[at.word(word)] =
+        arguments.asserts && fault != core::Fault::zero_divisor ? 0 : number;
 
   boost::container::small_vector<void*, 64> pointers;
   for (std::uint64_t& parameter : plan.parameters) pointers.push_back(&parameter);

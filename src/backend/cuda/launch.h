@@ -24,6 +24,11 @@ class GridLaunch : public backend::Launch {
     GridPlan plan;
     std::shared_ptr<const Code> code;
   };
+  struct Check {
+    std::size_t word;
+    core::Fault fault;
+    std::uint32_t code;
+  };
   /// The most lanes, and the spec's `shifted_words`.
   using Key = std::pair<int, std::vector<std::size_t>>;
 
@@ -35,8 +40,8 @@ class GridLaunch : public backend::Launch {
   std::function<GridPlan(int)> grid_;
   GridPlan widest_;
   Device device_;
-  // By the position of the word.
-  std::vector<std::pair<std::size_t, std::uint32_t>> fault_codes_;
+  std::vector<Check> checks_;
+  /// The position of each number's word, and its slot.
   std::vector<std::pair<std::size_t, std::int32_t>> number_slots_;
   std::map<Key, Variant> variants_;
 };

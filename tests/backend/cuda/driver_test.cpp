@@ -10,6 +10,9 @@
 #include "core/gpu/blocks.h"
 #include "core/gpu/context.h"
 #include "ridgeline/lab/clock.h"
+#include "runtime/dispatch.h"
+#include "runtime/executable.h"
+#include "runtime/kernel_impl.h"
 
 namespace ridgeline::test {
 namespace {
@@ -165,6 +168,42 @@ TEST_F(DriverCalls, AnotherLibrarysMemoryIsGivenBackOnlyWhenOurWorkOnItHasEnded)
   cuda::synchronize();
   EXPECT_EQ(released, 2);
   EXPECT_EQ(result.at({3}).to_int(), 5);
+}
+
+/// Calls a kernel as the Python package does for PyTorch's tensors.
+std::vector<Tensor> call_with(const Kernel& kernel, const Tensor& x, const runtime::GpuCall& call) {
+  const detail::KernelImpl& impl = detail::KernelImpl::of(kernel);
+  const std::array<Argument, 1> arguments{x};
+  runtime::prepare(impl, arguments);
+  runtime::Executable& plan = *runtime::find_executable(impl, arguments);
+  std::vector<Tensor> outputs(plan.output_count());
+  calls();
+  plan.run(impl.graph, arguments, nullptr, outputs.data(), call);
+  return outputs;
+}
+
+TEST_F(DriverCalls, ResultsMayComeFromTheCallersAllocator) {
+  const Kernel kernel = fuse([](auto x) {
+    const Tensor doubled = x + x;
+    return std::vector{doubled, doubled.slice(0, 10), x.slice(0, 5)};
+  });
+  const std::array theirs{empty({1000}, DType::int32, gpu)};
+  const std::vector<Tensor> outputs = call_with(kernel, x_, {.results = theirs});
+  EXPECT_THAT(calls(), ElementsAre("cuLaunchKernel"));
+  EXPECT_EQ(outputs[0].data(), theirs[0].data());
+  EXPECT_EQ(outputs[1].data(), theirs[0].slice(0, 10).data());
+  EXPECT_EQ(theirs[0].at({999}).to_int(), 1998);
+}
+
+TEST_F(DriverCalls, ABadIndexFailsAnAssertionForACallerThatWaitsByItself) {
+  const Kernel shifted = fuse([](auto x) { return index_select(x, 0, x + 1); });
+  call_with(shifted, x_, {});
+  EXPECT_ERROR(cuda::synchronize(), IndexError, "index 1000 is out of range");
+  call_with(shifted, x_, {.asserts = true});
+  const InContext context;
+  EXPECT_EQ(cuCtxSynchronize(), CUDA_ERROR_ASSERT);
+  call_with(fuse([](auto x) { return index_select(x, 0, x); }), x_, {.asserts = true});
+  EXPECT_EQ(cuCtxSynchronize(), CUDA_SUCCESS);
 }
 
 TEST_F(DriverCalls, PlainCudaIsTheDeviceThatTheThreadChose) {

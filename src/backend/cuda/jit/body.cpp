@@ -193,6 +193,8 @@ void BodyEmitter::report(std::size_t word, Failures failures) {
   };
   const auto set_record = [&] {
     if (failures.index != nullptr) {
+      codegen::only_if(b_, b_.CreateIsNull(read_word(word)),
+                       [&] { fn_.fail_assertion("an index is out of range"); });
       set(offsetof(FaultRecord, value), first_failing(failures.failing, failures.index));
       set(offsetof(FaultRecord, size), first_failing(failures.failing, failures.size));
     }

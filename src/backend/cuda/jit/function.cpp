@@ -1,8 +1,9 @@
 #include "backend/cuda/jit/function.h"
-#include "ir/queries.h"
 
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/Module.h>
+
+#include "ir/queries.h"
 
 namespace ridgeline::cuda {
 namespace {
@@ -81,6 +82,22 @@ Value* FunctionBuilder::shared_memory(std::int64_t bytes) {
 }
 
 void FunctionBuilder::barrier() { builder.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier0, {}, {}); }
+
+void FunctionBuilder::fail_assertion(const char* message) {
+  llvm::Module& module = *function->getParent();
+  llvm::Type* const pointer = builder.getPtrTy();
+  const auto text = [&](const char* characters) {
+    const std::string name = "ridgeline_text" + std::to_string(module.global_size());
+    return builder.CreateAddrSpaceCast(builder.CreateGlobalString(characters, name, global_space),
+                                       pointer);
+  };
+  const llvm::FunctionCallee callee =
+      module.getOrInsertFunction("__assertfail", builder.getVoidTy(), pointer, pointer,
+                                 builder.getInt32Ty(), pointer, builder.getInt64Ty());
+  // After the message come a file, a line, a function and the size of a character.
+  builder.CreateCall(callee, {text(message), text("Ridgeline"), builder.getInt32(0),
+                              text(kernel_name), builder.getInt64(1)});
+}
 
 Values FunctionBuilder::coordinates(Value* item) {
   codegen::Builder& b = builder;

@@ -32,6 +32,8 @@ struct FunctionBuilder {
   llvm::Value* shared_memory(std::int64_t bytes);
   /// Waits for all threads of the thread block, and for what they wrote.
   void barrier();
+  /// Ends all work in the context, as CUDA's `assert` does. The driver prints `message`.
+  void fail_assertion(const char* message);
 
   /// Of this thread block's items.
   llvm::Value* first_item() {
