@@ -23,7 +23,7 @@ class GPT2Block(nn.Module):
             for part in self.qkv(self.norms[0](x)).split(width, 2)
         )
         scores = query @ key.transpose(2, 3) / math.sqrt(width // self.heads)
-        future = torch.ones(length, length, dtype=torch.bool).triu(1)
+        future = torch.ones(length, length, dtype=torch.bool, device=x.device).triu(1)
         weights = self.dropout(scores.masked_fill(future, -math.inf).softmax(-1))
         x = x + self.dropout(self.merge((weights @ value).transpose(1, 2).reshape(x.shape)))
         hidden = F.gelu(self.up(self.norms[1](x)), approximate="tanh")
@@ -51,7 +51,7 @@ class LlamaBlock(nn.Module):
             layer(normal).unflatten(2, (-1, self.depth)).transpose(1, 2)
             for layer in (self.query, self.key, self.value)
         )
-        angles = (torch.arange(x.shape[1])[:, None] * self.rates).repeat(1, 2)
+        angles = (torch.arange(x.shape[1], device=x.device)[:, None] * self.rates).repeat(1, 2)
         cos, sin = angles.cos().to(query.dtype), angles.sin().to(query.dtype)
 
         def rotate(heads: Tensor) -> Tensor:

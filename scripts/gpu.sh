@@ -6,7 +6,7 @@
 #                         sanitize and bench; by default all. Reports go to $RESULTS, or build-gpu.
 #
 # That host needs CUDA, a C++20 compiler, CMake, and Python with nanobind, NumPy, cloudpickle,
-# pytest and PyTorch. $PYTHON names the interpreter.
+# pytest, Hypothesis and PyTorch. $PYTHON names the interpreter.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -56,6 +56,7 @@ step_test() {
   "$prebuilt/bin/gpu_test" --gtest_brief=1
   differential env
   "$python" -m pytest --quiet -rs -p no:cacheprovider tests/backend/cuda
+  "$python" -m pytest --quiet -p no:cacheprovider tests/python/test_backend_models.py -k cuda
 }
 
 step_sanitize() {
@@ -69,7 +70,11 @@ step_sanitize() {
 step_bench() {
   "$prebuilt/bin/ridgeline" bench dropout binary repeat --device cuda --tag-filter all \
     --output-json "$results/suites.json"
-  "$python" benchmarks/gpu.py --output-json "$results/peers.json" --output-markdown "$results/peers.md"
+  # Inductor compiles for seconds a case, so all cores fill its cache first.
+  local shards=8
+  seq 0 $((shards - 1)) |
+    xargs --max-procs "$shards" -I % "$python" benchmarks/gpu.py --compile-shard "%/$shards"
+  "$python" benchmarks/gpu.py | tee "$results/peers.md"
 }
 
 run() {

@@ -39,6 +39,15 @@ def run_python():
     return run
 
 
+def pytest_generate_tests(metafunc):
+    """A test that takes `torch_device` runs on the CPU, and on a GPU if PyTorch has one."""
+    if "torch_device" in metafunc.fixturenames:
+        import torch
+
+        torch.backends.cudnn.allow_tf32 = False
+        metafunc.parametrize("torch_device", ["cpu", *["cuda"] * torch.cuda.is_available()])
+
+
 @pytest.fixture
 def reports():
     return []
@@ -52,5 +61,9 @@ def compiled(reports):
     from ridgeline.torch_backend import backend
 
     torch.compiler.reset()
-    defaults = {"backend": backend, "options": {"report": reports.append}, "fullgraph": True}
+    defaults = {
+        "backend": backend,
+        "options": {"report": reports.append, "cuda": True},
+        "fullgraph": True,
+    }
     return lambda function, **options: torch.compile(function, **defaults | options)

@@ -158,7 +158,12 @@ def test_dropout_of_a_size_that_depends_on_data(compiled):
 
 
 @pytest.mark.parametrize(
-    ("options", "message"), [({"fast": 1}, 'no option "fast"'), ({"report": True}, "such as print")]
+    ("options", "message"),
+    [
+        ({"fast": 1}, 'no option "fast"'),
+        ({"report": True}, "such as print"),
+        ({"cuda": "no"}, "True or False"),
+    ],
 )
 def test_bad_options(options, message):
     with pytest.raises(Exception, match=message):

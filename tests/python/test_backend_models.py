@@ -14,6 +14,7 @@ from ridgeline import _C
 from ridgeline.torch_backend._dropout import SEED_LIMIT
 
 HEAVY = ("mm:", "convolution", "_scaled_dot_product", "randint")
+LEFT_ON_A_GPU = ("native_dropout", "_thnn_fused_lstm_cell", "cudnn_batch_norm")
 
 
 def dropout_with_our_mask(x, p=0.5, training=True, inplace=False):
@@ -28,7 +29,7 @@ def step(function, model, x, seed=1):
     x = x.clone().requires_grad_(x.is_floating_point())
     torch.manual_seed(seed)
     y = function(x)
-    y.backward(torch.arange(y.numel()).cos().view(y.shape).to(y.dtype))
+    y.backward(torch.arange(y.numel()).cos().view(y.shape).to(y))
     return y, x.grad, [it.grad for it in model.parameters()], list(model.buffers())
 
 
@@ -45,8 +46,8 @@ def left_to_pytorch(reports):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_inference(compiled, name):
-    model, x = block(name, large=False, dropout=0.1)
+def test_inference(compiled, name, torch_device):
+    model, x = (it.to(torch_device) for it in block(name, large=False, dropout=0.1))
     with torch.no_grad():
         actual, expected = compiled(model.eval())(x), model(x)
     assert_close(actual, expected)
@@ -56,14 +57,18 @@ def test_inference(compiled, name):
 @pytest.mark.parametrize(
     ("name", "p"), [*((it, 0.0) for it in NAMES), ("gpt2", 0.2), ("llama", 0.2)]
 )
-def test_training_step(compiled, reports, monkeypatch, name, p):
-    model, x = block(name, large=False, dropout=p)
+def test_training_step(compiled, reports, monkeypatch, name, p, torch_device):
+    model, x = (it.to(torch_device) for it in block(name, large=False, dropout=p))
     twin = copy.deepcopy(model)
     actual = step(compiled(model), model, x)
-    monkeypatch.setattr(F, "dropout", dropout_with_our_mask)
+    if x.is_cpu:
+        monkeypatch.setattr(F, "dropout", dropout_with_our_mask)
     assert_all_close(actual, step(twin, twin, x), 1e-5)
     assert len(reports) == 2
-    assert [line for line in left_to_pytorch(reports) if not any(it in line for it in HEAVY)] == []
+    allowed = HEAVY if x.is_cpu else HEAVY + LEFT_ON_A_GPU
+    assert [
+        line for line in left_to_pytorch(reports) if not any(it in line for it in allowed)
+    ] == []
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -78,10 +83,10 @@ def test_gradcheck(compiled, name):
     assert torch.autograd.gradcheck(with_one_mask, x.double().requires_grad_(), fast_mode=True)
 
 
-def test_autocast(compiled):
-    model, x = block("gpt2", large=False)
+def test_autocast(compiled, torch_device):
+    model, x = (it.to(torch_device) for it in block("gpt2", large=False))
     twin = copy.deepcopy(model)
-    cast = torch.autocast("cpu", torch.bfloat16)
+    cast = torch.autocast(torch_device, torch.bfloat16)
     assert_all_close(step(cast(compiled(model)), model, x), step(cast(twin), twin, x), 0.03)
 
 
@@ -97,10 +102,13 @@ def test_a_new_length_of_the_same_class_compiles_nothing(compiled, reports):
 
 
 @pytest.mark.parametrize("foreach", [False, True])
-def test_adamw(compiled, reports, foreach):
+def test_adamw(compiled, reports, foreach, torch_device):
     def run(wrap):
         torch.manual_seed(0)
-        weights = [torch.randn(shape, requires_grad=True) for shape in ((300, 200), (7,))]
+        weights = [
+            torch.randn(shape, requires_grad=True, device=torch_device)
+            for shape in ((300, 200), (7,))
+        ]
         optimiser = torch.optim.AdamW(weights, lr=0.1, foreach=foreach)
         advance = wrap(lambda: optimiser.step())
         for _ in range(4):
@@ -111,7 +119,9 @@ def test_adamw(compiled, reports, foreach):
             assert rl.memory_stats()["peak_allocated_bytes"] == rl.memory_stats()["allocated_bytes"]
         return weights, list(optimiser.state.values())
 
-    assert_all_close(run(lambda it: compiled(it, fullgraph=False)), run(lambda it: it), 1e-5)
+    runs = run(lambda it: compiled(it, fullgraph=False)), run(lambda it: it)
+    # Dynamo moves the count of steps to the weights' device.
+    assert_all_close(*torch.utils._pytree.tree_map(torch.Tensor.cpu, runs), 1e-5)
     assert len(reports) == 1 and "in 2 kernels, and 0 left" in reports[0]
 
 

@@ -20,10 +20,10 @@ ENTRIES = [
 ]
 
 
-def run(entry, compile_):
+def run(entry, device, compile_):
     torch.compiler.reset()
     torch.manual_seed(0)
-    samples = list(entry.sample_inputs("cpu", torch.float64, entry.supports_autograd))
+    samples = list(entry.sample_inputs(device, torch.float64, entry.supports_autograd))
     sample = samples[len(samples) // 2]
     result = compile_(lambda x, args, kwargs: entry.op(x, *args, **kwargs))(
         sample.input, sample.args, sample.kwargs
@@ -37,11 +37,13 @@ def run(entry, compile_):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.full_name)
-def test_result_and_gradient(compiled, entry):
+def test_result_and_gradient(compiled, entry, torch_device):
     with warnings.catch_warnings(action="ignore"):
         try:
-            expected = run(entry, functools.partial(torch.compile, backend="aot_eager"))
+            expected = run(
+                entry, torch_device, functools.partial(torch.compile, backend="aot_eager")
+            )
         except Exception as error:
             pytest.skip(f"PyTorch's own tracing fails: {type(error).__name__}")
-        actual = run(entry, functools.partial(compiled, fullgraph=False))
+        actual = run(entry, torch_device, functools.partial(compiled, fullgraph=False))
     torch.testing.assert_close(actual, expected, equal_nan=True)

@@ -13,9 +13,11 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._guards import TracingContext
 from torch._inductor import list_mode_options
 
+from ridgeline import cuda
 from ridgeline.torch_backend._cross_entropy import shorten_cross_entropy
 from ridgeline.torch_backend._decompositions import decompositions
 from ridgeline.torch_backend._dropout import seed_dropouts
+from ridgeline.torch_backend._lowering import DeviceFilter
 from ridgeline.torch_backend._norms import expose_overflows
 from ridgeline.torch_backend._partition import partition
 from ridgeline.torch_backend._program import Program
@@ -46,12 +48,14 @@ def _decline_donated_buffers() -> None:
         metadata.bw_donated_idxs.clear()
 
 
-def _compile(title: str, report: Report | None, module: fx.GraphModule, _inputs: Any) -> Any:
+def _compile(
+    title: str, report: Report | None, takes: DeviceFilter, module: fx.GraphModule, _inputs: Any
+) -> Any:
     if title == "inference":
         _rewrite(module)
     elif title == "forward":
         _decline_donated_buffers()
-    program = Program(module)
+    program = Program(module, takes)
     if report is not None:
         report(program.describe(title))
     return program
@@ -67,7 +71,8 @@ def backend(
     """Fuses what Ridgeline can of a graph and of its backward pass. PyTorch runs the rest.
 
     The option "report" is a function, such as `print`. It is given a text for each graph, which
-    says what was fused, what stayed with PyTorch, and why.
+    says what was fused, what stayed with PyTorch, and why. With "cuda" set to True, it also takes
+    graphs on a GPU.
 
     `mode` may be any of Inductor's. They choose CUDA graphs and tuning, and change nothing here.
     """
@@ -75,20 +80,29 @@ def backend(
         raise ValueError(f'torch.compile has no mode "{mode}"; its modes are {", ".join(modes)}')
     unknown = dict(options or {})
     report = unknown.pop("report", None)
+    on_cuda = unknown.pop("cuda", False)
     if unknown:
-        raise ValueError(f'ridgeline has no option "{min(unknown)}"; its only one is "report"')
+        raise ValueError(f'ridgeline has no option "{min(unknown)}"; it has "report" and "cuda"')
+    if not isinstance(on_cuda, bool):
+        raise TypeError(f'the option "cuda" must be True or False, not {on_cuda!r}')
     if report is not None and not callable(report):
         raise TypeError(f'the option "report" must be a function, such as print, not {report!r}')
+
+    def takes(device: torch.device) -> bool:
+        return device.type == "cpu" or (
+            on_cuda and device.type == "cuda" and cuda.is_available(str(device))
+        )
+
     for tensor in inputs:
-        if isinstance(tensor, torch.Tensor) and tensor.device.type != "cpu":
+        if isinstance(tensor, torch.Tensor) and not takes(tensor.device):
             if report is not None:
                 report(f"the whole graph stays with PyTorch: it has tensors on {tensor.device}")
             return module.forward
     keep_interpolations_whole(module)
     compiler = aot_autograd(
-        inference_compiler=functools.partial(_compile, "inference", report),
-        fw_compiler=functools.partial(_compile, "forward", report),
-        bw_compiler=functools.partial(_compile, "backward", report),
+        inference_compiler=functools.partial(_compile, "inference", report, takes),
+        fw_compiler=functools.partial(_compile, "forward", report, takes),
+        bw_compiler=functools.partial(_compile, "backward", report, takes),
         partition_fn=_rewrite_and_partition,
         decompositions=decompositions(),
         keep_inference_input_mutations=True,

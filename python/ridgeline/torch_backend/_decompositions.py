@@ -44,6 +44,7 @@ def native_layer_norm(
     y = y if weight is None else y * weight
     y = y if bias is None else y + bias
     kept = next(it.dtype for it in (weight, bias, x) if it is not None)
+    kept = kept if x.is_cpu else wide.dtype
     return y.to(x.dtype).contiguous(), mean.to(kept), scale.to(kept)
 
 

@@ -64,12 +64,16 @@ def _is_gradient(node: fx.Node, p: float) -> bool:
 
 
 def seed_dropouts(module: fx.GraphModule) -> None:
-    """Replaces each dropout, and its gradient, unless the mask has another use."""
+    """Replaces each dropout, and its gradient, unless the mask has another use.
+
+    Those on a GPU stay with PyTorch. A kernel takes its seed from the host, so every replay of a
+    CUDA graph would repeat the mask.
+    """
     graph = module.graph
     for node in graph.find_nodes(op="call_function", target=aten.native_dropout.default):
         x, p, training = node.args
         value = node.meta["val"][0]
-        if training is False or not _is_our_rate(p):
+        if training is False or not _is_our_rate(p) or value.device.type != "cpu":
             continue
         if not value.is_floating_point() or any(it.target != operator.getitem for it in node.users):
             continue

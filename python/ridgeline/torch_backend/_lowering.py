@@ -14,6 +14,8 @@ from ridgeline.torch_backend._upsampling import interpolate
 
 aten = torch.ops.aten
 
+DeviceFilter = Callable[[torch.device], bool]
+
 DTYPES = {getattr(torch, name) for name, it in vars(_C).items() if isinstance(it, _C.dtype)}
 SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
 # Inside a kernel the strides are ours, and may rule out a view that PyTorch's allow.
@@ -36,8 +38,14 @@ def hint(size: Any) -> Any:
     return size.node.hint if isinstance(size, SYMBOLS) else size
 
 
+def device_of(node: fx.Node) -> torch.device:
+    """That of a fused node, whose tensors are all on one device."""
+    device: torch.device = results_of(node)[0].device
+    return device
+
+
 def example(value: Any) -> Any:
-    """A real value like this fake one. A tensor's memory is never touched, so it uses no pages."""
+    """A real value like this fake one. A tensor is on the CPU, in pages that are never touched."""
     if not isinstance(value, torch.Tensor):
         return hint(value)
     sizes, strides = [hint(it) for it in value.shape], [hint(it) for it in value.stride()]
@@ -45,12 +53,12 @@ def example(value: Any) -> Any:
         return torch.empty_strided(sizes, strides, dtype=value.dtype, device="cpu")
 
 
-def objection_to(value: Any) -> str | None:
+def objection_to(value: Any, takes: DeviceFilter) -> str | None:
     """Why a kernel cannot take or give this value."""
     if isinstance(value, torch.Tensor):
         if type(value) is not FakeTensor or value.layout != torch.strided:
             return "a tensor is sparse, or of a subclass"
-        if value.device.type != "cpu":
+        if not takes(value.device):
             return f"a tensor is on {value.device}"
         if value.dtype not in DTYPES:
             return f"a tensor is {value.dtype}"
@@ -65,7 +73,10 @@ def objection_to(value: Any) -> str | None:
 
 
 class KernelBuilder:
-    """Records nodes, in the order that they are to run, for a kernel that takes `examples`."""
+    """Records nodes, in the order that they are to run, for a kernel that takes `examples`.
+
+    The kernel names no device. It runs on that of its tensors, which must all be on one.
+    """
 
     def __init__(self, names: list[str], examples: Sequence[Any]) -> None:
         self._trace = _C.Trace()
@@ -99,6 +110,9 @@ class KernelBuilder:
         kwargs = _keywords(node.target) | dict(fx.node.map_arg(node.kwargs, value_of))
         if kwargs.get("layout") is torch.strided:
             kwargs["layout"] = None
+        if kwargs.get("device") is not None:
+            tensor = next((it for it in self.inputs if it.kind == "tensor"), None)
+            kwargs["device"] = None if tensor is None else self.record("prim::device", tensor)
         return self.record(RENAMED.get(name, name), *args, **kwargs)
 
     def finish(self) -> _C.Kernel:
@@ -117,7 +131,7 @@ def operands_of(node: fx.Node) -> dict[fx.Node, Any]:
     return values | ({node.all_input_nodes[-1]: 0} if node.target is dropout else {})
 
 
-def objection(node: fx.Node) -> str | None:
+def objection(node: fx.Node, takes: DeviceFilter) -> str | None:
     """Why the node must stay with PyTorch. It is lowered to find out, so no list can go stale."""
     target: Any = node.target
     name = name_of(node)
@@ -137,8 +151,11 @@ def objection(node: fx.Node) -> str | None:
     if not all(isinstance(result, torch.Tensor) for result in results):
         return "its result is no tensor"
     for value in (*operands.values(), *results):
-        if reason := objection_to(value):
+        if reason := objection_to(value, takes):
             return reason
+    tensors = (it for it in (*operands.values(), *results) if isinstance(it, torch.Tensor))
+    if len({tensor.device for tensor in tensors}) > 1:
+        return "its tensors are on different devices"
     try:
         builder = KernelBuilder([it.name for it in operands], [*map(example, operands.values())])
         ours = builder.lower(node, dict(zip(operands, builder.inputs, strict=True)).__getitem__)

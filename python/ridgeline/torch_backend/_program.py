@@ -10,7 +10,7 @@ from torch import fx
 from ridgeline import _C
 from ridgeline.torch_backend._dropout import dropout
 from ridgeline.torch_backend._in_place import Donors, read_back_writes, with_writes_early
-from ridgeline.torch_backend._lowering import SYMBOLS, KernelBuilder, example, name_of
+from ridgeline.torch_backend._lowering import SYMBOLS, DeviceFilter, KernelBuilder, example, name_of
 from ridgeline.torch_backend._regions import Region, Regions
 from ridgeline.torch_backend._sizes import Sizes
 
@@ -21,13 +21,13 @@ MAX_NAME_LENGTH = 60
 class Program:
     """PyTorch allocates every result, with the strides that it promised, and a kernel fills it."""
 
-    def __init__(self, module: fx.GraphModule) -> None:
+    def __init__(self, module: fx.GraphModule, takes: DeviceFilter) -> None:
         # AOTAutograd then passes a list, which we empty, so each input is freed after its last use.
         self._boxed_call = True
         read_back_writes(module.graph)
         self._sizes = Sizes(module.graph)
         self._sizes.detach_from_results()
-        regions = self._regions = Regions(module.graph, self._sizes)
+        regions = self._regions = Regions(module.graph, self._sizes, takes)
         self._graph = fx.Graph()
         self._copies: dict[fx.Node, fx.Node] = {}
         self._shared = {source for region in regions.ordered for source in regions.inputs(region)}

@@ -15,7 +15,15 @@ import torch
 from torch import fx
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from ridgeline.torch_backend._lowering import SCATTERS, hint, name_of, objection, results_of
+from ridgeline.torch_backend._lowering import (
+    SCATTERS,
+    DeviceFilter,
+    device_of,
+    hint,
+    name_of,
+    objection,
+    results_of,
+)
 from ridgeline.torch_backend._sizes import Sizes
 
 # Views and constants cost less to rematerialise in each region that needs them than to store.
@@ -38,6 +46,9 @@ class Region:
             self.before.add(earlier)
             earlier.after.add(self)
 
+    def can_absorb(self, other: "Region") -> bool:
+        return self.is_fused and device_of(self.nodes[0]) == device_of(other.nodes[0])
+
     def absorb(self, other: "Region") -> None:
         for earlier in other.before:
             earlier.after.remove(other)
@@ -50,9 +61,10 @@ class Region:
 
 
 class Regions:
-    def __init__(self, graph: fx.Graph, sizes: Sizes) -> None:
+    def __init__(self, graph: fx.Graph, sizes: Sizes, takes: DeviceFilter) -> None:
         self.reasons: dict[fx.Node, str] = {}
         self._sizes = sizes
+        self._takes = takes
         self._order = {node: i for i, node in enumerate(graph.nodes)}
         self._region_of: dict[fx.Node, Region] = {}
         self._readers: dict[Any, list[Region]] = defaultdict(list)  # by storage
@@ -81,7 +93,7 @@ class Regions:
         return [it for it in dict.fromkeys(needed) if self._region_of[it] is not region]
 
     def _objection(self, node: fx.Node) -> str | None:
-        if reason := objection(node):
+        if reason := objection(node, self._takes):
             return reason
         if isinstance(node.meta["val"], list | tuple) and any(
             user.target is not operator.getitem for user in node.users
@@ -137,11 +149,11 @@ class Regions:
         position = operator.attrgetter("position")
         for region in reversed(self.ordered):
             first = min(region.after, key=position, default=None) if region.is_fused else None
-            if first and first.is_fused and not self._would_hoard(region, first):
+            if first and first.can_absorb(region) and not self._would_hoard(region, first):
                 self._move(region, first)
         for region in self.ordered:
             movable = region.is_fused and region.nodes and region.before
-            if movable and (last := max(region.before, key=position)).is_fused:
+            if movable and (last := max(region.before, key=position)).can_absorb(region):
                 self._move(region, last)
         return sum(bool(region.nodes) for region in self.ordered) < count
 
