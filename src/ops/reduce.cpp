@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 
 #include "core/promotion.h"
 #include "core/views.h"
@@ -17,6 +18,9 @@ namespace {
 
 /// A shorter run cannot fill the partial results of a row.
 constexpr std::int64_t shortest_row = 16;
+/// A long row's partial results, and the elements that give each of them one batch.
+constexpr int most_partials = 32;
+constexpr std::int64_t long_row = std::int64_t{most_partials} * ir::Reduced::row_batch;
 
 /// One reduced dimension, or several that follow each other without a gap.
 struct Run {
@@ -69,8 +73,11 @@ std::int64_t chunk_length(const Layout& layout, const Run& run) {
   const bool has_many_rows = run.is_row() && core::numel(layout.sizes) / run.size >= many_results;
   if (run.size <= 2 * wanted || (has_many_rows && run.size <= longest_whole_row)) return run.size;
   // A chunk holds whole inner dimensions, and if possible divides the run with no remainder.
-  const std::int64_t unit = run.size / layout.sizes[run.dims.back()];
+  std::int64_t unit = run.size / layout.sizes[run.dims.back()];
+  // Whether this row is cut depends on the others, so cutting must leave its batches as they are.
+  if (run.is_row() && run.size <= longest_whole_row) unit = std::lcm(unit, long_row);
   const std::int64_t rounded = core::round_up(wanted, unit);
+  if (2 * rounded > run.size) return run.size;
   for (std::int64_t length = rounded; 2 * length > wanted; length -= unit) {
     if (run.size % length == 0) return length;
   }
@@ -82,7 +89,6 @@ std::int64_t chunk_length(const Layout& layout, const Run& run) {
 /// Only a plain sum of floats has batches. They would cost a compensated one its accuracy, and
 /// change nothing where the result is exact.
 ir::Reduced order_for(const Run& run, std::int64_t count, Reduction kind, DType element) {
-  constexpr std::int64_t long_row = 128;
   // A shorter sum with batches in float32 would round nearly as often as PyTorch's.
   constexpr std::int64_t batched_float32_run = 64;
   // Batches in float64 spare a CPU nothing, and on a shorter row cost it a tenth of its time.
@@ -91,7 +97,10 @@ ir::Reduced order_for(const Run& run, std::int64_t count, Reduction kind, DType 
   const bool has_batches = kind == Reduction::sum &&
                            ((element == DType::float32 && run.size >= batched_float32_run) ||
                             (element == DType::float64 && is_row && count >= batched_float64_row));
-  return {!is_row ? 1 : count >= long_row ? 32 : 16, has_batches ? ir::Reduced::row_batch : 1};
+  return {!is_row             ? 1
+          : count >= long_row ? most_partials
+                              : most_partials / 2,
+          has_batches ? ir::Reduced::row_batch : 1};
 }
 
 /// Reduces one run of `source`, whole or to one result for each chunk. Each value is read as
@@ -102,7 +111,11 @@ TensorValue reduce_run(Call& call, const TensorValue& source, DimSet reduced, Re
   const std::int64_t length = chunk_length(source.layout, run);
   Dims sizes = source.layout.sizes;
   for (const std::int64_t d : run.dims) sizes[d] = 1;
-  if (length < run.size) sizes[run.dims.front()] = core::ceil_div(run.size, length);
+  // A rest that is too short to keep a row's batches joins the last chunk.
+  const std::int64_t rest = run.size % length;
+  const std::int64_t whole =
+      run.size / length - (run.is_row() && rest > 0 && rest < long_row ? 1 : 0);
+  if (length < run.size) sizes[run.dims.front()] = whole + (rest > 0 ? 1 : 0);
   TensorValue result = call.allocate(in_order_of(source.layout, sizes), result_dtype);
 
   const auto add_statement = [&](std::int64_t first_chunk, std::int64_t chunks,
@@ -125,8 +138,8 @@ TensorValue reduce_run(Call& call, const TensorValue& source, DimSet reduced, Re
     statement.reduce(to, statement.read(from, dtype).to(element), kind,
                      order_for(run, count, kind, element));
   };
-  add_statement(0, run.size / length, length);
-  if (run.size % length != 0) add_statement(run.size / length, 1, run.size % length);
+  add_statement(0, whole, length);
+  if (rest > 0) add_statement(whole, 1, run.size - whole * length);
   return result;
 }
 

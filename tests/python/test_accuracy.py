@@ -92,6 +92,19 @@ def test_rms_norm_is_right_at_every_magnitude(dtype):
     torch.testing.assert_close(rl.rms_norm(tiny, [200], eps=0.25), tiny * 2, rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("length", [1000, 16_390, 24_700, 32_776, 50_257, 100_000])
+def test_a_row_has_the_same_bits_in_any_batch(length):
+    x = torch.randn(256, length, generator=torch.Generator().manual_seed(0))
+    assert torch.equal(rl.sum(x, 1)[:50], rl.sum(x[:50], 1))
+    assert torch.equal(rl.softmax(x, 1)[:50], rl.softmax(x[:50], 1))
+
+
+@pytest.mark.parametrize("height", [70, 129, 257, 700])
+def test_a_long_sum_over_two_dimensions_takes_each_value_once(height):
+    x = torch.randint(9, (2, height, 63, 3), generator=torch.Generator().manual_seed(0)).float()
+    assert torch.equal(rl.sum(x, (1, 2)), x.sum((1, 2)))
+
+
 @pytest.mark.parametrize("length", [63, 64, 112, 200, 224, 1001])
 def test_the_mean_of_equal_values_is_that_value(length):
     x = torch.randn(3000, 1, generator=torch.Generator().manual_seed(0)).repeat(1, length)
