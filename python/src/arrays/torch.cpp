@@ -85,6 +85,20 @@ nb::object view_of(nb::handle owner, const Tensor& tensor) {
                                  bytes / itemsize(tensor.dtype()));
 }
 
+/// These may be called without the GIL, once PyTorch has given a stream and so has started CUDA.
+constexpr cuda::Peer as_peer{.current_stream =
+                                 [](Device device) {
+                                   void* stream = nullptr;
+                                   library.exchange->current_stream(nb::device::cuda::value,
+                                                                    device.index, &stream);
+                                   return static_cast<cuda::Stream>(stream);
+                                 },
+                             .release_cache =
+                                 [] {
+                                   const nb::gil_scoped_acquire gil;
+                                   imported_module("torch").attr("_C").attr("_cuda_emptyCache")();
+                                 }};
+
 }  // namespace
 
 bool is_tensor(nb::handle object) {
@@ -143,6 +157,7 @@ cuda::Stream current_stream(Device device) {
   if (library.exchange->current_stream(nb::device::cuda::value, device.index, &stream) != 0) {
     throw nb::python_error();
   }
+  cuda::peer.store(&as_peer, std::memory_order_release);
   return static_cast<cuda::Stream>(stream);
 }
 
@@ -162,9 +177,14 @@ nb::object to_tensor(Tensor tensor) {
   if (tensor.is_read_only()) tensor = tensor.clone();
   const nb::handle owner = torch_owner(tensor);
   if (tensor.device() != Device{} && !(owner && cuda::is_unused(tensor))) {
-    // PyTorch's stream waits for our work, and the memory is freed only after that stream's.
-    const cuda::StreamScope theirs(tensor.device(), current_stream(tensor.device()));
-    cuda::use(cuda::Context(tensor.device()), tensor);
+    // PyTorch's stream waits for our work. Memory that is not its own is freed after that stream's.
+    const cuda::Stream stream = current_stream(tensor.device());
+    const cuda::StreamScope theirs(tensor.device(), stream);
+    if (owner) {
+      cuda::use(cuda::Context(tensor.device()), tensor);
+    } else {
+      cuda::lend(tensor, stream);
+    }
   }
   if (owner && tensor.numel() > 0) return view_of(owner, tensor);
   if (library.exchange == nullptr) {

@@ -25,7 +25,7 @@ struct Block {
   std::mutex mutex{};
   /// Those that have used it, the latest last.
   boost::container::small_vector<std::shared_ptr<Timeline>, 2> streams{};
-  bool lent = false;  ///< to a stream that is not among them
+  bool lent = false;  ///< to a stream whose later work we cannot see
 };
 
 namespace {
@@ -45,56 +45,24 @@ Block* block_of(const Tensor& tensor) {
   return block.get();
 }
 
-/// Blocks that were dropped during a capture, which would have taken their freeing for its own.
+/// Blocks that cannot be freed where they were dropped. A capture would have taken that for its
+/// own work, or they are lent, and need a wait for the whole GPU that would break any capture.
 struct Postponed : std::vector<Block*> {};
 constinit std::atomic<bool> any_postponed = false;
 
-void release_postponed() {
-  if (!any_postponed.load(std::memory_order_relaxed) || !any_postponed.exchange(false)) return;
-  const Postponed blocks = std::exchange(*core::Locked<Postponed>(), {});
-  for (Block* const block : blocks) release(block);
-}
-
 void release_pool(const Context& context) {
   context.refuse_capture();
-  release_postponed();
+  release_postponed(context);
   driver().cuCtxSynchronize();
   driver().cuMemPoolTrimTo(context.gpu.pool, 0);
 }
 
-}  // namespace
-
-Allocation allocate(Device device, std::int64_t bytes) {
-  const Context context(device);
-  release_postponed();
-  std::unique_ptr<Block> block(new Block{.device = device});
-  // A graph that allocated for itself would have to free the memory again before each replay.
-  const Stream stream = context.capture != nullptr ? context.gpu.own_stream : context.stream;
-  if (context.capture == nullptr) block->streams = {Timeline::current(device)};
-  const auto& from_pool = driver().cuMemAllocFromPoolAsync;
-  const auto attempt = [&] {
-    return from_pool.unchecked(&block->address, bytes, context.gpu.pool, stream);
-  };
-  int status = attempt();
-  if (status == error_out_of_memory && context.capture == nullptr) {
-    release_pool(context);
-    status = attempt();
-  }
-  if (status == error_out_of_memory) {
-    fail<MemoryError>("cannot allocate {} bytes on {}", bytes, name(device));
-  }
-  if (status != success) fail_driver_call(from_pool.name, status);
-  if (context.capture != nullptr) driver().cuStreamSynchronize(stream);
-  auto* const data = reinterpret_cast<char*>(block->address);  // NOLINT(performance-no-int-to-ptr)
-  return {block.release(), data};
-}
-
-void release(Block* block) noexcept {
+void release_or_postpone(Block* block, bool may_wait) noexcept {
   std::unique_ptr<Block> owned(block);
   try {
     const PushedContext context(block->device);
     if (std::ranges::any_of(block->streams, &Timeline::is_captured) ||
-        (block->lent && is_capturing(current_stream(block->device)))) {
+        (block->lent && (!may_wait || is_capturing(nullptr)))) {
       core::Locked<Postponed>()->push_back(owned.release());
       any_postponed = true;
       return;
@@ -114,6 +82,44 @@ void release(Block* block) noexcept {
     // gone with its context.
     if (block->give_back) defer(std::move(block->give_back));
   }
+}
+
+}  // namespace
+
+Allocation allocate(Device device, std::int64_t bytes) {
+  const Context context(device);
+  release_postponed(context);
+  std::unique_ptr<Block> block(new Block{.device = device});
+  // A graph that allocated for itself would have to free the memory again before each replay.
+  const Stream stream = context.capture != nullptr ? context.gpu.own_stream : context.stream;
+  if (context.capture == nullptr) block->streams = {Timeline::current(device)};
+  const auto& from_pool = driver().cuMemAllocFromPoolAsync;
+  const auto attempt = [&] {
+    return from_pool.unchecked(&block->address, bytes, context.gpu.pool, stream);
+  };
+  int status = attempt();
+  if (status == error_out_of_memory && context.capture == nullptr) {
+    release_pool(context);
+    if (const Peer* const other = peer) other->release_cache();
+    status = attempt();
+  }
+  if (status == error_out_of_memory) {
+    fail<MemoryError>("cannot allocate {} bytes on {}", bytes, name(device));
+  }
+  if (status != success) fail_driver_call(from_pool.name, status);
+  if (context.capture != nullptr) driver().cuStreamSynchronize(stream);
+  auto* const data = reinterpret_cast<char*>(block->address);  // NOLINT(performance-no-int-to-ptr)
+  return {block.release(), data};
+}
+
+void release(Block* block) noexcept { release_or_postpone(block, /*may_wait=*/false); }
+
+void release_postponed(const Context& context) {
+  if (context.capture != nullptr || !any_postponed.load(std::memory_order_relaxed) ||
+      !any_postponed.exchange(false))
+    return;
+  const Postponed blocks = std::exchange(*core::Locked<Postponed>(), {});
+  for (Block* const block : blocks) release_or_postpone(block, /*may_wait=*/true);
 }
 
 void give_back(const TensorImpl& owner, std::function<void()> release) noexcept {
@@ -154,7 +160,8 @@ bool is_unused(const Tensor& tensor) {
 void lend(const Tensor& tensor, Stream consumer) {
   const Context context(tensor.device());
   use(context, tensor);
-  if (consumer == context.stream) return;
+  // Of all streams, only the default one is sure to be there when the memory is freed.
+  if (consumer == nullptr && context.stream == nullptr) return;
   context.order(consumer, context.stream);
   if (Block* const block = block_of(tensor)) {
     const std::lock_guard lock(block->mutex);

@@ -20,10 +20,12 @@ struct Allocation {
 };
 
 /// On the current stream, or during a capture for any stream. Throws MemoryError, after it has
-/// released the pool and tried again.
+/// released the pool and the peer's cache, and tried again.
 Allocation allocate(Device device, std::int64_t bytes);
-/// If one of the block's streams is being captured, it is freed at a later allocation.
+/// A block that is lent, or that has a stream which is being captured, is only postponed.
 void release(Block* block) noexcept;
+/// Frees those, unless the context's stream is being captured. This may wait for the whole GPU.
+void release_postponed(const Context& context);
 
 /// Runs `release`, which frees the memory that `owner` holds for another library, once our work on
 /// that memory has ended. That may be at a later `release_finished`.

@@ -8,6 +8,7 @@
 
 #include "core/fail.h"
 #include "core/fork_safe.h"
+#include "core/gpu/blocks.h"
 #include "core/gpu/capture.h"
 #include "core/gpu/deferred.h"
 
@@ -38,7 +39,12 @@ void swap_capture_mode(int& mode) { driver().cuThreadExchangeStreamCaptureMode.u
 Capture* capture_on(Stream stream) {
   if (!is_capturing(stream)) [[likely]]
     return nullptr;
-  if (stream == nullptr) fail_in_capture("work on the default stream");
+  if (stream == nullptr) {
+    fail<RuntimeError>(
+        "a stream is being captured into a CUDA graph, and this call is on the default one; make "
+        "the "
+        "captured stream current, as rl.cuda.stream does, or make this call outside the capture");
+  }
   return &Capture::of(stream);
 }
 
@@ -96,6 +102,8 @@ void raise_fault(const Gpu& gpu) {
 
 }  // namespace
 
+constinit std::atomic<const Peer*> peer = nullptr;
+
 PushedContext::PushedContext(Device device) : gpu(gpu_of(device)) {
   driver().cuCtxPushCurrent_v2(gpu.context);
   swap_capture_mode(capture_mode_);
@@ -135,7 +143,14 @@ bool is_capturing(Stream stream) {
   // The legacy stream waits for all blocking streams, so it is refused while any is captured.
   if (status == error_capture_implicit) return true;
   if (status != success) fail_driver_call(ask.name, status);
-  return capture != capture_status_none;
+  if (capture != capture_status_none || stream != nullptr) return capture != capture_status_none;
+  const Peer* const other = peer;
+  if (other == nullptr) return false;
+  int ordinal = 0;
+  driver().cuCtxGetDevice(&ordinal);
+  const Stream theirs =
+      other->current_stream({DeviceType::cuda, static_cast<std::uint8_t>(ordinal)});
+  return theirs != nullptr && is_capturing(theirs);
 }
 
 bool is_started(Device device) { return started[device.index] != nullptr && is_usable(device); }
@@ -148,6 +163,7 @@ std::uint32_t fault_code(core::Fault fault, const std::string& label) {
 void synchronize(Device device) {
   const Context context(device);
   context.refuse_capture();
+  release_postponed(context);
   driver().cuCtxSynchronize();
   release_finished();
   raise_fault(context.gpu);

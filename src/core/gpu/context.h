@@ -1,6 +1,7 @@
 // A GPU's primary context, which PyTorch and CuPy share, and the order of work in it.
 #pragma once
 
+#include <atomic>
 #include <string>
 
 #include "core/fault.h"
@@ -61,7 +62,16 @@ class Context : public PushedContext {
   void finish() const;
 };
 
-/// Whether work on the stream would join a CUDA graph's capture, or break one. Needs a context.
+/// A library that shares the GPUs with us, as PyTorch does.
+struct Peer {
+  Stream (*current_stream)(Device);  ///< of the calling thread
+  void (*release_cache)();           ///< returns its unused memory to the driver
+};
+/// Null until a front end has met one. It must last for ever.
+extern constinit std::atomic<const Peer*> peer;
+
+/// Whether work on the stream would join a CUDA graph's capture, or break one. Needs a context. The
+/// default stream also counts while the peer captures, since that graph would miss our work.
 bool is_capturing(Stream stream);
 
 /// Whether this process has used the device.

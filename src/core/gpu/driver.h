@@ -90,6 +90,7 @@ struct PoolProperties {
   X(cuEventCreate, CUevent_st**, unsigned)                                                  \
   X(cuEventDestroy_v2, CUevent_st*)                                                         \
   X(cuEventRecord, CUevent_st*, Stream)                                                     \
+  X(cuEventSynchronize, CUevent_st*)                                                        \
   X(cuEventQuery, CUevent_st*)                                                              \
   X(cuEventElapsedTime, float*, CUevent_st*, CUevent_st*)                                   \
   X(cuModuleLoadDataEx, CUmod_st**, const void*, unsigned, int*, void**)                    \

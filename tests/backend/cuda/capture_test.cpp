@@ -7,6 +7,7 @@
 #include "backend/cuda/driver_calls.h"
 #include "backend/cuda/jit/compiler.h"
 #include "core/gpu/blocks.h"
+#include "core/gpu/context.h"
 
 namespace ridgeline::test {
 namespace {
@@ -126,6 +127,24 @@ TEST_F(Capturing, FreesLaterWhatIsDroppedMeanwhile) {
   calls();
   const Tensor next = empty({4}, DType::int8, gpu);
   EXPECT_THAT(calls(), ElementsAre("cuMemFreeAsync@16", "cuMemAllocFromPoolAsync@16"));
+}
+
+// As under torch.cuda.graph, whose stream the driver does not tie to the default one.
+TEST_F(Capturing, ByAPeerRefusesTheDefaultStream) {
+  const InContext theirs;
+  static CUstream stream = nullptr;
+  static constexpr cuda::Peer peer{[](Device) { return stream; }, [] {}};
+  cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING);
+  cuda::peer = &peer;
+  cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  EXPECT_ERROR(x_ + x_, RuntimeError, "make the captured stream current");
+  EXPECT_ERROR(cuda::synchronize(), RuntimeError, refusal);
+  CUgraph graph = nullptr;
+  cuStreamEndCapture(stream, &graph);
+  EXPECT_EQ((x_ + x_).at({3}).to_int(), 6);
+  cuda::peer = nullptr;
+  cuGraphDestroy(graph);
+  cuStreamDestroy(stream);
 }
 
 TEST(FirstUseOfAGpu, MayBeDuringACapture) {

@@ -108,9 +108,29 @@ TEST_F(DriverCalls, MemoryIsFreedOnlyAfterEveryStreamThatUsedIt) {
 TEST_F(DriverCalls, MemoryLentToAnUnknownStreamIsFreedOnlyAfterAllWork) {
   cuda::lend(x_ + x_, nullptr);
   EXPECT_THAT(calls(), Not(Contains("cuCtxSynchronize")));
+  // Dropping a tensor must not wait, which would break any capture that we cannot see.
   cuda::lend(x_ + x_, stream_number(16));
+  EXPECT_THAT(calls(), AllOf(Contains("cuStreamWaitEvent@16"), Not(Contains("cuCtxSynchronize")),
+                             Not(Contains(testing::HasSubstr("Free")))));
+  const Tensor next = empty({4}, DType::int8, gpu);
   EXPECT_THAT(calls(),
-              testing::AllOf(Contains("cuStreamWaitEvent@16"), Contains("cuCtxSynchronize")));
+              ElementsAre("cuCtxSynchronize", "cuMemFreeAsync", "cuMemAllocFromPoolAsync"));
+}
+
+TEST_F(DriverCalls, MemoryLentToOurOwnStreamLastsThroughWorkAfterTheScope) {
+  Tensor lent = x_ + x_;
+  const Tensor copy = zeros({1000}, DType::int32, gpu);
+  {
+    const cuda::StreamScope scope(gpu, stream_number(16));
+    cuda::lend(lent, stream_number(16));
+  }
+  const InContext theirs;
+  cuMemcpyDtoDAsync(cuda::to_address(copy.data()), cuda::to_address(lent.data()), 4000,
+                    stream_number(16));
+  lent = {};
+  const Tensor next = empty({4}, DType::int8, gpu);
+  cuda::synchronize();
+  EXPECT_EQ(copy.at({7}).to_int(), 14);
 }
 
 TEST_F(DriverCalls, TheLegacyHandleIsTheDefaultStreamAndThePerThreadOneIsRefused) {
@@ -204,6 +224,26 @@ TEST_F(DriverCalls, ABadIndexFailsAnAssertionForACallerThatWaitsByItself) {
   EXPECT_EQ(cuCtxSynchronize(), CUDA_ERROR_ASSERT);
   call_with(fuse([](auto x) { return index_select(x, 0, x); }), x_, {.asserts = true});
   EXPECT_EQ(cuCtxSynchronize(), CUDA_SUCCESS);
+}
+
+TEST_F(DriverCalls, FewOfAnotherLibrarysArraysWaitAtOnce) {
+  int alive = 0;
+  for (int i = 0; i < 60; ++i) {
+    ++alive;
+    from_blob(x_.data(), {1000}, DType::int32, {.device = gpu, .release = [&] { --alive; }}).neg_();
+    EXPECT_LE(alive, 16);
+  }
+  cuda::synchronize();
+  EXPECT_EQ(alive, 0);
+}
+
+TEST_F(DriverCalls, ThePeersCacheIsReleasedBeforeAnAllocationFails) {
+  static constexpr cuda::Peer peer{[](Device) { return cuda::Stream{}; },
+                                   [] { fail_next("cuMemAllocFromPoolAsync", CUDA_SUCCESS, 0); }};
+  cuda::peer = &peer;
+  fail_next("cuMemAllocFromPoolAsync", CUDA_ERROR_OUT_OF_MEMORY, 100);
+  EXPECT_NO_THROW(empty({4}, DType::int8, gpu));
+  cuda::peer = nullptr;
 }
 
 TEST_F(DriverCalls, PlainCudaIsTheDeviceThatTheThreadChose) {

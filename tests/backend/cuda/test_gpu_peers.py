@@ -1,5 +1,6 @@
 """PyTorch's and CuPy's arrays on a real GPU."""
 
+import gc
 import itertools
 import subprocess
 import sys
@@ -44,6 +45,8 @@ def test_calls_follow_torchs_current_stream():
 
 def test_results_come_from_torchs_allocator():
     x = torch.randn(64, 1024, device="cuda")
+    gc.collect()
+    rl.cuda.synchronize()  # Earlier tests' arrays are let go.
     before = torch.cuda.memory_allocated()
     whole, row, turned = rl.fuse(lambda a: (y := a + 1, y[3], (a * 2).t()))(x)
     assert torch.cuda.memory_allocated() - before == 2 * x.nbytes
@@ -78,6 +81,8 @@ def test_a_graph_replays_our_calls_on_the_present_values():
         y = centred(x * 2, bias) * 3
         with pytest.raises(RuntimeError, match="captured into a CUDA graph"):
             rl.add(x, torch.tensor(2.0))
+        with pytest.raises(RuntimeError, match="make the captured stream current"):
+            bias * 2
     for _ in range(2):
         x.normal_()
         graph.replay()

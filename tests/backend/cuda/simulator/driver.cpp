@@ -52,6 +52,7 @@ struct CUctx_st {
   int device;
   std::map<CUstream, Queue> queues{};
   std::map<CUstream, CUgraph> captured{};
+  std::map<CUstream, bool> is_non_blocking{};
   std::set<CUstream> destroyed{};
   std::vector<std::map<CUstream, Queue>::node_type> orphans{};
   std::uintptr_t created = 0;
@@ -133,7 +134,8 @@ CUresult enter(const char* name, const Body& body, CUstream stream = nullptr) {
   }
 }
 
-/// Every stream counts as a blocking one, so a capture also puts the legacy stream out of use.
+/// A capture on any stream also puts the legacy stream out of use, as one on a blocking stream
+/// does.
 void require_no_capture(CUstream stream) {
   require(!current().destroyed.contains(stream), "a stream that has been destroyed");
   require(stream == nullptr ? current().captured.empty() : !current().captured.contains(stream),
@@ -390,16 +392,17 @@ CUresult cuGraphDestroy(CUgraph graph) {
 }
 
 /// Its handle is the last one that was destroyed, if any is.
-CUresult cuStreamCreate(CUstream* stream, unsigned /*flags*/) {
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   return enter(__func__, [&] {
     CUctx_st& context = current();
     if (context.destroyed.empty()) {
       *stream = std::bit_cast<CUstream>(std::uintptr_t{1000} + context.created++);
-      return;
+    } else {
+      *stream = context.destroyed.extract(context.destroyed.begin()).value();
+      // The old stream's work goes on apart, where events still find it.
+      context.orphans.push_back(context.queues.extract(*stream));
     }
-    *stream = context.destroyed.extract(context.destroyed.begin()).value();
-    // The old stream's work goes on apart, where events still find it.
-    context.orphans.push_back(context.queues.extract(*stream));
+    context.is_non_blocking[*stream] = (flags & CU_STREAM_NON_BLOCKING) != 0;
   });
 }
 
@@ -410,7 +413,9 @@ CUresult cuStreamDestroy(CUstream stream) {
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
   return enter(__func__, [&] {
     require(!current().destroyed.contains(stream), "a stream that has been destroyed");
-    if (stream == nullptr && !current().captured.empty()) return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+    const auto blocks = [](const auto& it) { return !current().is_non_blocking[it.first]; };
+    if (stream == nullptr && std::ranges::any_of(current().captured, blocks))
+      return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
     *status = current().captured.contains(stream) ? CU_STREAM_CAPTURE_STATUS_ACTIVE
                                                   : CU_STREAM_CAPTURE_STATUS_NONE;
     return CUDA_SUCCESS;
@@ -456,6 +461,13 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
     *event = {event->context, &queue, queue.given(), queue.seconds};
   };
   return enter(__func__, record, stream);
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  return enter(__func__, [&] {
+    require_relaxed();
+    event->queue->run_until(event->position);
+  });
 }
 
 CUresult cuEventQuery(CUevent event) {
