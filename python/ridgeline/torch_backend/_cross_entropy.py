@@ -57,7 +57,7 @@ def _save_only_row_totals(node: fx.Node) -> None:
     saved = functools.partial(add, policy=CheckpointPolicy.MUST_SAVE)
     x, dim, dtype = node.args[0], node.args[1], _value(node).dtype
     wide = torch.promote_types(dtype, torch.float32)
-    if wide != dtype:
+    if wide != _value(x).dtype:
         x = again(aten._to_copy.default, x, dtype=wide)
     near = again(aten.sub.Tensor, x, saved(aten.amax.default, x, [dim], True))
     total = add(aten.sum.dim_IntList, add(aten.exp.default, near), [dim], True)

@@ -3,9 +3,11 @@
 import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import ridgeline as rl
 from ridgeline.torch_backend import _program, backend
+from ridgeline.torch_backend._cross_entropy import shorten_cross_entropy
 
 
 @pytest.fixture
@@ -34,7 +36,10 @@ def traced(monkeypatch):
 
 def test_they_stay_with_pytorch_unless_asked_for(traced):
     assert "whole graph stays with PyTorch" in traced(lambda x: [x + 1], ["cuda"])[0]
-    assert "a tensor is on cuda" in traced(lambda x: [x + 1, torch.ones(3, device="cuda") + 1], ["cpu"])[0]
+    assert (
+        "a tensor is on cuda"
+        in traced(lambda x: [x + 1, torch.ones(3, device="cuda") + 1], ["cpu"])[0]
+    )
 
 
 def test_a_kernel_keeps_to_one_device_and_dropout_stays(traced):
@@ -45,6 +50,21 @@ def test_a_kernel_keeps_to_one_device_and_dropout_stays(traced):
     assert "fused   1 x mul\n" in report
     assert "mul: its tensors are on different devices" in report
     assert "native_dropout: its random numbers must be PyTorch's" in report
+
+
+def test_cross_entropy_widens_first_where_log_softmax_does():
+    def loss(x, target):
+        logs = torch.ops.aten._log_softmax(x, 1, True)
+        return torch.ops.aten.nll_loss_forward(logs, target, None, 1, -100)
+
+    with FakeTensorMode():
+        x = torch.empty(8, 500, dtype=torch.float16, device="cuda")
+        module = make_fx(loss, tracing_mode="fake")(
+            x, torch.empty(8, dtype=torch.int64, device="cuda")
+        )
+    shorten_cross_entropy(module)
+    [power] = module.graph.find_nodes(op="call_function", target=torch.ops.aten.exp.default)
+    assert power.meta["val"].dtype == torch.float32
 
 
 def test_a_kernel_runs_where_its_tensors_are(traced, monkeypatch):
