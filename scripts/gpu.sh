@@ -80,10 +80,14 @@ step_bench() {
 run() {
   export PYTHONPATH=$folder/python PYTHONUNBUFFERED=1
   (($# > 0)) || set -- build test sanitize bench
+  # A step stops at its first failure, but the later ones still run: time on a GPU is scarce.
+  local status=0
   for step in "$@"; do
     echo "== $step"
-    "step_$step"
+    "step_$step" &
+    wait $! || status=1
   done
+  return "$status"
 }
 
 case ${1:-} in

@@ -21,6 +21,9 @@ settings.register_profile(
 )
 settings.load_profile("ridgeline")
 
+# On a GPU, PyTorch's convolutions would otherwise round more than the tests allow.
+os.environ.setdefault("NVIDIA_TF32_OVERRIDE", "0")
+
 # A shell's background job ignores Ctrl-C, and so would the programs that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -44,7 +47,6 @@ def pytest_generate_tests(metafunc):
     if "torch_device" in metafunc.fixturenames:
         import torch
 
-        torch.backends.cudnn.allow_tf32 = False
         metafunc.parametrize("torch_device", ["cpu", *["cuda"] * torch.cuda.is_available()])
 
 
