@@ -115,7 +115,8 @@ class TileEmitter {
   Value* shared_address(const Staging& staging, const Cell& cell) {
     Value* top = b_.CreateMul(cell.column, fn_.constant(spec_.tile.rows));
     for (const auto [columns, elements] : spec_.tile.padding(staging.dtype)) {
-      top = b_.CreateAdd(top, b_.CreateMul(b_.CreateUDiv(cell.column, fn_.constant(columns)), fn_.constant(elements)));
+      top = b_.CreateAdd(top, b_.CreateMul(b_.CreateUDiv(cell.column, fn_.constant(columns)),
+                                           fn_.constant(elements)));
     }
     return b_.CreateGEP(body_.primitives().stored_type(staging.dtype), staging.memory,
                         b_.CreateAdd(top, cell.row));
