@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Checks and times large operators on a GPU, beside eager PyTorch and Inductor.
 
-Prints a Markdown table, and exits with 1 if a result is wrong. All contenders take PyTorch's tensors
-and make their own results. Calls run back to back on data several times the size of the L2 cache,
-in rounds that take the contenders in turn. The roof is the driver's copy of as many bytes.
+Prints a Markdown table, and exits with 1 if a result is wrong. All contenders take PyTorch's
+tensors and make their own results. Calls run back to back on data several times the size of the L2
+cache, in rounds that take the contenders in turn. The roof is the driver's copy of as many bytes.
 """
 
 import argparse
@@ -125,7 +125,7 @@ def measure(case: Case) -> str:
     del before, results
 
     torch.compiler.reset()
-    contenders = {
+    contenders: dict[str, Function] = {
         "ours": ours,
         "eager": case.function,
         "inductor": torch.compile(case.function, dynamic=False),
@@ -137,7 +137,8 @@ def measure(case: Case) -> str:
     calls["copy"] = functools.partial(torch.empty_like(source).copy_, source)
     times = race(calls, 20)
     own = times["ours"]
-    return f"{moved / own / 1e9:,.0f} | {times['copy'] / own:.0%} | {times['eager'] / own:.2f} | {times['inductor'] / own:.2f}"
+    copy, eager, inductor = (times[name] / own for name in ("copy", "eager", "inductor"))
+    return f"{moved / own / 1e9:,.0f} | {copy:.0%} | {eager:.2f} | {inductor:.2f}"
 
 
 def print_launches() -> None:
@@ -178,9 +179,8 @@ def main() -> int:
         return 0
 
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
-    print(
-        "| Case | dtype | GB/s | Of a copy | Over eager | Over Inductor |\n|---|---|--:|--:|--:|--:|"
-    )
+    print("| Case | dtype | GB/s | Of a copy | Over eager | Over Inductor |")
+    print("|---|---|--:|--:|--:|--:|")
     wrong = 0
     for name, case in cases:
         try:

@@ -11,7 +11,7 @@ __all__ = ["current_device", "device_count", "is_available", "stream", "synchron
 
 
 def current_device() -> int:
-    """The index of the GPU that "cuda" names: the one this thread chose in PyTorch, CuPy or CUDA."""
+    """The index of the GPU that "cuda" names, which this thread chose in PyTorch, CuPy or CUDA."""
     return _C.current_device().index or 0
 
 

@@ -1,4 +1,4 @@
-"""The torch.compile back end's graphs on a GPU, traced with fake tensors so that PyTorch needs none."""
+"""The torch.compile back end's graphs on a GPU. Fake tensors spare PyTorch from needing one."""
 
 import pytest
 import torch
