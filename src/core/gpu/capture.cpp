@@ -1,6 +1,6 @@
 #include "core/gpu/capture.h"
 
-#include <utility>
+#include <bit>
 
 #include "core/fail.h"
 #include "core/fork_safe.h"
@@ -48,10 +48,9 @@ void Capture::keep(const Tensor& tensor) {
   if (owner.held != nullptr) tensors_.try_emplace(&owner, tensor);
 }
 
-void Capture::keep(std::shared_ptr<const void> object) {
-  const void* const address = object.get();
+void Capture::keep(const std::shared_ptr<const void>& object) {
   const std::lock_guard lock(mutex_);
-  objects_.try_emplace(address, std::move(object));
+  objects_.try_emplace(object.get(), object);
 }
 
 Tensor& Capture::seed_shift(Stream stream) {

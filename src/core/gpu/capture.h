@@ -20,7 +20,7 @@ class Capture {
 
   /// Keeps the tensor's memory, unless the tensor itself does not.
   void keep(const Tensor& tensor);
-  void keep(std::shared_ptr<const void> object);
+  void keep(const std::shared_ptr<const void>& object);
 
   /// An int64 that the stream's work adds to its seeds, so that each replay draws afresh. It is
   /// undefined until the stream's first draw, and only the thread that is using the stream may

@@ -1,6 +1,7 @@
 #include "core/gpu/deferred.h"
 
 #include <list>
+#include <tuple>
 #include <utility>
 
 #include "core/fork_safe.h"
@@ -26,7 +27,7 @@ bool is_due(Deferred& it, bool waits) {
     return driver().cuEventQuery.unchecked(it.event->handle()) != error_not_ready;
   } catch (const std::exception&) {
     // The context is gone, or this is a forked child, which must keep off the driver.
-    static_cast<void>(it.event.release());
+    std::ignore = it.event.release();
     return true;
   }
 }

@@ -1,6 +1,7 @@
 #include "core/gpu/streams.h"
 
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "core/fail.h"
@@ -34,7 +35,7 @@ std::shared_ptr<Timeline> timeline_of(Device device, Stream stream) {
 
 Timeline::~Timeline() {
   // A forked child must keep off the driver.
-  if (!is_usable(device_)) static_cast<void>(left_.release());
+  if (!is_usable(device_)) std::ignore = left_.release();
 }
 
 const std::shared_ptr<Timeline>& Timeline::current(Device device) {
