@@ -93,14 +93,15 @@ ir::Reduced order_for(const Run& run, std::int64_t count, Reduction kind, DType 
   constexpr std::int64_t batched_float32_run = 64;
   // Batches in float64 spare a CPU nothing, and on a shorter row cost it a tenth of its time.
   constexpr std::int64_t batched_float64_row = 512;
-  const bool is_row = run.is_row() && count >= shortest_row;
-  const bool has_batches = kind == Reduction::sum &&
-                           ((element == DType::float32 && run.size >= batched_float32_run) ||
-                            (element == DType::float64 && is_row && count >= batched_float64_row));
-  return {!is_row             ? 1
-          : count >= long_row ? most_partials
-                              : most_partials / 2,
-          has_batches ? ir::Reduced::row_batch : 1};
+  ir::Reduced order;
+  if (run.is_row() && count >= shortest_row)
+    order.partials = count >= long_row ? most_partials : most_partials / 2;
+  const bool is_long = element == DType::float32
+                           ? run.size >= batched_float32_run
+                           : order.partials > 1 && count >= batched_float64_row;
+  if (kind == Reduction::sum && is_floating_point(element) && is_long)
+    order.batch = ir::Reduced::row_batch;
+  return order;
 }
 
 /// Reduces one run of `source`, whole or to one result for each chunk. Each value is read as
