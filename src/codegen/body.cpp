@@ -171,4 +171,13 @@ Values BodyEmitter::call(const ir::Combiner::Function& function, Values values) 
   return at(function.results);
 }
 
+Values Batcher::add(const Values& so_far, Value* value) const {
+  return batch == 1 ? body.update(so_far, value) : body.update_batch(so_far, value);
+}
+
+Values Batcher::take(const Values& state, const std::function<Values(const Values&)>& fill) const {
+  if (batch == 1) return fill(state);
+  return body.update(state, body.finish_batch(fill(body.start_batch(lanes_of(state[0])))));
+}
+
 }  // namespace ridgeline::codegen

@@ -1,6 +1,7 @@
 // The one emitter of bodies. A back end derives from it to say how operands and words are reached.
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "codegen/control.h"
@@ -99,6 +100,16 @@ class BodyEmitter {
   const ir::Instruction* scan_ = nullptr;
   ir::Combiner combiner_;
   ir::Combiner batch_combiner_;
+};
+
+/// Takes values into partial results: directly, or by way of a batch.
+struct Batcher {
+  Values add(const Values& so_far, llvm::Value* value) const;
+  /// `fill` calls `add` for the next values, of which a batch must hold all.
+  Values take(const Values& state, const std::function<Values(const Values&)>& fill) const;
+
+  BodyEmitter& body;
+  int batch;  ///< that of ir::Reduced
 };
 
 }  // namespace ridgeline::codegen

@@ -8,31 +8,10 @@ using codegen::part_of;
 using codegen::Values;
 using llvm::Value;
 
-namespace {
-
-/// Takes values into partial results: directly, or by way of a batch.
-struct Taker {
-  Values add(const Values& state, Value* value) const {
-    return batch == 1 ? body.update(state, value) : body.update_batch(state, value);
-  }
-
-  /// `fill` calls `add` for the next values, of which a batch must hold all.
-  Values take(const Values& state, const std::function<Values(const Values&)>& fill) const {
-    if (batch == 1) return fill(state);
-    return body.update(state,
-                       body.finish_batch(fill(body.start_batch(codegen::lanes_of(state[0])))));
-  }
-
-  BodyEmitter& body;
-  int batch;
-};
-
-}  // namespace
-
 void emit(FunctionBuilder& fn, nest::ReduceRows kind) {
   codegen::Builder& b = fn.builder;
   BodyEmitter body(fn);
-  const Taker taker{body, kind.batch};
+  const codegen::Batcher batcher{body, kind.batch};
   const int partials = fn.spec.lanes;
   const auto values_at = [&](Value* column, int lanes) {
     body.emit_at({column, lanes});
@@ -44,7 +23,7 @@ void emit(FunctionBuilder& fn, nest::ReduceRows kind) {
   const auto in_main_loop = [&](Value* at, Values state) {
     Value* const values = values_at(at, body.main_lanes());
     for (int first = 0; first < body.main_lanes(); first += partials)
-      state = taker.add(state, part_of(b, values, first, partials));
+      state = batcher.add(state, part_of(b, values, first, partials));
     return state;
   };
   // The last vector may overlap the one before. The lanes that do get the identity instead.
@@ -53,10 +32,10 @@ void emit(FunctionBuilder& fn, nest::ReduceRows kind) {
     Value* const values = values_at(at, partials);
     Value* const seen =
         body.done_lanes({at, partials, false, b.CreateSub(wanted, at)}, body.reduced_dtype());
-    return taker.add(state, b.CreateSelect(seen, body.identity(partials), values));
+    return batcher.add(state, b.CreateSelect(seen, body.identity(partials), values));
   };
   const auto take_step = [&](Value* at, const Values& state) {
-    return taker.take(state, [&](Values so_far) {
+    return batcher.take(state, [&](Values so_far) {
       // A body that is small enough to unroll is copied once more, to spare a batch its own loop.
       if (step > 2 * body.main_lanes())
         return fn.fold(at, b.CreateNSWAdd(at, fn.constant(step)), body.main_lanes(), so_far,
@@ -71,7 +50,7 @@ void emit(FunctionBuilder& fn, nest::ReduceRows kind) {
     const Values state =
         fn.fold(fn.constant(0), main_end, step, body.start_state(partials), take_step);
     const auto take_tail = [&] {
-      return taker.take(state, [&](const Values& start) {
+      return batcher.take(state, [&](const Values& start) {
         return fn.fold(main_end, fn.columns, partials, start, in_tail);
       });
     };
@@ -85,18 +64,18 @@ void emit(FunctionBuilder& fn, nest::ReduceRows kind) {
 
 void emit(FunctionBuilder& fn, nest::ReduceColumns kind) {
   BodyEmitter body(fn);
-  const Taker taker{body, kind.batch};
+  const codegen::Batcher batcher{body, kind.batch};
   const auto reduce = [&](const Columns& columns) {
     const auto add_row = [&](Value* row, const Values& state) {
       body.start_row(row);
       body.emit_at(columns);
-      return taker.add(state, body.reduced_value(columns.lanes));
+      return batcher.add(state, body.reduced_value(columns.lanes));
     };
     const auto add_batch = [&](Value* row, const Values& state) {
       if (kind.batch == 1) return add_row(row, state);
       Value* const end = fn.min(fn.builder.CreateNSWAdd(row, fn.constant(kind.batch)), fn.rows);
-      return taker.take(state,
-                        [&](const Values& start) { return fn.fold(row, end, 1, start, add_row); });
+      return batcher.take(
+          state, [&](const Values& start) { return fn.fold(row, end, 1, start, add_row); });
     };
     Value* const result = body.finish(
         fn.fold(fn.constant(0), fn.rows, kind.batch, body.start_state(columns.lanes), add_batch));

@@ -12,11 +12,7 @@ using llvm::Value;
 void reduce(FunctionBuilder& fn, BodyEmitter& body, const Offsets& start, Value* length) {
   codegen::Builder& b = fn.builder;
   const int lanes = fn.spec.lanes;
-  const int batch = fn.spec.stages[0].batch;
-  const auto add = [&](const Values& so_far) {
-    Value* const value = body.reduced_value(lanes);
-    return batch == 1 ? body.update(so_far, value) : body.update_batch(so_far, value);
-  };
+  const codegen::Batcher batcher{body, fn.spec.stages[0].batch};
   const auto in_steps_of = [&](int count) {
     return [&, count](Value* first, Values so_far) {
       std::vector<std::pair<Offsets, Loaded>> started;
@@ -26,19 +22,18 @@ void reduce(FunctionBuilder& fn, BodyEmitter& body, const Offsets& start, Value*
       }
       for (const auto& [offsets, loaded] : started) {
         body.compute(offsets, loaded, lanes);
-        so_far = add(so_far);
+        so_far = batcher.add(so_far, body.reduced_value(lanes));
       }
       return so_far;
     };
   };
   // Takes the values from `first` to `end`. With batches, those are one batch.
   const auto take = [&](const Values& state, Value* first, Value* end, int count) {
-    const Values so_far =
-        codegen::fold(b, first, end, fn.constant(count),
-                      batch == 1 ? state : body.start_batch(lanes), in_steps_of(count));
-    return batch == 1 ? so_far : body.update(state, body.finish_batch(so_far));
+    return batcher.take(state, [&](const Values& so_far) {
+      return codegen::fold(b, first, end, fn.constant(count), so_far, in_steps_of(count));
+    });
   };
-  const int step = std::max(batch, fn.spec.unroll);
+  const int step = std::max(batcher.batch, fn.spec.unroll);
   Value* const whole = b.CreateAnd(length, fn.constant(-step));
   const auto take_step = [&](Value* first, const Values& state) {
     return take(state, first, b.CreateAdd(first, fn.constant(step)), fn.spec.unroll);
