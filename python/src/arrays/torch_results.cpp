@@ -26,8 +26,8 @@ struct Allocator {
           nb::object(torch.attr(std::string(name(dtype)).c_str())).release();
   }
 
-  /// What Inductor's code calls. It takes a third of the time of `torch.empty_strided`, and
-  /// allocates on the current device.
+  /// What Inductor's code calls. It skips PyTorch's dispatcher, and allocates on the current
+  /// device.
   nb::handle empty_strided;
   nb::handle enter_device;
   nb::handle leave_device;

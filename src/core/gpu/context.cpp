@@ -42,8 +42,8 @@ Capture* capture_on(Stream stream) {
   if (stream == nullptr) {
     fail<RuntimeError>(
         "a stream is being captured into a CUDA graph, and this call is on the default one; make "
-        "the "
-        "captured stream current, as rl.cuda.stream does, or make this call outside the capture");
+        "the captured stream current, as rl.cuda.stream does, or make this call outside the "
+        "capture");
   }
   return &Capture::of(stream);
 }
