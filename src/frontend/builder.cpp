@@ -83,6 +83,25 @@ ValueIds GraphBuilder::add_branch(ValueId condition, std::string label,
   return add_node({std::move(branch), {condition}, {}, std::move(label)}, result_count);
 }
 
+ValueIds GraphBuilder::add_graph(const ir::Graph& other, const ValueIds& inputs) {
+  ValueIds ours(other.value_count);
+  const auto translate = [&](ValueIds ids) {
+    for (ValueId& id : ids) id = ours[id];
+    return ids;
+  };
+  for (std::size_t i = 0; i < inputs.size(); ++i) ours[other.inputs[i].value] = inputs[i];
+  for (const auto& [id, value] : other.constants) ours[id] = add_constant(value);
+  for (const auto& [id, tensor] : other.captured) ours[id] = add_captured(tensor);
+  for (const std::int32_t position : other.main.nodes) {
+    const ir::Node& node = other.nodes[position];
+    const ValueIds results = add_node(
+        {std::get<ir::OperatorCall>(node.operation), translate(node.arguments), {}, node.label},
+        node.results.size());
+    for (std::size_t i = 0; i < results.size(); ++i) ours[node.results[i]] = results[i];
+  }
+  return translate(other.main.results);
+}
+
 ir::Graph GraphBuilder::finish(ValueIds outputs) {
   graph_.main = {std::move(open_.nodes), std::move(outputs)};
   lowering_.reset();

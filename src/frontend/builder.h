@@ -46,6 +46,9 @@ class GraphBuilder {
   ValueIds add_branch(ValueId condition, std::string label,
                       const std::function<ValueIds(std::size_t)>& build_arm);
 
+  /// Adds the nodes of another graph, which has no branch, and gives its outputs.
+  ValueIds add_graph(const ir::Graph& other, const ValueIds& inputs);
+
   const ir::Graph& graph() const { return graph_; }
   /// Nothing may be added afterwards.
   ir::Graph finish(ValueIds outputs);

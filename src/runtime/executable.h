@@ -52,7 +52,8 @@ class Executable {
   const Effects& effects() const { return effects_; }
   std::int64_t heap_bytes() const;
 
-  /// Fills `outputs`. A null generator means the default one.
+  /// Fills `outputs`. One that is defined already is the memory for that result, which must be a
+  /// whole new tensor of its layout. A null generator means the default one.
   void run(const ir::Graph& graph, std::span<const Argument> arguments, Generator* generator,
            Tensor* outputs, const GpuCall& on_gpu = {});
 

@@ -10,7 +10,7 @@ namespace ridgeline::runtime {
 class Executable::Run {
  public:
   Run(Executable& plan, const ir::Graph& graph, std::span<const Argument> arguments,
-      const GpuCall& on_gpu)
+      const Tensor* outputs, const GpuCall& on_gpu)
       : plan_(plan),
         graph_(graph),
         arguments_(arguments),
@@ -18,6 +18,9 @@ class Executable::Run {
         owned_(plan.storages_.size()) {
     for (std::int32_t i = 0; i < std::ssize(owned_); ++i) {
       if (plan.storages_[i].fetched) owned_[i] = core::on_device(original(i), plan.device_);
+    }
+    for (std::size_t i = 0; i < plan.outputs_.size(); ++i) {
+      if (outputs[i].defined()) owned_[plan.outputs_[i].storage] = outputs[i];
     }
     for (std::size_t i = 0; i < on_gpu.results.size(); ++i)
       owned_[plan.new_results_[i]] = on_gpu.results[i];
@@ -99,7 +102,7 @@ class Executable::Run {
     numbers_[ir::NumberProgram::offset_slot] = source.advance(generator_draws_);
     convert_numbers();
   }
-  Run run(*this, graph, arguments, on_gpu);
+  Run run(*this, graph, arguments, outputs, on_gpu);
   for (Action& action : actions_) {
     if (effects_.is_long && actions_.size() > 1) core::poll_if_due();
     run.perform(action);

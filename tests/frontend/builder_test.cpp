@@ -4,6 +4,7 @@
 
 #include "ir/print.h"
 #include "runtime/eager.h"
+#include "runtime/kernel_impl.h"
 #include "support/engine.h"
 
 namespace ridgeline::test {
@@ -25,6 +26,15 @@ TEST(GraphBuilder, FillsGapsWithDefaultsAndAddsNoNodeThatFailsToLower) {
   EXPECT_EQ(graph.nodes.size(), 1);
   EXPECT_THAT(ir::print(graph),
               testing::HasSubstr("slice(%0, dim=0, start=None, end=None, step=2)"));
+}
+
+TEST(GraphBuilder, JoinsGraphsWithTheirConstantsAndCaptures) {
+  const Tensor bias = tensor({10, 20});
+  const Kernel part = fuse([&](const Tensor& x) { return x * 2 + bias; });
+  frontend::GraphBuilder builder;
+  frontend::ValueIds values{builder.add_input({"x"})};
+  for (int i = 0; i < 2; ++i) values = builder.add_graph(KernelImpl::of(part).graph, values);
+  EXPECT_HOLDS(KernelImpl::make(builder.finish(values))(tensor({1, 2})), int64, 34, 68);
 }
 
 TEST(EagerKernels, AreSharedAndThoseOfGrowingListsAreBounded) {

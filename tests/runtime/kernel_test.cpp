@@ -1,6 +1,9 @@
 // Kernels from `fuse`, and their caches under many sizes.
 
 #include "backend/cpu/jit/compiler.h"
+#include "core/recorder.h"
+#include "runtime/dispatch.h"
+#include "runtime/executable.h"
 #include "support/engine.h"
 
 namespace ridgeline::test {
@@ -18,6 +21,33 @@ TEST(Fuse, ParametersTakeTensorsOrNumbers) {
   EXPECT_HOLDS(kernel(x, -1), int64, -1, -4, -9);
   EXPECT_HOLDS(kernel(0.5, x), float32, 0.25, 0.5, 0.75);
   EXPECT_ERROR(kernel(x), TypeError, "takes 2 arguments");
+}
+
+TEST(Fuse, APlanWritesAResultIntoTheMemoryThatItIsGiven) {
+  const Kernel kernel = fuse([](const Tensor& x) { return std::tuple(x + 1, x * 2); });
+  const Tensor x = tensor({1, 2, 3});
+  const Tensor given = zeros({3}, DType::int64);
+  const std::array arguments{Argument(x)};
+  const KernelImpl& impl = KernelImpl::of(kernel);
+  runtime::prepare(impl, arguments);
+  std::array outputs{Tensor(), given};
+  runtime::find_executable(impl, arguments)->run(impl.graph, arguments, nullptr, outputs.data());
+  EXPECT_HOLDS(outputs[0], int64, 2, 3, 4);
+  EXPECT_HOLDS(given, int64, 2, 4, 6);
+}
+
+TEST(Fuse, AStridedViewOfAResultStaysWithinIt) {
+  const auto viewed_from = [](std::int64_t offset) {
+    return fuse([=](const Tensor& x) {
+      const Tensor doubled = x * 2;
+      const std::array<std::int64_t, 1> sizes{2}, strides{-2};
+      const std::array<Argument, 4> arguments{doubled, Ints(sizes), Ints(strides), offset};
+      return core::active_recorder->record("numpy::strided", arguments) + 1;
+    })(tensor({1, 2, 3, 4}));
+  };
+  EXPECT_HOLDS(viewed_from(3), int64, 9, 5);
+  for (const std::int64_t offset : {1, 4})
+    EXPECT_ERROR(viewed_from(offset), ValueError, "elements that the input lacks");
 }
 
 TEST(Fuse, ReturnsNothingOrSeveralTensors) {

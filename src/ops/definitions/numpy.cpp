@@ -94,11 +94,30 @@ Value astype(Call& call) {
                  rounded_for_float16, input);
 }
 
+/// The view that NumPy took of an array which had no elements yet. It stays within that array.
+Value strided(Call& call) {
+  const TensorValue& input = call.tensor("input");
+  Layout layout{call.ints("size"), call.ints("stride"), call.integer("offset")};
+  core::check_sizes(layout.sizes);
+  if (layout.sizes.size() != layout.strides.size())
+    fail<ValueError>("needs a stride for each size");
+  const core::Extent whole = core::extent(input.layout.sizes, input.layout.strides);
+  const core::Extent part = core::extent(layout.sizes, layout.strides);
+  if (!core::is_dense(input.layout.sizes, input.layout.strides) ||
+      layout.offset < whole.begin - part.begin || layout.offset > whole.end - part.end) {
+    fail<ValueError>("the view reaches elements that the input lacks");
+  }
+  layout.offset += input.layout.offset;
+  return with_layout(input, std::move(layout));
+}
+
 }  // namespace
 
 extern const Definitions numpy_operators = {
     {"numpy::ordered(List operands, Tensor value)", "", is_internal, ordered},
     {"numpy::astype(Tensor input, DType dtype)", "", is_internal, astype},
+    {"numpy::strided(Tensor input, Ints size, Ints stride, Int offset)", "", is_internal | is_view,
+     strided},
 };
 
 }  // namespace ridgeline::ops
