@@ -223,7 +223,7 @@ def test_values_derived_from_a_captured_array_need_no_new_trace(make):
     [
         lambda library, w: w.argsort(0),
         lambda library, w: w @ w,
-        lambda library, w: library.linalg.norm(w * 2),
+        lambda library, w: library.median(w * 2),
         lambda library, w: w[w > 0],
         lambda library, w: float(w[0]),
         lambda library, w: 2 if w.sum() > 9 else 3,

@@ -290,14 +290,13 @@ def test_selections_and_reductions(function, dtype):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda a: a.repeat(2), "ndarray.repeat"),
         (lambda a: a.argsort(), "ndarray.argsort"),
-        (lambda a: np.repeat(a, 2), "repeat"),
-        (lambda a: np.sign(a), "sign"),
-        (lambda a: np.add.reduce(a), "add.reduce"),
-        (lambda a: np.add(a, a, where=True, dtype="f8"), "add with where, dtype"),
-        (lambda a: np.sum(a, dtype="f8"), "sum with these arguments"),
-        (lambda a: a.reshape(2, order="F"), "ndarray.reshape with these arguments"),
+        (lambda a: np.unique(a), "unique"),
+        (lambda a: np.spacing(a), "spacing"),
+        (lambda a: np.add.reduceat(a, [0]), "add.reduceat"),
+        (lambda a: np.add(a, a, order="F", subok=False), "add with order, subok"),
+        (lambda a: np.sum(a, initial=1), "sum with these arguments"),
+        (lambda a: a.reshape(2, copy=True), "ndarray.reshape with these arguments"),
         (lambda a: a == None, "conversion of a NoneType"),  # noqa: E711
         (lambda a: 2 ** a.astype(int), "power with an array of signed integers"),
         (lambda a: np.reciprocal(a.astype(int)), "reciprocal of integers"),
