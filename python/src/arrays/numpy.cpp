@@ -1,8 +1,7 @@
 #include "arrays/numpy.h"
 
-#define NPY_NO_DEPRECATED_API NPY_API_VERSION
-#include <numpy/arrayobject.h>
-#include <numpy/arrayscalars.h>
+#define RIDGELINE_HOLDS_NUMPY_API
+#include "arrays/numpy_api.h"
 
 #include <array>
 #include <bit>
@@ -24,13 +23,6 @@ using namespace nb::literals;
 bool is_ml_dtype(std::string_view type_name, DType dtype) {
   constexpr std::string_view package = "ml_dtypes.";
   return type_name.starts_with(package) && type_name.substr(package.size()) == name(dtype);
-}
-
-void load() {
-  if (array_type != nullptr) return;
-  nb::module_::import_("numpy");
-  if (_import_array() < 0) throw nb::python_error();
-  array_type = &PyArray_Type;
 }
 
 bool is_in_use() {
@@ -68,6 +60,13 @@ PyArray_Descr* encode(DType dtype) {
 
 }  // namespace
 
+void load() {
+  if (array_type != nullptr) return;
+  nb::module_::import_("numpy");
+  if (_import_array() < 0) throw nb::python_error();
+  array_type = &PyArray_Type;
+}
+
 bool is_array(nb::handle object) {
   if (!is_in_use() || !PyArray_Check(object.ptr())) return false;
   if (PyArray_CheckExact(object.ptr()) ||
@@ -104,9 +103,8 @@ nb::object plain_copy(nb::handle array) {
   return copy;
 }
 
-nb::object to_array(Tensor tensor) {
+nb::object array_over(const Tensor& tensor) {
   load();
-  tensor = for_export(std::move(tensor));
   const detail::TensorImpl& impl = *detail::TensorImpl::of(tensor);
   const core::Signature signature = impl.signature;
   if (signature.device != Device{}) {
@@ -116,9 +114,14 @@ nb::object to_array(Tensor tensor) {
   for (std::size_t d = 0; d < signature.rank; ++d) {
     strides[d] = impl.strides()[d] * itemsize(signature.dtype);
   }
-  nb::object array = checked(PyArray_NewFromDescr(
-      array_type, encode(signature.dtype), signature.rank, impl.dims(), strides.data(), impl.data,
-      signature.read_only ? 0 : NPY_ARRAY_WRITEABLE, nullptr));
+  return checked(PyArray_NewFromDescr(array_type, encode(signature.dtype), signature.rank,
+                                      impl.dims(), strides.data(), impl.data,
+                                      signature.read_only ? 0 : NPY_ARRAY_WRITEABLE, nullptr));
+}
+
+nb::object to_array(Tensor tensor) {
+  tensor = for_export(std::move(tensor));
+  nb::object array = array_over(tensor);
   if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()),
                             wrap(std::move(tensor)).release().ptr()) < 0) {
     throw nb::python_error();

@@ -10,6 +10,9 @@ namespace ridgeline::python::numpy {
 /// Null until `is_array` has met one.
 extern PyTypeObject* array_type;
 
+/// Imports NumPy.
+void load();
+
 /// Throws for a subclass whose meaning would be lost, such as a masked array.
 bool is_array(nb::handle object);
 
@@ -23,6 +26,8 @@ bool is_swapped(nb::handle array);
 /// A copy that `borrow` takes, and that cannot be written in the original's place.
 nb::object plain_copy(nb::handle array);
 
+/// An array that keeps nothing alive.
+nb::object array_over(const Tensor& tensor);
 nb::object to_array(Tensor tensor);
 
 /// Reads a dtype, or a scalar type such as `numpy.float32`.

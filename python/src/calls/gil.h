@@ -19,10 +19,11 @@ inline void run_signal_handlers() {
   if (PyErr_CheckSignals() != 0) throw nanobind::python_error();
 }
 
-/// Long work in its scope calls `run_signal_handlers` now and then.
+/// Long work in its scope calls `poll` now and then, unless that is null.
 class WithoutGil {
  public:
-  WithoutGil() : state_(PyEval_SaveThread()) {}
+  WithoutGil() : WithoutGil(run_signal_handlers) {}
+  explicit WithoutGil(void (*poll)()) : state_(PyEval_SaveThread()), polling_(poll) {}
   WithoutGil(const WithoutGil&) = delete;
 
   ~WithoutGil() {
@@ -37,7 +38,7 @@ class WithoutGil {
 
  private:
   PyThreadState* state_;
-  core::InterruptPolling polling_{run_signal_handlers};
+  core::InterruptPolling polling_;
 };
 
 }  // namespace ridgeline::python

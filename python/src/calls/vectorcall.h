@@ -11,6 +11,16 @@
 
 namespace ridgeline::python {
 
+/// The `tp_descr_get` of a decorator's result. As a class's attribute it is a method, if its
+/// `_is_method` says that its function would be one.
+inline PyObject* bind_if_method(PyObject* self, PyObject* instance, PyObject* /*type*/) {
+  return guarded([&] {
+    const bool binds = instance != nullptr && instance != Py_None &&
+                       nb::cast<bool>(nb::handle(self).attr("_is_method"));
+    return binds ? PyMethod_New(self, instance) : Py_NewRef(self);
+  });
+}
+
 /// The type whose objects hold a `State`, and are called through `State::call(self, given)`.
 template <class State>
 class VectorcallType {
@@ -33,6 +43,8 @@ class VectorcallType {
   static void freeze() { type->tp_flags |= Py_TPFLAGS_IMMUTABLETYPE; }
 
   static nb::object create(State state, PyTypeObject* subtype = type) {
+    // Python 3.11 does not pass this flag on to a class written in Python.
+    if (subtype->tp_call == PyVectorcall_Call) subtype->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
     nb::object self = checked(subtype->tp_alloc(subtype, 0));
     auto* const object = reinterpret_cast<Object*>(self.ptr());
     object->vectorcall = vectorcall;

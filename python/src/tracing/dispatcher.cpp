@@ -333,8 +333,6 @@ nb::object captured_now(nb::handle list, const nb::tuple& arguments) {
 void bind_dispatcher(nb::module_& module) {
   using Type = VectorcallType<Dispatcher>;
   const auto create = [](PyTypeObject* subtype, PyObject* /*arguments*/, PyObject* /*keywords*/) {
-    // Python 3.11 does not pass this flag on to a class written in Python.
-    if (subtype->tp_call == PyVectorcall_Call) subtype->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
     return guarded([&] { return Type::create({}, subtype).release().ptr(); });
   };
   const auto traverse = [](PyObject* self, visitproc visit, void* arg) {
@@ -345,17 +343,10 @@ void bind_dispatcher(nb::module_& module) {
     Type::of(self).clear();
     return 0;
   };
-  // As a class's attribute it is a method, just as its function would be.
-  const auto bind = [](PyObject* self, PyObject* instance, PyObject* /*type*/) {
-    return guarded([&] {
-      const bool binds = instance != nullptr && instance != Py_None &&
-                         nb::cast<bool>(nb::handle(self).attr("_is_method"));
-      return binds ? PyMethod_New(self, instance) : Py_NewRef(self);
-    });
-  };
-  const nb::handle type = Type::make("ridgeline._C.Dispatcher", Py_TPFLAGS_BASETYPE,
-                                     {slot(Py_tp_new, +create), slot(Py_tp_traverse, +traverse),
-                                      slot(Py_tp_clear, +clear), slot(Py_tp_descr_get, +bind)});
+  const nb::handle type =
+      Type::make("ridgeline._C.Dispatcher", Py_TPFLAGS_BASETYPE,
+                 {slot(Py_tp_new, +create), slot(Py_tp_traverse, +traverse),
+                  slot(Py_tp_clear, +clear), slot(Py_tp_descr_get, bind_if_method)});
   add_method(type, "_kept_traces", [](nb::handle self) { return Type::of(self).traces(); });
   module.attr("Dispatcher") = type;
   module.def("captured_now", captured_now);

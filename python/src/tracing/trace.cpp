@@ -32,12 +32,15 @@ class Trace {
  public:
   /// `example` is an array or a number.
   nb::object add_input(const std::string& name, nb::handle example) {
-    check_is_open();
     const Kinds kind = kinds_of(example);
     Invocation invocation(1);
     core::in_context("input " + name, [&] { invocation.add_captured(example, kind); });
-    return result(
-        builder_.add_input({.name = name, .type = {kind}}, invocation.arguments().front()));
+    return add_argument(name, invocation.arguments().front());
+  }
+
+  nb::object add_argument(const std::string& name, const Argument& example) {
+    check_is_open();
+    return result(builder_.add_input({.name = name, .type = {ir::kind_of(example)}}, example));
   }
 
   /// Adds a call of an operator, with its arguments as vectorcall has them. Gives a Traced, or a
@@ -151,6 +154,10 @@ Kinds input_kind_of_uncommon(nb::handle object) {
 }
 
 nb::handle current_tracer() { return tracer; }
+
+nb::object add_input(nb::handle trace, const Argument& example) {
+  return nb::cast<Trace&>(trace).add_argument("operand", example);
+}
 
 nb::object intercept(const OverloadSet& overloads, const CallArguments& given) {
   nb::dict keywords;

@@ -36,6 +36,9 @@ nb::handle current_tracer();
 
 inline bool is_tracing() { return tracing_threads != 0 && current_tracer(); }
 
+/// Adds an input to a `_C.Trace`, and gives its Traced. No element of `example` is read.
+nb::object add_input(nb::handle trace, const Argument& example);
+
 /// Hands a call of an operator to this thread's tracer.
 nb::object intercept(const OverloadSet& overloads, const CallArguments& given);
 
