@@ -1,0 +1,166 @@
+#include "jit/kernels.h"
+
+#include "calls/gil.h"
+#include "frontend/builder.h"
+#include "runtime/executable.h"
+
+namespace ridgeline::python::jit {
+namespace {
+
+/// All kernels are forgotten at this many. Their code stays in the engine's own cache.
+constexpr std::size_t max_kernels = 1024;
+
+bool has_same_layout(const Tensor& a, const Tensor& b) {
+  return a.dtype() == b.dtype() && std::ranges::equal(a.sizes(), b.sizes()) &&
+         std::ranges::equal(a.strides(), b.strides());
+}
+
+}  // namespace
+
+KernelCall::KernelCall(std::span<Operation* const> operations, std::span<const Store> stores)
+    : operations_(operations), stores_(stores) {
+  Key key;
+  for (const Operation* const operation : operations) {
+    key.push_back(static_cast<std::int64_t>(KernelImpl::of(operation->outline->recipe->kernel).id));
+    for (const Input& input : operation->inputs) {
+      const Source source = sources_.emplace_back(source_of(input));
+      key.push_back(std::int64_t{source.position} << 32 | source.result << 2 | source.kind);
+    }
+    for (std::size_t i = 0; i < operation->results.size(); ++i)
+      results_.emplace_back(operation->results[i].get(), &operation->outline->outputs[i]);
+  }
+  donors_.reserve(stores.size());
+  for (const Store& store : stores) {
+    key.push_back(number_of(store.memory));
+    if (store.donor == nullptr) continue;
+    donor_positions_.push_back(position_of(donors_.emplace_back(numpy::borrow(store.donor->root))));
+    key.insert(key.end(), {-1, donor_positions_.back(),
+                           std::ranges::find(operations, store.last_use) - operations.begin()});
+  }
+
+  // The GIL guards it.
+  static auto& cache = *new std::unordered_map<Key, Cached, KeyHash>;
+  if (const auto found = cache.find(key); found != cache.end()) {
+    cached_ = found->second;
+    return;
+  }
+  if (cache.size() == max_kernels) cache.clear();
+  cached_ = {std::make_shared<const KernelImpl>(build_graph()), std::make_shared<bool>()};
+  cache.emplace(std::move(key), cached_);
+}
+
+std::int32_t KernelCall::number_of(const Memory* memory) const {
+  // An operation mostly reads the results just before it.
+  const auto found = std::find_if(results_.rbegin(), results_.rend(),
+                                  [&](const auto& it) { return it.first == memory; });
+  return static_cast<std::int32_t>(results_.rend() - found - 1);
+}
+
+/// The same view of the same memory is one argument, which the kernel then loads once.
+std::int32_t KernelCall::position_of(const Argument& argument) {
+  const auto is_same = [&](const Argument& other) {
+    return argument.kind() == Argument::Kind::tensor && other.kind() == Argument::Kind::tensor &&
+           other.tensor().data() == argument.tensor().data() &&
+           has_same_layout(other.tensor(), argument.tensor()) &&
+           detail::TensorImpl::of(other.tensor())->signature.read_only ==
+               detail::TensorImpl::of(argument.tensor())->signature.read_only;
+  };
+  const auto position = std::ranges::find_if(arguments_, is_same) - arguments_.begin();
+  if (position == std::ssize(arguments_)) arguments_.push_back(argument);
+  return static_cast<std::int32_t>(position);
+}
+
+KernelCall::Source KernelCall::source_of(const Input& input) {
+  if (!input.is_pending()) return {Source::argument, 0, position_of(input.argument())};
+  const std::int32_t result = number_of(input.memory.get());
+  if (input.offset == 0 && has_same_layout(input.tensor, *results_[result].second))
+    return {Source::whole_result, result};
+  const std::int32_t position = position_of(input.tensor.sizes());
+  arguments_.insert(arguments_.end(), {input.tensor.strides(), input.offset});
+  return {Source::view_of_result, result, position};
+}
+
+ir::Graph KernelCall::build_graph() const {
+  frontend::GraphBuilder builder;
+  frontend::ValueIds arguments;
+  for (const Argument& it : arguments_) {
+    arguments.push_back(builder.add_input(
+        {.name = fmt::format("%{}", arguments.size()), .type = {ir::kind_of(it)}}));
+  }
+  frontend::ValueIds results;
+  const auto value_of = [&](const Source& source) {
+    if (source.kind == Source::argument) return arguments[source.position];
+    if (source.kind == Source::whole_result) return results[source.result];
+    const ir::ValueId* const layout = &arguments[source.position];
+    return builder.add_call(ops::only_overload("numpy::strided"),
+                            {results[source.result], layout[0], layout[1], layout[2]})[0];
+  };
+  const ir::Overload copy = ops::overloads_named("copy_").front();
+  auto source = sources_.begin();
+  for (const Operation* const operation : operations_) {
+    frontend::ValueIds inputs;
+    while (inputs.size() < operation->inputs.size()) inputs.push_back(value_of(*source++));
+    const frontend::ValueIds made =
+        builder.add_graph(KernelImpl::of(operation->outline->recipe->kernel).graph, inputs);
+    results.insert(results.end(), made.begin(), made.end());
+    auto donor = donor_positions_.begin();
+    for (const Store& store : stores_) {
+      const std::int32_t position = store.donor != nullptr ? *donor++ : 0;
+      if (store.last_use != operation) continue;
+      ir::ValueId& result = results[number_of(store.memory)];
+      result = builder.add_call(
+          copy, {arguments[position], result, builder.add_constant(ir::Number{false})})[0];
+    }
+  }
+  frontend::ValueIds outputs;
+  for (const Store& store : stores_) {
+    if (store.donor == nullptr) outputs.push_back(results[number_of(store.memory)]);
+  }
+  return builder.finish(std::move(outputs));
+}
+
+std::int64_t KernelCall::traffic() const {
+  const runtime::Schedule schedule =
+      runtime::make_schedule(*cached_.kernel, {arguments_.data(), arguments_.size()});
+  std::int64_t bytes = 0;
+  for (const ir::Statement& statement : schedule.program.statements) {
+    for (const ir::Access& access : statement.operands) {
+      std::int64_t reached = access.memory() != nullptr ? access.unit() : 0;
+      for (std::size_t d = 0; d < access.strides.size(); ++d) {
+        if (access.strides[d] != 0 || access.indexed()) reached *= statement.domain.sizes[d];
+      }
+      bytes += reached;
+    }
+  }
+  return bytes;
+}
+
+bool KernelCall::run() {
+  const KernelImpl& kernel = *cached_.kernel;
+  const std::span<const Argument> arguments(arguments_.data(), arguments_.size());
+  Few<Tensor> outputs;
+  for (const Store& store : stores_) {
+    if (store.donor != nullptr) continue;
+    store.memory->allocate();
+    outputs.push_back(numpy::borrow(store.memory->root));
+  }
+  runtime::Executable* plan = runtime::find_executable(kernel, arguments);
+  const bool is_new = plan == nullptr;
+  {
+    std::optional<WithoutGil> running;
+    if (is_new || plan->effects().is_long) running.emplace(nullptr);
+    if (is_new) {
+      runtime::prepare(kernel, arguments);
+      plan = runtime::find_executable(kernel, arguments);
+      ensure(plan != nullptr, "a new plan to serve its own call");
+    }
+    plan->run(kernel.graph, arguments, nullptr, outputs.data());
+  }
+  for (const Store& store : stores_) {
+    if (store.donor != nullptr) store.memory->take_memory_of(store.donor->root);
+    store.memory->state = Memory::State::computed;
+  }
+  return is_new;
+}
+
+}  // namespace ridgeline::python::jit
