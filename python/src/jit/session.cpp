@@ -1,0 +1,444 @@
+#include "jit/session.h"
+
+#include <nanobind/stl/string.h>
+
+#include <cstring>
+
+#include "calls/gil.h"
+#include "jit/frames.h"
+#include "jit/support.h"
+#include "ridgeline/factories.h"
+
+namespace ridgeline::python::jit {
+namespace {
+
+/// What a call may lose, in the units of `Cost`, before the rest of it is left to NumPy.
+constexpr std::int64_t first_credit = 300'000;
+/// A deferred operation saves about a nanosecond for each this many elements.
+constexpr std::int64_t elements_per_credit = 4;
+/// A call's first plans are not charged, so that what it defers does not depend on the caches.
+constexpr int free_plans = 64;
+/// A loop's work runs at the end of the iteration in which it reaches this many operations, so each
+/// kernel has whole iterations, and recurs. Deeper kernels would take longer to compile.
+constexpr std::size_t loop_depth = 16;
+constexpr std::size_t max_depth = 256;
+/// A plain array of more bytes is not copied: the operation that meets it runs at once.
+constexpr std::int64_t largest_copy = 1 << 15;
+/// Keeping a smaller array for pending work adds little to the peak of memory.
+constexpr std::int64_t large_orphan = 1 << 18;
+
+/// Those of all threads, the newest last. The GIL guards it.
+std::vector<Session*>& sessions() {
+  static auto& all = *new std::vector<Session*>;
+  return all;
+}
+
+/// With the same strides, which decide the layouts of results.
+Tensor copy_of(nb::handle array, const Tensor& tensor) {
+  Tensor copy = empty_strided(tensor.sizes(), tensor.strides(), tensor.dtype());
+  const auto [begin, end] = addresses_of(array);
+  const std::int64_t before = reinterpret_cast<std::intptr_t>(tensor.data()) - begin;
+  std::memcpy(static_cast<char*>(copy.data()) - before, fields(array).data - before, end - begin);
+  return copy;
+}
+
+/// The arrays of a result that is one, or is a new tuple or list.
+Few<PyObject*> arrays_in(nb::handle result) {
+  if (!result) return {};
+  if (is_plain(result)) return {result.ptr()};
+  Few<PyObject*> arrays;
+  if ((PyTuple_Check(result.ptr()) || PyList_CheckExact(result.ptr())) &&
+      Py_REFCNT(result.ptr()) == 1)
+    std::ranges::copy_if(items_in(result), std::back_inserter(arrays), is_plain);
+  return arrays;
+}
+
+/// What NumPy would read and write for it.
+std::int64_t traffic_of(const Operation& operation) {
+  const auto bytes_of = [](const Tensor& it) {
+    return it.defined() ? it.numel() * itemsize(it.dtype()) : 0;
+  };
+  std::int64_t bytes = 0;
+  for (const Input& input : operation.inputs) bytes += bytes_of(input.tensor);
+  for (const Tensor& output : operation.outline->outputs) bytes += bytes_of(output);
+  return bytes;
+}
+
+}  // namespace
+
+Session::Lock::Lock(Session& session) : session_(session) {
+  // The GIL guards the lock itself. Threads hardly ever share a stand-in, so they may poll.
+  while (session.lock_depth_ > 0 && session.lock_holder_ != std::this_thread::get_id()) {
+    const WithoutGil waiting(nullptr);
+    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  }
+  session.lock_holder_ = std::this_thread::get_id();
+  ++session.lock_depth_;
+}
+
+Session::Session(Listener& listener, nb::handle log)
+    : listener_(listener), log_(log), credit_(first_credit), free_plans_(free_plans) {
+  sessions().push_back(this);
+}
+
+Session::~Session() { std::erase(sessions(), this); }
+
+Session& Session::of(nb::handle stand_in) {
+  return **std::find_if(sessions().rbegin(), sessions().rend(),
+                        [&](const Session* it) { return it->stand_ins_.find(stand_in); });
+}
+
+bool Session::is_in_watched_code() const {
+  if (Listener::current() != &listener_) return false;
+  const Frame frame = Frame::current();
+  return frame && listener_.watches(frame.code());
+}
+
+nb::object Session::apply(const NumpyCall& call) {
+  const Operands operands(call);
+  const int suspensions = suspensions_;
+  const auto is_ours = [&](PyObject* it) { return stand_ins_.find(it) != nullptr; };
+  if (operands.are_foreign || !std::ranges::all_of(operands.stand_ins, is_ours)) {
+    log("numpy", call.callable(), nb::str("an operand is no plain array or number"));
+    suspend(nb::none());
+    return call.run();
+  }
+  spend(Cost::operation);
+  bool is_view = call.effect == Effect::view;
+  if (!is_view) {
+    const Lock lock(*this);
+    std::string reason;
+    if (suspensions == suspensions_) {
+      if (nb::object result = try_to_record(call, operands, is_view, reason)) return result;
+    }
+    if (!reason.empty()) log("numpy", call.callable(), nb::cast(reason));
+  }
+  return suspensions == suspensions_ ? run_in_numpy(call, operands, is_view) : call.run();
+}
+
+bool Session::touches_pending_work(const Operands& operands, bool may_write) const {
+  return std::ranges::any_of(operands.stand_ins, [&](PyObject* array) {
+    const Memory& memory = **stand_ins_.find(array);
+    return !memory.is_computed() || memory.is_written || (may_write && memory.is_read);
+  });
+}
+
+/// Small operands make large work only by broadcasting, or by repeating.
+bool Session::is_worth_a_lookup(const NumpyCall& call, const Operands& operands) const {
+  if (touches_pending_work(operands, call.effect == Effect::unknown)) return true;
+  double product = 1;
+  nb::handle last;
+  for (PyObject* const input : operands.inputs) {
+    if (!is_array(input)) continue;
+    const bool is_in_step = call.effect == Effect::elementwise && last &&
+                            std::ranges::equal(shape_of(last), shape_of(input));
+    if (!is_in_step) product *= static_cast<double>(size_of(input));
+    last = input;
+  }
+  return product >= large_count;
+}
+
+bool Session::may_defer() {
+  PyObject* state = nullptr;
+  if (PyContextVar_Get(support().error_state.ptr(), Py_None, &state) < 0) throw nb::python_error();
+  if (nb::object now = nb::steal(state); !now.is(error_state_)) {
+    const Listener::Pause unwatched;
+    raises_ = nb::cast<bool>(support().raises_for_floats());
+    error_state_ = std::move(now);
+  }
+  return !raises_;
+}
+
+nb::object Session::try_to_record(const NumpyCall& call, const Operands& operands, bool& is_view,
+                                  std::string& reason) {
+  const auto refuse = [&](std::string_view why) {
+    if (log_) reason = why;
+    return nb::object();
+  };
+  if (!is_worth_a_lookup(call, operands)) return refuse("its arrays are small");
+  if (!operands.suit_kernels) return refuse("no kernel takes one of its operands");
+
+  Operation operation;
+  Few<Argument, 6> arguments;
+  operation.inputs.reserve(operands.inputs.size());
+  for (PyObject* const object : operands.inputs) {
+    Input& input = operation.inputs.emplace_back();
+    if (is_array(object)) {
+      input.tensor = numpy::borrow(object);
+    } else {
+      input.number = number_of(object);
+    }
+    arguments.push_back(input.argument());
+    if (is_stand_in(object)) input.memory = *stand_ins_.find(object);
+    if (!input.is_pending()) continue;
+    const PyArrayObject_fields& root = fields(input.memory->root);
+    if (root.descr != fields(object).descr)
+      return refuse("it reads pending bytes as another dtype");
+    input.offset = (fields(object).data - root.data) / itemsize(input.tensor.dtype());
+  }
+
+  // Python code runs here, and a finaliser or a signal's handler may then touch a stand-in.
+  const int suspensions = suspensions_;
+  const Found found = find_outline(call, operands, {arguments.data(), arguments.size()});
+  const bool is_allowed = may_defer();
+  if (suspensions != suspensions_) return {};
+  if (const auto* const why = std::get_if<std::string>(&found)) return refuse(*why);
+  operation.outline = std::get<0>(found);
+  const Outline& outline = *operation.outline;
+  is_view = outline.is_view;
+  if (is_view) return {};
+  if (!is_allowed) return refuse("floating-point errors are to raise");
+  if (outline.work < large_count && !touches_pending_work(operands, !outline.written.empty()))
+    return refuse("its arrays are small");
+  operation.is_elementwise = call.effect == Effect::elementwise && outline.outputs.size() == 1;
+  nb::object result = record(call, operands, std::move(operation));
+  return result ? result : refuse("it fails a check");
+}
+
+nb::object Session::record(const NumpyCall& call, const Operands& operands, Operation operation) {
+  const std::shared_ptr<const Outline> outline = operation.outline;
+  const Recipe& recipe = *outline->recipe;
+  // NumPy may write to a plain array without our knowing, and read it too.
+  bool runs_at_once = outline->can_fail;
+  for (std::size_t i = 0; i < operands.inputs.size(); ++i) {
+    PyObject* const object = operands.inputs[i];
+    if (!is_plain(object)) continue;
+    const auto [begin, end] = addresses_of(object);
+    const bool is_copied =
+        end - begin <= largest_copy && std::ranges::count(outline->written, i) == 0;
+    if (is_copied) operation.inputs[i].tensor = copy_of(object, operation.inputs[i].tensor);
+    runs_at_once |= !is_copied;
+  }
+  // If a check fails, the other operations run again without this one.
+  if ((outline->can_fail && pending_.writes_computed_memory()) || pending_.size() >= max_depth) {
+    flush_all();
+    for (std::size_t i = 0; i < operands.inputs.size(); ++i) {
+      if (operation.inputs[i].memory)
+        operation.inputs[i].tensor = numpy::borrow(operands.inputs[i]);
+    }
+  }
+
+  Few<nb::object, 1> arrays;
+  Few<Memory*, 1> made;
+  for (const Tensor& output : outline->outputs) {
+    arrays.push_back(numpy::array_over(output));
+    operation.results.push_back(stand_ins_.add_root(arrays.back(), Memory::State::unallocated));
+    made.push_back(operation.results.back().get());
+    runs_at_once |= output.dim() == 0;
+  }
+  pending_.add(std::move(operation));
+  credit_ += outline->work / elements_per_credit;
+  has_met_large_work_ = true;
+  if (log_) log("fused", call.callable(), nb::none());
+  if (runs_at_once) {
+    bool has_failed = false;
+    flush([&] {
+      try {
+        return pending_.run_for({made.data(), made.size()}, observer());
+      } catch (const Error& error) {
+        if (!outline->can_fail || dynamic_cast<const MemoryError*>(&error) != nullptr) throw;
+        pending_.remove_last();
+        has_failed = true;
+        return false;
+      }
+    });
+    if (has_failed) return {};
+  }
+
+  auto next = arrays.begin();
+  const auto item = [&](std::size_t i) {
+    const int result = recipe.results[i];
+    if (result >= 0) return nb::borrow(operands.inputs[result]);
+    const nb::object& array = *next++;
+    if (fields(array).nd > 0) return array;
+    stand_ins_.forget(array);
+    reveal(array);
+    return result == Recipe::new_scalar ? nb::object(array[nb::tuple()]) : array;
+  };
+  if (recipe.holder) return recipe.holder(build_tuple(recipe.results.size(), item));
+  return recipe.results.empty() ? nb::none() : item(0);
+}
+
+nb::object Session::run_in_numpy(const NumpyCall& call, const Operands& operands, bool is_view) {
+  if (call.effect == Effect::view) return lend(call, operands);
+  const int suspensions = suspensions_;
+  const bool is_early = touches_pending_work(operands, call.effect == Effect::unknown);
+  if (is_view && is_early) {
+    // NumPy's Python code may keep a view that we never see, so the memory must not move.
+    for (PyObject* const array : operands.stand_ins) (*stand_ins_.find(array))->allocate();
+    nb::object result = lend(call, operands);
+    // If NumPy has made a copy after all, it has copied elements that were not ready.
+    const auto is_copy = [&](PyObject* array) {
+      return std::ranges::none_of(operands.inputs, [&](PyObject* input) {
+        return is_array(input) && overlap(addresses_of(array), addresses_of(input));
+      });
+    };
+    Few<PyObject*> arrays = arrays_in(result);
+    if (is_stand_in(result)) arrays.push_back(result.ptr());
+    if (std::ranges::none_of(arrays, is_copy)) return result;
+  }
+  if (suspensions != suspensions_) return call.run();
+  if (is_early) {
+    Few<Memory*> wanted;
+    for (PyObject* const array : operands.stand_ins) {
+      Memory* const memory = stand_ins_.find(array)->get();
+      if (!memory->is_computed() && std::ranges::count(wanted, memory) == 0)
+        wanted.push_back(memory);
+    }
+    if (call.effect == Effect::unknown || wanted.empty()) {
+      flush_all();
+    } else {
+      flush([&] { return pending_.run_for({wanted.data(), wanted.size()}, observer()); });
+    }
+  }
+  if (!is_view) release_orphans();
+  return suspensions == suspensions_ ? lend(call, operands) : call.run();
+}
+
+/// NumPy gets the arrays with their own type. They become stand-ins again if their reference counts
+/// show that nothing but the result has kept a view of them.
+nb::object Session::lend(const NumpyCall& call, const Operands& operands) {
+  struct Lent {
+    nb::object array;
+    Py_ssize_t references;
+    std::shared_ptr<Memory> memory;
+    bool was_stand_in;
+  };
+  Few<Lent> lent;
+  const auto find = [&](PyObject* array) {
+    return std::ranges::find_if(lent, [&](const Lent& it) { return it.array.ptr() == array; });
+  };
+  for (PyObject* const operand : operands.stand_ins) {
+    const std::shared_ptr<Memory>& memory = *stand_ins_.find(operand);
+    for (PyObject* const array : {operand, memory->root}) {
+      if (find(array) != lent.end()) continue;
+      lent.push_back({nb::borrow(array), Py_REFCNT(array), memory, is_stand_in(array)});
+      reveal(array);
+    }
+  }
+
+  const int suspensions = suspensions_;
+  nb::object result;
+  std::exception_ptr error;
+  try {
+    const Listener::Pause unwatched;
+    result = call.run();
+  } catch (const nb::python_error&) {
+    error = std::current_exception();
+  }
+
+  if (suspensions == suspensions_) {
+    const Few<PyObject*> arrays = arrays_in(result);
+    for (PyObject* const array : arrays) {
+      const auto source = find(root_of(array));
+      if (const auto same = find(array); same != lent.end()) {
+        ++same->references;
+      } else if (source != lent.end() && Py_REFCNT(array) == 1) {
+        ++source->references;
+        stand_ins_.add(array, source->memory);
+      } else {
+        adopt_result(array);
+      }
+    }
+    for (const Lent& it : lent) {
+      if (it.was_stand_in) disguise(it.array);
+    }
+    const auto is_kept = [](const Lent& it) { return Py_REFCNT(it.array.ptr()) > it.references; };
+    if (std::ranges::any_of(lent, is_kept)) suspend(call.callable());
+  }
+  if (error) std::rethrow_exception(error);
+  return result;
+}
+
+/// A new array may be a view of another, which nothing else refers to.
+void Session::adopt_result(nb::handle array) {
+  PyObject* const root = root_of(array);
+  if (!is_plain(root) || Py_REFCNT(array.ptr()) != 1 || Py_REFCNT(root) != 1 ||
+      !owns_memory(root) || !may_stand_in(root) || !may_stand_in(array)) {
+    return;
+  }
+  std::shared_ptr<Memory> memory = stand_ins_.add_root(root, Memory::State::computed);
+  if (!array.is(root)) stand_ins_.add(array, std::move(memory));
+}
+
+template <class Run>
+void Session::flush(const Run& run) {
+  const Lock lock(*this);
+  if (pending_.empty()) return;
+  try {
+    const bool has_planned = core::translating_bad_alloc(run);
+    spend(has_planned && --free_plans_ < 0 ? Cost::plan : Cost::kernel);
+  } catch (const std::exception&) {
+    pending_.abandon();
+    throw;
+  }
+}
+
+void Session::flush_all() {
+  flush([&] { return pending_.run_all(observer()); });
+}
+
+void Session::release_orphans() {
+  if (pending_.has_orphan(large_orphan)) flush_all();
+}
+
+void Session::bound_depth() {
+  if (pending_.size() >= loop_depth) flush_all();
+}
+
+void Session::suspend(nb::handle cause) {
+  const std::shared_ptr<Session> alive = shared_from_this();
+  const Lock lock(*this);
+  error_state_.reset();  // The code that runs next may turn warnings into errors.
+  if (stand_ins_.empty()) return;
+  if (!cause.is_none()) log("suspended", cause, nb::none());
+  spend(Cost::operation);
+  const auto finish = [&] {
+    ++suspensions_;
+    stand_ins_.reveal_all();
+  };
+  try {
+    flush_all();
+  } catch (const std::exception&) {
+    finish();
+    throw;
+  }
+  finish();
+}
+
+Pending::Observer Session::observer() {
+  if (!log_) return {};
+  return [this](std::span<Operation* const> operations, const KernelCall& call) {
+    std::int64_t unfused = 0;
+    for (const Operation* const it : operations) unfused += it->is_repeated ? 0 : traffic_of(*it);
+    log("kernel", nb::int_(operations.size()), nb::make_tuple(unfused, call.traffic()));
+  };
+}
+
+void Session::log(const char* kind, nb::handle subject, nb::handle detail) {
+  if (!log_) return;
+  // Until the function returns, the line is the innermost of the code that is watched.
+  nb::object place = nb::none();
+  nb::object frame = nb::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
+  for (; Listener::current() == &listener_ && frame && !frame.is_none();
+       frame = frame.attr("f_back")) {
+    const nb::object code = frame.attr("f_code");
+    if (!listener_.watches(code.ptr())) continue;
+    place = nb::make_tuple(code.attr("co_filename"), frame.attr("f_lineno"));
+    break;
+  }
+  log_.attr("append")(nb::make_tuple(kind, place, subject, detail));
+}
+
+nb::object apply(nb::handle self, const NumpyCall& call) {
+  if (is_stand_in(self) && Session::of(self).is_in_watched_code())
+    return Session::of(self).apply(call);
+  expose(self, "code that is not watched");
+  return call.run();
+}
+
+void expose(nb::handle self, const char* cause) {
+  if (is_stand_in(self)) Session::of(self).suspend(nb::str(cause));
+}
+
+}  // namespace ridgeline::python::jit

@@ -1,0 +1,108 @@
+// The stand-ins and the pending work of one call of a jitted function.
+//
+// Each operation on a stand-in is recorded, or else NumPy makes it, on the arrays themselves. All
+// this rests on one rule: no plain array that the running code can reach shares memory with a
+// stand-in. `Watcher` keeps the rule, and suspends the session before code that it cannot see.
+#pragma once
+
+#include <thread>
+
+#include "jit/events.h"
+#include "jit/pending.h"
+
+namespace ridgeline::python::jit {
+
+/// A loop over fewer elements takes NumPy less time than it takes us to record and launch it.
+inline constexpr std::int64_t large_count = 1 << 14;
+
+/// Estimates, in nanoseconds, of what deferring costs. Only their ratios matter.
+enum class Cost : std::int64_t {
+  event = 40,
+  object = 60,
+  operation = 300,
+  kernel = 4000,
+  plan = 100'000
+};
+
+class Session : public std::enable_shared_from_this<Session> {
+ public:
+  /// `log` is null, or a list for the entries that `ridgeline._jit.report` reads.
+  Session(Listener& listener, nb::handle log);
+  Session(const Session&) = delete;
+  ~Session();
+
+  /// The session of a stand-in.
+  static Session& of(nb::handle stand_in);
+
+  StandIns& stand_ins() { return stand_ins_; }
+  /// Whether the running code is that of this session, and its calls are seen.
+  bool is_in_watched_code() const;
+  /// False once deferring has cost more than it is likely to save.
+  bool is_worthwhile() const { return credit_ > 0; }
+  void spend(Cost cost, std::int64_t times = 1) {
+    credit_ -= static_cast<std::int64_t>(cost) * times;
+  }
+  bool has_met_large_work() const { return has_met_large_work_; }
+  void note_array(nb::handle array) { has_met_large_work_ |= size_of(array) >= large_count; }
+
+  /// Records or makes the call. Requires `is_in_watched_code()`.
+  nb::object apply(const NumpyCall& call);
+
+  /// Runs all pending work, and reveals every stand-in. Any thread may call it. `cause` is for the
+  /// log: text, or what is about to be called.
+  void suspend(nb::handle cause);
+  /// Call before NumPy allocates an array, and at the end of a loop's body.
+  void release_orphans();
+  void bound_depth();
+
+  /// While it lives, other threads wait to change the session. It waits for them in turn.
+  class Lock {
+   public:
+    explicit Lock(Session& session);
+    Lock(const Lock&) = delete;
+    ~Lock() { --session_.lock_depth_; }
+
+   private:
+    Session& session_;
+  };
+
+ private:
+  /// Null, with `reason` set for the log, if NumPy must make the call.
+  nb::object try_to_record(const NumpyCall& call, const Operands& operands, bool& is_view,
+                           std::string& reason);
+  bool is_worth_a_lookup(const NumpyCall& call, const Operands& operands) const;
+  bool touches_pending_work(const Operands& operands, bool may_write) const;
+  nb::object record(const NumpyCall& call, const Operands& operands, Operation operation);
+  nb::object run_in_numpy(const NumpyCall& call, const Operands& operands, bool is_view);
+  nb::object lend(const NumpyCall& call, const Operands& operands);
+  void adopt_result(nb::handle array);
+  bool may_defer();
+
+  template <class Run>
+  void flush(const Run& run);
+  void flush_all();
+  Pending::Observer observer();
+  void log(const char* kind, nb::handle subject, nb::handle detail);
+
+  Listener& listener_;
+  nb::handle log_;
+  StandIns stand_ins_;
+  Pending pending_;
+  std::int64_t credit_;
+  int free_plans_;
+  int suspensions_ = 0;
+  bool has_met_large_work_ = false;
+  /// NumPy's settings for floating-point errors when `raises_` was found, or null.
+  nb::object error_state_;
+  bool raises_ = false;
+  std::thread::id lock_holder_;
+  int lock_depth_ = 0;
+};
+
+/// Makes a call that has `self` among its arguments, from any code on any thread.
+nb::object apply(nb::handle self, const NumpyCall& call);
+
+/// Makes `self` a plain array that has its elements, if it is a stand-in.
+void expose(nb::handle self, const char* cause);
+
+}  // namespace ridgeline::python::jit
