@@ -55,6 +55,20 @@ ridgeline_extension(_C
     src/constants.cpp
     src/errors.cpp
     src/factories.cpp
+    src/jit/call.cpp
+    src/jit/events.cpp
+    src/jit/frames.cpp
+    src/jit/jitted.cpp
+    src/jit/kernels.cpp
+    src/jit/loans.cpp
+    src/jit/memory.cpp
+    src/jit/pending.cpp
+    src/jit/reach.cpp
+    src/jit/recipes.cpp
+    src/jit/session.cpp
+    src/jit/stand_in_type.cpp
+    src/jit/support.cpp
+    src/jit/watcher.cpp
     src/module.cpp
     src/pickles.cpp
     src/tensor/accessors.cpp

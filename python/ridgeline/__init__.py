@@ -41,6 +41,8 @@ from ridgeline._C import uint32 as uint32
 from ridgeline._C import uint64 as uint64
 from ridgeline._compile import compile as compile
 from ridgeline._factories import *  # noqa: F403
+from ridgeline._jit import Jitted as Jitted
+from ridgeline._jit import jit as jit
 from ridgeline._kernels import Fused as Fused
 from ridgeline._kernels import fuse as fuse
 from ridgeline._ops import *  # noqa: F403

@@ -80,6 +80,7 @@ NB_MODULE(_C, module) {
   bind_kernel(module);
   bind_trace(module);
   bind_dispatcher(module);
+  bind_jitted(module);
   bind_pickles(module);
   bind_settings(module);
   bind_cuda(module);

@@ -20,6 +20,8 @@ void bind_operators(nb::module_& module);
 void bind_factories(nb::module_& module);
 /// The base of `ridgeline.fuse`'s results, which finds the trace that serves each call.
 void bind_dispatcher(nb::module_& module);
+/// The base of `ridgeline.jit`'s results.
+void bind_jitted(nb::module_& module);
 /// The contents of the pickles that `_pickle.py` writes and reads.
 void bind_pickles(nb::module_& module);
 

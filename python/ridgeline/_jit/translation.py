@@ -1,0 +1,103 @@
+"""The graph for one call of NumPy, from the table that `fuse` uses."""
+
+import contextlib
+import types
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ridgeline import _C
+from ridgeline._tracing import numpy_spelling
+from ridgeline._tracing.numbers import number_for
+from ridgeline._tracing.numpy_spelling import NumpyPlaceholder
+from ridgeline._tracing.placeholders import NO_DATA, NO_MATMUL
+from ridgeline._tracing.spellings import spelling_of
+from ridgeline._tracing.symbols import Memory
+from ridgeline._tracing.tracer import Hints, Tracer
+
+# As in `Recipe`, these stand among the results for the kernel's next output.
+NEW_ARRAY, NEW_SCALAR = -1, -2
+NO_KERNEL = "we have no kernel for it"
+
+
+class Translation:
+    """Raises TypeError if no call with the same types and ranks could be translated either."""
+
+    def __init__(self) -> None:
+        self._tracer = Tracer(Hints(), spelling_of, number_for, has_generator=False)
+        self._tracer.irreversible = "it is one call"
+        self._inputs: list[Any] = []
+        self.graph = self._tracer.graph
+
+    @contextlib.contextmanager
+    def _tracing(self) -> Iterator[None]:
+        enclosing = _C.set_tracer(self._tracer)
+        try:
+            # Whether floating-point errors raise is checked on each call, not for the recipe.
+            with np.errstate(all="ignore"):
+                yield
+        finally:
+            _C.set_tracer(enclosing)
+
+    def stand_for(self, traced: _C.Traced, kind: type) -> Any:
+        """The placeholder for the graph's next input, whose real value has the type `kind`."""
+        symbol: Any
+        if traced.kind == "tensor":
+            symbol = NumpyPlaceholder(traced, Memory(None))
+        elif issubclass(kind, np.generic):
+            with self._tracing():
+                symbol = numpy_spelling.to_scalar(number_for(traced), np.dtype(kind), None)
+        else:
+            symbol = number_for(traced)
+        self._inputs.append(symbol)
+        return symbol
+
+    def finish(
+        self, function: Any, items: Sequence[Any], keywords: Sequence[str]
+    ) -> tuple[_C.Kernel, list[int], type | None]:
+        """The fields of a `Recipe`. The values of the keywords are the last of `items`."""
+        count = len(items) - len(keywords)
+        result = self._call(
+            function, items[:count], dict(zip(keywords, items[count:], strict=True))
+        )
+        holder = type(result) if type(result) in (tuple, list) else None
+        values = result if holder else [result]
+        if not any(issubclass(type(it), NumpyPlaceholder) for it in values):
+            if result is not None and (self._tracer.has_writes or not _tells_of_layout(function)):
+                raise TypeError(NO_KERNEL)
+            return self.graph.finish([]), [], None
+        outputs: list[_C.Traced] = []
+        places = [self._place_of(it, outputs) for it in values]
+        return self.graph.finish(outputs), places, holder
+
+    def _call(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        if isinstance(function, types.MethodDescriptorType):
+            if function.__name__ not in numpy_spelling.METHODS:
+                raise TypeError(NO_KERNEL)
+            function, args = getattr(args[0], function.__name__), args[1:]
+        try:
+            with self._tracing():
+                result = function(*args, **kwargs)
+        except (TypeError, RuntimeError) as error:
+            if str(error) in (NO_DATA, NO_MATMUL) or "inside fuse" in str(error):
+                raise TypeError(
+                    "Python needs its data" if str(error) == NO_DATA else NO_KERNEL
+                ) from None
+            raise
+        if self._tracer.refusal is not None:
+            raise self._tracer.refusal
+        return result
+
+    def _place_of(self, value: Any, outputs: list[_C.Traced]) -> int:
+        for position, it in enumerate(self._inputs):
+            if it is value:
+                return position
+        if not issubclass(type(value), NumpyPlaceholder) or value._memory.is_swapped:
+            raise TypeError(NO_KERNEL)
+        outputs.append(value._traced)
+        return NEW_SCALAR if value._is_scalar else NEW_ARRAY
+
+
+def _tells_of_layout(function: Any) -> bool:
+    return function in (np.ndim, np.shape, np.size, np.result_type, np.iscomplexobj, np.isrealobj)
