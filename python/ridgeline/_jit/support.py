@@ -63,6 +63,8 @@ CONVERSIONS: list[Any] = [
     *_members(np.random.Generator, _DRAWS),
     *_members(np.random.RandomState, _DRAWS + " random random_sample standard_normal"),
 ]
+# These read no element of their first argument.
+LAYOUT_FUNCTIONS = _members(np, "empty_like iscomplexobj isrealobj ndim result_type shape size")
 
 # The context variable that `np.errstate` and `np.seterr` set.
 ERROR_STATE = np._core._ufunc_config._extobj_contextvar  # type: ignore[attr-defined]

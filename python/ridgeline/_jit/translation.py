@@ -3,7 +3,7 @@
 import contextlib
 import types
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,9 +16,22 @@ from ridgeline._tracing.spellings import spelling_of
 from ridgeline._tracing.symbols import Memory
 from ridgeline._tracing.tracer import Hints, Tracer
 
-# As in `Recipe`, these stand among the results for the kernel's next output.
+# These stand among a recipe's results for the kernel's next output.
 NEW_ARRAY, NEW_SCALAR = -1, -2
 NO_KERNEL = "we have no kernel for it"
+# The names of the ufuncs, and of the functions for Python's syntax.
+QUOTIENTS = ("floor_divide", "floordiv", "ifloordiv")
+REMAINDERS = ("remainder", "fmod", "divmod", "mod", "imod")
+
+
+class Recipe(NamedTuple):
+    """recipes.h describes the fields."""
+
+    kernel: _C.Kernel
+    results: list[int]
+    holder: type | None
+    needs_company: bool
+    passes_checks: bool
 
 
 class Translation:
@@ -53,23 +66,19 @@ class Translation:
         self._inputs.append(symbol)
         return symbol
 
-    def finish(
-        self, function: Any, items: Sequence[Any], keywords: Sequence[str]
-    ) -> tuple[_C.Kernel, list[int], type | None]:
-        """The fields of a `Recipe`. The values of the keywords are the last of `items`."""
+    def finish(self, function: Any, items: Sequence[Any], keywords: Sequence[str]) -> Recipe:
+        """The values of the keywords are the last of `items`."""
         count = len(items) - len(keywords)
-        result = self._call(
-            function, items[:count], dict(zip(keywords, items[count:], strict=True))
-        )
+        kwargs = dict(zip(keywords, items[count:], strict=True))
+        result = self._call(function, items[:count], kwargs)
         holder = type(result) if type(result) in (tuple, list) else None
-        values = result if holder else [result]
-        if not any(issubclass(type(it), NumpyPlaceholder) for it in values):
-            if result is not None and (self._tracer.has_writes or not _tells_of_layout(function)):
-                raise TypeError(NO_KERNEL)
-            return self.graph.finish([]), [], None
+        values = result if holder else [] if result is None else [result]
         outputs: list[_C.Traced] = []
         places = [self._place_of(it, outputs) for it in values]
-        return self.graph.finish(outputs), places, holder
+        with self._tracing():
+            needs_company = _is_faster_in_numpy(function, values)
+        passes_checks = function.__name__ in (*QUOTIENTS, *REMAINDERS)
+        return Recipe(self.graph.finish(outputs), places, holder, needs_company, passes_checks)
 
     def _call(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if isinstance(function, types.MethodDescriptorType):
@@ -99,5 +108,11 @@ class Translation:
         return NEW_SCALAR if value._is_scalar else NEW_ARRAY
 
 
-def _tells_of_layout(function: Any) -> bool:
-    return function in (np.ndim, np.shape, np.size, np.result_type, np.iscomplexobj, np.isrealobj)
+def _is_faster_in_numpy(function: Any, results: Sequence[Any]) -> bool:
+    """Whether NumPy may beat a kernel that has nothing else to do."""
+    name = function.__name__
+    if name in QUOTIENTS:
+        return bool(results[0].dtype.kind in "iu")  # It multiplies by a reciprocal.
+    if name in ("any", "all", "argmax", "argmin", "count_nonzero", "norm", "vector_norm"):
+        return bool(results[0].ndim == 0)  # It stops early, or has loops or BLAS made for these.
+    return bool(name == "cbrt")  # Ours is a power and a correction.

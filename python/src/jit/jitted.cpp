@@ -32,6 +32,41 @@ std::uint64_t magnitudes_of(const CallArguments& given) {
   return hash;
 }
 
+/// After a call in which nothing was deferred, the next few like it are not watched. That rest
+/// grows each time, and ends, since a function may come to do more.
+class Rests {
+ public:
+  bool skips(std::uint64_t magnitudes) {
+    const auto rest = std::ranges::find(rests_, magnitudes, &Rest::magnitudes);
+    return rest != rests_.end() && rest->calls_left-- > 0;
+  }
+
+  void note(std::uint64_t magnitudes, bool has_deferred) {
+    std::int64_t length = 1;
+    const auto rest = std::ranges::find(rests_, magnitudes, &Rest::magnitudes);
+    if (rest != rests_.end()) {
+      length = std::min(rest->length * 4, longest);
+      rests_.erase(rest);
+    }
+    if (has_deferred) return;
+    if (rests_.size() == most_kept) rests_.erase(rests_.begin());
+    rests_.push_back({magnitudes, length, length});
+  }
+
+ private:
+  struct Rest {
+    std::uint64_t magnitudes;
+    std::int64_t length;
+    std::int64_t calls_left;
+  };
+
+  static constexpr std::int64_t longest = 256;
+  /// Each call looks through them all.
+  static constexpr std::size_t most_kept = 64;
+
+  std::vector<Rest> rests_;
+};
+
 class Jitted {
  public:
   nb::object call(nb::handle self, const CallArguments& given) { return run(self, given, {}); }
@@ -44,8 +79,7 @@ class Jitted {
     const auto run_plainly = [&] { return NumpyCall{callable, given, Effect::unknown}.run(); };
     auto* const outer = static_cast<Watcher*>(Listener::current());
     const std::uint64_t magnitudes = magnitudes_of(given);
-    if (outer == nullptr && !log && std::ranges::count(small_calls_, magnitudes) > 0)
-      return run_plainly();
+    if (outer == nullptr && !log && rests_.skips(magnitudes)) return run_plainly();
 
     const nb::object function = self.attr(entry);
     const bool is_watchable = PyFunction_Check(function.ptr()) && !is_tracing();
@@ -53,26 +87,19 @@ class Jitted {
       if (is_watchable && !log && outer->session().is_in_watched_code())
         return outer->run_nested(callable, function, given, codes_);
       outer->session().suspend(callable);
-      if (!log && std::ranges::count(small_calls_, magnitudes) > 0) return run_plainly();
+      if (!log && rests_.skips(magnitudes)) return run_plainly();
     }
     if (!is_watchable || !Listener::is_possible()) return run_plainly();
 
     Watcher watcher(codes_, log);
     nb::object result = watcher.run(callable, function, given);
-    if (!log && !watcher.session().has_met_large_work()) {
-      if (small_calls_.size() == max_small_calls) small_calls_.erase(small_calls_.begin());
-      small_calls_.push_back(magnitudes);
-    }
+    rests_.note(magnitudes, watcher.session().has_recorded());
     return result;
   }
 
  private:
-  /// Each call looks through them all.
-  static constexpr std::size_t max_small_calls = 64;
-
   CodeCache codes_;
-  /// The magnitudes of calls that had only small arrays. Calls like them are no longer watched.
-  std::vector<std::uint64_t> small_calls_;
+  Rests rests_;
 };
 
 using Type = VectorcallType<Jitted>;

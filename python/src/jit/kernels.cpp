@@ -1,7 +1,11 @@
 #include "jit/kernels.h"
 
+#include <map>
+#include <ranges>
+
 #include "calls/gil.h"
 #include "frontend/builder.h"
+#include "ir/queries.h"
 #include "runtime/executable.h"
 
 namespace ridgeline::python::jit {
@@ -13,6 +17,30 @@ constexpr std::size_t max_kernels = 1024;
 bool has_same_layout(const Tensor& a, const Tensor& b) {
   return a.dtype() == b.dtype() && std::ranges::equal(a.sizes(), b.sizes()) &&
          std::ranges::equal(a.strides(), b.strides());
+}
+
+/// A stencil reads the same memory through several views, which counts once.
+std::int64_t traffic_of(const ir::Statement& statement) {
+  const Ints sizes = statement.domain.sizes;
+  const auto reached_by = [&](const ir::Access& access) {
+    std::int64_t bytes = access.unit();
+    for (std::size_t d = 0; d < sizes.size(); ++d)
+      bytes *= access.strides[d] != 0 || access.indexed() ? sizes[d] : 1;
+    return bytes;
+  };
+  std::int64_t total = 0;
+  for (const ir::Access& access : statement.writes()) total += reached_by(access);
+  std::map<std::int32_t, std::pair<std::int64_t, core::Extent>> reads;
+  for (const ir::Access& access : statement.reads()) {
+    if (access.memory() == nullptr) continue;
+    const core::Extent extent = ir::byte_extent(sizes, access);
+    auto& [bytes, hull] = reads.try_emplace(access.memory()->buffer, 0, extent).first->second;
+    bytes += reached_by(access);
+    hull = {std::min(hull.begin, extent.begin), std::max(hull.end, extent.end)};
+  }
+  for (const auto& [bytes, hull] : reads | std::views::values)
+    total += std::min(bytes, hull.end - hull.begin);
+  return total;
 }
 
 }  // namespace
@@ -123,15 +151,7 @@ std::int64_t KernelCall::traffic() const {
   const runtime::Schedule schedule =
       runtime::make_schedule(*cached_.kernel, {arguments_.data(), arguments_.size()});
   std::int64_t bytes = 0;
-  for (const ir::Statement& statement : schedule.program.statements) {
-    for (const ir::Access& access : statement.operands) {
-      std::int64_t reached = access.memory() != nullptr ? access.unit() : 0;
-      for (std::size_t d = 0; d < access.strides.size(); ++d) {
-        if (access.strides[d] != 0 || access.indexed()) reached *= statement.domain.sizes[d];
-      }
-      bytes += reached;
-    }
-  }
+  for (const ir::Statement& statement : schedule.program.statements) bytes += traffic_of(statement);
   return bytes;
 }
 

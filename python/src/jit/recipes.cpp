@@ -104,6 +104,7 @@ std::shared_ptr<const Outline> add_outline(Entry& entry, std::shared_ptr<const R
                                            std::span<const Argument> arguments) {
   const ir::Program program = ops::lower(KernelImpl::of(recipe->kernel).graph, arguments);
   auto outline = std::make_shared<Outline>(outline_of(program));
+  outline->can_fail &= !recipe->passes_checks;
   outline->recipe = std::move(recipe);
   if (entry.known.size() == max_outlines) entry.known.pop_back();
   entry.known.push_front(
@@ -125,8 +126,14 @@ std::shared_ptr<const Recipe> translate(const NumpyCall& call, const Operands& o
   const nb::handle keywords = call.arguments.keywords;
   const nb::object made =
       translation.attr("finish")(call.callable(), items, keywords ? keywords : nb::tuple());
-  Recipe recipe{kernel_of(made[0]), {}, made[2].is_none() ? nb::object() : made[2]};
-  for (const nb::handle result : made[1]) recipe.results.push_back(nb::cast<int>(result));
+  const nb::object holder = made.attr("holder");
+  Recipe recipe{kernel_of(made.attr("kernel")),
+                {},
+                holder.is_none() ? nb::object() : holder,
+                nb::cast<bool>(made.attr("needs_company")),
+                nb::cast<bool>(made.attr("passes_checks"))};
+  for (const nb::handle result : made.attr("results"))
+    recipe.results.push_back(nb::cast<int>(result));
   return std::make_shared<const Recipe>(std::move(recipe));
 }
 

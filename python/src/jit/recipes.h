@@ -21,6 +21,10 @@ struct Recipe {
   Few<int, 2> results;
   /// The type of tuple or list that holds them. It is null if there is at most one, and no holder.
   nb::object holder;
+  /// Whether NumPy is as fast, so that it pays only as part of other work.
+  bool needs_company;
+  /// Whether its checks always pass, as those of a division that replaces zero divisors do.
+  bool passes_checks;
 };
 
 /// What a recipe does for some layouts.

@@ -13,9 +13,11 @@ namespace ridgeline::python::jit {
 namespace {
 
 /// What a call may lose, in the units of `Cost`, before the rest of it is left to NumPy.
-constexpr std::int64_t first_credit = 300'000;
-/// A deferred operation saves about a nanosecond for each this many elements.
-constexpr std::int64_t elements_per_credit = 4;
+constexpr std::int64_t first_credit = 150'000;
+/// An operation that joins pending work saves about a nanosecond for each this many bytes that
+/// NumPy would move. Any other gains only by our threads.
+constexpr std::int64_t joined_bytes_per_credit = 32;
+constexpr std::int64_t lone_bytes_per_credit = 512;
 /// A call's first plans are not charged, so that what it defers does not depend on the caches.
 constexpr int free_plans = 64;
 /// A loop's work runs at the end of the iteration in which it reaches this many operations, so each
@@ -53,10 +55,21 @@ Few<PyObject*> arrays_in(nb::handle result) {
   return arrays;
 }
 
+/// A view from NumPy's stride tricks keeps its memory alive through an object that is no array. If
+/// that memory is `root`'s, this makes it an ordinary view.
+void simplify_base(nb::handle array, nb::handle root) {
+  PyObject*& base = fields(array).base;
+  if (base == nullptr || root_of(array) != array.ptr() || Py_REFCNT(base) != 1) return;
+  const core::Extent part = addresses_of(array);
+  const core::Extent whole = addresses_of(root);
+  if (whole.begin <= part.begin && part.end <= whole.end && !array.is(root))
+    Py_SETREF(base, Py_NewRef(root.ptr()));
+}
+
 /// What NumPy would read and write for it.
 std::int64_t traffic_of(const Operation& operation) {
-  const auto bytes_of = [](const Tensor& it) {
-    return it.defined() ? it.numel() * itemsize(it.dtype()) : 0;
+  const auto bytes_of = [&](const Tensor& it) {
+    return it.defined() ? std::min(it.numel(), operation.outline->work) * itemsize(it.dtype()) : 0;
   };
   std::int64_t bytes = 0;
   for (const Input& input : operation.inputs) bytes += bytes_of(input.tensor);
@@ -188,8 +201,10 @@ nb::object Session::try_to_record(const NumpyCall& call, const Operands& operand
   is_view = outline.is_view;
   if (is_view) return {};
   if (!is_allowed) return refuse("floating-point errors are to raise");
-  if (outline.work < large_count && !touches_pending_work(operands, !outline.written.empty()))
-    return refuse("its arrays are small");
+  const bool joins = touches_pending_work(operands, !outline.written.empty());
+  if (!joins && outline.work < large_count) return refuse("its arrays are small");
+  if (!joins && outline.recipe->needs_company) return refuse("by itself it is as fast there");
+  credit_ += traffic_of(operation) / (joins ? joined_bytes_per_credit : lone_bytes_per_credit);
   operation.is_elementwise = call.effect == Effect::elementwise && outline.outputs.size() == 1;
   nb::object result = record(call, operands, std::move(operation));
   return result ? result : refuse("it fails a check");
@@ -227,9 +242,7 @@ nb::object Session::record(const NumpyCall& call, const Operands& operands, Oper
     runs_at_once |= output.dim() == 0;
   }
   pending_.add(std::move(operation));
-  credit_ += outline->work / elements_per_credit;
-  has_met_large_work_ = true;
-  if (log_) log("fused", call.callable(), nb::none());
+  has_recorded_ = true;
   if (runs_at_once) {
     bool has_failed = false;
     flush([&] {
@@ -244,6 +257,7 @@ nb::object Session::record(const NumpyCall& call, const Operands& operands, Oper
     });
     if (has_failed) return {};
   }
+  if (log_) log("fused", call.callable(), nb::none());
 
   auto next = arrays.begin();
   const auto item = [&](std::size_t i) {
@@ -330,6 +344,7 @@ nb::object Session::lend(const NumpyCall& call, const Operands& operands) {
   if (suspensions == suspensions_) {
     const Few<PyObject*> arrays = arrays_in(result);
     for (PyObject* const array : arrays) {
+      for (const Lent& it : lent) simplify_base(array, it.memory->root);
       const auto source = find(root_of(array));
       if (const auto same = find(array); same != lent.end()) {
         ++same->references;

@@ -17,11 +17,11 @@ inline constexpr std::int64_t large_count = 1 << 14;
 
 /// Estimates, in nanoseconds, of what deferring costs. Only their ratios matter.
 enum class Cost : std::int64_t {
-  event = 40,
+  event = 50,
   object = 60,
   operation = 300,
-  kernel = 4000,
-  plan = 100'000
+  kernel = 1500,
+  plan = 50'000
 };
 
 class Session : public std::enable_shared_from_this<Session> {
@@ -42,8 +42,7 @@ class Session : public std::enable_shared_from_this<Session> {
   void spend(Cost cost, std::int64_t times = 1) {
     credit_ -= static_cast<std::int64_t>(cost) * times;
   }
-  bool has_met_large_work() const { return has_met_large_work_; }
-  void note_array(nb::handle array) { has_met_large_work_ |= size_of(array) >= large_count; }
+  bool has_recorded() const { return has_recorded_; }
 
   /// Records or makes the call. Requires `is_in_watched_code()`.
   nb::object apply(const NumpyCall& call);
@@ -91,7 +90,7 @@ class Session : public std::enable_shared_from_this<Session> {
   std::int64_t credit_;
   int free_plans_;
   int suspensions_ = 0;
-  bool has_met_large_work_ = false;
+  bool has_recorded_ = false;
   /// NumPy's settings for floating-point errors when `raises_` was found, or null.
   nb::object error_state_;
   bool raises_ = false;

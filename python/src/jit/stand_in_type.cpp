@@ -4,6 +4,7 @@
 
 #include "calls/vectorcall.h"
 #include "jit/session.h"
+#include "jit/support.h"
 
 namespace ridgeline::python::jit {
 
@@ -209,7 +210,10 @@ PyObject* array_function(PyObject* self, PyObject* given) {
     const nb::object names = checked(PySequence_Tuple(keywords));
     const CallArguments arguments{objects.data(), items.size(),
                                   objects.size() > items.size() ? names.ptr() : nullptr};
-    return apply(self, {function, arguments, Effect::unknown}).release().ptr();
+    const bool reads_layout = support().layout_functions.contains(function) && objects[0] == self &&
+                              std::ranges::count_if(objects, is_stand_in) == 1;
+    const Effect effect = reads_layout ? Effect::view : Effect::unknown;
+    return apply(self, {function, arguments, effect}).release().ptr();
   });
 }
 

@@ -21,9 +21,10 @@ void load_support() {
     for (const nb::handle item : get(name)) objects.insert(item.ptr());
     return objects;
   };
-  loaded = new Support{get("Translation"),    get("describe"),     get("raises_for_floats"),
-                       get("ERROR_STATE"),    get_all("HARMLESS"), get_all("HARMLESS_TYPES"),
-                       get_all("CONVERSIONS")};
+  loaded = new Support{get("Translation"),       get("describe"),
+                       get("raises_for_floats"), get("ERROR_STATE"),
+                       get_all("HARMLESS"),      get_all("HARMLESS_TYPES"),
+                       get_all("CONVERSIONS"),   get_all("LAYOUT_FUNCTIONS")};
 }
 
 }  // namespace ridgeline::python::jit

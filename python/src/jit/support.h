@@ -16,6 +16,7 @@ struct Support {
   std::unordered_set<PyObject*> harmless;
   std::unordered_set<PyObject*> harmless_types;
   std::unordered_set<PyObject*> conversions;
+  std::unordered_set<PyObject*> layout_functions;
 };
 
 /// Requires `load_support`.

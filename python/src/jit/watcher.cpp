@@ -91,10 +91,7 @@ nb::object Watcher::run(nb::handle callable, nb::handle function, const CallArgu
   const std::shared_ptr<const CodeFacts> facts = cache_.facts_of(function, function);
   const Loans loans(facts->asks_for_identity ? std::span<PyObject* const>() : given.all());
   Few<PyObject*, 8> arguments;
-  for (PyObject* const it : given.all()) {
-    if (is_plain(it)) session_->note_array(it);
-    arguments.push_back(loans.view_for(it));
-  }
+  for (PyObject* const it : given.all()) arguments.push_back(loans.view_for(it));
   if (!loans.empty()) loans_ = &loans;
   session_->stand_ins().add_borrowed(span_of(loans.views()));
   // A bound method and a partial function hold arguments too.
@@ -271,7 +268,6 @@ void Watcher::adopt(const Variables& variables) {
       borrowed.insert(borrowed.end(), views.begin(), views.end());
       continue;
     }
-    session_->note_array(root);
     const std::shared_ptr<Memory> memory = stand_ins.add_root(root, Memory::State::computed);
     for (PyObject* const view : views) stand_ins.add(view, memory);
   }
