@@ -2,7 +2,7 @@
 
 The deferring itself is compiled code, in python/src/jit. That asks `support` about NumPy and about
 Python code, and has `translation` turn each call of NumPy into a graph. `report` words `explain`.
-Those three import NumPy, so they load on first use.
+Those import NumPy, so they load on first use.
 """
 
 import copy

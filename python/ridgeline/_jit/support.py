@@ -43,7 +43,7 @@ HARMLESS: list[Any] = [
     *_members(dict, "get items keys values pop setdefault update copy"),
     *_public(str),
     *set(np.sctypeDict.values()) - {np.object_, np.void},
-    *_members(np, "dtype errstate finfo iinfo isdtype isscalar issubdtype promote_types"),
+    *_members(np, "errstate isdtype isscalar issubdtype promote_types"),
     *_members(np, "broadcast_shapes ndindex"),
     *_members(np.errstate, "__enter__ __exit__"),
     *_members(np.ufunc, "accumulate at outer reduce reduceat"),
@@ -54,8 +54,9 @@ HARMLESS: list[Any] = [
 ]
 # So are the objects of these types, which hand a stand-in to its own protocols.
 HARMLESS_TYPES = [np.ufunc, type(np.concatenate)]
-# So are these, which allocate, unless their first argument is a stand-in.
+# So are these, unless their first argument is a stand-in. Most of them allocate.
 CONVERSIONS: list[Any] = [
+    *_members(np, "dtype finfo iinfo"),
     *_members(np, "array asanyarray asarray asarray_chkfinite ascontiguousarray asfortranarray"),
     *_members(np, "arange empty eye full identity indices ones tri zeros"),
     *_members(np, "bartlett blackman hamming hanning kaiser"),

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ridgeline import _C
+from ridgeline._jit.lone_calls import QUOTIENTS, is_as_fast_in_numpy
 from ridgeline._tracing import numpy_spelling
 from ridgeline._tracing.numbers import number_for
 from ridgeline._tracing.numpy_spelling import NumpyPlaceholder
@@ -19,9 +20,8 @@ from ridgeline._tracing.tracer import Hints, Tracer
 # These stand among a recipe's results for the kernel's next output.
 NEW_ARRAY, NEW_SCALAR = -1, -2
 NO_KERNEL = "we have no kernel for it"
-# The names of the ufuncs, and of the functions for Python's syntax.
-QUOTIENTS = ("floor_divide", "floordiv", "ifloordiv")
-REMAINDERS = ("remainder", "fmod", "divmod", "mod", "imod")
+# Their translations replace zero divisors. The names are of ufuncs, and of Python's syntax.
+DIVISIONS = (*QUOTIENTS, "remainder", "fmod", "divmod", "mod", "imod")
 
 
 class Recipe(NamedTuple):
@@ -32,6 +32,14 @@ class Recipe(NamedTuple):
     holder: type | None
     needs_company: bool
     passes_checks: bool
+
+
+def _names_long_long(value: Any) -> bool:
+    """NumPy keeps these two dtypes apart from int64 and uint64, and we have only those."""
+    if issubclass(type(value), np.dtype):
+        value = value.type
+    names = ("q", "Q", "longlong", "ulonglong", np.longlong, np.ulonglong)
+    return type(value) in (str, type) and (value.lstrip("<=") if type(value) is str else value) in names
 
 
 class Translation:
@@ -76,11 +84,13 @@ class Translation:
         outputs: list[_C.Traced] = []
         places = [self._place_of(it, outputs) for it in values]
         with self._tracing():
-            needs_company = _is_faster_in_numpy(function, values)
-        passes_checks = function.__name__ in (*QUOTIENTS, *REMAINDERS)
+            needs_company = is_as_fast_in_numpy(function.__name__, items[:count], values)
+        passes_checks = function.__name__ in DIVISIONS
         return Recipe(self.graph.finish(outputs), places, holder, needs_company, passes_checks)
 
     def _call(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        if any(map(_names_long_long, (*args, *kwargs.values()))):
+            raise TypeError(NO_KERNEL)
         if isinstance(function, types.MethodDescriptorType):
             if function.__name__ not in numpy_spelling.METHODS:
                 raise TypeError(NO_KERNEL)
@@ -106,13 +116,3 @@ class Translation:
             raise TypeError(NO_KERNEL)
         outputs.append(value._traced)
         return NEW_SCALAR if value._is_scalar else NEW_ARRAY
-
-
-def _is_faster_in_numpy(function: Any, results: Sequence[Any]) -> bool:
-    """Whether NumPy may beat a kernel that has nothing else to do."""
-    name = function.__name__
-    if name in QUOTIENTS:
-        return bool(results[0].dtype.kind in "iu")  # It multiplies by a reciprocal.
-    if name in ("any", "all", "argmax", "argmin", "count_nonzero", "norm", "vector_norm"):
-        return bool(results[0].ndim == 0)  # It stops early, or has loops or BLAS made for these.
-    return bool(name == "cbrt")  # Ours is a power and a correction.

@@ -91,8 +91,12 @@ Outline outline_of(const ir::Program& program) {
     outline.outputs.push_back(
         from_blob(no_address(), sizes, output.dtype, {.strides = Ints(strides)}));
   }
+  // A write by index is lowered between two copies of its target, which a pass removes.
+  const bool scatters =
+      !outline.written.empty() && std::ranges::any_of(program.statements, ir::is_scatter);
   for (const ir::Statement& statement : program.statements) {
-    outline.work = std::max(outline.work, core::numel(statement.domain.sizes));
+    if (!scatters || !ir::is_copy(statement))
+      outline.work = std::max(outline.work, core::numel(statement.domain.sizes));
     for (const ir::Word& word : statement.words)
       outline.can_fail |= std::holds_alternative<ir::Check>(word);
   }
