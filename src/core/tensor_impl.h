@@ -77,6 +77,8 @@ class Blueprint {
   /// For `bytes` of memory that start at offset 0 of `layout`. Checks nothing.
   Blueprint(Signature signature, const Layout& layout, std::int64_t bytes);
 
+  std::int64_t bytes() const { return bytes_; }
+
   /// A tensor with memory of its own. Throws MemoryError.
   Tensor allocate() const {
     detail::TensorImpl* const impl = make_header();

@@ -139,6 +139,13 @@ void Executable::plan_lifetimes(const Schedule& schedule) {
   for (std::int32_t i = 0; i < std::ssize(last_use); ++i) {
     if (last_use[i] != nullptr) last_use[i]->free_after.push_back(i);
   }
+  std::int64_t bytes = 0;
+  for (const Action& action : actions_) {
+    for (const std::int32_t i : action.allocate_before)
+      bytes += last_use[i] != nullptr ? storages_[i].blueprint->bytes() : 0;
+    effects_.scratch_bytes = std::max(effects_.scratch_bytes, bytes);
+    for (const std::int32_t i : action.free_after) bytes -= storages_[i].blueprint->bytes();
+  }
 }
 
 std::optional<Executable::Direct> Executable::find_direct() {

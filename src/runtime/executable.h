@@ -20,6 +20,8 @@ struct Effects {
   std::pmr::vector<NewResult> new_results;
   /// The call takes some microseconds or more, which pays for giving up a lock such as Python's.
   bool is_long = false;
+  /// The most memory that it needs at one time for intermediate values.
+  std::int64_t scratch_bytes = 0;
 };
 
 /// What a front end may add to a call on a GPU.
@@ -31,6 +33,9 @@ struct GpuCall {
   /// A bad index fails an assertion on the GPU, as in PyTorch, whose own waits then raise it.
   bool asserts = false;
 };
+
+/// Gives memory for an intermediate value, in place of our own allocator.
+using ScratchAllocator = Tensor (*)(const core::Blueprint&);
 
 /// Belongs to one thread.
 class Executable {
@@ -55,7 +60,7 @@ class Executable {
   /// Fills `outputs`. One that is defined already is the memory for that result, which must be a
   /// whole new tensor of its layout. A null generator means the default one.
   void run(const ir::Graph& graph, std::span<const Argument> arguments, Generator* generator,
-           Tensor* outputs, const GpuCall& on_gpu = {});
+           Tensor* outputs, const GpuCall& on_gpu = {}, ScratchAllocator allocator = nullptr);
 
   /// Whether the whole call is one call of generated code, and at most one allocation.
   bool is_direct() const { return direct_.has_value(); }

@@ -30,9 +30,11 @@ class Executable::Run {
     }
   }
 
-  void perform(Action& action) {
+  void perform(Action& action, ScratchAllocator allocator) {
     for (const std::int32_t i : action.allocate_before) {
-      if (!owned_[i].defined()) owned_[i] = plan_.storages_[i].blueprint->allocate();
+      if (owned_[i].defined()) continue;
+      const core::Blueprint& blueprint = *plan_.storages_[i].blueprint;
+      owned_[i] = allocator != nullptr ? allocator(blueprint) : blueprint.allocate();
     }
     addresses_.clear();
     tensors_.clear();
@@ -94,8 +96,8 @@ class Executable::Run {
 };
 
 [[gnu::flatten]] void Executable::run(const ir::Graph& graph, std::span<const Argument> arguments,
-                                      Generator* generator, Tensor* outputs,
-                                      const GpuCall& on_gpu) {
+                                      Generator* generator, Tensor* outputs, const GpuCall& on_gpu,
+                                      ScratchAllocator allocator) {
   if (generator_draws_ != 0) {
     Generator& source = generator != nullptr ? *generator : default_generator();
     numbers_[ir::NumberProgram::seed_slot] = source.seed();
@@ -105,7 +107,7 @@ class Executable::Run {
   Run run(*this, graph, arguments, outputs, on_gpu);
   for (Action& action : actions_) {
     if (effects_.is_long && actions_.size() > 1) core::poll_if_due();
-    run.perform(action);
+    run.perform(action, allocator);
   }
   for (const Output& output : outputs_) *outputs++ = run.deliver(output);
 }

@@ -36,6 +36,24 @@ TEST(Fuse, APlanWritesAResultIntoTheMemoryThatItIsGiven) {
   EXPECT_HOLDS(given, int64, 2, 4, 6);
 }
 
+TEST(Fuse, APlanKnowsItsScratchMemoryAndCanTakeItFromTheCaller) {
+  const Kernel kernel = fuse([](const Tensor& x) { return cumsum(cumsum(cumsum(x, 0), 0), 0); });
+  const Tensor x = ones({4}, DType::int64);
+  const std::array arguments{Argument(x)};
+  const KernelImpl& impl = KernelImpl::of(kernel);
+  runtime::prepare(impl, arguments);
+  runtime::Executable& plan = *runtime::find_executable(impl, arguments);
+  EXPECT_EQ(plan.effects().scratch_bytes, 2 * 4 * 8);
+  static std::int64_t given = 0;
+  Tensor output = zeros({4}, DType::int64);
+  plan.run(impl.graph, arguments, nullptr, &output, {}, [](const core::Blueprint& it) {
+    given += it.bytes();
+    return it.allocate();
+  });
+  EXPECT_EQ(std::exchange(given, 0), 2 * 4 * 8);
+  EXPECT_HOLDS(output, int64, 1, 4, 10, 20);
+}
+
 TEST(Fuse, AStridedViewOfAResultStaysWithinIt) {
   const auto viewed_from = [](std::int64_t offset) {
     return fuse([=](const Tensor& x) {

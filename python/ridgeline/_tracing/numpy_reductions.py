@@ -102,7 +102,8 @@ def accumulate(ufunc: Any, a: Any, axis: Any = 0, dtype: Any = None, out: Any = 
     else:
         result = emit(name, values, axis, dtype=type_of(values))
     if name == "cumsum" and type_of(values).kind == "f" and a.shape[axis] > 0:
-        result = emit("where", _are_leading_minus_zeros(values, axis), values, result)
+        # In place, so that no second array is needed.
+        emit("copy_", result, emit("where", _are_leading_minus_zeros(values, axis), -0.0, result))
     return deliver(in_order(result, (a,)), out, "accumulate")
 
 

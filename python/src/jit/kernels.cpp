@@ -1,12 +1,14 @@
 #include "jit/kernels.h"
 
+#include <sys/mman.h>
+
 #include <map>
 #include <ranges>
 
 #include "calls/gil.h"
 #include "frontend/builder.h"
 #include "ir/queries.h"
-#include "runtime/executable.h"
+#include "runtime/dispatch.h"
 
 namespace ridgeline::python::jit {
 namespace {
@@ -17,6 +19,23 @@ constexpr std::size_t max_kernels = 1024;
 bool has_same_layout(const Tensor& a, const Tensor& b) {
   return a.dtype() == b.dtype() && std::ranges::equal(a.sizes(), b.sizes()) &&
          std::ranges::equal(a.strides(), b.strides());
+}
+
+/// What our own allocator kept in its cache would be lost to NumPy, and add to the peak of memory.
+Tensor allocate_like_numpy(const core::Blueprint& blueprint) {
+  constexpr std::size_t cache_line = 64;
+  constexpr std::size_t page = 4096;
+  constexpr std::int64_t fewest_for_huge_pages = 4 << 20;
+  const std::int64_t bytes = blueprint.bytes();
+  if (bytes < std::int64_t{page}) return blueprint.allocate();
+  // glibc's `aligned_alloc` leaves small holes, which keep a freed block from serving the next.
+  char* const block = static_cast<char*>(std::malloc(bytes + cache_line));
+  if (block == nullptr) fail<MemoryError>("cannot allocate {} bytes", bytes);
+  const auto aligned = [&](std::size_t to) {
+    return block + -reinterpret_cast<std::uintptr_t>(block) % to;
+  };
+  if (bytes >= fewest_for_huge_pages) madvise(aligned(page), bytes - page, MADV_HUGEPAGE);
+  return blueprint.wrap(aligned(cache_line), [block] { std::free(block); });
 }
 
 /// A stencil reads the same memory through several views, which counts once.
@@ -155,32 +174,38 @@ std::int64_t KernelCall::traffic() const {
   return bytes;
 }
 
-bool KernelCall::run() {
-  const KernelImpl& kernel = *cached_.kernel;
-  const std::span<const Argument> arguments(arguments_.data(), arguments_.size());
+runtime::Executable& KernelCall::plan() {
+  const std::span<const Argument> arguments = span_of(arguments_);
+  if (runtime::Executable* const found = runtime::find_executable(*cached_.kernel, arguments))
+    return *found;
+  has_planned_ = true;
+  {
+    const WithoutGil compiling(nullptr);
+    runtime::prepare(*cached_.kernel, arguments);
+  }
+  runtime::Executable* const made = runtime::find_executable(*cached_.kernel, arguments);
+  ensure(made != nullptr, "a new plan to serve its own call");
+  return *made;
+}
+
+void KernelCall::run() {
   Few<Tensor> outputs;
   for (const Store& store : stores_) {
     if (store.donor != nullptr) continue;
     store.memory->allocate();
     outputs.push_back(numpy::borrow(store.memory->root));
   }
-  runtime::Executable* plan = runtime::find_executable(kernel, arguments);
-  const bool is_new = plan == nullptr;
   {
+    runtime::Executable& executable = plan();
     std::optional<WithoutGil> running;
-    if (is_new || plan->effects().is_long) running.emplace(nullptr);
-    if (is_new) {
-      runtime::prepare(kernel, arguments);
-      plan = runtime::find_executable(kernel, arguments);
-      ensure(plan != nullptr, "a new plan to serve its own call");
-    }
-    plan->run(kernel.graph, arguments, nullptr, outputs.data());
+    if (executable.effects().is_long) running.emplace(nullptr);
+    executable.run(cached_.kernel->graph, span_of(arguments_), nullptr, outputs.data(), {},
+                   allocate_like_numpy);
   }
   for (const Store& store : stores_) {
     if (store.donor != nullptr) store.memory->take_memory_of(store.donor->root);
     store.memory->state = Memory::State::computed;
   }
-  return is_new;
 }
 
 }  // namespace ridgeline::python::jit

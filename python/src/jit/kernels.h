@@ -2,6 +2,7 @@
 #pragma once
 
 #include "jit/recipes.h"
+#include "runtime/executable.h"
 
 namespace ridgeline::python::jit {
 
@@ -46,10 +47,14 @@ class KernelCall {
   /// The bytes that its loops read and write.
   std::int64_t traffic() const;
 
-  /// Gives each stored result its memory, and returns whether the call needed a new plan. Other
-  /// threads may run meanwhile. Signal handlers wait, as they do for NumPy, since they could not
-  /// finish what an exception of theirs had interrupted.
-  bool run();
+  // Other threads may run during these two. Signal handlers wait, as they do for NumPy, since they
+  // could not finish what an exception of theirs had interrupted.
+
+  /// The memory that it needs beside its results.
+  std::int64_t scratch_bytes() { return plan().effects().scratch_bytes; }
+  /// Gives each stored result its memory and its elements.
+  void run();
+  bool has_planned() const { return has_planned_; }
 
  private:
   struct Cached {
@@ -63,6 +68,8 @@ class KernelCall {
     std::int32_t position = 0;  ///< of the argument, or of the view's sizes, strides and offset
   };
 
+  /// Valid until Python code runs.
+  runtime::Executable& plan();
   Source source_of(const Input& input);
   std::int32_t position_of(const Argument& argument);
   std::int32_t number_of(const Memory* memory) const;
@@ -76,6 +83,7 @@ class KernelCall {
   Few<Tensor> donors_;  ///< the last arguments, unless they are among the others
   Few<std::int32_t> donor_positions_;
   Cached cached_;
+  bool has_planned_ = false;
 };
 
 }  // namespace ridgeline::python::jit

@@ -72,6 +72,7 @@ void Memory::make_empty() {
 
 void StandIns::add(nb::handle array, std::shared_ptr<Memory> memory) {
   memory->arrays.push_back(array.ptr());
+  if (memory->root == array.ptr()) bytes_ += bytes_of(array);
   memories_.emplace(array.ptr(), std::move(memory));
   disguise(array);
 }
@@ -96,13 +97,17 @@ void StandIns::forget(nb::handle array) {
   // Views mostly die young, so the search starts with the newest.
   memory.arrays.erase(std::find(memory.arrays.rbegin(), memory.arrays.rend(), array.ptr()).base() -
                       1);
-  if (memory.root == array.ptr()) memory.root = nullptr;
+  if (memory.root == array.ptr()) {
+    memory.root = nullptr;
+    bytes_ -= bytes_of(array);
+  }
   memories_.erase(found);
 }
 
 void StandIns::reveal_all() {
   for (const auto& entry : memories_) reveal(entry.first);
   memories_.clear();
+  bytes_ = 0;
 }
 
 }  // namespace ridgeline::python::jit

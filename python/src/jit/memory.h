@@ -43,6 +43,9 @@ inline Ints shape_of(nb::handle array) {
   return std::span(fields(array).dimensions, fields(array).nd);
 }
 inline std::int64_t size_of(nb::handle array) { return core::numel(shape_of(array)); }
+inline std::int64_t bytes_of(nb::handle array) {
+  return size_of(array) * PyDataType_ELSIZE(fields(array).descr);
+}
 /// The array whose memory it is a view of, or else itself.
 inline PyObject* root_of(nb::handle array) {
   PyObject* const base = fields(array).base;
@@ -97,6 +100,8 @@ class StandIns {
     return found != memories_.end() ? &found->second : nullptr;
   }
   bool empty() const { return memories_.empty(); }
+  /// Of the roots among them, with memory or not.
+  std::int64_t bytes() const { return bytes_; }
 
   /// Disguises a plain array.
   void add(nb::handle array, std::shared_ptr<Memory> memory);
@@ -111,6 +116,7 @@ class StandIns {
 
  private:
   std::unordered_map<PyObject*, std::shared_ptr<Memory>> memories_;
+  std::int64_t bytes_ = 0;
 };
 
 }  // namespace ridgeline::python::jit

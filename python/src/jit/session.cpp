@@ -26,8 +26,6 @@ constexpr std::size_t loop_depth = 16;
 constexpr std::size_t max_depth = 256;
 /// A plain array of more bytes is not copied: the operation that meets it runs at once.
 constexpr std::int64_t largest_copy = 1 << 15;
-/// Keeping a smaller array for pending work adds little to the peak of memory.
-constexpr std::int64_t large_orphan = 1 << 18;
 
 /// Those of all threads, the newest last. The GIL guards it.
 std::vector<Session*>& sessions() {
@@ -90,7 +88,11 @@ Session::Lock::Lock(Session& session) : session_(session) {
 }
 
 Session::Session(Listener& listener, nb::handle log)
-    : listener_(listener), log_(log), credit_(first_credit), free_plans_(free_plans) {
+    : listener_(listener),
+      log_(log),
+      pending_(stand_ins_, std::bind_front(&Session::note_kernel, this)),
+      credit_(first_credit),
+      free_plans_(free_plans) {
   sessions().push_back(this);
 }
 
@@ -124,7 +126,7 @@ nb::object Session::apply(const NumpyCall& call) {
     if (suspensions == suspensions_) {
       if (nb::object result = try_to_record(call, operands, is_view, reason)) return result;
     }
-    if (!reason.empty()) log("numpy", call.callable(), nb::cast(reason));
+    if (log_ && !reason.empty()) log("numpy", call.callable(), nb::cast(reason));
   }
   return suspensions == suspensions_ ? run_in_numpy(call, operands, is_view) : call.run();
 }
@@ -206,11 +208,11 @@ nb::object Session::try_to_record(const NumpyCall& call, const Operands& operand
   if (!joins && outline.recipe->needs_company) return refuse("by itself it is as fast there");
   credit_ += traffic_of(operation) / (joins ? joined_bytes_per_credit : lone_bytes_per_credit);
   operation.is_elementwise = call.effect == Effect::elementwise && outline.outputs.size() == 1;
-  nb::object result = record(call, operands, std::move(operation));
-  return result ? result : refuse("it fails a check");
+  return record(call, operands, std::move(operation), reason);
 }
 
-nb::object Session::record(const NumpyCall& call, const Operands& operands, Operation operation) {
+nb::object Session::record(const NumpyCall& call, const Operands& operands, Operation operation,
+                           std::string& failure) {
   const std::shared_ptr<const Outline> outline = operation.outline;
   const Recipe& recipe = *outline->recipe;
   // NumPy may write to a plain array without our knowing, and read it too.
@@ -224,14 +226,6 @@ nb::object Session::record(const NumpyCall& call, const Operands& operands, Oper
     if (is_copied) operation.inputs[i].tensor = copy_of(object, operation.inputs[i].tensor);
     runs_at_once |= !is_copied;
   }
-  // If a check fails, the other operations run again without this one.
-  if ((outline->can_fail && pending_.writes_computed_memory()) || pending_.size() >= max_depth) {
-    flush_all();
-    for (std::size_t i = 0; i < operands.inputs.size(); ++i) {
-      if (operation.inputs[i].memory)
-        operation.inputs[i].tensor = numpy::borrow(operands.inputs[i]);
-    }
-  }
 
   Few<nb::object, 1> arrays;
   Few<Memory*, 1> made;
@@ -244,18 +238,18 @@ nb::object Session::record(const NumpyCall& call, const Operands& operands, Oper
   pending_.add(std::move(operation));
   has_recorded_ = true;
   if (runs_at_once) {
-    bool has_failed = false;
     flush([&] {
       try {
-        return pending_.run_for({made.data(), made.size()}, observer());
+        pending_.run_for(span_of(made));
       } catch (const Error& error) {
         if (!outline->can_fail || dynamic_cast<const MemoryError*>(&error) != nullptr) throw;
         pending_.remove_last();
-        has_failed = true;
-        return false;
+        failure = error.what();
       }
     });
-    if (has_failed) return {};
+    if (!failure.empty()) return {};
+  } else if (pending_.size() >= max_depth) {
+    flush_all();
   }
   if (log_) log("fused", call.callable(), nb::none());
 
@@ -302,7 +296,7 @@ nb::object Session::run_in_numpy(const NumpyCall& call, const Operands& operands
     if (call.effect == Effect::unknown || wanted.empty()) {
       flush_all();
     } else {
-      flush([&] { return pending_.run_for({wanted.data(), wanted.size()}, observer()); });
+      flush([&] { pending_.run_for(span_of(wanted)); });
     }
   }
   if (!is_view) release_orphans();
@@ -381,8 +375,7 @@ void Session::flush(const Run& run) {
   const Lock lock(*this);
   if (pending_.empty()) return;
   try {
-    const bool has_planned = core::translating_bad_alloc(run);
-    spend(has_planned && --free_plans_ < 0 ? Cost::plan : Cost::kernel);
+    core::translating_bad_alloc(run);
   } catch (const std::exception&) {
     pending_.abandon();
     throw;
@@ -390,11 +383,15 @@ void Session::flush(const Run& run) {
 }
 
 void Session::flush_all() {
-  flush([&] { return pending_.run_all(observer()); });
+  flush([&] { pending_.run_all(); });
 }
 
 void Session::release_orphans() {
-  if (pending_.has_orphan(large_orphan)) flush_all();
+  if (pending_.has_orphans()) flush_all();
+}
+
+void Session::bound_memory() {
+  if (pending_.holds_more_than_numpy()) flush_all();
 }
 
 void Session::bound_depth() {
@@ -411,6 +408,7 @@ void Session::suspend(nb::handle cause) {
   const auto finish = [&] {
     ++suspensions_;
     stand_ins_.reveal_all();
+    pending_.forget_peak();
   };
   try {
     flush_all();
@@ -421,13 +419,12 @@ void Session::suspend(nb::handle cause) {
   finish();
 }
 
-Pending::Observer Session::observer() {
-  if (!log_) return {};
-  return [this](std::span<Operation* const> operations, const KernelCall& call) {
-    std::int64_t unfused = 0;
-    for (const Operation* const it : operations) unfused += it->is_repeated ? 0 : traffic_of(*it);
-    log("kernel", nb::int_(operations.size()), nb::make_tuple(unfused, call.traffic()));
-  };
+void Session::note_kernel(std::span<Operation* const> operations, const KernelCall& call) {
+  spend(call.has_planned() && --free_plans_ < 0 ? Cost::plan : Cost::kernel);
+  if (!log_) return;
+  std::int64_t unfused = 0;
+  for (const Operation* const it : operations) unfused += it->is_repeated ? 0 : traffic_of(*it);
+  log("kernel", nb::int_(operations.size()), nb::make_tuple(unfused, call.traffic()));
 }
 
 void Session::log(const char* kind, nb::handle subject, nb::handle detail) {

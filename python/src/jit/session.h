@@ -50,8 +50,12 @@ class Session : public std::enable_shared_from_this<Session> {
   /// Runs all pending work, and reveals every stand-in. Any thread may call it. `cause` is for the
   /// log: text, or what is about to be called.
   void suspend(nb::handle cause);
-  /// Call before NumPy allocates an array, and at the end of a loop's body.
+  // These run the pending work if it has grown too much.
+  /// Call before NumPy allocates an array.
   void release_orphans();
+  /// Call before a line, in which NumPy may allocate without our knowing.
+  void bound_memory();
+  /// Call at the end of a loop's body.
   void bound_depth();
 
   /// While it lives, other threads wait to change the session. It waits for them in turn.
@@ -71,7 +75,8 @@ class Session : public std::enable_shared_from_this<Session> {
                            std::string& reason);
   bool is_worth_a_lookup(const NumpyCall& call, const Operands& operands) const;
   bool touches_pending_work(const Operands& operands, bool may_write) const;
-  nb::object record(const NumpyCall& call, const Operands& operands, Operation operation);
+  nb::object record(const NumpyCall& call, const Operands& operands, Operation operation,
+                    std::string& failure);
   nb::object run_in_numpy(const NumpyCall& call, const Operands& operands, bool is_view);
   nb::object lend(const NumpyCall& call, const Operands& operands);
   void adopt_result(nb::handle array);
@@ -80,7 +85,7 @@ class Session : public std::enable_shared_from_this<Session> {
   template <class Run>
   void flush(const Run& run);
   void flush_all();
-  Pending::Observer observer();
+  void note_kernel(std::span<Operation* const> operations, const KernelCall& call);
   void log(const char* kind, nb::handle subject, nb::handle detail);
 
   Listener& listener_;

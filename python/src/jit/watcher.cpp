@@ -233,6 +233,7 @@ bool Watcher::find_variables(Variables& variables) const {
 
 void Watcher::before_line() {
   if (!pay_for_event()) return;
+  session_->bound_memory();
   if (Variables variables; find_variables(variables)) adopt(variables);
 }
 
