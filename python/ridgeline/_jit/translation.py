@@ -39,7 +39,10 @@ def _names_long_long(value: Any) -> bool:
     if issubclass(type(value), np.dtype):
         value = value.type
     names = ("q", "Q", "longlong", "ulonglong", np.longlong, np.ulonglong)
-    return type(value) in (str, type) and (value.lstrip("<=") if type(value) is str else value) in names
+    return (
+        type(value) in (str, type)
+        and (value.lstrip("<=") if type(value) is str else value) in names
+    )
 
 
 class Translation:

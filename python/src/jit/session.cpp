@@ -71,6 +71,8 @@ std::int64_t traffic_of(const Operation& operation) {
   };
   std::int64_t bytes = 0;
   for (const Input& input : operation.inputs) bytes += bytes_of(input.tensor);
+  for (const std::size_t i : operation.outline->written)
+    bytes += bytes_of(operation.inputs[i].tensor);
   for (const Tensor& output : operation.outline->outputs) bytes += bytes_of(output);
   return bytes;
 }
@@ -78,13 +80,20 @@ std::int64_t traffic_of(const Operation& operation) {
 }  // namespace
 
 Session::Lock::Lock(Session& session) : session_(session) {
-  // The GIL guards the lock itself. Threads hardly ever share a stand-in, so they may poll.
-  while (session.lock_depth_ > 0 && session.lock_holder_ != std::this_thread::get_id()) {
-    const WithoutGil waiting(nullptr);
-    std::this_thread::sleep_for(std::chrono::microseconds(50));
+  // The GIL guards the lock itself. Threads hardly ever share a stand-in, so they may poll. They
+  // take turns, since the session's own thread may hold the lock whenever it gives up the GIL.
+  if (session.lock_depth_ == 0 || session.lock_holder_ != std::this_thread::get_id()) {
+    for (const std::uint64_t turn = session.turns_given_++; turn != session.turns_done_;) {
+      const WithoutGil waiting(nullptr);
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
+    }
+    session.lock_holder_ = std::this_thread::get_id();
   }
-  session.lock_holder_ = std::this_thread::get_id();
   ++session.lock_depth_;
+}
+
+Session::Lock::~Lock() {
+  if (--session_.lock_depth_ == 0) ++session_.turns_done_;
 }
 
 Session::Session(Listener& listener, nb::handle log)

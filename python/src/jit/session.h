@@ -63,7 +63,7 @@ class Session : public std::enable_shared_from_this<Session> {
    public:
     explicit Lock(Session& session);
     Lock(const Lock&) = delete;
-    ~Lock() { --session_.lock_depth_; }
+    ~Lock();
 
    private:
     Session& session_;
@@ -101,6 +101,8 @@ class Session : public std::enable_shared_from_this<Session> {
   bool raises_ = false;
   std::thread::id lock_holder_;
   int lock_depth_ = 0;
+  std::uint64_t turns_given_ = 0;
+  std::uint64_t turns_done_ = 0;
 };
 
 /// Makes a call that has `self` among its arguments, from any code on any thread.

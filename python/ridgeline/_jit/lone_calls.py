@@ -1,0 +1,50 @@
+"""The calls that a kernel does not speed up, unless it fuses them with other work."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ridgeline import _C
+from ridgeline._tracing.symbols import as_number, is_array
+
+# The names are of NumPy's functions and methods, and of the functions for Python's syntax.
+
+# For integers NumPy multiplies by a reciprocal, and we divide.
+QUOTIENTS = ("floor_divide", "floordiv", "ifloordiv")
+# Over a whole array NumPy stops early, or has a loop or BLAS made for it.
+SEARCHES = ("any", "all", "argmax", "argmin", "count_nonzero", "norm", "vector_norm")
+# With AVX-512 NumPy has Intel's SVML, which on one thread is two to four times as fast as SLEEF.
+POWERS = ("power", "pow", "ipow")
+IN_SVML = (
+    *("tan", "arctan", "arctan2", "sinh", "cosh", "arcsinh", "arccosh", "arctanh"),
+    *("expm1", "log1p", "cbrt", *POWERS),
+)
+THREADS_TO_BEAT_SVML = 4
+# Our operator has a formula for these.
+CHEAP_EXPONENTS = (2, 3, 0.5, -1, 1, 0)
+
+
+def _has_svml() -> bool:
+    target = np.lib.introspect.opt_func_info("^sinh$")["sinh"]["dd"]["current"]
+    return re.match("AVX512|X86_V4", target) is not None
+
+
+def is_as_fast_in_numpy(name: str, operands: Sequence[Any], results: Sequence[Any]) -> bool:
+    """The operands and results are placeholders, so the answer guards the numbers that it needs."""
+    if name in QUOTIENTS:
+        return bool(results[0].dtype.kind in "iu")
+    if name in SEARCHES:
+        return bool(results[0].ndim == 0)
+    if name not in (*IN_SVML, "tanh") or results[0].dtype not in (np.float32, np.float64):
+        return False
+    if name == "tanh" and results[0].dtype == np.float32:
+        return False  # That one is our own.
+    if (
+        name in POWERS
+        and not is_array(power := as_number(operands[1]))
+        and power in CHEAP_EXPONENTS
+    ):
+        return False
+    return _C.get_num_threads() < THREADS_TO_BEAT_SVML and _has_svml()
