@@ -64,8 +64,8 @@ kept.append($b); box.array = $a; pair[$axis] = $a; library.hold($a); pair = [$a,
 seen.append(library.digest($a)); seen.append(library.digest_held()); seen.append(library.digest($p))
 seen.append(($a.shape, $a.dtype, $a.flags.writeable, len($a))); seen.append(type($a) is np.ndarray)
 seen.append(np.may_share_memory($a, $b)); seen.append(isinstance($b, np.ndarray))
-seen.append($a is $b); seen.append($a[2, 3]); seen.append(($b > $k).any()); seen.append(np.shape($b))
-seen.append($a[1, :3].tolist()); seen.append(($b > $k).sum())
+seen.append($a is $b); seen.append($a[2, 3]); seen.append(($b > $k).any())
+seen.append($a[1, :3].tolist()); seen.append(($b > $k).sum()); seen.append(np.shape($b))
 """
 FAILURES = """
 raise KeyError(1); $a[order + 9]; $a[order + 9] = 1; $a + $b[:5, :7]; $a += 0.5; $a.reshape(7, -1)
