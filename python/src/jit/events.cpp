@@ -125,6 +125,7 @@ void deliver_instruction(Listener& listener, PyFrameObject* object) {
     case POP_JUMP_BACKWARD_IF_FALSE:
       return listener.before_repeat();
     default:
+      return;
   }
 }
 
