@@ -102,6 +102,10 @@ def get_item(a: Any, index: Any) -> Any:
 
 
 def set_item(a: Any, index: Any, value: Any) -> None:
+    first, *others = _indexing.items_of(index)
+    is_whole_mask = is_array(first) and type_of(first).kind == "b" and first.ndim == a.ndim
+    if is_whole_mask and not others and value.ndim > 1:
+        raise TypeError("what is assigned through a mask must have at most one dimension")
     emit("index_put_", *_resolve(a, index), value)
 
 

@@ -1,6 +1,7 @@
 """`reduce` and `accumulate` of NumPy's ufuncs, and the functions that are just those."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -53,6 +54,15 @@ def reduced_dims(a: Any, axis: Any) -> tuple[int, ...]:
     return dims
 
 
+def _product_in_turn(a: Any, dims: tuple[int, ...]) -> Any:
+    others = [dim for dim in range(a.ndim) if dim not in dims]
+    count = math.prod(a.shape[dim] for dim in dims)
+    rows = emit("permute", a, [*others, *sorted(dims)])
+    rows = emit("reshape", rows, [*(a.shape[dim] for dim in others), count])
+    sizes = [1 if dim in dims else size for dim, size in enumerate(a.shape)]
+    return emit("reshape", emit("numpy::prod", rows, style=Style.internal), sizes)
+
+
 def fold(ufunc: Any, a: Any, dims: tuple[int, ...], dtype: Any = None) -> Any:
     """A placeholder reduced to size 1 along `dims`, in NumPy's dtype and order."""
     (name, _), values = _prepare(ufunc, "reduce", a, dtype)
@@ -61,6 +71,8 @@ def fold(ufunc: Any, a: Any, dims: tuple[int, ...], dtype: Any = None) -> Any:
         values = emit(name, values, dims, True, dtype=dtype)
     elif name != "prod":
         values = emit(name, values, dims, True)
+    elif dtype.kind == "f":
+        values = convert(_product_in_turn(values, dims), dtype)
     else:
         # Our operator takes one dimension or all.
         for dim in (None,) if len(dims) == a.ndim else dims:

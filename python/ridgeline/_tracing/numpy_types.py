@@ -120,6 +120,8 @@ def convert(operand: Any, dtype: Any, *, to_array: bool = False) -> Any:
             return convert(int(operand), dtype, to_array=to_array)
         dtype.type(operand._value)  # NumPy's own error, if it does not fit.
         operand = record("tracer::fit", operand, dtype, style=Style.internal)
+    elif dtype == np.float32 and isinstance(operand, int) and not -(2**53) <= operand <= 2**53:
+        operand = float(operand)  # NumPy rounds it twice.
     elif dtype.itemsize < 4:
         to_array = True  # Given a number, some operators would not round it to float16.
     if not to_array:

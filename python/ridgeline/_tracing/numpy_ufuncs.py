@@ -100,6 +100,11 @@ def _reciprocal(name: str, dtype: Any, operand: Any) -> Any:
     return emit(name, operand)
 
 
+def _extreme(name: str, dtype: Any, first: Any, second: Any) -> Any:
+    """Of two zeros our operators give the first. So does NumPy, but only in float16."""
+    return emit(name, *((first, second) if dtype == np.float16 else (second, first)))
+
+
 def _unchanged_unless_floating(name: str, dtype: Any, operand: Any) -> Any:
     return emit(name if dtype.kind == "f" else "clone", operand)
 
@@ -108,6 +113,7 @@ def _unchanged_unless_floating(name: str, dtype: Any, operand: Any) -> Any:
 ADAPTED: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("floor_divide", "remainder", "fmod"), _divide_whole),
     **dict.fromkeys(("ceil", "floor", "trunc"), _unchanged_unless_floating),
+    **dict.fromkeys(("maximum", "minimum", "fmax", "fmin"), _extreme),
     "abs": lambda name, dtype, operand: emit("clone" if dtype.kind == "b" else name, operand),
     "pow": _power,
     "reciprocal": _reciprocal,
@@ -224,9 +230,13 @@ def call(ufunc: Any, *operands: Any) -> Any:
 
 
 def _outer(ufunc: Any, a: Any, b: Any) -> tuple[Any, Any]:
-    """Operands that broadcast to each pair of elements. Python's numbers count as arrays here."""
+    """Operands that broadcast to each pair of elements."""
     if family_of_result((a, b)) != "numpy":
         raise unsupported(f"{ufunc.__name__}.outer of a tensor")
+    # Before NumPy 2.6, Python's numbers count as arrays here.
+    are_numbers_weak = np.add.outer(np.float32(1), 1.0).dtype == np.float32
+    if are_numbers_weak and {a.__class__, b.__class__} & {int, float}:
+        return a, b
     a, b = as_placeholder(a), as_placeholder(b)
     return a._view_at((..., *[None] * b.ndim)), b
 

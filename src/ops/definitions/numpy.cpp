@@ -94,6 +94,21 @@ Value astype(Call& call) {
                  rounded_for_float16, input);
 }
 
+/// The product of floats along the last dimension, from left to right. In any other order, a part
+/// could overflow and then meet a zero.
+Value ordered_product(Call& call) {
+  const TensorValue& input = call.tensor("input");
+  const DType dtype = core::compute_dtype(input.dtype);
+  Dims sizes = input.layout.sizes;
+  if (sizes.empty()) fail<ValueError>("needs a dimension");
+  sizes.back() = 1;
+  const TensorValue result = call.allocate(in_order_of(input.layout, sizes), dtype);
+  if (input.layout.sizes.back() == 0) return call.assign(result, Number{1.0});
+  StatementBuilder statement = call.loop(input.layout.sizes);
+  statement.reduce(result, statement.read(input, dtype), Reduction::product, {1});
+  return result;
+}
+
 /// The view that NumPy took of an array which had no elements yet. It stays within that array.
 Value strided(Call& call) {
   const TensorValue& input = call.tensor("input");
@@ -116,6 +131,7 @@ Value strided(Call& call) {
 extern const Definitions numpy_operators = {
     {"numpy::ordered(List operands, Tensor value)", "", is_internal, ordered},
     {"numpy::astype(Tensor input, DType dtype)", "", is_internal, astype},
+    {"numpy::prod(Tensor input)", "", is_internal, ordered_product},
     {"numpy::strided(Tensor input, Ints size, Ints stride, Int offset)", "", is_internal | is_view,
      strided},
 };
