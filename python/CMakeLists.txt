@@ -65,6 +65,7 @@ ridgeline_extension(_C
     src/jit/pending.cpp
     src/jit/reach.cpp
     src/jit/recipes.cpp
+    src/jit/references.cpp
     src/jit/session.cpp
     src/jit/stand_in_type.cpp
     src/jit/support.cpp

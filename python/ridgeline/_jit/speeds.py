@@ -1,4 +1,4 @@
-"""The calls that a kernel does not speed up, unless it fuses them with other work."""
+"""The calls that a kernel does not speed up, or not unless it fuses them with other work."""
 
 import re
 from collections.abc import Sequence
@@ -22,6 +22,8 @@ IN_SVML = (
     *("expm1", "log1p", "cbrt", *POWERS),
 )
 THREADS_TO_BEAT_SVML = 4
+# NumPy writes only the rows that a mask selects, and a kernel rewrites them all.
+LONGEST_MASKED_ROW = 8
 # Our operator has a formula for these.
 CHEAP_EXPONENTS = (2, 3, 0.5, -1, 1, 0)
 
@@ -31,10 +33,23 @@ def _has_svml() -> bool:
     return re.match("AVX512|X86_V4", target) is not None
 
 
+def _mask_of(index: Any) -> Any:
+    items = index if type(index) is tuple else (index,)
+    return next((it for it in items if is_array(it) and it.dtype.kind == "b"), None)
+
+
+def is_faster_in_numpy(name: str, operands: Sequence[Any]) -> bool:
+    """Whether NumPy may even beat a kernel that has other work to do."""
+    mask = _mask_of(operands[1]) if name == "setitem" else None
+    return mask is not None and operands[0].size > LONGEST_MASKED_ROW * mask.size
+
+
 def is_as_fast_in_numpy(name: str, operands: Sequence[Any], results: Sequence[Any]) -> bool:
     """The operands and results are placeholders, so the answer guards the numbers that it needs."""
     if name in QUOTIENTS:
         return bool(results[0].dtype.kind in "iu")
+    if name == "setitem":
+        return _mask_of(operands[1]) is not None  # It skips quickly over a mask that is sparse.
     if name in SEARCHES:
         return bool(results[0].ndim == 0)
     if name not in (*IN_SVML, "tanh") or results[0].dtype not in (np.float32, np.float64):

@@ -32,16 +32,17 @@ _DRAWS = """
     normal poisson rand randint randn rayleigh standard_t triangular uniform vonmises weibull"""
 
 # These callables may run while arrays are stand-ins. Each reaches an array only through its
-# arguments, and does with a stand-in what it does with an ndarray.
+# arguments, and does with a stand-in what it does with an ndarray. The modules hold no array.
 HARMLESS: list[Any] = [
+    *(math, np, np.fft, np.linalg, np.random, operator),
     *_members(builtins, "abs all any bool callable dict divmod enumerate float hasattr int"),
-    *_members(builtins, "isinstance issubclass iter len list max min pow range reversed round"),
-    *_members(builtins, "set slice sorted str sum tuple zip"),
+    *_members(builtins, "isinstance issubclass iter len list pow range reversed round"),
+    *_members(builtins, "set slice str sum tuple zip"),
     *_public(math),
     *_members(operator, "add sub mul truediv neg index lt le gt ge eq ne"),
     *_members(list, "append extend insert pop copy clear reverse"),
     *_members(dict, "get items keys values pop setdefault update copy"),
-    *_public(str),
+    *_members(str, "endswith join lower split startswith strip upper"),
     *set(np.sctypeDict.values()) - {np.object_, np.void},
     *_members(np, "errstate isdtype isscalar issubdtype promote_types"),
     *_members(np, "broadcast_shapes ndindex"),
@@ -54,8 +55,9 @@ HARMLESS: list[Any] = [
 ]
 # So are the objects of these types, which hand a stand-in to its own protocols.
 HARMLESS_TYPES = [np.ufunc, type(np.concatenate)]
-# So are these, unless their first argument is a stand-in. Most of them allocate.
+# So are these, unless their first argument is a stand-in or holds one. Most of them allocate.
 CONVERSIONS: list[Any] = [
+    *_members(builtins, "max min sorted"),
     *_members(np, "dtype finfo iinfo"),
     *_members(np, "array asanyarray asarray asarray_chkfinite ascontiguousarray asfortranarray"),
     *_members(np, "arange empty eye full identity indices ones tri zeros"),
@@ -72,12 +74,9 @@ ERROR_STATE = np._core._ufunc_config._extobj_contextvar  # type: ignore[attr-def
 
 
 def raises_for_floats() -> bool:
-    """Whether an overflow, say, could now do more than show a warning."""
-    actions = set(np.geterr().values())
-    if not actions <= {"ignore", "warn"}:
+    """Whether an overflow or a mean of no numbers, say, could now do more than show a warning."""
+    if not {"ignore", "warn"}.issuperset(np.geterr().values()):
         return True
-    if "warn" not in actions:
-        return False
     for action, message, category, module, line in warnings.filters:
         if not issubclass(RuntimeWarning, category):
             continue
@@ -96,7 +95,7 @@ _LIBRARY_FOLDERS = (
     *site.getsitepackages(),
 )
 # With these a function can tell an argument from a view of it.
-_IDENTITY_NAMES = {"id", "base", "owndata", "OWNDATA", "resize", "weakref", "getrefcount"}
+_IDENTITY_NAMES = {"id", "base", "owndata", "OWNDATA", "resize", "setflags", "weakref"}
 
 
 class CodeFacts(NamedTuple):
@@ -106,6 +105,7 @@ class CodeFacts(NamedTuple):
     # library's lines are many, and its work on arrays is mostly in compiled code.
     is_followed: bool
     asks_for_identity: bool = False
+    hides_attributes: bool = False  # whether it reads some that it does not name
     codes: tuple[types.CodeType, ...] = ()  # its own, and those of the functions that it defines
     globals: tuple[str, ...] = ()
     attributes: tuple[str, ...] = ()
@@ -131,5 +131,9 @@ def describe(function: types.FunctionType, jitted: types.FunctionType) -> CodeFa
     global_names = _names(instructions, "LOAD_GLOBAL", "LOAD_NAME")
     attributes = _names(instructions, "LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM")
     modules = _names(instructions, "IMPORT_NAME")
-    asks_for_identity = not _IDENTITY_NAMES.isdisjoint(global_names + attributes)
-    return CodeFacts(True, asks_for_identity, codes, global_names, attributes, modules)
+    sets_flags = "writeable" in _names(instructions, "STORE_ATTR")
+    asks_for_identity = sets_flags or not _IDENTITY_NAMES.isdisjoint(global_names + attributes)
+    hides_attributes = bytecode.has_instruction(code, "MATCH_CLASS")
+    return CodeFacts(
+        True, asks_for_identity, hides_attributes, codes, global_names, attributes, modules
+    )

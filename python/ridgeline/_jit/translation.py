@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ridgeline import _C
-from ridgeline._jit.lone_calls import QUOTIENTS, is_as_fast_in_numpy
+from ridgeline._jit.speeds import QUOTIENTS, is_as_fast_in_numpy, is_faster_in_numpy
 from ridgeline._tracing import numpy_spelling
 from ridgeline._tracing.numbers import number_for
 from ridgeline._tracing.numpy_spelling import NumpyPlaceholder
@@ -87,6 +87,8 @@ class Translation:
         outputs: list[_C.Traced] = []
         places = [self._place_of(it, outputs) for it in values]
         with self._tracing():
+            if is_faster_in_numpy(function.__name__, items[:count]):
+                raise ValueError("it may be faster there")
             needs_company = is_as_fast_in_numpy(function.__name__, items[:count], values)
         passes_checks = function.__name__ in DIVISIONS
         return Recipe(self.graph.finish(outputs), places, holder, needs_company, passes_checks)

@@ -19,6 +19,7 @@ struct NumpyCall {
   CallArguments arguments;
   Effect effect;
   nb::handle method{};  ///< the name of the ufunc's method, if the call is of one
+  bool is_for_one_element = false;
 
   nb::object callable() const { return method ? function.attr(method) : nb::borrow(function); }
   nb::object run() const {

@@ -32,35 +32,38 @@ std::uint64_t magnitudes_of(const CallArguments& given) {
   return hash;
 }
 
-/// After a call in which nothing was deferred, the next few like it are not watched. That rest
-/// grows each time, and ends, since a function may come to do more.
+/// After calls that gained nothing, the next few like them are not watched. That rest grows each
+/// time, and ends, since a function may come to do more.
 class Rests {
  public:
   bool skips(std::uint64_t magnitudes) {
     const auto rest = std::ranges::find(rests_, magnitudes, &Rest::magnitudes);
-    return rest != rests_.end() && rest->calls_left-- > 0;
+    return rest != rests_.end() && rest->calls_left > 0 && rest->calls_left-- > 0;
   }
 
-  void note(std::uint64_t magnitudes, bool has_deferred) {
-    std::int64_t length = 1;
+  void note(std::uint64_t magnitudes, Session& session) {
+    int losses = 1;
     const auto rest = std::ranges::find(rests_, magnitudes, &Rest::magnitudes);
     if (rest != rests_.end()) {
-      length = std::min(rest->length * 4, longest);
+      losses += rest->losses;
       rests_.erase(rest);
     }
-    if (has_deferred) return;
+    if (session.has_recorded() && !session.budget().has_lost_by_planning()) return;
+    const int counted = losses - (session.has_recorded() ? calls_to_plan : 0);
+    const int length = counted > 0 ? 1 << 2 * std::min(counted - 1, 4) : 0;
     if (rests_.size() == most_kept) rests_.erase(rests_.begin());
-    rests_.push_back({magnitudes, length, length});
+    rests_.push_back({magnitudes, std::min(losses, 2 * calls_to_plan), length});
   }
 
  private:
   struct Rest {
     std::uint64_t magnitudes;
-    std::int64_t length;
-    std::int64_t calls_left;
+    int losses;  ///< in a row
+    int calls_left;
   };
 
-  static constexpr std::int64_t longest = 256;
+  /// Planning pays once sizes recur. After this many calls it is clear that they keep changing.
+  static constexpr int calls_to_plan = 8;
   /// Each call looks through them all.
   static constexpr std::size_t most_kept = 64;
 
@@ -93,7 +96,7 @@ class Jitted {
 
     Watcher watcher(codes_, log);
     nb::object result = watcher.run(callable, function, given);
-    rests_.note(magnitudes, watcher.session().has_recorded());
+    rests_.note(magnitudes, watcher.session());
     return result;
   }
 

@@ -23,19 +23,16 @@ bool has_same_layout(const Tensor& a, const Tensor& b) {
 
 /// What our own allocator kept in its cache would be lost to NumPy, and add to the peak of memory.
 Tensor allocate_like_numpy(const core::Blueprint& blueprint) {
-  constexpr std::size_t cache_line = 64;
   constexpr std::size_t page = 4096;
   constexpr std::int64_t fewest_for_huge_pages = 4 << 20;
   const std::int64_t bytes = blueprint.bytes();
   if (bytes < std::int64_t{page}) return blueprint.allocate();
-  // glibc's `aligned_alloc` leaves small holes, which keep a freed block from serving the next.
-  char* const block = static_cast<char*>(std::malloc(bytes + cache_line));
+  // With no padding for alignment, the block fits where an array of its size was, and the reverse.
+  char* const block = static_cast<char*>(std::malloc(bytes));
   if (block == nullptr) fail<MemoryError>("cannot allocate {} bytes", bytes);
-  const auto aligned = [&](std::size_t to) {
-    return block + -reinterpret_cast<std::uintptr_t>(block) % to;
-  };
-  if (bytes >= fewest_for_huge_pages) madvise(aligned(page), bytes - page, MADV_HUGEPAGE);
-  return blueprint.wrap(aligned(cache_line), [block] { std::free(block); });
+  if (bytes >= fewest_for_huge_pages)
+    madvise(block + -reinterpret_cast<std::uintptr_t>(block) % page, bytes - page, MADV_HUGEPAGE);
+  return blueprint.wrap(block, [block] { std::free(block); });
 }
 
 /// A stencil reads the same memory through several views, which counts once.
@@ -66,7 +63,7 @@ std::int64_t traffic_of(const ir::Statement& statement) {
 
 KernelCall::KernelCall(std::span<Operation* const> operations, std::span<const Store> stores)
     : operations_(operations), stores_(stores) {
-  Key key;
+  Key key{std::ssize(operations)};
   for (const Operation* const operation : operations) {
     key.push_back(static_cast<std::int64_t>(KernelImpl::of(operation->outline->recipe->kernel).id));
     for (const Input& input : operation->inputs) {

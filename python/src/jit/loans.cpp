@@ -9,6 +9,15 @@ nb::object view_of(PyObject* array) {
   return checked(PyArray_View(reinterpret_cast<PyArrayObject*>(array), nullptr, nullptr));
 }
 
+/// Its dtype, sizes and strides.
+Few<npy_intp, 8> layout_of(nb::handle array) {
+  const PyArrayObject_fields& it = fields(array);
+  Few<npy_intp, 8> layout{reinterpret_cast<npy_intp>(it.descr)};
+  layout.insert(layout.end(), it.dimensions, it.dimensions + it.nd);
+  layout.insert(layout.end(), it.strides, it.strides + it.nd);
+  return layout;
+}
+
 }  // namespace
 
 Loans::Loans(std::span<PyObject* const> arguments) {
@@ -24,10 +33,11 @@ Loans::Loans(std::span<PyObject* const> arguments) {
     if (std::ranges::any_of(arrays, clashes)) return;
     arrays.push_back(it);
   }
-  for (PyObject* const array : arrays) loans_.push_back({array, {}, Py_REFCNT(root_of(array)), 0});
+  for (PyObject* const array : arrays) loans_.push_back({array, {}, Py_REFCNT(root_of(array))});
   for (Loan& loan : loans_) {
     loan.view = view_of(loan.argument);
     loan.flags = fields(loan.view).flags;
+    loan.layout = layout_of(loan.view);
   }
   if (std::ranges::any_of(loans_,
                           [](const Loan& it) { return root_of(it.view) != root_of(it.argument); }))
@@ -49,12 +59,6 @@ Few<PyObject*> Loans::views() const {
   Few<PyObject*> all;
   for (const Loan& loan : loans_) all.push_back(loan.view.ptr());
   return all;
-}
-
-std::int64_t Loans::element_count() const {
-  std::int64_t count = 0;
-  for (const Loan& loan : loans_) count += size_of(loan.argument);
-  return count;
 }
 
 std::optional<Py_ssize_t> Loans::outside_references(PyObject* array) const {
@@ -96,7 +100,7 @@ nb::object Loans::give_back(nb::object result, std::span<PyObject* const> holder
   for (const Loan& loan : loans_) {
     PyArrayObject_fields& theirs = fields(loan.argument);
     theirs.flags ^= (fields(loan.view).flags ^ loan.flags) & NPY_ARRAY_WRITEABLE;
-    if (has_same_layout(loan.view, loan.argument)) continue;
+    if (layout_of(loan.view) == loan.layout) continue;
     const nb::object changed = view_of(loan.view.ptr());
     std::swap(theirs.nd, fields(changed).nd);
     std::swap(theirs.dimensions, fields(changed).dimensions);

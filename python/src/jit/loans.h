@@ -15,7 +15,6 @@ class Loans {
   bool empty() const { return loans_.empty(); }
   /// What the function gets for an argument.
   PyObject* view_for(PyObject* argument) const;
-  std::int64_t element_count() const;
 
   /// The references that were made to an argument's root before the call, if `array` is one.
   std::optional<Py_ssize_t> outside_references(PyObject* array) const;
@@ -32,7 +31,9 @@ class Loans {
     PyObject* argument;
     nb::object view;
     Py_ssize_t outside_references;
-    int flags;  ///< the view's, at first
+    // The view's, at first.
+    int flags = 0;
+    Few<npy_intp, 8> layout{};
   };
 
   PyObject* argument_for(PyObject* view) const;

@@ -80,6 +80,7 @@ struct Memory {
   bool is_written = false;
 
   bool is_computed() const { return state == State::computed; }
+  bool is_borrowed() const { return root != nullptr && is_plain(root); }
   /// Gives the arrays memory from NumPy's allocator, if they have none.
   void allocate();
   /// Gives them the memory of `donor`, a root of their size that nothing will read again.

@@ -53,6 +53,10 @@ void note_repeats(std::span<Operation* const> selection) {
 Pending::Pending(StandIns& stand_ins, Observer observer)
     : stand_ins_(stand_ins), observer_(std::move(observer)) {}
 
+bool Pending::uses_arguments() const {
+  return std::ranges::any_of(used_, [](const auto& it) { return it.first->is_borrowed(); });
+}
+
 std::int64_t Pending::orphan_bytes() const {
   std::int64_t bytes = 0;
   for (const auto& [memory, root] : used_) bytes += is_orphan(*memory) ? bytes_of(root) : 0;
@@ -202,6 +206,14 @@ bool Pending::try_to_run_first(std::size_t count, const Selection& selection) {
   if (!fits(call, span_of(stores))) {
     if (count > 1) return false;
     if (now[0]->outline->can_fail) fail<ValueError>("a kernel would need more memory");
+  }
+  try {
+    for (const Store& store : stores) {
+      if (store.donor == nullptr) store.memory->allocate();
+    }
+  } catch (const nb::python_error&) {
+    if (count > 1) return false;  // What comes before the result that has no room is still done.
+    throw;
   }
   note_repeats(now);
   observer_(now, call);

@@ -19,6 +19,7 @@ class Pending {
 
   bool empty() const { return operations_.empty(); }
   std::size_t size() const { return operations_.size(); }
+  bool uses_arguments() const;
   /// Whether the orphans are large.
   bool has_orphans() const;
   /// Whether they are even larger than the results that NumPy would be holding in their place.

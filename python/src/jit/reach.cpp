@@ -5,11 +5,17 @@
 namespace ridgeline::python::jit {
 namespace {
 
-/// A function's own variables are searched when it is called.
 bool is_leaf(PyObject* object) {
+  if (PyType_Check(object))
+    return PyType_HasFeature(reinterpret_cast<PyTypeObject*>(object), Py_TPFLAGS_IMMUTABLETYPE);
+  if (PyModule_Check(object)) return support().harmless.contains(object);
+  if (PyFunction_Check(object)) {
+    PyObject* const dict = reinterpret_cast<PyFunctionObject*>(object)->func_dict;
+    return dict == nullptr || PyDict_GET_SIZE(dict) == 0;
+  }
   return PyFloat_CheckExact(object) || PyLong_CheckExact(object) || PyUnicode_CheckExact(object) ||
-         PyBytes_CheckExact(object) || object == Py_None || PyFunction_Check(object) ||
-         PyCFunction_Check(object) || is_stand_in(object) ||
+         PyBytes_CheckExact(object) || object == Py_None || PyRange_Check(object) ||
+         PyArray_DescrCheck(object) || PyCFunction_Check(object) || is_stand_in(object) ||
          support().harmless_types.contains(reinterpret_cast<PyObject*>(Py_TYPE(object))) ||
          (PyArray_IsScalar(object, Generic) && !PyArray_IsScalar(object, Void));
 }
@@ -26,6 +32,25 @@ bool has_operators(const PyTypeObject& type) {
                                             type.tp_as_mapping->mp_ass_subscript != nullptr)) ||
          (number != nullptr && (number->nb_add != nullptr || number->nb_inplace_add != nullptr ||
                                 number->nb_multiply != nullptr));
+}
+
+/// Whether NumPy can ask it for an array, or hand it a call.
+bool acts_as_array(PyTypeObject* type) {
+  static const std::array names{PyUnicode_InternFromString("__array__"),
+                                PyUnicode_InternFromString("__array_ufunc__"),
+                                PyUnicode_InternFromString("__array_function__")};
+  return std::ranges::any_of(names, [&](PyObject* it) { return _PyType_Lookup(type, it); });
+}
+
+/// Whether it has memory or arrays that no search can see. Asking where they are could change it.
+bool is_opaque(PyObject* object) {
+  static const nb::handle dlpack = PyUnicode_InternFromString("__dlpack__");
+  static const nb::handle interface = PyUnicode_InternFromString("__array_interface__");
+  if (PyArray_Check(object)) return false;
+  PyTypeObject* const type = Py_TYPE(object);
+  return PyObject_CheckBuffer(object) != 0 || _PyType_Lookup(type, dlpack.ptr()) != nullptr ||
+         _PyType_Lookup(type, interface.ptr()) != nullptr ||
+         (PyObject_IS_GC(object) == 0 && type->tp_iter != nullptr);
 }
 
 bool is_method(PyObject* member) {
@@ -52,18 +77,28 @@ bool Reach::finds_in(nb::handle dict, std::span<PyObject* const> names) {
 void Reach::add(PyObject* object, bool is_whole) {
   has_found_ |= ++count_ > most_objects_;
   if (has_found_ || is_leaf(object)) return;
+
   if (PyArray_Check(object)) {
     const auto overlaps = [&](PyObject* it) {
       return overlap(addresses_of(it), addresses_of(object));
     };
-    has_found_ = std::ranges::any_of(views_, overlaps) && std::ranges::count(views_, object) == 0;
+    has_found_ = std::ranges::any_of(views_, overlaps);
+    has_found_ |= PyDataType_REFCHK(fields(object).descr);  // Its items may be arrays.
     if (is_plain(object)) return;
   }
   if (seen_.insert(reinterpret_cast<std::uintptr_t>(object) + is_whole).second)
     open_.push_back({nb::borrow(object), is_whole});
 }
 
+bool Reach::pay_for(std::span<PyObject* const> names) {
+  constexpr std::int64_t lookups_per_object = 4;
+  count_ += std::ssize(names) / lookups_per_object;
+  has_found_ |= count_ > most_objects_;
+  return !has_found_;
+}
+
 void Reach::add_named(PyObject* dict, std::span<PyObject* const> names) {
+  if (!pay_for(names)) return;
   for (PyObject* const name : names) {
     if (PyObject* const value = PyDict_GetItemWithError(dict, name)) add(value, false);
   }
@@ -83,6 +118,7 @@ void Reach::add_referents(PyObject* object, bool is_whole) {
 /// False if one of them runs code.
 bool Reach::add_attributes(PyObject* object) {
   PyTypeObject* const type = Py_TYPE(object);
+  if (!pay_for(attributes_)) return true;
   for (PyObject* const name : attributes_) {
     PyObject* const member = _PyType_Lookup(type, name);
     if (member == nullptr || is_method(member)) continue;
@@ -101,7 +137,6 @@ bool Reach::add_attributes(PyObject* object) {
 }
 
 bool Reach::finds() {
-  static const nb::handle dlpack = PyUnicode_InternFromString("__dlpack__");
   while (!has_found_ && !open_.empty()) {
     const auto [found, is_whole] = std::move(open_.back());
     open_.pop_back();
@@ -112,14 +147,20 @@ bool Reach::finds() {
     } else if (PyModule_Check(object)) {
       add_named(PyModule_GetDict(object), attributes_);
     } else if (PyType_Check(object)) {
+      if (!pay_for(attributes_)) break;
       for (PyObject* const name : attributes_) {
         if (PyObject* const member = _PyType_Lookup(reinterpret_cast<PyTypeObject*>(object), name))
           add(member, false);
       }
-    } else if (!PyArray_Check(object) && (PyObject_CheckBuffer(object) != 0 ||
-                                          _PyType_Lookup(type, dlpack.ptr()) != nullptr)) {
-      has_found_ = true;  // It has memory, and asking where that is could change it.
-    } else if (is_whole || has_operators(*type) || !add_attributes(object)) {
+    } else if (PyFunction_Check(object)) {
+      // Its own variables are searched when it is called.
+      add_named(reinterpret_cast<PyFunctionObject*>(object)->func_dict, attributes_);
+    } else if (PyWeakref_Check(object)) {
+      PyObject* const referent = reinterpret_cast<PyWeakReference*>(object)->wr_object;
+      if (Py_REFCNT(referent) > 0) add(referent, is_whole);
+    } else if (is_opaque(object)) {
+      has_found_ = true;
+    } else if (is_whole || has_operators(*type) || acts_as_array(type) || !add_attributes(object)) {
       add_referents(object, true);
     }
   }

@@ -14,7 +14,8 @@ namespace ridgeline::python::jit {
 /// DataFrame can, is searched whole.
 class Reach {
  public:
-  /// It looks for other arrays that overlap `views`, and gives up after `most_objects`.
+  /// It looks for plain arrays that overlap the stand-ins `views`, and gives up after
+  /// `most_objects`.
   Reach(std::span<PyObject* const> views, std::span<PyObject* const> attributes,
         std::int64_t most_objects);
 
@@ -31,6 +32,8 @@ class Reach {
   };
 
   void add(PyObject* object, bool is_whole);
+  /// False if the search must give up.
+  bool pay_for(std::span<PyObject* const> names);
   void add_named(PyObject* dict, std::span<PyObject* const> names);
   void add_referents(PyObject* object, bool is_whole);
   bool add_attributes(PyObject* object);

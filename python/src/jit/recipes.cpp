@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "calls/kernel.h"
+#include "core/machine.h"
 #include "ir/queries.h"
 #include "jit/events.h"
 #include "jit/support.h"
@@ -36,8 +37,8 @@ struct Known {
 /// All that is known of the calls with one key.
 struct Entry {
   std::vector<nb::object> named;  ///< kept, so that no other object gets an address in the key
-  std::vector<std::shared_ptr<const Recipe>> recipes{};
-  std::deque<Known> known{};  ///< the newest first
+  std::vector<std::shared_ptr<const Recipe>> recipes{};  ///< the last to serve first
+  std::deque<Known> known{};                             ///< the newest first
   std::vector<Key> refused_layouts{};
   int translations_left = max_translations;
   std::string refusal = "its numbers keep needing other graphs";
@@ -88,6 +89,9 @@ Outline outline_of(const ir::Program& program) {
         std::ranges::count(program.outputs, output.buffer, &ir::TensorValue::buffer) > 1) {
       fail<ValueError>("a result is empty, or is no whole array of its own");
     }
+    // NumPy then raises at this line, and not whenever the work is run.
+    if (count > core::machine().memory_bytes / itemsize(output.dtype))
+      fail<ValueError>("a result is larger than the machine's memory");
     outline.outputs.push_back(
         from_blob(no_address(), sizes, output.dtype, {.strides = Ints(strides)}));
   }
@@ -144,25 +148,32 @@ std::shared_ptr<const Recipe> translate(const NumpyCall& call, const Operands& o
 }  // namespace
 
 Found find_outline(const NumpyCall& call, const Operands& operands,
-                   std::span<const Argument> arguments) {
+                   std::span<const Argument> arguments, Budget& budget) {
   const std::shared_ptr<Entry> entry = entry_for(operands);
   const Key layouts = layouts_of(arguments);
   for (Known& it : entry->known) {
     if (it.layouts == layouts && it.numbers.run(arguments, it.slots)) return it.outline;
   }
   if (std::ranges::count(entry->refused_layouts, layouts) > 0) return entry->refusal;
-  for (const std::shared_ptr<const Recipe>& recipe : entry->recipes) {
+  auto& recipes = entry->recipes;
+  for (auto recipe = recipes.begin(); recipe != recipes.end(); ++recipe) {
+    budget.spend(FirstCost::outline);
     try {
-      return add_outline(*entry, recipe, arguments);
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it assumed other sizes or numbers.
+      std::shared_ptr<const Outline> outline = add_outline(*entry, *recipe, arguments);
+      std::rotate(recipes.begin(), recipe, recipe + 1);
+      return outline;
+    } catch (const Error&) {
+      // It assumed other sizes or numbers. If those keep changing, the others will have too.
+      if (entry->translations_left <= 0) break;
     }
   }
   if (entry->translations_left <= 0) return entry->refusal;
   --entry->translations_left;
+  budget.spend(FirstCost::translation);
   try {
     std::shared_ptr<const Recipe> recipe = translate(call, operands, arguments);
     std::shared_ptr<const Outline> outline = add_outline(*entry, recipe, arguments);
-    entry->recipes.push_back(std::move(recipe));
+    recipes.insert(recipes.begin(), std::move(recipe));
     return outline;
   } catch (const Error& error) {
     entry->refusal = error.what();

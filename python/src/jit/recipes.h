@@ -6,6 +6,7 @@
 
 #include <variant>
 
+#include "jit/budget.h"
 #include "jit/call.h"
 #include "runtime/kernel_impl.h"
 
@@ -44,6 +45,6 @@ using Found = std::variant<std::shared_ptr<const Outline>, std::string>;
 
 /// May run Python code, but no element of an array is read.
 Found find_outline(const NumpyCall& call, const Operands& operands,
-                   std::span<const Argument> arguments);
+                   std::span<const Argument> arguments, Budget& budget);
 
 }  // namespace ridgeline::python::jit

@@ -12,14 +12,6 @@
 namespace ridgeline::python::jit {
 namespace {
 
-/// What a call may lose, in the units of `Cost`, before the rest of it is left to NumPy.
-constexpr std::int64_t first_credit = 150'000;
-/// An operation that joins pending work saves about a nanosecond for each this many bytes that
-/// NumPy would move. Any other gains only by our threads.
-constexpr std::int64_t joined_bytes_per_credit = 32;
-constexpr std::int64_t lone_bytes_per_credit = 512;
-/// A call's first plans are not charged, so that what it defers does not depend on the caches.
-constexpr int free_plans = 64;
 /// A loop's work runs at the end of the iteration in which it reaches this many operations, so each
 /// kernel has whole iterations, and recurs. Deeper kernels would take longer to compile.
 constexpr std::size_t loop_depth = 16;
@@ -64,6 +56,26 @@ void simplify_base(nb::handle array, nb::handle root) {
     Py_SETREF(base, Py_NewRef(root.ptr()));
 }
 
+/// NumPy copies such an operand only sometimes, and otherwise its own order of work decides the
+/// result. A short shift, such as that of a grid's border, is the same either way.
+bool reads_what_it_writes(const Operands& operands, const Operation& operation) {
+  for (const std::size_t written : operation.outline->written) {
+    const Input& target = operation.inputs[written];
+    for (std::size_t i = 0; i < operands.inputs.size(); ++i) {
+      const Input& other = operation.inputs[i];
+      if (!other.tensor.defined() || other.memory != target.memory ||
+          !overlap(addresses_of(operands.inputs[i]), addresses_of(operands.inputs[written]))) {
+        continue;
+      }
+      const bool is_short_or_same =
+          other.tensor.data() == target.tensor.data() || operation.outline->work < large_count;
+      if (!is_short_or_same || !has_same_layout(operands.inputs[i], operands.inputs[written]))
+        return true;
+    }
+  }
+  return false;
+}
+
 /// What NumPy would read and write for it.
 std::int64_t traffic_of(const Operation& operation) {
   const auto bytes_of = [&](const Tensor& it) {
@@ -96,12 +108,11 @@ Session::Lock::~Lock() {
   if (--session_.lock_depth_ == 0) ++session_.turns_done_;
 }
 
-Session::Session(Listener& listener, nb::handle log)
+Session::Session(Listener& listener, nb::handle log, std::function<void()> before_using_argument)
     : listener_(listener),
       log_(log),
-      pending_(stand_ins_, std::bind_front(&Session::note_kernel, this)),
-      credit_(first_credit),
-      free_plans_(free_plans) {
+      before_using_argument_(std::move(before_using_argument)),
+      pending_(stand_ins_, std::bind_front(&Session::note_kernel, this)) {
   sessions().push_back(this);
 }
 
@@ -127,7 +138,7 @@ nb::object Session::apply(const NumpyCall& call) {
     suspend(nb::none());
     return call.run();
   }
-  spend(Cost::operation);
+  budget_.spend(Cost::operation);
   bool is_view = call.effect == Effect::view;
   if (!is_view) {
     const Lock lock(*this);
@@ -150,6 +161,7 @@ bool Session::touches_pending_work(const Operands& operands, bool may_write) con
 /// Small operands make large work only by broadcasting, or by repeating.
 bool Session::is_worth_a_lookup(const NumpyCall& call, const Operands& operands) const {
   if (touches_pending_work(operands, call.effect == Effect::unknown)) return true;
+  if (call.is_for_one_element) return false;
   double product = 1;
   nb::handle last;
   for (PyObject* const input : operands.inputs) {
@@ -203,7 +215,7 @@ nb::object Session::try_to_record(const NumpyCall& call, const Operands& operand
 
   // Python code runs here, and a finaliser or a signal's handler may then touch a stand-in.
   const int suspensions = suspensions_;
-  const Found found = find_outline(call, operands, {arguments.data(), arguments.size()});
+  const Found found = find_outline(call, operands, span_of(arguments), budget_);
   const bool is_allowed = may_defer();
   if (suspensions != suspensions_) return {};
   if (const auto* const why = std::get_if<std::string>(&found)) return refuse(*why);
@@ -211,11 +223,18 @@ nb::object Session::try_to_record(const NumpyCall& call, const Operands& operand
   const Outline& outline = *operation.outline;
   is_view = outline.is_view;
   if (is_view) return {};
-  if (!is_allowed) return refuse("floating-point errors are to raise");
+  if (!is_allowed) {
+    suspend(nb::none());  // On plain arrays, NumPy can reuse its temporaries.
+    return refuse("floating-point errors are to raise");
+  }
+  if (reads_what_it_writes(operands, operation)) return refuse("it reads what it overwrites");
   const bool joins = touches_pending_work(operands, !outline.written.empty());
   if (!joins && outline.work < large_count) return refuse("its arrays are small");
   if (!joins && outline.recipe->needs_company) return refuse("by itself it is as fast there");
-  credit_ += traffic_of(operation) / (joins ? joined_bytes_per_credit : lone_bytes_per_credit);
+  const auto is_argument = [](const Input& it) { return it.memory && it.memory->is_borrowed(); };
+  if (std::ranges::any_of(operation.inputs, is_argument)) before_using_argument_();
+  if (suspensions != suspensions_) return {};
+  budget_.add_saving(traffic_of(operation), joins);
   operation.is_elementwise = call.effect == Effect::elementwise && outline.outputs.size() == 1;
   return record(call, operands, std::move(operation), reason);
 }
@@ -413,7 +432,7 @@ void Session::suspend(nb::handle cause) {
   error_state_.reset();  // The code that runs next may turn warnings into errors.
   if (stand_ins_.empty()) return;
   if (!cause.is_none()) log("suspended", cause, nb::none());
-  spend(Cost::operation);
+  budget_.spend(Cost::operation);
   const auto finish = [&] {
     ++suspensions_;
     stand_ins_.reveal_all();
@@ -429,7 +448,8 @@ void Session::suspend(nb::handle cause) {
 }
 
 void Session::note_kernel(std::span<Operation* const> operations, const KernelCall& call) {
-  spend(call.has_planned() && --free_plans_ < 0 ? Cost::plan : Cost::kernel);
+  budget_.spend(Cost::kernel);
+  if (call.has_planned()) budget_.spend(FirstCost::plan);
   if (!log_) return;
   std::int64_t unfused = 0;
   for (const Operation* const it : operations) unfused += it->is_repeated ? 0 : traffic_of(*it);

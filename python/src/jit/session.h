@@ -7,6 +7,7 @@
 
 #include <thread>
 
+#include "jit/budget.h"
 #include "jit/events.h"
 #include "jit/pending.h"
 
@@ -15,19 +16,11 @@ namespace ridgeline::python::jit {
 /// A loop over fewer elements takes NumPy less time than it takes us to record and launch it.
 inline constexpr std::int64_t large_count = 1 << 14;
 
-/// Estimates, in nanoseconds, of what deferring costs. Only their ratios matter.
-enum class Cost : std::int64_t {
-  event = 50,
-  object = 60,
-  operation = 300,
-  kernel = 1500,
-  plan = 50'000
-};
-
 class Session : public std::enable_shared_from_this<Session> {
  public:
   /// `log` is null, or a list for the entries that `ridgeline._jit.report` reads.
-  Session(Listener& listener, nb::handle log);
+  /// `before_using_argument` runs before such an operation is recorded, and may suspend.
+  Session(Listener& listener, nb::handle log, std::function<void()> before_using_argument);
   Session(const Session&) = delete;
   ~Session();
 
@@ -37,11 +30,9 @@ class Session : public std::enable_shared_from_this<Session> {
   StandIns& stand_ins() { return stand_ins_; }
   /// Whether the running code is that of this session, and its calls are seen.
   bool is_in_watched_code() const;
-  /// False once deferring has cost more than it is likely to save.
-  bool is_worthwhile() const { return credit_ > 0; }
-  void spend(Cost cost, std::int64_t times = 1) {
-    credit_ -= static_cast<std::int64_t>(cost) * times;
-  }
+  Budget& budget() { return budget_; }
+  /// Whether pending work reads or writes an argument.
+  bool uses_arguments() const { return pending_.uses_arguments(); }
   bool has_recorded() const { return has_recorded_; }
 
   /// Records or makes the call. Requires `is_in_watched_code()`.
@@ -90,10 +81,10 @@ class Session : public std::enable_shared_from_this<Session> {
 
   Listener& listener_;
   nb::handle log_;
+  std::function<void()> before_using_argument_;
   StandIns stand_ins_;
   Pending pending_;
-  std::int64_t credit_;
-  int free_plans_;
+  Budget budget_;
   int suspensions_ = 0;
   bool has_recorded_ = false;
   /// NumPy's settings for floating-point errors when `raises_` was found, or null.

@@ -32,10 +32,14 @@ nb::handle function_named() {
 }
 
 template <Name Function, Effect Does>
-nb::object call_on(std::initializer_list<PyObject*> operands) {
+nb::object call_on(std::initializer_list<PyObject*> operands, bool is_for_one_element = false) {
   const auto* const self = std::ranges::find_if(operands, is_stand_in);
   return apply(self != operands.end() ? *self : *operands.begin(),
-               {function_named<Function>(), {operands.begin(), operands.size()}, Does});
+               {function_named<Function>(),
+                {operands.begin(), operands.size()},
+                Does,
+                {},
+                is_for_one_element});
 }
 
 template <Name Function, Effect Does = Effect::elementwise>
@@ -71,8 +75,10 @@ int contains(PyObject* self, PyObject* item) {
   return guarded([&] { return +call_on<"contains", Effect::reads>({self, item}).is(Py_True); });
 }
 
-/// Whether NumPy takes a view for this index. It does not for one element, or for arrays.
-bool selects_view(nb::handle array, PyObject* index) {
+enum class Selection : std::uint8_t { view, element, other };
+
+/// What NumPy takes for this index.
+Selection selection_of(nb::handle array, PyObject* index) {
   const std::span<PyObject*> items =
       PyTuple_CheckExact(index) ? items_in(index) : std::span(&index, 1);
   const auto is_int = [](PyObject* it) {
@@ -84,13 +90,19 @@ bool selects_view(nb::handle array, PyObject* index) {
     const auto* const slice = reinterpret_cast<PySliceObject*>(it);
     return is_bound(slice->start) && is_bound(slice->stop) && is_bound(slice->step);
   };
-  return std::ranges::all_of(items, is_basic) &&
-         (std::ssize(items) != fields(array).nd || !std::ranges::all_of(items, is_int));
+  if (std::ssize(items) == fields(array).nd && std::ranges::all_of(items, is_int))
+    return Selection::element;
+  return std::ranges::all_of(items, is_basic) ? Selection::view : Selection::other;
 }
 
 PyObject* get_item(PyObject* self, PyObject* index) {
-  return selects_view(self, index) ? binary<"getitem", Effect::view>(self, index)
-                                   : binary<"getitem", Effect::reads>(self, index);
+  const Selection selection = selection_of(self, index);
+  if (selection == Selection::view) return binary<"getitem", Effect::view>(self, index);
+  return guarded([&] {
+    return call_on<"getitem", Effect::reads>({self, index}, selection == Selection::element)
+        .release()
+        .ptr();
+  });
 }
 
 bool is_same_view(nb::handle a, nb::handle b) {
@@ -103,8 +115,9 @@ int set_item(PyObject* self, PyObject* index, PyObject* value) {
   return guarded([&] {
     if (value == nullptr) {
       call_on<"delitem", Effect::unknown>({self, index});
-    } else if (!selects_view(self, index) || (fields(self).flags & NPY_ARRAY_WRITEABLE) == 0) {
-      call_on<"setitem", Effect::unknown>({self, index, value});
+    } else if (const Selection selection = selection_of(self, index);
+               selection != Selection::view || (fields(self).flags & NPY_ARRAY_WRITEABLE) == 0) {
+      call_on<"setitem", Effect::unknown>({self, index, value}, selection == Selection::element);
     } else if (const nb::object view = call_on<"getitem", Effect::view>({self, index});
                !is_same_view(view, value)) {  // `a[1:] += b` ends with such an assignment.
       call_on<"setitem", Effect::unknown>({view.ptr(), Py_Ellipsis, value});
@@ -229,7 +242,12 @@ void load_attributes() {
        {"__class__", "shape", "ndim", "size", "dtype", "itemsize", "nbytes", "strides", "device"})
     known[name] = +layout;
   for (const char* name : {"T", "mT", "real"}) known[name] = +view;
-  method_type = MethodType::make("ridgeline._C.ArrayMethod", Py_TPFLAGS_DISALLOW_INSTANTIATION);
+  // It has the name and the documentation of ndarray's own.
+  const auto forward = [](PyObject* self, PyObject* name) {
+    return PyObject_GetAttr(MethodType::of(self).descriptor.ptr(), name);
+  };
+  method_type = MethodType::make("ridgeline._C.ArrayMethod", Py_TPFLAGS_DISALLOW_INSTANTIATION,
+                                 {slot(Py_tp_getattro, +forward)});
   for (const auto [key, member] : nb::borrow<nb::dict>(numpy::array_type->tp_dict)) {
     const std::string_view name = utf8(key);
     // These two change the array itself, as an assignment to an attribute does.

@@ -1,6 +1,7 @@
 #include "jit/watcher.h"
 
 #include "jit/reach.h"
+#include "jit/references.h"
 #include "jit/stand_in_type.h"
 #include "jit/support.h"
 
@@ -9,63 +10,8 @@ namespace {
 
 /// The cache is emptied at this many, which only code that compiles more code reaches.
 constexpr std::size_t max_cached_codes = 1024;
-/// A search for aliases may visit this many objects, and one more for each few elements of the
-/// arguments. So it takes no more than a fraction of one pass over those.
-constexpr std::int64_t searched_objects = 2048;
-constexpr std::int64_t elements_per_searched_object = 128;
-/// The arrays in a longer list stay plain, since each line would have to look at them all.
-constexpr Py_ssize_t longest_container = 16;
-
-/// The references to plain arrays that variables explain, directly or through a container that
-/// nothing else refers to.
-class References {
- public:
-  struct Count {
-    PyObject* object;
-    Py_ssize_t count;
-  };
-
-  explicit References(const Variables& variables) {
-    for (const auto [value, is_counted] : variables) {
-      if (is_plain(value) || is_short_container(value)) add(value, is_counted ? 1 : 0);
-    }
-    for (std::size_t i = 0, size = counts_.size(); i < size; ++i) {
-      const auto [container, count] = counts_[i];
-      if (is_plain(container) || Py_REFCNT(container) != count) continue;
-      const auto visit = [](PyObject* item, void* self) {
-        if (is_plain(item)) static_cast<References*>(self)->add(item, 1);
-        return 0;
-      };
-      Py_TYPE(container)->tp_traverse(container, visit, this);
-    }
-    counts_.erase(std::remove_if(counts_.begin(), counts_.end(),
-                                 [](const Count& it) { return !is_plain(it.object); }),
-                  counts_.end());
-  }
-
-  void add(PyObject* object, Py_ssize_t count) {
-    const auto known = std::ranges::find(counts_, object, &Count::object);
-    (known != counts_.end() ? *known : counts_.emplace_back(Count{object, 0})).count += count;
-  }
-
-  /// Adds the reference that each view holds to its root.
-  void add_roots() {
-    for (std::size_t i = 0; i < counts_.size(); ++i) {
-      PyObject* const array = counts_[i].object;
-      if (root_of(array) != array) add(root_of(array), 1);
-    }
-  }
-
-  const Few<Count, 8>& counts() const { return counts_; }
-
- private:
-  static bool is_short_container(PyObject* it) {
-    if (PyDict_CheckExact(it)) return PyDict_GET_SIZE(it) <= longest_container;
-    return (PyTuple_CheckExact(it) || PyList_CheckExact(it)) && Py_SIZE(it) <= longest_container;
-  }
-
-  Few<Count, 8> counts_;
-};
+/// Calls that are further up the stack than this many are forgotten, so nothing is adopted there.
+constexpr std::size_t max_direct_calls = 32;
 
 }  // namespace
 
@@ -77,14 +23,16 @@ const std::shared_ptr<const CodeFacts>& CodeCache::facts_of(nb::handle function,
   const nb::object it = support().describe(function, jitted);
   auto facts = std::make_shared<const CodeFacts>(CodeFacts{
       code, nb::cast<bool>(it.attr("is_followed")), nb::cast<bool>(it.attr("asks_for_identity")),
-      nb::cast<nb::tuple>(it.attr("codes")), nb::cast<nb::tuple>(it.attr("globals")),
-      nb::cast<nb::tuple>(it.attr("attributes")), nb::cast<nb::tuple>(it.attr("modules"))});
+      nb::cast<bool>(it.attr("hides_attributes")), nb::cast<nb::tuple>(it.attr("codes")),
+      nb::cast<nb::tuple>(it.attr("globals")), nb::cast<nb::tuple>(it.attr("attributes")),
+      nb::cast<nb::tuple>(it.attr("modules"))});
   if (facts_.size() == max_cached_codes) facts_.clear();
   return facts_[code.ptr()] = std::move(facts);
 }
 
 Watcher::Watcher(CodeCache& cache, nb::handle log)
-    : cache_(cache), session_(std::make_shared<Session>(*this, log)) {}
+    : cache_(cache),
+      session_(std::make_shared<Session>(*this, log, [this] { before_using_argument(); })) {}
 
 nb::object Watcher::run(nb::handle callable, nb::handle function, const CallArguments& given) {
   jitted_ = function;
@@ -93,6 +41,7 @@ nb::object Watcher::run(nb::handle callable, nb::handle function, const CallArgu
   Few<PyObject*, 8> arguments;
   for (PyObject* const it : given.all()) arguments.push_back(loans.view_for(it));
   if (!loans.empty()) loans_ = &loans;
+  for (PyObject* const view : loans.views()) session_->budget().add_argument(bytes_of(view));
   session_->stand_ins().add_borrowed(span_of(loans.views()));
   // A bound method and a partial function hold arguments too.
   arguments.push_back(callable.ptr());
@@ -122,16 +71,22 @@ nb::object Watcher::run_nested(nb::handle callable, nb::handle function, const C
   roots.push_back(callable.ptr());
   const std::shared_ptr<const CodeFacts> facts = cache.facts_of(function, function);
   follow(function, facts, span_of(roots));
-  nesting_.push_back(Frame::current());
-  PyObject* const result =
-      PyObject_Vectorcall(callable.ptr(), given.objects, given.positional, given.keywords);
-  nesting_.pop_back();
-  return checked(result);
+  return NumpyCall{callable, given, Effect::unknown}.run();
+}
+
+void Watcher::note_call(PyObject* code) {
+  const Frame frame = Frame::current();
+  const auto is_replaced = [&](const auto& it) { return it.first == frame; };
+  direct_calls_.erase(std::remove_if(direct_calls_.begin(), direct_calls_.end(), is_replaced),
+                      direct_calls_.end());
+  if (code == nullptr) return;
+  if (direct_calls_.size() == max_direct_calls) direct_calls_.erase(direct_calls_.begin());
+  direct_calls_.emplace_back(frame, code);
 }
 
 bool Watcher::pay_for_event() {
-  session_->spend(Cost::event);
-  if (session_->is_worthwhile()) return true;
+  session_->budget().spend(Cost::event);
+  if (!session_->budget().is_spent()) return true;
   session_->suspend(nb::str("too little of the work is on large arrays"));
   stop_watching();
   return false;
@@ -142,9 +97,14 @@ bool Watcher::is_harmless(nb::handle callable, nb::handle first) {
   const Support& known = support();
   if (known.conversions.contains(callable.ptr())) {
     session_->release_orphans();
-    return !first || !is_stand_in(first);
+    if (!first || !(PyTuple_Check(first.ptr()) || PyList_Check(first.ptr())))
+      return !first || !is_stand_in(first);
+    return std::ranges::none_of(items_in(first), is_stand_in);
   }
-  if (callable.is(&PyMap_Type)) return first && is_harmless(first, {});
+  if (callable.is(&PyMap_Type)) {
+    return first && !Py_IS_TYPE(first.ptr(), &PyMethodDescr_Type) &&
+           !known.conversions.contains(first.ptr()) && is_harmless(first, {});
+  }
   // A method that was looked up before its array became a stand-in would reject it.
   if (Py_IS_TYPE(callable.ptr(), &PyMethodDescr_Type) && first && is_stand_in(first)) return false;
   return known.harmless.contains(callable.ptr()) ||
@@ -154,6 +114,7 @@ bool Watcher::is_harmless(nb::handle callable, nb::handle first) {
 
 void Watcher::before_call(nb::handle callable, nb::handle first) {
   if (!pay_for_event()) return;
+  note_call(nullptr);
   if (PyMethod_Check(callable.ptr())) {
     first = PyMethod_GET_SELF(callable.ptr());
     callable = PyMethod_GET_FUNCTION(callable.ptr());
@@ -169,6 +130,7 @@ void Watcher::before_call(nb::handle callable, nb::handle first) {
 
 void Watcher::follow(nb::handle function, const std::shared_ptr<const CodeFacts>& facts,
                      std::span<PyObject* const> roots) {
+  note_call(facts->code.ptr());
   PyObject* const globals = PyFunction_GET_GLOBALS(function.ptr());
   const bool is_new = std::ranges::none_of(followed_, [&](const Followed& it) {
     return it.facts->code.is(facts->code) && it.globals.ptr() == globals;
@@ -181,39 +143,47 @@ void Watcher::follow(nb::handle function, const std::shared_ptr<const CodeFacts>
     }
   }
   if (loans_ == nullptr) return;
-  Few<PyObject*, 32> all;
+  if (facts->hides_attributes) return end_loans();
+  Few<PyObject*> held;
   for (PyObject* const it :
        {PyFunction_GET_CLOSURE(function.ptr()), PyFunction_GET_DEFAULTS(function.ptr()),
         PyFunction_GET_KW_DEFAULTS(function.ptr())}) {
-    if (it != nullptr) all.push_back(it);
+    if (it != nullptr) held.push_back(it);
   }
-  if (is_new) {
-    // New names may lead further from any object that the running functions have.
-    Variables variables;
-    for (Frame it = Frame::current(); it != caller_; it = it.caller()) it.add_variables(variables);
-    for (const Variable& it : variables) all.push_back(it.value);
-    all.insert(all.end(), roots.begin(), roots.end());
+  if (!is_new && held.empty()) return;
+  // Another way to an argument does no harm until pending work uses that. Before the call begins,
+  // though, the function can still be given the argument itself.
+  if (Frame::current() != caller_ && !session_->uses_arguments()) {
+    is_search_due_ = true;
+    return;
   }
-  // While the views are plain, `adopt` searches before it disguises them again.
-  Few<PyObject*> views = loans_->views();
-  views.erase(std::remove_if(views.begin(), views.end(), is_plain), views.end());
-  if (!all.empty() && !views.empty() && finds_alias(span_of(views), span_of(all), is_new))
-    end_loans();
+  held.insert(held.end(), roots.begin(), roots.end());
+  // New names may lead further from any object that the running functions have.
+  search(span_of(held), is_new);
 }
 
-bool Watcher::finds_alias(std::span<PyObject* const> views, std::span<PyObject* const> roots,
-                          bool through_globals) {
-  Reach reach(views, span_of(attributes_),
-              searched_objects + loans_->element_count() / elements_per_searched_object);
+void Watcher::before_using_argument() {
+  if (std::exchange(is_search_due_, false) && loans_ != nullptr) search({}, true);
+}
+
+void Watcher::search(std::span<PyObject* const> roots, bool is_whole) {
+  // Those that are plain are searched for once they are stand-ins again.
+  Few<PyObject*> views = loans_->views();
+  views.erase(std::remove_if(views.begin(), views.end(), is_plain), views.end());
+  Reach reach(span_of(views), span_of(attributes_), session_->budget().searchable_objects());
+  Variables variables;
+  for (Frame it = Frame::current(); is_whole && it != caller_; it = it.caller())
+    it.add_variables(variables);
+  const auto finds_from = [&](PyObject* it) { return reach.finds_from(it); };
   const auto finds_in = [&](const Followed& it) {
     return reach.finds_in(it.globals, items_in(it.facts->globals)) ||
            reach.finds_in(PyImport_GetModuleDict(), items_in(it.facts->modules));
   };
-  const bool is_found =
-      std::ranges::any_of(roots, [&](PyObject* it) { return reach.finds_from(it); }) ||
-      (through_globals && std::ranges::any_of(followed_, finds_in));
-  session_->spend(Cost::object, reach.object_count());
-  return is_found;
+  const bool is_found = std::ranges::any_of(roots, finds_from) ||
+                        std::ranges::any_of(variables, finds_from, &Variable::value) ||
+                        (is_whole && std::ranges::any_of(followed_, finds_in));
+  session_->budget().spend(Cost::object, reach.object_count());
+  if (is_found) end_loans();
 }
 
 void Watcher::end_loans() {
@@ -224,8 +194,9 @@ void Watcher::end_loans() {
 bool Watcher::find_variables(Variables& variables) const {
   for (Frame frame = Frame::current(); frame != caller_; frame = frame.caller()) {
     const Frame caller = frame.caller();
-    const bool is_entered_by_us = caller == caller_ || std::ranges::count(nesting_, caller) > 0;
-    if (!watches(frame.code()) || (frame.is_called_from_c() && !is_entered_by_us)) return false;
+    const bool is_direct = !frame.is_called_from_c() || caller == caller_ ||
+                           std::ranges::count(direct_calls_, std::pair(caller, frame.code())) > 0;
+    if (!is_direct || !watches(frame.code())) return false;
     frame.add_variables(variables);
   }
   return true;
@@ -240,7 +211,7 @@ void Watcher::before_line() {
 void Watcher::adopt(const Variables& variables) {
   References references(variables);
   if (references.counts().empty()) return;
-  session_->spend(Cost::object, std::ssize(references.counts()));
+  session_->budget().spend(Cost::object, std::ssize(references.counts()));
   const Session::Lock lock(*session_);
   if (loans_ != nullptr) {
     for (PyObject* const view : loans_->views()) {
@@ -249,7 +220,6 @@ void Watcher::adopt(const Variables& variables) {
   }
   references.add_roots();
 
-  Few<PyObject*> borrowed;  // views of arguments
   StandIns& stand_ins = session_->stand_ins();
   for (const auto [root, count] : references.counts()) {
     if (root_of(root) != root || !is_plain(root)) continue;
@@ -257,28 +227,16 @@ void Watcher::adopt(const Variables& variables) {
         loans_ != nullptr ? loans_->outside_references(root) : std::nullopt;
     if (Py_REFCNT(root) != count + outside.value_or(0)) continue;
     if (!outside && !(owns_memory(root) && may_stand_in(root))) continue;
-    Few<PyObject*> views;
-    bool is_private = true;
-    for (const auto [array, uses] : references.counts()) {
-      if (array == root || root_of(array) != root) continue;
-      views.push_back(array);
-      is_private &= Py_REFCNT(array) == uses && fields(array).weakreflist == nullptr;
-    }
-    if (!is_private) continue;
+    const std::optional<Few<PyObject*>> views = references.private_views_of(root);
+    if (!views) continue;
     if (outside) {
-      borrowed.insert(borrowed.end(), views.begin(), views.end());
+      stand_ins.add_borrowed(span_of(*views));
+      is_search_due_ = true;  // The code that has just run may have made another way to it.
       continue;
     }
     const std::shared_ptr<Memory> memory = stand_ins.add_root(root, Memory::State::computed);
-    for (PyObject* const view : views) stand_ins.add(view, memory);
+    for (PyObject* const view : *views) stand_ins.add(view, memory);
   }
-  if (borrowed.empty()) return;
-
-  // The code that has just run may have given the function another way to an argument.
-  Few<PyObject*, 32> roots;
-  for (const Variable& it : variables) roots.push_back(it.value);
-  if (finds_alias(span_of(borrowed), span_of(roots), true)) return end_loans();
-  stand_ins.add_borrowed(span_of(borrowed));
 }
 
 void Watcher::before_repeat() {
@@ -286,7 +244,7 @@ void Watcher::before_repeat() {
 }
 
 void Watcher::note_slowed_line() {
-  session_->spend(Cost::event);
+  session_->budget().spend(Cost::event);
   // NumPy may be at work on a lent array, so only the line after a suspension ends the watch.
   if (session_->stand_ins().empty()) pay_for_event();
 }

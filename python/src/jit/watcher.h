@@ -17,6 +17,7 @@ struct CodeFacts {
   nb::object code;
   bool is_followed;
   bool asks_for_identity;
+  bool hides_attributes;
   nb::tuple codes;
   nb::tuple globals;
   nb::tuple attributes;
@@ -64,21 +65,25 @@ class Watcher final : public Listener {
   /// False if code that is not watched is running, and may be using the variables' arrays.
   bool find_variables(Variables& variables) const;
   void adopt(const Variables& variables);
-  /// Whether the watched code can reach the memory of `views` by another way, from `roots` or from
-  /// its globals.
-  bool finds_alias(std::span<PyObject* const> views, std::span<PyObject* const> roots,
-                   bool through_globals);
+  void before_using_argument();
+  /// Ends the loans if `roots` lead to an argument's memory other than through its view. A whole
+  /// search also starts from the variables and globals of the watched code.
+  void search(std::span<PyObject* const> roots, bool is_whole);
   void end_loans();
+  /// The running frame is about to call this code, or something else if it is null.
+  void note_call(PyObject* code);
   bool pay_for_event();
 
   CodeCache& cache_;
   std::shared_ptr<Session> session_;
   nb::handle jitted_;
   const Frame caller_ = Frame::current();
-  Few<Frame, 2> nesting_;  ///< the frames that are calling a jitted function
+  /// Frames whose latest call is of a function that is followed, each with that function's code.
+  Few<std::pair<Frame, PyObject*>> direct_calls_;
   std::vector<Followed> followed_;
   Few<PyObject*, 32> attributes_;  ///< those that any of them names
   const Loans* loans_ = nullptr;   ///< null once the arguments must stay plain
+  bool is_search_due_ = false;
 };
 
 /// Whether it is the result of `ridgeline.jit`.
