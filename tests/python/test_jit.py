@@ -134,6 +134,15 @@ def test_a_function_that_deferred_nothing_is_watched_less_and_then_again():
     assert [is_watched(X) for _ in range(40)][-20:] == [True] * 20
 
 
+def test_sizes_that_keep_changing_are_left_to_numpy_if_planning_costs_more(monkeypatch):
+    @rl.jit
+    def is_watched(x):
+        return (x * 2 + 1).sum() > 0 and x is not eval(f"SIZED[{len(x)}]")
+
+    monkeypatch.setitem(globals(), "SIZED", {size: np.ones(size) for size in range(17_001, 17_101)})
+    assert 8 < sum(map(is_watched, globals()["SIZED"].values())) < 20
+
+
 class Model:
     gain = 3.0
 

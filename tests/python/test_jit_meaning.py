@@ -1,6 +1,7 @@
 """Whatever a function can observe under `jit` is what it would observe undecorated."""
 
 import collections.abc
+import contextlib
 import copy
 import dataclasses
 import hashlib
@@ -59,7 +60,9 @@ X.sum(0, out=y[0]); y.imag; y.real is y; y.flat[3]; y.item(3); y.T.reshape(-1); 
 y[True]; y[()]; y[0, 0, 0]; y[1.5]; y[[]]; y[[0, 1], [0, 1]]; y[0, 0, ...]; y[5:5] + 1; y[::0]
 y[[200]]; y.sum(foo=1); y.astype(float, copy=False) is y; y.max(); y.argmax(); (y > 99).any()
 np.broadcast_to(y, (2, 200, 200)).flags.writeable; locals()["y"]; eval("y + 1"); y.view("u1")
-operator.eq(y, None)
+operator.eq(y, None); y.sum.__name__; list(map(np.ndarray.flatten, (y, x))); (y * 1e9).prod()
+max([y, x], key=np.ndarray.max); 1 / np.maximum(y * -0.0, 0); 1 / np.minimum(0, y * -0.0)
+y.astype("f4") + (2**60 + 2**36 + 1); np.cumsum(y * -0.0)
 """
 
 
@@ -80,6 +83,23 @@ def test_uses_of_a_pending_array(use):
 )
 def test_arrays_that_no_kernel_takes(argument):
     assert_same(lambda x: [x * 2, x + 1], argument)
+
+
+def test_writes_whose_operands_overlap_their_target():
+    def function(x):
+        y, mask = (x * 2).ravel(), x > 0
+        y[::2] = y[:20_000]
+        mask[mask.T] = False
+        with contextlib.suppress(TypeError):
+            x[x > 0] = np.ones((1, 1))
+        return y, mask
+
+    assert_same(function, X)
+
+
+def test_a_product_meets_its_zero_before_it_can_overflow():
+    assert_same(lambda x: [(x * 1).prod(), x.reshape(2, -1).prod(1)], np.arange(40_000.0))
+    assert_same(lambda x: (x / 1000 + 1).prod(0), X.astype("f4"))
 
 
 def test_a_masked_array_keeps_its_mask():
@@ -153,6 +173,49 @@ def test_an_argument_that_is_also_reached_another_way(function, monkeypatch):
     np.testing.assert_array_equal(run(rl.jit(function)), run(function))
 
 
+class Wrapper:
+    def __init__(self, array):
+        self.hidden = array
+
+    def __array__(self, dtype=None, copy=None):
+        return self.hidden
+
+
+def as_attribute_of_function(x):
+    def function():
+        pass
+
+    function.array = x
+    return function
+
+
+def in_object_array(x):
+    holder = np.empty(1, object)
+    holder[0] = x
+    return holder
+
+
+@pytest.mark.parametrize(
+    ("hide", "read"),
+    [
+        (Wrapper, "return np.sum(it)"),
+        (Record, "match it:\n        case Record(found): return found.sum()"),
+        (Record, "return '{0.array}'.format(it)"),
+        (in_object_array, "return it[0].sum()"),
+        (as_attribute_of_function, "return it.array.sum()"),
+        (lambda x: x.flat, "return it[0]"),
+        (np.nditer, "return it[0] + 0"),
+        (lambda x: weakref.WeakValueDictionary(key=x), "return it['key'].sum()"),
+        (lambda x: x.data, "return it[0, 0]"),
+    ],
+)
+def test_an_argument_that_another_object_hides(hide, read):
+    names = dict(globals())
+    exec(f"def function(x, it):\n    x += 1\n    {read}", names)
+    ours, theirs = X.copy(), X.copy()
+    assert rl.jit(names["function"])(ours, hide(ours)) == names["function"](theirs, hide(theirs))
+
+
 def test_arguments_that_overlap():
     def function(a, b):
         a += 1
@@ -181,15 +244,41 @@ def test_an_argument_that_is_returned_or_stored_is_itself():
 
 
 def test_a_change_to_an_arguments_flags_or_shape_reaches_the_caller():
-    def function(x):
-        x += 1
-        x.shape = -1
+    def freeze(x):
         x.flags.writeable = False
 
+    def function(x, others):
+        x += 1
+        x.shape = -1
+        freeze(x)
+
+    for has_alias in (False, True):
+        x = X.copy()
+        with warnings.catch_warnings(action="ignore"):
+            rl.jit(function)(x, [x] * has_alias)
+        assert (x.shape, x.flags.writeable, x[1]) == ((40_000,), False, X[0, 1] + 1)
+    rl.jit(lambda x: x.setflags(write=True))(x)
+    assert x.flags.writeable
+
+
+def test_an_argument_that_a_helper_resizes_under_another_name():
+    def shrink(items):
+        items[0].resize(10, refcheck=False)
+
     x = X.copy()
-    with warnings.catch_warnings(action="ignore"):
-        rl.jit(function)(x)
-    assert (x.shape, x.flags.writeable, x[1]) == ((40_000,), False, X[0, 1] + 1)
+    rl.jit(lambda x, items: shrink(items))(x, [x])
+    assert x.shape == (10,)
+
+
+def test_a_result_that_no_memory_holds_raises_at_its_line():
+    def function(x):
+        x += 1
+        try:
+            return abs(x[:, None] - x).sum()
+        except MemoryError:
+            return "caught"
+
+    assert_same(function, np.ones(20_000_000, np.float32))
 
 
 def test_results_own_their_memory():
@@ -233,8 +322,13 @@ def test_floating_point_errors_that_are_to_raise():
     with np.errstate(divide="call", call=lambda kind, flag: calls.append(kind)):
         invert(X)
     assert calls == ["divide by zero"]
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="error"):
-        assert counts(invert, X) == (2, 1)
+    with (
+        pytest.raises(RuntimeWarning),
+        np.errstate(all="ignore"),
+        warnings.catch_warnings(action="error"),
+    ):
+        rl.jit(lambda x: np.nanmax(x * np.nan))(X)
+    assert counts(invert, X) == (2, 1)
 
 
 @pytest.mark.parametrize("batch", range(4 * SCALE))

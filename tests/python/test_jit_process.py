@@ -237,6 +237,7 @@ PEAK = """
         "return sum(np.sort(x) for _ in range(6))",
         "return x.cumsum()",
         "x[i] = 2",
+        "x[1:] = x[:-1]",
         "x[x > 0] = x * 2",
         "return [x := np.roll(x.cumsum(), 1) - x.cumsum()[::-1] for _ in range(2)][-1]",
         "y = x.copy(); y[1:-1] += y[2:] + y[:-2] - 2 * y[1:-1]; y[1:] += y[:-1] * 2; return y",
