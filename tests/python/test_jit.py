@@ -140,7 +140,7 @@ def test_sizes_that_keep_changing_are_left_to_numpy_if_planning_costs_more(monke
         return (x * 2 + 1).sum() > 0 and x is not eval(f"SIZED[{len(x)}]")
 
     monkeypatch.setitem(globals(), "SIZED", {size: np.ones(size) for size in range(17_001, 17_101)})
-    assert 8 < sum(map(is_watched, globals()["SIZED"].values())) < 20
+    assert 5 < sum(map(is_watched, globals()["SIZED"].values())) < 20
 
 
 class Model:

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 
 namespace ridgeline::python::jit {
 
@@ -18,7 +19,12 @@ class Budget {
   void spend(Cost cost, std::int64_t times = 1) {
     balance_ -= static_cast<std::int64_t>(cost) * times;
   }
-  void spend(FirstCost cost) { first_costs_ += static_cast<std::int64_t>(cost); }
+  /// It is free at first, so that what a call defers does not depend on what is cached. A loop that
+  /// keeps planning for the same `subject` pays for it.
+  void spend(FirstCost cost, const void* subject) {
+    first_costs_ += static_cast<std::int64_t>(cost);
+    if (++first_counts_[subject] > free_first_costs) balance_ -= static_cast<std::int64_t>(cost);
+  }
 
   /// A function of large arrays may run much Python before it comes to them.
   void add_argument(std::int64_t bytes) { allowance_ += bytes / argument_bytes_per_unit; }
@@ -28,9 +34,7 @@ class Budget {
   }
 
   /// If so, the rest of the call is left to NumPy.
-  bool is_spent() const {
-    return balance_ + allowance_ < std::max<std::int64_t>(0, first_costs_ - free_first_costs);
-  }
+  bool is_spent() const { return balance_ + allowance_ < 0; }
   /// How many objects a search for aliases may visit. It leaves half, for the call's other arrays.
   std::int64_t searchable_objects() const {
     return std::min(balance_ + allowance_, allowance_) / 2 /
@@ -44,12 +48,12 @@ class Budget {
   static constexpr std::int64_t joined_bytes_per_unit = 32;
   /// An operation by itself gains only by our threads.
   static constexpr std::int64_t lone_bytes_per_unit = 512;
-  /// Up to here, what a call defers does not depend on what is cached.
-  static constexpr std::int64_t free_first_costs = 60'000'000;
+  static constexpr int free_first_costs = 24;
 
   std::int64_t allowance_ = 150'000;
   std::int64_t balance_ = 0;
   std::int64_t first_costs_ = 0;
+  std::map<const void*, int> first_counts_;
 };
 
 }  // namespace ridgeline::python::jit

@@ -63,7 +63,7 @@ class Rests {
   };
 
   /// Planning pays once sizes recur. After this many calls it is clear that they keep changing.
-  static constexpr int calls_to_plan = 8;
+  static constexpr int calls_to_plan = 5;
   /// Each call looks through them all.
   static constexpr std::size_t most_kept = 64;
 

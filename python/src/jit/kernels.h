@@ -44,6 +44,7 @@ class KernelCall {
 
   /// Belongs to the kernel: whether what it computed in passing has been needed again.
   const std::shared_ptr<bool>& is_repeated() const { return cached_.is_repeated; }
+  const KernelImpl* kernel() const { return cached_.kernel.get(); }
   /// The bytes that its loops read and write.
   std::int64_t traffic() const;
 

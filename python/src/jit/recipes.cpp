@@ -24,7 +24,7 @@ constexpr std::size_t max_keys = 4096;
 /// for which they keep changing is left to NumPy after this many.
 constexpr int max_translations = 32;
 /// More outlines make each lookup longer, and one that is missing costs a few microseconds.
-constexpr std::size_t max_outlines = 16;
+constexpr std::size_t max_outlines = 32;
 
 /// An outline, and the calls that it serves.
 struct Known {
@@ -157,7 +157,7 @@ Found find_outline(const NumpyCall& call, const Operands& operands,
   if (std::ranges::count(entry->refused_layouts, layouts) > 0) return entry->refusal;
   auto& recipes = entry->recipes;
   for (auto recipe = recipes.begin(); recipe != recipes.end(); ++recipe) {
-    budget.spend(FirstCost::outline);
+    budget.spend(FirstCost::outline, entry.get());
     try {
       std::shared_ptr<const Outline> outline = add_outline(*entry, *recipe, arguments);
       std::rotate(recipes.begin(), recipe, recipe + 1);
@@ -169,7 +169,7 @@ Found find_outline(const NumpyCall& call, const Operands& operands,
   }
   if (entry->translations_left <= 0) return entry->refusal;
   --entry->translations_left;
-  budget.spend(FirstCost::translation);
+  budget.spend(FirstCost::translation, entry.get());
   try {
     std::shared_ptr<const Recipe> recipe = translate(call, operands, arguments);
     std::shared_ptr<const Outline> outline = add_outline(*entry, recipe, arguments);

@@ -449,7 +449,7 @@ void Session::suspend(nb::handle cause) {
 
 void Session::note_kernel(std::span<Operation* const> operations, const KernelCall& call) {
   budget_.spend(Cost::kernel);
-  if (call.has_planned()) budget_.spend(FirstCost::plan);
+  if (call.has_planned()) budget_.spend(FirstCost::plan, call.kernel());
   if (!log_) return;
   std::int64_t unfused = 0;
   for (const Operation* const it : operations) unfused += it->is_repeated ? 0 : traffic_of(*it);
