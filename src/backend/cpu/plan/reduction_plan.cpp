@@ -34,6 +34,12 @@ LoopPlan plan_reduction(const ir::Statement& statement, const Hardware& hardware
         std::min<std::int64_t>(kept.back(), std::ranges::any_of(plan.operands, crosses_rows)
                                                 ? long_row_bytes
                                                 : full_lanes(statement.body, hardware));
+    // Only its columns can be shared, so each processor gets some, if they fill a few cache lines.
+    constexpr std::int64_t fewest_columns = 64;
+    const std::int64_t share =
+        core::round_up(core::numel(kept) / hardware.processors + 1, fewest_columns);
+    if (is_scan(statement) && core::numel(statement.domain.sizes) > hardware.l2_bytes / 8)
+      start.back() = std::min(start.back(), share);
   }
   const std::int64_t task = std::max<std::int64_t>(
       1, work_per_task(hardware) / work_per_element(statement, hardware) / count);
