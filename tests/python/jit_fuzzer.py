@@ -8,6 +8,7 @@ most of them fit the shapes at hand.
 """
 
 import random
+import re
 import string
 import sys
 import types
@@ -18,8 +19,11 @@ import numpy as np
 
 import ridgeline as rl
 
-SHAPE = (132, 132)  # Just large enough to be deferred, without its border too.
-LARGEST = 5 * SHAPE[0] * SHAPE[1]
+# Arrays of the first side are just large enough to be deferred, without their borders too. With the
+# second, kernels are split to save memory. NumPy then also reuses temporaries, which changes the
+# order of a result whose operands' orders differ, so those programs turn no array over.
+SIDE, LARGE_SIDE = 132, 264
+TURNING = re.compile(r"\.T\b|swapaxes|einsum|\[:, order")
 DTYPES = ["f8", "f8", "f4", "i8", "i4", "u1"]
 
 # In these, $a is a variable, $b another or an expression, $p a plain array that outlives the call,
@@ -39,11 +43,12 @@ np.array($a); followed($a, $b); jitted($a, $b); library.double($a); sum([$a, $b]
 (lambda: $a * 2)(); [it + 1 for it in ($a, $b)][$axis]; sum(it * 2 for it in ($a, $b))
 np.add($a, $b, dtype="f8"); divmod($a, 3)[$axis]; np.multiply.outer($a[0], $b[1]); box.scaled * $a
 np.tril($b); np.select([$a > $k], [$b], 1); np.meshgrid($a[0], $b[0])[$axis]; pair[$axis] + $a
-$a + float($a[1, 2]); ($a > $k).cumsum($axis); np.tile($a[0], (132, 1))
+$a + float($a[1, 2]); ($a > $k).cumsum($axis); np.tile($a[0], (side, 1))
+np.roll($a, 1, 0) - np.roll($b, -1, 1); np.minimum.accumulate($b, $axis)[::-1] + $a; $b[:2].prod(0)
 """
 VIEWS = """
 $a; $a[$part]; $a.T; $a[::-1]; $a[:, ::-1]; $a[...]; $a.ravel(); $a.reshape(-1).reshape($a.shape)
-$a.reshape(132, -1); $a[None][0]; $a.real; $a.view(); $a.view(f"u{$a.itemsize}"); np.asarray($a)
+$a.reshape(side, -1); $a[None][0]; $a.real; $a.view(); $a.view(f"u{$a.itemsize}"); np.asarray($a)
 np.ascontiguousarray($a); np.flip($a); np.swapaxes($a, 0, 1); np.broadcast_to($a[0], $a.shape)
 $a.diagonal(); np.split($a, 2)[1]; np.asarray(memoryview($a)); $p; $p[$part]; library.same($a)
 $a.astype($a.dtype, copy=False); np.atleast_2d($a); next(iter($a)); kept[-1]
@@ -57,7 +62,7 @@ np.add($a, $b, out=$a); np.negative($b, out=$a, where=$a > $k); np.copyto($a, $b
 np.add.at($a, order // 2, 1); np.maximum($a, $b, out=$p); np.putmask($a, $b > $k, 3); $p[...] = $b
 $p += $a; $p[$part] = $k; np.fill_diagonal($a, $k); library.bump($a); library.bump_held(); bump($a)
 $a.flags.writeable = False; order[:] = order[::-1].copy(); np.cumsum($b > 0, $axis, out=$a)
-$a.flat[7] = 1
+$a.flat[7] = 1; followed(*[$a, $b]).fill(1); $a[$b[:, 0] > $k] = 0; $a[:, 0] = $a[:, 1]
 """
 ESCAPES = """
 kept.append($b); box.array = $a; pair[$axis] = $a; library.hold($a); pair = [$a, $b]
@@ -110,7 +115,7 @@ def digest_held(): return digest(held[0])
     "exec",
 )
 HELPERS = compile(HELPERS, "<helpers>", "exec")
-NOISE = np.random.default_rng(0).integers(-4, 9, (8, *SHAPE))
+NOISE = np.random.default_rng(0).integers(-4, 9, (8, LARGE_SIDE, LARGE_SIDE))
 
 
 def templates(text):
@@ -127,14 +132,17 @@ EXPRESSIONS, VIEWS, WRITES, ESCAPES, FAILURES = map(
 def world(seed, decorate):
     """The globals of a program, and its arguments. Some of them may share memory."""
     rng = random.Random(seed)
-    usual = rng.choice(DTYPES)
+    usual, side = rng.choice(DTYPES), rng.choice([SIDE] * 4 + [LARGE_SIDE])
 
     def array():
         dtype = usual if rng.random() < 0.8 else rng.choice(DTYPES)
-        return rng.choice(NOISE).astype(dtype, rng.choice("CCCF"))
+        return rng.choice(NOISE)[:side, :side].astype(
+            dtype, rng.choice("CCCF" if side == SIDE else "C")
+        )
 
     def maybe_view_of(other):
-        return rng.choice([other, other.T, other[::-1]]) if rng.random() < 0.08 else array()
+        views = [other, other[::-1], other.T if side == SIDE else other]
+        return rng.choice(views) if rng.random() < 0.08 else array()
 
     library = types.ModuleType("library")
     x = array()
@@ -144,7 +152,7 @@ def world(seed, decorate):
     exec(HELPERS, names)
     names |= {"shared": maybe_view_of(x), "table": {"x": maybe_view_of(x)}, "box": names["Box"]()}
     names["box"].array = maybe_view_of(x)
-    names |= {"kept": [array()], "seen": [], "order": np.arange(132) * 5 % 132}
+    names |= {"kept": [array()], "seen": [], "order": np.arange(side) * 5 % side, "side": side}
     return names, {"x": x, "y": maybe_view_of(x), "gain": rng.choice([2, 1.5])}
 
 
@@ -160,6 +168,8 @@ class Writer:
 
     def fill(self, choices, depth=0):
         template, rng = self.rng.choice(choices), self.rng
+        if self.scope["side"] == LARGE_SIDE and TURNING.search(template.template):
+            return self.fill(choices, depth)
         parts = {name: rng.choice(options) for name, options in PIECES.items()}
         parts["a"], parts["b"] = (
             rng.choice(self.variables[-4:] * 2 + self.variables) for _ in "ab"
@@ -180,7 +190,7 @@ class Writer:
         if not self.works(f"new = {value}"):
             return None
         new = self.scope.pop("new")
-        if not isinstance(new, np.ndarray) or new.size > LARGEST:
+        if not isinstance(new, np.ndarray) or new.size > 5 * self.scope["side"] ** 2:
             return None
         name = self.rng.choice(self.variables + [f"v{len(self.variables)}"] * 4)
         self.variables += [name] * (name not in self.variables)
