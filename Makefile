@@ -52,6 +52,7 @@ test-full: test sanitize fuzz
 	PYTHONPATH=$(CURDIR)/build/python build/oldest-torch-env/bin/python -m pytest --quiet \
 		--numprocesses $(JOBS) $(filter-out %_op_db.py,$(wildcard tests/python/test_backend*.py))
 	scripts/test-wheel.sh
+	scripts/test-pythons.sh
 	cmake --build build --parallel $(JOBS) --target heavy_test emulated_test
 	build/tests/heavy_test
 	build/tests/emulated_test

@@ -1,4 +1,4 @@
-"""The README's Python blocks, run in order in one new interpreter."""
+"""The README's Python blocks, run in order in one new interpreter, and the example of `jit`."""
 
 import re
 from pathlib import Path
@@ -15,12 +15,22 @@ model = eager = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.GELU(), torc
 """
 
 AFTER = """
+places = np.linspace(-90, 90, 50_000), np.linspace(0, 90, 50_000), 48.9, 2.4
+np.testing.assert_allclose(haversine(*places), haversine.__wrapped__(*places), rtol=1e-14)
+assert "fused into 1 kernel" in haversine.explain(*places)
 x = torch.rand(4, 8)
 assert model is not eager
 torch.testing.assert_close(model(x), eager(x))
 torch.testing.assert_close(rms_norm(x, x[0]), torch.rms_norm(x, [8], x[0], eps=1e-6))
 print("agrees with PyTorch")
 """
+
+
+def test_the_page_on_jit_shows_what_its_program_prints(run_python, tmp_path):
+    page = (README.parent / "docs" / "jit.md").read_text()
+    program, output = re.findall(r"^```\w+\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)
+    (path := tmp_path / "smooth.py").write_text(program)
+    assert run_python(f"import runpy; runpy.run_path({str(path)!r})") == output.strip()
 
 
 def test_the_python_blocks_run(run_python):

@@ -165,8 +165,9 @@ void set_paused(bool is_paused) {
 }  // namespace
 
 bool Listener::is_possible() {
-#ifdef Py_GIL_DISABLED
-  return false;  // Reference counts and the stand-ins' state rely on the GIL.
+#if defined(Py_GIL_DISABLED) || PY_VERSION_HEX >= 0x03100000
+  // Reference counts and the stand-ins' state rely on the GIL, and each Python changes its frames.
+  return false;
 #else
   // Inside another tool's handler, as at a debugger's prompt, no events come.
   return PyThreadState_Get()->tracing == 0 && connect();

@@ -13,7 +13,8 @@ namespace ridgeline::python::jit {
 /// raised in the watched code.
 class Listener {
  public:
-  /// False if other tools have taken what we need, as a debugger does on Python 3.11.
+  /// False if other tools have taken what we need, as a debugger does on Python 3.11, and on a
+  /// Python that scripts/test-pythons.sh does not cover.
   static bool is_possible();
 
   Listener();

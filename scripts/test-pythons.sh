@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Tests `jit` on each Python whose frames it reads. Needs micromamba, and the build of `make test`.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+folder=$PWD/build/pythons
+mkdir -p "$folder"/prebuilt/{include,lib}
+ln -sf "$PWD"/build/lib/libridgeline{,_core,_lab,_sleef}.so "$(c++ -print-file-name=libfmt.so)" \
+  "$folder/prebuilt/lib"
+
+for version in 3.11 3.12 3.14 3.15; do
+  python=$folder/env-$version/bin/python
+  if [[ ! -x $python ]]; then
+    micromamba create --yes --prefix "$folder/env-$version" --channel conda-forge \
+      "python=$version" pip >/dev/null
+  fi
+  "$python" -m pip install --quiet hypothesis nanobind numpy pytest
+  cmake -S . -B "$folder/$version" -G Ninja -DCMAKE_BUILD_TYPE=Release \
+    -DRIDGELINE_PREBUILT="$folder/prebuilt" -DPython_EXECUTABLE="$python"
+  cmake --build "$folder/$version" --parallel "$(nproc)" --target _C
+  PYTHONPATH=$folder/$version/python "$python" -m pytest --quiet tests/python/test_jit{,_meaning}.py
+done
