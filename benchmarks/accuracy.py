@@ -116,10 +116,11 @@ def operand_blocks(
 
 
 def exact_error(
-    function: Function, operands: list[float], actual: float, least: float
+    function: Function, operands: list[float], actual: float, least: float, theirs: float
 ) -> float | None:
     """Of one float64 result. None where the truth is no real number, or has a sign of zero."""
-    if not all(math.isfinite(it) and it != 0 for it in operands):
+    # mpmath has no sign of zero. But where PyTorch gives zero, it may only have underflowed early.
+    if not all(math.isfinite(it) and (it != 0 or theirs == 0) for it in operands):
         return None
     try:
         truth = mpmath.mpmathify(function.exact(*map(mpmath.mpf, operands)))
@@ -146,8 +147,8 @@ def errors_of(name: str, operands: list[Tensor]) -> Tensor:
     # PyTorch remains the truth only for infinities, NaN and the signs of zeros.
     floors = torch.zeros_like(truth) if least is None else least
     with mpmath.workdps(40):
-        for i, row in enumerate(torch.stack([*operands, actual, floors], 1).tolist()):
-            if (error := exact_error(function, row[:-2], *row[-2:])) is not None:
+        for i, row in enumerate(torch.stack([*operands, actual, floors, truth], 1).tolist()):
+            if (error := exact_error(function, row[:-3], *row[-3:])) is not None:
                 errors[i] = error
     return errors
 

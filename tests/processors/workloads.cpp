@@ -96,9 +96,10 @@ std::vector<Workload> layout_workloads(DType dtype) {
 }
 
 bool calls_math_library(const Workload& workload) {
+  const cpu::Target without_fma{.triple = "x86_64-unknown-linux-gnu", .processor = "x86-64-v2"};
   for (const cpu::LoopPlan& loop : cpu_plans(workload.kernel, workload.inputs.arguments()).loops) {
     for (const cpu::Nest& nest : loop.nests) {
-      if (llvm_ir(nest.code, cpu::host_target()).find("@Sleef_") != std::string::npos) return true;
+      if (llvm_ir(nest.code, without_fma).find("@Sleef_") != std::string::npos) return true;
     }
   }
   return false;

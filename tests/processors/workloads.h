@@ -24,7 +24,7 @@ std::vector<Workload> pointwise_workloads(DType dtype);
 /// Reductions, norms, dropout, conversions and transposes, on random layouts.
 std::vector<Workload> layout_workloads(DType dtype);
 
-/// Whether the call needs SLEEF, whose functions take other steps on a processor without FMA.
+/// Whether the call needs SLEEF on a processor without FMA, where it then takes other steps.
 bool calls_math_library(const Workload& workload);
 
 }  // namespace ridgeline::test

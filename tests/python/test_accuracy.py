@@ -139,3 +139,39 @@ def test_sums_are_no_less_accurate_than_pytorchs(dtype, shape, dim):
         return sum(abs(math.fsum([*row, -it])) for row, it in zip(rows, sums.tolist(), strict=True))
 
     assert error(rl.sum(x, dim)) <= error(x.sum(dim))
+
+
+def float64_samples(name, count):
+    """Dense where the inlined functions change their exponent, and where errors are magnified."""
+    rng = np.random.default_rng(0)
+    any_size = np.exp2(rng.uniform(-1074, 1024, count))
+    if name in ("exp", "expm1"):
+        return [np.concatenate([rng.uniform(-746, 709.7, count), rng.normal(size=count)])]
+    if name == "log":
+        return [np.concatenate([any_size, rng.uniform(0.3, 3, count)])]
+    if name == "log1p":
+        return [np.concatenate([any_size, rng.uniform(-1, 2, count), rng.normal(0, 1e-14, count)])]
+    base = np.concatenate([any_size, rng.uniform(0.69, 0.72, count), rng.uniform(0.5, 2, count)])
+    return [base, rng.uniform(-745, 709.7, len(base)) / np.log(base)]
+
+
+@pytest.mark.skipif(np.finfo(np.longdouble).nmant < 63, reason="the truth needs a wider type")
+@pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p", "pow"])
+def test_the_inlined_float64_functions_on_many_inputs(name):
+    inputs = float64_samples(name, 100_000)
+    truth = getattr(np, name)(*(it.astype(np.longdouble) for it in inputs))
+    error = abs(getattr(rl, name)(*inputs) - truth) / np.spacing(abs(truth).astype(float))
+    assert error.max() <= 1.5
+
+
+def test_float64_powers_that_are_exact_or_special():
+    for base in range(2, 40):
+        exponents = np.arange(int(53 / np.log2(base)) + 1)
+        np.testing.assert_array_equal(rl.pow(float(base), exponents * 1.0), base**exponents)
+    values = np.array([0, 5e-324, 0.5, 1, 2, 3, 2.0**53, 2.0**53 - 1, 1.7e308, np.inf, np.nan])
+    x, y = np.meshgrid(*[np.concatenate([values, -values])] * 2)
+    with np.errstate(all="ignore"):
+        truth = np.power(x.astype(np.longdouble), y).astype(float)
+    ours = rl.pow(x, y)
+    np.testing.assert_allclose(ours, truth, rtol=3e-16)
+    np.testing.assert_array_equal(np.signbit(ours[truth == 0]), np.signbit(truth[truth == 0]))

@@ -19,8 +19,10 @@ SEARCHES = ("any", "all", "argmax", "argmin", "count_nonzero", "norm", "vector_n
 POWERS = ("power", "pow", "ipow")
 IN_SVML = (
     *("tan", "arctan", "arctan2", "sinh", "cosh", "arcsinh", "arccosh", "arctanh"),
-    *("expm1", "log1p", "cbrt", *POWERS),
+    *("tanh", "expm1", "log1p", "cbrt", *POWERS),
 )
+# These do not call SLEEF.
+INLINED = {"float32": ("tanh",), "float64": ("expm1", "log1p", *POWERS)}
 THREADS_TO_BEAT_SVML = 4
 # NumPy writes only the rows that a mask selects, and a kernel rewrites them all.
 LONGEST_MASKED_ROW = 8
@@ -52,14 +54,9 @@ def is_as_fast_in_numpy(name: str, operands: Sequence[Any], results: Sequence[An
         return _mask_of(operands[1]) is not None  # It skips quickly over a mask that is sparse.
     if name in SEARCHES:
         return bool(results[0].ndim == 0)
-    if name not in (*IN_SVML, "tanh") or results[0].dtype not in (np.float32, np.float64):
+    if name not in IN_SVML or name in INLINED.get(results[0].dtype.name, IN_SVML):
         return False
-    if name == "tanh" and results[0].dtype == np.float32:
-        return False  # That one is our own.
-    if (
-        name in POWERS
-        and not is_array(power := as_number(operands[1]))
-        and power in CHEAP_EXPONENTS
-    ):
+    exponent = as_number(operands[1]) if name in POWERS else None
+    if exponent is not None and not is_array(exponent) and exponent in CHEAP_EXPONENTS:
         return False
     return _C.get_num_threads() < THREADS_TO_BEAT_SVML and _has_svml()

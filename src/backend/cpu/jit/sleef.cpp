@@ -8,6 +8,7 @@
 #include <limits>
 #include <numbers>
 
+#include "backend/cpu/jit/exponentials.h"
 #include "codegen/math.h"
 
 namespace ridgeline::cpu {
@@ -24,6 +25,10 @@ std::string_view accuracy(Primitive function, bool single) {
   return single && (function == Primitive::sin || function == Primitive::cos) ? "u35" : "u10";
 }
 
+bool has_fma(const Target& target) {
+  return !target.triple.starts_with("x86") || target.vector_bytes > 16;
+}
+
 Lanes call(const Target& target, Primitive function, std::span<const Lanes> inputs) {
   codegen::Builder& b = *inputs.front().b;
   const int lanes = codegen::lanes_of(inputs.front().value);
@@ -37,7 +42,7 @@ Lanes call(const Target& target, Primitive function, std::span<const Lanes> inpu
   const std::string_view set =
       target.triple.starts_with("x86") ? x86_sets[target.vector_bytes / 32] : "advsimd";
   const std::string name =
-      fmt::format("Sleef_{}inz_{}{}{}_{}{}", set == "sse2" ? 'c' : 'f', info(function).name,
+      fmt::format("Sleef_{}inz_{}{}{}_{}{}", has_fma(target) ? 'f' : 'c', info(function).name,
                   single ? 'f' : 'd', width, accuracy(function, single), set);
   const llvm::SmallVector<llvm::Type*, 2> parameters(inputs.size(), type);
   const llvm::FunctionCallee callee = b.GetInsertBlock()->getModule()->getOrInsertFunction(
@@ -63,6 +68,10 @@ Lanes call_sleef(const Target& target, Primitive function, std::span<const Lanes
   const Lanes x = inputs.front();
   if (const std::optional<std::string_view> name = codegen::libm_name(function))
     return codegen::call_by_lane(fmt::format("{}{}", *name, x.bits() == 32 ? "f" : ""), inputs);
+  if (has_fma(target)) {
+    if (const std::optional<Lanes> inlined = exponential_or_logarithm(function, inputs))
+      return *inlined;
+  }
   const Lanes result = call(target, function, inputs);
   const auto of = [&](Primitive other, Lanes input) { return call(target, other, {&input, 1}); };
   constexpr double huge = 1e18;
