@@ -69,7 +69,10 @@ def error_of(ours: Any, theirs: Any) -> float:
 def measure(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[float, float]:
     plain = pkgutil.resolve_name(name)
     jitted = rl.jit(plain)
-    calls = [lambda: jitted(*args, **kwargs), lambda: plain(*args, **kwargs)]
+    calls: list[Callable[[], Any]] = [
+        lambda: jitted(*args, **kwargs),
+        lambda: plain(*args, **kwargs),
+    ]
     error = error_of(*(call() for call in calls))
     ours, theirs = np.min([[*map(seconds_of, calls)] for _ in range(ROUNDS)], axis=0)
     summary = jitted.explain(*args, **kwargs).splitlines()[0].partition(": ")[2]

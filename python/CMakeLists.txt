@@ -67,6 +67,7 @@ ridgeline_extension(_C
     src/jit/recipes.cpp
     src/jit/references.cpp
     src/jit/session.cpp
+    src/jit/session_lending.cpp
     src/jit/stand_in_type.cpp
     src/jit/support.cpp
     src/jit/watcher.cpp

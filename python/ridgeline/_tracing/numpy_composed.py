@@ -114,9 +114,10 @@ FORMULAS: dict[str, dict[str, Callable[..., Any]]] = {
 
 def formula_of(ufunc: Any) -> Any:
     """None if there is none. A ufunc of SciPy's can come here only once SciPy is imported."""
+    name = ufunc.__name__
     for module, formulas in FORMULAS.items():
-        if getattr(sys.modules.get(module), ufunc.__name__, None) is ufunc:
-            return formulas.get(ufunc.__name__)
+        if getattr(sys.modules.get(module), name, None) is ufunc:
+            return formulas.get(name)
     return None
 
 

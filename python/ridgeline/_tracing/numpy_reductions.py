@@ -154,7 +154,7 @@ def _index_of(
 
 
 def _count_nonzero(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    if axis is None and not keepdims and type(np.count_nonzero(np.ones(1))) is int:
+    if axis is None and not keepdims and not hasattr(np.count_nonzero([1]), "dtype"):
         raise unsupported("count_nonzero, which gives a Python int in this version of NumPy,")
     return reduce(np.add, convert(as_placeholder(a), BOOL), axis, np.intp, None, keepdims)
 

@@ -46,7 +46,7 @@ nb::object callback() {
     });
   };
   static PyMethodDef definition{"ridgeline_jit",
-                                reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(+call)),
+                                reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(+call)),
                                 METH_FASTCALL, nullptr};
   return checked(PyCFunction_New(&definition, nullptr));
 }

@@ -38,7 +38,9 @@ class Rests {
  public:
   bool skips(std::uint64_t magnitudes) {
     const auto rest = std::ranges::find(rests_, magnitudes, &Rest::magnitudes);
-    return rest != rests_.end() && rest->calls_left > 0 && rest->calls_left-- > 0;
+    if (rest == rests_.end() || rest->calls_left == 0) return false;
+    --rest->calls_left;
+    return true;
   }
 
   void note(std::uint64_t magnitudes, Session& session) {
@@ -131,7 +133,7 @@ void bind_jitted(nb::module_& module) {
              [](nb::handle self, const nb::list& log, const nb::tuple& objects,
                 const nb::tuple& keywords) {
                const CallArguments given{items_in(objects).data(), objects.size() - keywords.size(),
-                                         keywords.size() > 0 ? keywords.ptr() : nullptr};
+                                         keywords.empty() ? nullptr : keywords.ptr()};
                return Type::of(self).run(self, given, log);
              });
   module.attr("Jitted") = type;

@@ -17,8 +17,7 @@ References::References(const Variables& variables) {
   for (const auto [value, is_counted] : variables) {
     if (is_plain(value) || is_short_container(value)) add(value, is_counted ? 1 : 0);
   }
-  for (std::size_t i = 0, size = counts_.size(); i < size; ++i) {
-    const auto [container, count] = counts_[i];
+  for (const auto [container, count] : Few<Count, 8>(counts_)) {
     if (is_plain(container) || Py_REFCNT(container) != count) continue;
     const auto visit = [](PyObject* item, void* self) {
       if (is_plain(item)) static_cast<References*>(self)->add(item, 1);
@@ -36,9 +35,8 @@ void References::add(PyObject* object, Py_ssize_t count) {
 }
 
 void References::add_roots() {
-  for (std::size_t i = 0; i < counts_.size(); ++i) {
-    PyObject* const array = counts_[i].object;
-    if (root_of(array) != array) add(root_of(array), 1);
+  for (const Count& it : Few<Count, 8>(counts_)) {
+    if (root_of(it.object) != it.object) add(root_of(it.object), 1);
   }
 }
 

@@ -73,8 +73,8 @@ class Session : public std::enable_shared_from_this<Session> {
   void adopt_result(nb::handle array);
   bool may_defer();
 
-  template <class Run>
-  void flush(const Run& run);
+  /// If `run` throws, the pending work is dropped.
+  void flush(const std::function<void()>& run);
   void flush_all();
   void note_kernel(std::span<Operation* const> operations, const KernelCall& call);
   void log(const char* kind, nb::handle subject, nb::handle detail);

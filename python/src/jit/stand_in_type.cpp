@@ -309,7 +309,7 @@ void load_stand_in_type() {
   static PyMappingMethods mapping{length, get_item, set_item};
   static PyBufferProcs buffer{get_buffer, nullptr};
   static PyMethodDef methods[] = {
-      {"__array_ufunc__", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(array_ufunc)),
+      {"__array_ufunc__", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(array_ufunc)),
        METH_FASTCALL | METH_KEYWORDS, nullptr},
       {"__array_function__", array_function, METH_VARARGS, nullptr},
       {"__format__", format, METH_O, nullptr},

@@ -102,7 +102,7 @@ Value ordered_product(Call& call) {
   Dims sizes = input.layout.sizes;
   if (sizes.empty()) fail<ValueError>("needs a dimension");
   sizes.back() = 1;
-  const TensorValue result = call.allocate(in_order_of(input.layout, sizes), dtype);
+  TensorValue result = call.allocate(in_order_of(input.layout, sizes), dtype);
   if (input.layout.sizes.back() == 0) return call.assign(result, Number{1.0});
   StatementBuilder statement = call.loop(input.layout.sizes);
   statement.reduce(result, statement.read(input, dtype), Reduction::product, {1});
