@@ -5,8 +5,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 torch_version=2.14.1
-packages=(cloudpickle distributed hypothesis ml_dtypes mpmath mypy nanobind numba numexpr numpy
-  pandas pip pytest pytest-xdist ruff scikit-build-core scipy xarray)
+packages=(cloudpickle distributed greenlet hypothesis ml_dtypes mpmath mypy nanobind numba numexpr
+  numpy pandas pip pytest pytest-xdist ruff scikit-build-core scipy xarray)
 # NVIDIA's wheels have ptxas, cuda.h and libdevice.
 only_on_pypi=(expecttest nvidia-cuda-nvcc==13.0.88 nvidia-cuda-runtime==13.0.88 nvidia-nvvm==13.0.88
   nvidia-cuda-crt==13.0.88)

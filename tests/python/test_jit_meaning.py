@@ -116,17 +116,17 @@ def test_arithmetic_has_numpys_bits():
 
 
 def test_a_plain_array_may_change_after_it_is_read():
-    for scratch in (np.zeros(200), np.zeros((200, 200))):
+    for scratch in (np.zeros(200), np.zeros((200, 2))[::-1, 1], np.zeros((200, 200))):
 
         def function(x, holder):
             total = 0
             for step in range(3):
-                holder.scratch[...] = step
+                holder.scratch[...] = X[0] * step
                 total = total + x * holder.scratch
             return total
 
         result = rl.jit(function)(X, types.SimpleNamespace(scratch=scratch))
-        np.testing.assert_array_equal(result, X * 3)
+        np.testing.assert_array_equal(result, X * X[0] * 3)
 
 
 shared = None

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import dask.array as da
+import greenlet
 import numpy as np
 import pandas as pd
 import pytest
@@ -121,6 +122,27 @@ def test_another_thread_sees_the_values_of_an_array_that_is_pending():
     function(X)
     reader.join()
     np.testing.assert_array_equal(seen[0], X * 2 + 1)
+
+
+def test_greenlets_that_switch_inside_the_function():
+    main, results = greenlet.getcurrent(), {}
+
+    @rl.jit
+    def function(x, steps):
+        for _ in range(steps):
+            x = x * 1 + 1
+            main.switch()
+        results[steps] = x * 2
+
+    tasks = {steps: greenlet.greenlet(function) for steps in (2, 5, 1, 4, 3)}
+    for steps, task in tasks.items():
+        task.switch(X, steps)
+    while any(tasks.values()):
+        for task in filter(None, tasks.values()):
+            task.switch()
+    for steps in tasks:
+        np.testing.assert_array_equal(results[steps], (X + steps) * 2)
+    assert counts(anomaly, X) == (4, 1)
 
 
 def test_an_interrupt_leaves_whole_steps_behind(run_python):

@@ -29,7 +29,7 @@ print("agrees with PyTorch")
 def test_the_page_on_jit_shows_what_its_program_prints(run_python, tmp_path):
     page = (README.parent / "docs" / "jit.md").read_text()
     program, output = re.findall(r"^```\w+\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)
-    (path := tmp_path / "smooth.py").write_text(program)
+    (path := tmp_path / "losses.py").write_text(program)
     assert run_python(f"import runpy; runpy.run_path({str(path)!r})") == output.strip()
 
 

@@ -89,9 +89,7 @@ bool connect() {
 }
 
 void begin(const Listener* listener) { all_listeners().push_back(listener); }
-void end(const Listener* listener, const Listener* /*outer*/) {
-  std::erase(all_listeners(), listener);
-}
+void end(const Listener* listener) { std::erase(all_listeners(), listener); }
 void instrument(nb::handle code) { set_local_events(tool, code, wanted_events); }
 void set_paused(bool /*is_paused*/) {}
 
@@ -150,11 +148,20 @@ bool connect() {
   return other == nullptr || other == trace;
 }
 
-void begin(const Listener* /*listener*/) { PyEval_SetTrace(trace, nullptr); }
-void end(const Listener* /*listener*/, const Listener* outer) {
-  if (outer == nullptr && PyThreadState_Get()->c_tracefunc == trace)
+/// This thread's listeners that still want events.
+thread_local std::vector<const Listener*> listening;
+
+void begin(const Listener* listener) {
+  listening.push_back(listener);
+  PyEval_SetTrace(trace, nullptr);
+}
+
+void end(const Listener* listener) {
+  std::erase(listening, listener);
+  if (listening.empty() && PyThreadState_Get()->c_tracefunc == trace)
     PyEval_SetTrace(nullptr, nullptr);
 }
+
 void instrument(nb::handle /*code*/) {}
 void set_paused(bool is_paused) {
   (is_paused ? PyThreadState_EnterTracing : PyThreadState_LeaveTracing)(PyThreadState_Get());
@@ -177,8 +184,13 @@ bool Listener::is_possible() {
 Listener::Listener() : outer_(std::exchange(newest, this)) { begin(this); }
 
 Listener::~Listener() {
-  end(this, outer_);
-  newest = outer_;
+  end(this);
+  // With greenlets, one that is newer may still be running.
+  for (Listener** link = &newest; *link != nullptr; link = &(*link)->outer_) {
+    if (*link != this) continue;
+    *link = outer_;
+    break;
+  }
 }
 
 Listener* Listener::current() { return newest; }
@@ -195,7 +207,7 @@ bool Listener::watches(PyObject* code) const {
 
 void Listener::stop_watching() {
   codes_.clear();
-  end(this, outer_);
+  end(this);
 }
 
 Listener::Pause::Pause() : paused_(std::exchange(newest, nullptr)) { set_paused(true); }

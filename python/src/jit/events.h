@@ -10,7 +10,7 @@
 namespace ridgeline::python::jit {
 
 /// Gets this thread's events while it is the newest one on the thread. What a handler throws is
-/// raised in the watched code.
+/// raised in the watched code. It must be on the heap, since greenlets swap the stack out.
 class Listener {
  public:
   /// False if other tools have taken what we need, as a debugger does on Python 3.11, and on a

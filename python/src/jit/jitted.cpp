@@ -96,9 +96,9 @@ class Jitted {
     }
     if (!is_watchable || !Listener::is_possible()) return run_plainly();
 
-    Watcher watcher(codes_, log);
-    nb::object result = watcher.run(callable, function, given);
-    rests_.note(magnitudes, watcher.session());
+    const auto watcher = std::make_unique<Watcher>(codes_, log);
+    nb::object result = watcher->run(callable, function, given);
+    rests_.note(magnitudes, watcher->session());
     return result;
   }
 

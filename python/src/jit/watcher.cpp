@@ -37,10 +37,11 @@ Watcher::Watcher(CodeCache& cache, nb::handle log)
 nb::object Watcher::run(nb::handle callable, nb::handle function, const CallArguments& given) {
   jitted_ = function;
   const std::shared_ptr<const CodeFacts> facts = cache_.facts_of(function, function);
-  const Loans loans(facts->asks_for_identity ? std::span<PyObject* const>() : given.all());
+  const Loans& loans =
+      loans_.emplace(facts->asks_for_identity ? std::span<PyObject* const>() : given.all());
   Few<PyObject*, 8> arguments;
   for (PyObject* const it : given.all()) arguments.push_back(loans.view_for(it));
-  if (!loans.empty()) loans_ = &loans;
+  are_loans_on_ = !loans.empty();
   for (PyObject* const view : loans.views()) session_->budget().add_argument(bytes_of(view));
   session_->stand_ins().add_borrowed(span_of(loans.views()));
   // A bound method and a partial function hold arguments too.
@@ -50,13 +51,13 @@ nb::object Watcher::run(nb::handle callable, nb::handle function, const CallArgu
   std::exception_ptr error;
   try {
     follow(function, facts, span_of(arguments));
-    if (loans_ == nullptr) std::ranges::copy(given.all(), arguments.begin());
+    if (!are_loans_on_) std::ranges::copy(given.all(), arguments.begin());
     result = checked(
         PyObject_Vectorcall(callable.ptr(), arguments.data(), given.positional, given.keywords));
   } catch (const std::exception&) {
     error = std::current_exception();
   }
-  loans_ = nullptr;
+  are_loans_on_ = false;
   stop_watching();
   session_->suspend(nb::none());
   if (PyMethod_Check(callable.ptr())) arguments.back() = PyMethod_GET_SELF(callable.ptr());
@@ -142,7 +143,7 @@ void Watcher::follow(nb::handle function, const std::shared_ptr<const CodeFacts>
       if (std::ranges::count(attributes_, name) == 0) attributes_.push_back(name);
     }
   }
-  if (loans_ == nullptr) return;
+  if (!are_loans_on_) return;
   if (facts->hides_attributes) return end_loans();
   Few<PyObject*> held;
   for (PyObject* const it :
@@ -163,7 +164,7 @@ void Watcher::follow(nb::handle function, const std::shared_ptr<const CodeFacts>
 }
 
 void Watcher::before_using_argument() {
-  if (std::exchange(is_search_due_, false) && loans_ != nullptr) search({}, true);
+  if (std::exchange(is_search_due_, false) && are_loans_on_) search({}, true);
 }
 
 void Watcher::search(std::span<PyObject* const> roots, bool is_whole) {
@@ -172,7 +173,7 @@ void Watcher::search(std::span<PyObject* const> roots, bool is_whole) {
   views.erase(std::remove_if(views.begin(), views.end(), is_plain), views.end());
   Reach reach(span_of(views), span_of(attributes_), session_->budget().searchable_objects());
   Variables variables;
-  for (Frame it = Frame::current(); is_whole && it != caller_; it = it.caller())
+  for (Frame it = Frame::current(); is_whole && it && it != caller_; it = it.caller())
     it.add_variables(variables);
   const auto finds_from = [&](PyObject* it) { return reach.finds_from(it); };
   const auto finds_in = [&](const Followed& it) {
@@ -187,12 +188,13 @@ void Watcher::search(std::span<PyObject* const> roots, bool is_whole) {
 }
 
 void Watcher::end_loans() {
-  loans_ = nullptr;
+  are_loans_on_ = false;
   session_->suspend(nb::str("the function may reach an argument's memory by another name"));
 }
 
 bool Watcher::find_variables(Variables& variables) const {
   for (Frame frame = Frame::current(); frame != caller_; frame = frame.caller()) {
+    if (!frame) return false;  // Another greenlet is running.
     const Frame caller = frame.caller();
     const bool is_direct = !frame.is_called_from_c() || caller == caller_ ||
                            std::ranges::count(direct_calls_, std::pair(caller, frame.code())) > 0;
@@ -213,7 +215,7 @@ void Watcher::adopt(const Variables& variables) {
   if (references.counts().empty()) return;
   session_->budget().spend(Cost::object, std::ssize(references.counts()));
   const Session::Lock lock(*session_);
-  if (loans_ != nullptr) {
+  if (are_loans_on_) {
     for (PyObject* const view : loans_->views()) {
       if (is_plain(view)) references.add(view, 1);
     }
@@ -224,7 +226,7 @@ void Watcher::adopt(const Variables& variables) {
   for (const auto [root, count] : references.counts()) {
     if (root_of(root) != root || !is_plain(root)) continue;
     const std::optional<Py_ssize_t> outside =
-        loans_ != nullptr ? loans_->outside_references(root) : std::nullopt;
+        are_loans_on_ ? loans_->outside_references(root) : std::nullopt;
     if (Py_REFCNT(root) != count + outside.value_or(0)) continue;
     if (!outside && !(owns_memory(root) && may_stand_in(root))) continue;
     const std::optional<Few<PyObject*>> views = references.private_views_of(root);

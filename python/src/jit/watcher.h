@@ -82,7 +82,8 @@ class Watcher final : public Listener {
   Few<std::pair<Frame, PyObject*>> direct_calls_;
   std::vector<Followed> followed_;
   Few<PyObject*, 32> attributes_;  ///< those that any of them names
-  const Loans* loans_ = nullptr;   ///< null once the arguments must stay plain
+  std::optional<Loans> loans_;
+  bool are_loans_on_ = false;  ///< false once the arguments must stay plain
   bool is_search_due_ = false;
 };
 
