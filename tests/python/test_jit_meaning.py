@@ -97,6 +97,15 @@ def test_writes_whose_operands_overlap_their_target():
     assert_same(function, X)
 
 
+@pytest.mark.parametrize("dtype", ["i8", "u1", "f8", "?"])
+def test_an_array_assigned_to_one_element_of_a_plain_one(dtype):
+    def function(x, holder):
+        holder[0][0] = x * 2
+
+    assert_same(function, X, [np.zeros(3, dtype)])
+    assert_same(lambda x: int(x * 2), X)
+
+
 def test_a_product_meets_its_zero_before_it_can_overflow():
     assert_same(lambda x: [(x * 1).prod(), x.reshape(2, -1).prod(1)], np.arange(40_000.0))
     assert_same(lambda x: (x / 1000 + 1).prod(0), X.astype("f4"))

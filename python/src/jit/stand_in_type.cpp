@@ -1,5 +1,7 @@
 #include "jit/stand_in_type.h"
 
+#include <opcode.h>
+
 #include <array>
 
 #include "calls/vectorcall.h"
@@ -69,6 +71,22 @@ PyObject* compare(PyObject* self, PyObject* other, int relation) {
 
 int truth(PyObject* self) {
   return guarded([&] { return +call_on<"truth", Effect::reads>({self}).is(Py_True); });
+}
+
+/// For `integers[0] = array`, NumPy turns the TypeError into a ValueError only if it sees an
+/// ndarray.
+PyObject* to_int(PyObject* self) {
+  return guarded([&] {
+    try {
+      return call_on<"int", Effect::reads>({self}).release().ptr();
+    } catch (const nb::python_error& error) {
+      PyFrameObject* const frame = PyEval_GetFrame();
+      if (frame == nullptr || !error.matches(PyExc_TypeError)) throw;
+      const nb::object code = nb::handle(reinterpret_cast<PyObject*>(frame)).attr("f_code");
+      if (nb::cast<int>(code.attr("co_code")[PyFrame_GetLasti(frame)]) != STORE_SUBSCR) throw;
+      fail<ValueError>("setting an array element with a sequence.");
+    }
+  });
 }
 
 int contains(PyObject* self, PyObject* item) {
@@ -299,7 +317,7 @@ void load_stand_in_type() {
   number.nb_absolute = unary<"abs">;
   number.nb_invert = unary<"invert">;
   number.nb_bool = truth;
-  number.nb_int = unary<"int", Effect::reads>;
+  number.nb_int = to_int;
   number.nb_float = unary<"float", Effect::reads>;
   number.nb_index = unary<"index", Effect::reads>;
   static PySequenceMethods sequence{};
