@@ -63,10 +63,7 @@ Lanes log(Lanes x) {
   const Lanes f = (bits - (exponent << fraction_bits)).reinterpreted() - 1;
   const Lanes n = exponent.unless(subnormal, exponent - fraction_bits)
                       .cast(llvm::Instruction::SIToFP, x.b->getFloatTy());
-  return n.fma(std::numbers::ln2, (f * f).fma(f.polynomial(terms), f))
-      .unless(x.equals(infinity), infinity)
-      .unless(!(x > 0), std::numeric_limits<double>::quiet_NaN())
-      .unless(x.equals(0), -infinity);
+  return with_ends_of_log(n.fma(std::numbers::ln2, (f * f).fma(f.polynomial(terms), f)), x);
 }
 
 Lanes erf(Lanes x) {
@@ -92,6 +89,12 @@ Lanes erf(Lanes x) {
 }
 
 }  // namespace
+
+Lanes with_ends_of_log(Lanes logarithm, Lanes x) {
+  return logarithm.unless(x.equals(infinity), infinity)
+      .unless(!(x > 0), std::numeric_limits<double>::quiet_NaN())
+      .unless(x.equals(0), -infinity);
+}
 
 std::optional<std::string_view> libm_name(ir::Primitive function) {
   constexpr std::string_view prefix = "libm_";

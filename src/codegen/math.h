@@ -9,6 +9,9 @@
 
 namespace ridgeline::codegen {
 
+/// `logarithm` where x is positive and finite, and otherwise what log(x) is.
+Lanes with_ends_of_log(Lanes logarithm, Lanes x);
+
 /// The name in C's library of a primitive that is defined by it, without the "f" of float32.
 std::optional<std::string_view> libm_name(ir::Primitive function);
 

@@ -6,6 +6,8 @@
 #include <limits>
 #include <numbers>
 
+#include "codegen/math.h"
+
 namespace ridgeline::cpu {
 namespace {
 
@@ -107,13 +109,6 @@ Split split(Lanes x) {
           (bits - ((biased - exponent_bias) << fraction_bits)).reinterpreted() - 1};
 }
 
-/// `logarithm` where x is positive and finite, and otherwise what log(x) is.
-Lanes with_ends(Lanes logarithm, Lanes x) {
-  return logarithm.unless(x.equals(infinity), infinity)
-      .unless(!(x > 0), nan)
-      .unless(x.equals(0), -infinity);
-}
-
 /// log(x) + addend, of which the second is tiny.
 Lanes log(Lanes x, std::optional<Lanes> addend = {}) {
   // With s = f / (2 + f), log1p(f) = 2 atanh(s), and 2 s = f - s f.
@@ -126,7 +121,7 @@ Lanes log(Lanes x, std::optional<Lanes> addend = {}) {
   const Lanes square = s * s;
   const auto [high, low] = sum(n * ln2_high, f);
   const Lanes lows = n.fma(ln2_low, addend ? low + *addend : low);
-  return with_ends(high + s.fma(square.fma(square.polynomial(terms), -f), lows), x);
+  return codegen::with_ends_of_log(high + s.fma(square.fma(square.polynomial(terms), -f), lows), x);
 }
 
 Lanes log1p(Lanes x) {
@@ -164,7 +159,7 @@ Wide wide_log(Lanes x) {
   const Wide total =
       sum(both.high,
           (cube.high * square.high).fma(square.high.polynomial(terms), n.fma(ln2_low, lows)));
-  return {with_ends(total.high, x), total.low};
+  return {codegen::with_ends_of_log(total.high, x), total.low};
 }
 
 /// x^y from `magnitude`, which is exp(y log |x|).
@@ -188,7 +183,6 @@ Lanes pow(Lanes x, Lanes y) {
 
 std::optional<Lanes> exponential_or_logarithm(Primitive function, std::span<const Lanes> inputs) {
   const Lanes x = inputs.front();
-
   if (x.bits() != 64) return std::nullopt;
   switch (function) {
     case Primitive::exp:
