@@ -12,7 +12,7 @@ from ridgeline._jit.speeds import QUOTIENTS, is_as_fast_in_numpy, is_faster_in_n
 from ridgeline._tracing import numpy_spelling
 from ridgeline._tracing.numbers import number_for
 from ridgeline._tracing.numpy_spelling import NumpyPlaceholder
-from ridgeline._tracing.placeholders import NO_DATA, NO_MATMUL
+from ridgeline._tracing.placeholders import NO_DATA
 from ridgeline._tracing.spellings import spelling_of
 from ridgeline._tracing.symbols import Memory
 from ridgeline._tracing.tracer import Hints, Tracer
@@ -36,13 +36,10 @@ class Recipe(NamedTuple):
 
 def _names_long_long(value: Any) -> bool:
     """NumPy keeps these two dtypes apart from int64 and uint64, and we have only those."""
-    if issubclass(type(value), np.dtype):
-        value = value.type
-    names = ("q", "Q", "longlong", "ulonglong", np.longlong, np.ulonglong)
-    return (
-        type(value) in (str, type)
-        and (value.lstrip("<=") if type(value) is str else value) in names
-    )
+    if type(value) is str:
+        return value.lstrip("<=") in ("q", "Q", "longlong", "ulonglong")
+    kind = value.type if issubclass(type(value), np.dtype) else value
+    return kind is np.longlong or kind is np.ulonglong
 
 
 class Translation:
@@ -104,11 +101,10 @@ class Translation:
             with self._tracing():
                 result = function(*args, **kwargs)
         except (TypeError, RuntimeError) as error:
-            if str(error) in (NO_DATA, NO_MATMUL) or "inside fuse" in str(error):
-                raise TypeError(
-                    "Python needs its data" if str(error) == NO_DATA else NO_KERNEL
-                ) from None
-            raise
+            if "inside fuse" not in str(error):
+                raise
+            reason = "Python needs its data" if str(error) == NO_DATA else NO_KERNEL
+            raise TypeError(reason) from None
         if self._tracer.refusal is not None:
             raise self._tracer.refusal
         return result

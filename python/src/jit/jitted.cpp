@@ -82,19 +82,20 @@ class Jitted {
     static const nb::handle entry = PyUnicode_InternFromString("_function");
     const nb::object callable = self.attr(wrapped);
     const auto run_plainly = [&] { return NumpyCall{callable, given, Effect::unknown}.run(); };
-    auto* const outer = static_cast<Watcher*>(Listener::current());
-    const std::uint64_t magnitudes = magnitudes_of(given);
-    if (outer == nullptr && !log && rests_.skips(magnitudes)) return run_plainly();
-
-    const nb::object function = self.attr(entry);
-    const bool is_watchable = PyFunction_Check(function.ptr()) && !is_tracing();
-    if (outer != nullptr) {
-      if (is_watchable && !log && outer->session().is_in_watched_code())
+    const auto function_to_watch = [&] {
+      nb::object function = self.attr(entry);
+      return PyFunction_Check(function.ptr()) && !is_tracing() ? std::move(function) : nb::object();
+    };
+    if (auto* const outer = static_cast<Watcher*>(Listener::current())) {
+      const nb::object function = function_to_watch();
+      if (function && !log && outer->session().is_in_watched_code())
         return outer->run_nested(callable, function, given, codes_);
       outer->session().suspend(callable);
-      if (!log && rests_.skips(magnitudes)) return run_plainly();
     }
-    if (!is_watchable || !Listener::is_possible()) return run_plainly();
+    const std::uint64_t magnitudes = magnitudes_of(given);
+    if (!log && rests_.skips(magnitudes)) return run_plainly();
+    const nb::object function = function_to_watch();
+    if (!function || !Listener::is_possible()) return run_plainly();
 
     const auto watcher = std::make_unique<Watcher>(codes_, log);
     nb::object result = watcher->run(callable, function, given);

@@ -98,9 +98,9 @@ bool Watcher::is_harmless(nb::handle callable, nb::handle first) {
   const Support& known = support();
   if (known.conversions.contains(callable.ptr())) {
     session_->release_orphans();
-    if (!first || !(PyTuple_Check(first.ptr()) || PyList_Check(first.ptr())))
-      return !first || !is_stand_in(first);
-    return std::ranges::none_of(items_in(first), is_stand_in);
+    if (!first) return true;
+    const bool has_items = PyTuple_Check(first.ptr()) || PyList_Check(first.ptr());
+    return has_items ? std::ranges::none_of(items_in(first), is_stand_in) : !is_stand_in(first);
   }
   if (callable.is(&PyMap_Type)) {
     return first && !Py_IS_TYPE(first.ptr(), &PyMethodDescr_Type) &&
