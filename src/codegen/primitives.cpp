@@ -203,6 +203,13 @@ Lanes PrimitiveEmitter::on_integers(Primitive primitive, DType dtype,
 
 /// No processor divides vectors of integers, but floats with bits to spare give the same quotient.
 Lanes PrimitiveEmitter::divide_integers(DType dtype, Lanes dividend, Lanes divisor) {
+  if (itemsize(dtype) == 8 && overrides_.divide != nullptr && lanes_of(dividend.value) > 1) {
+    if (dtype == DType::uint64) return overrides_.divide(dividend, divisor);
+    const auto magnitude = [](Lanes x) { return x.unless(x < 0, -x); };
+    const Lanes quotient = overrides_.divide(magnitude(dividend), magnitude(divisor));
+    return quotient.unless(dividend.with(builder_.CreateXor(dividend.value, divisor.value)) < 0,
+                           -quotient);
+  }
   if (dtype == DType::uint64)
     return dividend.with(builder_.CreateUDiv(dividend.value, divisor.value));
   if (dtype == DType::int64) {
@@ -268,7 +275,8 @@ Value* PrimitiveEmitter::widen_half(Value* bits, DType from) {
 }
 
 Value* PrimitiveEmitter::narrow_to_half(Value* value, DType to) {
-  if (narrowing_ != nullptr && itemsize(to) == 2) return narrowing_({&builder_, value}, to).value;
+  if (overrides_.narrow != nullptr && itemsize(to) == 2)
+    return overrides_.narrow({&builder_, value}, to).value;
   if (to == DType::float16) return narrow_to_float16({&builder_, value}, converts_float16_).value;
   if (itemsize(to) == 1) return narrow_to_float8({&builder_, value}, to).value;
   const auto [bits, rounded] = narrow_to_bfloat16({&builder_, value});

@@ -18,15 +18,19 @@ class PrimitiveEmitter {
   /// Calls the back end's library for an approximate function of one or two vectors.
   using Library = std::function<Lanes(ir::Primitive, std::span<const Lanes>)>;
 
-  /// The back end's own rounding of float32 to the bits of float16 or bfloat16.
-  using Narrowing = Lanes (*)(Lanes, DType);
+  /// What a back end does its own way. One that is null is done in the portable way.
+  struct Overrides {
+    /// Rounds float32 to the bits of float16 or bfloat16.
+    Lanes (*narrow)(Lanes, DType) = nullptr;
+    /// Divides vectors of uint64, with no divisor of zero.
+    Lanes (*divide)(Lanes, Lanes) = nullptr;
+  };
 
-  PrimitiveEmitter(Builder& builder, bool converts_float16, Library library,
-                   Narrowing narrowing = nullptr)
+  PrimitiveEmitter(Builder& builder, bool converts_float16, Library library, Overrides overrides)
       : builder_(builder),
         converts_float16_(converts_float16),
         library_(std::move(library)),
-        narrowing_(narrowing) {}
+        overrides_(overrides) {}
 
   /// The type of one element in memory.
   llvm::Type* stored_type(DType dtype) const;
@@ -53,7 +57,7 @@ class PrimitiveEmitter {
   Builder& builder_;
   bool converts_float16_;
   Library library_;
-  Narrowing narrowing_;
+  Overrides overrides_;
   /// The float32 that each bfloat16 result was rounded to, so that a chain need not pack it.
   llvm::DenseMap<llvm::Value*, llvm::Value*> rounded_;
 };

@@ -34,6 +34,39 @@ TEST(Division, RoundsAsPythonOrAsC) {
                "rounding_mode is 'up', but must be 'trunc' or 'floor'");
 }
 
+// Where a quotient is whole, or just short of it, an estimate in floats is most easily wrong.
+TEST(Division, Of64BitIntegersIsExactAtEveryMagnitude) {
+  Random random(1);
+  const std::int64_t count = case_count(200'000);
+  const Tensor a = empty({count}, DType::uint64);
+  const Tensor b = empty({count}, DType::uint64);
+  auto* const dividends = static_cast<std::uint64_t*>(a.data());
+  auto* const divisors = static_cast<std::uint64_t*>(b.data());
+  const auto draw = [&] {
+    const std::uint64_t power = std::uint64_t{1} << random.between(0, 63);
+    const std::uint64_t magnitude =
+        random.one_in(4) ? power + random.between(-1, 1) : random.bits() >> random.between(0, 63);
+    return random.one_in(4) ? -magnitude : magnitude;
+  };
+  for (std::int64_t i = 0; i < count; ++i) {
+    divisors[i] = std::max<std::uint64_t>(draw(), 1);
+    dividends[i] = draw();
+    if (random.one_in(2)) dividends[i] -= dividends[i] % divisors[i] + random.between(-1, 1);
+  }
+  const Kernel kernel = fuse([](auto x, auto y) { return div(x, y, "trunc"); });
+  for (const DType dtype : {DType::uint64, i64}) {
+    const Tensor quotients = kernel(a.to(dtype), b.to(dtype));
+    for (std::int64_t i = 0; i < count; ++i) {
+      const auto wide = [&](std::uint64_t bits) {
+        return dtype == i64 ? __int128_t{static_cast<std::int64_t>(bits)} : __int128_t{bits};
+      };
+      ASSERT_EQ(static_cast<const std::uint64_t*>(quotients.data())[i],
+                static_cast<std::uint64_t>(wide(dividends[i]) / wide(divisors[i])))
+          << dividends[i] << " / " << divisors[i];
+    }
+  }
+}
+
 TEST(Division, ByIntegerZeroIsAnErrorAndTheNextCallWorks) {
   const Tensor divisor = ones({200'001}, i32);
   const Kernel kernel = fuse([](auto a, auto b) { return floor_divide(a, b + 0) % b; });

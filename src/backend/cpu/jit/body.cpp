@@ -1,5 +1,6 @@
 #include "backend/cpu/jit/body.h"
 
+#include "backend/cpu/jit/division.h"
 #include "backend/cpu/jit/sleef.h"
 #include "ir/queries.h"
 
@@ -9,8 +10,11 @@ using llvm::Value;
 
 BodyEmitter::BodyEmitter(FunctionBuilder& fn)
     : codegen::BodyEmitter(fn.builder, fn.spec.body,
-                           {fn.builder, fn.target.converts_float16,
-                            std::bind_front(call_sleef, std::cref(fn.target))},
+                           {fn.builder,
+                            fn.target.converts_float16,
+                            std::bind_front(call_sleef, std::cref(fn.target)),
+
+                            {.divide = fn.target.vector_bytes == 64 ? divide_by_floats : nullptr}},
                            fn.target.vector_bytes / 8),
       fn_(fn),
       varies_by_row_(varying(body_, [](std::size_t) { return true; })),

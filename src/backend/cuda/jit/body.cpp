@@ -58,7 +58,7 @@ codegen::Lanes narrow_in_pairs(codegen::Lanes x, DType to) {
 
 BodyEmitter::BodyEmitter(FunctionBuilder& fn, std::size_t stage, Value* active)
     : codegen::BodyEmitter(fn.builder, fn.spec.stages[stage].body,
-                           {fn.builder, true, call_libdevice, narrow_in_pairs}, 1),
+                           {fn.builder, true, call_libdevice, {.narrow = narrow_in_pairs}}, 1),
       fn_(fn),
       spec_(fn.spec),
       active_(active),
