@@ -51,7 +51,8 @@ Lanes tanh(Lanes x) {
   return (expm1 / (expm1 + 2)).with_sign_of(x);
 }
 
-Lanes log(Lanes x) {
+/// log(x) + addend, of which the second is tiny.
+Lanes log(Lanes x, std::optional<Lanes> addend = {}) {
   // (log1p(f) - f) / f^2 for 1 + f from sqrt(1/2) to sqrt(2)
   constexpr std::array terms = {-0.499999881, 0.333333254,  -0.250016093,
                                 0.200020134,  -0.166084304, 0.141805962,
@@ -63,7 +64,15 @@ Lanes log(Lanes x) {
   const Lanes f = (bits - (exponent << fraction_bits)).reinterpreted() - 1;
   const Lanes n = exponent.unless(subnormal, exponent - fraction_bits)
                       .cast(llvm::Instruction::SIToFP, x.b->getFloatTy());
-  return with_ends_of_log(n.fma(std::numbers::ln2, (f * f).fma(f.polynomial(terms), f)), x);
+  const Lanes square = f * f;
+  const Lanes rest = f.polynomial(terms);
+  const Lanes log1p_f = addend ? square.fma(rest, *addend) + f : square.fma(rest, f);
+  return with_ends_of_log(n.fma(std::numbers::ln2, log1p_f), x);
+}
+
+Lanes log1p(Lanes x) {
+  const Lanes rounded = x + 1;
+  return log(rounded, (x - (rounded - 1)) / rounded).unless(x.equals(0), x);
 }
 
 Lanes erf(Lanes x) {
@@ -121,6 +130,7 @@ std::optional<Lanes> inlined_function(ir::Primitive function, Lanes x) {
   if (x.bits() != 32) return std::nullopt;
   if (function == ir::Primitive::exp) return exp(x);
   if (function == ir::Primitive::log) return log(x);
+  if (function == ir::Primitive::log1p) return log1p(x);
   if (function == ir::Primitive::tanh) return tanh(x);
   if (function == ir::Primitive::erf) return erf(x);
   return std::nullopt;

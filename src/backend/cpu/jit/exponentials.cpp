@@ -70,15 +70,18 @@ Reduced reduce_by_ln2(Lanes x, std::optional<Lanes> x_low, int bias) {
   return {shifted.reinterpreted(), {r, r_low.fma((r + rest) + 1, rest)}};
 }
 
-/// It rounds only once at full size, so a result that float64 can hold comes out exactly.
-Lanes exp(Lanes x, std::optional<Lanes> x_low = {}) {
+/// exp(x + x_low) * factor. It rounds only once at full size, so a result that float64 can hold
+/// comes out exactly.
+Lanes exp(Lanes x, std::optional<Lanes> x_low = {}, std::optional<Lanes> factor = {}) {
   // 2^n is applied in two halves, since it may itself be beyond the range. At the lower bound both
   // are zero, which spares masked scores the slow underflow of some processors.
   const auto [n, expm1_r] = reduce_by_ln2(x.at_least(-1418).at_most(710), x_low, 2 * exponent_bias);
   const Lanes first = (n >> 1) << fraction_bits;
   const Lanes second = (n << fraction_bits) - first;
   const Wide exp_r = sum(x.like(1), expm1_r.high);
-  return (exp_r.high + (exp_r.low + expm1_r.low)) * first.reinterpreted() * second.reinterpreted();
+  const Lanes low = exp_r.low + expm1_r.low;
+  const Lanes unscaled = factor ? exp_r.high.fma(*factor, low * *factor) : exp_r.high + low;
+  return unscaled * first.reinterpreted() * second.reinterpreted();
 }
 
 Lanes expm1(Lanes x) {
@@ -179,9 +182,32 @@ Lanes pow(Lanes x, Lanes y) {
   return with_signs(exp(high, logarithm.low.fma(y, low).unless(is_beyond, 0)), x, y);
 }
 
+Lanes erfc(Lanes x) {
+  // From here on the result is zero.
+  constexpr double end = 27.5;
+  // For a >= 0, erfc(a) = exp(-a^2) (0.625 + this) / (a + 0.5625), in a / (a + 3) - 0.453125.
+  constexpr std::array terms = {
+      0.020836078911315052, -0.16992528358918485,  -0.10885885236078738,  0.6334953448926587,
+      -1.1522722083391124,  1.259549765928945,     -0.7826181193199157,   0.06560458529507512,
+      0.30878558637419656,  -0.16004895423978868,  -0.11143834395813357,  0.10850995954915034,
+      0.05416748257974022,  -0.06620678013738134,  -0.03893349771963074,  0.03813699174760302,
+      0.03437013585776962,  -0.017857681579499553, -0.02995357309255604,  0.0028429270501224868,
+      0.02124128629593679,  0.005245577813113718,  -0.008715894383056361, -0.004439016640457331};
+  const Lanes a = x.abs().at_most(end);
+  const Wide dividend = sum(a.like(0.625), (a / (a + 3) - 0.453125).polynomial(terms));
+  const Wide divisor = sum(a.at_least(0.5625), a.at_most(0.5625));
+  const Lanes quotient = dividend.high / divisor.high;
+  const Lanes lost =
+      (-quotient).fma(divisor.low, (-quotient).fma(divisor.high, dividend.high) + dividend.low);
+  // The quotient's relative error goes into the exponent. The dividend is always near 0.61.
+  const Wide square = product(a, -a);
+  const Lanes tail = exp(square.high, lost.fma(1 / 0.61, square.low), quotient);
+  return tail.unless(x < 0, x.like(2) - tail).unless(a < 0x1p-55, 1);
+}
+
 }  // namespace
 
-std::optional<Lanes> exponential_or_logarithm(Primitive function, std::span<const Lanes> inputs) {
+std::optional<Lanes> inlined_float64(Primitive function, std::span<const Lanes> inputs) {
   const Lanes x = inputs.front();
   if (x.bits() != 64) return std::nullopt;
   switch (function) {
@@ -195,6 +221,8 @@ std::optional<Lanes> exponential_or_logarithm(Primitive function, std::span<cons
       return log1p(x);
     case Primitive::pow:
       return pow(x, inputs[1]);
+    case Primitive::erfc:
+      return erfc(x);
     default:
       return std::nullopt;
   }

@@ -1,4 +1,4 @@
-// Exponentials, logarithms and powers in float64, which NumPy's users spend their time in, as
+// Exponentials, logarithms, powers and erfc in float64, which NumPy's users spend their time in, as
 // straight-line vector code. docs/accuracy.md has their errors.
 #pragma once
 
@@ -10,7 +10,7 @@
 namespace ridgeline::cpu {
 
 /// Absent for other functions and dtypes. The code suits only processors with fused multiply-add.
-std::optional<codegen::Lanes> exponential_or_logarithm(ir::Primitive function,
-                                                       std::span<const codegen::Lanes> inputs);
+std::optional<codegen::Lanes> inlined_float64(ir::Primitive function,
+                                              std::span<const codegen::Lanes> inputs);
 
 }  // namespace ridgeline::cpu

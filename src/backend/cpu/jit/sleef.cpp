@@ -69,8 +69,7 @@ Lanes call_sleef(const Target& target, Primitive function, std::span<const Lanes
   if (const std::optional<std::string_view> name = codegen::libm_name(function))
     return codegen::call_by_lane(fmt::format("{}{}", *name, x.bits() == 32 ? "f" : ""), inputs);
   if (has_fma(target)) {
-    if (const std::optional<Lanes> inlined = exponential_or_logarithm(function, inputs))
-      return *inlined;
+    if (const std::optional<Lanes> inlined = inlined_float64(function, inputs)) return *inlined;
   }
   const Lanes result = call(target, function, inputs);
   const auto of = [&](Primitive other, Lanes input) { return call(target, other, {&input, 1}); };
