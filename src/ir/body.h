@@ -16,6 +16,7 @@ namespace ridgeline::ir {
 /// Names a combiner; see combiner.h.
 enum class Reduction : std::uint8_t {
   sum,
+  signed_sum,  ///< starts from -0, so a sum of nothing but -0 is -0
   compensated_sum,
   product,
   minimum,

@@ -82,6 +82,7 @@ Combiner combiner_for(Reduction reduction, DType dtype) {
   // clang-format off
   switch (reduction) {
     case Reduction::sum: return plain(add, 0, dtype);
+    case Reduction::signed_sum: return plain(add, -0.0, dtype);
     case Reduction::compensated_sum: return compensated_sum(dtype);
     case Reduction::product: return plain(multiply, 1, dtype);
     case Reduction::minimum: return plain(minimum, extreme(dtype, true), dtype);

@@ -57,8 +57,9 @@ std::string loop_header(const Domain& domain) {
 }
 
 std::string_view name_of(Reduction reduction) {
-  constexpr std::string_view names[] = {"sum",  "compensated_sum", "product", "minimum", "maximum",
-                                        "peak", "log_sum_exp"};
+  constexpr std::string_view names[] = {"sum",     "signed_sum", "compensated_sum",
+                                        "product", "minimum",    "maximum",
+                                        "peak",    "log_sum_exp"};
   return names[static_cast<int>(reduction)];
 }
 

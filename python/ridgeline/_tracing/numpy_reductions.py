@@ -96,26 +96,16 @@ def reduce(
     return finish(fold(ufunc, a, dims, dtype), dims, keepdims, out)
 
 
-def _are_leading_minus_zeros(a: Any, axis: int) -> Any:
-    """NumPy's sum so far keeps these, and ours starts from 0. A minimum is faster than a scan."""
-    size = a.shape[axis]
-    places = emit("arange", size, None, None, None, None, style=Style.internal)
-    places = places._view_at((..., *[None] * (a.ndim - 1 - axis)))
-    is_minus_zero = emit("logical_and", emit("eq", a, 0), emit("signbit", a))
-    return emit("lt", places, emit("amin", emit("where", is_minus_zero, size, places), axis, True))
-
-
 def accumulate(ufunc: Any, a: Any, axis: Any = 0, dtype: Any = None, out: Any = None) -> Any:
     a = as_placeholder(a)
     axis = axis_index(axis, a.ndim)
     (_, name), values = _prepare(ufunc, "accumulate", a, dtype)
     if name in ("cummax", "cummin"):
         result = emit(name, values, axis)[0]
+    elif name == "cumsum" and type_of(values).kind == "f":
+        result = emit("numpy::cumsum", values, axis, style=Style.internal)
     else:
         result = emit(name, values, axis, dtype=type_of(values))
-    if name == "cumsum" and type_of(values).kind == "f" and a.shape[axis] > 0:
-        # In place, so that no second array is needed.
-        emit("copy_", result, emit("where", _are_leading_minus_zeros(values, axis), -0.0, result))
     return deliver(in_order(result, (a,)), out, "accumulate")
 
 

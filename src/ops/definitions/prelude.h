@@ -27,7 +27,7 @@ inline DType floating_compute_dtype(const Call& call, const TensorValue& input) 
 
 /// Two partial results of a reduction as one.
 inline Element merged(Reduction reduction, Element a, Element b) {
-  if (reduction == Reduction::sum) return a + b;
+  if (reduction == Reduction::sum || reduction == Reduction::signed_sum) return a + b;
   if (reduction == Reduction::product) return a * b;
   if (reduction == Reduction::minimum) return minimum(a, b);
   const Element high = maximum(a, b);

@@ -96,6 +96,12 @@ Value running_extreme(Call& call) {
   return make_list({best, scan(call, candidates, Reduction::maximum, DType::int64)});
 }
 
+/// NumPy starts from the first element and PyTorch from 0, which differ if that element is -0.
+Value numpy_cumsum(Call& call) {
+  const TensorValue& input = call.tensor("input");
+  return scan(call, input, Reduction::signed_sum, promoted(call, input.dtype, only_floats));
+}
+
 Value logcumsumexp(Call& call) {
   const TensorValue& input = call.tensor("input");
   return scan(call, input, Reduction::log_sum_exp, promoted(call, input.dtype, only_floats));
@@ -116,6 +122,7 @@ extern const Definitions scan_operators = {
      returns_pair, running_extreme<Reduction::minimum>},
     {"logcumsumexp(Tensor input, Int dim)", "log(cumsum(exp(input))), with no overflow on the way",
      0, logcumsumexp},
+    {"numpy::cumsum(Tensor input, Int dim)", "", is_internal, numpy_cumsum},
 };
 
 }  // namespace ridgeline::ops
