@@ -91,7 +91,9 @@ struct Access {
 using Accesses = boost::container::small_vector<Access, 3>;
 
 /// A dimension whose indices are independent, and may run in any order and on any thread.
-struct Parallel {};
+struct Parallel {
+  bool operator==(const Parallel&) const = default;
+};
 
 /// A dimension along which `inst::Reduce` combines values. The order is part of the meaning, so
 /// that no plan can change the bits. Value j goes to partial result j % partials. If the size is no
@@ -106,19 +108,26 @@ struct Reduced {
   /// Batches are independent of each other, which lets a GPU's whole thread block share a row.
   /// Longer ones would leave still less work to float64, but round more often.
   static constexpr int row_batch = 4;
+
+  bool operator==(const Reduced&) const = default;
 };
 
 /// A dimension along which `inst::Scan` carries its result from each index to the next.
-struct Scanned {};
+struct Scanned {
+  bool operator==(const Scanned&) const = default;
+};
 
 /// A dimension along which `inst::Scatter` may reach an element again, so its indices take effect
 /// in order. Indices that differ in another dimension never reach the same element.
-struct Scattered {};
+struct Scattered {
+  bool operator==(const Scattered&) const = default;
+};
 
 /// The indices that a loop runs over. Only the innermost dimension can be other than parallel.
 struct Domain {
   Dims sizes;
   std::variant<Parallel, Reduced, Scanned, Scattered> innermost{};
+  bool operator==(const Domain&) const = default;
 };
 
 /// A run-time number that a body reads.

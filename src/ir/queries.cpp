@@ -113,16 +113,29 @@ bool may_overlap(Ints sizes_a, const Access& a, Ints sizes_b, const Access& b) {
   return true;
 }
 
-bool overwrites(const Statement& later, const Statement& earlier) {
-  const Dims& sizes = later.domain.sizes;
-  const Access& write = later.operands.front();
-  if (is_scatter(later)) return false;
-  if (sizes == earlier.domain.sizes && write == earlier.operands.front()) return true;
-  const core::Extent outer = byte_extent(sizes, write);
-  const core::Extent inner = byte_extent(earlier.domain.sizes, earlier.operands.front());
-  return buffer_of(write) == buffer_of(earlier.operands.front()) &&
-         core::is_dense(sizes, write.strides) && outer.begin <= inner.begin &&
-         inner.end <= outer.end;
+bool overwrites(std::span<const Statement> later, const Statement& earlier) {
+  const Access& target = earlier.operands.front();
+  const core::Extent wanted = byte_extent(earlier.domain.sizes, target);
+  core::Extent hull{INT64_MAX, INT64_MIN};
+  std::int64_t bytes = 0;
+  for (const Statement& it : later) {
+    const Dims& sizes = it.domain.sizes;
+    const Access& write = it.operands.front();
+    if (is_scatter(it) || buffer_of(write) != buffer_of(target)) return false;
+    if (sizes == earlier.domain.sizes && write == target) return true;
+    const auto overlaps = [&](const Statement& other) {
+      return may_overlap(other.domain.sizes, other.operands.front(), sizes, write);
+    };
+    if (core::overlaps_itself(sizes, write.strides) || std::any_of(later.data(), &it, overlaps))
+      return false;
+    // Disjoint writes leave no gap if they have as many bytes as their hull.
+    const core::Extent extent = byte_extent(sizes, write);
+    hull = {std::min(hull.begin, extent.begin), std::max(hull.end, extent.end)};
+    bytes += core::numel(sizes) * write.unit();
+    if (bytes == hull.end - hull.begin && hull.begin <= wanted.begin && wanted.end <= hull.end)
+      return true;
+  }
+  return false;
 }
 
 std::optional<std::int32_t> index_of(const Instruction& instruction) {

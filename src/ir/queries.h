@@ -51,6 +51,9 @@ inline std::optional<std::int32_t> buffer_of(const Access& access) {
   return access.memory() ? std::optional(access.memory()->buffer) : std::nullopt;
 }
 
+/// Requires a statement with one write, as all have before fusion.
+inline std::int32_t written_buffer(const Statement& it) { return *buffer_of(it.operands.front()); }
+
 /// Makes an access to memory reach the same bytes through `buffer`, in which its own buffer starts
 /// at `offset`.
 inline void move_to(Access& access, std::int32_t buffer, std::int64_t offset) {
@@ -67,8 +70,9 @@ core::Extent byte_extent(Ints sizes, const Access& access);
 /// False only if the two certainly touch no common byte. Both domains must be non-empty.
 bool may_overlap(Ints sizes_a, const Access& a, Ints sizes_b, const Access& b);
 
-/// True only if `later` certainly overwrites all that `earlier` writes. Each has one write.
-bool overwrites(const Statement& later, const Statement& earlier);
+/// True only if the first few of `later` certainly overwrite, between them, all that `earlier`
+/// writes. Each has one write.
+bool overwrites(std::span<const Statement> later, const Statement& earlier);
 
 // What an instruction refers to, and what it costs.
 

@@ -42,7 +42,7 @@ class Elider {
       for (const Access& access : it.operands) {
         if (buffer_of(access)) uses_[*buffer_of(access)].statements.insert(i);
       }
-      uses_[*buffer_of(it.operands[0])].add_writes(1, core::numel(it.domain.sizes), is_ordered(it));
+      uses_[written_buffer(it)].add_writes(1, core::numel(it.domain.sizes), is_ordered(it));
     }
   }
 
@@ -90,7 +90,7 @@ class Elider {
 
   void try_elide(std::size_t position) {
     const Statement& copy = statements_[position];
-    const std::int32_t to = *buffer_of(copy.operands[0]);
+    const std::int32_t to = written_buffer(copy);
     const std::int32_t from = *buffer_of(copy.operands[1]);
     const Uses& source = uses_[from];
     if ((source.writes < 2 && !source.has_ordered_write) || !is_temporary(from) ||
@@ -140,7 +140,7 @@ class Elider {
   bool is_untouched(std::size_t first, std::size_t position) const {
     constexpr int most_compared = 64;  // This keeps the pass linear.
     const Statement& copy = statements_[position];
-    const std::set<std::size_t>& others = uses_[*buffer_of(copy.operands[0])].statements;
+    const std::set<std::size_t>& others = uses_[written_buffer(copy)].statements;
     int compared = 0;
     for (auto it = others.lower_bound(first); *it != position; ++it) {
       const Statement& other = statements_[*it];
@@ -186,7 +186,7 @@ class Elider {
 
 void elide_copies(ir::Program& program) {
   const auto is_partial_or_ordered = [&](const Statement& it) {
-    const ir::Buffer& buffer = program.buffers[*buffer_of(it.operands.front())];
+    const ir::Buffer& buffer = program.buffers[written_buffer(it)];
     return !buffer.is_external() &&
            (is_ordered(it) || core::numel(it.domain.sizes) < core::numel(buffer.layout.sizes));
   };

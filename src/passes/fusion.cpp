@@ -68,11 +68,9 @@ class Fuser {
   };
   struct BufferNotes {
     bool is_live = false;  ///< the caller sees it, or a later statement is stored to it
-    const Statement* next_store = nullptr;  ///< nothing loads from the buffer before it
+    std::span<const Statement> next_writers;  ///< nothing loads from the buffer before they end
     std::vector<Place> stores;
   };
-
-  static std::int32_t written_buffer(const Statement& it) { return *buffer_of(it.operands[0]); }
 
   /// The instruction that gives an indexed read its index.
   static std::int32_t index_for(const Statement& statement, std::size_t read) {
@@ -100,6 +98,21 @@ class Fuser {
       }
     }
     return std::nullopt;
+  }
+
+  /// The statement, and those just after it that write to its buffer without reading that.
+  std::span<const Statement> segments_from(std::int32_t position) const {
+    constexpr std::size_t most_segments = 16;  // This keeps the pass linear.
+    const std::span<const Statement> rest = std::span(statements_).subspan(position);
+    const auto is_in_buffer = [&](const Access& it) {
+      return buffer_of(it) == written_buffer(rest[0]);
+    };
+    std::size_t count = 1;
+    while (count < std::min(rest.size(), most_segments) && is_in_buffer(rest[count].operands[0]) &&
+           std::ranges::none_of(rest[count].reads(), is_in_buffer)) {
+      ++count;
+    }
+    return rest.first(count);
   }
 
   /// Whether the statement's reads still see the same elements when they happen in that group.
@@ -214,9 +227,8 @@ class Fuser {
     const Statement& statement = statements_[position];
     const auto& readers = notes_[position].readers;
     const BufferNotes& buffer = buffers_[written_buffer(statement)];
-    if (buffer.is_live && !(buffer.next_store && overwrites(*buffer.next_store, statement))) {
+    if (buffer.is_live && !overwrites(buffer.next_writers, statement))
       return refuse("its buffer is needed in memory");
-    }
     if (!is_pointwise(statement) && !readers.empty()) return refuse(why_not_pointwise(statement));
     const auto checks_all = [&](Place reader) { return checks_all_of(statement, reader); };
     if (must_run(statement) && std::ranges::none_of(readers, checks_all))
@@ -334,7 +346,7 @@ class Fuser {
     }
     BufferNotes& buffer = buffers_[written_buffer(statement)];
     buffer.is_live = true;
-    buffer.next_store = &statement;
+    buffer.next_writers = segments_from(position);
     buffer.stores.push_back({front, static_cast<std::int32_t>(group.writes.size())});
     group.writes.push_back(write);
     ++group.operand_count;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/container/flat_set.hpp>
 #include <map>
+#include <ranges>
 #include <utility>
 
 #include "ir/queries.h"
@@ -54,9 +55,38 @@ std::size_t part_count(const Cuts& cuts) {
   return count;
 }
 
+/// What becomes of a buffer's elements.
+struct Fate {
+  /// The caller gets them, as an output or in an argument.
+  bool is_seen = false;
+  /// Fusion cannot spare them: they are seen, or a statement that is never cut reads them.
+  bool is_stored = false;
+  /// Such a statement reads them, or reads what is computed from them.
+  bool is_joined_again = false;
+};
+
+std::vector<Fate> fates_of(const ir::Program& program) {
+  std::vector<Fate> fates(program.buffers.size());
+  constexpr Fate seen{.is_seen = true, .is_stored = true};
+  for (std::size_t i = 0; i < fates.size(); ++i) {
+    if (program.buffers[i].is_external()) fates[i] = seen;
+  }
+  for (const ir::TensorValue& output : program.outputs) fates[output.buffer] = seen;
+  for (const Statement& statement : program.statements | std::views::reverse) {
+    const Fate result = fates[written_buffer(statement)];
+    for (const Access& read : statement.reads()) {
+      if (!buffer_of(read)) continue;
+      Fate& fate = fates[*buffer_of(read)];
+      fate.is_stored |= !is_pointwise(statement);
+      fate.is_joined_again |= !is_pointwise(statement) || result.is_joined_again;
+    }
+  }
+  return fates;
+}
+
 class Splitter {
  public:
-  explicit Splitter(ir::Program& program) : program_(program) {}
+  explicit Splitter(ir::Program& program) : program_(program), fates_(fates_of(program)) {}
 
   void add(Statement statement) {
     const Cuts cuts = cuts_for(statement);
@@ -70,6 +100,9 @@ class Splitter {
     if (!is_pointwise(statement)) return cuts;
     for (const Access& read : statement.reads()) {
       if (!buffer_of(read) || !seams_.contains(*buffer_of(read))) continue;
+      // Cutting would spare nothing here, and keep the statement out of a reduction's loop.
+      if (fates_[*buffer_of(read)].is_stored && fates_[written_buffer(statement)].is_joined_again)
+        continue;
       Cuts more = cuts;
       more.resize(statement.domain.sizes.size());
       const auto fits = [&](const Access& it) {
@@ -125,7 +158,7 @@ class Splitter {
     }
   }
 
-  /// What goes to the caller's memory is stored in any case, so its readers are cut only to share
+  /// What the caller sees is stored in any case, so its readers are cut only to share
   /// the loops of a statement that is cut already.
   void note_seams(const Statement& statement, bool is_part) {
     const Access& write = statement.operands.front();
@@ -135,7 +168,8 @@ class Splitter {
       seams_.erase(*buffer_of(write));
       return;
     }
-    if ((buffer.is_external() && !is_part) || write.unit() != itemsize(buffer.dtype)) return;
+    if ((fates_[*buffer_of(write)].is_seen && !is_part) || write.unit() != itemsize(buffer.dtype))
+      return;
     Cuts& seams = seams_[*buffer_of(write)];
     seams.resize(buffer.layout.rank());
     for (std::size_t dim = 0; dim < seams.size(); ++dim) {
@@ -151,6 +185,7 @@ class Splitter {
   }
 
   ir::Program& program_;
+  std::vector<Fate> fates_;
   std::map<std::int32_t, Cuts> seams_;  ///< of the buffers that have segments, in their own layout
 };
 
@@ -158,7 +193,7 @@ class Splitter {
 
 void split_at_joins(ir::Program& program) {
   const auto writes_a_segment = [&](const Statement& it) {
-    const ir::Buffer& buffer = program.buffers[*buffer_of(it.operands.front())];
+    const ir::Buffer& buffer = program.buffers[written_buffer(it)];
     return !buffer.is_external() && core::numel(it.domain.sizes) < core::numel(buffer.layout.sizes);
   };
   if (std::ranges::none_of(program.statements, writes_a_segment)) return;

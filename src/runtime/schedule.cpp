@@ -6,6 +6,7 @@
 #include "ops/lowering.h"
 #include "ops/placement.h"
 #include "passes/elide_copies.h"
+#include "passes/share_reductions.h"
 #include "passes/split_at_joins.h"
 
 namespace ridgeline::runtime {
@@ -27,7 +28,10 @@ Schedule make_schedule(const KernelImpl& kernel, std::span<const Argument> argum
 
   passes::elide_copies(program);
   after("eliding copies");
-  if (kernel.options.fusion == passes::Fusion::across_operators) passes::split_at_joins(program);
+  const bool crosses_operators = kernel.options.fusion == passes::Fusion::across_operators;
+  if (crosses_operators) passes::share_reductions(program);
+  after("sharing reductions");
+  if (crosses_operators) passes::split_at_joins(program);
   after("splitting at joins");
 
   schedule.splits = passes::fuse(program, kernel.options.fusion);

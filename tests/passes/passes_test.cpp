@@ -1,5 +1,6 @@
 // Each pass on a small program, before and after, in the printed form.
 
+#include <ranges>
 #include <sstream>
 
 #include "support/engine.h"
@@ -183,6 +184,62 @@ loop 1, for i0 < 2, i1 < 8:  # mul, index_select, neg
   out0[8*i0 + i1] = v7
 return out0: float32[2, 8], strides [8, 1]
 )");
+}
+
+/// How many loops of the fused program have `text` in their printed form.
+std::ptrdiff_t loops_with(std::string_view text, const Kernel& kernel,
+                          const std::vector<Argument>& arguments) {
+  const std::string fused = printed_after("fusion", kernel, arguments);
+  return std::ranges::count_if(std::views::split(fused, std::string_view("\nloop ")),
+                               [&](auto loop) { return !std::ranges::search(loop, text).empty(); });
+}
+
+TEST(ShareReductions, SumsOnceForAMeanAndAVariance) {
+  const Kernel mean_alone = fuse([](auto& x) { return mean(x, 0); });
+  const Kernel both = fuse([](auto& x) { return mean(x, 0) / var(x, 0); });
+  // The longer columns are summed in chunks, by several loops.
+  for (const std::int64_t rows : {10, 2519}) {
+    const Tensor x = zeros({rows, 800}, DType::float64);
+    EXPECT_EQ(loops_with("sum of", both, {x}), 2 * loops_with("sum of", mean_alone, {x}));
+  }
+}
+
+TEST(ShareReductions, ReducesAgainWhatHasChangedOrDiffers) {
+  const Tensor x = arange(4).to(DType::float32).reshape({2, 2});
+  const Kernel after_write = fuse([](auto& a) {
+    const auto before = sum(a);
+    a.select(0, 1).fill_(10);
+    return sum(a) - before;
+  });
+  EXPECT_HOLDS(after_write(x.clone()), float32, 15);
+  const Kernel other_view = fuse([](auto& a) { return sum(a, 0) - sum(a, 1); });
+  EXPECT_HOLDS(other_view(x), float32, 1, -1);
+  const Kernel other_kind = fuse([](auto& a) { return amax(a, 0) - amin(a, 0); });
+  EXPECT_HOLDS(other_kind(x), float32, 2, 2);
+}
+
+TEST(Fusion, StoresOnlyTheLastOfSeveralUpdatesInSegments) {
+  const Kernel kernel = fuse([](auto& total, auto& x) {
+    const auto shifted = roll(x, {1, 1}, {0, 1});
+    for (int i = 0; i < 4; ++i) total.copy_(total * x + shifted);
+  });
+  EXPECT_EQ(loops_with("i0 < 39, i1 < 39", kernel, {zeros({40, 40}), zeros({40, 40})}), 1);
+}
+
+TEST(SplitAtJoins, LeavesWholeWhatReadsAStoredJoinForAReduction) {
+  const Kernel kernel = fuse([](auto& a, auto& b) {
+    const auto joined = cat({a, b});
+    return sum(joined) + sum(abs(joined));
+  });
+  EXPECT_EQ(loops_with("abs(", kernel, {zeros({16}), zeros({24})}), 1);
+}
+
+TEST(SplitAtJoins, LeavesWholeWhatReadsAJoinThatIsReturned) {
+  const Kernel kernel = fuse([](auto& a, auto& b) {
+    const auto joined = cat({a, b});
+    return std::tuple(joined, abs(joined));
+  });
+  EXPECT_EQ(loops_with("abs(", kernel, {zeros({16}), zeros({24})}), 1);
 }
 
 TEST(SplitAtJoins, LeavesAWindowsInteriorWithoutItsPadding) {
