@@ -12,7 +12,7 @@ from ridgeline._jit.speeds import QUOTIENTS, is_as_fast_in_numpy, is_faster_in_n
 from ridgeline._tracing import numpy_spelling
 from ridgeline._tracing.numbers import number_for
 from ridgeline._tracing.numpy_spelling import NumpyPlaceholder
-from ridgeline._tracing.placeholders import NO_DATA
+from ridgeline._tracing.placeholders import NO_DATA, NO_MATMUL
 from ridgeline._tracing.spellings import spelling_of
 from ridgeline._tracing.symbols import Memory
 from ridgeline._tracing.tracer import Hints, Tracer
@@ -20,6 +20,8 @@ from ridgeline._tracing.tracer import Hints, Tracer
 # These stand among a recipe's results for the kernel's next output.
 NEW_ARRAY, NEW_SCALAR = -1, -2
 NO_KERNEL = "we have no kernel for it"
+# What a placeholder refuses for any sizes, and how `explain` says it.
+REFUSALS = {NO_DATA: "Python needs its data", NO_MATMUL: NO_KERNEL}
 # Their translations replace zero divisors. The names are of ufuncs, and of Python's syntax.
 DIVISIONS = (*QUOTIENTS, "remainder", "fmod", "divmod", "mod", "imod")
 
@@ -100,11 +102,12 @@ class Translation:
         try:
             with self._tracing():
                 result = function(*args, **kwargs)
-        except (TypeError, RuntimeError) as error:
-            if "inside fuse" not in str(error):
+        except TypeError:
+            raise TypeError(NO_KERNEL) from None
+        except RuntimeError as error:
+            if str(error) not in REFUSALS:
                 raise
-            reason = "Python needs its data" if str(error) == NO_DATA else NO_KERNEL
-            raise TypeError(reason) from None
+            raise TypeError(REFUSALS[str(error)]) from None
         if self._tracer.refusal is not None:
             raise self._tracer.refusal
         return result

@@ -188,9 +188,7 @@ runtime::Executable& KernelCall::plan() {
 void KernelCall::run() {
   Few<Tensor> outputs;
   for (const Store& store : stores_) {
-    if (store.donor != nullptr) continue;
-    store.memory->allocate();
-    outputs.push_back(numpy::borrow(store.memory->root));
+    if (store.donor == nullptr) outputs.push_back(numpy::borrow(store.memory->root));
   }
   {
     runtime::Executable& executable = plan();

@@ -53,7 +53,7 @@ class KernelCall {
 
   /// The memory that it needs beside its results.
   std::int64_t scratch_bytes() { return plan().effects().scratch_bytes; }
-  /// Gives each stored result its memory and its elements.
+  /// Gives each stored result its elements. Those with no donor must have their memory.
   void run();
   bool has_planned() const { return has_planned_; }
 

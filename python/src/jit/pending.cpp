@@ -42,6 +42,12 @@ bool writes_computed_memory(const Operation* operation) {
                              [&](std::size_t i) { return !operation->inputs[i].is_pending(); });
 }
 
+void allocate(std::span<const Store> stores) {
+  for (const Store& store : stores) {
+    if (store.donor == nullptr) store.memory->allocate();
+  }
+}
+
 void note_repeats(std::span<Operation* const> selection) {
   for (const Operation* const operation : selection) {
     if (operation->is_repeated) *operation->is_repeated = true;
@@ -208,9 +214,7 @@ bool Pending::try_to_run_first(std::size_t count, const Selection& selection) {
     if (now[0]->outline->can_fail) fail<ValueError>("a kernel would need more memory");
   }
   try {
-    for (const Store& store : stores) {
-      if (store.donor == nullptr) store.memory->allocate();
-    }
+    allocate(span_of(stores));
   } catch (const nb::python_error&) {
     if (count > 1) return false;  // What comes before the result that has no room is still done.
     throw;
@@ -257,6 +261,7 @@ void Pending::run_for(std::span<Memory* const> wanted) {
   if (*call.is_repeated() || std::ranges::any_of(selection, has_run) ||
       !fits(call, span_of(stores)))
     return run_all();
+  allocate(span_of(stores));
   observer_(span_of(selection), call);
   call.run();
 

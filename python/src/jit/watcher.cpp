@@ -245,10 +245,6 @@ void Watcher::before_repeat() {
   if (pay_for_event()) session_->bound_depth();
 }
 
-void Watcher::note_slowed_line() {
-  session_->budget().spend(Cost::event);
-  // NumPy may be at work on a lent array, so only the line after a suspension ends the watch.
-  if (session_->stand_ins().empty()) pay_for_event();
-}
+void Watcher::note_slowed_line() { pay_for_event(); }
 
 }  // namespace ridgeline::python::jit
