@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/intrusive/set.hpp>
 #include <tuple>
+#include <utility>
 
 #include "core/fork_safe.h"
 
@@ -39,6 +40,7 @@ std::pmr::vector<std::int64_t> key_of(std::span<const Argument> arguments,
 Plan::Plan(const KernelImpl& kernel, std::span<const Argument> arguments)
     : kernel_id(kernel.id),
       hash(hash_of(kernel, arguments)),
+      second_hash(hash_with_ints(hash, arguments)),
       argument_count(arguments.size()),
       key(key_of(arguments, arena.allocator())),
       executable(kernel.graph, make_schedule(kernel, arguments), arena.allocator()),
@@ -81,19 +83,41 @@ PlanCache::~PlanCache() {
   while (!by_age_.empty()) change.evict(by_age_.front());
 }
 
+PlanCache::Way* PlanCache::way_left_by(std::uint64_t hash) {
+  Set& set = set_of(hash);
+  const auto found =
+      std::ranges::find_if(set, [&](const Way& way) { return !way.plan && way.hash == hash; });
+  return found != set.end() ? &*found : nullptr;
+}
+
+void PlanCache::place(Plan& plan, Change& change) {
+  Set& set = set_of(plan.hash);
+  Plan* moved = nullptr;
+  if (std::ranges::all_of(set, &Way::plan)) {
+    const auto can_move = [&](const Way& way) {
+      return way.hash != way.plan->second_hash && std::ranges::count(set, way.hash, &Way::hash) > 1;
+    };
+    if (const auto way = std::find_if(set.rbegin(), set.rend(), can_move); way != set.rend()) {
+      moved = std::exchange(*way, {}).plan;
+    } else {
+      change.evict(*set.back().plan);
+    }
+  }
+  Way* vacant = way_left_by(plan.hash);
+  if (vacant == nullptr)
+    vacant = &*std::ranges::find(set.rbegin(), set.rend(), nullptr, &Way::plan);
+  std::shift_right(set.data(), vacant + 1, 1);
+  set.front() = {{plan.kernel_id, &plan}, plan.hash};
+  if (moved == nullptr) return;
+  moved->hash = moved->second_hash;
+  place(*moved, change);
+}
+
 void PlanCache::insert(std::unique_ptr<Plan> plan) {
   Change change;
-  Set& set = set_of(plan->hash);
-  if (std::ranges::all_of(set, &Way::plan)) change.evict(*set.back().plan);
-  const auto is_forerunner = [&](const Way& way) { return !way.plan && way.hash == plan->hash; };
-  auto vacant = std::find_if(set.rbegin(), set.rend(), is_forerunner);
-  plan->has_recurred = vacant != set.rend();
-  if (!plan->has_recurred)
-    vacant = std::ranges::find(set.rbegin(), set.rend(), nullptr, &Way::plan);
-  std::shift_right(set.begin(), vacant.base(), 1);
-
   Plan& added = *plan.release();
-  set.front() = {{added.kernel_id, &added}, added.hash};
+  added.has_recurred = way_left_by(added.hash) || way_left_by(added.second_hash);
+  place(added, change);
   added.cache = this;
   bytes_ += added.bytes;
   by_age_.push_back(added);
@@ -125,14 +149,20 @@ std::int64_t PlanCache::total_bytes() {
 }
 
 Plan* PlanCache::search(const KernelImpl& kernel, std::span<const Argument> arguments) {
-  const std::uint64_t hash = hash_of(kernel, arguments);
-  for (const Way& way : set_of(hash)) {
-    if (way.hash == hash && way.kernel_id == kernel.id && way.plan->serves(kernel, arguments)) {
-      last_of(kernel.id) = way;
-      return way.plan;
+  const auto search_under = [&](std::uint64_t hash) -> Plan* {
+    for (const Way& way : set_of(hash)) {
+      if (way.hash == hash && way.kernel_id == kernel.id && way.plan->serves(kernel, arguments)) {
+        last_of(kernel.id) = way;
+        return way.plan;
+      }
     }
-  }
-  return nullptr;
+    return nullptr;
+  };
+  const std::uint64_t hash = hash_of(kernel, arguments);
+  if (Plan* const found = search_under(hash)) [[likely]]
+    return found;
+  const std::uint64_t second_hash = hash_with_ints(hash, arguments);
+  return second_hash != hash ? search_under(second_hash) : nullptr;
 }
 
 }  // namespace ridgeline::runtime

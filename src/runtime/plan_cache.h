@@ -43,7 +43,11 @@ struct Plan : boost::intrusive::list_base_hook<>, boost::intrusive::set_base_hoo
 
   core::Arena arena;
   std::uint64_t kernel_id;
+  /// What the cache has it under: that of its layouts, until it is moved to `second_hash`.
   std::uint64_t hash;
+  /// Also of the ints of its first call. Plans that guard other numbers have the same layouts, and
+  /// one set cannot hold many of those.
+  std::uint64_t second_hash;
   std::size_t argument_count;
   std::pmr::vector<std::int64_t> key;
   Executable executable;
@@ -103,6 +107,11 @@ class PlanCache {
   Entry& last_of(std::uint64_t kernel_id) { return last_[kernel_id >> (64 - set_bits)]; }
 
   Plan* search(const KernelImpl& kernel, std::span<const Argument> arguments);
+  /// A vacant way that a plan with this hash has left, or null.
+  Way* way_left_by(std::uint64_t hash);
+  /// Gives the plan the first way of its set. If that is full, one of several plans with the same
+  /// layouts moves to its second hash, or else the oldest is evicted.
+  void place(Plan& plan, Change& change);
   bool is_too_large() const;
 
   std::array<Entry, 1 << set_bits> last_{};

@@ -57,4 +57,13 @@ template <class Visit>
   return hash;
 }
 
+/// Tells apart calls with one `hash` whose ints differ, as a loop's shifts or widths do.
+inline std::uint64_t hash_with_ints(std::uint64_t hash, std::span<const Argument> arguments) {
+  for (const Argument& argument : arguments) {
+    if (argument.kind() == Argument::Kind::number && !argument.number().is_floating_point())
+      hash = core::mix(hash, argument.number().to_int());
+  }
+  return hash;
+}
+
 }  // namespace ridgeline::runtime

@@ -77,6 +77,26 @@ TEST(PlanCache, KeepsFewPlansForSizesThatPassAndAllForSizesThatRecur) {
   });
 }
 
+TEST(PlanCache, KeepsAllPlansForNumbersThatRecur) {
+  const Kernel kernel = operator_kernel("select");
+  const Tensor x = ones({100, 100});
+  const auto misses = [&] {
+    std::int64_t count = 0;
+    for (std::int64_t row = 0; row < 100; ++row) {
+      const std::array arguments{Argument(x), Argument(0), Argument(row)};
+      count += runtime::find_executable(KernelImpl::of(kernel), arguments) == nullptr ? 1 : 0;
+      kernel(x, 0, row);
+    }
+    return count;
+  };
+  on_new_thread([&] {
+    EXPECT_EQ(misses(), 100);
+    // A plan is made again until the cache has seen it recur.
+    for (int round = 0; round < 3; ++round) misses();
+    EXPECT_EQ(misses(), 0);
+  });
+}
+
 TEST(PlanCache, KeepsOnePlanThatIsLargerThanItsBoundBesideTheOthers) {
   const Tensor many = empty({65'000, 2});
   const std::int64_t before = PlanCache::total_bytes();
