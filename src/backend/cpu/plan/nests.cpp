@@ -158,6 +158,16 @@ ir::Body varying_part(const ir::Body& body, const Level& columns) {
   return part;
 }
 
+/// If every element is moved by itself, as along a grid's side, vectors pay only for much
+/// arithmetic. Filling their lanes also takes several times as long to compile.
+bool is_better_in_scalars(const ir::Body& body, std::span<const CodeSpec::Operand> operands) {
+  constexpr int cost_of_a_move = 3;
+  const auto moved = std::ranges::count(operands, StrideKind::any, &CodeSpec::Operand::stride_kind);
+  const auto fixed =
+      std::ranges::count(operands, StrideKind::fixed, &CodeSpec::Operand::stride_kind);
+  return moved + fixed == std::ssize(operands) && ir::cost(body) <= cost_of_a_move * moved;
+}
+
 Nest vectorise(ir::Body body, std::span<const TileOperand> operands, Levels levels,
                const Hardware& hardware) {
   // Each call of the function has a fixed cost, so if its two loops are short, the longest of the
@@ -172,9 +182,12 @@ Nest vectorise(ir::Body body, std::span<const TileOperand> operands, Levels leve
   std::int64_t elements = 1;
   for (const Level& level : levels) elements *= level.least_trips;
 
-  const int lanes = full_lanes(varying_part(body, levels.back()), hardware);
+  const ir::Body varying = varying_part(body, levels.back());
+  const int lanes = full_lanes(varying, hardware);
   Nest nest = make_nest({.lanes = lanes, .body = std::move(body)}, operands, levels, hardware);
-  if (columns < lanes && elements > few_elements) {
+  if (is_better_in_scalars(varying, nest.code.operands)) {
+    nest.code.lanes = 1;
+  } else if (columns < lanes && elements > few_elements) {
     nest.code.lanes = static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(columns)));
   } else {
     nest.code.unroll = unroll_for(nest.code.body, nest.code.operands);
