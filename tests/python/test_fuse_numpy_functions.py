@@ -229,6 +229,27 @@ def test_math_functions(case):
     check_variants(case, ulps=8)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(
+    ("length", "is_innermost"), [(3, True), (7, True), (9, False), (64, False)]
+)
+def test_short_sums_have_numpys_bits(dtype, order, length, is_innermost):
+    def statistics(x):
+        return (
+            x.sum(axis),
+            x.mean(axis),
+            x.std(axis),
+            np.nanvar(x, axis),
+            np.linalg.norm(x, 2, axis),
+        )
+
+    axis = int(is_innermost == (order == "C"))
+    shape = (500, length) if axis == 1 else (length, 500)
+    x = np.random.default_rng(0).normal(285, 5, shape).astype(dtype, order)
+    assert_alike(rl.fuse(statistics)(x), statistics(x), 0)
+
+
 def test_cube_roots_over_the_whole_range():
     x = np.concatenate([np.geomspace(5e-324, 1.7e308, 5000), -(np.arange(100.0) ** 3)])
     assert_same_calls(lambda x: np.cbrt(x), (x,), rtol=4 * np.finfo(float).eps)

@@ -67,7 +67,9 @@ def fold(ufunc: Any, a: Any, dims: tuple[int, ...], dtype: Any = None) -> Any:
     """A placeholder reduced to size 1 along `dims`, in NumPy's dtype and order."""
     (name, _), values = _prepare(ufunc, "reduce", a, dtype)
     dtype = type_of(values)
-    if name == "sum":
+    if name == "sum" and dtype.kind == "f" and len(dims) == 1:
+        values = emit("numpy::sum", values, dims[0], style=Style.internal)
+    elif name == "sum":
         values = emit(name, values, dims, True, dtype=dtype)
     elif name != "prod":
         values = emit(name, values, dims, True)

@@ -109,6 +109,39 @@ Value ordered_product(Call& call) {
   return result;
 }
 
+/// Whether NumPy adds the elements along `dim` from first to last, and they are so few that doing
+/// the same loses little accuracy.
+bool is_short_and_sequential(const Layout& layout, std::int64_t dim) {
+  // From this length on, NumPy sums its innermost dimension in pairs.
+  constexpr std::int64_t shortest_pairwise = 8;
+  constexpr std::int64_t longest_sequential = 64;
+  bool is_innermost = true;
+  for (std::int64_t d = 0; d < layout.rank(); ++d) {
+    is_innermost &= layout.sizes[d] == 1 || layout.strides[d] == 0 ||
+                    std::abs(layout.strides[d]) >= std::abs(layout.strides[dim]);
+  }
+  return core::numel(layout.sizes) > 0 &&
+         layout.sizes[dim] <= (is_innermost ? shortest_pairwise - 1 : longest_sequential);
+}
+
+/// The sum of floats along one dimension, which it keeps. A short one has NumPy's bits, since to
+/// its author it is plain arithmetic: a distance from three squares decides ties.
+Value sum_along(Call& call) {
+  const TensorValue& input = call.tensor("input");
+  const std::int64_t dim = core::existing_dim(call.integer("dim"), input.layout.rank());
+  if (!is_short_and_sequential(input.layout, dim) || !is_floating_point(input.dtype) ||
+      core::compute_dtype(input.dtype) != input.dtype) {
+    return call.invoke("sum", {input, call["dim"], Number{true}});
+  }
+  Dims sizes = input.layout.sizes;
+  sizes[dim] = 1;
+  TensorValue result = call.allocate(in_order_of(input.layout, sizes), input.dtype);
+  const TensorValue rows = moved_last(input, dim);
+  StatementBuilder statement = call.loop(rows.layout.sizes);
+  statement.reduce(moved_last(result, dim), statement.read(rows, input.dtype), Reduction::sum, {1});
+  return result;
+}
+
 /// The view that NumPy took of an array which had no elements yet. It stays within that array.
 Value strided(Call& call) {
   const TensorValue& input = call.tensor("input");
@@ -131,6 +164,7 @@ Value strided(Call& call) {
 extern const Definitions numpy_operators = {
     {"numpy::ordered(List operands, Tensor value)", "", is_internal, ordered},
     {"numpy::astype(Tensor input, DType dtype)", "", is_internal, astype},
+    {"numpy::sum(Tensor input, Int dim)", "", is_internal, sum_along},
     {"numpy::prod(Tensor input)", "", is_internal, ordered_product},
     {"numpy::strided(Tensor input, Ints size, Ints stride, Int offset)", "", is_internal | is_view,
      strided},
