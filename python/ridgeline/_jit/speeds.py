@@ -11,7 +11,7 @@ from ridgeline._tracing.symbols import as_number, is_array
 
 # The names are of NumPy's functions and methods, and of the functions for Python's syntax.
 
-# For integers NumPy multiplies by a reciprocal, and we divide.
+# For integers and a single divisor, NumPy multiplies by a reciprocal, and we divide.
 QUOTIENTS = ("floor_divide", "floordiv", "ifloordiv")
 # Over a whole array NumPy stops early, or has a loop or BLAS made for it.
 SEARCHES = ("any", "all", "argmax", "argmin", "count_nonzero", "norm", "vector_norm")
@@ -49,7 +49,9 @@ def is_faster_in_numpy(name: str, operands: Sequence[Any]) -> bool:
 def is_as_fast_in_numpy(name: str, operands: Sequence[Any], results: Sequence[Any]) -> bool:
     """The operands and results are placeholders, so the answer guards the numbers that it needs."""
     if name in QUOTIENTS:
-        return bool(results[0].dtype.kind in "iu")
+        return bool(results[0].dtype.kind in "iu") and not (
+            is_array(operands[1]) and operands[1].ndim
+        )
     if name == "setitem":
         return _mask_of(operands[1]) is not None  # It skips quickly over a mask that is sparse.
     if name in SEARCHES:

@@ -145,6 +145,9 @@ int set_item(PyObject* self, PyObject* index, PyObject* value) {
 }
 
 PyObject* item_at(PyObject* self, Py_ssize_t position) {
+  // Each iteration ends with this IndexError, which as a C++ exception would take ten microseconds.
+  if (fields(self).nd > 0 && position >= shape_of(self)[0])
+    return numpy::array_type->tp_as_sequence->sq_item(self, position);
   return guarded([&] { return get_item(self, nb::int_(position).ptr()); });
 }
 
