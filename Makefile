@@ -46,7 +46,7 @@ test-full: test sanitize fuzz
 	scripts/python-env.sh models
 	$(PYTHON) -m pytest --quiet --numprocesses $(JOBS) -m slow
 	$(PYTHON) benchmarks/accuracy.py
-	$(PYTHON) benchmarks/accuracy.py --exhaustive exp log tanh erf sigmoid
+	$(PYTHON) benchmarks/accuracy.py --exhaustive exp log log1p tanh erf sigmoid
 	scripts/make-env.sh build/oldest-torch-env $(OLDEST_TORCH) cloudpickle hypothesis numpy pytest \
 		pytest-xdist
 	PYTHONPATH=$(CURDIR)/build/python build/oldest-torch-env/bin/python -m pytest --quiet \
