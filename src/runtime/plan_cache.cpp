@@ -90,33 +90,34 @@ PlanCache::Way* PlanCache::way_left_by(std::uint64_t hash) {
   return found != set.end() ? &*found : nullptr;
 }
 
+void PlanCache::spread(Set& set, Change& change) {
+  const auto can_move = [&](const Way& way) {
+    return std::ranges::count(set, way.hash, &Way::hash) > 1 &&
+           &set_of(way.plan->second_hash) != &set;
+  };
+  if (!std::ranges::all_of(set, &Way::plan)) return;
+  const auto way = std::find_if(set.rbegin(), set.rend(), can_move);
+  if (way == set.rend()) return;
+  Plan& moved = *std::exchange(*way, {}).plan;
+  moved.hash = moved.second_hash;
+  place(moved, change);
+}
+
 void PlanCache::place(Plan& plan, Change& change) {
   Set& set = set_of(plan.hash);
-  Plan* moved = nullptr;
-  if (std::ranges::all_of(set, &Way::plan)) {
-    const auto can_move = [&](const Way& way) {
-      return way.hash != way.plan->second_hash && std::ranges::count(set, way.hash, &Way::hash) > 1;
-    };
-    if (const auto way = std::find_if(set.rbegin(), set.rend(), can_move); way != set.rend()) {
-      moved = std::exchange(*way, {}).plan;
-    } else {
-      change.evict(*set.back().plan);
-    }
-  }
+  if (std::ranges::all_of(set, &Way::plan)) change.evict(*set.back().plan);
   Way* vacant = way_left_by(plan.hash);
   if (vacant == nullptr)
     vacant = &*std::ranges::find(set.rbegin(), set.rend(), nullptr, &Way::plan);
   std::shift_right(set.data(), vacant + 1, 1);
   set.front() = {{plan.kernel_id, &plan}, plan.hash};
-  if (moved == nullptr) return;
-  moved->hash = moved->second_hash;
-  place(*moved, change);
 }
 
 void PlanCache::insert(std::unique_ptr<Plan> plan) {
   Change change;
   Plan& added = *plan.release();
   added.has_recurred = way_left_by(added.hash) || way_left_by(added.second_hash);
+  spread(set_of(added.hash), change);
   place(added, change);
   added.cache = this;
   bytes_ += added.bytes;

@@ -109,8 +109,9 @@ class PlanCache {
   Plan* search(const KernelImpl& kernel, std::span<const Argument> arguments);
   /// A vacant way that a plan with this hash has left, or null.
   Way* way_left_by(std::uint64_t hash);
-  /// Gives the plan the first way of its set. If that is full, one of several plans with the same
-  /// layouts moves to its second hash, or else the oldest is evicted.
+  /// If the set is full, moves one of several plans with the same layouts to its second hash.
+  void spread(Set& set, Change& change);
+  /// Gives the plan the first way of its set. If that is full, its oldest plan is evicted.
   void place(Plan& plan, Change& change);
   bool is_too_large() const;
 

@@ -97,6 +97,19 @@ TEST(PlanCache, KeepsAllPlansForNumbersThatRecur) {
   });
 }
 
+// These plans share both their hashes, and for a few sizes the two lead to the same set.
+TEST(PlanCache, TakesManyPlansThatDifferOnlyInHowTheirTensorsOverlap) {
+  const Kernel kernel = fuse([](auto& to, auto& from, auto step) { to.copy_(from + step); });
+  on_new_thread([&] {
+    for (std::int64_t size = 100; size < 1500; ++size) {
+      const Tensor x = zeros({size + 10});
+      for (std::int64_t shift = 1; shift <= 10; ++shift)
+        kernel.run({x.slice(0, shift, shift + size), x.slice(0, 0, size), 2});
+      ASSERT_EQ(values(x.slice(0, 0, 11)), (std::vector<double>{0, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2}));
+    }
+  });
+}
+
 TEST(PlanCache, KeepsOnePlanThatIsLargerThanItsBoundBesideTheOthers) {
   const Tensor many = empty({65'000, 2});
   const std::int64_t before = PlanCache::total_bytes();

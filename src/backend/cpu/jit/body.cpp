@@ -13,7 +13,6 @@ BodyEmitter::BodyEmitter(FunctionBuilder& fn)
                            {fn.builder,
                             fn.target.converts_float16,
                             std::bind_front(call_sleef, std::cref(fn.target)),
-
                             {.divide = fn.target.vector_bytes == 64 ? divide_by_floats : nullptr}},
                            fn.target.vector_bytes / 8),
       fn_(fn),
