@@ -10,7 +10,7 @@
 
 namespace ridgeline::python::jit {
 
-enum class Cost : std::int64_t { event = 50, object = 60, operation = 300, kernel = 1500 };
+enum class Cost : std::int64_t { event = 50, object = 60, operation = 300, kernel = 3000 };
 /// What only a call with new layouts or numbers pays.
 enum class FirstCost : std::int64_t { outline = 15'000, plan = 80'000, translation = 300'000 };
 
