@@ -63,6 +63,31 @@ def test_fusion_resumes_after_numpy():
     assert counts(function, X) == (5, 3)
 
 
+def test_work_stays_pending_while_numpy_only_reads_its_inputs():
+    def function(x):
+        return x * 2 + np.dot(x, x)
+
+    assert_same(function, X)
+    assert counts(function, X) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda x: np.dot(X, X, x),
+        lambda x: np.dot(X, X, out=x),
+        lambda x: np.median(x, axis=1, overwrite_input=True),
+    ],
+)
+def test_work_runs_before_such_a_function_may_write(write):
+    def function(x):
+        doubled = x * 2
+        write(x)
+        return doubled
+
+    assert_same(function, X.copy())
+
+
 def test_arrays_that_the_function_makes_are_deferred():
     def function(n):
         grid = np.zeros((n, n))

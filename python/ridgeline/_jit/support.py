@@ -68,6 +68,14 @@ CONVERSIONS: list[Any] = [
 ]
 # These read no element of their first argument.
 LAYOUT_FUNCTIONS = _members(np, "empty_like iscomplexobj isrealobj ndim result_type shape size")
+# These write to no argument, if they get at most two by position and no keyword but `axis`.
+READING_FUNCTIONS = [
+    *_members(np, "convolve correlate corrcoef cov dot inner kron tensordot vdot"),
+    *_members(np, "argsort bincount digitize flatnonzero histogram isin nonzero searchsorted"),
+    *_members(np, "median percentile quantile sort unique"),
+    *_members(np.fft, "fft fft2 fftn ifft ifft2 ifftn irfft irfft2 irfftn rfft rfft2 rfftn"),
+    *_members(np.linalg, "cholesky det eigh inv lstsq qr solve svd"),
+]
 
 # The context variable that `np.errstate` and `np.seterr` set.
 ERROR_STATE = np._core._ufunc_config._extobj_contextvar  # type: ignore[attr-defined]

@@ -227,6 +227,21 @@ PyObject* array_ufunc(PyObject* self, PyObject* const* objects, Py_ssize_t count
   });
 }
 
+/// For one of NumPy's functions that is no ufunc.
+Effect effect_of(PyObject* function, const CallArguments& given) {
+  if (support().layout_functions.contains(function) && is_stand_in(given.objects[0]) &&
+      std::ranges::count_if(given.all(), is_stand_in) == 1) {
+    return Effect::view;
+  }
+  const bool has_plain_keywords =
+      given.keyword_count() == 0 ||
+      (given.keyword_count() == 1 && utf8(items_in(given.keywords)[0]) == "axis");
+  return support().reading_functions.contains(function) && given.positional <= 2 &&
+                 has_plain_keywords
+             ? Effect::reads
+             : Effect::unknown;
+}
+
 /// The arguments are the function, the types that take part, and the call's tuple and dict.
 PyObject* array_function(PyObject* self, PyObject* given) {
   PyObject* function = nullptr;
@@ -244,10 +259,7 @@ PyObject* array_function(PyObject* self, PyObject* given) {
     const nb::object names = checked(PySequence_Tuple(keywords));
     const CallArguments arguments{objects.data(), items.size(),
                                   objects.size() > items.size() ? names.ptr() : nullptr};
-    const bool reads_layout = support().layout_functions.contains(function) && objects[0] == self &&
-                              std::ranges::count_if(objects, is_stand_in) == 1;
-    const Effect effect = reads_layout ? Effect::view : Effect::unknown;
-    return apply(self, {function, arguments, effect}).release().ptr();
+    return apply(self, {function, arguments, effect_of(function, arguments)}).release().ptr();
   });
 }
 

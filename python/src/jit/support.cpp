@@ -21,10 +21,11 @@ void load_support() {
     for (const nb::handle item : get(name)) objects.insert(item.ptr());
     return objects;
   };
-  loaded = new Support{get("Translation"),       get("describe"),
-                       get("raises_for_floats"), get("ERROR_STATE"),
-                       get_all("HARMLESS"),      get_all("HARMLESS_TYPES"),
-                       get_all("CONVERSIONS"),   get_all("LAYOUT_FUNCTIONS")};
+  loaded = new Support{get("Translation"),          get("describe"),
+                       get("raises_for_floats"),    get("ERROR_STATE"),
+                       get_all("HARMLESS"),         get_all("HARMLESS_TYPES"),
+                       get_all("CONVERSIONS"),      get_all("LAYOUT_FUNCTIONS"),
+                       get_all("READING_FUNCTIONS")};
 }
 
 }  // namespace ridgeline::python::jit

@@ -17,6 +17,7 @@ struct Support {
   std::unordered_set<PyObject*> harmless_types;
   std::unordered_set<PyObject*> conversions;
   std::unordered_set<PyObject*> layout_functions;
+  std::unordered_set<PyObject*> reading_functions;
 };
 
 /// Requires `load_support`.
