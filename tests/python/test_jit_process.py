@@ -270,6 +270,17 @@ def test_the_peak_of_memory_is_about_numpys(body, run_python):
     assert ours <= 1.1 * theirs + 2048  # In KiB. The addend is for code that is compiled late.
 
 
+def test_partial_sums_stay_within_a_tenth_of_the_arrays():
+    def total(x):
+        return x.sum(0)
+
+    # Both would have 8 MiB of partial sums.
+    assert counts(total, np.ones((4096, 8192), np.uint8)) == (0, 0)
+    assert counts(total, np.ones((4096, 8192), np.float32)) == (1, 1)
+    # Those of a pooling are never all held.
+    assert counts(lambda x: x.sum((1, 3)), np.ones((1000, 2, 1000, 2), np.uint8)) == (1, 1)
+
+
 def test_a_long_loop_keeps_memory_flat(run_python):
     program = """
         import resource, numpy as np, ridgeline as rl

@@ -87,6 +87,7 @@ void StandIns::add_borrowed(std::span<PyObject* const> views) {
   for (auto view = views.begin(); view != views.end(); ++view) {
     PyObject* const root = root_of(*view);
     const auto sibling = std::ranges::find(views.begin(), view, root, root_of);
+    if (sibling == view) borrowed_bytes_ += bytes_of(root);
     add(*view, sibling != view ? *find(*sibling) : std::make_shared<Memory>(Memory{.root = root}));
   }
 }
@@ -107,7 +108,7 @@ void StandIns::forget(nb::handle array) {
 void StandIns::reveal_all() {
   for (const auto& entry : memories_) reveal(entry.first);
   memories_.clear();
-  bytes_ = 0;
+  bytes_ = borrowed_bytes_ = 0;
 }
 
 }  // namespace ridgeline::python::jit

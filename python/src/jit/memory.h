@@ -103,6 +103,8 @@ class StandIns {
   bool empty() const { return memories_.empty(); }
   /// Of the roots among them, with memory or not.
   std::int64_t bytes() const { return bytes_; }
+  /// Of the arguments that have been among them since they were last revealed.
+  std::int64_t borrowed_bytes() const { return borrowed_bytes_; }
 
   /// Disguises a plain array.
   void add(nb::handle array, std::shared_ptr<Memory> memory);
@@ -118,6 +120,7 @@ class StandIns {
  private:
   std::unordered_map<PyObject*, std::shared_ptr<Memory>> memories_;
   std::int64_t bytes_ = 0;
+  std::int64_t borrowed_bytes_ = 0;
 };
 
 }  // namespace ridgeline::python::jit

@@ -78,6 +78,13 @@ bool Pending::holds_more_than_numpy() const {
   return excess >= few_bytes;
 }
 
+bool Pending::has_room_for(const Outline& outline) const {
+  // This is under a tenth of what Python and NumPy themselves take.
+  constexpr std::int64_t unnoticed_bytes = 2 << 20;
+  const std::int64_t held = stand_ins_.borrowed_bytes() + std::max(stand_ins_.bytes(), numpy_peak_);
+  return outline.partial_bytes <= unnoticed_bytes + held / 10;
+}
+
 void Pending::note_peak(std::int64_t reused) {
   numpy_peak_ = std::max(numpy_peak_, stand_ins_.bytes() - orphan_bytes() - reused);
 }

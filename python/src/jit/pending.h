@@ -25,6 +25,10 @@ class Pending {
   /// Whether they are even larger than the results that NumPy would be holding in their place.
   bool holds_more_than_numpy() const;
 
+  /// Whether its partial results are small beside the call's arrays. Splitting a kernel cannot
+  /// shrink those, and a sum down columns of bytes has a quarter of their size.
+  bool has_room_for(const Outline& outline) const;
+
   /// Its results must be stand-ins already.
   void add(Operation operation);
   /// Takes back the last one, which must not have written anything.

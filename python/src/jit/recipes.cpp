@@ -11,6 +11,7 @@
 #include "jit/support.h"
 #include "ops/lowering.h"
 #include "ridgeline/factories.h"
+#include "ridgeline/threads.h"
 #include "runtime/plan_key.h"
 #include "tracing/trace.h"
 
@@ -70,6 +71,26 @@ Key layouts_of(std::span<const Argument> arguments) {
   return key;
 }
 
+/// A band holds partial results for only a row at a time on each thread.
+std::int64_t partial_bytes_of(const ir::Program& program) {
+  std::vector<bool> is_reduced(program.buffers.size());
+  std::int64_t most = 0;
+  for (const ir::Statement& statement : program.statements) {
+    if (!is_reduction(statement)) continue;
+    for (const ir::Access& read : statement.reads()) {
+      if (!buffer_of(read) || !is_reduced[*buffer_of(read)]) continue;
+      const auto& [sizes, strides, offset] = program.buffers[*buffer_of(read)].layout;
+      // A row has the reduced dimension, and those inside it.
+      std::int64_t row = 1;
+      for (std::size_t d = 0; d < sizes.size(); ++d)
+        row *= strides[d] <= read.strides.back() ? sizes[d] : 1;
+      most = std::max(most, std::min(core::numel(sizes), row * get_num_threads()) * read.unit());
+    }
+    is_reduced[written_buffer(statement)] = true;
+  }
+  return most;
+}
+
 /// Throws unless the program gives either only views, or only whole new arrays.
 Outline outline_of(const ir::Program& program) {
   Outline outline;
@@ -95,6 +116,7 @@ Outline outline_of(const ir::Program& program) {
     outline.outputs.push_back(
         from_blob(no_address(), sizes, output.dtype, {.strides = Ints(strides)}));
   }
+  outline.partial_bytes = partial_bytes_of(program);
   // A write by index is lowered between two copies of its target, which a pass removes.
   const bool scatters =
       !outline.written.empty() && std::ranges::any_of(program.statements, ir::is_scatter);

@@ -35,9 +35,10 @@ struct Outline {
   bool is_view = false;
   /// It may raise for some elements, as for an index that is out of range.
   bool can_fail = false;
-  std::int64_t work = 0;          ///< the number of indices in its largest loop
-  Few<std::size_t, 1> written{};  ///< positions among the inputs
-  Few<Tensor, 1> outputs{};       ///< dense, and with no memory
+  std::int64_t work = 0;           ///< the number of indices in its largest loop
+  std::int64_t partial_bytes = 0;  ///< of the partial results that its reductions leave for others
+  Few<std::size_t, 1> written{};   ///< positions among the inputs
+  Few<Tensor, 1> outputs{};        ///< dense, and with no memory
 };
 
 /// The outline for a call whose inputs are `arguments`, or else why the call has no recipe.

@@ -209,6 +209,7 @@ nb::object Session::try_to_record(const NumpyCall& call, const Operands& operand
   const bool joins = touches_pending_work(operands, !outline.written.empty());
   if (!joins && outline.work < large_count) return refuse("its arrays are small");
   if (!joins && outline.recipe->needs_company) return refuse("by itself it is as fast there");
+  if (!pending_.has_room_for(outline)) return refuse("a kernel would need more memory");
   const auto is_argument = [](const Input& it) { return it.memory && it.memory->is_borrowed(); };
   if (std::ranges::any_of(operation.inputs, is_argument)) before_using_argument_();
   if (suspensions != suspensions_) return {};
