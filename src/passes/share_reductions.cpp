@@ -24,8 +24,7 @@ class Sharer {
   void run() && {
     for (std::size_t i = 0; i < program_.statements.size(); ++i) {
       Statement& statement = program_.statements[i];
-      for (Access& read : std::span(statement.operands.data(), statement.operands.size())
-                              .subspan(statement.write_count)) {
+      for (Access& read : statement.operands | std::views::drop(statement.write_count)) {
         if (const auto first = buffer_of(read) ? notes_[*buffer_of(read)].repeats : std::nullopt)
           move_to(read, *first, 0);
       }

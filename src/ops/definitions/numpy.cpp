@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "ir/combiner.h"
 #include "ops/definitions/prelude.h"
 
 namespace ridgeline::ops {
@@ -94,19 +95,28 @@ Value astype(Call& call) {
                  rounded_for_float16, input);
 }
 
+/// Merges the elements along `dim` from first to last, in the dtype that computes. The result keeps
+/// that dimension.
+TensorValue reduce_in_turn(Call& call, const TensorValue& input, std::int64_t dim,
+                           Reduction reduction) {
+  const DType dtype = core::compute_dtype(input.dtype);
+  Dims sizes = input.layout.sizes;
+  sizes[dim] = 1;
+  TensorValue result = call.allocate(in_order_of(input.layout, sizes), dtype);
+  if (input.layout.sizes[dim] == 0)
+    return call.assign(result, Number{ir::combiner_for(reduction, dtype).identity});
+  const TensorValue rows = moved_last(input, dim);
+  StatementBuilder statement = call.loop(rows.layout.sizes);
+  statement.reduce(moved_last(result, dim), statement.read(rows, dtype), reduction, {1});
+  return result;
+}
+
 /// The product of floats along the last dimension, from left to right. In any other order, a part
 /// could overflow and then meet a zero.
 Value ordered_product(Call& call) {
   const TensorValue& input = call.tensor("input");
-  const DType dtype = core::compute_dtype(input.dtype);
-  Dims sizes = input.layout.sizes;
-  if (sizes.empty()) fail<ValueError>("needs a dimension");
-  sizes.back() = 1;
-  TensorValue result = call.allocate(in_order_of(input.layout, sizes), dtype);
-  if (input.layout.sizes.back() == 0) return call.assign(result, Number{1.0});
-  StatementBuilder statement = call.loop(input.layout.sizes);
-  statement.reduce(result, statement.read(input, dtype), Reduction::product, {1});
-  return result;
+  if (input.layout.rank() == 0) fail<ValueError>("needs a dimension");
+  return reduce_in_turn(call, input, input.layout.rank() - 1, Reduction::product);
 }
 
 /// Whether NumPy adds the elements along `dim` from first to last, and they are so few that doing
@@ -133,13 +143,7 @@ Value sum_along(Call& call) {
       core::compute_dtype(input.dtype) != input.dtype) {
     return call.invoke("sum", {input, call["dim"], Number{true}});
   }
-  Dims sizes = input.layout.sizes;
-  sizes[dim] = 1;
-  TensorValue result = call.allocate(in_order_of(input.layout, sizes), input.dtype);
-  const TensorValue rows = moved_last(input, dim);
-  StatementBuilder statement = call.loop(rows.layout.sizes);
-  statement.reduce(moved_last(result, dim), statement.read(rows, input.dtype), Reduction::sum, {1});
-  return result;
+  return reduce_in_turn(call, input, dim, Reduction::sum);
 }
 
 /// The view that NumPy took of an array which had no elements yet. It stays within that array.
