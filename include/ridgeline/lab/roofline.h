@@ -31,7 +31,8 @@ Traffic count_traffic(std::span<const Tensor> read, std::span<const Tensor> writ
 double measure_roof(Traffic traffic, int threads, CacheState cache = CacheState::warm);
 
 /// The roof of "read", "write", "copy" and "add" (two reads to a write) at working sets from 16 KiB
-/// to `max_bytes`, each `factor` times the last. 0 bytes is eight times the last-level cache.
+/// to `max_bytes`, each `factor` times the last. 0 bytes is eight times the threads' last-level
+/// caches.
 std::vector<RoofPoint> measure_roofline(int threads, std::int64_t max_bytes = 0, int factor = 2);
 
 }  // namespace ridgeline::lab

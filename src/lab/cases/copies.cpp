@@ -5,9 +5,9 @@
 #include <random>
 
 #include "core/layout.h"
-#include "core/machine.h"
 #include "core/transfer.h"
 #include "ridgeline/factories.h"
+#include "ridgeline/threads.h"
 
 namespace ridgeline::lab {
 namespace {
@@ -73,12 +73,19 @@ Tensor aligned_bytes(std::int64_t count, std::int64_t alignment, Device device) 
   return block.slice(0, start, start + count);
 }
 
-std::vector<std::int64_t> rotation_order(std::int64_t working_set_bytes, CacheState cache) {
-  const std::int64_t footprint =
-      std::min(3 * core::machine().last_level_bytes, core::machine().memory_bytes / 16);
+std::int64_t cold_copies(std::int64_t working_set_bytes, int threads,
+                         const core::Machine& machine) {
   // Each copy brings handles and a closure through the cache, which outweigh tiny operands.
-  const std::int64_t each = std::max<std::int64_t>(working_set_bytes, 1024);
-  std::vector<std::int64_t> order(cache == CacheState::cold ? footprint / each + 1 : 1);
+  constexpr std::int64_t least_bytes = 1024;
+  const std::int64_t each = std::max(working_set_bytes, least_bytes);
+  // Nor is a thread given less than that, so a small call reaches few of a server's caches.
+  const auto sharers = static_cast<int>(std::min<std::int64_t>(threads, each / least_bytes));
+  return std::min(3 * machine.last_level_bytes_for(sharers), machine.memory_bytes / 4) / each + 1;
+}
+
+std::vector<std::int64_t> rotation_order(std::int64_t working_set_bytes, CacheState cache) {
+  std::vector<std::int64_t> order(
+      cache == CacheState::cold ? cold_copies(working_set_bytes, get_num_threads()) : 1);
   std::iota(order.begin(), order.end(), 0);
   std::shuffle(order.begin(), order.end(), std::mt19937());
   return order;

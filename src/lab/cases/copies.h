@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/machine.h"
 #include "lab/cases/elements.h"
 #include "ridgeline/lab/case.h"
 
@@ -12,8 +13,13 @@ namespace ridgeline::lab {
 /// An uninitialised uint8 vector.
 Tensor aligned_bytes(std::int64_t count, std::int64_t alignment, Device device = {});
 
-/// The copies of a working set to use in turn: one if warm, and if cold, enough that each has left
-/// the cache before its next turn. They are shuffled, so that no prefetcher runs on into the next.
+/// So many copies of a working set that each has left all the threads' caches before its next turn,
+/// as far as a quarter of the memory allows.
+std::int64_t cold_copies(std::int64_t working_set_bytes, int threads,
+                         const core::Machine& machine = core::machine());
+
+/// The copies of a working set to use in turn on the current threads: one if warm. They are
+/// shuffled, so that no prefetcher runs on into the next.
 std::vector<std::int64_t> rotation_order(std::int64_t working_set_bytes, CacheState cache);
 
 /// Each copy has the operands' strides, their alignment within a cache line and their overlaps.

@@ -178,7 +178,8 @@ Finalist best_method(const std::shared_ptr<Buffers>& buffers, Traffic traffic, i
   };
   const std::int64_t bytes = traffic.working_set_bytes();
   const bool reads_matter = traffic.bytes_read - traffic.bytes_updated > bytes / 8;
-  const bool from_main_memory = buffers->rotates() || bytes > core::machine().last_level_bytes / 2;
+  const bool from_main_memory =
+      buffers->rotates() || bytes > core::machine().last_level_bytes_for(threads) / 2;
   const std::vector<std::int64_t> parts = part_counts(bytes, threads);
   try_each(&Method::parts, parts);
   if (store == Store::plain && traffic.bytes_read > 0 && from_main_memory) {
@@ -212,7 +213,7 @@ std::vector<Timer> roof_timers(Traffic traffic, int threads, CacheState cache) {
   const Finalist fastest = std::ranges::min(finalists, {}, &Finalist::seconds);
   // Near the cache's size, a plain loop that has the cache to itself is no guide to the real
   // rounds.
-  const std::int64_t cache_bytes = core::machine().last_level_bytes;
+  const std::int64_t cache_bytes = core::machine().last_level_bytes_for(threads);
   const bool borderline = traffic.working_set_bytes() > cache_bytes / 2 &&
                           traffic.working_set_bytes() < 2 * cache_bytes;
   std::vector<Timer> timers;

@@ -55,11 +55,13 @@ double measure_roof(Traffic traffic, int threads, CacheState cache) {
   return roof_from(traffic, time_interleaved(timers, {.rounds = 5, .min_run_time = 0.01}));
 }
 
+std::int64_t roofline_end(int threads, const core::Machine& machine) {
+  return std::min(8 * machine.last_level_bytes_for(threads), machine.memory_bytes / 4);
+}
+
 std::vector<RoofPoint> measure_roofline(int threads, std::int64_t max_bytes, int factor) {
   constexpr std::int64_t min_bytes = 16 << 10;
-  if (max_bytes == 0) {
-    max_bytes = std::min(8 * core::machine().last_level_bytes, core::machine().memory_bytes / 8);
-  }
+  if (max_bytes == 0) max_bytes = roofline_end(threads);
   if (max_bytes < min_bytes || max_bytes > core::machine().memory_bytes / 2) {
     fail<ValueError>(
         "roofline: the largest size must be from 16 KiB to half of the memory, not {} bytes",
@@ -78,7 +80,7 @@ std::vector<RoofPoint> measure_roofline(int threads, std::int64_t max_bytes, int
   }
   // A moment's disturbance can cover all the quick points of a curve, so they get a second chance.
   for (std::size_t i = 0; i < points.size(); ++i) {
-    if (points[i].working_set_bytes > core::machine().last_level_bytes) continue;
+    if (points[i].working_set_bytes > core::machine().last_level_bytes_for(threads)) continue;
     points[i].bytes_per_second =
         std::max(points[i].bytes_per_second, measure_roof(traffics[i], threads));
   }
