@@ -122,8 +122,9 @@ struct Results {
   friend bool operator==(const Results&, const Results&) = default;
 };
 
-/// Results with no rows yet, for a run that starts now on this machine.
-Results start_results();
+/// Results with no rows yet, for a run that starts now on this machine. They note the commit of the
+/// checkout that holds `program`, which is by default the executable, or else the working folder.
+Results start_results(const std::filesystem::path& program = {});
 
 enum class Format : std::uint8_t { json, csv, markdown, html };
 

@@ -8,7 +8,7 @@
 #include <map>
 
 #include "lab/compare/shift.h"
-#include "lab/results/merge.h"
+#include "lab/results/notes.h"
 #include "lab/statistics.h"
 
 namespace ridgeline::lab {

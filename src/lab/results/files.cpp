@@ -1,3 +1,5 @@
+#include "lab/results/files.h"
+
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -9,7 +11,6 @@
 
 #include "core/fail.h"
 #include "lab/results/destination.h"
-#include "lab/results/formats.h"
 #include "lab/results/json_text.h"
 #include "lab/results/text.h"
 
@@ -32,18 +33,21 @@ auto open_file(const fs::path& path, const char* mode) {
   return owned(std::fopen(path.c_str(), mode));
 }
 
-void write_text(std::FILE* file, std::string_view text) {
-  check(std::fwrite(text.data(), 1, text.size(), file) == text.size() && std::fflush(file) == 0);
+void write_text(std::FILE* file, const Writer& writer) {
+  writer([file](std::string_view text) {
+    check(std::fwrite(text.data(), 1, text.size(), file) == text.size());
+  });
+  check(std::fflush(file) == 0);
 }
 
 /// A duplicate shares the descriptor's position, so the text follows what has been printed there.
-void write_to_stream(const Destination& stream, std::string_view text) {
+void write_to_stream(const Destination& stream, const Writer& text) {
   if (!stream.descriptor) return write_text(open_file(stream.path, "ae").get(), text);
   std::fflush(stdout);
   write_text(owned(fdopen(fcntl(*stream.descriptor, F_DUPFD_CLOEXEC, 0), "w")).get(), text);
 }
 
-void replace_file(const fs::path& path, std::string_view text) {
+void replace_file(const fs::path& path, const Writer& text) {
   const fs::file_status old = fs::status(path);
   const fs::path temporary =
       path.parent_path() / fmt::format(".ridgeline-{}-{:x}", getpid(), std::random_device()());
@@ -53,7 +57,7 @@ void replace_file(const fs::path& path, std::string_view text) {
     check(fsync(fileno(file.get())) == 0);
     if (fs::exists(old)) fs::permissions(temporary, old.permissions());
     fs::rename(temporary, path);
-  } catch (const std::system_error&) {
+  } catch (...) {
     unlink(temporary.c_str());
     throw;
   }
@@ -61,8 +65,11 @@ void replace_file(const fs::path& path, std::string_view text) {
 
 std::string read_file(const fs::path& path) {
   const auto file = open_file(path, "re");
-  if (fs::is_regular_file(path)) check_results_size(fs::file_size(path));
   std::string text;
+  if (fs::is_regular_file(path)) {
+    check_results_size(fs::file_size(path));
+    text.reserve(fs::file_size(path));
+  }
   std::array<char, 65536> block{};
   while (std::feof(file.get()) == 0) {
     const std::size_t length = std::fread(block.data(), 1, block.size(), file.get());
@@ -73,29 +80,39 @@ std::string read_file(const fs::path& path) {
   return text;
 }
 
+void write_format(const Results& results, Format format, const Sink& sink) {
+  switch (format) {
+    case Format::csv:
+      return sink(render_csv(results));
+    case Format::markdown:
+      return sink(render_markdown(results));
+    case Format::html:
+      return sink(render_html(results));
+    default:
+      return write_json(results, sink);
+  }
+}
+
 }  // namespace
 
 std::string render(const Results& results, Format format) {
-  switch (format) {
-    case Format::csv:
-      return render_csv(results);
-    case Format::markdown:
-      return render_markdown(results);
-    case Format::html:
-      return render_html(results);
-    default:
-      return render_json(results);
+  std::string text;
+  write_format(results, format, [&](std::string_view piece) { text += piece; });
+  return text;
+}
+
+void write_file(const fs::path& path, const Writer& writer) {
+  try {
+    const Destination destination = destination_of(path);
+    if (destination.is_stream) return write_to_stream(destination, writer);
+    replace_file(destination.path, writer);
+  } catch (const std::system_error& error) {
+    fail_to_write(path, error.code());
   }
 }
 
 void write_results(const Results& results, const fs::path& path, Format format) {
-  try {
-    const Destination destination = destination_of(path);
-    if (destination.is_stream) return write_to_stream(destination, render(results, format));
-    replace_file(destination.path, render(results, format));
-  } catch (const std::system_error& error) {
-    fail_to_write(path, error.code());
-  }
+  write_file(path, [&](const Sink& sink) { write_format(results, format, sink); });
 }
 
 Results read_results(const fs::path& path) {

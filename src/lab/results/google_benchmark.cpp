@@ -138,17 +138,18 @@ class RowReader {
 
 }  // namespace
 
-Json to_google_benchmark(const Results& results) {
-  Json entries = Json::array();
+void write_google_benchmark(const Results& results, const Sink& sink) {
+  sink(fmt::format("\"context\": {},\n", context_of(results).dump(1)));
+  ListWriter entries("benchmarks", sink);
   for (std::size_t family = 0; family < results.rows.size(); ++family) {
     // An entry with no time would spoil or stop compare.py's overall mean.
     const Row& row = results.rows[family];
     if (!row.timed()) continue;
     for (std::size_t i = 0; i < row.times.size(); ++i) {
-      if (std::isfinite(row.times[i])) entries.push_back(repetition_of(row, family, i));
+      if (std::isfinite(row.times[i])) entries.add(repetition_of(row, family, i));
     }
   }
-  return {{"context", context_of(results)}, {"benchmarks", std::move(entries)}};
+  entries.finish();
 }
 
 Results from_google_benchmark(const JsonNode& document) {

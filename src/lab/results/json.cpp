@@ -151,15 +151,28 @@ void decode(const JsonNode& node, T& value) {
 
 }  // namespace
 
-std::string render_json(const Results& results) {
-  Json document = to_google_benchmark(results);
-  Json& own = document["ridgeline"] = {{"format_version", format_version}};
-  for_fields(results, [&](const char* key, const auto& member) { own[key] = encode(member); });
-  return document.dump(1) + '\n';
+void write_json(const Results& results, const Sink& sink) {
+  sink("{\n");
+  write_google_benchmark(results, sink);
+  sink(fmt::format(",\n\"ridgeline\": {{\n\"format_version\": {}", format_version));
+  for_fields(results, [&]<class T>(const char* key, const T& member) {
+    sink(",\n");
+    if constexpr (std::ranges::range<T> && !std::is_same_v<T, std::string>) {
+      ListWriter list(key, sink);
+      for (const auto& item : member) list.add(encode(item));
+      list.finish();
+    } else {
+      sink(fmt::format("\"{}\": {}", key, encode(member).dump(1)));
+    }
+  });
+  sink("\n}\n}\n");
 }
 
 Results parse_results(std::string_view json) {
-  const Json parsed = parse_json(json);
+  const Json parsed = parse_json(json, /*sufficient_member=*/"ridgeline");
+  if (parsed.contains("ridgeline_comparison")) {
+    fail<ValueError>("it holds a comparison, and not the results of a run");
+  }
   if (!parsed.contains("ridgeline") && !parsed.contains("benchmarks")) {
     fail<ValueError>(
         "not a results file of Ridgeline or Google Benchmark: it has no \"benchmarks\" member");

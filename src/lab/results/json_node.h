@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "core/fail.h"
-#include "ridgeline/lab/results.h"
+#include "lab/results/formats.h"
 
 namespace ridgeline::lab {
 
@@ -78,8 +78,25 @@ struct JsonNode {
   }
 };
 
-/// The "context" and "benchmarks" of a Google Benchmark file.
-Json to_google_benchmark(const Results& results);
+/// Writes the items of a list as they come, each on a line.
+class ListWriter {
+ public:
+  ListWriter(std::string_view key, const Sink& sink) : sink_(sink) {
+    sink_(fmt::format("\"{}\": [", key));
+  }
+  void add(const Json& item) {
+    sink_(std::exchange(is_empty_, false) ? "\n  " : ",\n  ");
+    sink_(item.dump());
+  }
+  void finish() const { sink_("\n]"); }
+
+ private:
+  const Sink& sink_;
+  bool is_empty_ = true;
+};
+
+/// The members "context" and "benchmarks" of a Google Benchmark file.
+void write_google_benchmark(const Results& results, const Sink& sink);
 Results from_google_benchmark(const JsonNode& document);
 
 }  // namespace ridgeline::lab

@@ -29,6 +29,8 @@ class LimitChecker {
     }
   }
 
+  std::size_t depth() const { return members_.size(); }
+
  private:
   void open() {
     if (members_.size() == max_depth) {
@@ -54,25 +56,44 @@ std::size_t bare_word_length(std::string_view text) {
   return 0;
 }
 
-/// The text with null for each bare word. Throws ValueError if it is past a limit.
-std::string checked_json(std::string_view text) {
-  std::string json;
-  json.reserve(text.size());
+struct Survey {
+  std::vector<std::string_view> bare_words;
+  std::string_view member;  ///< the text of the object that was asked for, if there is one
+};
+
+/// Throws ValueError if the text is past a limit.
+Survey survey(std::string_view text, std::string_view member) {
+  Survey found;
   LimitChecker limits;
-  bool in_string = false;
-  while (!text.empty()) {
-    if (const std::size_t length = in_string ? 0 : bare_word_length(text); length > 0) {
-      json += "null";
-      text.remove_prefix(length);
-      continue;
+  std::string_view last_string;
+  std::size_t member_start = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '"') {
+      const std::size_t start = ++i;
+      while (i < text.size() && text[i] != '"') i += text[i] == '\\' ? 2 : 1;
+      last_string = text.substr(start, i - start);
+    } else if (const std::size_t length = bare_word_length(text.substr(i)); length > 0) {
+      found.bare_words.push_back(text.substr(i, length));
+      i += length - 1;
+    } else {
+      if (text[i] == '{' && limits.depth() == 1) member_start = last_string == member ? i : 0;
+      limits.see(text[i]);
+      if (text[i] == '}' && limits.depth() == 1 && member_start > 0)
+        found.member = text.substr(member_start, i + 1 - member_start);
     }
-    if (text.front() == '"') in_string = !in_string;
-    if (!in_string) limits.see(text.front());
-    const std::string_view piece = text.substr(0, text.front() == '\\' ? 2 : 1);
-    json += piece;
-    text.remove_prefix(piece.size());
   }
-  return json;
+  return found;
+}
+
+/// `words` are parts of `text`, in order.
+std::string with_nulls(std::string_view text, const std::vector<std::string_view>& words) {
+  std::string json;
+  const char* rest = text.begin();
+  for (const std::string_view word : words) {
+    json.append(rest, word.begin()).append("null");
+    rest = word.end();
+  }
+  return json.append(rest, text.end());
 }
 
 }  // namespace
@@ -81,12 +102,18 @@ void check_results_size(std::uintmax_t bytes) {
   if (bytes > max_bytes) fail<ValueError>("it has more than the limit of {} bytes", max_bytes);
 }
 
-nlohmann::ordered_json parse_json(std::string_view text) {
+nlohmann::ordered_json parse_json(std::string_view text, const std::string& sufficient_member) {
   if (text.empty()) fail<ValueError>("it is empty");
   check_results_size(text.size());
+  using Json = nlohmann::ordered_json;
+  const auto [bare_words, member] = survey(text, sufficient_member);
   try {
-    return nlohmann::ordered_json::parse(checked_json(text));
-  } catch (const nlohmann::ordered_json::exception& error) {
+    if (!bare_words.empty()) return Json::parse(with_nulls(text, bare_words));
+    if (member.empty() || !Json::accept(text)) return Json::parse(text);
+    Json document;
+    document[sufficient_member] = Json::parse(member);
+    return document;
+  } catch (const Json::exception& error) {
     const std::string_view cause = error.what();
     fail<ValueError>("not valid JSON: {}", printable(cause.substr(cause.find("] ") + 2, 200)));
   }

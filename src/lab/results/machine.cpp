@@ -7,7 +7,8 @@
 #include <ctime>
 #include <fstream>
 
-#include "ridgeline/lab/results.h"
+#include "lab/results/notes.h"
+#include "lab/results/text.h"
 
 namespace ridgeline::lab {
 namespace {
@@ -53,12 +54,19 @@ MachineDescription describe_machine() {
           .system = fmt::format("{} {} {}", system.sysname, system.release, system.machine)};
 }
 
-Results start_results() {
+Results start_results(const std::filesystem::path& program) {
   std::error_code unknown;
-  return {.date = fmt::format("{:%FT%T}+00:00", fmt::gmtime(std::time(nullptr))),
-          .executable = std::filesystem::read_symlink("/proc/self/exe", unknown),
-          .library_version = RIDGELINE_VERSION,
-          .machine = describe_machine()};
+  Results results{.date = fmt::format("{:%FT%T}+00:00", fmt::gmtime(std::time(nullptr))),
+                  .executable = std::filesystem::read_symlink("/proc/self/exe", unknown),
+                  .library_version = RIDGELINE_VERSION,
+                  .machine = describe_machine()};
+  if (const int count = std::ssize(core::machine().last_level_caches); count > 1) {
+    results.notes.emplace_back(caches_note,
+                               fmt::format("{}, of {} in all", count,
+                                           size_text(core::machine().last_level_bytes_for(count))));
+  }
+  note_commit(results, program.empty() ? results.executable : program.native());
+  return results;
 }
 
 }  // namespace ridgeline::lab

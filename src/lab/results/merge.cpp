@@ -6,6 +6,7 @@
 #include <map>
 
 #include "core/fail.h"
+#include "lab/results/notes.h"
 #include "lab/results/text.h"
 
 namespace ridgeline::lab {
@@ -54,25 +55,31 @@ void check_disjoint(const std::vector<ShardFile>& shards) {
   }
 }
 
-}  // namespace
-
-std::string machine_differences(const MachineDescription& a, const MachineDescription& b) {
-  std::vector<std::string> differences;
-  const Properties others = environment({.machine = b});
-  for (const auto& [key, value] : environment({.machine = a})) {
-    const auto other = std::ranges::find(others, key, &Properties::value_type::first);
-    if (other == others.end() || other->second == value) continue;
-    differences.push_back(printable(fmt::format("{}: {} vs {}", key, value, other->second)));
+void check_one_sweep(const std::vector<ShardFile>& shards) {
+  for (const auto& [note, fault] : {std::pair{sweep_note, "are not shards of one sweep"},
+                                    {commit_note, "are from different commits"}}) {
+    const ShardFile* first = nullptr;
+    for (const ShardFile& shard : shards) {
+      // A commit's first word is its hash. Checkouts may differ in what they have changed.
+      const auto key = [name = note](const ShardFile& one) {
+        const std::string_view text = note_of(one.results, name);
+        return name == commit_note ? text.substr(0, text.find(' ')) : text;
+      };
+      if (key(shard).empty()) continue;
+      if (first == nullptr) first = &shard;
+      if (key(shard) == key(*first)) continue;
+      fail<ValueError>("merge: {} and {} {}: {} vs {}", first->path, shard.path, fault,
+                       printable(key(*first)), printable(key(shard)));
+    }
   }
-  if (a.frequency_scaling != b.frequency_scaling) {
-    differences.emplace_back("Frequency scaling: on in only one");
-  }
-  return fmt::format("{}", fmt::join(differences, "; "));
 }
+
+}  // namespace
 
 Merged merge_shards(std::vector<ShardFile> shards, bool allow_missing) {
   std::ranges::stable_sort(shards, {}, [](const ShardFile& s) { return s.results.shard.index; });
   check_numbers(shards);
+  check_one_sweep(shards);
   check_disjoint(shards);
 
   const ShardFile& first = shards.at(0);
@@ -93,9 +100,9 @@ Merged merge_shards(std::vector<ShardFile> shards, bool allow_missing) {
     whole.date = std::min(whole.date, part.date);
     whole.interrupted = whole.interrupted || part.interrupted;
     if (part.interrupted) merged.warnings.push_back(path + " is incomplete");
-    if (part.library_version != whole.library_version) {
+    if (const std::string text = version_differences(first.results, part); !text.empty()) {
       merged.warnings.push_back(
-          fmt::format("{} and {} are from different versions of Ridgeline", first.path, path));
+          fmt::format("{} and {} used different versions: {}", first.path, path, text));
     }
 
     // The nodes of a cluster have different names, which is no cause for a warning.

@@ -22,7 +22,4 @@ struct Merged {
 /// With `allow_missing`, an absent shard only marks the results as incomplete.
 Merged merge_shards(std::vector<ShardFile> shards, bool allow_missing);
 
-/// What both descriptions know and disagree on, such as "processors: 2 vs 8". It may be empty.
-std::string machine_differences(const MachineDescription& a, const MachineDescription& b);
-
 }  // namespace ridgeline::lab
