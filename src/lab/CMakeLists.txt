@@ -7,7 +7,7 @@ ridgeline_layer(lab
   USES core)
 target_link_libraries(layer_lab PRIVATE CLI11::CLI11 hwy::hwy nlohmann_json::nlohmann_json)
 ridgeline_library(ridgeline_lab lab layer_lab)
-target_link_libraries(ridgeline_lab PUBLIC ridgeline::core PRIVATE hwy::hwy)
+target_link_libraries(ridgeline_lab PUBLIC ridgeline::core PRIVATE hwy::hwy ${CMAKE_DL_LIBS})
 set_source_files_properties(results/machine.cpp PROPERTIES
   COMPILE_DEFINITIONS RIDGELINE_VERSION="${PROJECT_VERSION}")
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ridgeline import _lab
-from ridgeline.lab._measurement import Measurement, adopted, text_of
+from ridgeline.lab._measurement import Measurement, TaskSpec, adopted, task_of, text_of
 
 
 class Compare:
@@ -36,15 +36,23 @@ class Compare:
         print(self)
 
     def __str__(self) -> str:
-        return _lab.compare_table([_cell(one) for one in self._results], self._trim, self._color)
+        subjects: dict[TaskSpec, list[object]] = {}
+        cells = []
+        for one in self._results:
+            others = subjects.setdefault(one.task_spec, [])
+            if task_of(one) not in others:
+                others.append(task_of(one))
+            cells.append(_cell(one, others.index(task_of(one)) + 1))
+        return _lab.compare_table(cells, self._trim, self._color)
 
 
-def _cell(measurement: Measurement) -> _lab.Measurement:
+def _cell(measurement: Measurement, number: int) -> _lab.Measurement:
+    """`number` counts the callables that have been timed under the same names."""
     task = measurement.task_spec
     cell = _lab.Measurement(measurement.number_per_run, measurement.raw_times)
     cell.task_spec = _lab.TaskSpec(
         label=text_of(task.label) or " ",  # Tasks with no label share a table.
-        sub_label=text_of(measurement.as_row_name),
+        sub_label=text_of(measurement.as_row_name) + (f"#{number}" if number > 1 else ""),
         description=text_of(task.description),
         env=text_of(task.env),
         num_threads=task.num_threads,

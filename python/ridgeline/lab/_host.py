@@ -9,10 +9,16 @@ from typing import Any
 
 import ridgeline
 
-_NOTED_LIBRARIES = ("torch", "numpy", "numba", "numexpr", "jax", "triton")
+_NOTED_LIBRARIES = ("torch", "numpy", "scipy", "numba", "numexpr", "jax", "triton")
+# Numba resets OpenMP's count, which is PyTorch's, when it is first asked for its own. So PyTorch's
+# is read first and set last.
+_THREADED_LIBRARIES = ("numba", "numexpr", "torch")
 # How long idle OpenMP threads spin. Less could put them to sleep between timed calls, and more
 # delays each implementation's turn, which starts only when all threads sleep.
 _SPIN_MILLISECONDS = 2
+
+_former_counts: list[dict[str, int]] = [{}]
+"""What each open `threads` will put back."""
 
 
 def loaded_torch() -> Any:
@@ -20,19 +26,33 @@ def loaded_torch() -> Any:
     return sys.modules.get("torch")
 
 
+def _loaded_pools() -> dict[str, Any]:
+    """The loaded libraries whose thread counts only Python can set. The C++ side sets BLAS's."""
+    return {name: module for name in _THREADED_LIBRARIES if (module := sys.modules.get(name))}
+
+
+def set_threads(count: int) -> None:
+    """Gives each loaded library this many threads, until the enclosing `threads` ends."""
+    pools = _loaded_pools()
+    for name, module in reversed(pools.items()):
+        _former_counts[-1].setdefault(name, module.get_num_threads())
+    for name, module in pools.items():
+        allowed = min(count, module.config.NUMBA_NUM_THREADS) if name == "numba" else count
+        if module.get_num_threads() != allowed:
+            module.set_num_threads(allowed)
+
+
 @contextlib.contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    """Gives PyTorch this many threads for a while."""
-    torch = loaded_torch()
-    if torch is None:
-        yield
-        return
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
+def threads(count: int) -> Iterator[None]:
+    """Gives PyTorch, Numba and NumExpr this many threads for a while."""
+    _former_counts.append(former := {})
     try:
+        set_threads(count)
         yield
     finally:
-        torch.set_num_threads(before)
+        _former_counts.pop()
+        for name, before in former.items():
+            sys.modules[name].set_num_threads(before)
 
 
 @contextlib.contextmanager
@@ -52,21 +72,26 @@ def _brief_spinning() -> Iterator[None]:
 
 @contextlib.contextmanager
 def threads_for_rounds() -> Iterator[None]:
-    """Gives Ridgeline and PyTorch the smaller of their two thread counts for a while."""
+    """Gives all libraries the smaller of Ridgeline's and PyTorch's thread counts for a while."""
     before = ridgeline.get_num_threads()
     count = min(before, (loaded_torch() or ridgeline).get_num_threads())
     ridgeline.set_num_threads(count)
     try:
-        with torch_threads(count), _brief_spinning():
+        with threads(count), _brief_spinning():
             yield
     finally:
         ridgeline.set_num_threads(before)
 
 
+def follow_our_threads() -> None:
+    """Gives Ridgeline's thread count to other libraries, such as one that a case has imported."""
+    set_threads(ridgeline.get_num_threads())
+
+
 def begin_case() -> None:
-    """Does for PyTorch and NumPy what the lab has done for Ridgeline: sets threads and seeds."""
+    """Does for other libraries what the lab has done for Ridgeline: sets threads and seeds."""
+    follow_our_threads()
     if torch := loaded_torch():
-        torch.set_num_threads(ridgeline.get_num_threads())
         torch.manual_seed(0)
     if numpy := sys.modules.get("numpy"):
         numpy.random.seed(0)

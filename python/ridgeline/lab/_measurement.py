@@ -2,9 +2,9 @@
 
 import dataclasses
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ridgeline import _lab
 
@@ -56,6 +56,8 @@ class Measurement:
     raw_times: list[float]
     task_spec: TaskSpec
     metadata: dict[Any, Any] | None = None
+    # Which callable was timed, where the task's names do not say. It is no field of the dataclass.
+    _subject = cast(str | None, None)
 
     def __post_init__(self) -> None:
         self._bandwidth: Bandwidth | None = None
@@ -121,9 +123,9 @@ class Measurement:
     @staticmethod
     def merge(measurements: Iterable["Measurement"]) -> list["Measurement"]:
         """Joins those of equal tasks. Blocks are scaled to one call and metadata is dropped."""
-        groups: dict[TaskSpec, list[Measurement]] = {}
-        for one in measurements:
-            groups.setdefault(one.task_spec, []).append(one)
+        groups: dict[Hashable, list[Measurement]] = {}
+        for one in map(adopted, measurements):
+            groups.setdefault(task_of(one), []).append(one)
         return [pooled(group) for group in groups.values()]
 
     def __repr__(self) -> str:
@@ -179,6 +181,11 @@ def adopted(measurement: Any) -> Measurement:
     return Measurement(measurement.number_per_run, measurement.raw_times, task)
 
 
+def task_of(measurement: Measurement) -> Hashable:
+    """Measurements for which this is equal have timed the same thing."""
+    return measurement.task_spec, measurement._subject
+
+
 def counted_bytes(measurement: Measurement) -> tuple[int, ...] | None:
     return measurement._bandwidth and measurement._bandwidth[:3]
 
@@ -187,6 +194,7 @@ def pooled(group: list[Measurement]) -> Measurement:
     """All the times of a group with one task, and their best roof if their bytes agree."""
     group = [adopted(one) for one in group]
     whole = Measurement(1, [seconds for one in group for seconds in one.times], group[0].task_spec)
+    whole._subject = group[0]._subject
     if len({counted_bytes(one) for one in group}) == 1:
         whole._bandwidth = max((one._bandwidth for one in group if one._bandwidth), default=None)
     return whole

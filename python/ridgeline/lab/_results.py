@@ -10,7 +10,14 @@ from pathlib import Path
 from ridgeline import _lab
 from ridgeline._lab import Format, Row
 from ridgeline.lab import _host
-from ridgeline.lab._measurement import Measurement, adopted, counted_bytes, pooled, text_of
+from ridgeline.lab._measurement import (
+    Measurement,
+    adopted,
+    counted_bytes,
+    pooled,
+    task_of,
+    text_of,
+)
 
 AnyPath = str | os.PathLike[str]
 
@@ -54,7 +61,8 @@ class Outputs:
             kind = _format_of(path, default)
             if self.paths.setdefault(kind, path) != path:
                 raise ValueError(f"{path}: {self.paths[kind]} has that format already")
-        self._files = _lab.Outputs({kind: os.fsencode(path) for kind, path in self.paths.items()})
+        encoded = {kind: os.fsencode(path) for kind, path in self.paths.items()}
+        self._files = _lab.Outputs(encoded, os.fsencode(sys.argv[0] or "-"))
 
     def save(self, rows: Callable[[], list[Row]]) -> None:
         """Stores the rows so far, so that they outlive the process."""
@@ -120,7 +128,7 @@ def arranged(rows: list[Row]) -> list[Row]:
 def rows_of(measurements: Iterable[Measurement]) -> list[Row]:
     groups: dict[Hashable, list[Measurement]] = {}
     for one in map(adopted, measurements):
-        groups.setdefault((one.task_spec, counted_bytes(one)), []).append(one)
+        groups.setdefault((task_of(one), counted_bytes(one)), []).append(one)
     # A lone env is left out of the names, so that the files of two builds can be compared.
     names_env = len({group[0].task_spec.env for group in groups.values()}) > 1
     return [_row_of(group, names_env) for group in groups.values()]

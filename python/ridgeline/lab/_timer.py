@@ -3,10 +3,13 @@
 import contextlib
 import enum
 import functools
+import inspect
 import re
 import textwrap
 import time
 import timeit
+import uuid
+import weakref
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -33,13 +36,15 @@ def timer() -> float:
 
 
 _DEFAULT_TIMER = timer
+_identities: weakref.WeakKeyDictionary[object, str] = weakref.WeakKeyDictionary()
 
 
 class Timer:
     """Times `stmt`, which is source text or a callable of no arguments, in blocks of calls.
 
-    `setup` runs, untimed, before each block, and both see `globals`. While it measures, Ridgeline
-    and PyTorch have `num_threads` threads. The labels place a Measurement in `Compare`'s tables.
+    `setup` runs, untimed, before each block, and both see `globals`. While it measures, Ridgeline,
+    PyTorch, Numba, NumExpr and BLAS have `num_threads` threads. The labels place a Measurement in
+    `Compare`'s tables.
 
     With `roof`, the calls that warm up are watched for the bytes that `stmt` reads and
     writes, and each Measurement has `bytes_per_second` and `fraction_of_roof`.
@@ -76,6 +81,7 @@ class Timer:
         self._task_spec = TaskSpec(
             text, _tidy(setup), "", label, sub_label, description, env, num_threads
         )
+        self._subject = None if isinstance(stmt, str) or sub_label else _identity_of(stmt)
         self._globals = dict(globals or {})
         if "torch" not in self._globals and re.search(r"\btorch\b", f"{text}\n{setup}"):
             with contextlib.suppress(ModuleNotFoundError):  # The word may be in a string.
@@ -126,9 +132,9 @@ class Timer:
 
     def _take(self, rule: Callable[..., _lab.Measurement], *arguments: object) -> Measurement:
         threads = self._task_spec.num_threads
-        with _host.torch_threads(threads):
+        with _host.threads(threads):
             # `timeit` promises a number of calls, so its own warm-up is watched. The other rules
-            # size their blocks by the first one's time, which watching would spoil.
+            # size their blocks by their times, which watching would spoil.
             if self._must_count and rule is not _lab.timeit:
                 self._block(WATCHED_CALLS)
             blocks = rule(
@@ -136,6 +142,7 @@ class Timer:
             )
         traffic = self._traffic
         measurement = Measurement(blocks.number_per_run, blocks.raw_times, self._task_spec)
+        measurement._subject = self._subject
         if traffic is not None:
             measurement._bandwidth = Bandwidth(
                 traffic.bytes_read,
@@ -168,6 +175,23 @@ class Timer:
 
 def _tidy(source: str) -> str:
     return textwrap.dedent(source).removeprefix("\n").rstrip()
+
+
+def _identity_of(function: Callable[..., object]) -> str:
+    """Tells apart callables of one name, such as two lambdas or two partials of one function."""
+    if inspect.ismethod(function):  # Each look-up makes a new one.
+        return f"{_identity_of(function.__func__)} of {_token_of(function.__self__)}"
+    if inspect.isfunction(function) and "<" not in function.__qualname__:
+        # This is the same in all of a program's processes.
+        return f"{function.__qualname__}:{function.__code__.co_firstlineno}"
+    return _token_of(function)
+
+
+def _token_of(value: object) -> str:
+    try:
+        return _identities.setdefault(value, uuid.uuid4().hex)
+    except TypeError:  # It has no hash or no weak references.
+        return uuid.uuid4().hex
 
 
 def _name_of(function: Callable[..., object]) -> str:

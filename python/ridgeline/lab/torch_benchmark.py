@@ -9,7 +9,7 @@ from ridgeline.lab import _fuzzer
 from ridgeline.lab._arrays import ArrayName
 from ridgeline.lab._compare import Compare
 from ridgeline.lab._fuzzer import FuzzedParameter, FuzzedTensor, ParameterAlias, Parameters
-from ridgeline.lab._host import torch_threads
+from ridgeline.lab._host import threads
 from ridgeline.lab._measurement import Measurement, TaskSpec
 from ridgeline.lab._timer import Language, Timer, timer
 
@@ -61,7 +61,7 @@ class Fuzzer(_fuzzer.Fuzzer):
 
 def set_torch_threads(n: int) -> contextlib.AbstractContextManager[None]:
     """Gives PyTorch `n` threads inside a `with` statement."""
-    return torch_threads(n)
+    return threads(n)
 
 
 def select_unit(t: float) -> tuple[str, float]:

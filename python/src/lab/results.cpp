@@ -63,9 +63,10 @@ struct PendingResults {
 /// The files of a run whose rows are measured in Python.
 class RowOutputs {
  public:
-  explicit RowOutputs(const Paths& paths)
+  RowOutputs(const Paths& paths, const nb::bytes& script)
       : outputs_(paths_of(paths)),
-        is_drawn_(paths.contains(Format::json) || paths.contains(Format::html)) {}
+        is_drawn_(paths.contains(Format::json) || paths.contains(Format::html)),
+        started_(lab::start_results(path_of(script))) {}
 
   void save(const std::function<std::vector<Row>()>& rows, const lab::Properties& notes) {
     outputs_.save([&] { return results_of(rows(), notes); });
@@ -114,13 +115,13 @@ class RowOutputs {
   lab::Results results_of(std::vector<Row> rows, lab::Properties notes) const {
     lab::Results results = started_;
     results.rows = std::move(rows);
-    results.notes = std::move(notes);
+    std::ranges::move(notes, std::back_inserter(results.notes));
     return results;
   }
 
   lab::Outputs outputs_;
   bool is_drawn_;
-  lab::Results started_ = lab::start_results();
+  lab::Results started_;
 };
 
 /// What `bench` prints. The rows of a suite, and of a case, must be together.
@@ -181,7 +182,7 @@ void bind_results(nb::module_& module) {
       .value("markdown", Format::markdown)
       .value("html", Format::html);
   nb::class_<RowOutputs>(module, "Outputs")
-      .def(nb::init<const Paths&>(), "paths"_a)
+      .def(nb::init<const Paths&, const nb::bytes&>(), "paths"_a, "script"_a)
       .def("save", &RowOutputs::save, "rows"_a, "notes"_a)
       .def("finish", &RowOutputs::finish, "rows"_a, "notes"_a, "interrupted"_a)
       .def("finish_at_exit", &RowOutputs::finish_at_exit, "rows"_a, "notes"_a, "notice"_a)

@@ -29,8 +29,8 @@ double estimate_call(const Timer& timer, double block_seconds) {
   for (std::int64_t calls = 1;; calls *= 4) {
     double seconds = timer.time_block(calls);
     if (seconds < block_seconds && calls < largest_block) continue;
-    // One interruption would leave every later block too short.
-    if (calls > 1 || seconds < long_call) seconds = std::min(seconds, timer.time_block(calls));
+    // One interruption, or a second call that compiles, would leave every later block too short.
+    seconds = std::min(seconds, timer.time_block(calls));
     if (seconds >= block_seconds / 2 || calls >= largest_block) return seconds / calls;
   }
 }

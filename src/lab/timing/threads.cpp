@@ -9,6 +9,8 @@
 #include <string>
 #include <thread>
 
+#include "lab/timing/thread_pools.h"
+
 namespace ridgeline::lab {
 namespace {
 
@@ -26,6 +28,18 @@ bool is_running(const std::filesystem::path& task) {
 }
 
 }  // namespace
+
+ThreadCount::ThreadCount(int count) {
+  // All are read before any is set, since one library's count may follow another's.
+  for (const ThreadPool& pool : loaded_thread_pools()) {
+    if (const int before = pool.get(); before != count) changed_.emplace_back(pool.set, before);
+  }
+  for (const auto& [set, before] : changed_) set(count);
+}
+
+ThreadCount::~ThreadCount() {
+  for (const auto& [set, before] : changed_) set(before);
+}
 
 void wait_for_idle_threads() {
   thread_local std::set<std::string> tireless;

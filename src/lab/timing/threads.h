@@ -1,24 +1,25 @@
 // The state of the process's threads while something is timed.
 #pragma once
 
+#include <utility>
+#include <vector>
+
 #include "ridgeline/threads.h"
 
 namespace ridgeline::lab {
 
-/// Sets the thread count for a scope.
+/// For a scope, sets the thread count of Ridgeline and of each OpenMP runtime and BLAS that is
+/// loaded.
 class ThreadCount {
  public:
-  explicit ThreadCount(int count) { change_to(count); }
-  ~ThreadCount() { change_to(before_); }
+  explicit ThreadCount(int count);
+  ~ThreadCount();
   ThreadCount(const ThreadCount&) = delete;
   ThreadCount& operator=(const ThreadCount&) = delete;
 
  private:
-  static void change_to(int count) {
-    if (count != get_num_threads()) set_num_threads(count);
-  }
-
-  int before_ = get_num_threads();
+  /// The setter and the former count of each library that had another.
+  std::vector<std::pair<void (*)(int), int>> changed_;
 };
 
 /// Waits until no other thread of this process is running, whichever library owns it. A thread

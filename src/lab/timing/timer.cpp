@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
 
 #include "core/fail.h"
@@ -19,17 +20,30 @@ void check_seconds(std::string_view what, double seconds) {
   }
 }
 
-std::int64_t block_size_for(const Timer& timer, double budget) {
+struct FirstBlock {
+  std::int64_t calls = 1;
+  double seconds = 0;
+};
+
+/// A size must be long enough twice running, since a first call may compile or start threads. The
+/// second of those blocks is the first to count, unless it is still far quicker than the one
+/// before.
+FirstBlock first_block(const Timer& timer, double budget) {
   std::array<double, 5> empty_blocks{};
   for (double& seconds : empty_blocks) seconds = timer.time_block(0);
   const double overhead = median(empty_blocks);
 
-  std::int64_t size = 1;
-  for (; size < largest_block; size *= 10) {
-    const double seconds = timer.time_block(size);
-    if ((overhead <= 1e-4 * seconds && seconds >= budget / 1000) || seconds > budget) break;
+  FirstBlock block;
+  for (double previous = INFINITY;;) {
+    block.seconds = timer.time_block(block.calls);
+    const bool hides_clock = overhead <= 1e-4 * block.seconds && block.seconds >= budget / 1000;
+    if (!hides_clock && block.seconds <= budget && block.calls < largest_block) {
+      block.calls *= 10;
+      previous = INFINITY;
+    } else if (2 * block.seconds > std::exchange(previous, block.seconds)) {
+      return block;
+    }
   }
-  return size;
 }
 
 /// Adds blocks until `is_enough(measurement, seconds so far)`.
@@ -37,16 +51,13 @@ template <class Rule>
 Measurement collect(const Timer& timer, double budget, const BlockCallback& callback,
                     const Rule& is_enough) {
   const ThreadCount threads(timer.task_spec().num_threads);
-  Measurement result{.number_per_run = block_size_for(timer, budget),
-                     .task_spec = timer.task_spec()};
-  double total = 0;
-  do {
-    const double seconds = timer.time_block(result.number_per_run);
+  auto [calls, seconds] = first_block(timer, budget);
+  Measurement result{.number_per_run = calls, .task_spec = timer.task_spec()};
+  for (double total = seconds;; total += seconds = timer.time_block(calls)) {
     result.raw_times.push_back(seconds);
-    total += seconds;
-    if (callback) callback(result.number_per_run, seconds);
-  } while (!is_enough(result, total));
-  return result;
+    if (callback) callback(calls, seconds);
+    if (is_enough(result, total)) return result;
+  }
 }
 
 }  // namespace
@@ -65,6 +76,11 @@ Timer Timer::of_blocks(Block block, TaskSpec task) {
   Timer timer;
   timer.block_ = std::move(block);
   timer.task_ = std::move(task);
+  // Equal tasks are merged, so timers that nothing tells apart get a number.
+  static constinit std::atomic<int> unnamed = 0;
+  TaskSpec& named = timer.task_;
+  if (named.stmt.empty() && named.sub_label.empty() && named.description.empty())
+    named.stmt = fmt::format("timer {}", ++unnamed);
   return timer;
 }
 
