@@ -4,10 +4,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <boost/crc.hpp>
 #include <ostream>
 #include <set>
 
+#include "lab/results/notes.h"
 #include "lab/results/text.h"
+#include "lab/running/axes.h"
 #include "lab/running/interrupt.h"
 #include "lab/running/progress.h"
 #include "lab/running/terminal.h"
@@ -69,6 +72,50 @@ void print_roofline(std::span<const RoofPoint> points, std::ostream& out) {
   out.flush();
 }
 
+/// Only in the suites and operators that are asked for, since others may give the name another
+/// type.
+void set_selected_axes(std::vector<Benchmark>& benchmarks, const BenchRequest& request) {
+  if (request.axes.empty()) return;
+  std::set<const Benchmark*> selected;
+  const Filter& filter = request.filter;
+  for (const SelectedCase& one : select_cases(
+           benchmarks, {.suites = filter.suites, .tag = "all", .operators = filter.operators})) {
+    selected.insert(one.benchmark);
+  }
+  std::vector<Benchmark> kept;
+  kept.reserve(selected.size());
+  for (const Benchmark* benchmark : selected) kept.push_back(*benchmark);
+  benchmarks = std::move(kept);
+  set_axes(benchmarks, request.axes);
+}
+
+/// The size and a checksum of the whole selection and its settings, which all its shards share.
+std::string sweep_text(std::span<const Benchmark> benchmarks, const BenchRequest& request) {
+  Filter whole = request.filter;
+  whole.shard = {};
+  const std::vector<SelectedCase> cases = select_cases(benchmarks, whole);
+  const SweepOptions& sweep = request.sweep;
+  std::string text = fmt::format("{};{}", fmt::join(sweep.thread_counts, ","),
+                                 fmt::join(sweep.implementations, ","));
+  for (const CacheState cache : sweep.caches) text += name(cache);
+  for (const SelectedCase& one : cases) text += "\n" + one.name;
+  boost::crc_32_type checksum;
+  checksum.process_bytes(text.data(), text.size());
+  return fmt::format("{} cases, checksum {:08x}", cases.size(), checksum.checksum());
+}
+
+Results start_bench_results(std::span<const Benchmark> benchmarks, const BenchRequest& request) {
+  // A command that was found on the path has no folder in its name.
+  Results results =
+      start_results(std::filesystem::is_regular_file(request.program) ? request.program : "");
+  results.shard = request.filter.shard;
+  results.notes.emplace_back(command_note, request.command_line);
+  if (results.shard.count > 1)
+    results.notes.emplace_back(sweep_note, sweep_text(benchmarks, request));
+  results.notes.insert(results.notes.end(), request.notes.begin(), request.notes.end());
+  return results;
+}
+
 /// A run that is killed cannot say where its rows are, so it says that first.
 void announce(const Outputs& outputs, std::ostream& err) {
   if (const std::string names = outputs.partial_names(); !names.empty())
@@ -77,9 +124,10 @@ void announce(const Outputs& outputs, std::ostream& err) {
 
 }  // namespace
 
-int run_bench(std::span<const Benchmark> benchmarks, const BenchRequest& request,
+int run_bench(std::vector<Benchmark> benchmarks, const BenchRequest& request,
               CommandContext& context) {
   std::ostream& out = context.out;
+  set_selected_axes(benchmarks, request);
   const std::vector<SelectedCase> cases = select_cases(benchmarks, request.filter);
   if (request.list_operators || request.list_cases) {
     list(cases, request.list_operators, out);
@@ -87,10 +135,7 @@ int run_bench(std::span<const Benchmark> benchmarks, const BenchRequest& request
   }
   Sweep sweep(cases, request.sweep);
   Outputs outputs(request.outputs, request.inputs);
-  Results results = start_results();
-  results.shard = request.filter.shard;
-  results.notes.emplace_back("Command", request.command_line);
-  results.notes.insert(results.notes.end(), request.notes.begin(), request.notes.end());
+  Results results = start_bench_results(benchmarks, request);
   announce(outputs, context.err);
   print_heading(results, request.sweep, out);
 
@@ -114,6 +159,7 @@ int run_bench(std::span<const Benchmark> benchmarks, const BenchRequest& request
                      table.add(one, rows);
                      if (request.case_finished) request.case_finished(one, rows);
                    }});
+    if (results.shard.count == 1) require_implementations(request.sweep, sweep.rows());
     if (needs_roofline(request)) {
       progress.show(1, 1, "the machine's roofline");
       const int threads = std::ranges::max(resolved(request.sweep.thread_counts));

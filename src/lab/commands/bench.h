@@ -13,11 +13,13 @@ namespace ridgeline::lab {
 
 struct BenchRequest {
   Filter filter{};
+  std::vector<std::string> axes{};  ///< settings such as "N=1024,4096"
   SweepOptions sweep{};
   OutputPaths outputs{};
   std::vector<std::string> inputs{};  ///< files that no output may replace
   bool list_operators = false;
   bool list_cases = false;
+  std::string program{};  ///< as it was started
   std::string command_line{};
   Properties notes{};  ///< for the results, after the command line
   /// If set, it is given each case's rows as the table is.
@@ -25,7 +27,7 @@ struct BenchRequest {
 };
 
 /// Returns the exit status.
-int run_bench(std::span<const Benchmark> benchmarks, const BenchRequest& request,
+int run_bench(std::vector<Benchmark> benchmarks, const BenchRequest& request,
               CommandContext& context);
 
 struct RooflineRequest {

@@ -70,6 +70,10 @@ void add_selection_flags(CLI::App& bench, BenchRequest& request) {
   add("--operators", filter.operators, "Names, with commas between")->delimiter(',');
   add("--operator-range", filter.operator_ranges, "First letters, as in b,c-d")->delimiter(',');
   add("--test-name", filter.test_name, "One case, whatever its tag");
+  add("-k,--filter", filter.patterns, "Cases with this in their names; * is any text");
+  add("--implementations", request.sweep.implementations, "Names, with commas between")
+      ->delimiter(',');
+  add("--set", request.axes, "Other values for an axis, as in N=1024,4096");
   add("--device", filter.device, "That device's cases, and those with no device");
   bench
       .add_option_function<std::string>(
@@ -118,6 +122,7 @@ class Commands {
   Commands(CLI::App& app, const Program& program, const Extension& extension,
            CommandContext& context, std::span<const std::string> words)
       : program_(program), extension_(extension), context_(context) {
+    bench_.program = words[0];
     bench_.command_line = fuzz_.command_line = shell_command(words);
     // The program is an input too. For a script, that is both the script and its interpreter.
     bench_.inputs = roofline_.inputs = {words[0], "/proc/self/exe"};
@@ -152,7 +157,7 @@ class Commands {
         suite = suite_of(benchmarks.emplace_back(std::move(*made)));
       }
       if (extension_.before_bench) extension_.before_bench(bench_, benchmarks);
-      context_.exit_status = run_bench(benchmarks, bench_, context_);
+      context_.exit_status = run_bench(std::move(benchmarks), bench_, context_);
     });
   }
 

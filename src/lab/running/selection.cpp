@@ -1,6 +1,9 @@
 #include "lab/running/selection.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <cctype>
 #include <map>
 #include <sstream>
@@ -71,6 +74,24 @@ void keep_ranges(Cases& cases, const std::vector<std::string>& ranges) {
   }
 }
 
+void keep_patterns(Cases& cases, const std::vector<std::string>& patterns) {
+  if (patterns.empty()) return;
+  const auto matches = [](const SelectedCase& one, const std::string& pattern) {
+    // Brackets stand for themselves, since names hold lists of sizes.
+    const std::string glob = "*" + boost::replace_all_copy(pattern, "[", "\\[") + "*";
+    return fnmatch(glob.c_str(), one.name.c_str(), 0) == 0;
+  };
+  for (const std::string& pattern : patterns) {
+    if (std::ranges::any_of(cases, [&](const auto& one) { return matches(one, pattern); }))
+      continue;
+    fail<ValueError>("no selected case has \"{}\" in its name; one is \"{}\"", pattern,
+                     cases.front().name);
+  }
+  std::erase_if(cases, [&](const SelectedCase& one) {
+    return std::ranges::none_of(patterns, [&](const auto& it) { return matches(one, it); });
+  });
+}
+
 void keep_device(Cases& cases, const std::string& device) {
   if (device.empty()) return;
   parse_device(device);
@@ -114,6 +135,7 @@ Cases select_cases(std::span<const Benchmark> benchmarks, const Filter& filter) 
     keep_matching(cases, "selected case has the tag", unless_empty(filter.tag),
                   [](const auto& one) { return one.config->tag; });
   }
+  keep_patterns(cases, filter.patterns);
   keep_device(cases, filter.device);
   std::erase_if(cases,
                 [&](const auto& one) { return filter.forward_only && one.benchmark->backward; });

@@ -17,6 +17,8 @@ struct Filter {
   std::vector<std::string> operators{};
   std::vector<std::string> operator_ranges{};  ///< of first letters: "b", "c-d"
   std::string test_name{};                     ///< cancels the tag
+  /// A case's name must hold one of these, in which * is any text and ? any character.
+  std::vector<std::string> patterns{};
   std::string device{};
   bool forward_only = false;
   Shard shard{};

@@ -1,5 +1,7 @@
 #include "lab/running/sweep.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "core/fail.h"
@@ -43,7 +45,29 @@ void pool(std::vector<Row>& rows, std::vector<Row> later) {
   }
 }
 
+void keep_implementations(CaseContents& contents, const std::vector<std::string>& wanted) {
+  if (wanted.empty() || contents.implementations.empty()) return;
+  std::vector<std::string> names;
+  std::erase_if(contents.implementations, [&](const Implementation& one) {
+    return std::ranges::count(wanted, names.emplace_back(one.name)) == 0;
+  });
+  if (contents.implementations.empty())
+    contents.skipped = fmt::format("it has only {}", fmt::join(names, ", "));
+}
+
 }  // namespace
+
+void require_implementations(const SweepOptions& options, std::span<const Row> rows) {
+  // A case that failed as a whole may have had any of them.
+  const auto is_unknown = [](const Row& row) {
+    return has_failed(row) && row.implementation.empty();
+  };
+  if (std::ranges::any_of(rows, is_unknown)) return;
+  for (const std::string& wanted : options.implementations) {
+    if (std::ranges::count(rows, wanted, &Row::implementation) == 0)
+      fail<ValueError>("no selected case has an implementation named \"{}\"", wanted);
+  }
+}
 
 Sweep::Sweep(std::span<const SelectedCase> cases, SweepOptions options)
     : cases_(cases),
@@ -79,6 +103,7 @@ Message Sweep::handle(const Message& request, const Announce& announce) const {
     const ThreadCount threads(options.threads == 0 ? get_num_threads() : options.threads);
     Case declared(*one.op, *one.config);
     declare(*one.benchmark, declared);
+    keep_implementations(CaseContents::of(declared), options_.implementations);
     results.rows = measure(declared, options, supervision);
   } catch (const std::exception& error) {
     results.rows = {failed_case(one, options, fmt::format("set-up failed: {}", error.what()))};

@@ -17,10 +17,15 @@ struct SweepOptions {
   double fuzzed_run_time = 0.015;
   std::vector<CacheState> caches = {CacheState::warm};
   std::vector<int> thread_counts = {0};
+  /// If not empty, only these run, and a case that has none of them is skipped.
+  std::vector<std::string> implementations{};
   /// Passes over all cases, each in a new process. They share each case's rounds between them.
   int runs = 1;
   Isolation isolation{};
 };
+
+/// Throws ValueError if an implementation that was asked for is in none of a whole sweep's rows.
+void require_implementations(const SweepOptions& options, std::span<const Row> rows);
 
 class Sweep {
  public:
