@@ -1,27 +1,21 @@
+#include "lab/timing/rounds.h"
+
 #include <algorithm>
 #include <cmath>
 
 #include "core/fail.h"
 #include "lab/statistics.h"
 #include "lab/timing/threads.h"
-#include "ridgeline/lab/timer.h"
 
 namespace ridgeline::lab {
 namespace {
 
 constexpr int blocks_in_a_turn = 5;
-constexpr int fewest_rounds = 9;
 // A thousand times the cost of reading the clock.
 constexpr double shortest_block = 40e-6;
 // A call this long streams through any cache and outlasts the waking of threads.
 constexpr double long_call = 20e-3;
 constexpr std::int64_t largest_block = 1'000'000'000;
-
-struct Turn {
-  std::int64_t warmup_calls = 0;
-  std::int64_t calls = 1;  ///< in a block
-  int blocks = 1;
-};
 
 /// The seconds for one call, from blocks that last at least `block_seconds`.
 double estimate_call(const Timer& timer, double block_seconds) {
@@ -35,7 +29,20 @@ double estimate_call(const Timer& timer, double block_seconds) {
   }
 }
 
+void check(const RoundOptions& options) {
+  if (options.rounds < 1 || options.iterations < 0 || options.warmup_iterations < 0 ||
+      !std::isfinite(options.min_run_time) || options.min_run_time < 0) {
+    fail<ValueError>(
+        "time_interleaved: needs a round or more and no negative count or time, not rounds {}, "
+        "iterations {}, warmup_iterations {} and min_run_time {}",
+        options.rounds, options.iterations, options.warmup_iterations, options.min_run_time);
+  }
+}
+
+}  // namespace
+
 Turn plan_turn(const Timer& timer, const RoundOptions& options) {
+  check(options);
   const ThreadCount threads(timer.task_spec().num_threads);
   if (options.warmup_iterations > 0) timer.time_block(options.warmup_iterations);
   if (options.iterations > 0) {
@@ -61,28 +68,12 @@ double take_turn(const Timer& timer, const Turn& turn) {
   return median(blocks);
 }
 
-void check(const RoundOptions& options) {
-  if (options.rounds < 1 || options.iterations < 0 || options.warmup_iterations < 0 ||
-      !std::isfinite(options.min_run_time) || options.min_run_time < 0) {
-    fail<ValueError>(
-        "time_interleaved: needs a round or more and no negative count or time, not rounds {}, "
-        "iterations {}, warmup_iterations {} and min_run_time {}",
-        options.rounds, options.iterations, options.warmup_iterations, options.min_run_time);
-  }
-}
-
-}  // namespace
-
-std::vector<Measurement> time_interleaved(std::span<const Timer> timers,
-                                          const RoundOptions& options) {
-  check(options);
+std::vector<Measurement> time_rounds(std::span<const Timer> timers, std::span<const Turn> turns,
+                                     const RoundOptions& options, const AfterTurn& after_turn) {
   const std::size_t count = timers.size();
-  std::vector<Turn> turns;
-  std::vector<Measurement> measurements;
-  for (const Timer& timer : timers) {
-    turns.push_back(plan_turn(timer, options));
-    measurements.push_back({.number_per_run = turns.back().calls, .task_spec = timer.task_spec()});
-  }
+  std::vector<Measurement> measurements(count);
+  for (std::size_t i = 0; i < count; ++i)
+    measurements[i] = {.number_per_run = turns[i].calls, .task_spec = timers[i].task_spec()};
 
   std::vector<double> spent(count);
   const double limit = std::max(options.min_run_time, options.max_run_time);
@@ -94,9 +85,17 @@ std::vector<Measurement> time_interleaved(std::span<const Timer> timers,
       if (count > 1) wait_for_idle_threads();
       measurements[i].raw_times.push_back(take_turn(timers[i], turns[i]));
       spent[i] += measurements[i].raw_times.back() * turns[i].blocks;
+      if (after_turn) after_turn(round, i);
     }
   }
   return measurements;
+}
+
+std::vector<Measurement> time_interleaved(std::span<const Timer> timers,
+                                          const RoundOptions& options) {
+  std::vector<Turn> turns;
+  for (const Timer& timer : timers) turns.push_back(plan_turn(timer, options));
+  return time_rounds(timers, turns, options);
 }
 
 }  // namespace ridgeline::lab
