@@ -6,9 +6,11 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -34,46 +36,88 @@ struct Rotation {
   std::size_t next = 0;
 };
 
-using Once = std::function<std::vector<Tensor>(Tensors)>;
-using Bind = std::function<Loop(Rotation&)>;
+/// One thing that a call has returned. A plain number is held as a tensor of no dimensions.
+struct Result {
+  Tensor tensor;
+  bool is_number = false;
+};
 
-template <class Call, class Convert>
-std::vector<Tensor> returned_by(Call&& call, const Convert& convert) {
-  if constexpr (std::is_void_v<std::invoke_result_t<Call&>>) {
-    call();
-    return {};
+Result number_result(Scalar number);
+
+using Returned = std::vector<Result>;
+using Once = std::function<Returned(Tensors)>;
+
+/// An implementation on a rotation's operands. The very calls that are timed are also checked.
+struct Bound {
+  Loop loop;
+  std::function<Returned(std::size_t copy)> once;
+};
+
+using Bind = std::function<Bound(Rotation&)>;
+
+template <class T>
+void gather(const T& value, Returned& results) {
+  if constexpr (std::is_same_v<T, Result>) {
+    results.push_back(value);
+  } else if constexpr (std::is_convertible_v<T, Tensor>) {
+    results.push_back({value});
+  } else if constexpr (std::is_convertible_v<T, Scalar>) {
+    results.push_back(number_result(value));
+  } else if constexpr (std::ranges::range<T>) {
+    for (const auto& item : value) gather(item, results);
   } else {
-    return std::vector<Tensor>{convert(call())};
+    std::apply([&](const auto&... items) { (gather(items, results), ...); }, value);
   }
 }
 
-/// Each result lives until its copy's next turn, so that outputs rotate through memory too.
-template <class Prepare>
-Loop rotating_loop(const Prepare& prepare, Rotation& rotation) {
+template <class Call, class Convert>
+Returned returned_by(Call&& call, const Convert& convert) {
+  Returned results;
+  if constexpr (std::is_void_v<std::invoke_result_t<Call&>>) {
+    call();
+  } else {
+    gather(convert(call()), results);
+  }
+  return results;
+}
+
+/// Among several copies, each result lives until its copy's next turn, so that outputs rotate
+/// through memory too.
+template <class Prepare, class Convert>
+Bound bind(const Prepare& prepare, const Convert& convert, Rotation& rotation) {
   using Call = std::invoke_result_t<const Prepare&, Tensors>;
-  using Result = std::remove_cvref_t<std::invoke_result_t<Call&>>;
+  using Value = std::remove_cvref_t<std::invoke_result_t<Call&>>;
   struct Slot {
     Call call;
-    std::optional<std::conditional_t<std::is_void_v<Result>, char, Result>> result{};
+    std::optional<std::conditional_t<std::is_void_v<Value>, char, Value>> result{};
   };
   auto slots = std::make_shared<std::vector<Slot>>();
   for (const auto& copy : rotation.copies) slots->push_back({prepare(copy)});
-  return loop_of([slots, &next = rotation.next] {
+  const auto once = [slots, convert](std::size_t copy) {
+    return returned_by((*slots)[copy].call, convert);
+  };
+  if (slots->size() == 1) {
+    return {loop_of([slots, &call = slots->front().call]() -> decltype(auto) { return call(); }),
+            once};
+  }
+  const auto call_next = [slots, &next = rotation.next] {
     Slot& slot = (*slots)[next];
     next = next + 1 == slots->size() ? 0 : next + 1;
-    if constexpr (std::is_void_v<Result>) {
+    if constexpr (std::is_void_v<Value>) {
       slot.call();
     } else {
       slot.result.reset();
       slot.result.emplace(slot.call());
     }
-  });
+  };
+  return {loop_of(call_next), once};
 }
 
 }  // namespace detail
 
-/// A reference or an implementation is a function of `Tensors` that returns nothing, a Tensor or a
-/// vector of them. Its *results* are the operands that it writes, then any others that it returns.
+/// A reference or an implementation is a function of `Tensors` that returns nothing, a Tensor, a
+/// number, or a vector or tuple of those. Its *results* are the operands that it writes, then
+/// whatever else it returns.
 class Case {
  public:
   Case(std::string op, Config config);
@@ -105,7 +149,7 @@ class Case {
   /// Read and written.
   void updated(std::string name, const Tensor& tensor);
 
-  /// What the results must equal. It is called once, and never timed.
+  /// What the results must equal. It is called on the declared values and on fresh ones, untimed.
   template <class Function>
   void reference(Function function, std::optional<Tolerance> tolerance = {}) {
     set_reference(
@@ -122,23 +166,22 @@ class Case {
   /// is the baseline for speed-ups.
   template <class Function>
   void implementation(std::string name, Function function) {
-    prepared_implementation(std::move(name), [function = std::move(function)](Tensors operands) {
+    const auto prepare = [function = std::move(function)](Tensors operands) {
       return [function, operands] { return function(operands); };
-    });
+    };
+    add_implementation(std::move(name), binder(prepare, std::identity()), /*is_prepared=*/false);
   }
   /// `prepare(operands)` is not timed, and returns the function of no arguments that is. If that
   /// returns some other type, `convert` makes tensors of it for the check, also untimed.
   template <class Prepare, class Convert = std::identity>
   void prepared_implementation(std::string name, const Prepare& prepare,
                                const Convert& convert = {}) {
-    add_implementation(
-        std::move(name),
-        [=](Tensors operands) { return detail::returned_by(prepare(operands), convert); },
-        [=](detail::Rotation& rotation) {
-          return rotation.copies.size() == 1 ? loop_of(prepare(rotation.copies[0]))
-                                             : detail::rotating_loop(prepare, rotation);
-        });
+    add_implementation(std::move(name), binder(prepare, convert), /*is_prepared=*/true);
   }
+
+  /// Overwrites the inputs with other valid values, in place of those that the lab would derive
+  /// from the declared ones. Implementations must be right on them.
+  void fresh_values(std::function<void(Tensors)> draw);
 
   /// Runs, untimed, before every timed call, as to undo a sort. Calls are then timed one by one.
   void before_each_call(std::function<void(Tensors)> reset);
@@ -153,7 +196,10 @@ class Case {
  private:
   friend struct detail::CaseContents;
   void set_reference(detail::Once once, std::optional<Tolerance> tolerance);
-  void add_implementation(std::string name, detail::Once once, detail::Bind bind);
+  void add_implementation(std::string name, detail::Bind bind, bool is_prepared);
+  static detail::Bind binder(const auto& prepare, const auto& convert) {
+    return [=](detail::Rotation& rotation) { return detail::bind(prepare, convert, rotation); };
+  }
 
   std::unique_ptr<detail::CaseContents> contents_;
 };
@@ -168,8 +214,9 @@ struct MeasureOptions {
   Clock* clock = nullptr;
 };
 
-/// Checks each implementation, then times the right ones and the roof in interleaved rounds, in
-/// this process. One that is wrong or throws a std::exception gets a failed row and no time.
+/// Times the implementations and the roof in interleaved rounds, in this process, and checks them
+/// before, between and after the rounds. One that is wrong or throws a std::exception gets a failed
+/// row and no time.
 std::vector<Row> measure(const Case& declared, const MeasureOptions& options = {});
 
 }  // namespace ridgeline::lab

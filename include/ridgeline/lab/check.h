@@ -18,7 +18,7 @@ struct Tolerance {
 inline constexpr Tolerance exact{};
 
 /// Throws RuntimeError if the sizes, dtypes or elements differ, and says where. Strides may differ.
-/// The default tolerance is that of `torch.testing.assert_close` for the dtype.
+/// The default tolerance follows the dtype and the size of the expected values: see docs/lab.md.
 void check_close(const Tensor& actual, const Tensor& expected,
                  std::optional<Tolerance> tolerance = {});
 

@@ -1,19 +1,14 @@
 """What a benchmark's function declares about one case."""
 
 import itertools
-from collections.abc import Callable
+import numbers
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ridgeline import Tensor, _lab
-from ridgeline.lab._arrays import (
-    ArrayName,
-    arrays_in,
-    family_named,
-    is_array,
-    is_held_elsewhere,
-    memory_of,
-)
-from ridgeline.lab._declared import Call, DeclaredCase, Implementation, Operand, Role
+from ridgeline.lab import _host
+from ridgeline.lab._arrays import ArrayName, family_named, is_array, is_held_elsewhere, memory_of
+from ridgeline.lab._declared import Call, DeclaredCase, Implementation, Operand, Result, Role
 
 
 class Case:
@@ -21,8 +16,8 @@ class Case:
 
     Each function is given the operands in the order declared. They are copies, so it must not use
     the originals. They are arrays of the library that they were declared in, unless `array` names
-    another. A function's *results* are the operands that it writes, then any other arrays that it
-    returns.
+    another. A function's *results* are the operands that it writes, then any other arrays and
+    numbers that it returns.
     """
 
     def __init__(self, op: str) -> None:
@@ -50,14 +45,14 @@ class Case:
         rtol: float | None = None,
         atol: float | None = None,
     ) -> None:
-        """What the results must equal, by default as for `torch.testing.assert_close`.
+        """What the results must equal, by default within a tolerance that follows their size.
 
         If one of `rtol` and `atol` is given, the other is 0. If both are 0, bits are compared.
         """
         if rtol is not None or atol is not None:
             self._declared.tolerance = (float(rtol or 0), float(atol or 0))
         given = self._giver(array)
-        self._declared.reference = lambda operands: _results(function(*given(operands)))
+        self._declared.reference = lambda operands: _results([function(*given(operands))])
 
     def checker(
         self, function: Callable[[list[Any], list[Any]], object], *, array: ArrayName | None = None
@@ -81,7 +76,7 @@ class Case:
     ) -> None:
         """One way to do the case. The first is the baseline for speed-ups."""
         given = self._giver(array)
-        self._add_implementation(name, lambda operands: (function, given(operands)))
+        self._add_implementation(name, lambda operands: (function, given(operands)), False)
 
     def prepared_implementation(
         self,
@@ -92,7 +87,15 @@ class Case:
     ) -> None:
         """`prepare(*operands)` is not timed, and returns the function of no arguments that is."""
         given = self._giver(array)
-        self._add_implementation(name, lambda operands: (prepare(*given(operands)), ()))
+        self._add_implementation(name, lambda operands: (prepare(*given(operands)), ()), True)
+
+    def fresh_values(self, function: Callable[..., object]) -> None:
+        """`function(*operands)` overwrites the inputs with other valid values, for the checks.
+
+        Without one, the lab derives such values from those declared.
+        """
+        given = self._giver(None)
+        self._declared.fresh_values = lambda operands: function(*given(operands))
 
     def before_each_call(self, function: Callable[..., object]) -> None:
         """Untimed work on the operands before every call, as to undo a sort."""
@@ -121,16 +124,15 @@ class Case:
         self._declared.operands.append(Operand(str(name), role, _lab.share(array)))
         self._families.append(family)
 
-    def _add_implementation(self, name: str, call_on: Callable[[list[Tensor]], Call]) -> None:
+    def _add_implementation(
+        self, name: str, call_on: Callable[[list[Tensor]], Call], is_prepared: bool
+    ) -> None:
         if not name or any(name == other.name for other in self._declared.implementations):
             raise ValueError(f"each implementation needs a name of its own, not {name!r}")
-
-        def once(operands: list[Tensor]) -> list[Tensor]:
-            function, arguments = call_on(operands)
-            return _results(function(*arguments))
-
         self._declared.implementations.append(
-            Implementation(str(name), once, lambda operands, _cold: call_on(operands))
+            Implementation(
+                str(name), lambda operands, _cold: call_on(operands), _results, is_prepared
+            )
         )
 
     def _giver(self, array: ArrayName | None) -> Callable[[list[Tensor]], tuple[Any, ...]]:
@@ -145,14 +147,31 @@ def _count(what: str, count: int) -> int:
     return int(count)
 
 
-def _results(returned: Any) -> list[Tensor]:
-    if hasattr(returned, "__array__") and not is_array(returned):  # A reduction's NumPy scalar
-        returned = returned.__array__()
-    arrays = list(arrays_in(returned))
-    del returned  # A tuple of new results must not count as holding them.
-    # The lab poisons the results that it frees, and leaves read-only ones alone.
-    kept = [is_held_elsewhere(arrays, position) for position in range(len(arrays))]
-    return [
-        _lab.read_only_view(memory) if is_kept else memory
-        for memory, is_kept in zip(map(memory_of, arrays), kept, strict=True)
-    ]
+def _results(box: list[object]) -> list[Result]:
+    """The arrays and numbers in what a function has returned, which is taken out of `box`."""
+    _host.follow_our_threads()  # The call may have imported a library.
+    values = list(_leaves(box.pop()))
+    results: list[Result] = []
+    for position in range(len(values)):
+        if not is_array(values[position]):
+            results.append(values[position])
+            continue
+        # The lab poisons the results that it frees, and leaves read-only ones alone.
+        is_kept = is_held_elsewhere(values, position)
+        memory = memory_of(values[position])
+        results.append(_lab.read_only_view(memory) if is_kept else memory)
+    return results
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if is_array(value):
+        yield value
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    elif isinstance(value, numbers.Complex) and not isinstance(value, numbers.Real):
+        yield from (float(value.real), float(value.imag))
+    elif hasattr(value, "__array__") and not isinstance(value, str | bytes):
+        yield value.__array__()  # Such as a reduction's NumPy scalar
+    elif isinstance(value, numbers.Real):
+        yield value if isinstance(value, int) and -(2**63) <= value < 2**63 else float(value)

@@ -11,6 +11,7 @@ from ridgeline.lab._arrays import arrays_in, copied
 
 Role = Literal["input", "output", "updated"]
 Value = bool | int | float | str | list[int]
+Result = Tensor | bool | int | float
 Call = tuple[Callable[..., object], tuple[Any, ...]]
 
 
@@ -24,19 +25,22 @@ class Operand:
 @dataclass
 class Implementation:
     name: str
-    once: Callable[[list[Tensor]], list[Tensor]]
-    """Makes a call on these operands, for the check."""
     prepare: Callable[[list[Tensor], bool], Call]
     """The call to time, given the operands and whether they are one of many cold copies."""
+    results: Callable[[list[object]], list[Result]] | None = None
+    """Takes what a call has returned out of the list, for the check. None is no check at all."""
+    is_prepared: bool = False
+    """Whether `prepare` runs the user's code."""
 
 
 @dataclass
 class DeclaredCase:
     operands: list[Operand] = field(default_factory=list)
     implementations: list[Implementation] = field(default_factory=list)
-    reference: Callable[[list[Tensor]], list[Tensor]] | None = None
+    reference: Callable[[list[Tensor]], list[Result]] | None = None
     tolerance: tuple[float, float] | None = None
     checker: Callable[[list[Tensor], list[Tensor]], object] | None = None
+    fresh_values: Callable[[list[Tensor]], object] | None = None
     before_each_call: Callable[[list[Tensor]], object] | None = None
     flops: int = 0
     traffic: _lab.Traffic | None = None
@@ -84,7 +88,7 @@ def unchecked_case(
         return function, _copied(arguments) if cold else arguments
 
     return DeclaredCase(
-        implementations=[Implementation(name, lambda _operands: [], prepare)],
+        implementations=[Implementation(name, prepare)],
         traffic=traffic,
         flops=flops,
     )

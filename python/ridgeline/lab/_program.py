@@ -55,6 +55,7 @@ def benchmark(
             _host.begin_case()
             case = Case(op)
             function(case, **coder.decoded(attributes))
+            _host.follow_our_threads()
             return case._declared
 
         names = list(operators) or [function.__name__]

@@ -27,21 +27,49 @@ std::vector<T> listed(std::span<const T> items) {
   return {items.begin(), items.end()};
 }
 
+lab::detail::Returned returned_from(nb::handle results) {
+  lab::detail::Returned returned;
+  for (const nb::handle result : results) {
+    if (nb::isinstance<nb::bool_>(result)) {
+      returned.push_back(lab::detail::number_result(nb::cast<bool>(result)));
+    } else if (nb::isinstance<nb::int_>(result)) {
+      returned.push_back(lab::detail::number_result(nb::cast<std::int64_t>(result)));
+    } else if (nb::isinstance<nb::float_>(result)) {
+      returned.push_back(lab::detail::number_result(nb::cast<double>(result)));
+    } else {
+      returned.push_back({nb::cast<Tensor>(result)});
+    }
+  }
+  return returned;
+}
+
 lab::detail::Once once_of(const nb::object& function) {
   return [function](Tensors operands) {
-    return for_case([&] { return nb::cast<std::vector<Tensor>>(function(listed(operands))); });
+    return for_case([&] { return returned_from(function(listed(operands))); });
   };
 }
 
-lab::detail::Bind bind_of(const nb::object& prepare) {
-  return [prepare](lab::detail::Rotation& rotation) {
+lab::Implementation read_implementation(nb::handle declared) {
+  const auto bind = [prepare = nb::object(declared.attr("prepare")),
+                     results =
+                         nb::object(declared.attr("results"))](lab::detail::Rotation& rotation) {
     const bool rotates = rotation.copies.size() > 1;
     const auto call_for = [&](Tensors operands) {
       return for_case([&] { return BoundCall(prepare(listed(operands), rotates)); });
     };
-    return rotates ? lab::detail::rotating_loop(call_for, rotation)
-                   : lab::loop_of(call_for(rotation.copies[0]));
+    // Python counts the references to what was returned, so it gets the only one, in a list.
+    const auto convert = [results](nb::object value) {
+      nb::list box;
+      box.append(value);
+      value.reset();
+      return for_case([&] { return returned_from(results(box)); });
+    };
+    lab::detail::Bound bound = lab::detail::bind(call_for, convert, rotation);
+    if (results.is_none())
+      bound.once = [](std::size_t /*copy*/) { return lab::detail::Returned(); };
+    return bound;
   };
+  return {field<std::string>(declared, "name"), bind, field<bool>(declared, "is_prepared")};
 }
 
 void read_operands(nb::handle declared, lab::Case& into) {
@@ -87,8 +115,7 @@ void read_case(nb::handle declared, lab::Case& into) {
   lab::CaseContents& contents = lab::CaseContents::of(into);
   read_operands(declared, into);
   for (const nb::handle one : declared.attr("implementations")) {
-    contents.implementations.push_back(
-        {field<std::string>(one, "name"), once_of(one.attr("once")), bind_of(one.attr("prepare"))});
+    contents.implementations.push_back(read_implementation(one));
   }
   if (const nb::object reference = declared.attr("reference"); !reference.is_none()) {
     contents.reference = once_of(reference);
@@ -100,6 +127,9 @@ void read_case(nb::handle declared, lab::Case& into) {
     into.checker([check](Tensors operands, Tensors results) {
       for_case([&] { check(listed(operands), listed(results)); });
     });
+  }
+  if (const nb::object draw = declared.attr("fresh_values"); !draw.is_none()) {
+    into.fresh_values([draw](Tensors operands) { for_case([&] { draw(listed(operands)); }); });
   }
   if (const nb::object reset = declared.attr("before_each_call"); !reset.is_none()) {
     into.before_each_call(

@@ -15,7 +15,7 @@
 
 #include "bindings.h"
 #include "lab/commands/outputs.h"
-#include "lab/running/measure.h"
+#include "lab/running/rows.h"
 #include "lab/running/terminal.h"
 #include "ridgeline/lab/roofline.h"
 

@@ -4,6 +4,8 @@
 
 #include "core/fail.h"
 #include "lab/cases/contents.h"
+#include "lab/cases/elements.h"
+#include "ridgeline/factories.h"
 
 namespace ridgeline::lab {
 namespace {
@@ -39,7 +41,37 @@ void add_operand(CaseContents& contents, OperandUse use, const Tensor& tensor) {
   contents.uses.push_back(std::move(use));
 }
 
+std::vector<Tensor> all_but(Role role, std::span<const OperandUse> uses, Tensors operands) {
+  std::vector<Tensor> chosen;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (uses[i].role != role) chosen.push_back(operands[i]);
+  }
+  return chosen;
+}
+
 }  // namespace
+
+std::vector<Tensor> CaseContents::read(Tensors copy) const {
+  return all_but(Role::output, uses, copy);
+}
+
+std::vector<Tensor> CaseContents::written(Tensors copy) const {
+  return all_but(Role::input, uses, copy);
+}
+
+std::vector<Tensor> CaseContents::separate_outputs(Tensors copy) const {
+  const std::vector<Tensor> sources = read(copy);
+  std::vector<Tensor> outputs = written(copy);
+  std::erase_if(outputs, [&](const Tensor& output) { return overlaps_any(output, sources); });
+  return outputs;
+}
+
+detail::Result detail::number_result(Scalar number) {
+  const DType dtype = number.is_floating_point()               ? DType::float64
+                      : number.kind() == Scalar::Kind::boolean ? DType::bool_
+                                                               : DType::int64;
+  return {full({}, number, dtype), /*is_number=*/true};
+}
 
 Case::Case(std::string op, Config config)
     : contents_(new CaseContents{.op = std::move(op), .config = std::move(config)}) {}
@@ -100,12 +132,16 @@ void Case::checker(std::function<void(Tensors, Tensors)> check) {
   contents_->checker = std::move(check);
 }
 
-void Case::add_implementation(std::string name, detail::Once once, detail::Bind bind) {
+void Case::add_implementation(std::string name, detail::Bind bind, bool is_prepared) {
   auto& implementations = contents_->implementations;
   if (name.empty() || std::ranges::count(implementations, name, &Implementation::name) != 0) {
     fail<ValueError>("each implementation needs a name of its own, not \"{}\"", name);
   }
-  implementations.push_back({std::move(name), std::move(once), std::move(bind)});
+  implementations.push_back({std::move(name), std::move(bind), is_prepared});
+}
+
+void Case::fresh_values(std::function<void(Tensors)> draw) {
+  contents_->fresh_values = std::move(draw);
 }
 
 void Case::before_each_call(std::function<void(Tensors)> reset) {

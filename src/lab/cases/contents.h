@@ -20,8 +20,9 @@ struct OperandUse {
 
 struct Implementation {
   std::string name;
-  detail::Once once;
   detail::Bind bind;
+  /// Binding runs the user's code, which may copy the inputs, as into another library's arrays.
+  bool is_prepared = false;
 };
 
 struct detail::CaseContents {
@@ -34,12 +35,23 @@ struct detail::CaseContents {
   Once reference{};
   std::optional<Tolerance> tolerance{};
   std::function<void(Tensors, Tensors)> checker{};
+  std::function<void(Tensors)> fresh_values{};
   std::function<void(Tensors)> before_each_call{};
   std::int64_t flops = 0;
   std::optional<Traffic> traffic{};
   std::optional<std::string> skipped{};
 
   Device device() const { return operands.empty() ? Device{} : operands.front().device(); }
+
+  /// Whether anything says what the results must be.
+  bool is_checked() const { return reference || checker; }
+
+  // Each of these chooses from a copy of the operands.
+
+  std::vector<Tensor> read(Tensors copy) const;
+  std::vector<Tensor> written(Tensors copy) const;
+  /// The outputs that share no memory with what is read, and so may be poisoned.
+  std::vector<Tensor> separate_outputs(Tensors copy) const;
 
   static CaseContents& of(const Case& declared) { return *declared.contents_; }
 };

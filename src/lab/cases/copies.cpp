@@ -14,7 +14,6 @@ namespace {
 
 constexpr std::int64_t line_bytes = 64;
 constexpr std::int64_t page_bytes = 4096;
-constexpr int margin_pattern = 0xDB;
 
 /// The memory of operands that overlap, and its place in a copy.
 struct Region {
@@ -91,20 +90,20 @@ std::vector<std::int64_t> rotation_order(std::int64_t working_set_bytes, CacheSt
   return order;
 }
 
-OperandCopies copy_operands(Tensors operands, std::int64_t count, std::int64_t margin_bytes,
+OperandCopies copy_operands(Tensors operands, std::int64_t count, std::int64_t margin,
                             Device device) {
   std::vector<Region> regions = regions_of(operands);
   // Places in a page decide which loads wait for unrelated stores, so a lone copy keeps them. Many
   // copies are packed more tightly.
   const std::int64_t period = count == 1 ? page_bytes : line_bytes;
-  std::int64_t copy_bytes = core::round_up(margin_bytes, line_bytes);
+  std::int64_t copy_bytes = core::round_up(margin, line_bytes);
   for (Region& region : regions) {
     region.offset = placed_like(region.source.begin, copy_bytes, period);
-    copy_bytes = core::round_up(region.offset + region.source.bytes() + margin_bytes, line_bytes);
+    copy_bytes = core::round_up(region.offset + region.source.bytes() + margin, line_bytes);
   }
 
   OperandCopies result{aligned_bytes(count * copy_bytes, period, device), {}};
-  core::fill_bytes({result.memory}, margin_pattern, result.memory.numel());
+  if (margin > 0) core::fill_bytes({result.memory}, margin_pattern, result.memory.numel());
   for (std::int64_t start = 0; count > 0; --count, start += copy_bytes) {
     for (const auto& [source, operand, offset] : regions) {
       core::copy_bytes({result.memory, start + offset},

@@ -10,6 +10,10 @@
 
 namespace ridgeline::lab {
 
+/// Around an operand that is checked: room for an unrolled vector loop that overruns its tail.
+inline constexpr std::int64_t margin_bytes = 1024;
+inline constexpr std::uint8_t margin_pattern = 0xDB;
+
 /// An uninitialised uint8 vector.
 Tensor aligned_bytes(std::int64_t count, std::int64_t alignment, Device device = {});
 
@@ -29,7 +33,7 @@ struct OperandCopies {
   std::vector<std::vector<Tensor>> copies;
 };
 
-OperandCopies copy_operands(Tensors operands, std::int64_t count, std::int64_t margin_bytes,
+OperandCopies copy_operands(Tensors operands, std::int64_t count, std::int64_t margin,
                             Device device = {});
 
 /// The view of `to` that `tensor` is of `from`. Those two are vectors of bytes.

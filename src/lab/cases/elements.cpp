@@ -1,6 +1,9 @@
 #include "lab/cases/elements.h"
 
+#include <algorithm>
 #include <array>
+#include <cmath>
+#include <cstring>
 
 #include "core/walk.h"
 
@@ -16,6 +19,28 @@ Footprint footprint_of(const Tensor& tensor) {
 bool is_same_view(const Tensor& a, const Tensor& b) {
   return a.data() == b.data() && a.dtype() == b.dtype() && a.sizes() == b.sizes() &&
          a.strides() == b.strides();
+}
+
+bool overlaps_any(const Tensor& tensor, std::span<const Tensor> others) {
+  return std::ranges::any_of(others, [&](const Tensor& other) {
+    return footprint_of(tensor).overlaps(footprint_of(other));
+  });
+}
+
+bool have_same_bytes(const Tensor& a, const Tensor& b) {
+  if (a.dtype() != b.dtype() || a.sizes() != b.sizes() || a.strides() != b.strides()) return false;
+  const Footprint footprint = footprint_of(a);
+  return a.numel() == 0 ||
+         std::memcmp(footprint.begin, footprint_of(b).begin, footprint.bytes()) == 0;
+}
+
+Tensor sample_of(Tensor tensor) {
+  for (std::int64_t axis = 0; axis < tensor.dim(); ++axis) {
+    const auto kept = static_cast<std::int64_t>(std::ceil(std::pow(4096, 1.0 / tensor.dim())));
+    // An odd step is less likely to fall in with a pattern in the values.
+    tensor = tensor.slice(axis, {}, {}, tensor.size(axis) / kept | 1);
+  }
+  return tensor;
 }
 
 void for_each_run(const Tensor& a, const Tensor& b, const std::function<void(const Run&)>& visit) {

@@ -1,32 +1,39 @@
 #include "lab/cases/poison.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <fstream>
 #include <string>
 #include <utility>
 
+#include "core/layout.h"
 #include "core/tensor_impl.h"
 #include "core/transfer.h"
 #include "lab/cases/elements.h"
+#include "ridgeline/threads.h"
 
 namespace ridgeline::lab {
 namespace {
 
-void poison_on_host(const Tensor& tensor) {
+/// Calls `change(bytes, count)` on all of a tensor's elements, on any device, and not on its gaps.
+void rewrite(const Tensor& tensor, const auto& change) {
+  const Tensor on_cpu = core::on_host(tensor);
   const std::int64_t width = itemsize(tensor.dtype());
-  const bool floating = is_floating_point(tensor.dtype());
-  const auto spoil = [&](std::byte* bytes, std::int64_t count) {
-    if (floating) {
-      std::memset(bytes, 0xFF, count);
-    } else {
-      std::transform(bytes, bytes + count, bytes, [](std::byte byte) { return ~byte; });
-    }
+  const auto change_all = [&](std::byte* bytes, std::int64_t count) {
+    parallel_for(count, 1 << 22,
+                 [&](std::int64_t begin, std::int64_t end) { change(bytes + begin, end - begin); });
   };
-  for_each_run(tensor, tensor, [&](const Run& run) {
-    if (run.a_step == width) return spoil(run.a, run.length * width);
-    for (std::int64_t i = 0; i < run.length; ++i) spoil(run.a + i * run.a_step, width);
-  });
+  const Footprint footprint = footprint_of(on_cpu);
+  if (core::is_dense(tensor.sizes(), tensor.strides())) {
+    change_all(footprint.begin, footprint.bytes());
+  } else {
+    for_each_pair(on_cpu, on_cpu,
+                  [&](std::byte* element, std::byte* /*same*/) { change(element, width); });
+  }
+  if (tensor.device() == Device{}) return;
+  const std::int64_t first = footprint.begin - static_cast<std::byte*>(on_cpu.data());
+  core::copy_bytes({tensor, first}, {on_cpu, first}, footprint.bytes());
 }
 
 bool is_in_shared_mapping(const Tensor& tensor) {
@@ -52,14 +59,28 @@ bool is_lent(const ridgeline::detail::TensorImpl& owner) {
 
 }  // namespace
 
-void poison(const Tensor& tensor) {
-  if (tensor.is_read_only()) return;
-  const Tensor spoilt = core::on_host(tensor);
-  poison_on_host(spoilt);
-  if (tensor.device() == Device{}) return;
-  const Footprint footprint = footprint_of(tensor);
-  const std::int64_t first = footprint.begin - static_cast<std::byte*>(tensor.data());
-  core::copy_bytes({tensor, first}, {spoilt, first}, footprint.bytes());
+void poison(const Tensor& tensor, Poison pattern) {
+  rewrite(tensor, [&](std::byte* bytes, std::int64_t count) {
+    std::memset(bytes, static_cast<int>(pattern), count);
+  });
+}
+
+bool is_poison(const std::byte* element, std::int64_t width) {
+  return std::ranges::any_of(std::array{Poison::nan, Poison::large}, [&](Poison pattern) {
+    return std::count(element, element + width, static_cast<std::byte>(pattern)) == width;
+  });
+}
+
+void invert(const Tensor& tensor) {
+  rewrite(tensor, [](std::byte* bytes, std::int64_t count) {
+    // At -O2, GCC would go a byte at a time.
+    for (std::uint64_t word = 0; count >= 8; bytes += 8, count -= 8) {
+      std::memcpy(&word, bytes, 8);
+      word = ~word;
+      std::memcpy(bytes, &word, 8);
+    }
+    std::transform(bytes, bytes + count, bytes, [](std::byte byte) { return ~byte; });
+  });
 }
 
 bool is_seen_by_others(const Tensor& tensor, std::uint32_t references) {

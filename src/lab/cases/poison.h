@@ -1,14 +1,26 @@
 // Spoiling memory, so that a result that is not written cannot pass for a right one.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+
 #include "ridgeline/tensor.h"
 
 namespace ridgeline::lab {
 
-/// Floating-point elements become NaN. Integers have no such value, so they become the complement
-/// of what they hold: after a right answer, every element is then wrong. A read-only tensor is left
-/// alone.
-void poison(const Tensor& tensor);
+/// A byte to fill outputs with. Checks use both, since either may happen to be the right answer.
+enum class Poison : std::uint8_t {
+  nan = 0xFF,    ///< or -1 in an integer
+  large = 0x7B,  ///< and finite, in every dtype
+};
+
+void poison(const Tensor& tensor, Poison pattern);
+
+/// Whether an element is made of either poison.
+bool is_poison(const std::byte* element, std::int64_t width);
+
+/// Inverts every bit, which makes each element of a right answer wrong, NaN too.
+void invert(const Tensor& tensor);
 
 /// Whether anyone but the holder of that many `references` could see a write to the tensor: through
 /// another tensor, a file or another process. One that is read-only counts too, and so does one

@@ -1,301 +1,324 @@
 #include "lab/cases/verifier.h"
 
 #include <algorithm>
-#include <cstring>
-#include <iterator>
+#include <array>
 
 #include "core/fail.h"
-#include "core/plain.h"
 #include "core/transfer.h"
 #include "lab/cases/copies.h"
-#include "lab/cases/poison.h"
+#include "lab/timing/threads.h"
 #include "ridgeline/cuda.h"
-#include "ridgeline/factories.h"
 
 namespace ridgeline::lab {
 namespace {
 
-// Room for an unrolled vector loop that overruns its tail.
-constexpr std::int64_t margin_bytes = 1024;
+using detail::Bound;
+using detail::Result;
 
-bool overlaps_any(const Tensor& tensor, Tensors others) {
-  return std::ranges::any_of(others, [&](const Tensor& other) {
-    return footprint_of(tensor).overlaps(footprint_of(other));
-  });
-}
+/// Fresh values test whether a kernel reads them, and not its accuracy, which is partly luck.
+constexpr double fresh_slack = 4;
 
-std::vector<Tensor> all_but(Role role, const CaseContents& contents, Tensors operands) {
-  std::vector<Tensor> chosen;
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    if (contents.uses[i].role != role) chosen.push_back(operands[i]);
-  }
-  return chosen;
-}
+/// From the most changed down. The last is tried only if no other changes the answer.
+constexpr std::array<Variation, 4> variations = {{{true, Shrinking::floats},
+                                                  {true, Shrinking::none},
+                                                  {false, Shrinking::floats},
+                                                  {true, Shrinking::anything}}};
+constexpr std::array<std::int64_t, 1> one_copy = {0};
+constexpr std::string_view use_fresh_values =
+    "if it relies on something in its inputs, give the case fresh_values";
 
-/// An output that shares memory with an input holds that input, and must not be poisoned.
-std::vector<Tensor> separate_outputs(const CaseContents& contents, Tensors operands) {
-  const std::vector<Tensor> read = all_but(Role::output, contents, operands);
-  std::vector<Tensor> outputs = all_but(Role::input, contents, operands);
-  std::erase_if(outputs, [&](const Tensor& written) { return overlaps_any(written, read); });
-  return outputs;
-}
+/// A fault that no choice of values excuses.
+struct Misconduct : std::runtime_error {
+  using runtime_error::runtime_error;
+};
 
-/// Its outputs hold nothing of what the originals happen to hold.
-OperandCopies fresh_operands(const CaseContents& contents) {
-  OperandCopies fresh = copy_operands(contents.operands, 1, margin_bytes);
-  for (const Tensor& output : separate_outputs(contents, fresh.copies[0])) {
-    core::plain_fill(output, 0);
-    poison(output);
-  }
-  return fresh;
-}
-
-/// Runs `function` on a GPU's copy of all of `used`, margins too, and brings that back. Results in
-/// other memory stay on the GPU.
-std::vector<Tensor> call_on_gpu(const detail::Once& function, const OperandCopies& used,
-                                Device device) {
-  const Tensor memory = core::on_device(used.memory, device);
-  std::vector<Tensor> operands;
-  for (const Tensor& operand : used.copies[0]) {
-    operands.push_back(same_view_of(operand, used.memory, memory));
-  }
-  const std::vector<Tensor> returned = function(operands);
-  cuda::synchronize(device);
-  core::copy_bytes({used.memory}, {memory}, memory.numel());
-
-  std::vector<Tensor> results;
-  results.reserve(returned.size());
-  for (const Tensor& result : returned) {
-    if (result.device() != device) {
-      fail<RuntimeError>("a result is on {}, not {}", name(result.device()), name(device));
+/// Some bytes from all over each result, which take far less time to read than the call took.
+std::vector<std::byte> glimpse_of(const Returned& results) {
+  constexpr std::int64_t places = 32;
+  std::vector<std::byte> bytes;
+  for (const Result& result : results) {
+    const Tensor tensor = core::on_host(result.tensor);
+    const Footprint footprint = footprint_of(tensor);
+    const std::int64_t width = itemsize(tensor.dtype());
+    // Most loops write the end last, so that is read first.
+    for (std::int64_t place = places; place >= 0 && tensor.numel() > 0; --place) {
+      const std::byte* const element =
+          footprint.begin + (footprint.bytes() / width - 1) * place / places * width;
+      bytes.insert(bytes.end(), element, element + width);
     }
-    results.push_back(overlaps_any(result, {&memory, 1}) ? same_view_of(result, memory, used.memory)
-                                                         : result);
   }
+  return bytes;
+}
+
+Returned on_host(Returned results) {
+  for (Result& result : results) result.tensor = core::on_host(result.tensor);
   return results;
 }
 
-std::vector<Tensor> results_of(const detail::Once& function, const CaseContents& contents,
-                               Tensors operands) {
-  const std::vector<Tensor> written = all_but(Role::input, contents, operands);
-  std::vector<Tensor> results = written;
-  for (const Tensor& returned : function(operands)) {
-    const auto is_it = [&](const Tensor& operand) { return is_same_view(operand, returned); };
-    if (std::ranges::none_of(written, is_it)) results.push_back(returned);
-  }
-  return results;
-}
-
-std::vector<Tensor> call_once(const Implementation& implementation, const CaseContents& contents,
-                              const OperandCopies& used, Device device) {
-  const auto call = [&](Tensors operands) {
-    return device == Device{} ? implementation.once(operands)
-                              : call_on_gpu(implementation.once, used, device);
+/// Spoils the new memory of two calls' results, since a third call may get it and leave it as it
+/// is. Both are still held, so memory that came twice is the user's, and no new allocation.
+void spoil_new_memory(const Returned& first, const Returned& second, Tensors operands) {
+  if (first.size() != second.size()) return;
+  const auto is_new = [&](const Tensor& tensor, const Returned& others) {
+    const auto is_it = [&](const Result& other) {
+      return overlaps_any(tensor, {&other.tensor, 1});
+    };
+    return !overlaps_any(tensor, operands) && std::ranges::none_of(others, is_it) &&
+           !is_seen_by_others(tensor);
   };
-  return results_of(call, contents, used.copies[0]);
-}
-
-std::vector<Tensor> on_host(Tensors tensors) {
-  std::vector<Tensor> all;
-  std::ranges::transform(tensors, std::back_inserter(all), core::on_host);
-  return all;
-}
-
-Tensor dense_copy(const Tensor& tensor) {
-  Tensor copy = empty(tensor.sizes(), tensor.dtype());
-  core::plain_copy(copy, core::on_host(tensor));
-  return copy;
-}
-
-/// Copies of the operands with their values halved, which keeps signs, order and most domains.
-/// Integers may be indices, so they change only if there are no floats, and none becomes zero.
-std::vector<Tensor> halved_operands(const CaseContents& contents) {
-  const auto is_floating = [](const Tensor& tensor) { return is_floating_point(tensor.dtype()); };
-  const std::vector<Tensor> read = all_but(Role::output, contents, contents.operands);
-  const bool has_floats = std::ranges::any_of(read, is_floating);
-  std::vector<Tensor> copies = copy_operands(contents.operands, 1, 0).copies[0];
-  for (std::size_t i = 0; i < copies.size(); ++i) {
-    if (is_floating(copies[i]) != has_floats) continue;
-    const DType dtype = copies[i].dtype();
-    for_each_run(copies[i], contents.operands[i], [&](const Run& run) {
-      for (std::int64_t k = 0; k < run.length; ++k) {
-        const Scalar value = core::load(dtype, run.b + k * run.b_step);
-        core::store(dtype, run.a + k * run.a_step,
-                    has_floats ? Scalar(value.to_double() / 2)
-                               : Scalar(value.to_int() - value.to_int() / 2));
-      }
-    });
-  }
-  return copies;
-}
-
-/// `now`, with `expected` in place of each element that has changed since `before`. All are dense.
-Tensor unchanged_or_expected(const Tensor& now, const Tensor& before, const Tensor& expected) {
-  const std::int64_t width = itemsize(now.dtype());
-  const auto element = [width](const Tensor& tensor, std::int64_t i) {
-    return static_cast<std::byte*>(tensor.data()) + i * width;
-  };
-  for (std::int64_t i = 0; i < now.numel(); ++i) {
-    if (std::memcmp(element(now, i), element(before, i), width) != 0)
-      std::memcpy(element(now, i), element(expected, i), width);
-  }
-  return now;
-}
-
-void check_inputs(const CaseContents& contents, Tensors operands) {
-  const std::vector<Tensor> written = all_but(Role::input, contents, operands);
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    if (overlaps_any(operands[i], written)) continue;
-    core::in_context(fmt::format("it changed its input {}", contents.uses[i].name),
-                     [&] { check_close(operands[i], contents.operands[i], exact); });
+  for (std::size_t i = 0; i < second.size(); ++i) {
+    if (!is_new(second[i].tensor, first)) continue;
+    if (is_new(first[i].tensor, second)) invert(first[i].tensor);
+    invert(second[i].tensor);
   }
 }
 
-/// Throws unless `used` has the bytes of `clean`, once its written operands are put back.
-void check_margins(const CaseContents& contents, const OperandCopies& used,
-                   const OperandCopies& clean) {
-  const Tensors operands = used.copies[0];
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    if (contents.uses[i].role != Role::input) core::plain_copy(operands[i], contents.operands[i]);
+void count_work(const CaseContents& contents, Tensors operands, const Returned& results,
+                Subject& subject) {
+  std::vector<Tensor> written = contents.written(operands);
+  const std::size_t written_operands = written.size();
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const auto& [tensor, is_number] = results[i];
+    if (is_number) continue;
+    subject.elements = std::max(subject.elements, tensor.numel());
+    // A view costs nothing.
+    if (i >= written_operands && !overlaps_any(tensor, operands)) written.push_back(tensor);
   }
-  const auto [begin, end] = footprint_of(used.memory);
-  const auto* const clean_bytes = static_cast<const std::byte*>(clean.memory.data());
-  if (std::memcmp(begin, clean_bytes, end - begin) == 0) return;
-
-  const std::byte* const stray = std::mismatch(begin, end, clean_bytes).first;
-  const auto distance = [&](const Tensor& operand) {
-    const Footprint footprint = footprint_of(operand);
-    return std::max(footprint.begin - stray, stray + 1 - footprint.end);
-  };
-  const auto nearest = std::ranges::min_element(operands, {}, distance);
-  const Footprint footprint = footprint_of(*nearest);
-  const char* const place = stray < footprint.begin  ? "before"
-                            : stray >= footprint.end ? "past the end of"
-                                                     : "between the elements of";
-  fail<RuntimeError>("it wrote {} {}", place, contents.uses[nearest - operands.begin()].name);
-}
-
-Work count_work(const CaseContents& contents, Tensors operands, Tensors results) {
-  std::vector<Tensor> written = all_but(Role::input, contents, operands);
-  for (const Tensor& result : results.subspan(written.size())) {
-    if (!overlaps_any(result, operands)) written.push_back(result);  // A view costs nothing.
-  }
-  Work work{
-      contents.traffic.value_or(count_traffic(all_but(Role::output, contents, operands), written))};
-  for (const Tensor& tensor : results.empty() ? operands : results) {
-    work.elements = std::max(work.elements, tensor.numel());
-  }
-  return work;
+  subject.traffic = contents.traffic.value_or(count_traffic(contents.read(operands), written));
+  if (!std::ranges::all_of(results, &Result::is_number)) return;
+  for (const Tensor& operand : operands)
+    subject.elements = std::max(subject.elements, operand.numel());
 }
 
 }  // namespace
 
-Verifier::Verifier(const CaseContents& contents) : device_(contents.device()), contents_(contents) {
+Verifier::Verifier(const CaseContents& contents, const Supervision& supervision)
+    : device_(contents.device()), contents_(contents), supervision_(supervision) {
   if (device_ != Device{}) contents_.operands = copy_operands(contents.operands, 1, 0).copies[0];
-  if (!contents.reference) return;
-  const OperandCopies scratch = fresh_operands(contents_);
-  expected_ = results_of(contents.reference, contents_, scratch.copies[0]);
-  if (expected_.empty()) fail<ValueError>("it returns nothing, and no operand is written");
-}
-
-Work Verifier::verify(const Implementation& implementation) const {
-  const OperandCopies clean = copy_operands(contents_.operands, 1, margin_bytes);
-  const OperandCopies used = fresh_operands(contents_);
-  const Tensors operands = used.copies[0];
-
-  const auto checked_call = [&] {
-    std::vector<Tensor> results = call_once(implementation, contents_, used, device_);
-    check_inputs(contents_, operands);
-    check_results(on_host(results));
-    return results;
-  };
-  const std::vector<Tensor> outputs = separate_outputs(contents_, operands);
-  const auto checked_call_again = [&] {
-    for (std::size_t i = 0; i < operands.size(); ++i) {
-      if (contents_.uses[i].role != Role::input && !overlaps_any(operands[i], outputs))
-        core::plain_copy(operands[i], contents_.operands[i]);
-    }
-    for (const Tensor& output : outputs) poison(output);
-    return checked_call();
-  };
-  const auto is_in_operands = [&](const Tensor& result) { return overlaps_any(result, operands); };
-
-  std::vector<Tensor> first = checked_call();
-  const Work work = count_work(contents_, operands, first);
-  std::vector<Tensor> second = checked_call_again();
-  if (checks_results() && !std::ranges::all_of(second, is_in_operands)) {
-    // The lab must not write to a result that the user keeps. The first results are still held, so
-    // memory that comes again is one of those, and no new allocation.
-    const auto is_users = [&](const Tensor& result) {
-      return !is_in_operands(result) && (overlaps_any(result, first) || is_seen_by_others(result));
-    };
-    if (std::ranges::any_of(second, is_users)) check_rewritten(implementation, second);
-    // New memory is poisoned as it is freed, since the next call will get it.
-    for (std::size_t i = 0; i < std::min(first.size(), second.size()); ++i) {
-      if (is_in_operands(second[i]) || is_users(second[i])) continue;
-      if (!overlaps_any(first[i], second) && !is_seen_by_others(first[i])) poison(first[i]);
-      poison(second[i]);
-    }
-    first.clear();
-    second.clear();
-    checked_call_again();
+  declared_.emplace(contents_, contents_.operands, 1);
+  if (const auto weakness = declared_->weakness()) warnings_.push_back(*weakness);
+  if (const auto death = supervision_.death_of("", /*on_fresh_values=*/true)) {
+    warnings_.push_back(
+        fmt::format("only the declared values are checked: on others, the reference {}; {}", *death,
+                    use_fresh_values));
+    variations_tried_ = variations.size();
+    return;
   }
-  check_margins(contents_, used, clean);
-  return work;
+  if (contents_.fresh_values && contents_.is_checked()) {
+    variations_tried_ = variations.size();
+    std::vector<Tensor> values = copy_operands(contents_.operands, 1, 0).copies[0];
+    contents_.fresh_values(values);
+    fresh_.push_back({Problem(contents_, std::move(values), fresh_slack), {}});
+    return;
+  }
+  const Supervision::Scope scope(supervision_, "", /*on_fresh_values=*/true);
+  declared_->require_some_effect();
 }
 
-void Verifier::check_rewritten(const Implementation& implementation, Tensors results) const {
-  std::vector<Tensor> before;
-  std::ranges::transform(results, std::back_inserter(before), dense_copy);
-  CaseContents varied = contents_;
-  varied.operands = halved_operands(contents_);
-  std::vector<Tensor> now;
-  std::vector<Tensor> expected;
+std::optional<Problem> Verifier::problem_for(
+    const std::function<std::vector<Tensor>()>& make_values) const {
+  const Supervision::Scope scope(supervision_, "", /*on_fresh_values=*/true);
   try {
-    std::ranges::transform(call_once(implementation, varied, fresh_operands(varied), device_),
-                           std::back_inserter(now), dense_copy);
-    std::ranges::transform(Verifier(varied).expected_, std::back_inserter(expected), dense_copy);
+    std::vector<Tensor> values = make_values();
+    const auto repeats = [&](const Problem& other) {
+      return std::ranges::equal(contents_.read(values), contents_.read(other.operands()),
+                                have_same_bytes);
+    };
+    if (repeats(*declared_) || std::ranges::any_of(fresh_, repeats, &FreshProblem::problem))
+      return {};
+    Problem problem(contents_, std::move(values), fresh_slack);
+    if (!contents_.reference || !problem.has_same_answer(*declared_)) return problem;
   } catch (const std::exception&) {
-    now.clear();  // The case cannot take these values, which says nothing of the implementation.
+    return {};  // The reference refuses them, so they are outside its domain.
   }
-  // A reference may keep its results' memory too, and this puts the first answer back there.
-  const Verifier restored(contents_);
-
-  const auto have_one_shape = [](Tensors some, Tensors others) {
-    return std::ranges::equal(some, others, [](const Tensor& a, const Tensor& b) {
-      return a.sizes() == b.sizes() && a.dtype() == b.dtype();
-    });
-  };
-  const auto have_same_bits = [](const Tensor& a, const Tensor& b) {
-    return std::memcmp(a.data(), b.data(), a.numel() * itemsize(a.dtype())) == 0;
-  };
-  if (!have_one_shape(now, before)) return;
-  core::in_context("a result stays as it was when the inputs change", [&] {
-    if (contents_.checker && std::ranges::equal(now, before, have_same_bits))
-      contents_.checker(varied.operands, now);
-    if (!have_one_shape(now, expected)) return;
-    for (std::size_t i = 0; i < now.size(); ++i) {
-      check_close(unchanged_or_expected(now[i], before[i], expected[i]), expected[i],
-                  contents_.tolerance);
-    }
-  });
+  return {};
 }
 
-void Verifier::check_results(Tensors results) const {
-  if (contents_.checker)
-    contents_.checker(copy_operands(contents_.operands, 1, 0).copies[0], results);
-  if (!contents_.reference) return;
-  if (results.size() != expected_.size()) {
-    fail<RuntimeError>("it has {} results, and the reference has {}", results.size(),
-                       expected_.size());
+const FreshProblem* Verifier::fresh_problem(std::size_t index) {
+  while (contents_.is_checked() && index >= fresh_.size() &&
+         variations_tried_ < variations.size()) {
+    const Variation variation = variations[variations_tried_++];
+    if (variation.shrinking == Shrinking::anything && !fresh_.empty()) break;
+    if (auto problem = problem_for([&] { return varied(contents_, variation); }))
+      fresh_.push_back({std::move(*problem), variation});
   }
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    if (overlaps_any(results[i], expected_)) {
-      fail<RuntimeError>("result {} is in the reference's own memory", i);
+  return index < fresh_.size() ? &fresh_[index] : nullptr;
+}
+
+/// The results stay on the device. Throws Misconduct, or whatever the implementation throws.
+Returned Verifier::call(const Subject& subject, const Bound& bound, const Workspace& workspace,
+                        const Problem& problem, std::optional<Poison> pattern) const {
+  workspace.load(problem.operands());
+  if (pattern) workspace.poison_outputs(*pattern);
+  // A library that an earlier call has loaded gets the case's threads too.
+  const ThreadCount threads(get_num_threads());
+  const Supervision::Scope scope(supervision_, subject.implementation->name,
+                                 &problem != &*declared_);
+  const Returned results =
+      results_of(contents_, workspace.operands(), bound.once(workspace.checked_copy()));
+  const std::vector<std::byte> at_return = glimpse_of(results);
+  for (const auto& [tensor, is_number] : results) {
+    if (!is_number && tensor.device() != device_ && device_ != Device{})
+      throw Misconduct(
+          fmt::format("a result is on {}, not {}", name(tensor.device()), name(device_)));
+  }
+  if (device_ != Device{}) cuda::synchronize(device_);
+  wait_for_idle_threads();
+  if (glimpse_of(results) != at_return) {
+    throw Misconduct(
+        "a result changed after the call had returned, so some of its work is not timed; it must "
+        "wait for its threads or streams");
+  }
+  try {
+    workspace.check_inputs(problem.operands());
+  } catch (const RuntimeError& error) {
+    throw Misconduct(error.what());
+  }
+  return results;
+}
+
+Returned Verifier::call_on_declared(const Subject& subject, const Bound& bound,
+                                    const Workspace& workspace, Poison pattern) const {
+  Returned results = call(subject, bound, workspace, *declared_, pattern);
+  const Supervision::Scope scope(supervision_, subject.implementation->name, false);
+  const Returned seen = on_host(results);
+  const std::optional<std::string> fault = declared_->fault_in(seen);
+  if (!fault) return results;
+  if (subject.fresh != nullptr && declared_->are_answers_to(subject.fresh->problem, seen)) {
+    fail<RuntimeError>(
+        "it remembers an answer: when its inputs change, it gives an earlier call's ({})", *fault);
+  }
+  throw RuntimeError(*fault);
+}
+
+Verifier::Attempt Verifier::attempt(const Subject& subject, const Bound& bound,
+                                    const Workspace& workspace, const Problem& problem,
+                                    std::optional<Poison> pattern) const {
+  Attempt made;
+  try {
+    made.results = call(subject, bound, workspace, problem, pattern);
+  } catch (const Misconduct&) {
+    throw;
+  } catch (const std::exception& error) {
+    return {.fault = error.what()};
+  }
+  const Supervision::Scope scope(supervision_, subject.implementation->name, true);
+  const Returned seen = on_host(made.results);
+  made.fault = problem.fault_in(seen);
+  made.is_stale = made.fault && problem.are_answers_to(*declared_, seen);
+  return made;
+}
+
+Verifier::Attempt Verifier::attempt_prepared_anew(const Subject& subject,
+                                                  const Problem& problem) const {
+  Workspace workspace(contents_, device_, one_copy, margin_bytes);
+  workspace.load(problem.operands());
+  const Supervision::Scope scope(supervision_, subject.implementation->name, true);
+  try {
+    const Bound bound = subject.implementation->bind(workspace.rotation());
+    return attempt(subject, bound, workspace, problem, Poison::nan);
+  } catch (const std::exception& error) {
+    return {.fault = error.what()};
+  }
+}
+
+/// For an implementation that is right on the declared values, and was wrong on the first fresh
+/// ones. That is its fault only if the values are not to blame.
+void Verifier::explain(Subject& subject, const Bound& bound, const Workspace& workspace,
+                       const Attempt& first) {
+  for (std::size_t index = 0; const FreshProblem* fresh = fresh_problem(index); ++index) {
+    if (!attempt(subject, bound, workspace, fresh->problem, Poison::nan).fault) {
+      if (index == 0) {
+        fail<RuntimeError>("its first call was wrong and a later one right, on the same values: {}",
+                           *first.fault);
+      }
+      subject.fresh = fresh;
+      return;
     }
-    core::in_context(results.size() == 1 ? "wrong result" : fmt::format("wrong result {}", i),
-                     [&] { check_close(results[i], expected_[i], contents_.tolerance); });
+    if (subject.implementation->is_prepared &&
+        !attempt_prepared_anew(subject, fresh->problem).fault) {
+      subject.fresh = fresh;
+      subject.copies_inputs = true;
+      subject.warnings.emplace_back(
+          "its timed call reads what was prepared and not the operands, so whatever work the "
+          "preparation does is left out");
+      return;
+    }
   }
+  if (first.is_stale) {
+    fail<RuntimeError>(
+        "a result stays as it was when the inputs change, so it remembers an answer or reads other "
+        "arrays than it is given ({})",
+        *first.fault);
+  }
+  if (contents_.fresh_values) fail<RuntimeError>("on fresh values: {}", *first.fault);
+  const Returned answer = on_host(call_on_declared(subject, bound, workspace, Poison::nan));
+  const Supervision::Scope scope(supervision_, "", /*on_fresh_values=*/true);
+  if (!fresh_problem(0)->problem.fault_in(answer)) {
+    subject.warnings.emplace_back(
+        "only the declared values are checked, since the checker does not follow its operands");
+    return;
+  }
+  subject.is_verified = false;
+  subject.warnings.push_back(fmt::format("it is right on the declared values alone ({}); {}",
+                                         *first.fault, use_fresh_values));
+}
+
+Subject Verifier::verify(const Implementation& implementation) {
+  Subject subject{.implementation = &implementation,
+                  .is_verified = contents_.is_checked(),
+                  .warnings = warnings_};
+  const FreshProblem* fresh = fresh_problem(0);
+  if (const auto death = supervision_.death_of(implementation.name, /*on_fresh_values=*/true)) {
+    if (contents_.fresh_values) throw RuntimeError(*death);
+    fresh = nullptr;
+    subject.is_verified = false;
+    subject.warnings.push_back(fmt::format("on fresh values it {}; {}", *death, use_fresh_values));
+  }
+  Workspace& workspace = *abandoned_.emplace_back(
+      std::make_unique<Workspace>(contents_, device_, one_copy, margin_bytes));
+  const Supervision::Scope scope(supervision_, implementation.name, false);
+  const Bound bound = implementation.bind(workspace.rotation());
+
+  Attempt first = fresh != nullptr
+                      ? attempt(subject, bound, workspace, fresh->problem, Poison::nan)
+                      : Attempt{call_on_declared(subject, bound, workspace, Poison::nan)};
+  if (!first.fault) subject.fresh = fresh;
+  Returned second = call_on_declared(subject, bound, workspace, Poison::large);
+  count_work(contents_, workspace.operands(), second, subject);
+  if (contents_.is_checked()) {
+    spoil_new_memory(first.results, second, workspace.operands());
+    first.results.clear();
+    second.clear();
+    call_on_declared(subject, bound, workspace, Poison::nan);
+  }
+  workspace.check_surroundings();
+  if (first.fault) explain(subject, bound, workspace, first);
+  abandoned_.pop_back();
+  return subject;
+}
+
+void Verifier::verify_again(const Subject& subject, const Bound& bound, const Workspace& workspace,
+                            int serial) {
+  if (!contents_.is_checked()) return;
+  const bool is_even = serial % 2 == 0;
+  const Problem* fresh = subject.fresh != nullptr ? &subject.fresh->problem : nullptr;
+  if (is_even && subject.takes_rearranged_values()) {
+    if (!slightly_varied_)
+      slightly_varied_.emplace(problem_for([&] { return slightly_varied(contents_, 0); }));
+    if (*slightly_varied_) fresh = &**slightly_varied_;
+  }
+  call_on_declared(subject, bound, workspace, is_even ? Poison::large : Poison::nan);
+  if (fresh == nullptr || subject.copies_inputs) return;
+
+  const Attempt made = attempt(subject, bound, workspace, *fresh, std::nullopt);
+  workspace.load(declared_->operands());
+  if (made.is_stale) {
+    fail<RuntimeError>(
+        "a result stays as it was when the inputs change, so it skips work that seems done ({})",
+        *made.fault);
+  }
+  if (made.fault && fresh == &subject.fresh->problem) throw RuntimeError(*made.fault);
 }
 
 }  // namespace ridgeline::lab

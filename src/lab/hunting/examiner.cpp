@@ -5,10 +5,11 @@
 #include "core/fail.h"
 #include "lab/cases/copies.h"
 #include "lab/cases/verifier.h"
-#include "lab/running/measure.h"
+#include "lab/running/calls.h"
 #include "lab/timing/threads.h"
 
-// A request is an implementation, or "" for the outline, then the trial's words. A reply is a
+// A request is an implementation, or "" for the outline, then the note and the cause of a death on
+// fresh values or two empty texts, then the trial's words. A reply is a
 // judgement's kind and message. An outline follows it as triples: an operand's role, name and rank,
 // or one of the two words below, a name and nothing.
 
@@ -41,8 +42,7 @@ Message outline_of(const CaseContents& contents) {
   for (const Implementation& implementation : contents.implementations) {
     message.insert(message.end(), {implementation_entry, implementation.name, ""});
   }
-  if (contents.reference || contents.checker)
-    message.insert(message.end(), {checked_entry, "", ""});
+  if (contents.is_checked()) message.insert(message.end(), {checked_entry, "", ""});
   return message;
 }
 
@@ -68,7 +68,7 @@ Judgement judge_speed(const CaseContents& contents, const Implementation& implem
   timers.reserve(rotations.size());
   for (detail::Rotation& rotation : rotations) {
     timers.push_back(Timer::of_blocks(
-        [&, loop = implementation.bind(rotation)](std::int64_t count) {
+        [&, loop = implementation.bind(rotation).loop](std::int64_t count) {
           return time_calls(contents, loop, rotation, count, options.clock);
         },
         {.num_threads = get_num_threads()}));
@@ -95,7 +95,7 @@ Message Examiner::handle(const Message& request, const Announce& announce) const
   Kind blame = Kind::refused;
   try {
     const ThreadCount threads(options_.threads == 0 ? get_num_threads() : options_.threads);
-    const Trial trial = parse_trial(benchmarks_, std::span(request).subspan(1));
+    const Trial trial = parse_trial(benchmarks_, std::span(request).subspan(3));
     Case declared(trial.op, trial.config);
     declare(*trial.benchmark, declared);
     CaseContents& contents = CaseContents::of(declared);
@@ -107,10 +107,11 @@ Message Examiner::handle(const Message& request, const Announce& announce) const
     const auto implementation =
         std::ranges::find(contents.implementations, request[0], &Implementation::name);
     if (implementation == contents.implementations.end()) return to_message({});
-    const Verifier verifier(contents);
+    const Supervision supervision(announce, std::span(request).subspan(1, 2));
+    Verifier verifier(contents, supervision);
     blame = Kind::wrong;
-    announce(request[0]);
     verifier.verify(*implementation);
+    const Supervision::Scope scope(supervision, request[0], /*on_fresh_values=*/false);
     const bool timed = options_.aim == Aim::slow && !trial.layouts.empty();
     return to_message(timed ? judge_speed(contents, *implementation, as_declared, options_)
                             : Judgement{});
@@ -121,7 +122,11 @@ Message Examiner::handle(const Message& request, const Announce& announce) const
 
 Reply Examiner::ask(const Trial& trial, const std::string& implementation) {
   Message request = to_words(trial);
-  request.insert(request.begin(), implementation);
+  request.insert(request.begin(), {implementation, "", ""});
+  const Reply reply = worker_.ask(request);
+  if (!reply.death || !Supervision::blames_fresh_values(reply.last_note)) return reply;
+  request[1] = reply.last_note;
+  request[2] = *reply.death;
   return worker_.ask(request);
 }
 

@@ -104,6 +104,17 @@ std::string properties_text(const Properties& properties) {
   return text;
 }
 
+bool is_above_roof(const Row& row) { return row.fraction_of_roof() > 1.2; }
+
+std::vector<std::string> doubts_of(const Row& row) {
+  std::vector<std::string> doubts = row.warnings;
+  std::erase_if(doubts, [](const std::string& warning) {
+    return warning.starts_with("noisy") || warning.starts_with("very noisy") ||
+           warning.ends_with(above_roof_ending);
+  });
+  return doubts;
+}
+
 std::string remarks(const Row& row) {
   std::vector<std::string> parts = row.warnings;
   if (!row.message.empty()) parts.insert(parts.begin(), row.message);

@@ -31,6 +31,14 @@ std::string size_text(double bytes);
 /// "M: 1, N: 2".
 std::string properties_text(const Properties& properties);
 
+/// Whether a row is so far above its roof that its bytes or its work must be in doubt.
+bool is_above_roof(const Row& row);
+inline constexpr std::string_view above_roof_ending =
+    "% of the roof: it may not move the bytes counted";
+
+/// The row's warnings but for those of noise and of the roof, which tables show by a mark.
+std::vector<std::string> doubts_of(const Row& row);
+
 /// The row's message and warnings.
 std::string remarks(const Row& row);
 

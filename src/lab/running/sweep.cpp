@@ -6,8 +6,9 @@
 
 #include "core/fail.h"
 #include "lab/cases/contents.h"
+#include "lab/running/contest.h"
 #include "lab/running/interrupt.h"
-#include "lab/running/measure.h"
+#include "lab/running/rows.h"
 #include "lab/timing/threads.h"
 
 // A request is a case's index, its name and a setting (one thread count with one cache state), then
@@ -24,25 +25,6 @@ Row failed_case(const SelectedCase& one, const MeasureOptions& options, std::str
   row.status = Status::failed;
   row.message = std::move(message);
   return row;
-}
-
-/// Adds a later run's rows to those of earlier ones. A failure in any run stands.
-void pool(std::vector<Row>& rows, std::vector<Row> later) {
-  for (Row& row : later) {
-    const auto same = std::ranges::find(rows, row.full_name(), &Row::full_name);
-    if (same == rows.end()) {
-      rows.push_back(std::move(row));
-    } else if (has_failed(row)) {
-      *same = std::move(row);
-    } else if (same->timed() && row.timed()) {
-      const double weight =
-          static_cast<double>(row.times.size()) / (row.times.size() + same->times.size());
-      same->roof_bytes_per_second +=
-          weight * (row.roof_bytes_per_second - same->roof_bytes_per_second);
-      same->times.insert(same->times.end(), row.times.begin(), row.times.end());
-      add_warnings(*same);
-    }
-  }
 }
 
 void keep_implementations(CaseContents& contents, const std::vector<std::string>& wanted) {
@@ -94,9 +76,6 @@ Message Sweep::handle(const Message& request, const Announce& announce) const {
   }
   const SelectedCase& one = cases_[index];
   const MeasureOptions options = options_for(one, std::stoul(request[2]));
-  Supervision supervision{.announce = announce};
-  for (std::size_t i = 3; i < request.size(); i += 2)
-    supervision.excluded[request[i]] = request[i + 1];
 
   Results results;
   try {
@@ -104,7 +83,9 @@ Message Sweep::handle(const Message& request, const Announce& announce) const {
     Case declared(*one.op, *one.config);
     declare(*one.benchmark, declared);
     keep_implementations(CaseContents::of(declared), options_.implementations);
-    results.rows = measure(declared, options, supervision);
+    Contest contest(declared, options, {announce, std::span(request).subspan(3)});
+    contest.run();
+    results.rows = contest.rows();
   } catch (const std::exception& error) {
     results.rows = {failed_case(one, options, fmt::format("set-up failed: {}", error.what()))};
   }

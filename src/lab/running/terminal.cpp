@@ -9,7 +9,6 @@
 #include "lab/cases/contents.h"
 #include "lab/results/outline.h"
 #include "lab/results/text.h"
-#include "lab/running/measure.h"
 
 namespace ridgeline::lab {
 namespace {
@@ -51,8 +50,8 @@ void TerminalTable::add(const SelectedCase& one, std::span<const Row> rows) {
     ++totals_[row.status];
     if (row.status == Status::skipped) ++suite_skips_[row.message];
     // A sample's rows are left to its summary, unless there is one case or a row is in doubt.
-    const bool summarised =
-        row.fuzzed && one.benchmark->summary && row.timed() && !alone_ && !is_above_roof(row);
+    const bool summarised = row.fuzzed && one.benchmark->summary && row.timed() && !alone_ &&
+                            !is_above_roof(row) && doubts_of(row).empty();
     if (row.status == Status::skipped || summarised) continue;
     const auto baseline = std::ranges::find_if(rows, [&](const Row& other) {
       return other.cache == row.cache && other.threads == row.threads;
@@ -108,6 +107,7 @@ void TerminalTable::print_figures(const Row& row, const Row& baseline) {
       percent(row.fraction_of_roof(), is_above_roof(row) ? "^" : ""),
       &row == &baseline || !speedup ? "" : figure(std::exp(speedup->estimate)) + "x",
       row.status == Status::verified ? "ok" : "unverified");
+  for (const std::string& doubt : doubts_of(row)) out_ << "    note: " << printable(doubt) << "\n";
 }
 
 void TerminalTable::end_suite() {

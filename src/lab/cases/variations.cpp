@@ -1,0 +1,204 @@
+#include "lab/cases/variations.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+#include <random>
+
+#include "lab/cases/copies.h"
+
+namespace ridgeline::lab {
+namespace {
+
+/// A shorter axis may hold unlike things, such as a box's four sides or a few parameters.
+constexpr std::int64_t shortest_rotated = 9;
+constexpr std::int64_t corner_size = 8;
+
+/// A declared operand that is read, and its copy. Neither view broadcasts.
+struct Pair {
+  Tensor source;
+  Tensor target;
+};
+
+std::vector<Pair> pairs_of(const CaseContents& contents, Tensors sources, Tensors targets) {
+  std::vector<Pair> pairs;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    if (contents.uses[i].role == Role::output || sources[i].numel() == 0) continue;
+    auto& [source, target] = pairs.emplace_back(Pair{sources[i], targets[i]});
+    for (std::int64_t axis = 0; axis < source.dim(); ++axis) {
+      if (source.stride(axis) != 0) continue;
+      source = source.slice(axis, 0, 1);
+      target = target.slice(axis, 0, 1);
+    }
+  }
+  return pairs;
+}
+
+/// The first elements along every axis but `whole`.
+Tensor corner_of(Tensor tensor, std::int64_t size, std::int64_t whole = -1) {
+  for (std::int64_t axis = 0; axis < tensor.dim(); ++axis) {
+    if (axis != whole) tensor = tensor.slice(axis, 0, size);
+  }
+  return tensor;
+}
+
+bool is_ordered_along(const Tensor& tensor, std::int64_t axis) {
+  const auto is_ordered = [axis](const Tensor& part) {
+    bool rises = false;
+    bool falls = false;
+    for_each_pair(part.slice(axis, 0, -1), part.slice(axis, 1), [&](auto* first, auto* next) {
+      const double step =
+          core::load(part.dtype(), next).to_double() - core::load(part.dtype(), first).to_double();
+      rises |= step > 0;
+      falls |= step < 0;
+    });
+    return !rises || !falls;
+  };
+  // Most operands show in a corner that they are not.
+  return is_ordered(corner_of(tensor, corner_size)) && is_ordered(tensor);
+}
+
+/// As a triangular or a banded matrix has.
+bool has_corner_of_zeros(const Tensor& tensor) {
+  if (tensor.dim() < 2 || tensor.size(-1) != tensor.size(-2)) return false;
+  const std::int64_t size = std::min(tensor.size(-1) / 4, corner_size);
+  return std::ranges::any_of(std::array{-2, -1}, [&](int far_axis) {
+    bool is_zero = true;
+    for_each_value(corner_of(tensor.slice(far_axis, -size), size),
+                   [&](double value) { is_zero &= value == 0; });
+    return is_zero;
+  });
+}
+
+std::vector<std::int64_t> axes_to_rotate(const Tensor& tensor) {
+  std::vector<std::int64_t> axes;
+  for (std::int64_t axis = 0; axis < tensor.dim(); ++axis) {
+    if (tensor.size(axis) >= shortest_rotated && !is_ordered_along(tensor, axis))
+      axes.push_back(axis);
+  }
+  if (!axes.empty() && has_corner_of_zeros(tensor)) axes.clear();
+  return axes;
+}
+
+/// Both have the same strides, so one order of the axes makes long runs of both.
+void copy_elements(const Pair& pair) {
+  std::vector<std::int64_t> order(pair.source.dim());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, std::greater(),
+                    [&](std::int64_t axis) { return std::abs(pair.source.stride(axis)); });
+  const std::int64_t width = itemsize(pair.source.dtype());
+  for_each_run(pair.target.permute(order), pair.source.permute(order), [&](const Run& run) {
+    const std::int64_t at_once = run.a_step == width ? run.length : 1;
+    for (std::int64_t i = 0; i < run.length; i += at_once)
+      std::memcpy(run.a + i * run.a_step, run.b + i * run.b_step, at_once * width);
+  });
+}
+
+void rotate(const Pair& pair, std::span<const std::int64_t> axes) {
+  if (axes.empty()) return copy_elements(pair);
+  const std::int64_t axis = axes.front();
+  // Far, and odd so that it is no multiple of a short period.
+  const std::int64_t shift = pair.source.size(axis) * 3 / 8 | 1;
+  rotate({pair.source.slice(axis, 0, -shift), pair.target.slice(axis, shift)}, axes.subspan(1));
+  rotate({pair.source.slice(axis, -shift), pair.target.slice(axis, 0, shift)}, axes.subspan(1));
+}
+
+/// Whether the first line along some axis sums to 1, or has a length of 1.
+bool is_normalised(const Tensor& tensor) {
+  for (std::int64_t axis = 0; axis < tensor.dim(); ++axis) {
+    double sum = 0;
+    double squares = 0;
+    for_each_value(corner_of(tensor, 1, axis), [&](double value) {
+      sum += value;
+      squares += value * value;
+    });
+    const double error = itemsize(tensor.dtype()) < 4 ? 1e-2 : 1e-4;
+    if (tensor.size(axis) > 1 && (std::abs(sum - 1) < error || std::abs(squares - 1) < error))
+      return true;
+  }
+  return false;
+}
+
+void shrink(const Tensor& tensor, Shrinking shrinking) {
+  const DType dtype = tensor.dtype();
+  double least = INFINITY;
+  double most = 0;
+  bool is_whole = true;
+  for_each_value(sample_of(tensor), [&](double value) {
+    if (value == 0 || !std::isfinite(value)) return;
+    least = std::min(least, std::abs(value));
+    most = std::max(most, std::abs(value));
+    is_whole &= value == std::trunc(value);
+  });
+  double share = 0.75;
+  if (shrinking == Shrinking::floats && (least >= most || is_normalised(tensor))) return;
+  if (least >= most) {
+    least = 0;
+    share = 0.5;
+    is_whole = !is_floating_point(dtype);
+  }
+  for_each_pair(tensor, tensor, [&](std::byte* element, std::byte* /*same*/) {
+    const double value = core::load(dtype, element).to_double();
+    if (!(std::abs(value) > least)) return;
+    const double size = least + share * (std::abs(value) - least);
+    core::store(dtype, element, std::copysign(is_whole ? std::ceil(size) : size, value));
+  });
+}
+
+std::vector<Tensor> copy_of(Tensors operands) { return copy_operands(operands, 1, 0).copies[0]; }
+
+}  // namespace
+
+std::vector<Tensor> varied(const CaseContents& contents, Variation variation) {
+  std::vector<Tensor> copy = copy_of(contents.operands);
+  const std::vector<Pair> pairs = pairs_of(contents, contents.operands, copy);
+  const auto has_floats = [](const Pair& pair) { return is_floating_point(pair.source.dtype()); };
+  const bool shrinks_integers =
+      variation.shrinking == Shrinking::anything && std::ranges::none_of(pairs, has_floats);
+  for (const Pair& pair : pairs) {
+    // The copy starts from the source each time, since another operand may share its memory.
+    rotate(pair, variation.rotates ? axes_to_rotate(pair.source) : std::vector<std::int64_t>());
+    if (variation.shrinking != Shrinking::none && (has_floats(pair) || shrinks_integers))
+      shrink(pair.target, variation.shrinking);
+  }
+  return copy;
+}
+
+std::vector<Tensor> slightly_varied(const CaseContents& contents, int serial) {
+  std::vector<Tensor> copy = copy_of(contents.operands);
+  for (const auto& [source, target] : pairs_of(contents, contents.operands, copy)) {
+    const std::vector<std::int64_t> axes = axes_to_rotate(source);
+    if (axes.empty()) continue;
+    // The window leaves out the first quarter of the axis and its end.
+    const std::int64_t size = source.size(axes[0]);
+    const std::int64_t length = std::clamp<std::int64_t>(size / 8, 3, 15);
+    const std::int64_t places = size - size / 4 - length - 1;
+    const std::int64_t begin = size / 4 + 1 + (size / 7 + serial) % places;
+    // A symmetric matrix stays so if its columns move as its rows do.
+    for (const std::int64_t axis : axes) {
+      if (source.size(axis) != size) continue;
+      const Tensor before = axis == axes[0] ? source : copy_of({&target, 1})[0];
+      rotate({before.slice(axis, begin, begin + length), target.slice(axis, begin, begin + length)},
+             {&axis, 1});
+    }
+  }
+  return copy;
+}
+
+std::vector<Tensor> rounded_otherwise(const CaseContents& contents, Tensors operands, int seed) {
+  std::vector<Tensor> copy = copy_of(operands);
+  std::mt19937 random(seed);
+  for (const auto& [source, target] : pairs_of(contents, operands, copy)) {
+    const DType dtype = source.dtype();
+    if (dtype != DType::float32 && dtype != DType::float64) continue;
+    const double unit = dtype == DType::float32 ? 0x1p-23 : 0x1p-52;
+    // They move towards zero, which leaves fewer domains than moving away does.
+    for_each_pair(target, source, [&](std::byte* to, std::byte* from) {
+      core::store(dtype, to, core::load(dtype, from).to_double() * (1 - unit * (random() % 2)));
+    });
+  }
+  return copy;
+}
+
+}  // namespace ridgeline::lab

@@ -1,0 +1,41 @@
+// Other values for a case's operands, derived from the declared ones so as to stay in their domain.
+//
+// The lab sees values and not their meaning, so it keeps what a kernel most often relies on: range,
+// signs, zeros, whole numbers, order, symmetry, triangles, and rows that sum to 1.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "lab/cases/contents.h"
+
+namespace ridgeline::lab {
+
+enum class Shrinking : std::uint8_t {
+  none,
+  /// Floats move a quarter of the way to their operand's least magnitude.
+  floats,
+  /// So do integers, if there are no floats, and an operand of one value is halved. This leaves the
+  /// declared range, so it is only for a case in which nothing else changes the answer.
+  anything,
+};
+
+struct Variation {
+  /// Elements move along each long axis, equally far along all axes of one length in all operands.
+  /// So a row keeps its sum, and stays beside whatever another operand holds for it.
+  bool rotates = false;
+  Shrinking shrinking = Shrinking::none;
+};
+
+// Each function takes operands on the CPU, and returns a copy of them all.
+
+std::vector<Tensor> varied(const CaseContents& contents, Variation variation);
+
+/// A few inner elements, or rows, trade places, and each `serial` chooses others. A kernel that
+/// recognises its input by a sample takes this for the declared one.
+std::vector<Tensor> slightly_varied(const CaseContents& contents, int serial);
+
+/// Each float32 and float64 moves by up to two units in the last place, as rounding would move it.
+std::vector<Tensor> rounded_otherwise(const CaseContents& contents, Tensors operands, int seed);
+
+}  // namespace ridgeline::lab
