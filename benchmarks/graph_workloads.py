@@ -1,6 +1,6 @@
 """The functions of the `graphs` suite, as people write them for PyTorch, and their inputs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -78,10 +78,10 @@ class Workload:
     function: Function
     inputs: tuple[torch.Tensor, ...]
 
-    def check(self, results: list[torch.Tensor]) -> None:
+    def check(self, results: list[torch.Tensor], inputs: Sequence[torch.Tensor] = ()) -> None:
         """Against float64. Libraries round half types at different steps, so the bound is a few
         units in the last place of the largest result."""
-        wide = [x.double() if x.is_floating_point() else x for x in self.inputs]
+        wide = [x.double() if x.is_floating_point() else x for x in inputs or self.inputs]
         if self.function is bias_dropout_residual:
             # Each library has its own masks. A kept element grows by at least 1.
             x, bias, residual = wide

@@ -71,7 +71,6 @@ class Entries:
 
     def numba(self, function: Function, *, parallel: bool) -> None:
         if "numba" in self.peers:
-            importlib.import_module("numba").set_num_threads(rl.get_num_threads())
             self.case.implementation("numba", numba_kernel(function, parallel), array="numpy")
 
     def numexpr(self, expression: str) -> None:
@@ -79,7 +78,6 @@ class Entries:
         if "numexpr" not in self.peers:
             return
         numexpr = importlib.import_module("numexpr")
-        numexpr.set_num_threads(rl.get_num_threads())
 
         def prepare(a: Any, b: Any) -> Function:
             kinds = [numexpr.necompiler.getType(operand) for operand in (a, b)]
@@ -254,7 +252,7 @@ def graph(entries: Entries, size: str, dtype: torch.dtype) -> None:
     work = graph_workloads.workload(entries.case.op, size, dtype)
     for position, array in enumerate(work.inputs):
         entries.case.input(f"input{position}", array)
-    entries.case.checker(lambda _, results: work.check(results))
+    entries.case.checker(lambda operands, results: work.check(results, operands))
     entries.ridgeline(rl.fuse(work.function))
     entries.case.implementation(f"{OURS} on torch", rl.fuse(work.function))
     torch.compiler.reset()  # Or each call would first try the guards of earlier cases.

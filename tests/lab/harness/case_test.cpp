@@ -2,13 +2,15 @@
 
 #include <gmock/gmock.h>
 
+#include <atomic>
 #include <cmath>
 #include <set>
+#include <thread>
 
 #include "core/machine.h"
 #include "core/plain.h"
 #include "lab/harness/simulated_clock.h"
-#include "lab/running/measure.h"
+#include "lab/running/rows.h"
 #include "ridgeline/factories.h"
 #include "ridgeline/threads.h"
 
@@ -105,9 +107,104 @@ TEST_F(Measure, ReturningAnEarlierAnswerFails) {
   c.input("x", arange(length));
   c.reference([](Tensors t) { return copy_of(t[0]); });
   Tensor cached = arange(length);
-  // Halving leaves 0 and 1 as they are.
-  expect_failure([&](Tensors /*t*/) { return cached; }, "when the inputs change: 35 of 37");
+  expect_failure([&](Tensors /*t*/) { return cached; }, "stays as it was when the inputs change");
   check_close(cached, arange(length));
+}
+
+TEST_F(Measure, EachWayToSkipWorkFailsWithItsOwnMessage) {
+  c.input("x", randn({length}));
+  c.output("y", empty({length}));
+  c.reference(copy_all);
+  c.implementation("remembers an answer", [first = std::make_shared<Tensor>()](Tensors t) {
+    if (!first->defined()) *first = copy_of(t[0]);
+    core::plain_copy(t[1], *first);
+  });
+  c.implementation("skips work that seems done", [](Tensors t) {
+    const float last = t[1].data<float>()[length - 1];
+    if (!(std::abs(last) < 1e6)) copy_all(t);
+  });
+  c.implementation("right at first", [calls = std::make_shared<int>()](Tensors t) {
+    copy_all(t);
+    if (++*calls > 6) t[1].data<float>()[3] = 9;
+  });
+  c.implementation("while timed: it changed its input x",
+                   [calls = std::make_shared<int>()](Tensors t) {
+                     copy_all(t);
+                     if (++*calls == 6) t[0].data<float>()[3] = 9;
+                   });
+  c.implementation("right", copy_all);
+  const std::vector<Row> rows = run();
+  for (const Row& row : std::span(rows).first(4))
+    EXPECT_THAT(row.message, HasSubstr(row.implementation));
+  EXPECT_EQ(rows.at(4).status, Status::verified);
+}
+
+TEST_F(Measure, AWriteAfterTheReturnFails) {
+  declare_copy();
+  const Tensor kept = empty({length});
+  std::atomic<float*> target = nullptr;
+  const std::jthread late([&](const std::stop_token& stop) {
+    for (float count = 0; !stop.stop_requested(); ++count) {
+      if (float* const y = target) std::atomic_ref<float>(y[length - 1]).store(count);
+    }
+  });
+  c.implementation("late", [&](Tensors t) {
+    copy_all(t);
+    target = kept.data<float>();
+    return kept;
+  });
+  EXPECT_THAT(run().at(0).message, HasSubstr("a result changed after the call had returned"));
+}
+
+TEST_F(Measure, NumbersAmongTheResultsAreChecked) {
+  c.input("x", rand({length}));
+  c.reference([](Tensors t) { return std::pair(copy_of(t[0]), 7); });
+  c.implementation("right", [](Tensors t) { return std::tuple(copy_of(t[0]), 7.0F); });
+  c.implementation("wrong", [](Tensors t) { return std::pair(copy_of(t[0]), 5); });
+  const std::vector<Row> rows = run();
+  EXPECT_EQ(rows.at(0).status, Status::verified);
+  EXPECT_EQ(rows.at(0).bytes_written, 4 * length);
+  EXPECT_EQ(rows.at(1).message, "wrong result 1: got 5, expected 7");
+}
+
+TEST_F(Measure, AKernelThatKeepsAnswersUnderItsWholeInputFailsByItsTime) {
+  c.input("x", randn({length}));
+  c.output("y", empty({length}));
+  c.reference(copy_all);
+  std::set<std::vector<float>> seen;
+  expect_failure(
+      [&](Tensors t) {
+        const bool is_new = seen.emplace(t[0].data<float>(), t[0].data<float>() + length).second;
+        clock.advance(is_new ? 1e-3 : 1e-4);
+        copy_all(t);
+      },
+      "a call takes 10.0 times as long on new values");
+}
+
+TEST_F(Measure, AnUpdatedOperandIsRestoredIfEarlierCallsChangeTheTime) {
+  const auto values = [](Tensors t) { return std::span(t[0].data<float>(), length); };
+  c.updated("x", randn({length}));
+  c.reference([&](Tensors t) { std::ranges::sort(values(t)); });
+  c.implementation("sort", [&](Tensors t) {
+    clock.advance(std::ranges::is_sorted(values(t)) ? 1e-6 : 8e-6);
+    std::ranges::sort(values(t));
+  });
+  const Row row = run().at(0);
+  EXPECT_THAT(row.times, Each(DoubleNear(8e-6, 1e-15)));
+  EXPECT_THAT(row.warnings, testing::ElementsAre(HasSubstr("x is restored before each call")));
+}
+
+TEST_F(Measure, ColdCopiesAreCheckedToo) {
+  c.input("x", randn({1 << 16}));
+  c.output("y", empty({1 << 16}));
+  c.reference(copy_all);
+  c.implementation("right", copy_all);
+  c.implementation("tires", [calls = std::make_shared<int>()](Tensors t) {
+    if (++*calls < 6) copy_all(t);
+  });
+  const std::vector<Row> rows = run(CacheState::cold);
+  EXPECT_EQ(rows.at(0).status, Status::verified);
+  EXPECT_THAT(rows.at(1).message, HasSubstr("right at first"));
 }
 
 TEST_F(Measure, AKeptResultPassesOnlyIfEachCallWritesAllOfIt) {
@@ -125,7 +222,7 @@ TEST_F(Measure, AKeptResultPassesOnlyIfEachCallWritesAllOfIt) {
   c.implementation("whole again", copy_to(kept, length));
   const auto rows = run();
   EXPECT_EQ(rows.at(0).status, Status::verified);
-  EXPECT_THAT(rows.at(1).message, HasSubstr("first at [36]: got 36.0, expected 18.0"));
+  EXPECT_THAT(rows.at(1).message, HasSubstr("first at [36]: got 36.0, expected 28.0"));
   EXPECT_EQ(rows.at(2).status, Status::verified);
 }
 
@@ -151,13 +248,15 @@ TEST_F(Measure, ANewResultThatIsPartlyUnwrittenFails) {
 
 TEST_F(Measure, MemoryThatAResultOnlyBorrowsIsNotPoisoned) {
   std::vector<Tensor> kept;
+  std::vector<Tensor> given;
   c.input("x", ones({length}));
   c.reference([](Tensors t) { return copy_of(t[0]); });
   c.implementation("lends", [&](Tensors t) {
+    given.push_back(copy_of(t[0]));
     return from_blob(kept.emplace_back(copy_of(t[0])).data(), {length}, DType::float32);
   });
   EXPECT_EQ(run().at(0).status, Status::verified);
-  for (const Tensor& one : std::span(kept).first(2)) check_close(one, ones({length}));
+  for (std::size_t i = 0; i < kept.size(); ++i) check_close(kept[i], given[i], exact);
 }
 
 TEST_F(Measure, TheDeclaredOperandsAreNeverWritten) {
@@ -336,6 +435,14 @@ TEST(CheckClose, ToleranceFollowsTheDtype) {
   check_close(tensor({1000.5}, DType::float16), tensor({1000.0}, DType::float16));
   check_close(tensor({1.0}), tensor({2.0}), Tolerance{.absolute = 1});
   EXPECT_THROW(check_close(tensor({1}), tensor({2}), Tolerance{.absolute = 1}), RuntimeError);
+}
+
+TEST(CheckClose, SmallValuesAreHeldToTheirOwnDigits) {
+  check_close(tensor({1.00001e-8}), tensor({1e-8}));
+  EXPECT_THROW(check_close(tensor({1.001e-8}), tensor({1e-8})), RuntimeError);
+  EXPECT_THROW(check_close(tensor({0.0}, DType::float16), tensor({4e-6}, DType::float16)),
+               RuntimeError);
+  check_close(tensor({1e-6, 1.0}), tensor({0.0, 1.0}));
 }
 
 TEST(CheckClose, SpecialValues) {
