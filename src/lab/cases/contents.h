@@ -40,6 +40,7 @@ struct detail::CaseContents {
   std::int64_t flops = 0;
   std::optional<Traffic> traffic{};
   std::optional<std::string> skipped{};
+  std::optional<std::string> failure{};  ///< of its declaration
 
   Device device() const { return operands.empty() ? Device{} : operands.front().device(); }
 

@@ -46,6 +46,10 @@ Contest::Contest(const Case& declared, const MeasureOptions& options, Supervisio
       threads_(rows_[0].threads) {
   Row& whole_case = rows_[0];
   if (contents_.device() != Device{}) whole_case.cache = CacheState::cold;
+  if (contents_.failure) {
+    mark_failed(whole_case, *contents_.failure);
+    return;
+  }
   if (contents_.skipped) {
     whole_case.status = Status::skipped;
     whole_case.message = *contents_.skipped;
@@ -100,6 +104,7 @@ bool Contest::has_failed(const Contender& contender) const {
 }
 
 void Contest::run() {
+  check_options(options_.timing);
   // The likeliest cause of a time above the roof is that a disturbance misled the search for the
   // fastest probe, so it gets one more try.
   for (bool may_retry = true;;) {
@@ -112,6 +117,10 @@ void Contest::run() {
       workspaces_.pop_back();
     } catch (const StartOver&) {
       continue;
+    } catch (const std::exception& error) {
+      // The lab itself has failed, as for want of memory.
+      for (const Contender& one : contenders_)
+        mark_failed(rows_[one.row], fmt::format("cannot be timed: {}", error.what()));
     }
   }
   for (const Contender& contender : contenders_) {

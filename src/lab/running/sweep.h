@@ -2,9 +2,11 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <span>
 #include <vector>
 
+#include "lab/running/contest.h"
 #include "lab/running/selection.h"
 #include "lab/running/worker.h"
 
@@ -22,7 +24,20 @@ struct SweepOptions {
   /// Passes over all cases, each in a new process. They share each case's rounds between them.
   int runs = 1;
   Isolation isolation{};
+
+  /// A setting is one thread count with one cache state.
+  std::size_t settings() const { return caches.size() * thread_counts.size(); }
+  /// For one of the runs.
+  MeasureOptions options_for(const SelectedCase& one, std::size_t setting) const;
 };
+
+/// Declares the case and makes its first checks. If its set-up fails, that is the one row.
+std::unique_ptr<Contest> open_case(const SelectedCase& one, const MeasureOptions& options,
+                                   std::span<const std::string> implementations,
+                                   Supervision supervision);
+
+/// Gives a row its suite and its place in the sweep.
+Row placed(Row row, const SelectedCase& one);
 
 /// Throws ValueError if an implementation that was asked for is in none of a whole sweep's rows.
 void require_implementations(const SweepOptions& options, std::span<const Row> rows);
@@ -45,7 +60,6 @@ class Sweep {
   std::vector<Row> rows() const;
 
  private:
-  MeasureOptions options_for(const SelectedCase& one, std::size_t setting) const;
   Message handle(const Message& request, const Announce& announce) const;
   std::vector<Row> run_setting(std::size_t index, std::size_t setting);
 

@@ -1,213 +1,17 @@
 #include "lab/running/worker.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <spawn.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <chrono>
-#include <cstdio>
-#include <cstring>
-#include <fstream>
-#include <iostream>
-#include <sstream>
+#include <algorithm>
+#include <cstdlib>
 
 #include "core/fail.h"
 #include "lab/running/interrupt.h"
 
 namespace ridgeline::lab {
-namespace {
-
-/// Holds the worker's two descriptors: its socket, and the file for its notes.
-constexpr const char* worker_variable = "RIDGELINE_LAB_WORKER";
-constexpr std::size_t note_bytes = 4096;
-
-void require(bool succeeded, std::string_view step) {
-  if (succeeded) return;
-  fail<RuntimeError>("cannot start a process for the cases ({}: {}); try --in-process", step,
-                     std::strerror(errno));
-}
-
-class Descriptor {
- public:
-  explicit Descriptor(int number = -1) : number_(number) {}
-  ~Descriptor() { close(number_); }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(Descriptor&& other) noexcept {
-    std::swap(number_, other.number_);
-    return *this;
-  }
-  int get() const { return number_; }
-
- private:
-  int number_;
-};
-
-// On the wire, a message is its number of texts, then each text after its length.
-
-void send_message(int socket, const Message& message) {
-  std::string bytes;
-  const auto add_size = [&](std::size_t size) {
-    bytes.append(reinterpret_cast<const char*>(&size), sizeof size);
-  };
-  add_size(message.size());
-  for (const std::string& text : message) {
-    add_size(text.size());
-    bytes += text;
-  }
-  for (std::size_t sent = 0; sent < bytes.size();) {
-    const ssize_t count = send(socket, bytes.data() + sent, bytes.size() - sent, MSG_NOSIGNAL);
-    if (count < 0 && errno != EINTR) return;  // The next receive finds the other side gone.
-    if (count > 0) sent += count;
-  }
-}
-
-bool receive_bytes(int socket, void* target, std::size_t size) {
-  for (std::size_t done = 0; done < size;) {
-    const ssize_t count = recv(socket, static_cast<char*>(target) + done, size - done, 0);
-    if (count == 0 || (count < 0 && errno != EINTR)) return false;
-    if (count > 0) done += count;
-  }
-  return true;
-}
-
-std::optional<Message> receive_message(int socket) {
-  std::size_t size = 0;
-  if (!receive_bytes(socket, &size, sizeof size)) return {};
-  Message message(size);
-  for (std::string& text : message) {
-    if (!receive_bytes(socket, &size, sizeof size)) return {};
-    text.resize(size);
-    if (!receive_bytes(socket, text.data(), size)) return {};
-  }
-  return message;
-}
-
-[[noreturn]] void serve(const Handler& handler) {
-  int socket = -1;
-  int notes = -1;
-  std::istringstream(std::getenv(worker_variable)) >> socket >> notes;
-  // Programs that a case starts are not workers.
-  unsetenv(worker_variable);
-  fcntl(socket, F_SETFD, FD_CLOEXEC);
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  // These reach the whole process group. The parent answers them, and ends this process.
-  for (const int signal : InterruptScope::signals) std::signal(signal, SIG_IGN);
-
-  void* const page = mmap(nullptr, note_bytes, PROT_WRITE, MAP_SHARED, notes, 0);
-  require(page != MAP_FAILED, "mmap");
-  const Announce announce = [page](std::string_view note) {
-    auto* const text = static_cast<char*>(page);
-    text[note.copy(text, note_bytes - 1)] = '\0';
-  };
-  send_message(socket, {});
-  while (const std::optional<Message> request = receive_message(socket)) {
-    announce("");
-    const Message reply = handler(*request, announce);
-    std::cout.flush();
-    std::fflush(nullptr);
-    send_message(socket, reply);
-  }
-  std::_Exit(0);
-}
-
-/// The whole of it, so that a script is started again with its interpreter.
-std::vector<std::string> own_command_line() {
-  std::ifstream file("/proc/self/cmdline");
-  std::vector<std::string> words;
-  for (std::string word; std::getline(file, word, '\0');) words.push_back(word);
-  require(!words.empty(), "/proc/self/cmdline");
-  return words;
-}
-
-}  // namespace
-
-class Worker::Process {
- public:
-  Process() : notes_(memfd_create("ridgeline-notes", MFD_CLOEXEC)) {
-    require(notes_.get() >= 0 && ftruncate(notes_.get(), note_bytes) == 0, "memfd_create");
-    std::array<int, 2> ends{};
-    require(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0, "socketpair");
-    socket_ = Descriptor(ends[0]);
-    // Duplicates stay open across exec.
-    const Descriptor far_end(ends[1]);
-    const Descriptor their_socket(dup(far_end.get()));
-    const Descriptor their_notes(dup(notes_.get()));
-
-    std::vector<std::string> words = own_command_line();
-    std::vector<char*> arguments;
-    arguments.reserve(words.size() + 1);
-    for (std::string& word : words) arguments.push_back(word.data());
-    arguments.push_back(nullptr);
-    std::string mark =
-        fmt::format("{}={} {}", worker_variable, their_socket.get(), their_notes.get());
-    std::vector<char*> environment = {mark.data()};
-    for (char** entry = environ; *entry != nullptr; ++entry) environment.push_back(*entry);
-    environment.push_back(nullptr);
-
-    // The link still leads to this very program if a rebuild has replaced its file.
-    errno =
-        posix_spawn(&id_, "/proc/self/exe", nullptr, nullptr, arguments.data(), environment.data());
-    require(errno == 0, "posix_spawn");
-  }
-
-  ~Process() { end(); }
-  Process(const Process&) = delete;
-  Process& operator=(const Process&) = delete;
-
-  void send(const Message& request) const { send_message(socket_.get(), request); }
-
-  Reply receive(double timeout) {
-    const auto start = std::chrono::steady_clock::now();
-    pollfd waiting{.fd = socket_.get(), .events = POLLIN, .revents = 0};
-    while (poll(&waiting, 1, /*timeout=*/200) <= 0) {
-      throw_if_interrupted();
-      if (std::chrono::steady_clock::now() - start > std::chrono::duration<double>(timeout)) {
-        end();
-        return died(fmt::format("timed out after {} s", timeout));
-      }
-    }
-    if (auto message = receive_message(socket_.get())) return {.message = std::move(*message)};
-    const int status = end();
-    throw_if_interrupted();
-    return died(WIFSIGNALED(status) ? fmt::format("crashed: {}", strsignal(WTERMSIG(status)))
-                                    : fmt::format("exited with status {}", WEXITSTATUS(status)));
-  }
-
- private:
-  /// Returns the wait status. A process that is already exiting keeps its own.
-  int end() {
-    int status = 0;
-    if (id_ == 0) return status;
-    kill(id_, SIGKILL);
-    while (waitpid(id_, &status, 0) < 0 && errno == EINTR) {
-    }
-    id_ = 0;
-    return status;
-  }
-
-  Reply died(std::string cause) const {
-    std::array<char, note_bytes> note{};
-    const bool has_note = pread(notes_.get(), note.data(), note.size() - 1, 0) > 0;
-    return {.death = std::move(cause), .last_note = has_note ? note.data() : ""};
-  }
-
-  Descriptor notes_;
-  Descriptor socket_;
-  pid_t id_ = 0;
-};
 
 Worker::Worker(Handler handler, Isolation isolation)
     : handler_(std::move(handler)), isolation_(isolation) {
-  if (is_worker_process()) serve(handler_);
+  if (std::getenv(worker_variable) != nullptr) serve(worker_variable, {}, handler_);
 }
-
-Worker::~Worker() = default;
 
 Reply Worker::ask(const Message& request) {
   throw_if_interrupted();
@@ -231,6 +35,10 @@ Reply Worker::ask(const Message& request) {
 
 void Worker::retire() { process_.reset(); }
 
-bool is_worker_process() { return std::getenv(worker_variable) != nullptr; }
+bool is_worker_process() {
+  return std::getenv(worker_variable) != nullptr || is_compared_process();
+}
+
+bool is_compared_process() { return std::getenv(compared_variable) != nullptr; }
 
 }  // namespace ridgeline::lab

@@ -4,27 +4,11 @@
 // thread pools and GPU contexts that no longer work.
 #pragma once
 
-#include <functional>
 #include <memory>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
+
+#include "lab/running/process.h"
 
 namespace ridgeline::lab {
-
-using Message = std::vector<std::string>;
-
-/// Leaves a note that the parent can read if the worker dies. It costs no system call.
-using Announce = std::function<void(std::string_view note)>;
-using Handler = std::function<Message(const Message& request, const Announce& announce)>;
-
-struct Reply {
-  Message message{};
-  /// Set in place of the message: "crashed: Segmentation fault".
-  std::optional<std::string> death{};
-  std::string last_note{};
-};
 
 struct Isolation {
   /// Run the handler in this process, as for a debugger.
@@ -37,7 +21,6 @@ class Worker {
  public:
   /// In the worker process this serves requests until the parent is gone, and never returns.
   Worker(Handler handler, Isolation isolation);
-  ~Worker();
 
   /// Starts the process if there is none. Throws Interrupted, or RuntimeError if it cannot start.
   Reply ask(const Message& request);
@@ -45,14 +28,13 @@ class Worker {
   void retire();
 
  private:
-  class Process;
-
   Handler handler_;
   Isolation isolation_;
   std::unique_ptr<Process> process_;
 };
 
-/// Whether a Worker started this process.
+/// Whether a Worker, or `compare --run`, started this process.
 bool is_worker_process();
+bool is_compared_process();
 
 }  // namespace ridgeline::lab

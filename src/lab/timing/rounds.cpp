@@ -29,7 +29,9 @@ double estimate_call(const Timer& timer, double block_seconds) {
   }
 }
 
-void check(const RoundOptions& options) {
+}  // namespace
+
+void check_options(const RoundOptions& options) {
   if (options.rounds < 1 || options.iterations < 0 || options.warmup_iterations < 0 ||
       !std::isfinite(options.min_run_time) || options.min_run_time < 0) {
     fail<ValueError>(
@@ -39,10 +41,7 @@ void check(const RoundOptions& options) {
   }
 }
 
-}  // namespace
-
 Turn plan_turn(const Timer& timer, const RoundOptions& options) {
-  check(options);
   const ThreadCount threads(timer.task_spec().num_threads);
   if (options.warmup_iterations > 0) timer.time_block(options.warmup_iterations);
   if (options.iterations > 0) {
@@ -93,7 +92,9 @@ std::vector<Measurement> time_rounds(std::span<const Timer> timers, std::span<co
 
 std::vector<Measurement> time_interleaved(std::span<const Timer> timers,
                                           const RoundOptions& options) {
+  check_options(options);
   std::vector<Turn> turns;
+  turns.reserve(timers.size());
   for (const Timer& timer : timers) turns.push_back(plan_turn(timer, options));
   return time_rounds(timers, turns, options);
 }

@@ -19,7 +19,10 @@ struct Turn {
   int blocks = 1;
 };
 
-/// Calls the timer to find the size of its blocks. Throws ValueError for bad options.
+/// Throws ValueError.
+void check_options(const RoundOptions& options);
+
+/// Calls the timer to find the size of its blocks.
 Turn plan_turn(const Timer& timer, const RoundOptions& options);
 
 /// The seconds of the median block.
