@@ -29,6 +29,7 @@ void add_loop(rl::lab::Case& c, const char* name, bool slower) {
 void declare(rl::lab::Case& c) {
   c.input("x", rl::rand({c.integer("N")}));
   c.output("y", rl::empty({c.integer("N")}));
+  c.reference([](Tensors t) { halve(t[0].data<float>(), t[1].data<float>(), t[0].numel()); });
   add_loop(c, "loop", std::getenv("SLOWER") != nullptr);
   if (c.op() == "alone") return;
   add_loop(c, "same", false);

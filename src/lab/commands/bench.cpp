@@ -8,6 +8,7 @@
 #include <ostream>
 #include <set>
 
+#include "lab/compare/side.h"
 #include "lab/results/notes.h"
 #include "lab/results/text.h"
 #include "lab/running/axes.h"
@@ -133,6 +134,10 @@ int run_bench(std::vector<Benchmark> benchmarks, const BenchRequest& request,
     list(cases, request.list_operators, out);
     return 0;
   }
+  if (is_compared_process()) {
+    check_writable(request.outputs, request.inputs);
+    serve_turns(cases, request.sweep, start_bench_results(benchmarks, request), request.outputs);
+  }
   Sweep sweep(cases, request.sweep);
   Outputs outputs(request.outputs, request.inputs);
   Results results = start_bench_results(benchmarks, request);
@@ -140,9 +145,7 @@ int run_bench(std::vector<Benchmark> benchmarks, const BenchRequest& request,
   print_heading(results, request.sweep, out);
 
   const InterruptScope interruptible;
-  TerminalTable table(out, cases,
-                      request.sweep.caches.size() * request.sweep.thread_counts.size() > 1,
-                      terminal_columns(STDOUT_FILENO));
+  TerminalTable table(out, cases, request.sweep.settings() > 1, terminal_columns(STDOUT_FILENO));
   Progress progress;
   const auto so_far = [&] {
     results.rows = sweep.rows();

@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "lab/cases/contents.h"
 #include "lab/commands/bench.h"
+#include "lab/commands/flags.h"
 #include "lab/commands/fuzz.h"
 #include "lab/nearest.h"
 #include "lab/shell.h"
@@ -22,35 +23,11 @@ std::string with_dashes(std::string word) {
   return word;
 }
 
-template <class Number>
-CLI::Validator at_least(Number least) {
-  return CLI::Validator(
-      [least](const std::string& text) {
-        Number value{};
-        const bool fits = CLI::detail::lexical_cast(text, value) && value >= least && value <= 1e15;
-        if (fits) return std::string();
-        if (std::strtod(text.c_str(), nullptr) > 1e9) return text + " is too large";
-        return fmt::format("needs a {}number of at least {}, not \"{}\"",
-                           std::is_integral_v<Number> ? "whole " : "", least, text);
-      },
-      "");
-}
-
 void add_threads_flag(CLI::App& command, const std::string& names, std::vector<int>& counts) {
   command.add_option(names, counts, "Thread counts, with commas between")
       ->delimiter(',')
       ->allow_extra_args(false)
       ->check(CLI::Range(1, 1024).description(""));
-}
-
-void add_output_flags(CLI::App& command, OutputPaths& paths) {
-  const auto add = [&](const std::string& flag, Format format, const std::string& help) {
-    command.add_option(flag, paths[format], help)->type_name("FILE")->group("Output");
-  };
-  add("--output-json", Format::json, "Google Benchmark's JSON, for compare, merge and report");
-  add("--output-csv", Format::csv, "CSV, with operator_benchmark's columns");
-  add("--output-markdown", Format::markdown, "Markdown tables");
-  add("--output-html", Format::html, "One self-contained page");
 }
 
 void add_isolation_flags(CLI::App& command, Isolation& isolation) {

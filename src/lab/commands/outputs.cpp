@@ -86,19 +86,29 @@ std::string try_to_write(const Results& results, const fs::path& path, Format fo
 }  // namespace
 
 void check_writable(const OutputPaths& paths, std::span<const std::string> inputs) {
-  std::vector<Destination> earlier;
   for (const auto& [format, path] : paths) {
-    if (path.empty()) continue;
     for (const std::string& input : inputs) {
       if (!is_same_file(path, input)) continue;
       fail<ValueError>("{}: the output would replace an input, {}", printable(path),
                        printable(input));
     }
-    const Destination destination = writable_destination(path);
-    if (std::ranges::any_of(earlier,
-                            [&](const auto& other) { return collide(destination, other); }))
-      fail<ValueError>("{}: cannot write two formats to one file", printable(path));
-    earlier.push_back(destination);
+  }
+  check_distinct({&paths, 1});
+}
+
+void check_distinct(std::span<const OutputPaths> commands) {
+  std::vector<Destination> earlier;
+  for (const OutputPaths& paths : commands) {
+    for (const auto& [format, path] : paths) {
+      if (path.empty()) continue;
+      const Destination destination = writable_destination(path);
+      if (std::ranges::any_of(earlier,
+                              [&](const auto& other) { return collide(destination, other); })) {
+        fail<ValueError>("{}: cannot write two {} to one file", printable(path),
+                         commands.size() > 1 ? "outputs" : "formats");
+      }
+      earlier.push_back(destination);
+    }
   }
 }
 

@@ -20,6 +20,9 @@ using OutputPaths = std::map<Format, std::string>;
 /// one that is also another output or one of `inputs`, by whatever name.
 void check_writable(const OutputPaths& paths, std::span<const std::string> inputs = {});
 
+/// Throws ValueError if two outputs, of one command or of several, are the same file.
+void check_distinct(std::span<const OutputPaths> commands);
+
 /// Whether the path is a pipe, a device or an open descriptor, whose name tells no format.
 bool is_stream(const std::string& path);
 

@@ -9,53 +9,11 @@
 
 #include "core/fail.h"
 #include "lab/commands/outputs.h"
-#include "lab/compare/comparison.h"
 #include "lab/results/merge.h"
 #include "lab/results/text.h"
 
 namespace ridgeline::lab {
 namespace {
-
-void warn(CommandContext& context, const std::vector<std::string>& warnings) {
-  for (const std::string& warning : warnings) context.err << "warning: " << warning << '\n';
-}
-
-double fraction_from_percent(const char* flag, double percent) {
-  if (!(percent >= 0 && percent <= 1000)) {
-    fail<ValueError>("{} takes a percentage from 0 to 1000, not {}", flag, percent);
-  }
-  return percent / 100;
-}
-
-struct CompareRequest {
-  std::string old_path;
-  std::string new_path;
-  ComparisonOptions options;
-  bool all = false;
-  bool fail_on_missing = false;
-};
-
-void run_compare(const CompareRequest& request, CommandContext& context) {
-  if (!(request.options.alpha >= 1e-9 && request.options.alpha <= 0.5)) {
-    fail<ValueError>("--alpha takes a probability from 1e-9 to 0.5, not {}", request.options.alpha);
-  }
-  const Results old_run = read_results(request.old_path);
-  const Results new_run = read_results(request.new_path);
-  const Comparison comparison = compare_runs(old_run, new_run, request.options);
-  warn(context, comparison.warnings);
-  context.out << comparison_text(comparison, request.all);
-
-  if (comparison.regressed() ||
-      (request.fail_on_missing && comparison.count(Verdict::missing) > 0)) {
-    context.exit_status = 1;
-  } else if (comparison.count(Verdict::faster) + comparison.count(Verdict::unchanged) == 0) {
-    // A gate that could not have failed must not pass.
-    fail<ValueError>("{} and {}: no verdict, since {}", printable(request.old_path),
-                     printable(request.new_path),
-                     comparison.count(Verdict::undecided) > 0 ? "there are too few repetitions"
-                                                              : "no case has times in both");
-  }
-}
 
 struct MergeRequest {
   std::vector<std::string> inputs;
@@ -87,7 +45,7 @@ void run_merge(const MergeRequest& request, CommandContext& context) {
   for (const std::string& path : request.inputs)
     shards.push_back({printable(path), read_results(path)});
   const Merged merged = merge_shards(std::move(shards), request.allow_missing);
-  warn(context, merged.warnings);
+  context.warn(merged.warnings);
   if (merged.results.interrupted && is_superseded(request.output, merged.results))
     return write_results(merged.results, request.output);
   outputs.finish(merged.results);
@@ -119,27 +77,8 @@ void run_report(const ReportRequest& request, CommandContext& context) {
 
 }  // namespace
 
-void add_compare_command(CLI::App& app, CommandContext& context) {
-  const auto request = std::make_shared<CompareRequest>();
-  ComparisonOptions& options = request->options;
-  CLI::App& command = *app.add_subcommand(
-      "compare", "Say which cases got slower or faster; exit 1 on a regression");
-  command.add_option("old-results", request->old_path, "Our JSON, or Google Benchmark's")
-      ->required();
-  command.add_option("new-results", request->new_path, "The run to judge")->required();
-  command.add_option_function<double>(
-      "--threshold",
-      [&options](double value) { options.threshold = fraction_from_percent("--threshold", value); },
-      "The least change that counts, in percent (default 2)");
-  command.add_option("--alpha", options.alpha, "The chance of any false alarm (default 0.05)");
-  command.add_option_function<double>(
-      "--drift",
-      [&options](double value) { options.drift = fraction_from_percent("--drift", value); },
-      "The standard deviation between runs of the same code, in percent (default: estimated)");
-  command.add_flag("--all", request->all, "List unchanged cases too");
-  command.add_flag("--fail-on-missing", request->fail_on_missing,
-                   "Exit 1 if the new run lacks a case");
-  command.callback([request, &context] { run_compare(*request, context); });
+void CommandContext::warn(std::span<const std::string> warnings) const {
+  for (const std::string& warning : warnings) err << "warning: " << warning << '\n';
 }
 
 void add_merge_command(CLI::App& app, CommandContext& context) {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <iosfwd>
+#include <span>
+#include <string>
 
 namespace CLI {
 class App;
@@ -15,6 +17,8 @@ struct CommandContext {
   std::ostream& err;
   /// Left alone on success. `compare` sets 1 for a regression.
   int exit_status = 0;
+
+  void warn(std::span<const std::string> warnings) const;
 };
 
 // Each subcommand runs as a callback inside `app.parse`. Bad input throws ridgeline::Error, which

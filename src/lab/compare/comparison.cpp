@@ -3,12 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <deque>
 #include <map>
 
-#include "lab/compare/shift.h"
 #include "lab/results/notes.h"
+#include "lab/results/text.h"
 #include "lab/statistics.h"
 
 namespace ridgeline::lab {
@@ -20,6 +21,8 @@ namespace {
 constexpr std::size_t cases_to_estimate_drift = 8;
 /// Cases that scatter more than this, and than their own noise can explain, have probably changed.
 constexpr double most_quiet_drift = 0.03;
+/// Even a busy shared machine changes its speed by less than this.
+constexpr double most_drift_factor = 3;
 
 /// The standard deviation of the bulk of a sample, from its median absolute deviation.
 double spread(std::vector<double> sample) {
@@ -119,14 +122,19 @@ void judge(const Evidence& one, double allowance, double threshold) {
   CaseChange& change = *one.change;
   const auto [estimate, low, high] = one.shift;
   const double machine = machine_shift(change);
-  change.ratio = std::exp(estimate);
-  change.low = std::exp(estimate - std::hypot(estimate - low, allowance) - std::max(machine, 0.0));
-  change.high =
-      std::exp(estimate + std::hypot(high - estimate, allowance) - std::min(machine, 0.0));
-  if (!one.shift.bounded()) return;
-  change.verdict = Verdict::unchanged;
-  if (change.low > 1 && change.ratio > 1 + threshold) change.verdict = Verdict::slower;
-  if (change.high < 1 && change.ratio < 1 / (1 + threshold)) change.verdict = Verdict::faster;
+  const Shift widened{estimate,
+                      estimate - std::hypot(estimate - low, allowance) - std::max(machine, 0.0),
+                      estimate + std::hypot(high - estimate, allowance) - std::min(machine, 0.0)};
+  change.record(widened, one.shift.bounded() ? verdict_of(widened, threshold) : Verdict::undecided);
+  if (change.verdict == Verdict::slower || change.verdict == Verdict::faster) return;
+
+  // However few the samples, a wide gap between the two runs' is a verdict.
+  const auto [least_before, most_before] = std::ranges::minmax(one.before);
+  const auto [least_after, most_after] = std::ranges::minmax(one.after);
+  const Shift gap{estimate, least_after - most_before - std::max(machine, 0.0),
+                  most_after - least_before - std::min(machine, 0.0)};
+  if (std::max(gap.low, -gap.high) > std::log(most_drift_factor))
+    change.record(gap, verdict_of(gap, threshold));
 }
 
 void warn_of_common_shift(std::span<const Evidence> all, double threshold,
@@ -147,17 +155,67 @@ std::int64_t Comparison::count(Verdict verdict) const {
   return std::ranges::count(cases, verdict, &CaseChange::verdict);
 }
 
-Comparison compare_runs(const Results& old_run, const Results& new_run,
-                        const ComparisonOptions& options) {
-  Comparison result{match(old_run, new_run)};
-  const std::string differences = machine_differences(old_run.machine, new_run.machine);
-  if (!differences.empty()) result.warnings.push_back("the machines differ: " + differences);
+std::string_view name(Verdict verdict) {
+  constexpr std::array<std::string_view, 9> names = {"slower",    "faster",      "unchanged",
+                                                     "undecided", "newly fails", "still fails",
+                                                     "fixed",     "missing",     "added"};
+  return names.at(static_cast<std::size_t>(verdict));
+}
+
+Verdict verdict_of(Shift shift, double threshold) {
+  if (shift.low > 0 && shift.estimate > std::log1p(threshold)) return Verdict::slower;
+  if (shift.high < 0 && -shift.estimate > std::log1p(threshold)) return Verdict::faster;
+  return Verdict::unchanged;
+}
+
+void CaseChange::record(Shift shift, Verdict judged) {
+  ratio = std::exp(shift.estimate);
+  low = std::exp(shift.low);
+  high = std::exp(shift.high);
+  verdict = judged;
+}
+
+std::optional<std::string> Comparison::lack_of_verdict() const {
+  const char* const too_few =
+      pairs ? "the time was up after too few pairs of processes" : "there are too few repetitions";
+  if (unmeasured > 0) return fmt::format("the time was up before {} cases had run", unmeasured);
+  if (count(Verdict::faster) + count(Verdict::unchanged) == 0)
+    return count(Verdict::undecided) > 0 ? too_few : "no case has times in both";
+  for (const CaseChange& change : cases) {
+    if (change.verdict != Verdict::undecided || change.ratio <= 1 + threshold) continue;
+    return fmt::format("{} looks {:.0f}% slower, and {}", printable(change.name),
+                       100 * (change.ratio - 1), too_few);
+  }
+  return {};
+}
+
+Comparison match_runs(const Results& old_run, const Results& new_run, double threshold) {
+  Comparison result{&old_run, &new_run, threshold, match(old_run, new_run)};
+  for (CaseChange& change : result.cases) change.verdict = verdict_by_status(change);
+  if (const std::string text = machine_differences(old_run.machine, new_run.machine); !text.empty())
+    result.warnings.push_back("the machines differ: " + text);
+  if (const std::string text = version_differences(old_run, new_run); !text.empty())
+    result.warnings.push_back("the libraries' versions differ: " + text);
   if (old_run.interrupted) result.warnings.emplace_back("the old run is incomplete");
   if (new_run.interrupted) result.warnings.emplace_back("the new run is incomplete");
+  const auto has_lost_check = [](const CaseChange& change) {
+    return change.verdict == Verdict::undecided && change.old_row->status == Status::verified &&
+           change.new_row->status == Status::unverified;
+  };
+  if (const auto lost = std::ranges::find_if(result.cases, has_lost_check);
+      lost != result.cases.end()) {
+    result.warnings.push_back(fmt::format("{} of the rows, such as {}, are no longer verified",
+                                          std::ranges::count_if(result.cases, has_lost_check),
+                                          printable(lost->name)));
+  }
+  return result;
+}
 
+Comparison compare_runs(const Results& old_run, const Results& new_run,
+                        const ComparisonOptions& options) {
+  Comparison result = match_runs(old_run, new_run, options.threshold);
   std::vector<Evidence> all;
   for (CaseChange& change : result.cases) {
-    change.verdict = verdict_by_status(change);
     if (change.verdict != Verdict::undecided) continue;
     Evidence one{&change, log_times(*change.old_row), log_times(*change.new_row)};
     if (!one.before.empty() && !one.after.empty()) all.push_back(std::move(one));

@@ -1,7 +1,3 @@
-#include <fmt/format.h>
-
-#include <cmath>
-
 #include "lab/results/formats.h"
 #include "lab/results/text.h"
 #include "lab/statistics.h"
@@ -9,15 +5,11 @@
 namespace ridgeline::lab {
 namespace {
 
-std::string number(double value) {
-  return std::isfinite(value) ? fmt::format("{:.6g}", value) : "";
-}
-
 Properties cells(const Row& row) {
   const std::span<const double> times = row.timed() ? row.times : std::span<const double>();
   const Interval interval = median_interval(times);
   return {{"Case Name", csv_text(row.name)},
-          {"Execution Time", number(row.median_seconds() * 1e6)},
+          {"Execution Time", csv_number(row.median_seconds() * 1e6)},
           {"Implementation", csv_text(row.implementation)},
           {"Suite", csv_text(row.suite)},
           {"Operator", csv_text(row.op)},
@@ -26,9 +18,9 @@ Properties cells(const Row& row) {
           {"Cache", std::string(name(row.cache))},
           {"Threads", std::to_string(row.threads)},
           {"Status", std::string(name(row.status))},
-          {"Low (us)", number(interval.low * 1e6)},
-          {"High (us)", number(interval.high * 1e6)},
-          {"IQR (us)", number(interquartile_range(times) * 1e6)},
+          {"Low (us)", csv_number(interval.low * 1e6)},
+          {"High (us)", csv_number(interval.high * 1e6)},
+          {"IQR (us)", csv_number(interquartile_range(times) * 1e6)},
           {"Repetitions", std::to_string(row.times.size())},
           {"Iterations", std::to_string(row.iterations)},
           {"Bytes Read", std::to_string(row.bytes_read)},
@@ -36,8 +28,8 @@ Properties cells(const Row& row) {
           {"Working Set", std::to_string(row.working_set_bytes)},
           {"Elements", std::to_string(row.elements)},
           {"FLOPs", std::to_string(row.flops)},
-          {"GB/s", number(row.bytes_per_second() / 1e9)},
-          {"Percent of Roof", number(row.fraction_of_roof() * 100)},
+          {"GB/s", csv_number(row.bytes_per_second() / 1e9)},
+          {"Percent of Roof", csv_number(row.fraction_of_roof() * 100)},
           {"Remarks", csv_text(remarks(row))}};
 }
 

@@ -87,6 +87,10 @@ std::string figure(double value) {
   return size >= 99.95 ? fmt::format("{:.0f}", value) : fmt::format("{:#.3g}", value);
 }
 
+std::string csv_number(double value) {
+  return std::isfinite(value) ? fmt::format("{:.6g}", value) : "";
+}
+
 std::string time_text(double seconds) {
   return in_best_unit(seconds * 1e9, 1000, {"ns", "us", "ms", "s"});
 }

@@ -25,6 +25,7 @@ std::string csv_text(std::string_view text);
 // Figures have three digits or more, and are empty for NaN.
 
 std::string figure(double value);
+std::string csv_number(double value);
 std::string time_text(double seconds);
 std::string size_text(double bytes);
 

@@ -1,0 +1,225 @@
+#include "lab/compare/side.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/trim.hpp>
+#include <sstream>
+
+#include "core/fail.h"
+#include "core/parse.h"
+#include "lab/results/text.h"
+#include "lab/running/rows.h"
+
+// The greeting is the protocol's version, results JSON with a row for each case and setting, and
+// the path of each format of output. The requests are these:
+//
+//   open, a row's index, and the note and cause of each death    gives results JSON
+//   turn, an implementation and a processor                      gives the seconds, or nothing
+//   close                                                        gives results JSON
+
+namespace ridgeline::lab {
+namespace {
+
+constexpr const char* protocol_version = "1";
+constexpr std::array formats = {Format::json, Format::csv, Format::markdown, Format::html};
+
+/// Processors differ in speed from moment to moment, so both sides of a round use the same one.
+/// The thread is not bound there, since the threads that it starts would be too.
+void move_to(int processor) {
+  cpu_set_t allowed{};
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 || processor < 0 ||
+      !CPU_ISSET(processor, &allowed) || sched_getcpu() == processor) {
+    return;
+  }
+  cpu_set_t one{};
+  CPU_SET(processor, &one);
+  sched_setaffinity(0, sizeof one, &one);
+  sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+class TurnServer {
+ public:
+  TurnServer(std::span<const SelectedCase> cases, SweepOptions sweep)
+      : cases_(cases), sweep_(std::move(sweep)) {
+    // One round finds the size of a turn, and makes every kind of check.
+    sweep_.runs = sweep_.measure.timing.rounds;
+    sweep_.measure.roof = false;
+  }
+
+  std::vector<Row> list() const {
+    std::vector<Row> rows;
+    for (const SelectedCase& one : cases_) {
+      for (std::size_t setting = 0; setting < sweep_.settings(); ++setting)
+        rows.push_back(
+            placed(row_for(*one.op, *one.config, sweep_.options_for(one, setting)), one));
+    }
+    return rows;
+  }
+
+  Message handle(const Message& request, const Announce& announce) {
+    Message reply = request[0] == "open"   ? open(request, announce)
+                    : request[0] == "turn" ? take_turn(request)
+                                           : close();
+    wait_for_idle_threads();  // They would slow the other side's turn.
+    return reply;
+  }
+
+ private:
+  Message open(const Message& request, const Announce& announce) {
+    const std::size_t index = std::stoul(request[1]);
+    open_ = &cases_[index / sweep_.settings()];
+    contest_.reset();
+    contest_ = open_case(*open_, sweep_.options_for(*open_, index % sweep_.settings()),
+                         sweep_.implementations, {announce, std::span(request).subspan(2)});
+    contest_->run();
+    return rows();
+  }
+
+  Message take_turn(const Message& request) const {
+    move_to(std::stoi(request[2]));
+    const std::optional<double> seconds = contest_->take_turn(request[1]);
+    return seconds ? Message{fmt::format("{}", *seconds)} : Message();
+  }
+
+  Message close() {
+    contest_->check_again();
+    Message reply = rows();
+    contest_.reset();
+    return reply;
+  }
+
+  Message rows() const {
+    Results results;
+    for (Row& row : contest_->rows()) {
+      row.times.clear();
+      results.rows.push_back(placed(std::move(row), *open_));
+    }
+    return {render(results, Format::json)};
+  }
+
+  std::span<const SelectedCase> cases_;
+  SweepOptions sweep_;
+  const SelectedCase* open_ = nullptr;
+  std::unique_ptr<Contest> contest_;
+};
+
+/// The last few lines, each indented on a line of its own.
+std::string quoted(const std::string& errors) {
+  std::vector<std::string> lines;
+  std::istringstream stream(boost::trim_copy(errors));
+  for (std::string line; std::getline(stream, line);) lines.push_back(line);
+  std::string text;
+  for (const std::string& line : std::span(lines).last(std::min<std::size_t>(lines.size(), 5)))
+    text += "\n  " + printable(line);
+  return text;
+}
+
+}  // namespace
+
+void serve_turns(std::span<const SelectedCase> cases, const SweepOptions& sweep, Results results,
+                 const OutputPaths& outputs) {
+  TurnServer server(cases, sweep);
+  results.rows = server.list();
+  Message greeting = {protocol_version, render(results, Format::json)};
+  for (const Format format : formats) {
+    const bool is_wanted = outputs.contains(format) && !outputs.at(format).empty();
+    greeting.push_back(is_wanted ? std::filesystem::absolute(outputs.at(format)).native() : "");
+  }
+  serve(compared_variable, greeting, [&](const Message& request, const Announce& announce) {
+    return server.handle(request, announce);
+  });
+}
+
+void Side::restart() {
+  process_.reset();
+  process_ = std::make_unique<Process>(command_);
+  has_greeted_ = false;
+}
+
+void Side::await_greeting() {
+  if (!process_) restart();
+  if (std::exchange(has_greeted_, true)) return;
+  const Reply reply = process_->receive(std::max(timeout_, Isolation().timeout));
+  if (reply.death) {
+    fail<ValueError>(
+        "\"{}\" {} before it offered any case; it must run a lab program's bench, from a "
+        "Ridgeline that has compare --run{}",
+        printable(command_), *reply.death, quoted(process_->last_errors()));
+  }
+  if (reply.message.at(0) != protocol_version) {
+    fail<ValueError>("\"{}\" is from a Ridgeline that compares in another way: use its own compare",
+                     printable(command_));
+  }
+  Results described = parse_results(reply.message.at(1));
+  const std::vector<Row> rows = std::exchange(described.rows, {});
+  if (!names_.empty()) {
+    if (std::ranges::equal(rows, names_, {}, &Row::full_name)) return;
+    fail<ValueError>("\"{}\" declares other cases each time that it starts", printable(command_));
+  }
+  described_ = std::move(described);
+  for (const Row& row : rows) {
+    cases_[row.full_name()] = {row, names_.size()};
+    names_.push_back(row.full_name());
+  }
+  for (std::size_t i = 0; i < formats.size(); ++i) outputs_[formats[i]] = reply.message.at(2 + i);
+}
+
+Message Side::ask(const Message& request) {
+  await_greeting();
+  process_->send(request);
+  Reply reply = process_->receive(timeout_);
+  if (!reply.death) return std::move(reply.message);
+  process_.reset();
+  if (reply.last_note.empty()) {
+    mark_failed(open_->whole, *reply.death + ", outside any implementation");
+  } else {
+    open_->deaths.insert(open_->deaths.end(), {reply.last_note, *reply.death});
+  }
+  throw Died();
+}
+
+std::vector<Row> Side::open(const std::string& name) {
+  open_ = &cases_.at(name);
+  turns_.clear();
+  if (open_->whole.status == Status::failed) return {open_->whole};
+  Message request = {"open", std::to_string(open_->index)};
+  request.insert(request.end(), open_->deaths.begin(), open_->deaths.end());
+  return parse_results(ask(request).at(0)).rows;
+}
+
+std::optional<double> Side::take_turn(const std::string& implementation, int processor) {
+  const Message reply = ask({"turn", implementation, std::to_string(processor)});
+  if (reply.empty()) return {};
+  return turns_[implementation].emplace_back(core::parse<double>(reply[0]).value());
+}
+
+std::vector<Row> Side::close() {
+  if (open_->whole.status == Status::failed) return {open_->whole};
+  std::vector<Row> rows = parse_results(ask({"close"}).at(0)).rows;
+  for (Row& row : rows) {
+    if (row.status != Status::failed) row.times = turns_[row.implementation];
+    add_warnings(row);
+  }
+  // A wrong implementation may have damaged the process's memory.
+  const auto is_new_failure = [&](const Row& row) {
+    const auto known = std::ranges::find(open_->rows, row.implementation, &Row::implementation);
+    return row.status == Status::failed &&
+           (known == open_->rows.end() || known->status != row.status);
+  };
+  if (std::ranges::any_of(rows, is_new_failure)) process_.reset();
+  return rows;
+}
+
+void Side::keep(const std::string& name, std::vector<Row> rows) {
+  pool(cases_.at(name).rows, std::move(rows));
+}
+
+Results Side::results() const {
+  Results results = described_;
+  for (const std::string& name : names_)
+    std::ranges::copy(cases_.at(name).rows, std::back_inserter(results.rows));
+  return results;
+}
+
+}  // namespace ridgeline::lab
