@@ -152,11 +152,25 @@ TEST(Markdown, NamesStayText) {
 }
 
 TEST(Html, HasItsChartsAndLoadsNothing) {
-  EXPECT_THAT(render(sample_results(), Format::html),
-              AllOf(HasSubstr("<h2>Roofline</h2>"), HasSubstr("<polyline"),
-                    HasSubstr("<title>add_N1024_cpu/fused: 1.00 us, 2.00× (1.73 to 2.32)</title>"),
-                    HasSubstr("2500000 ns an element"), HasSubstr("element 3 differs"),
-                    Not(HasSubstr("src=")), Not(HasSubstr("href=")), Not(HasSubstr("url("))));
+  Results results = sample_results();
+  Row& larger = results.rows.emplace_back(results.rows[1]);
+  larger.name = "add_N2048_cpu";
+  larger.working_set_bytes *= 2;
+  EXPECT_THAT(
+      render(results, Format::html),
+      AllOf(HasSubstr("loops that only move memory"), HasSubstr("Time of a call"),
+            HasSubstr("<polyline"),
+            HasSubstr("<title>add_N1024_cpu/fused: 1.00 us, 12.3 GB/s, 50% of the roof</title>"),
+            HasSubstr("2.00× (1.73 to 2.32)"), HasSubstr("Nanoseconds an element"),
+            Not(HasSubstr("src=")), Not(HasSubstr("href=")), Not(HasSubstr("url("))));
+}
+
+TEST(Html, LeadsWithFailuresThenDoubtsThenTheFastestRowsFurthestBelowTheRoof) {
+  const std::string html = render(sample_results(), Format::html);
+  EXPECT_THAT(html.substr(0, html.find("id=\"filter\"")),
+              AllOf(testing::ContainsRegex("<h1>1 of 4 benchmarks failed.*element 3 differs.*"
+                                           "incomplete.*Most room to gain.*<td>fused"),
+                    Not(HasSubstr("<td>eager"))));
 }
 
 TEST(Html, NamesStayText) {

@@ -8,8 +8,9 @@
 
 namespace ridgeline::lab {
 
-std::string roofline_chart(std::span<const RoofPoint> roofline, std::span<const Section> sections);
-std::string speedup_chart(std::span<const Section> sections);
-std::string fuzzer_chart(std::span<const Section> sections);
+/// Time and bandwidth against size for a suite's sweeps, and the spread of its random samples.
+std::string charts_of(const Section& section);
+
+std::string roofline_chart(std::span<const RoofPoint> roofline);
 
 }  // namespace ridgeline::lab

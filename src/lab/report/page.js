@@ -1,24 +1,27 @@
 // The page reads without this script, which only filters, sorts and hides.
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 
-for (const figure of all("figure")) {
-  const groups = all(".plot g", figure);
-  all("input", figure).forEach((box, i) => {
-    box.onchange = () => { groups[i].style.display = box.checked ? "" : "none"; };
-  });
+for (const box of all(".legend input")) {
+  box.onchange = () => {
+    for (const group of all("g", box.closest("figure"))) {
+      if (group.dataset.series === box.value) group.style.display = box.checked ? "" : "none";
+    }
+  };
 }
 
-document.getElementById("filter").oninput = (event) => {
-  const wanted = event.target.value.toLowerCase();
-  for (const section of all("details")) {
-    const rows = all("tbody tr", section);
-    for (const row of rows) row.hidden = !row.textContent.toLowerCase().includes(wanted);
-    section.hidden = rows.every((row) => row.hidden);
-    if (wanted) section.open = true;
-  }
-};
+for (const filter of all("#filter")) {
+  filter.oninput = () => {
+    const wanted = filter.value.toLowerCase();
+    for (const section of all(".filtered")) {
+      const rows = all("tbody tr", section);
+      for (const row of rows) row.hidden = !row.textContent.toLowerCase().includes(wanted);
+      section.hidden = rows.every((row) => row.hidden);
+      if (wanted) for (const table of all(".rows", section)) table.open = true;
+    }
+  };
+}
 
-for (const heading of all("th")) {
+for (const heading of all("thead th")) {
   heading.onclick = () => {
     const table = heading.closest("table");
     const sign = heading.ariaSort === "ascending" ? -1 : 1;

@@ -9,28 +9,23 @@
 
 namespace ridgeline::lab {
 
-/// Whether a value has a place on a logarithmic axis.
-bool is_plottable(double value);
-
 class Axis {
  public:
   /// The first two are logarithmic, and the others start at 0.
-  enum class Kind : std::uint8_t { ratio, bytes, linear, count };
+  enum class Kind : std::uint8_t { seconds, bytes, linear, count };
 
-  /// It covers the plottable ones of `values`.
-  Axis(std::string title, std::span<const double> values, Kind kind);
+  /// It covers `values`, which are positive.
+  Axis(std::span<const double> values, Kind kind);
 
   /// From 0 to 1. Values beyond the ends stop there.
   double place(double value) const;
   std::vector<double> ticks() const;
   std::string label(double tick) const;
-  const std::string& title() const { return title_; }
 
  private:
   bool is_linear() const { return kind_ >= Kind::linear; }
   double scaled(double value) const;
 
-  std::string title_;
   Kind kind_;
   double low_ = 0;
   double high_ = 0;
@@ -39,33 +34,35 @@ class Axis {
 struct Point {
   double x = 0;
   double y = 0;
-  double y_low = 0;  ///< with `y_high`, an interval to draw
-  double y_high = 0;
-  std::string description{};
+  std::string description{};  ///< shown while the pointer is on it
+};
+
+enum class Mark : std::uint8_t {
+  dot,
+  line,   ///< dots, which are joined unless two have one x
+  limit,  ///< a dashed line
 };
 
 struct Series {
   std::string name;
-  bool is_curve = false;
+  Mark mark = Mark::dot;
   std::vector<Point> points{};
 };
 
 struct Plot {
-  std::string title;
-  std::string caption;
+  std::string title;  ///< of the vertical axis too
   std::string x_title;
   Axis::Kind x_kind = Axis::Kind::bytes;
-  std::string y_title;
-  Axis::Kind y_kind = Axis::Kind::ratio;
-  double y_rule = 0;   ///< a level to mark
-  double spacing = 0;  ///< pixels between series, whose dots would otherwise hide each other
+  Axis::Kind y_kind = Axis::Kind::linear;
   std::vector<Series> series{};
-  std::map<std::pair<std::string, bool>, std::size_t> places{};  ///< in `series`
+  std::map<std::string, std::size_t> places{};  ///< in `series`
 
   /// Ignores a point that has no place on the axes.
-  void add(const std::string& name, bool is_curve, Point point);
-  /// A figure with its legend, or nothing if there are no points.
+  void add(const std::string& name, Mark mark, Point point);
+  /// Nothing if there are no points.
   std::string html() const;
+  /// Its boxes hide and show the series of the same names throughout its figure.
+  std::string legend() const;
 };
 
 }  // namespace ridgeline::lab

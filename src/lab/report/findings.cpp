@@ -1,0 +1,116 @@
+#include "lab/report/findings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "lab/report/html.h"
+#include "lab/results/text.h"
+
+namespace ridgeline::lab {
+namespace {
+
+/// A shorter call is mostly its fixed cost, which no use of memory can win back.
+constexpr double shortest_ranked_call = 1e-6;
+constexpr double near_roof = 0.8;
+constexpr std::size_t most_ranked = 8;
+
+std::string finding(std::string_view style, std::string_view title, std::string_view advice,
+                    std::string_view content) {
+  return fmt::format(R"(<section class="{}"><h2>{}</h2><p>{}</p>{}</section>)"
+                     "\n",
+                     style, title, advice, content);
+}
+
+/// The fastest row of each case and setting. A slow baseline beside a fast kernel needs no work.
+std::vector<const Entry*> fastest_rows(const Section& section) {
+  std::map<std::tuple<std::string, CacheState, int>, const Entry*> fastest;
+  for (const Entry& entry : section.entries) {
+    const Row& row = *entry.row;
+    if (!(row.fraction_of_roof() > 0)) continue;
+    const Entry*& best = fastest[{row.name, row.cache, row.threads}];
+    if (best == nullptr || row.median_seconds() < best->row->median_seconds()) best = &entry;
+  }
+  std::vector<const Entry*> entries;
+  entries.reserve(fastest.size());
+  for (const auto& [key, entry] : fastest) entries.push_back(entry);
+  return entries;
+}
+
+void keep_furthest(std::vector<const Entry*>& entries, std::size_t count) {
+  std::ranges::stable_sort(entries, {},
+                           [](const Entry* one) { return one->row->fraction_of_roof(); });
+  entries.resize(std::min(entries.size(), count));
+}
+
+}  // namespace
+
+std::string failures(const Results& results) {
+  std::vector<std::string> items;
+  for (const Row& row : results.rows) {
+    if (row.status == Status::failed)
+      items.push_back(
+          fmt::format("<b>{}</b>: {}", html_text(row.full_name()), html_text(row.message)));
+  }
+  if (items.empty()) return "";
+  return finding("bad", "Fix these first",
+                 "They are wrong or did not finish, so they have no time.", folding_list(items));
+}
+
+std::string doubts(const Results& results) {
+  std::map<std::string, std::vector<const Row*>> causes;
+  for (const Row& row : results.rows) {
+    if (!row.timed()) continue;
+    std::vector<std::string> its = doubts_of(row);
+    if (its.empty() && row.status == Status::unverified)
+      its.emplace_back("the results were not checked, since there is no reference or checker");
+    if (is_above_roof(row))
+      its.emplace_back("it is well above its roof, so it may not move the bytes counted");
+    for (const std::string& cause : its) causes[cause].push_back(&row);
+  }
+  std::vector<std::string> items;
+  if (results.interrupted)
+    items.emplace_back("<b>The run is incomplete</b>: some cases were not run");
+  for (const auto& [cause, rows] : causes) {
+    items.push_back(fmt::format("<b>{}</b>{}: {}", html_text(rows[0]->full_name()),
+                                rows.size() > 1 ? fmt::format(" and {} more", rows.size() - 1) : "",
+                                html_text(cause)));
+  }
+  if (items.empty()) return "";
+  return finding("doubtful", "Check before you quote",
+                 "These figures may not mean what they seem to.", folding_list(items));
+}
+
+std::string furthest_below_roof(std::span<const Section> sections) {
+  std::vector<const Entry*> ranked;
+  for (const Section& section : sections) {
+    std::vector<const Entry*> own = fastest_rows(section);
+    std::erase_if(own, [](const Entry* one) {
+      return one->row->median_seconds() < shortest_ranked_call ||
+             one->row->fraction_of_roof() >= near_roof;
+    });
+    // One large suite must not crowd out the others.
+    keep_furthest(own, std::max<std::size_t>(3, most_ranked / sections.size()));
+    ranked.insert(ranked.end(), own.begin(), own.end());
+  }
+  keep_furthest(ranked, most_ranked);
+  std::string rows;
+  for (const Entry* entry : ranked) {
+    const Row& row = *entry->row;
+    const double seconds = row.median_seconds();
+    const double at_roof = seconds * row.fraction_of_roof();
+    rows += fmt::format("<tr>{}{}{}{}{}</tr>\n", name_cell(row.name), name_cell(entry->variant),
+                        cell(seconds, time_text(seconds)), cell(at_roof, time_text(at_roof)),
+                        roof_cell(row));
+  }
+  if (rows.empty()) return "";
+  return finding(
+      "", "Most room to gain",
+      "These are furthest below their <em>roof</em>: the speed of a loop that only moves the same "
+      "bytes, timed beside them. Each is the fastest implementation of its case. Calls under a "
+      "microsecond are left out.",
+      table({"Case", "Implementation", "Time", "Time at the roof", "Of roof"}, rows));
+}
+
+}  // namespace ridgeline::lab
