@@ -169,7 +169,7 @@ TEST(Html, LeadsWithFailuresThenDoubtsThenTheFastestRowsFurthestBelowTheRoof) {
   const std::string html = render(sample_results(), Format::html);
   EXPECT_THAT(html.substr(0, html.find("id=\"filter\"")),
               AllOf(testing::ContainsRegex("<h1>1 of 4 benchmarks failed.*element 3 differs.*"
-                                           "incomplete.*Most room to gain.*<td>fused"),
+                                           "incomplete.*Furthest below the roof.*<td>fused"),
                     Not(HasSubstr("<td>eager"))));
 }
 

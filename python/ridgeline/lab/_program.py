@@ -17,13 +17,14 @@ _COMMANDS_WITHOUT_CASES = ("roofline", "compare", "merge", "report", "-h", "--he
 
 
 @dataclass
-class _Registration:
+class Registration:
     origin: tuple[str, ...]
+    function: Callable[..., object]
     declared: DeclaredBenchmark
     has_run: bool = False
 
 
-_registered: list[_Registration] = []
+_registered: list[Registration] = []
 
 
 def benchmark(
@@ -72,7 +73,7 @@ def benchmark(
         # A notebook's cell that is run again replaces what an earlier `main` has seen of it.
         origin = (function.__module__, function.__qualname__, declared.suite)
         _registered[:] = [one for one in _registered if one.origin != origin or not one.has_run]
-        _registered.append(_Registration(origin, declared))
+        _registered.append(Registration(origin, function, declared))
         return function
 
     return register
@@ -107,8 +108,26 @@ class _AttributeCoder:
 
     def _decoded(self, name: str, value: Value) -> Any:
         if isinstance(value, str):
-            return self._objects[name, value]
+            return (
+                self._objects[name, value]
+                if (name, value) in self._objects
+                else self._new(name, value)
+            )
         return tuple(value) if isinstance(value, list) and name in self._tuples else value
+
+    def _new(self, name: str, text: str) -> Any:
+        """A value from `--set`: text, or a member of the module that a declared value is from."""
+        declared = {known: value for (axis, known), value in self._objects.items() if axis == name}
+        for value in declared.values():
+            if isinstance(value, str):
+                return text
+            if type(value).__name__.endswith("DType") and hasattr(value, "kind"):
+                return sys.modules["numpy"].dtype(text)
+            home = getattr(value, "__module__", None) or type(value).__module__
+            member = getattr(sys.modules.get(home), text.rpartition(".")[2], None)
+            if type(member) is type(value) and member is not None:
+                return member
+        raise ValueError(f"{name} has no value named {text}, but has {', '.join(declared)}")
 
 
 def _is_int64(value: object) -> bool:

@@ -1,6 +1,6 @@
-"""Registers the marks `smoke` and `full`, and writes what `tileops.BenchmarkReport` has recorded.
+"""Runs `@lab.benchmark` cases as tests, and writes their rows and those of `tileops`.
 
-A session that records nothing is left alone.
+A session that has neither is left alone.
 """
 
 import os
@@ -13,7 +13,7 @@ from typing import Any
 import pytest
 
 from ridgeline import _lab
-from ridgeline.lab import _results, _session
+from ridgeline.lab import _pytest_cases, _results, _session
 
 _DEFAULT_FILES = ("profile_run.log", "profile_run.json")
 _WORKER_ROWS = "ridgeline_rows"
@@ -22,19 +22,19 @@ _WORKER_STOPPED = "ridgeline_stopped"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    group = parser.getgroup("ridgeline", "benchmarks with ridgeline.lab.tileops")
+    group = parser.getgroup("ridgeline", "benchmarks with ridgeline.lab")
     group.addoption(
         "--lab-output",
         action="append",
         metavar="FILE",
-        help=f"a .json, .csv, .md or .html file; may be repeated (default: {_DEFAULT_FILES})",
+        help=f"a .json, .csv, .md or .html file; may be repeated (for tileops: {_DEFAULT_FILES})",
     )
     group.addoption(
         "--lab-min-time",
         type=float,
         default=_session.Settings.min_run_time,
         metavar="SECONDS",
-        help="of measurement for each profile (default: %(default)s)",
+        help="of measurement for each implementation (default: %(default)s)",
     )
     group.addoption(
         "--lab-cache",
@@ -43,6 +43,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="cold rotates through copies of the inputs (default: %(default)s)",
     )
     group.addoption("--lab-no-roof", action="store_true", help="do not measure roofs")
+    _pytest_cases.add_options(group)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -53,6 +54,7 @@ def pytest_configure(config: pytest.Config) -> None:
     plugin = _Worker(progress) if hasattr(config, "workerinput") else _Writer(config, progress)
     config.pluginmanager.register(progress)
     config.pluginmanager.register(plugin)
+    config.pluginmanager.register(_pytest_cases.CaseCollector(config))
     _session.settings = _session.Settings(
         min_run_time=config.getoption("lab_min_time"),
         cold=config.getoption("lab_cache") == "cold",
@@ -174,11 +176,17 @@ class _Writer:
                 raise pytest.UsageError(f"--lab-output: {error}") from error
 
     def on_record(self, _row: _lab.Row) -> None:
-        self._opened().save(lambda: _session.rows)
+        self._save()
+
+    def _save(self) -> None:
+        if self._outputs or not _session.rows[-1].tag:
+            self._opened().save(lambda: _session.rows)
 
     def _opened(self) -> _results.Outputs:
-        """The default files wait for the first row, and one that cannot be written is left out."""
+        """The default files wait for a row of `tileops`. One that cannot be written is left out."""
         if self._outputs is None:
+            if all(row.tag for row in _session.rows):  # Only a declared case has a tag.
+                return _results.Outputs([])
             usable: list[Path] = []
             for path in (self._config.invocation_params.dir / name for name in _DEFAULT_FILES):
                 try:
@@ -192,15 +200,16 @@ class _Writer:
     def _receive(self, text: str | None) -> None:
         if text:
             _session.rows += _lab.rows_from_json(text)
-            self._opened().save(lambda: _session.rows)
+            self._save()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._receive(getattr(report, _WORKER_ROWS, None))
         terminal = self._config.pluginmanager.get_plugin("terminalreporter")
         if _session.rows and terminal and not self._has_announced:
             self._has_announced = True
-            terminal.write_line(self._opened().opening_notice())
-            terminal.flush()
+            if notice := self._opened().opening_notice():
+                terminal.write_line(notice)
+                terminal.flush()
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:

@@ -4,6 +4,7 @@ ridgeline_extension(_lab
     calls.cpp
     declared.cpp
     fuzzer.cpp
+    items.cpp
     module.cpp
     program.cpp
     results.cpp

@@ -7,6 +7,7 @@ namespace ridgeline::python {
 
 void bind_arrays(nb::module_& module);
 void bind_fuzzer(nb::module_& module);
+void bind_items(nb::module_& module);
 void bind_program(nb::module_& module);
 void bind_results(nb::module_& module);
 void bind_timing(nb::module_& module);

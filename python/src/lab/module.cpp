@@ -11,4 +11,5 @@ NB_MODULE(_lab, module) {
   bind_results(module);
   bind_fuzzer(module);
   bind_program(module);
+  bind_items(module);
 }

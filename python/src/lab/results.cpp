@@ -162,6 +162,7 @@ void bind_row(nb::module_& module) {
       .def_rw("bytes_written", &Row::bytes_written)
       .def_rw("working_set_bytes", &Row::working_set_bytes)
       .def_rw("roof_bytes_per_second", &Row::roof_bytes_per_second)
+      .def_ro("tag", &Row::tag)
       .def_ro("elements", &Row::elements)
       .def_ro("message", &Row::message)
       .def_prop_ro("cache", [](const Row& row) { return name(row.cache); })

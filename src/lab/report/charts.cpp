@@ -30,15 +30,15 @@ using Labels = std::array<std::string, 3>;
 
 /// A label that all the rows share is left empty.
 std::vector<Labels> labels_of(const Entries& entries) {
-  std::map<std::string, std::set<std::string>> values;
+  std::map<Properties::value_type, std::size_t> uses;
   for (const Entry* entry : entries) {
-    for (const auto& [key, value] : entry->row->attributes) values[key].insert(value);
+    for (const auto& attribute : entry->row->attributes) ++uses[attribute];
   }
   std::vector<Labels> all;
   for (const Entry* entry : entries) {
     std::vector<std::string> kinds;
     for (const auto& [key, value] : entry->row->attributes) {
-      if (is_size(value) || values[key].size() == 1) continue;
+      if (is_size(value) || uses[{key, value}] == entries.size()) continue;
       const bool speaks_for_itself = key.find("dtype") != std::string::npos || key == "device";
       kinds.push_back(!speaks_for_itself            ? key + " " + value
                       : value.starts_with("torch.") ? value.substr(6)
@@ -126,9 +126,9 @@ std::string sweep_charts(const Panel& panel) {
   for (const auto& [setting, curve] : roofs) {
     const std::string name =
         roofs.size() == 1
-            ? "roof"
+            ? "the roof"
             : variant_name(
-                  {.implementation = "roof", .cache = setting.first, .threads = setting.second},
+                  {.implementation = "the roof", .cache = setting.first, .threads = setting.second},
                   true);
     for (const auto& [bytes, rate] : curve) rates.add(name, Mark::limit, {bytes, rate});
   }

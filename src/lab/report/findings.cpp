@@ -105,12 +105,12 @@ std::string furthest_below_roof(std::span<const Section> sections) {
                         roof_cell(row));
   }
   if (rows.empty()) return "";
-  return finding(
-      "", "Most room to gain",
-      "These are furthest below their <em>roof</em>: the speed of a loop that only moves the same "
-      "bytes, timed beside them. Each is the fastest implementation of its case. Calls under a "
-      "microsecond are left out.",
-      table({"Case", "Implementation", "Time", "Time at the roof", "Of roof"}, rows));
+  return finding("", "Furthest below the roof",
+                 "The <em>roof</em> is the speed of a loop that only moves the same bytes. These "
+                 "have the most to gain: "
+                 "a few cases of each suite, by their fastest implementation. Calls under a "
+                 "microsecond are left out.",
+                 table({"Case", "Implementation", "Time", "Time at the roof", "Of roof"}, rows));
 }
 
 }  // namespace ridgeline::lab

@@ -136,7 +136,7 @@ CHEATS = {
         "its first call was wrong",
     ),
     "changes its input later": (
-        lambda: writing(from_call(9, lambda x, y: (np.exp(x, out=y), x.fill(0)) and None)),
+        lambda: writing(from_call(9, lambda x, y: [np.exp(x, out=y), x.fill(0)])),
         "changed its input x",
     ),
     "returns early": (lambda: writing(in_background), "has not finished when it returns"),
