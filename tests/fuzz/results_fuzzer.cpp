@@ -1,7 +1,7 @@
 // Any bytes are refused with a typed error, or give results that every command can work on.
 
 #include "fuzz/fuzzing.h"
-#include "lab/compare/comparison.h"
+#include "lab/compare/formats.h"
 #include "lab/results/merge.h"
 #include "ridgeline/error.h"
 
@@ -25,7 +25,12 @@ void check_comparison(const lab::Results& results) {
   for (std::size_t i = 0; i < results.rows.size(); ++i) {
     rotated.rows[i].times = results.rows[(i + 1) % results.rows.size()].times;
   }
-  comparison_text(compare_runs(results, rotated), true);
+  const lab::Comparison changed = compare_runs(results, rotated);
+  comparison_text(changed, true);
+  for (const lab::Format format :
+       {lab::Format::json, lab::Format::csv, lab::Format::markdown, lab::Format::html})
+    require(render(changed, format).find('\0') == std::string::npos,
+            "a comparison holds a null byte");
 }
 
 }  // namespace

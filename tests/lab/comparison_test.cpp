@@ -5,7 +5,7 @@
 #include <numeric>
 #include <random>
 
-#include "lab/compare/shift.h"
+#include "lab/compare/pairs.h"
 #include "sample_results.h"
 
 namespace ridgeline::lab {
@@ -141,6 +141,40 @@ TEST(Comparison, ExcusesWhatTheRoofShares) {
   const Comparison comparison = compare_runs(before, after);
   EXPECT_EQ(comparison.cases[0].verdict, Verdict::unchanged);
   EXPECT_EQ(comparison.cases[1].verdict, Verdict::slower);
+}
+
+/// The share of comparisons in which some row is called slower, when the first row's true change is
+/// `change`. Pairs scatter by 2%, and one process in ten is slow throughout.
+double share_of_regressions(std::size_t rows, double change) {
+  std::mt19937 engine(7);
+  std::normal_distribution<double> noise(0, 0.02);
+  const auto slow_process = [&] { return engine() % 10 == 0 ? 0.3 : 0; };
+  constexpr int trials = 400;
+  int regressions = 0;
+  for (int trial = 0; trial < trials; ++trial) {
+    bool is_slower = false;
+    for (std::size_t row = 0; row < rows; ++row) {
+      std::vector<double> shifts;
+      PairedVerdict judged;
+      while (!judged.is_final && shifts.size() < 60) {
+        const double of_new = slow_process();
+        shifts.push_back(std::log1p(row == 0 ? change : 0) + noise(engine) + of_new -
+                         slow_process());
+        judged = judge_pairs(shifts, rows, {});
+      }
+      is_slower |= judged.verdict == Verdict::slower;
+    }
+    regressions += static_cast<int>(is_slower);
+  }
+  fmt::print("{} rows, {}% slower: {}% fail\n", rows, 100 * change, 100.0 * regressions / trials);
+  return static_cast<double>(regressions) / trials;
+}
+
+TEST(Pairs, FindFivePercentWithFewFalseAlarmsThoughJudgedAfterEveryPair) {
+  for (const std::size_t rows : {1, 10}) {
+    EXPECT_LT(share_of_regressions(rows, 0), 0.025);
+    EXPECT_GT(share_of_regressions(rows, 0.05), 0.9);
+  }
 }
 
 TEST(Comparison, GivesEachCaseItsVerdict) {

@@ -6,9 +6,11 @@ target_include_directories(lab_subjects PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJ
 target_link_libraries(lab_subjects PRIVATE ridgeline::lab)
 
 ridgeline_test(lab_harness LIBRARIES ridgeline::lab hwy::hwy SOURCES
+  caches_test.cpp
   case_test.cpp
   measurement_test.cpp
   outputs_test.cpp
+  paired_run_test.cpp
   program_test.cpp
   roof_test.cpp
   selection_test.cpp

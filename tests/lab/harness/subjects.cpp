@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <stdexcept>
 
+#include "core/machine.h"
 #include "core/plain.h"
 #include "lab/harness/simulated_clock.h"
 #include "ridgeline/lab/lab.h"
@@ -90,6 +91,20 @@ void declare_layout_faults(Case& c) {
   });
 }
 
+/// The environment says how this build differs, which is in one row, and only once it takes turns.
+void declare_build(Case& c) {
+  declare_copy(c, {8});
+  const std::string change(c.integer("N") == 2 ? core::environment("CHANGE") : "");
+  c.implementation("changed", [change, calls = std::make_shared<int>()](Tensors t) {
+    copy(t);
+    if (change == "slower") simulated.advance(0.1e-6);
+    if (++*calls < 30) return;
+    if (change == "crashes") crash();
+    if (change == "hangs") pause();
+    if (change == "wrong") t[1].data<float>()[7] = 0;
+  });
+}
+
 std::vector<Benchmark> subjects() {
   const auto sized = [](Case& c) { declare_copy(c, {c.integer("N")}); };
   const auto four = cross_product_configs({{"N", {1, 2, 3, 4}}});
@@ -102,6 +117,9 @@ std::vector<Benchmark> subjects() {
        .operators = {"crashes", "crashes_late", "throws", "exits", "wrong", "mutates",
                      "set_up_crashes", "set_up_throws", "sound"},
        .declare = declare_fault},
+      {.operators = {"builds"},
+       .configs = cross_product_configs({{"N", {1, 2, 3}}}),
+       .declare = declare_build},
       {.operators = {"hangs"}, .declare = declare_hang},
       {.operators = {"interrupted"}, .configs = four, .declare = declare_stopped<SIGINT>},
       {.operators = {"terminated"}, .configs = four, .declare = declare_stopped<SIGTERM>},
