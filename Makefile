@@ -43,7 +43,7 @@ test-full: test sanitize fuzz
 	scripts/setup.sh full
 	RIDGELINE_TEST_SCALE=20 ctest --preset release --parallel $(JOBS)
 	RIDGELINE_TEST_SCALE=20 $(PYTHON) -m pytest --quiet --numprocesses $(JOBS)
-	scripts/python-env.sh models
+	scripts/python-env.sh full
 	$(PYTHON) -m pytest --quiet --numprocesses $(JOBS) -m slow
 	$(PYTHON) benchmarks/accuracy.py
 	$(PYTHON) benchmarks/accuracy.py --exhaustive exp log log1p tanh erf sigmoid

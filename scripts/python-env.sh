@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Makes build/python-env, with all that the Python package's build, tests and lint need. The
-# argument "models" adds the library of the real models.
+# argument "full" adds the library of the real models, and what drives a browser.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -11,6 +11,9 @@ packages=(cloudpickle distributed greenlet hypothesis ml_dtypes mpmath mypy nano
 only_on_pypi=(expecttest nvidia-cuda-nvcc==13.0.88 nvidia-cuda-runtime==13.0.88 nvidia-nvvm==13.0.88
   nvidia-cuda-crt==13.0.88)
 
-if [[ ${1:-} == models ]]; then packages+=(transformers); fi
+if [[ ${1:-} == full ]]; then
+  packages+=(transformers)
+  only_on_pypi+=(playwright)
+fi
 
 scripts/make-env.sh build/python-env "$torch_version" "${packages[@]}" -- "${only_on_pypi[@]}"

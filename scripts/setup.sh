@@ -8,7 +8,7 @@ declare -A packages=(
   [test]="libgtest-dev libgmock-dev libbenchmark-dev libbenchmark-tools librandom123-dev
           python3-dev python3-venv python3-scipy"
   [sanitize]="clang-19 libclang-rt-19-dev"
-  [full]="git qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
+  [full]="git chromium qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
   [lint]="git clang-format-19 clang-tidy-22"
 )
 
