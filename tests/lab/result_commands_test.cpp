@@ -83,12 +83,45 @@ TEST_F(ResultCommands, CompareListsMissingCasesAndOtherMachines) {
 
 TEST_F(ResultCommands, CompareDoesNotPassWithoutAVerdict) {
   before = after = steady_results(10, 3);
-  scale_times(after.rows[0], 10);
+  scale_times(after.rows[0], 2);
   EXPECT_EQ(compare(), 2);
   EXPECT_THAT(output, AllOf(HasSubstr("too few repetitions"), HasSubstr("each run needs 6")));
   after.rows.clear();
   EXPECT_EQ(compare(), 2);
   EXPECT_THAT(output, HasSubstr("no case has times in both"));
+}
+
+TEST_F(ResultCommands, OtherRowsDoNotCarryASlowdownWithFewSamples) {
+  before.rows[0].times = {1e-6};
+  for (const auto& [seconds, status] : {std::pair{1e-6, 0}, {1.5e-6, 2}, {1e-4, 1}}) {
+    after.rows[0].times = {seconds};
+    EXPECT_EQ(compare(), status) << output;
+  }
+}
+
+TEST_F(ResultCommands, CompareWarnsOfOtherVersionsButNotOfOtherCommits) {
+  before.notes = {{"Commit", "a"}, {"numpy", "2.3"}, {"torch", "2.14"}};
+  after.notes = {{"Commit", "b"}, {"numpy", "2.4"}, {"torch", "2.14"}};
+  EXPECT_EQ(compare(), 0);
+  EXPECT_THAT(output, HasSubstr("versions differ: numpy: 2.3 vs 2.4\n"));
+}
+
+TEST_F(ResultCommands, AComparisonsFilesKeepNamesAsTextAndReplaceNoInput) {
+  before.rows[0].name = after.rows[0].name = "=<img>|\xff";
+  scale_times(after.rows[0], 2);
+  EXPECT_EQ(compare({"--output-html", path("c.html"), "--output-markdown", path("c.md"),
+                     "--output-csv", path("c.csv"), "--output-json", path("c.json")}),
+            1);
+  const auto text_of = [&](const char* name) { return run_words("cat", {path(name)}).output; };
+  EXPECT_THAT(text_of("c.html"), AllOf(HasSubstr("=&#60;img&#62;|\\xff"), Not(HasSubstr("<img"))));
+  EXPECT_THAT(text_of("c.md"), HasSubstr(R"(| =\<img\>\|\\xff |)"));
+  EXPECT_THAT(text_of("c.csv"), HasSubstr("\n'=<img>|\\xff,slower,1.0055,2.011,2,"));
+  EXPECT_THAT(text_of("c.json"),
+              AllOf(HasSubstr(R"("format_version": 1)"), HasSubstr(R"("regressed": true)")));
+  EXPECT_EQ(run({"report", path("c.json")}), 2);
+  EXPECT_THAT(output, HasSubstr("it holds a comparison"));
+  EXPECT_EQ(compare({"--output-json", path("old.json")}), 2);
+  EXPECT_EQ(read_results(path("old.json")), before);
 }
 
 TEST_F(ResultCommands, ABadFileIsNamedWithTheCause) {
@@ -125,6 +158,16 @@ TEST_F(ResultCommands, MergeRefusesWhatIsNotOneWholeSweep) {
   EXPECT_EQ(run({"merge", shard(1, 2), shard(2, 2), "-o", shard(1, 2)}), 2);
   EXPECT_EQ(run({"merge", shard(1, 2), "--allow-missing", "-o", path("all.json")}), 0);
   EXPECT_TRUE(read_results(path("all.json")).interrupted);
+}
+
+TEST_F(ResultCommands, MergeRefusesShardsOfDifferentCommits) {
+  after.notes = {{"Commit", "abc"}};
+  const std::string first = shard(1, 2);
+  after.notes = {{"Commit", "abc with changes"}};
+  EXPECT_EQ(run({"merge", first, shard(2, 2), "-o", path("all.json")}), 0);
+  after.notes = {{"Commit", "def"}};
+  EXPECT_EQ(run({"merge", first, shard(2, 2), "-o", path("all.json")}), 2);
+  EXPECT_THAT(output, HasSubstr("different commits: abc vs def"));
 }
 
 TEST_F(ResultCommands, AnIncompleteMergeReplacesNoCompleteFile) {

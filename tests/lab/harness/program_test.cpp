@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <fstream>
 #include <map>
 
 #include "lab/harness/process.h"
@@ -132,6 +133,40 @@ TEST_F(Bench, ShardsMergeIntoTheWholeSweep) {
   EXPECT_EQ(read_results(path("all")).rows, run({"copy"}).rows);
 }
 
+TEST_F(Bench, ShardsOfOtherSweepsDoNotMerge) {
+  run({"copy", "--shard", "1/2"}, "1");
+  for (const std::string other : {"--set=N=5,6,7", "--cache=cold", "--filter=cpu"}) {
+    run({"copy", "--shard", "2/2", other}, "2");
+    EXPECT_THAT(subjects({"merge", path("1"), path("2"), "-o", path("all")}).output,
+                HasSubstr("are not shards of one sweep"))
+        << other;
+  }
+}
+
+TEST_F(Bench, ChoosesByPatternImplementationAndAxis) {
+  EXPECT_THAT(fates(run({"tail", "-k", "[8,8]*int16", "--implementations", "right"})),
+              ElementsAre(Pair("tail_shape[8,8]_dtypetorch.int16/right", "verified")));
+  EXPECT_EQ(
+      subjects({"tail", "--list-tests", "--set", "shape=[2, 3],[4]", "--set", "dtype=int8"}).output,
+      "# tail_shape[2,3]_dtypetorch.int8\n# tail_shape[4]_dtypetorch.int8\n");
+  const Results before = run({"copy"});
+  EXPECT_EQ(run({"copy", "--implementations", "rigth"}), before);
+  EXPECT_THAT(outcome.output, HasSubstr(R"(no selected case has an implementation named "rigth")"));
+}
+
+TEST_F(Bench, NotesTheCommitOfItsProgram) {
+  const std::string git = "git -c user.name=a -c user.email=a@example.com -C " + path("");
+  if (run_shell(git + " init -q").status != 0) GTEST_SKIP() << "install git";
+  std::ofstream(path("program")) << 1;
+  run_shell(git + " add program");
+  run_shell(git + " commit -qm first --no-gpg-sign");
+  const std::string hash = text_after(run_shell(git + " rev-parse HEAD").output, "");
+  EXPECT_THAT(start_results(path("program")).notes, testing::Contains(Pair("Commit", hash)));
+  std::ofstream(path("program")) << 22;
+  EXPECT_THAT(start_results(path("program")).notes,
+              testing::Contains(Pair("Commit", hash + " with changes")));
+}
+
 TEST_F(Bench, ListsWithoutRunningAnything) {
   EXPECT_EQ(subjects({"--list-tests", "--operators", "set_up_crashes,hangs"}).output,
             "# set_up_crashes\n# hangs\n");
@@ -151,6 +186,10 @@ TEST_F(Bench, BadInputStopsItBeforeAnyCaseRuns) {
        "two formats to one file"},
       {{"copy", "--iterations", "0"}, "at least 1"},
       {{"copy", "--cache", "tepid"}, "tepid"},
+      {{"copy", "--filter", "N77"}, R"(no selected case has "N77" in its name)"},
+      {{"copy", "--set", "n=1"}, R"(no selected benchmark has that axis; the nearest is "N")"},
+      {{"copy", "--set", "N=1.5"}, R"("1.5" is not a value like 10)"},
+      {{"copy", "--set", "N"}, "needs a name and values"},
       {{"copy", "--shard", "3/2"}, "i from 1 to n"},
       {{"copy", "--output-json", path("absent/r.json")}, "absent/r.json: cannot write"},
       {{"fuzz", "faults", "--find", "slow"}, "does not allow strides"},

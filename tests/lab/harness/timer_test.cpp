@@ -79,6 +79,24 @@ TEST(Timer, AdaptiveAutorangeRunsToTheMaximumIfBlocksDisagree) {
   EXPECT_EQ(erratic.adaptive_autorange({.threshold = 2}).raw_times.size(), 4);
 }
 
+TEST(Timer, SlowFirstCallsSetNoBlockSize) {
+  for (const std::vector<double>& delays : {std::vector{2.0}, {2.0, 0.3}}) {
+    std::size_t blocks = 0;
+    const Timer timer = Timer::of_blocks([&](std::int64_t count) {
+      return count * 3e-6 + (count > 0 && blocks < delays.size() ? delays[blocks++] : 0);
+    });
+    const Measurement measurement = timer.blocked_autorange(0.2);
+    EXPECT_EQ(measurement.number_per_run, 100);
+    EXPECT_THAT(measurement.times(), Each(DoubleNear(3e-6, 1e-12)));
+  }
+}
+
+TEST(Timer, TimersWithNoNameAreNotMerged) {
+  const Timer first = steady(1);
+  const std::vector all = {first.timeit(1), steady(2).timeit(1), first.timeit(1)};
+  EXPECT_EQ(Measurement::merge(all).size(), 2);
+}
+
 TEST(Timer, UsesOneThreadUnlessToldAndRestoresTheCount) {
   const ThreadCount three(3);
   int seen = 0;
