@@ -97,6 +97,11 @@ TEST_F(ResultCommands, OtherRowsDoNotCarryASlowdownWithFewSamples) {
     after.rows[0].times = {seconds};
     EXPECT_EQ(compare(), status) << output;
   }
+  before.rows[0].times = {100, 101, 102, 103, 1100};
+  after.rows[0].times = {1000, 1010, 1020, 1030, 1040};
+  before.rows.resize(2);
+  after.rows.resize(2);
+  EXPECT_EQ(compare(), 2) << output;
 }
 
 TEST_F(ResultCommands, CompareWarnsOfOtherVersionsButNotOfOtherCommits) {
@@ -118,6 +123,8 @@ TEST_F(ResultCommands, AComparisonsFilesKeepNamesAsTextAndReplaceNoInput) {
   EXPECT_THAT(text_of("c.csv"), HasSubstr("\n'=<img>|\\xff,slower,1.0055,2.011,2,"));
   EXPECT_THAT(text_of("c.json"),
               AllOf(HasSubstr(R"("format_version": 1)"), HasSubstr(R"("regressed": true)")));
+  EXPECT_EQ(compare({"--output-csv", "/dev/full", "--output-html", path("after.html")}), 2);
+  EXPECT_TRUE(fs::exists(path("after.html")));
   EXPECT_EQ(run({"report", path("c.json")}), 2);
   EXPECT_THAT(output, HasSubstr("it holds a comparison"));
   EXPECT_EQ(compare({"--output-json", path("old.json")}), 2);

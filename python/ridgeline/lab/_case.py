@@ -1,5 +1,6 @@
 """What a benchmark's function declares about one case."""
 
+import functools
 import itertools
 import numbers
 from collections.abc import Callable, Iterator
@@ -9,6 +10,10 @@ from ridgeline import Tensor, _lab
 from ridgeline.lab import _host
 from ridgeline.lab._arrays import ArrayName, family_named, is_array, is_held_elsewhere, memory_of
 from ridgeline.lab._declared import Call, DeclaredCase, Implementation, Operand, Result, Role
+
+
+_KeyOrders = dict[frozenset[object], list[object]]
+"""Dicts with the same keys are read in one order: that of the first, which is the reference's."""
 
 
 class Case:
@@ -24,6 +29,7 @@ class Case:
         self.op = op
         self._declared = DeclaredCase()
         self._families: list[_lab.Family] = []
+        self._key_orders: _KeyOrders = {}
 
     def input(self, name: str, array: object) -> None:
         """An operand that is only read. An implementation that changes it fails."""
@@ -51,8 +57,8 @@ class Case:
         """
         if rtol is not None or atol is not None:
             self._declared.tolerance = (float(rtol or 0), float(atol or 0))
-        given = self._giver(array)
-        self._declared.reference = lambda operands: _results([function(*given(operands))])
+        given, orders = self._giver(array), self._key_orders
+        self._declared.reference = lambda operands: _results(orders, [function(*given(operands))])
 
     def checker(
         self, function: Callable[[list[Any], list[Any]], object], *, array: ArrayName | None = None
@@ -131,7 +137,10 @@ class Case:
             raise ValueError(f"each implementation needs a name of its own, not {name!r}")
         self._declared.implementations.append(
             Implementation(
-                str(name), lambda operands, _cold: call_on(operands), _results, is_prepared
+                str(name),
+                lambda operands, _cold: call_on(operands),
+                functools.partial(_results, self._key_orders),
+                is_prepared,
             )
         )
 
@@ -147,10 +156,10 @@ def _count(what: str, count: int) -> int:
     return int(count)
 
 
-def _results(box: list[object]) -> list[Result]:
+def _results(orders: _KeyOrders, box: list[object]) -> list[Result]:
     """The arrays and numbers in what a function has returned, which is taken out of `box`."""
     _host.follow_our_threads()  # The call may have imported a library.
-    values = list(_leaves(box.pop()))
+    values = list(_leaves(box.pop(), orders))
     results: list[Result] = []
     for position in range(len(values)):
         if not is_array(values[position]):
@@ -163,15 +172,20 @@ def _results(box: list[object]) -> list[Result]:
     return results
 
 
-def _leaves(value: Any) -> Iterator[Any]:
+def _leaves(value: Any, orders: _KeyOrders) -> Iterator[Any]:
     if is_array(value):
         yield value
-    elif isinstance(value, list | tuple | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
+    elif isinstance(value, dict):
+        for key in orders.setdefault(frozenset(value), list(value)):
+            yield from _leaves(value[key], orders)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _leaves(item, orders)
+    elif isinstance(value, int) and not -(2**63) <= value < 2**64:
+        yield from _leaves(divmod(value, 2**63), orders)  # A float would lose its last digits.
     elif isinstance(value, numbers.Complex) and not isinstance(value, numbers.Real):
         yield from (float(value.real), float(value.imag))
     elif hasattr(value, "__array__") and not isinstance(value, str | bytes):
         yield value.__array__()  # Such as a reduction's NumPy scalar
     elif isinstance(value, numbers.Real):
-        yield value if isinstance(value, int) and -(2**63) <= value < 2**63 else float(value)
+        yield value if isinstance(value, int) else float(value)

@@ -15,6 +15,7 @@ from ridgeline.lab import _host, _program, _session
 # A stored baseline is from another moment, when the machine had another speed. So a case fails only
 # if it is slower in this many measurements in a row.
 _MEASUREMENTS_TO_FAIL = 3
+_MARKS_OF_PYTEST = ("filterwarnings", "parametrize", "skip", "skipif", "usefixtures", "xfail")
 
 
 def add_options(group: pytest.OptionGroup) -> None:
@@ -50,7 +51,13 @@ class CaseCollector:
         self._collected: set[int] = set()
         self._tags: set[str] = set()
         self.uses_of_names: collections.Counter[str] = collections.Counter()
+        self.implementations = [
+            it for it in config.getoption("lab_implementations").split(",") if it
+        ]
+        self.absent: set[str] = set()
         self.baseline: _lab.Baseline | None = None
+        if not 0 <= config.getoption("lab_min_time") < 1e6:
+            raise pytest.UsageError("--lab-min-time takes a number of seconds, from 0 up")
         if not 0 <= config.getoption("lab_threshold") <= 1000:
             raise pytest.UsageError("--lab-threshold takes a percentage from 0 to 1000")
         if not 0 <= config.getoption("lab_threads") <= 1024:
@@ -67,7 +74,8 @@ class CaseCollector:
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makeitem(self, obj: object) -> list[pytest.Item] | None:
         """A benchmark that is named like a test is none itself."""
-        return [] if any(one.function is obj for one in _program._registered) else None
+        function = obj.__func__ if isinstance(obj, staticmethod) else obj
+        return [] if any(one.function is function for one in _program._registered) else None
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
@@ -92,7 +100,9 @@ class CaseCollector:
         for index, (name, tags) in enumerate(cases.names_and_tags()):
             item = CaseItem.from_parent(module, name=name, shared=self, cases=cases, index=index)
             self.uses_of_names[name] += 1
-            for tag in filter(re.compile(r"[A-Za-z]\w*").fullmatch, tags):
+            for tag in tags:
+                if not re.fullmatch(r"[A-Za-z]\w*", tag) or tag in _MARKS_OF_PYTEST:
+                    continue
                 if tag not in self._tags:
                     self._tags.add(tag)
                     self._config.addinivalue_line("markers", f"{tag}: a tag of benchmark cases")
@@ -102,12 +112,27 @@ class CaseCollector:
             items.append(item)
         return items
 
-    def pytest_collection_modifyitems(self) -> None:
+    def pytest_collection_modifyitems(self, session: pytest.Session) -> None:
         for setting in self._config.getoption("lab_set"):
-            if self._collected and setting.partition("=")[0] not in self._found_axes:
-                raise pytest.UsageError(f"--lab-set {setting}: no benchmark has that axis")
+            if session.testsfailed or setting.partition("=")[0] in self._found_axes:
+                continue
+            # This is reported as a failure to collect, which xdist's workers can pass on.
+            message = f"--lab-set {setting}: no benchmark has that axis"
+            report = pytest.CollectReport("--lab-set", "failed", message, [])
+            self._config.hook.pytest_collectreport(report=report)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """A mistyped implementation has skipped every case, which must not pass or be stored."""
+        if hasattr(self._config, "workerinput") or session.testsfailed or not _session.rows:
+            return
+        self.absent = set(self.implementations) - {row.implementation for row in _session.rows}
+        if self.absent:
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        for name in sorted(self.absent):
+            terminalreporter.write_line(f"error: no case has an implementation named {name}")
         if self.baseline and _session.rows:
             for warning in self.baseline.warnings(_host.versions()):
                 terminalreporter.write_line(f"warning, against the baseline: {warning}")
@@ -149,7 +174,6 @@ class CaseItem(pytest.Item):
 
     def _measure(self) -> list[_lab.Row]:
         settings = _session.settings
-        wanted = self.config.getoption("lab_implementations").split(",")
         with _host.threads_for_rounds():
             return self._cases.run(
                 self._index,
@@ -157,7 +181,7 @@ class CaseItem(pytest.Item):
                 settings.cold,
                 settings.roof,
                 self.config.getoption("lab_threads"),
-                [name for name in wanted if name],
+                self._shared.implementations,
                 _host.synchronizer(),
             )
 

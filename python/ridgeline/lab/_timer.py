@@ -36,6 +36,7 @@ def timer() -> float:
 
 
 _DEFAULT_TIMER = timer
+_used_names: set[str] = set()
 _identities: weakref.WeakKeyDictionary[object, str] = weakref.WeakKeyDictionary()
 
 
@@ -137,9 +138,7 @@ class Timer:
             # size their blocks by their times, which watching would spoil.
             if self._must_count and rule is not _lab.timeit:
                 self._block(WATCHED_CALLS)
-            blocks = rule(
-                self._block if self._must_count else self._loop.timeit, threads, *arguments
-            )
+            blocks = rule(self._block, threads, *arguments)
         traffic = self._traffic
         measurement = Measurement(blocks.number_per_run, blocks.raw_times, self._task_spec)
         measurement._subject = self._subject
@@ -154,6 +153,9 @@ class Timer:
 
     def _block(self, number: int) -> float:
         """The seconds of that many calls. The first block also counts the bytes."""
+        _host.set_threads(
+            self._task_spec.num_threads
+        )  # The last block may have imported a library.
         if not self._must_count:
             return self._loop.timeit(number)
         stmt, setup = self._stmt, self._task_spec.setup
@@ -182,8 +184,11 @@ def _identity_of(function: Callable[..., object]) -> str:
     if inspect.ismethod(function):  # Each look-up makes a new one.
         return f"{_identity_of(function.__func__)} of {_token_of(function.__self__)}"
     if inspect.isfunction(function) and "<" not in function.__qualname__:
-        # This is the same in all of a program's processes.
-        return f"{function.__qualname__}:{function.__code__.co_firstlineno}"
+        # This is the same in all of a program's processes. A `def` in a loop makes more functions.
+        name = f"{function.__qualname__}:{function.__code__.co_firstlineno}"
+        if name not in _used_names:
+            _used_names.add(name)
+            _identities[function] = name
     return _token_of(function)
 
 

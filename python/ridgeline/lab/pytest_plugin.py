@@ -220,10 +220,9 @@ class _Writer:
             if self._outputs:  # They were recorded and saved, and then cleared.
                 self._outputs.discard()
             return
-        interrupted = self._progress.is_cut_short() or exitstatus in (
-            pytest.ExitCode.INTERRUPTED,
-            pytest.ExitCode.INTERNAL_ERROR,
-        )
+        is_unfinished = exitstatus in (pytest.ExitCode.INTERRUPTED, pytest.ExitCode.INTERNAL_ERROR)
+        is_misused = session.exitstatus == pytest.ExitCode.USAGE_ERROR
+        interrupted = self._progress.is_cut_short() or is_unfinished or is_misused
         outputs = self._opened()
         lines = []
         try:

@@ -33,7 +33,10 @@ lab::detail::Returned returned_from(nb::handle results) {
     if (nb::isinstance<nb::bool_>(result)) {
       returned.push_back(lab::detail::number_result(nb::cast<bool>(result)));
     } else if (nb::isinstance<nb::int_>(result)) {
-      returned.push_back(lab::detail::number_result(nb::cast<std::int64_t>(result)));
+      std::int64_t value = 0;
+      returned.push_back(lab::detail::number_result(
+          nb::try_cast(result, value) ? Scalar(value)
+                                      : Scalar::from_unsigned(nb::cast<std::uint64_t>(result))));
     } else if (nb::isinstance<nb::float_>(result)) {
       returned.push_back(lab::detail::number_result(nb::cast<double>(result)));
     } else {

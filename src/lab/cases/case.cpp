@@ -69,6 +69,7 @@ std::vector<Tensor> CaseContents::separate_outputs(Tensors copy) const {
 detail::Result detail::number_result(Scalar number) {
   const DType dtype = number.is_floating_point()               ? DType::float64
                       : number.kind() == Scalar::Kind::boolean ? DType::bool_
+                      : number.exceeds_int64()                 ? DType::uint64
                                                                : DType::int64;
   return {full({}, number, dtype), /*is_number=*/true};
 }

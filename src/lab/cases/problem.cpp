@@ -31,9 +31,11 @@ std::pair<Tensor, Tensor> in_one_type(const Result& actual, const Result& expect
   const Tensor& a = actual.tensor;
   const Tensor& b = expected.tensor;
   if ((!actual.is_number && !expected.is_number) || a.numel() != 1 || b.numel() != 1) return {a, b};
-  const DType dtype =
-      is_floating_point(a.dtype()) || is_floating_point(b.dtype()) ? DType::float64 : DType::int64;
-  return {full({}, a.item(), dtype), full({}, b.item(), dtype)};
+  const DType dtype = is_floating_point(a.dtype()) || is_floating_point(b.dtype()) ? DType::float64
+                      : a.item().exceeds_int64() || b.item().exceeds_int64()       ? DType::uint64
+                                                                                   : DType::int64;
+  return {full({}, core::convert(dtype, a.item()), dtype),
+          full({}, core::convert(dtype, b.item()), dtype)};
 }
 
 bool is_number(const Result& result) { return result.is_number; }

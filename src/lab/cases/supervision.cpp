@@ -20,7 +20,14 @@ std::string note_for(std::string_view implementation, bool on_fresh_values) {
 
 Supervision::Supervision(Announce announce, std::span<const std::string> deaths)
     : announce_(std::move(announce)) {
-  for (std::size_t i = 0; i + 1 < deaths.size(); i += 2) deaths_[deaths[i]] = deaths[i + 1];
+  for (std::size_t i = 0; i + 1 < deaths.size(); i += 2) {
+    const std::string& note = deaths[i];
+    const std::string& cause = deaths[i + 1];
+    // A hang takes too long to try twice.
+    const bool is_regular =
+        deaths_.contains(note) || !blames_fresh_values(note) || cause.starts_with("timed out");
+    deaths_[note] = {cause, is_regular};
+  }
 }
 
 Supervision::Scope::Scope(const Supervision& supervision, std::string_view implementation,
@@ -32,10 +39,23 @@ Supervision::Scope::Scope(const Supervision& supervision, std::string_view imple
 
 Supervision::Scope::~Scope() { supervision_.announce_(supervision_.note_ = outer_note_); }
 
-std::optional<std::string> Supervision::death_of(std::string_view implementation,
-                                                 bool on_fresh_values) const {
-  const auto death = deaths_.find(note_for(implementation, on_fresh_values));
-  return death == deaths_.end() ? std::nullopt : std::optional(death->second);
+std::optional<std::string> Supervision::cause_of(const std::string& note, bool is_regular) const {
+  const auto death = deaths_.find(note);
+  if (death == deaths_.end() || death->second.is_regular != is_regular) return {};
+  return death->second.cause;
+}
+
+std::optional<std::string> Supervision::death_of(std::string_view implementation) const {
+  return cause_of(note_for(implementation, /*on_fresh_values=*/false), /*is_regular=*/true);
+}
+
+std::optional<std::string> Supervision::death_by_fresh_values(
+    std::string_view implementation) const {
+  return cause_of(note_for(implementation, /*on_fresh_values=*/true), /*is_regular=*/true);
+}
+
+std::optional<std::string> Supervision::unexplained_death(std::string_view implementation) const {
+  return cause_of(note_for(implementation, /*on_fresh_values=*/true), /*is_regular=*/false);
 }
 
 bool Supervision::blames_fresh_values(std::string_view note) {

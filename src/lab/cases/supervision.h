@@ -32,15 +32,25 @@ class Supervision {
     std::string outer_note_;
   };
 
-  /// How it died, if it has. A death on fresh values is kept apart, since those may be the cause.
-  std::optional<std::string> death_of(std::string_view implementation, bool on_fresh_values) const;
+  /// How it died on the declared values, if it has. It must not run again.
+  std::optional<std::string> death_of(std::string_view implementation) const;
+  /// How it died on fresh values, if it does so every time. It must not get them again.
+  std::optional<std::string> death_by_fresh_values(std::string_view implementation) const;
+  /// How it died on fresh values, if it has once. Should it survive them now, they are no excuse.
+  std::optional<std::string> unexplained_death(std::string_view implementation) const;
 
   /// Whether the note is of a death on fresh values.
   static bool blames_fresh_values(std::string_view note);
 
  private:
+  struct Death {
+    std::string cause;
+    bool is_regular = false;
+  };
+  std::optional<std::string> cause_of(const std::string& note, bool is_regular) const;
+
   Announce announce_ = [](std::string_view /*note*/) {};
-  std::map<std::string, std::string> deaths_;  ///< by note
+  std::map<std::string, Death> deaths_;  ///< by note
   mutable std::string note_;
 };
 

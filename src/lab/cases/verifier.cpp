@@ -97,7 +97,7 @@ Verifier::Verifier(const CaseContents& contents, const Supervision& supervision)
   if (device_ != Device{}) contents_.operands = copy_operands(contents.operands, 1, 0).copies[0];
   declared_.emplace(contents_, contents_.operands, 1);
   if (const auto weakness = declared_->weakness()) warnings_.push_back(*weakness);
-  if (const auto death = supervision_.death_of("", /*on_fresh_values=*/true)) {
+  if (const auto death = supervision_.death_by_fresh_values("")) {
     warnings_.push_back(
         fmt::format("only the declared values are checked: on others, the reference {}; {}", *death,
                     use_fresh_values));
@@ -269,7 +269,7 @@ Subject Verifier::verify(const Implementation& implementation) {
                   .is_verified = contents_.is_checked(),
                   .warnings = warnings_};
   const FreshProblem* fresh = fresh_problem(0);
-  if (const auto death = supervision_.death_of(implementation.name, /*on_fresh_values=*/true)) {
+  if (const auto death = supervision_.death_by_fresh_values(implementation.name)) {
     if (contents_.fresh_values) throw RuntimeError(*death);
     fresh = nullptr;
     subject.is_verified = false;

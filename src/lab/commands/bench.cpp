@@ -135,8 +135,8 @@ int run_bench(std::vector<Benchmark> benchmarks, const BenchRequest& request,
     return 0;
   }
   if (is_compared_process()) {
-    check_writable(request.outputs, request.inputs);
-    serve_turns(cases, request.sweep, start_bench_results(benchmarks, request), request.outputs);
+    serve_turns(cases, request.sweep, start_bench_results(benchmarks, request), request.outputs,
+                request.inputs);
   }
   Sweep sweep(cases, request.sweep);
   Outputs outputs(request.outputs, request.inputs);

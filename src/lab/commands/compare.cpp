@@ -1,5 +1,7 @@
 // The `compare` command, for two files or two commands.
 
+#include <fmt/format.h>
+
 #include <array>
 #include <memory>
 #include <ostream>
@@ -39,12 +41,29 @@ void print(const Comparison& comparison, const CompareRequest& request, CommandC
   context.out << comparison_text(comparison, request.all) << std::flush;
 }
 
-void conclude(const Comparison& comparison, const CompareRequest& request,
-              CommandContext& context) {
-  for (const auto& [format, path] : request.outputs) {
-    if (path.empty()) continue;
-    write_file(path, [text = render(comparison, format)](const Sink& sink) { sink(text); });
+/// Does all the steps that it can, and then throws for those that failed.
+void try_all(std::span<const std::function<void()>> steps) {
+  std::vector<std::string> failures;
+  for (const auto& step : steps) {
+    try {
+      step();
+    } catch (const std::exception& error) {
+      failures.emplace_back(error.what());
+    }
   }
+  if (!failures.empty()) fail<RuntimeError>("{}", fmt::join(failures, "; "));
+}
+
+/// `writes` are those of any other files.
+void conclude(const Comparison& comparison, const CompareRequest& request, CommandContext& context,
+              std::vector<std::function<void()>> writes = {}) {
+  for (const auto& output : request.outputs) {
+    if (output.second.empty()) continue;
+    writes.emplace_back([&] {
+      write_file(output.second, [&](const Sink& sink) { sink(render(comparison, output.first)); });
+    });
+  }
+  try_all(writes);
   if (comparison.regressed() ||
       (request.fail_on_missing && comparison.count(Verdict::missing) > 0)) {
     context.exit_status = 1;
@@ -64,13 +83,17 @@ void compare_files(const CompareRequest& request, CommandContext& context) {
   conclude(comparison, request, context);
 }
 
-/// Any word of a command may be a file that it needs, unless the command writes that file.
 void check_outputs(const CompareRequest& request, const PairedRun& run) {
-  std::vector<std::string> inputs = {"/proc/self/exe"};
+  const auto& [old_side, new_side] = run.sides();
+  std::vector<std::string> programs = {"/proc/self/exe"};
+  for (const Side& side : run.sides())
+    std::ranges::copy(side.inputs(), std::back_inserter(programs));
+  for (const Side& side : run.sides()) check_writable(side.outputs(), programs);
+  check_distinct(std::array{request.outputs, old_side.outputs(), new_side.outputs()});
+  // Any other word of a command may name a file that it needs, such as a script that wraps it.
   for (const std::string& command : request.sides)
-    std::ranges::copy(CLI::detail::split_up(command), std::back_inserter(inputs));
-  check_writable(request.outputs, inputs);
-  check_distinct(std::array{request.outputs, run.sides()[0].outputs(), run.sides()[1].outputs()});
+    std::ranges::copy(CLI::detail::split_up(command), std::back_inserter(programs));
+  check_writable(request.outputs, programs);
 }
 
 void compare_commands(const CompareRequest& request, CommandContext& context) {
@@ -79,6 +102,7 @@ void compare_commands(const CompareRequest& request, CommandContext& context) {
   std::optional<PairedRun> run;
   std::vector<Outputs> outputs;
   Progress progress;
+  std::exception_ptr failure;
   try {
     run.emplace(request.sides, request.options, request.paired);
     check_outputs(request, *run);
@@ -88,20 +112,26 @@ void compare_commands(const CompareRequest& request, CommandContext& context) {
     });
   } catch (const Interrupted&) {
     context.exit_status = 128 + interrupting_signal();
+  } catch (const std::exception&) {
+    if (outputs.size() < 2) throw;
+    failure = std::current_exception();
   }
   progress.clear();
-  const bool is_interrupted = context.exit_status != 0;
-  if (is_interrupted) context.err << "Interrupted.\n";
+  if (context.exit_status != 0) context.err << "Interrupted.\n";
   if (!run) return;
 
+  const bool is_cut_short = context.exit_status != 0 || failure;
   std::array runs = {run->sides()[0].results(), run->sides()[1].results()};
   const Comparison comparison = run->comparison(runs[0], runs[1]);
   print(comparison, request, context);
+  std::vector<std::function<void()>> writes;
   for (std::size_t i = 0; i < runs.size(); ++i) {
-    runs[i].interrupted = is_interrupted || comparison.unmeasured > 0;
-    outputs[i].finish(runs[i]);
+    runs[i].interrupted = is_cut_short || comparison.unmeasured > 0;
+    writes.emplace_back([&, i] { outputs[i].finish(runs[i]); });
   }
-  if (!is_interrupted) conclude(comparison, request, context);
+  if (!is_cut_short) return conclude(comparison, request, context, writes);
+  if (failure) writes.emplace_back([&] { std::rethrow_exception(failure); });
+  try_all(writes);
 }
 
 }  // namespace

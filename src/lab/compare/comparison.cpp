@@ -23,6 +23,8 @@ constexpr std::size_t cases_to_estimate_drift = 8;
 constexpr double most_quiet_drift = 0.03;
 /// Even a busy shared machine changes its speed by less than this.
 constexpr double most_drift_factor = 3;
+/// A case that looks slower than this is never called unchanged, however wide its interval.
+constexpr double most_unchanged_ratio = 2;
 
 /// The standard deviation of the bulk of a sample, from its median absolute deviation.
 double spread(std::vector<double> sample) {
@@ -165,7 +167,7 @@ std::string_view name(Verdict verdict) {
 Verdict verdict_of(Shift shift, double threshold) {
   if (shift.low > 0 && shift.estimate > std::log1p(threshold)) return Verdict::slower;
   if (shift.high < 0 && -shift.estimate > std::log1p(threshold)) return Verdict::faster;
-  return Verdict::unchanged;
+  return shift.estimate > std::log(most_unchanged_ratio) ? Verdict::undecided : Verdict::unchanged;
 }
 
 void CaseChange::record(Shift shift, Verdict judged) {
@@ -176,8 +178,8 @@ void CaseChange::record(Shift shift, Verdict judged) {
 }
 
 std::optional<std::string> Comparison::lack_of_verdict() const {
-  const char* const too_few =
-      pairs ? "the time was up after too few pairs of processes" : "there are too few repetitions";
+  const char* const too_few = pairs ? "the time was up after too few pairs of processes"
+                                    : "there are too few repetitions for their noise";
   if (unmeasured > 0) return fmt::format("the time was up before {} cases had run", unmeasured);
   if (count(Verdict::faster) + count(Verdict::unchanged) == 0)
     return count(Verdict::undecided) > 0 ? too_few : "no case has times in both";

@@ -24,7 +24,7 @@ enum class Verdict : std::uint8_t {
   slower,
   faster,
   unchanged,
-  undecided,  ///< too few repetitions
+  undecided,  ///< too few samples, or a large slowdown that noise could explain
   newly_failed,
   still_failed,
   fixed,

@@ -160,9 +160,9 @@ std::vector<std::string> summary_lines(const Comparison& comparison) {
   if (comparison.count(undecided) > 0) {
     lines.push_back(comparison.pairs
                         ? "Undecided cases had too few pairs of processes: raise --time-limit."
-                        : fmt::format("Undecided cases have too few repetitions for any verdict: "
+                        : fmt::format("Undecided cases have too few repetitions for a verdict: "
                                       "with this many cases, each run "
-                                      "needs {}.",
+                                      "needs {} or more.",
                                       comparison.repetitions_needed));
   }
   return lines;

@@ -45,7 +45,7 @@ PairedVerdict judge_pairs(std::span<const double> shifts, std::size_t rows,
   if (!judged.shift.bounded()) return judged;
   judged.verdict = verdict_of(judged.shift, options.threshold);
   const double ruled_out = 2 * std::log1p(options.threshold);
-  judged.is_final = judged.verdict != Verdict::unchanged ||
+  judged.is_final = judged.verdict == Verdict::slower || judged.verdict == Verdict::faster ||
                     (std::max(-low, high) < ruled_out && std::abs(estimate) < ruled_out / 2);
   return judged;
 }

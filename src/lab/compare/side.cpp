@@ -11,8 +11,8 @@
 #include "lab/results/text.h"
 #include "lab/running/rows.h"
 
-// The greeting is the protocol's version, results JSON with a row for each case and setting, and
-// the path of each format of output. The requests are these:
+// The greeting is the protocol's version, results JSON with a row for each case and setting, the
+// path of each format of output, and the paths of the inputs. The requests are these:
 //
 //   open, a row's index, and the note and cause of each death    gives results JSON
 //   turn, an implementation and a processor                      gives the seconds, or nothing
@@ -118,13 +118,17 @@ std::string quoted(const std::string& errors) {
 }  // namespace
 
 void serve_turns(std::span<const SelectedCase> cases, const SweepOptions& sweep, Results results,
-                 const OutputPaths& outputs) {
+                 const OutputPaths& outputs, std::span<const std::string> inputs) {
   TurnServer server(cases, sweep);
   results.rows = server.list();
   Message greeting = {protocol_version, render(results, Format::json)};
   for (const Format format : formats) {
     const bool is_wanted = outputs.contains(format) && !outputs.at(format).empty();
     greeting.push_back(is_wanted ? std::filesystem::absolute(outputs.at(format)).native() : "");
+  }
+  for (const std::string& input : inputs) {
+    std::error_code absent;
+    greeting.push_back(std::filesystem::canonical(input, absent));
   }
   serve(compared_variable, greeting, [&](const Message& request, const Announce& announce) {
     return server.handle(request, announce);
@@ -141,6 +145,10 @@ void Side::await_greeting() {
   if (!process_) restart();
   if (std::exchange(has_greeted_, true)) return;
   const Reply reply = process_->receive(std::max(timeout_, Isolation().timeout));
+  if (reply.death && !names_.empty()) {
+    fail<RuntimeError>("\"{}\" {} as it started again{}", printable(command_), *reply.death,
+                       quoted(process_->last_errors()));
+  }
   if (reply.death) {
     fail<ValueError>(
         "\"{}\" {} before it offered any case; it must run a lab program's bench, from a "
@@ -163,6 +171,7 @@ void Side::await_greeting() {
     names_.push_back(row.full_name());
   }
   for (std::size_t i = 0; i < formats.size(); ++i) outputs_[formats[i]] = reply.message.at(2 + i);
+  inputs_.assign(reply.message.begin() + 2 + formats.size(), reply.message.end());
 }
 
 Message Side::ask(const Message& request) {
@@ -212,7 +221,13 @@ std::vector<Row> Side::close() {
 }
 
 void Side::keep(const std::string& name, std::vector<Row> rows) {
-  pool(cases_.at(name).rows, std::move(rows));
+  std::vector<Row>& kept = cases_.at(name).rows;
+  if (rows.at(0).status == Status::failed && rows[0].implementation.empty() && !kept.empty()) {
+    // The case has failed as a whole, which ends each of the rows that it had.
+    for (Row& row : kept) mark_failed(row, rows[0].message);
+  } else {
+    pool(kept, std::move(rows));
+  }
 }
 
 Results Side::results() const {

@@ -17,7 +17,8 @@ namespace ridgeline::lab {
 
 /// In the compared program, in place of its sweep. `results` has no rows yet.
 [[noreturn]] void serve_turns(std::span<const SelectedCase> cases, const SweepOptions& sweep,
-                              Results results, const OutputPaths& outputs);
+                              Results results, const OutputPaths& outputs,
+                              std::span<const std::string> inputs);
 
 /// A case in one setting is known by the full name that a row of no implementation would have.
 class Side {
@@ -37,6 +38,8 @@ class Side {
   const std::vector<std::string>& cases() const { return names_; }
   bool has(const std::string& name) const { return cases_.contains(name); }
   const OutputPaths& outputs() const { return outputs_; }
+  /// Its program, and any other files that it reads.
+  const std::vector<std::string>& inputs() const { return inputs_; }
 
   // The next three throw Died. A later `open` then gives a failed row to whatever was to blame.
 
@@ -68,6 +71,7 @@ class Side {
   bool has_greeted_ = false;
   Results described_;
   OutputPaths outputs_;
+  std::vector<std::string> inputs_;
   std::vector<std::string> names_;
   std::map<std::string, Entry> cases_;
   Entry* open_ = nullptr;

@@ -8,16 +8,17 @@
 #include "lab/running/calls.h"
 #include "lab/timing/threads.h"
 
-// A request is an implementation, or "" for the outline, then the note and the cause of a death on
-// fresh values or two empty texts, then the trial's words. A reply is a
-// judgement's kind and message. An outline follows it as triples: an operand's role, name and rank,
-// or one of the two words below, a name and nothing.
+// A request is an implementation, or "" for the outline, then the note and the cause of up to two
+// deaths on fresh values, padded with empty texts, then the trial's words. A reply is a judgement's
+// kind and message. An outline follows it as triples: an operand's role, name and rank, or one of
+// the two words below, a name and nothing.
 
 namespace ridgeline::lab {
 namespace {
 
 using Kind = Judgement::Kind;
 
+constexpr std::size_t death_words = 4;
 constexpr const char* implementation_entry = "implementation";
 constexpr const char* checked_entry = "checked";
 
@@ -95,7 +96,7 @@ Message Examiner::handle(const Message& request, const Announce& announce) const
   Kind blame = Kind::refused;
   try {
     const ThreadCount threads(options_.threads == 0 ? get_num_threads() : options_.threads);
-    const Trial trial = parse_trial(benchmarks_, std::span(request).subspan(3));
+    const Trial trial = parse_trial(benchmarks_, std::span(request).subspan(1 + death_words));
     Case declared(trial.op, trial.config);
     declare(*trial.benchmark, declared);
     CaseContents& contents = CaseContents::of(declared);
@@ -107,10 +108,12 @@ Message Examiner::handle(const Message& request, const Announce& announce) const
     const auto implementation =
         std::ranges::find(contents.implementations, request[0], &Implementation::name);
     if (implementation == contents.implementations.end()) return to_message({});
-    const Supervision supervision(announce, std::span(request).subspan(1, 2));
+    const Supervision supervision(announce, std::span(request).subspan(1, death_words));
     Verifier verifier(contents, supervision);
     blame = Kind::wrong;
     verifier.verify(*implementation);
+    if (const auto death = supervision.unexplained_death(request[0]))
+      return to_message({blame, *death});
     const Supervision::Scope scope(supervision, request[0], /*on_fresh_values=*/false);
     const bool timed = options_.aim == Aim::slow && !trial.layouts.empty();
     return to_message(timed ? judge_speed(contents, *implementation, as_declared, options_)
@@ -122,12 +125,15 @@ Message Examiner::handle(const Message& request, const Announce& announce) const
 
 Reply Examiner::ask(const Trial& trial, const std::string& implementation) {
   Message request = to_words(trial);
-  request.insert(request.begin(), {implementation, "", ""});
-  const Reply reply = worker_.ask(request);
-  if (!reply.death || !Supervision::blames_fresh_values(reply.last_note)) return reply;
-  request[1] = reply.last_note;
-  request[2] = *reply.death;
-  return worker_.ask(request);
+  request.insert(request.begin(), death_words, "");
+  request.insert(request.begin(), implementation);
+  for (std::size_t place = 1;; place += 2) {
+    Reply reply = worker_.ask(request);
+    if (!reply.death || !Supervision::blames_fresh_values(reply.last_note) || place > death_words)
+      return reply;
+    request[place] = reply.last_note;
+    request[place + 1] = *reply.death;
+  }
 }
 
 Outline Examiner::outline(const Trial& trial) {

@@ -108,6 +108,8 @@ std::vector<std::string> set_axes(Benchmark& benchmark, std::span<const std::str
   for (const std::string& text : settings) {
     core::in_context("cannot set " + text, [&] {
       const Setting setting = parse_setting(text);
+      if (std::ranges::count(found, setting.name) > 0)
+        fail<ValueError>("{} is set twice; list its values with commas between", setting.name);
       if (set_axis(benchmark, setting)) found.push_back(setting.name);
     });
   }

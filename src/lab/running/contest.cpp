@@ -72,7 +72,7 @@ Contest::Contest(const Case& declared, const MeasureOptions& options, Supervisio
 void Contest::admit(const Implementation& implementation, std::size_t row_index) {
   Row& row = rows_[row_index];
   row.implementation = implementation.name;
-  if (const auto death = supervision_.death_of(implementation.name, /*on_fresh_values=*/false))
+  if (const auto death = supervision_.death_of(implementation.name))
     return mark_failed(row, *death);
   try {
     const Subject& subject =
@@ -125,6 +125,8 @@ void Contest::run() {
   }
   for (const Contender& contender : contenders_) {
     Row& row = rows_[contender.row];
+    if (const auto death = supervision_.unexplained_death(row.implementation))
+      mark_failed(row, *death + ", though not when it was tried again");
     if (!contender.subject.copies_inputs || !(row.fraction_of_roof() > impossible_fraction))
       continue;
     mark_failed(row,
@@ -250,8 +252,13 @@ void Contest::check_wear(Contender& contender) {
   const auto [time_ratio, is_settled] =
       on_behalf_of(contender, while_timed, [&] { return timer.wear(); });
   const std::string names = updated_names(contents_);
+  const std::string settling = fmt::format(
+      "its calls change {} until they have no effect, and are timed on those values; "
+      "before_each_call can restore the declared ones",
+      names);
   if (time_ratio) {
     for (Contender& one : contenders_) {
+      std::erase(one.subject.warnings, settling);
       warn(one.subject, fmt::format("{} is restored before each call, since earlier calls change "
                                     "it, and with it the time of {}",
                                     names, contender.subject.implementation->name));
@@ -261,13 +268,7 @@ void Contest::check_wear(Contender& contender) {
     };
     throw StartOver();
   }
-  if (is_settled) {
-    warn(
-        contender.subject,
-        fmt::format("its calls change {} until they have no effect, and are timed on those values; "
-                    "before_each_call can restore the declared ones",
-                    names));
-  }
+  if (is_settled) warn(contender.subject, settling);
 }
 
 /// A kernel that keeps its answers under a hash of its whole input is always right. Only its time

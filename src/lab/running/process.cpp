@@ -119,7 +119,17 @@ Process::Process() {
 Process::Process(const std::string& command)
     : errors_(memfd_create("ridgeline-errors", MFD_CLOEXEC)) {
   require(errors_.get() >= 0, "memfd_create");
+  std::array<int, 2> ends{};
+  require(pipe2(ends.data(), O_CLOEXEC) == 0, "pipe2");
+  const Descriptor far_end(ends[0]);
+  lifeline_ = Descriptor(ends[1]);
+  const Descriptor theirs(dup(far_end.get()));
   start("/bin/sh", {"sh", "-c", command}, compared_variable);
+  // However this process ends, its end of the pipe closes, and Linux then signals the pipe's owner.
+  // That reaches a program that hangs behind a shell, as a signal at a parent's death would not.
+  fcntl(far_end.get(), F_SETOWN, -id_);
+  fcntl(far_end.get(), F_SETSIG, SIGKILL);
+  fcntl(far_end.get(), F_SETFL, O_ASYNC);
 }
 
 void Process::start(const char* path, std::vector<std::string> words, const char* variable) {
@@ -162,23 +172,30 @@ void Process::start(const char* path, std::vector<std::string> words, const char
 
 void Process::send(const Message& request) const { send_message(socket_.get(), request); }
 
+bool Process::has_exited() const {
+  siginfo_t exit{};
+  return waitid(P_PID, id_, &exit, WEXITED | WNOHANG | WNOWAIT) != 0 || exit.si_pid != 0;
+}
+
 Reply Process::receive(double timeout) {
   const auto start = std::chrono::steady_clock::now();
   pollfd waiting{.fd = socket_.get(), .events = POLLIN, .revents = 0};
-  while (poll(&waiting, 1, /*timeout=*/200) <= 0) {
+  bool is_readable = false;
+  // Something that the child has forked may keep the socket open after the child is gone.
+  for (;;) {
+    is_readable = poll(&waiting, 1, /*timeout=*/200) > 0;
+    if (is_readable || has_exited()) break;
     throw_if_interrupted();
     if (std::chrono::steady_clock::now() - start > std::chrono::duration<double>(timeout)) {
       end();
       return died(fmt::format("timed out after {} s", timeout));
     }
   }
-  if (auto message = receive_message(socket_.get())) return {.message = std::move(*message)};
-  // A shell that has started the program exits a moment after it, and with its status.
-  siginfo_t exit{};
-  for (int wait = 0; errors_.get() >= 0 && exit.si_pid == 0 && wait < 500; ++wait) {
-    if (waitid(P_PID, id_, &exit, WEXITED | WNOHANG | WNOWAIT) != 0) break;
-    if (exit.si_pid == 0) usleep(2000);
+  if (is_readable) {
+    if (auto message = receive_message(socket_.get())) return {.message = std::move(*message)};
   }
+  // A shell that has started the program exits a moment after it, and with its status.
+  for (int wait = 0; errors_.get() >= 0 && !has_exited() && wait < 500; ++wait) usleep(2000);
   const int status = end();
   throw_if_interrupted();
   int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;

@@ -67,11 +67,13 @@ class Process {
 
  private:
   void start(const char* path, std::vector<std::string> words, const char* variable);
+  bool has_exited() const;
   int end();
   Reply died(std::string cause) const;
 
   Descriptor notes_;
-  Descriptor errors_;  ///< open only for a command
+  Descriptor errors_;    ///< open only for a command
+  Descriptor lifeline_;  ///< of a command, which is killed when this closes
   Descriptor socket_;
   pid_t id_ = 0;
 };

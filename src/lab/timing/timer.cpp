@@ -20,6 +20,12 @@ void check_seconds(std::string_view what, double seconds) {
   }
 }
 
+/// A library that an earlier block has loaded gets the task's threads too.
+double time_on_threads(const Timer& timer, std::int64_t count) {
+  const ThreadCount threads(timer.task_spec().num_threads);
+  return timer.time_block(count);
+}
+
 struct FirstBlock {
   std::int64_t calls = 1;
   double seconds = 0;
@@ -35,7 +41,7 @@ FirstBlock first_block(const Timer& timer, double budget) {
 
   FirstBlock block;
   for (double previous = INFINITY;;) {
-    block.seconds = timer.time_block(block.calls);
+    block.seconds = time_on_threads(timer, block.calls);
     const bool hides_clock = overhead <= 1e-4 * block.seconds && block.seconds >= budget / 1000;
     if (!hides_clock && block.seconds <= budget && block.calls < largest_block) {
       block.calls *= 10;
@@ -53,7 +59,7 @@ Measurement collect(const Timer& timer, double budget, const BlockCallback& call
   const ThreadCount threads(timer.task_spec().num_threads);
   auto [calls, seconds] = first_block(timer, budget);
   Measurement result{.number_per_run = calls, .task_spec = timer.task_spec()};
-  for (double total = seconds;; total += seconds = timer.time_block(calls)) {
+  for (double total = seconds;; total += seconds = time_on_threads(timer, calls)) {
     result.raw_times.push_back(seconds);
     if (callback) callback(calls, seconds);
     if (is_enough(result, total)) return result;
@@ -94,7 +100,8 @@ Measurement Timer::timeit(std::int64_t number) const {
   if (number < 1) fail<ValueError>("Timer: number must be at least 1, not {}", number);
   const ThreadCount threads(task_.num_threads);
   time_block(std::max<std::int64_t>(number / 100, 2));
-  return {.number_per_run = number, .raw_times = {time_block(number)}, .task_spec = task_};
+  return {
+      .number_per_run = number, .raw_times = {time_on_threads(*this, number)}, .task_spec = task_};
 }
 
 Measurement Timer::blocked_autorange(double min_run_time, const BlockCallback& callback) const {

@@ -81,6 +81,20 @@ TEST_F(CompareRun, ItDoesNotPassWithoutAVerdict) {
                             HasSubstr("\n  oops")));
 }
 
+TEST_F(CompareRun, ASideThatStopsStartingLosesNoSamples) {
+  const std::string once = "mkdir " + path("started") + " && " + build("none");
+  EXPECT_EQ(compare(build("none", "--output-json " + path("old.json")), once), 2);
+  EXPECT_THAT(output, HasSubstr("exited with status 1 as it started again"));
+  EXPECT_EQ(read_results(path("old.json")).rows.at(0).times.size(), 8);
+}
+
+TEST_F(CompareRun, KillingItEndsASideThatHangs) {
+  // Both sides inherit the pipe that is read here, so this returns only once they are gone.
+  const std::string side = "sleep 0.2; kill -KILL $PPID; sleep 1000";
+  const std::vector<std::string> words = {SUBJECTS, "compare", "--run", "sleep 1000", side};
+  EXPECT_EQ(run_shell(shell_command(words) + " 3>&1").status, -SIGKILL);
+}
+
 TEST_F(CompareRun, NoOutputReplacesAnotherOrAScript) {
   const std::string both = build("none", "--output-json " + path("r.json"));
   EXPECT_EQ(compare(both, both), 2);

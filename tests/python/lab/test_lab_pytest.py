@@ -68,7 +68,8 @@ def test_cases_implementations_and_axes_are_chosen_and_no_file_is_left(session):
     output = session("-v", "-k", "doubling", "--lab-set=n=5,1e3")
     assert "doubling_n1000 PASSED" in output
     assert "2 passed" in output
-    assert "no benchmark has that axis" in session("--lab-set=m=5", status=4)
+    assert "no benchmark has that axis" in session("--lab-set=m=5", status=2)
+    assert "no benchmark has that axis" in session("--lab-set=m=5", "-n2", status=1)
     assert not list(Path().glob("profile_run*"))
 
 
@@ -82,6 +83,9 @@ def test_a_case_fails_against_a_far_faster_baseline(session):
     assert "1 slower, 1 faster" in output
     assert "the baseline has no time for doubling_n64" in output
     session("-k", "n16", "--lab-baseline=old.json", "--lab-implementations=square")
+    typo = session("--lab-implementations=smu", "--lab-output=old.json", status=4)
+    assert "no case has an implementation named smu" in typo
+    assert json.loads(Path("old.json").read_text()) == stored
     refusal = session("--lab-baseline=old.json", "--lab-output=old.json", status=4)
     assert "would replace the baseline" in refusal
 

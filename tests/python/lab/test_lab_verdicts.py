@@ -4,6 +4,7 @@ import functools
 import json
 import pickle
 import sys
+import types
 from pathlib import Path
 
 import numba
@@ -41,6 +42,9 @@ def test_the_thread_count_reaches_blas_and_a_library_that_a_call_imports(python)
     script = """
 from ridgeline import lab
 before, seen = blas_threads(), []
+look = "seen.append(numexpr.get_num_threads())"
+lab.Timer(look, "import numexpr", globals=globals()).timeit(1)
+assert seen[-1] == 1
 def look():
     import numba
     seen.append((blas_threads(), numba.get_num_threads()))
@@ -50,8 +54,14 @@ import numba
 assert seen[-1] == ({1}, 1), seen
 assert (blas_threads(), numba.get_num_threads()) == (before, 2)
 """
-    two = dict.fromkeys(["OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "2")
+    two = dict.fromkeys(
+        ["OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS", "NUMEXPR_NUM_THREADS"], "2"
+    )
     python("-c", READ_BLAS + script, MKL_DYNAMIC="FALSE", **two)
+
+
+def idle():
+    pass
 
 
 def named():
@@ -59,7 +69,13 @@ def named():
 
 
 @pytest.mark.parametrize(
-    "make", [lambda n: lambda: n, lambda n: functools.partial(abs, n), lambda n: [n].copy]
+    "make",
+    [
+        lambda n: lambda: n,
+        lambda n: functools.partial(abs, n),
+        lambda n: [n].copy,
+        lambda n: types.FunctionType(idle.__code__, {}),
+    ],
 )
 def test_callables_of_one_name_are_not_pooled(make, rows_in):
     first = make(1)

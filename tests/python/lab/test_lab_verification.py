@@ -169,6 +169,14 @@ CHEATS = {
         lambda: returning(lambda x: {"y": -x, "n": x.max()}, lambda x: (-x, x.min()), X),
         "wrong result 1",
     ),
+    "swaps a dict's values": (
+        lambda: returning(lambda x: {"a": x, "b": -x}, lambda x: {"b": x, "a": -x}, X),
+        "wrong result 0",
+    ),
+    "has a wrong long integer": (
+        lambda: returning(lambda x: (2**63, 2**70), lambda x: (2**63, 2**70 + 1), X),
+        "got 1, expected 0",
+    ),
     "has a wrong flag": (
         lambda: returning(lambda x: bool(x.any()), lambda x: False, X),
         "got 0, expected 1",
@@ -240,6 +248,8 @@ HONEST = {
     ),
     "a Python float": lambda: returning(lambda x: x.sum(dtype="f8").item(), np.sum, POSITIVE),
     "a count": lambda: returning(lambda x: (x > 0).sum(), lambda x: int((x > 0).sum()), X),
+    "a dict": lambda: returning(lambda x: {"a": x, "b": -x}, lambda x: {"b": -x, "a": x}, X),
+    "a hash": lambda: returning(lambda x: np.uint64(2**64 - 3), lambda x: 2**64 - 3, X),
     "a status code": lambda: writing(lambda x, y: (np.exp(x, out=y), 0)[1]),
     "NaN": lambda: writing(nan_where_negative, nan_where_negative),
     "saved means": lambda: returning(
@@ -331,22 +341,25 @@ def test_a_tolerance_that_passes_zeros_is_pointed_out(row_of):
     assert "zeros would pass" in row["warnings"][0]
 
 
-def test_a_crash_on_fresh_values_is_no_failure(python, rows_in):
+def test_a_crash_on_fresh_values_is_excused_only_if_it_repeats(python, rows_in):
     Path("script.py").write_text(
         """import os, numpy as np
 from ridgeline import lab
 X = np.random.default_rng(0).random(64)
 def picky(x):
     return -x if (x == X).all() else os.abort()
-@lab.benchmark(operators=["reference", "implementation"])
+def crashes_once(x):
+    return -x if os.path.exists("mark") else (open("mark", "w"), os.abort())
+@lab.benchmark(operators=["reference", "implementation", "once"])
 def declare(case):
     case.input("x", X)
     case.reference(picky if case.op == "reference" else np.negative)
-    case.implementation("it", picky)
+    case.implementation("it", crashes_once if case.op == "once" else picky)
 lab.main()"""
     )
-    python("script.py", "--iterations=2", "--no-roof", "--output-json=results.json")
+    python("script.py", "--iterations=2", "--no-roof", "--output-json=results.json", status=1)
     rows = rows_in()
+    assert rows["once", "it"]["message"] == "crashed: Aborted, though not when it was tried again"
     assert "the reference crashed" in rows["reference", "it"]["warnings"][0]
     assert rows["implementation", "it"]["status"] == "unverified"
     assert "on fresh values it crashed" in rows["implementation", "it"]["warnings"][0]
