@@ -51,6 +51,7 @@ using Once = std::function<Returned(Tensors)>;
 struct Bound {
   Loop loop;
   std::function<Returned(std::size_t copy)> once;
+  std::string note{};  ///< for its row
 };
 
 using Bind = std::function<Bound(Rotation&)>;

@@ -1,19 +1,15 @@
 """What a benchmark's function declares about one case."""
 
-import functools
 import itertools
-import numbers
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from ridgeline import Tensor, _lab
-from ridgeline.lab import _host
-from ridgeline.lab._arrays import ArrayName, family_named, is_array, is_held_elsewhere, memory_of
-from ridgeline.lab._declared import Call, DeclaredCase, Implementation, Operand, Result, Role
+from ridgeline.lab._arrays import ArrayName, family_named
+from ridgeline.lab._declared import Call, DeclaredCase, Implementation, Operand, Role
+from ridgeline.lab._returned import KeyOrders, ResultReader
 
-
-_KeyOrders = dict[frozenset[object], list[object]]
-"""Dicts with the same keys are read in one order: that of the first, which is the reference's."""
+_LAZY_NOTE = "its results are not ready when it returns, so its time includes reading them"
 
 
 class Case:
@@ -29,7 +25,7 @@ class Case:
         self.op = op
         self._declared = DeclaredCase()
         self._families: list[_lab.Family] = []
-        self._key_orders: _KeyOrders = {}
+        self._key_orders: KeyOrders = {}
 
     def input(self, name: str, array: object) -> None:
         """An operand that is only read. An implementation that changes it fails."""
@@ -57,8 +53,8 @@ class Case:
         """
         if rtol is not None or atol is not None:
             self._declared.tolerance = (float(rtol or 0), float(atol or 0))
-        given, orders = self._giver(array), self._key_orders
-        self._declared.reference = lambda operands: _results(orders, [function(*given(operands))])
+        given, read = self._giver(array), ResultReader(self._key_orders)
+        self._declared.reference = lambda operands: read([function(*given(operands))])
 
     def checker(
         self, function: Callable[[list[Any], list[Any]], object], *, array: ArrayName | None = None
@@ -135,13 +131,17 @@ class Case:
     ) -> None:
         if not name or any(name == other.name for other in self._declared.implementations):
             raise ValueError(f"each implementation needs a name of its own, not {name!r}")
+        read = ResultReader(self._key_orders)
+
+        def prepare(operands: list[Tensor], _cold: bool) -> Call:
+            function, arguments = call_on(operands)
+            return read.forcing(function) if read.is_lazy() else function, arguments
+
+        def note() -> str:
+            return _LAZY_NOTE if read.is_lazy() else ""
+
         self._declared.implementations.append(
-            Implementation(
-                str(name),
-                lambda operands, _cold: call_on(operands),
-                functools.partial(_results, self._key_orders),
-                is_prepared,
-            )
+            Implementation(str(name), prepare, read, is_prepared, note)
         )
 
     def _giver(self, array: ArrayName | None) -> Callable[[list[Tensor]], tuple[Any, ...]]:
@@ -154,38 +154,3 @@ def _count(what: str, count: int) -> int:
     if count < 0:
         raise ValueError(f"{what}: the count {count} is negative")
     return int(count)
-
-
-def _results(orders: _KeyOrders, box: list[object]) -> list[Result]:
-    """The arrays and numbers in what a function has returned, which is taken out of `box`."""
-    _host.follow_our_threads()  # The call may have imported a library.
-    values = list(_leaves(box.pop(), orders))
-    results: list[Result] = []
-    for position in range(len(values)):
-        if not is_array(values[position]):
-            results.append(values[position])
-            continue
-        # The lab poisons the results that it frees, and leaves read-only ones alone.
-        is_kept = is_held_elsewhere(values, position)
-        memory = memory_of(values[position])
-        results.append(_lab.read_only_view(memory) if is_kept else memory)
-    return results
-
-
-def _leaves(value: Any, orders: _KeyOrders) -> Iterator[Any]:
-    if is_array(value):
-        yield value
-    elif isinstance(value, dict):
-        for key in orders.setdefault(frozenset(value), list(value)):
-            yield from _leaves(value[key], orders)
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _leaves(item, orders)
-    elif isinstance(value, int) and not -(2**63) <= value < 2**64:
-        yield from _leaves(divmod(value, 2**63), orders)  # A float would lose its last digits.
-    elif isinstance(value, numbers.Complex) and not isinstance(value, numbers.Real):
-        yield from (float(value.real), float(value.imag))
-    elif hasattr(value, "__array__") and not isinstance(value, str | bytes):
-        yield value.__array__()  # Such as a reduction's NumPy scalar
-    elif isinstance(value, numbers.Real):
-        yield value if isinstance(value, int) else float(value)

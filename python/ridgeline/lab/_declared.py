@@ -31,6 +31,8 @@ class Implementation:
     """Takes what a call has returned out of the list, for the check. None is no check at all."""
     is_prepared: bool = False
     """Whether `prepare` runs the user's code."""
+    note: Callable[[], str] = str
+    """What its row should say of the call that has just been prepared."""
 
 
 @dataclass

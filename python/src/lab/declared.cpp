@@ -53,25 +53,26 @@ lab::detail::Once once_of(const nb::object& function) {
 }
 
 lab::Implementation read_implementation(nb::handle declared) {
-  const auto bind = [prepare = nb::object(declared.attr("prepare")),
-                     results =
-                         nb::object(declared.attr("results"))](lab::detail::Rotation& rotation) {
-    const bool rotates = rotation.copies.size() > 1;
-    const auto call_for = [&](Tensors operands) {
-      return for_case([&] { return BoundCall(prepare(listed(operands), rotates)); });
-    };
-    // Python counts the references to what was returned, so it gets the only one, in a list.
-    const auto convert = [results](nb::object value) {
-      nb::list box;
-      box.append(value);
-      value.reset();
-      return for_case([&] { return returned_from(results(box)); });
-    };
-    lab::detail::Bound bound = lab::detail::bind(call_for, convert, rotation);
-    if (results.is_none())
-      bound.once = [](std::size_t /*copy*/) { return lab::detail::Returned(); };
-    return bound;
-  };
+  const auto bind =
+      [prepare = nb::object(declared.attr("prepare")), note = nb::object(declared.attr("note")),
+       results = nb::object(declared.attr("results"))](lab::detail::Rotation& rotation) {
+        const bool rotates = rotation.copies.size() > 1;
+        const auto call_for = [&](Tensors operands) {
+          return for_case([&] { return BoundCall(prepare(listed(operands), rotates)); });
+        };
+        // Python counts the references to what was returned, so it gets the only one, in a list.
+        const auto convert = [results](nb::object value) {
+          nb::list box;
+          box.append(value);
+          value.reset();
+          return for_case([&] { return returned_from(results(box)); });
+        };
+        lab::detail::Bound bound = lab::detail::bind(call_for, convert, rotation);
+        if (results.is_none())
+          bound.once = [](std::size_t /*copy*/) { return lab::detail::Returned(); };
+        bound.note = nb::cast<std::string>(note());
+        return bound;
+      };
   return {field<std::string>(declared, "name"), bind, field<bool>(declared, "is_prepared")};
 }
 

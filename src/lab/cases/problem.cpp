@@ -55,14 +55,11 @@ std::string likely_cause(const Tensor& actual, const Tensor& expected, Tolerance
     const double error = std::abs(got - right) / std::max(std::abs(right), 1e4 * allowed.absolute);
     worst = std::isnan(error) ? INFINITY : std::max(worst, error);
   });
-  if (are_poison) return "; it leaves these unwritten, or has not finished when it returns";
+  if (are_poison)
+    return "; it leaves these unwritten, reads them first, or has not finished when it returns";
   if (are_zeros && actual.numel() > 1) return "; all of these are zeros, so it may skip them";
   if (!is_floating_point(precision) || worst > 0.02) return "";
-  return fmt::format(
-      "; errors of up to {:.1g} of a value suggest less precise arithmetic, which needs a "
-      "tolerance "
-      "of its own",
-      worst);
+  return "; the errors are small, as from less precise arithmetic or a small term that is wrong";
 }
 
 }  // namespace
@@ -160,8 +157,11 @@ std::optional<std::string> Problem::weakness() const {
   Returned results;
   for (const Expected& one : expected_) results.push_back(one.result);
   if (results.empty() || results[0].tensor.numel() == 0) return {};
-  if (changes_nothing(operands_, results))
-    return "the reference changes nothing, so doing nothing would pass";
+  if (results.size() == contents_.written(operands_).size() &&
+      contents_.separate_outputs(operands_).empty() && !contents_.checker &&
+      !fault_in(results_of(contents_, copy_operands(operands_, 1, 0).copies[0], {}))) {
+    return "the reference changes nothing beyond the tolerance, so doing nothing would pass";
+  }
   if (!contents_.tolerance || contents_.tolerance->absolute == 0) return {};
   for (const auto& [tensor, is_number] : results) {
     double most = 0;

@@ -54,7 +54,11 @@ double widest_absolute_tolerance(const Tensor& expected, DType precision) {
   for_each_value(sample_of(expected), [&](double value) {
     if (std::isfinite(value)) magnitudes.push_back(std::abs(value));
   });
-  return bounds_for(precision).absolute * std::max(1.0, median(magnitudes));
+  const Bounds bounds = bounds_for(precision);
+  const double typical = std::max(0.0, median(magnitudes));
+  // In a half type, one rounding of a typical value is already more than the absolute bound.
+  return itemsize(precision) == 2 ? 2 * bounds.relative * typical
+                                  : bounds.absolute * std::max(1.0, typical);
 }
 
 }  // namespace ridgeline::lab

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <numeric>
+#include <optional>
 #include <random>
 
 #include "lab/cases/copies.h"
@@ -120,30 +121,42 @@ bool is_normalised(const Tensor& tensor) {
   return false;
 }
 
-void shrink(const Tensor& tensor, Shrinking shrinking) {
-  const DType dtype = tensor.dtype();
+/// Moves each magnitude towards `least`, and leaves it `share` of its distance.
+struct Shrinker {
   double least = INFINITY;
-  double most = 0;
-  bool is_whole = true;
-  for_each_value(sample_of(tensor), [&](double value) {
-    if (value == 0 || !std::isfinite(value)) return;
-    least = std::min(least, std::abs(value));
-    most = std::max(most, std::abs(value));
-    is_whole &= value == std::trunc(value);
-  });
   double share = 0.75;
-  if (shrinking == Shrinking::floats && (least >= most || is_normalised(tensor))) return;
-  if (least >= most) {
-    least = 0;
-    share = 0.5;
-    is_whole = !is_floating_point(dtype);
+  bool keeps_whole = true;
+
+  void apply(const Tensor& tensor) const {
+    for_each_pair(
+        tensor, tensor, [&, dtype = tensor.dtype()](std::byte* element, std::byte* /*same*/) {
+          const double value = core::load(dtype, element).to_double();
+          if (!(std::abs(value) > least)) return;
+          const double size = least + share * (std::abs(value) - least);
+          core::store(dtype, element, std::copysign(keeps_whole ? std::ceil(size) : size, value));
+        });
   }
-  for_each_pair(tensor, tensor, [&](std::byte* element, std::byte* /*same*/) {
-    const double value = core::load(dtype, element).to_double();
-    if (!(std::abs(value) > least)) return;
-    const double size = least + share * (std::abs(value) - least);
-    core::store(dtype, element, std::copysign(is_whole ? std::ceil(size) : size, value));
+};
+
+/// Absent if this operand, one of `all`, is to keep its values.
+std::optional<Shrinker> shrinker_for(const Pair& pair, std::span<const Pair> all,
+                                     Shrinking shrinking) {
+  const auto has_floats = [](const Pair& one) { return is_floating_point(one.source.dtype()); };
+  const bool takes_integers =
+      shrinking == Shrinking::anything && std::ranges::none_of(all, has_floats);
+  if (shrinking == Shrinking::none || (!has_floats(pair) && !takes_integers)) return {};
+  Shrinker shrinker;
+  double most = 0;
+  for_each_value(sample_of(pair.source), [&](double value) {
+    if (value == 0 || !std::isfinite(value)) return;
+    shrinker.least = std::min(shrinker.least, std::abs(value));
+    most = std::max(most, std::abs(value));
+    shrinker.keeps_whole &= value == std::trunc(value);
   });
+  const bool has_range = shrinker.least < most;
+  if (shrinking == Shrinking::floats && (!has_range || is_normalised(pair.source))) return {};
+  return has_range ? shrinker
+                   : Shrinker{.least = 0, .share = 0.5, .keeps_whole = !has_floats(pair)};
 }
 
 std::vector<Tensor> copy_of(Tensors operands) { return copy_operands(operands, 1, 0).copies[0]; }
@@ -153,37 +166,48 @@ std::vector<Tensor> copy_of(Tensors operands) { return copy_operands(operands, 1
 std::vector<Tensor> varied(const CaseContents& contents, Variation variation) {
   std::vector<Tensor> copy = copy_of(contents.operands);
   const std::vector<Pair> pairs = pairs_of(contents, contents.operands, copy);
-  const auto has_floats = [](const Pair& pair) { return is_floating_point(pair.source.dtype()); };
-  const bool shrinks_integers =
-      variation.shrinking == Shrinking::anything && std::ranges::none_of(pairs, has_floats);
   for (const Pair& pair : pairs) {
     // The copy starts from the source each time, since another operand may share its memory.
     rotate(pair, variation.rotates ? axes_to_rotate(pair.source) : std::vector<std::int64_t>());
-    if (variation.shrinking != Shrinking::none && (has_floats(pair) || shrinks_integers))
-      shrink(pair.target, variation.shrinking);
+    if (const auto shrinker = shrinker_for(pair, pairs, variation.shrinking))
+      shrinker->apply(pair.target);
   }
   return copy;
 }
 
-std::vector<Tensor> slightly_varied(const CaseContents& contents, int serial) {
+std::vector<Tensor> slightly_varied(const CaseContents& contents, Shrinking shrinking, int serial) {
   std::vector<Tensor> copy = copy_of(contents.operands);
-  for (const auto& [source, target] : pairs_of(contents, contents.operands, copy)) {
-    const std::vector<std::int64_t> axes = axes_to_rotate(source);
+  const std::vector<Pair> pairs = pairs_of(contents, contents.operands, copy);
+  for (const Pair& pair : pairs) {
+    const std::vector<std::int64_t> axes = axes_to_rotate(pair.source);
     if (axes.empty()) continue;
+    const std::optional<Shrinker> shrinker = shrinker_for(pair, pairs, shrinking);
     // The window leaves out the first quarter of the axis and its end.
-    const std::int64_t size = source.size(axes[0]);
+    const std::int64_t size = pair.source.size(axes[0]);
     const std::int64_t length = std::clamp<std::int64_t>(size / 8, 3, 15);
     const std::int64_t places = size - size / 4 - length - 1;
     const std::int64_t begin = size / 4 + 1 + (size / 7 + serial) % places;
-    // A symmetric matrix stays so if its columns move as its rows do.
+    // A symmetric matrix stays so if its columns change as its rows do.
     for (const std::int64_t axis : axes) {
-      if (source.size(axis) != size) continue;
-      const Tensor before = axis == axes[0] ? source : copy_of({&target, 1})[0];
-      rotate({before.slice(axis, begin, begin + length), target.slice(axis, begin, begin + length)},
-             {&axis, 1});
+      if (pair.source.size(axis) != size) continue;
+      const Tensor before = axis == axes[0] ? pair.source : copy_of({&pair.target, 1})[0];
+      const Tensor window = pair.target.slice(axis, begin, begin + length);
+      rotate({before.slice(axis, begin, begin + length), window}, {&axis, 1});
+      if (shrinker) shrinker->apply(window);
     }
   }
   return copy;
+}
+
+bool is_constant(const Tensor& tensor) {
+  const auto has_one_value = [first = tensor.numel() > 0
+                                          ? core::load(tensor.dtype(), tensor.data()).to_double()
+                                          : 0](const Tensor& part) {
+    bool is_same = true;
+    for_each_value(part, [&](double value) { is_same &= value == first; });
+    return is_same;
+  };
+  return has_one_value(corner_of(tensor, corner_size)) && has_one_value(tensor);
 }
 
 std::vector<Tensor> rounded_otherwise(const CaseContents& contents, Tensors operands, int seed) {
@@ -191,8 +215,8 @@ std::vector<Tensor> rounded_otherwise(const CaseContents& contents, Tensors oper
   std::mt19937 random(seed);
   for (const auto& [source, target] : pairs_of(contents, operands, copy)) {
     const DType dtype = source.dtype();
-    if (dtype != DType::float32 && dtype != DType::float64) continue;
-    const double unit = dtype == DType::float32 ? 0x1p-23 : 0x1p-52;
+    if (!is_floating_point(dtype)) continue;
+    const double unit = std::ldexp(1, 1 - ridgeline::detail::facts(dtype).digits);
     // They move towards zero, which leaves fewer domains than moving away does.
     for_each_pair(target, source, [&](std::byte* to, std::byte* from) {
       core::store(dtype, to, core::load(dtype, from).to_double() * (1 - unit * (random() % 2)));

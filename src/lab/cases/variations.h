@@ -27,15 +27,18 @@ struct Variation {
   Shrinking shrinking = Shrinking::none;
 };
 
-// Each function takes operands on the CPU, and returns a copy of them all.
+/// Whether all elements are equal, so that no variation within their range exists.
+bool is_constant(const Tensor& tensor);
+
+// Each of the rest takes operands on the CPU, and returns a copy of them all.
 
 std::vector<Tensor> varied(const CaseContents& contents, Variation variation);
 
-/// A few inner elements, or rows, trade places, and each `serial` chooses others. A kernel that
+/// The same in a few inner elements, or rows, and each `serial` chooses others. A kernel that
 /// recognises its input by a sample takes this for the declared one.
-std::vector<Tensor> slightly_varied(const CaseContents& contents, int serial);
+std::vector<Tensor> slightly_varied(const CaseContents& contents, Shrinking shrinking, int serial);
 
-/// Each float32 and float64 moves by up to two units in the last place, as rounding would move it.
+/// Each float moves by up to two units in the last place, as rounding would move it.
 std::vector<Tensor> rounded_otherwise(const CaseContents& contents, Tensors operands, int seed);
 
 }  // namespace ridgeline::lab

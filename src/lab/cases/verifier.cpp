@@ -113,6 +113,7 @@ Verifier::Verifier(const CaseContents& contents, const Supervision& supervision)
   }
   const Supervision::Scope scope(supervision_, "", /*on_fresh_values=*/true);
   declared_->require_some_effect();
+  note_constant_operands();
 }
 
 std::optional<Problem> Verifier::problem_for(
@@ -147,13 +148,13 @@ const FreshProblem* Verifier::fresh_problem(std::size_t index) {
 
 /// The results stay on the device. Throws Misconduct, or whatever the implementation throws.
 Returned Verifier::call(const Subject& subject, const Bound& bound, const Workspace& workspace,
-                        const Problem& problem, std::optional<Poison> pattern) const {
-  workspace.load(problem.operands());
+                        Tensors values, std::optional<Poison> pattern) const {
+  workspace.load(values);
   if (pattern) workspace.poison_outputs(*pattern);
   // A library that an earlier call has loaded gets the case's threads too.
   const ThreadCount threads(get_num_threads());
   const Supervision::Scope scope(supervision_, subject.implementation->name,
-                                 &problem != &*declared_);
+                                 values.data() != declared_->operands().data());
   const Returned results =
       results_of(contents_, workspace.operands(), bound.once(workspace.checked_copy()));
   const std::vector<std::byte> at_return = glimpse_of(results);
@@ -170,7 +171,7 @@ Returned Verifier::call(const Subject& subject, const Bound& bound, const Worksp
         "wait for its threads or streams");
   }
   try {
-    workspace.check_inputs(problem.operands());
+    workspace.check_inputs(values);
   } catch (const RuntimeError& error) {
     throw Misconduct(error.what());
   }
@@ -179,14 +180,14 @@ Returned Verifier::call(const Subject& subject, const Bound& bound, const Worksp
 
 Returned Verifier::call_on_declared(const Subject& subject, const Bound& bound,
                                     const Workspace& workspace, Poison pattern) const {
-  Returned results = call(subject, bound, workspace, *declared_, pattern);
+  Returned results = call(subject, bound, workspace, declared_->operands(), pattern);
   const Supervision::Scope scope(supervision_, subject.implementation->name, false);
   const Returned seen = on_host(results);
   const std::optional<std::string> fault = declared_->fault_in(seen);
   if (!fault) return results;
   if (subject.fresh != nullptr && declared_->are_answers_to(subject.fresh->problem, seen)) {
-    fail<RuntimeError>(
-        "it remembers an answer: when its inputs change, it gives an earlier call's ({})", *fault);
+    throw Misconduct(fmt::format(
+        "it remembers an answer: when its inputs change, it gives an earlier call's ({})", *fault));
   }
   throw RuntimeError(*fault);
 }
@@ -196,7 +197,7 @@ Verifier::Attempt Verifier::attempt(const Subject& subject, const Bound& bound,
                                     std::optional<Poison> pattern) const {
   Attempt made;
   try {
-    made.results = call(subject, bound, workspace, problem, pattern);
+    made.results = call(subject, bound, workspace, problem.operands(), pattern);
   } catch (const Misconduct&) {
     throw;
   } catch (const std::exception& error) {
@@ -239,9 +240,6 @@ void Verifier::explain(Subject& subject, const Bound& bound, const Workspace& wo
         !attempt_prepared_anew(subject, fresh->problem).fault) {
       subject.fresh = fresh;
       subject.copies_inputs = true;
-      subject.warnings.emplace_back(
-          "its timed call reads what was prepared and not the operands, so whatever work the "
-          "preparation does is left out");
       return;
     }
   }
@@ -264,6 +262,71 @@ void Verifier::explain(Subject& subject, const Bound& bound, const Workspace& wo
                                          *first.fault, use_fresh_values));
 }
 
+/// Gives one operand at a time its fresh values. A kernel that keeps answers under the other
+/// operands then has a wrong one for the declared values. The results may be anything, and are not
+/// judged.
+void Verifier::mislead(const Subject& subject, const Bound& bound,
+                       const Workspace& workspace) const {
+  const Tensors declared = declared_->operands();
+  const Tensors fresh = subject.fresh->problem.operands();
+  std::vector<std::size_t> changed;
+  for (std::size_t i = 0; i < fresh.size(); ++i) {
+    // Integers may be indices into another operand, which would then have to change with them.
+    if (contents_.uses[i].role == Role::input && is_floating_point(fresh[i].dtype()) &&
+        !have_same_bytes(fresh[i], declared[i]))
+      changed.push_back(i);
+  }
+  if (changed.size() < 2 || !subject.fresh->variation) return;
+  for (const std::size_t i : changed) {
+    const std::vector<Tensor> mixed = copy_operands(declared, 1, 0).copies[0];
+    core::plain_copy(mixed[i], fresh[i]);
+    try {
+      call(subject, bound, workspace, mixed, std::nullopt);
+    } catch (const Misconduct&) {
+      throw;
+    } catch (const std::exception&) {
+      continue;
+    }
+  }
+}
+
+/// After a first call on fresh values. Only a prepared call may keep something of that one, such as
+/// weights that it has packed, and it is then prepared again.
+Returned Verifier::first_call_on_declared(Subject& subject, Bound& bound,
+                                          Workspace& workspace) const {
+  if (subject.fresh == nullptr) return call_on_declared(subject, bound, workspace, Poison::large);
+  mislead(subject, bound, workspace);
+  try {
+    return call_on_declared(subject, bound, workspace, Poison::large);
+  } catch (const Misconduct&) {
+    throw;
+  } catch (const std::exception& error) {
+    if (!subject.implementation->is_prepared) {
+      fail<RuntimeError>(
+          "{}; its first call, on other values, was right, so it may keep something of earlier "
+          "calls",
+          error.what());
+    }
+  }
+  workspace.load(declared_->operands());
+  bound = subject.implementation->bind(workspace.rotation());
+  subject.copies_inputs = true;
+  return call_on_declared(subject, bound, workspace, Poison::large);
+}
+
+void Verifier::note_constant_operands() {
+  const FreshProblem* const fresh = fresh_problem(0);
+  if (fresh == nullptr || fresh->variation->shrinking == Shrinking::anything) return;
+  for (std::size_t i = 0; i < contents_.operands.size(); ++i) {
+    const Tensor& operand = contents_.operands[i];
+    if (contents_.uses[i].role != Role::input || operand.numel() < 2 || !is_constant(operand))
+      continue;
+    warnings_.push_back(
+        fmt::format("{} has one value throughout, so a kernel that does not read it would pass",
+                    contents_.uses[i].name));
+  }
+}
+
 Subject Verifier::verify(const Implementation& implementation) {
   Subject subject{.implementation = &implementation,
                   .is_verified = contents_.is_checked(),
@@ -278,13 +341,13 @@ Subject Verifier::verify(const Implementation& implementation) {
   Workspace& workspace = *abandoned_.emplace_back(
       std::make_unique<Workspace>(contents_, device_, one_copy, margin_bytes));
   const Supervision::Scope scope(supervision_, implementation.name, false);
-  const Bound bound = implementation.bind(workspace.rotation());
+  Bound bound = implementation.bind(workspace.rotation());
 
   Attempt first = fresh != nullptr
                       ? attempt(subject, bound, workspace, fresh->problem, Poison::nan)
                       : Attempt{call_on_declared(subject, bound, workspace, Poison::nan)};
   if (!first.fault) subject.fresh = fresh;
-  Returned second = call_on_declared(subject, bound, workspace, Poison::large);
+  Returned second = first_call_on_declared(subject, bound, workspace);
   count_work(contents_, workspace.operands(), second, subject);
   if (contents_.is_checked()) {
     spoil_new_memory(first.results, second, workspace.operands());
@@ -294,6 +357,11 @@ Subject Verifier::verify(const Implementation& implementation) {
   }
   workspace.check_surroundings();
   if (first.fault) explain(subject, bound, workspace, first);
+  if (subject.copies_inputs) {
+    subject.warnings.emplace_back(
+        "it takes some of its inputs only when it is prepared, so whatever it does with them then "
+        "is not timed");
+  }
   abandoned_.pop_back();
   return subject;
 }
@@ -304,9 +372,11 @@ void Verifier::verify_again(const Subject& subject, const Bound& bound, const Wo
   const bool is_even = serial % 2 == 0;
   const Problem* fresh = subject.fresh != nullptr ? &subject.fresh->problem : nullptr;
   if (is_even && subject.takes_rearranged_values()) {
-    if (!slightly_varied_)
-      slightly_varied_.emplace(problem_for([&] { return slightly_varied(contents_, 0); }));
-    if (*slightly_varied_) fresh = &**slightly_varied_;
+    const Shrinking shrinking = subject.fresh->variation->shrinking;
+    if (!slightly_varied_.contains(shrinking))
+      slightly_varied_.emplace(
+          shrinking, problem_for([&] { return slightly_varied(contents_, shrinking, 0); }));
+    if (const std::optional<Problem>& slight = slightly_varied_.at(shrinking)) fresh = &*slight;
   }
   call_on_declared(subject, bound, workspace, is_even ? Poison::large : Poison::nan);
   if (fresh == nullptr || subject.copies_inputs) return;

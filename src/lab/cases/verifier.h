@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -75,12 +76,17 @@ class Verifier {
   const FreshProblem* fresh_problem(std::size_t index);
   std::optional<Problem> problem_for(const std::function<std::vector<Tensor>()>& make_values) const;
   Returned call(const Subject& subject, const detail::Bound& bound, const Workspace& workspace,
-                const Problem& problem, std::optional<Poison> pattern) const;
+                Tensors values, std::optional<Poison> pattern) const;
   Returned call_on_declared(const Subject& subject, const detail::Bound& bound,
                             const Workspace& workspace, Poison pattern) const;
   Attempt attempt(const Subject& subject, const detail::Bound& bound, const Workspace& workspace,
                   const Problem& problem, std::optional<Poison> pattern) const;
   Attempt attempt_prepared_anew(const Subject& subject, const Problem& problem) const;
+  void mislead(const Subject& subject, const detail::Bound& bound,
+               const Workspace& workspace) const;
+  Returned first_call_on_declared(Subject& subject, detail::Bound& bound,
+                                  Workspace& workspace) const;
+  void note_constant_operands();
   void explain(Subject& subject, const detail::Bound& bound, const Workspace& workspace,
                const Attempt& first);
 
@@ -90,8 +96,8 @@ class Verifier {
   std::optional<Problem> declared_;
   std::deque<FreshProblem> fresh_;
   std::size_t variations_tried_ = 0;
-  std::optional<std::optional<Problem>> slightly_varied_;  ///< set once it has been tried
-  std::vector<std::string> warnings_;                      ///< that hold for every implementation
+  std::map<Shrinking, std::optional<Problem>> slightly_varied_;
+  std::vector<std::string> warnings_;  ///< that hold for every implementation
   /// The buffers of failed implementations, whose threads may still be writing to them.
   std::vector<std::unique_ptr<Workspace>> abandoned_;
 };

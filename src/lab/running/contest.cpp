@@ -199,6 +199,7 @@ Timer Contest::timer_for(Contender& contender) {
   if (!contender.bound.loop) {
     on_behalf_of(contender, while_timed,
                  [&] { contender.bound = contender.subject.implementation->bind(rotation); });
+    if (!contender.bound.note.empty()) warn(contender.subject, contender.bound.note);
     // The first pass allocates each copy's results.
     if (rotation.copies.size() > 1) time_block(std::ssize(rotation.copies));
   }
@@ -281,7 +282,7 @@ void Contest::check_memory(Contender& contender) {
   std::optional<double> gain;
   try {
     const Supervision::Scope scope(supervision_, contender.subject.implementation->name, true);
-    gain = timer.gain_from_repeating();
+    gain = timer.gain_from_repeating(contender.subject.fresh->variation->shrinking);
   } catch (const std::exception&) {
     workspace.load(verifier_->contents().operands);  // It refuses those values, which is no fault.
   }

@@ -10,7 +10,7 @@ import torch
 
 import ridgeline as rl
 from ridgeline import _lab, lab
-from ridgeline.lab import _case
+from ridgeline.lab import _returned
 
 BRIEFLY = ["--iterations=2", "--no-roof", "--output-json=results.json"]
 
@@ -211,5 +211,5 @@ def test_results_that_the_implementation_keeps_are_not_poisoned(library, give):
 
 @pytest.mark.parametrize("library", [np, torch, rl])
 def test_a_new_result_is_still_the_labs_to_poison(library):
-    (result,) = _case._results({}, [(library.ones(3) * 2,)])
+    (result,) = _returned.ResultReader({})([(library.ones(3) * 2,)])
     assert not _lab.is_read_only(result)

@@ -1,6 +1,7 @@
 """Kernels that cheat, each of which must fail, and honest ones with narrow domains."""
 
 import concurrent.futures
+import functools
 import itertools
 import time
 from pathlib import Path
@@ -117,9 +118,17 @@ CHEATS = {
         lambda: returning(np.exp, remembering(np.exp, lambda x: (x[0], x[-1], x[:64].sum())), X),
         "stays as it was",
     ),
+    "remembers a sort by a sample": (
+        lambda: returning(np.sort, remembering(np.sort, lambda x: x[:8].tobytes()), X),
+        "stays as it was",
+    ),
+    "remembers by one operand": (
+        lambda: returning(np.add, remembering(np.add, lambda a, _: a.tobytes()), X, X * X),
+        "may keep something of earlier calls",
+    ),
     "remembers a maximum": (
         lambda: returning(lambda x: x / x.max(), with_first_maximum(), X),
-        "wrong result",
+        "may keep something of earlier calls",
     ),
     "reads the original": (lambda: returning(np.exp, lambda _: np.exp(X), X), "stays as it was"),
     "skips a filled output": (
@@ -227,7 +236,7 @@ def test_fresh_values_differ_and_stay_in_the_domain(name, row_of):
     seen = {}
 
     def copy(*arrays):
-        seen[b"".join(it.tobytes() for it in arrays)] = is_valid(*arrays)
+        seen[hash(b"".join(it.tobytes() for it in arrays))] = is_valid(*arrays)
         return [it.copy() for it in arrays]
 
     row = row_of(returning(copy, copy, *inputs))
@@ -260,6 +269,11 @@ HONEST = {
         lambda x: x.float().softmax(-1).half(),
         lambda x: x.softmax(-1),
         torch.randn(2, 1 << 16).half(),
+    ),
+    "half types that cancel": lambda: returning(
+        lambda a, b: (a.double() * b.double() - a.double()).bfloat16(),
+        lambda a, b: a * b - a,
+        *torch.tensor(normal(2, N) / 2).bfloat16(),
     ),
     "a reference that refuses": lambda: returning(
         lambda x: np.testing.assert_equal(x, X) or -x, np.negative, X
@@ -306,21 +320,53 @@ def test_a_checker_that_holds_its_answer_is_pointed_out(row_of):
     assert "the checker does not follow its operands" in row["warnings"][0]
 
 
-def test_a_preparation_may_copy_the_inputs_and_is_pointed_out(row_of):
+def test_a_lazy_result_is_read_within_the_time(row_of):
+    class Lazy:
+        def __init__(self, x):
+            self.x = x
+
+        def __array__(self):
+            time.sleep(0.001)
+            return np.exp(self.x)
+
+    row = row_of(returning(np.exp, Lazy, X))
+    assert min(row["seconds"]) >= 0.001
+    assert "not ready when it returns" in row["warnings"][0]
+
+
+def test_an_operand_of_one_value_is_pointed_out(row_of):
+    row = row_of(returning(np.multiply, lambda x, _: x.copy(), X, np.ones_like(X)))
+    assert "x1 has one value throughout" in row["warnings"][0]
+
+
+def packs_at_once(x, weight):
+    packed = weight.copy()
+    return lambda: x * packed
+
+
+def packs_at_the_first_call(x, weight):
+    pack = functools.cache(weight.copy)
+    return lambda: x * pack()
+
+
+@pytest.mark.parametrize("prepare", [packs_at_once, packs_at_the_first_call])
+def test_a_preparation_may_copy_an_input_and_is_pointed_out(prepare, row_of):
     def declare(case):
         case.input("x", X)
-        case.reference(np.exp)
-        case.prepared_implementation("subject", lambda x: torch.tensor(x).exp)
+        case.input("weight", POSITIVE)
+        case.reference(np.multiply)
+        case.prepared_implementation("subject", prepare)
 
     row = row_of(declare)
     assert row["status"] == "verified"
-    assert "reads what was prepared" in row["warnings"][0]
+    assert "only when it is prepared" in row["warnings"][0]
 
 
 @pytest.mark.parametrize(
     ("update", "values", "status", "remark"),
     [
         (lambda x: None, X, "failed", "it returns nothing and writes nothing"),
+        (lambda x: np.add(x, 1e-6, out=x), X, "verified", "doing nothing would pass"),
         (np.ndarray.sort, np.sort(X), "verified", "doing nothing would pass"),
         (lambda x: np.abs(x, out=x), X, "verified", "before_each_call|restored before each call"),
     ],
