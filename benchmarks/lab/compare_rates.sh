@@ -1,10 +1,11 @@
 #!/bin/sh
 # How often the lab cries wolf on this machine, and how often it finds a 5% slowdown.
 #
-# usage: compare_rates.sh build/benchmarks/lab_slowdown alone|together TRIALS [FLAG of bench...]
+# usage: compare_rates.sh build/benchmarks/lab_slowdown turns|alone|together TRIALS [FLAG of bench...]
 #
+# turns:    a trial is one `compare --run` against the slower code, and one against the same code.
 # alone:    a trial is a fresh run of the slower code and one of the same code. `compare` judges
-#           each against the last trial's run of the same code.
+#           each file against the last trial's run of the same code.
 # together: a trial is one run with both in each case, judged by their speed-ups' 95% intervals.
 set -eu
 program=$1
@@ -24,6 +25,21 @@ if [ "$suite" = together ]; then
     $1 == "slower" { found += $3 < 1 }
     END { print "same code:    " alarms " of " cases " intervals leave out 1"
           print "5% more work: " found " of " cases " intervals lie below 1" }'
+  exit
+fi
+
+if [ "$suite" = turns ]; then
+  for _ in $(seq "$trials"); do
+    for change in SAME SLOWER; do
+      "$program" compare --run "$program alone $*" "$change=1 $program alone $*" \
+        >>"$folder/$change" 2>/dev/null || [ $? -eq 1 ] || { echo "compare gave no verdict" >&2; exit 2; }
+    done
+  done
+  for change in SAME SLOWER; do
+    echo "$change: $(grep -c '^[1-9][0-9]* slower, ' "$folder/$change") of $trials comparisons fail;" \
+      "$(grep -c '^slower ' "$folder/$change") cases are called slower, and $(grep -c '^faster ' "$folder/$change") faster"
+    echo "  seconds: $(sed -nE 's/.* processes in ([0-9.]+) s.*/\1/p' "$folder/$change" | sort -n | xargs)"
+  done
   exit
 fi
 

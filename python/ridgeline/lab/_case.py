@@ -9,7 +9,7 @@ from ridgeline.lab._arrays import ArrayName, family_named
 from ridgeline.lab._declared import Call, DeclaredCase, Implementation, Operand, Role
 from ridgeline.lab._returned import KeyOrders, ResultReader
 
-_LAZY_NOTE = "its results are not ready when it returns, so its time includes reading them"
+_LAZY_NOTE = "its results may be computed as they are read, so its time includes reading them"
 
 
 class Case:

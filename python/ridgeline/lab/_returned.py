@@ -1,6 +1,7 @@
 """Finding the results in what a case's function has returned."""
 
 import numbers
+import sys
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -15,6 +16,7 @@ KeyOrders = dict[frozenset[object], list[object]]
 
 # Handing over a finished array takes a few microseconds, or a few tens with cold caches.
 _LONGEST_HANDOVER = 100e-6
+_CALLS_TO_JUDGE = 3
 
 
 class ResultReader:
@@ -23,7 +25,7 @@ class ResultReader:
     def __init__(self, orders: KeyOrders) -> None:
         self._orders = orders
         self._handovers: list[float] = []
-        self._has_foreign_values = False
+        self._foreign_types: set[type] = set()
 
     def __call__(self, box: list[object]) -> list[Result]:
         """The arrays and numbers in what was returned, which is taken out of `box`."""
@@ -43,9 +45,12 @@ class ResultReader:
         return results
 
     def is_lazy(self) -> bool:
-        """Whether each reading has waited for work, as it does for JAX's arrays."""
-        is_known = self._has_foreign_values and len(self._handovers) >= 3
-        return is_known and min(self._handovers) > _LONGEST_HANDOVER
+        """Whether reading may do work: in the kernel's own classes, or as seen in a library's."""
+        if not self._foreign_types or len(self._handovers) < _CALLS_TO_JUDGE:
+            return False
+        homes = (sys.modules.get(it.__module__.partition(".")[0]) for it in self._foreign_types)
+        is_own = not all(hasattr(home, "__version__") for home in homes)
+        return is_own or min(self._handovers) > _LONGEST_HANDOVER
 
     def forcing(self, function: Callable[..., object]) -> Callable[..., object]:
         """`function`, followed by the reading of its results."""
@@ -54,16 +59,20 @@ class ResultReader:
             for value in self._leaves(function(*arguments))
         ]
 
+    def _note_type(self, value: object, is_plain: bool) -> None:
+        if not is_plain:
+            self._foreign_types.add(type(value))
+
     def _leaves(self, value: Any) -> Iterator[Any]:
         if is_array(value):
-            self._has_foreign_values |= _lab.family_of(value) is None
+            self._note_type(value, _lab.family_of(value) is not None)
             yield value
         elif isinstance(value, dict):
-            self._has_foreign_values |= type(value).__getitem__ is not dict.__getitem__
+            self._note_type(value, type(value).__getitem__ is dict.__getitem__)
             for key in self._orders.setdefault(frozenset(value), list(value)):
                 yield from self._leaves(value[key])
         elif isinstance(value, list | tuple):
-            self._has_foreign_values |= type(value).__iter__ not in (list.__iter__, tuple.__iter__)
+            self._note_type(value, type(value).__iter__ in (list.__iter__, tuple.__iter__))
             for item in value:
                 yield from self._leaves(item)
         elif isinstance(value, int) and not -(2**63) <= value < 2**64:
@@ -71,7 +80,7 @@ class ResultReader:
         elif isinstance(value, numbers.Complex) and not isinstance(value, numbers.Real):
             yield from (float(value.real), float(value.imag))
         elif hasattr(value, "__array__") and not isinstance(value, str | bytes):
-            self._has_foreign_values |= not isinstance(value, numbers.Number)
+            self._note_type(value, isinstance(value, numbers.Number))
             yield value.__array__()  # Such as a reduction's NumPy scalar
         elif isinstance(value, numbers.Real):
             yield value if isinstance(value, int) else float(value)

@@ -59,7 +59,7 @@ std::string likely_cause(const Tensor& actual, const Tensor& expected, Tolerance
     return "; it leaves these unwritten, reads them first, or has not finished when it returns";
   if (are_zeros && actual.numel() > 1) return "; all of these are zeros, so it may skip them";
   if (!is_floating_point(precision) || worst > 0.02) return "";
-  return "; the errors are small, as from less precise arithmetic or a small term that is wrong";
+  return std::string(small_errors);
 }
 
 }  // namespace

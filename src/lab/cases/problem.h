@@ -15,6 +15,10 @@ using detail::Returned;
 /// The operands that the call writes, then whatever else it has returned.
 Returned results_of(const CaseContents& contents, Tensors operands, Returned returned);
 
+/// How `fault_in` ends the message for results that are nearly right.
+inline constexpr std::string_view small_errors =
+    "; the errors are small, as from less precise arithmetic or a small term that is wrong";
+
 /// All its tensors, and the results given to it, are on the CPU.
 class Problem {
  public:

@@ -331,7 +331,7 @@ def test_a_lazy_result_is_read_within_the_time(row_of):
 
     row = row_of(returning(np.exp, Lazy, X))
     assert min(row["seconds"]) >= 0.001
-    assert "not ready when it returns" in row["warnings"][0]
+    assert "computed as they are read" in row["warnings"][0]
 
 
 def test_an_operand_of_one_value_is_pointed_out(row_of):
