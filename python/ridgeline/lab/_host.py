@@ -45,7 +45,8 @@ def set_threads(count: int) -> None:
 @contextlib.contextmanager
 def threads(count: int) -> Iterator[None]:
     """Gives PyTorch, Numba and NumExpr this many threads for a while."""
-    _former_counts.append(former := {})
+    former: dict[str, int] = {}
+    _former_counts.append(former)
     try:
         set_threads(count)
         yield

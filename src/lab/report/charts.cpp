@@ -40,7 +40,7 @@ std::vector<Labels> labels_of(const Entries& entries) {
     for (const auto& [key, value] : entry->row->attributes) {
       if (is_size(value) || uses[{key, value}] == entries.size()) continue;
       const bool speaks_for_itself = key.find("dtype") != std::string::npos || key == "device";
-      kinds.push_back(!speaks_for_itself            ? key + " " + value
+      kinds.push_back(!speaks_for_itself            ? fmt::format("{} {}", key, value)
                       : value.starts_with("torch.") ? value.substr(6)
                                                     : value);
     }

@@ -60,7 +60,10 @@ void note_commit(Results& results, const fs::path& program) {
   std::error_code absent;
   const fs::path file = fs::canonical(program, absent);
   std::string commit = absent ? "" : commit_in(file.parent_path());
-  if (commit.empty() && !(commit = commit_in(".")).empty()) commit += " (in the working folder)";
+  if (commit.empty()) {
+    commit = commit_in(".");
+    if (!commit.empty()) commit += " (in the working folder)";
+  }
   if (!commit.empty()) results.notes.emplace_back(commit_note, commit);
 }
 

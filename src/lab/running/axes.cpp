@@ -87,6 +87,7 @@ bool set_axis(Benchmark& benchmark, const Setting& setting) {
   };
   if (std::ranges::none_of(benchmark.configs, has_axis)) return false;
   std::vector<Value> values;
+  values.reserve(setting.values.size());
   for (const std::string& text : setting.values)
     values.push_back(value_for(benchmark.configs, setting.name, text));
   Configs configs;

@@ -141,7 +141,7 @@ TEST_F(Measure, EachWayToSkipWorkFailsWithItsOwnMessage) {
 
 TEST_F(Measure, AWriteAfterTheReturnFails) {
   declare_copy();
-  const Tensor kept = empty({length});
+  Tensor kept = empty({length});
   std::atomic<float*> target = nullptr;
   const std::jthread late([&](const std::stop_token& stop) {
     for (float count = 0; !stop.stop_requested(); ++count) {

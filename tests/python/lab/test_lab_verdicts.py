@@ -16,7 +16,7 @@ from ridgeline import lab
 
 READ_BLAS = """import ctypes, numpy
 def blas_threads():
-    paths = {line.split()[-1] for line in open("/proc/self/maps") if "blas" in line or "mkl_rt" in line}
+    paths = {it.split()[-1] for it in open("/proc/self/maps") if "blas" in it or "mkl_rt" in it}
     names = "MKL_Get_Max_Threads openblas_get_num_threads scipy_openblas_get_num_threads64_".split()
     found = [getattr(ctypes.CDLL(path), name, None) for path in paths for name in names]
     return {get() for get in found if get}
