@@ -33,7 +33,11 @@ std::string element_text(DType dtype, const std::byte* element) {
   if (dtype == DType::bool_ && *element > std::byte{1}) {
     return fmt::format("the byte {}", std::to_integer<int>(*element));
   }
-  return to_string(core::load(dtype, element));
+  const Scalar value = core::load(dtype, element);
+  if (!value.is_floating_point() || dtype == DType::float64) return to_string(value);
+  // Only the digits that a float32 has.
+  return to_string(Scalar(
+      std::strtod(fmt::format("{}", static_cast<float>(value.to_double())).c_str(), nullptr)));
 }
 
 std::vector<std::int64_t> unravel(std::int64_t flat, Ints sizes) {

@@ -8,6 +8,7 @@
 #include <random>
 
 #include "lab/cases/copies.h"
+#include "ridgeline/threads.h"
 
 namespace ridgeline::lab {
 namespace {
@@ -127,14 +128,19 @@ struct Shrinker {
   double share = 0.75;
   bool keeps_whole = true;
 
+  void apply(DType dtype, std::byte* element) const {
+    const double value = core::load(dtype, element).to_double();
+    if (!(std::abs(value) > least)) return;
+    const double size = least + share * (std::abs(value) - least);
+    core::store(dtype, element, std::copysign(keeps_whole ? std::ceil(size) : size, value));
+  }
+
   void apply(const Tensor& tensor) const {
-    for_each_pair(
-        tensor, tensor, [&, dtype = tensor.dtype()](std::byte* element, std::byte* /*same*/) {
-          const double value = core::load(dtype, element).to_double();
-          if (!(std::abs(value) > least)) return;
-          const double size = least + share * (std::abs(value) - least);
-          core::store(dtype, element, std::copysign(keeps_whole ? std::ceil(size) : size, value));
-        });
+    for_each_run(tensor, tensor, [&, dtype = tensor.dtype()](const Run& run) {
+      parallel_for(run.length, 1 << 16, [&](std::int64_t begin, std::int64_t end) {
+        for (std::int64_t i = begin; i < end; ++i) apply(dtype, run.a + i * run.a_step);
+      });
+    });
   }
 };
 

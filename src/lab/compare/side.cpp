@@ -8,6 +8,7 @@
 
 #include "core/fail.h"
 #include "core/parse.h"
+#include "lab/results/notes.h"
 #include "lab/results/text.h"
 #include "lab/running/rows.h"
 
@@ -166,6 +167,10 @@ void Side::await_greeting() {
     fail<ValueError>("\"{}\" declares other cases each time that it starts", printable(command_));
   }
   described_ = std::move(described);
+  // The program knows its own words, and not what the shell did before them.
+  for (auto& [name, value] : described_.notes) {
+    if (name == command_note) value = command_;
+  }
   for (const Row& row : rows) {
     cases_[row.full_name()] = {row, names_.size()};
     names_.push_back(row.full_name());

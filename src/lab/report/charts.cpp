@@ -123,6 +123,9 @@ std::string sweep_charts(const Panel& panel) {
     roof = std::max(roof, row->roof_bytes_per_second / 1e9);
   }
   if (sizes.size() < 2) return "";
+  // Far below their roof, the lines would all lie on the floor of a linear axis.
+  const auto is_far_below = [](const auto& one) { return one.second->fraction_of_roof() < 0.25; };
+  if (std::ranges::all_of(panel.rows, is_far_below)) rates.y_kind = Axis::Kind::ratio;
   for (const auto& [setting, curve] : roofs) {
     const std::string name =
         roofs.size() == 1

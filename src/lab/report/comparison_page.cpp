@@ -73,10 +73,9 @@ std::string table_of(std::span<const CaseChange> changes, const ChangeScale& sca
 std::string environment_table(const Comparison& comparison) {
   std::string rows;
   for (const auto& [key, old_value, new_value] : environments(comparison)) {
-    rows += fmt::format(old_value == new_value
-                            ? fmt::runtime(R"(<tr><th>{0}</th><td colspan="2">{1}</td></tr>)")
-                            : fmt::runtime("<tr><th>{0}</th><td>{1}</td><td>{2}</td></tr>"),
-                        html_text(key), html_text(old_value), html_text(new_value));
+    rows += fmt::format("<tr><th>{}</th><td>{}</td><td>{}</td></tr>", html_text(key),
+                        html_text(old_value),
+                        old_value == new_value ? "<em>the same</em>" : html_text(new_value));
   }
   return fmt::format(
       R"(<section><h2>What was compared</h2><table class="facts"><tr><th></th><th>Old</th><th>New</th></tr>{}</table></section>)",

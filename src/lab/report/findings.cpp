@@ -105,7 +105,7 @@ std::string furthest_below_roof(std::span<const Section> sections) {
                         roof_cell(row));
   }
   if (rows.empty()) return "";
-  return finding("", "Furthest below the roof",
+  return finding("ranked", "Furthest below the roof",
                  "The <em>roof</em> is the speed of a loop that only moves the same bytes. These "
                  "have the most to gain: "
                  "a few cases of each suite, by their fastest implementation. Calls under a "

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "lab/results/text.h"
+#include "lab/statistics.h"
 #include "lab/timing/units.h"
 
 namespace ridgeline::lab {
@@ -41,12 +42,12 @@ struct Frame {
     return svg;
   }
 
-  std::string line(std::vector<Point> points) const {
-    std::ranges::sort(points, {}, &Point::x);
-    if (std::ranges::adjacent_find(points, {}, &Point::x) != points.end()) return "";
+  std::string line(std::span<const Point> points) const {
+    std::map<double, std::vector<double>> heights;
+    for (const Point& point : points) heights[x(point.x)].push_back(y(point.y));
     std::string corners;
-    for (const Point& point : points)
-      corners += fmt::format("{:.2f},{:.1f} ", x(point.x), y(point.y));
+    for (const auto& [place, its] : heights)
+      corners += fmt::format("{:.2f},{:.1f} ", place, mean(its));
     return fmt::format(
         R"(<svg viewBox="0 0 100 {}" preserveAspectRatio="none"><polyline points="{}"/></svg>)",
         height, corners);
@@ -114,7 +115,7 @@ std::vector<double> Axis::ticks() const {
   const double base = kind_ == Kind::bytes ? std::exp2(std::ceil(octaves / most_ticks))
                                            : std::pow(10, std::ceil(octaves / 24));
   const std::vector<double> multiples =
-      kind_ == Kind::seconds && octaves < 8 ? std::vector{1., 2., 5.} : std::vector{1.};
+      kind_ != Kind::bytes && octaves < 8 ? std::vector{1., 2., 5.} : std::vector{1.};
   const double step = std::log2(base);
   for (auto power = static_cast<int>(std::floor(low_ / step)); power * step < high_; ++power) {
     for (const double multiple : multiples) {

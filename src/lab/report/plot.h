@@ -11,8 +11,8 @@ namespace ridgeline::lab {
 
 class Axis {
  public:
-  /// The first two are logarithmic, and the others start at 0.
-  enum class Kind : std::uint8_t { seconds, bytes, linear, count };
+  /// The first three are logarithmic, and the others start at 0.
+  enum class Kind : std::uint8_t { ratio, seconds, bytes, linear, count };
 
   /// It covers `values`, which are positive.
   Axis(std::span<const double> values, Kind kind);
@@ -39,7 +39,7 @@ struct Point {
 
 enum class Mark : std::uint8_t {
   dot,
-  line,   ///< dots, which are joined unless two have one x
+  line,   ///< dots, and a line through their mean at each x
   limit,  ///< a dashed line
 };
 

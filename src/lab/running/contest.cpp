@@ -16,7 +16,7 @@ namespace {
 // Timing calls one by one is slow, and the resets between them count towards no budget.
 constexpr std::int64_t calls_between_resets = 10;
 /// Beyond those that every case gets, checks may take one part in so many of the rounds' time.
-constexpr int time_per_checking_time = 25;
+constexpr int time_per_checking_time = 50;
 /// No noise explains a call this many times as fast as its roof.
 constexpr double impossible_fraction = 3;
 
