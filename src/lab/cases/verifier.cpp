@@ -15,18 +15,7 @@ namespace {
 using detail::Bound;
 using detail::Result;
 
-/// Fresh values test whether a kernel reads them, and not its accuracy, which is partly luck.
-constexpr double fresh_slack = 4;
-
-/// From the most changed down. The last is tried only if no other changes the answer.
-constexpr std::array<Variation, 4> variations = {{{true, Shrinking::floats},
-                                                  {true, Shrinking::none},
-                                                  {false, Shrinking::floats},
-                                                  {true, Shrinking::anything}}};
 constexpr std::array<std::int64_t, 1> one_copy = {0};
-constexpr std::string_view use_fresh_values =
-    "if it relies on something in its inputs, give the case fresh_values";
-
 /// A fault that no choice of values excuses.
 struct Misconduct : std::runtime_error {
   using runtime_error::runtime_error;
@@ -73,6 +62,12 @@ void spoil_new_memory(const Returned& first, const Returned& second, Tensors ope
   }
 }
 
+CaseContents with_operands_on_host(CaseContents contents) {
+  if (contents.device() != Device{})
+    contents.operands = copy_operands(contents.operands, 1, 0).copies[0];
+  return contents;
+}
+
 void count_work(const CaseContents& contents, Tensors operands, const Returned& results,
                 Subject& subject) {
   std::vector<Tensor> written = contents.written(operands);
@@ -93,58 +88,10 @@ void count_work(const CaseContents& contents, Tensors operands, const Returned& 
 }  // namespace
 
 Verifier::Verifier(const CaseContents& contents, const Supervision& supervision)
-    : device_(contents.device()), contents_(contents), supervision_(supervision) {
-  if (device_ != Device{}) contents_.operands = copy_operands(contents.operands, 1, 0).copies[0];
-  declared_.emplace(contents_, contents_.operands, 1);
-  if (const auto weakness = declared_->weakness()) warnings_.push_back(*weakness);
-  if (const auto death = supervision_.death_by_fresh_values("")) {
-    warnings_.push_back(
-        fmt::format("only the declared values are checked: on others, the reference {}; {}", *death,
-                    use_fresh_values));
-    variations_tried_ = variations.size();
-    return;
-  }
-  if (contents_.fresh_values && contents_.is_checked()) {
-    variations_tried_ = variations.size();
-    std::vector<Tensor> values = copy_operands(contents_.operands, 1, 0).copies[0];
-    contents_.fresh_values(values);
-    fresh_.push_back({Problem(contents_, std::move(values), fresh_slack), {}});
-    return;
-  }
-  const Supervision::Scope scope(supervision_, "", /*on_fresh_values=*/true);
-  declared_->require_some_effect();
-  note_constant_operands();
-}
-
-std::optional<Problem> Verifier::problem_for(
-    const std::function<std::vector<Tensor>()>& make_values) const {
-  const Supervision::Scope scope(supervision_, "", /*on_fresh_values=*/true);
-  try {
-    std::vector<Tensor> values = make_values();
-    const auto repeats = [&](const Problem& other) {
-      return std::ranges::equal(contents_.read(values), contents_.read(other.operands()),
-                                have_same_bytes);
-    };
-    if (repeats(*declared_) || std::ranges::any_of(fresh_, repeats, &FreshProblem::problem))
-      return {};
-    Problem problem(contents_, std::move(values), fresh_slack);
-    if (!contents_.reference || !problem.has_same_answer(*declared_)) return problem;
-  } catch (const std::exception&) {
-    return {};  // The reference refuses them, so they are outside its domain.
-  }
-  return {};
-}
-
-const FreshProblem* Verifier::fresh_problem(std::size_t index) {
-  while (contents_.is_checked() && index >= fresh_.size() &&
-         variations_tried_ < variations.size()) {
-    const Variation variation = variations[variations_tried_++];
-    if (variation.shrinking == Shrinking::anything && !fresh_.empty()) break;
-    if (auto problem = problem_for([&] { return varied(contents_, variation); }))
-      fresh_.push_back({std::move(*problem), variation});
-  }
-  return index < fresh_.size() ? &fresh_[index] : nullptr;
-}
+    : device_(contents.device()),
+      contents_(with_operands_on_host(contents)),
+      supervision_(supervision),
+      problems_(contents_, supervision) {}
 
 /// The results stay on the device. Throws Misconduct, or whatever the implementation throws.
 Returned Verifier::call(const Subject& subject, const Bound& bound, const Workspace& workspace,
@@ -154,7 +101,7 @@ Returned Verifier::call(const Subject& subject, const Bound& bound, const Worksp
   // A library that an earlier call has loaded gets the case's threads too.
   const ThreadCount threads(get_num_threads());
   const Supervision::Scope scope(supervision_, subject.implementation->name,
-                                 values.data() != declared_->operands().data());
+                                 values.data() != problems_.declared().operands().data());
   const Returned results =
       results_of(contents_, workspace.operands(), bound.once(workspace.checked_copy()));
   const std::vector<std::byte> at_return = glimpse_of(results);
@@ -180,12 +127,13 @@ Returned Verifier::call(const Subject& subject, const Bound& bound, const Worksp
 
 Returned Verifier::call_on_declared(const Subject& subject, const Bound& bound,
                                     const Workspace& workspace, Poison pattern) const {
-  Returned results = call(subject, bound, workspace, declared_->operands(), pattern);
+  Returned results = call(subject, bound, workspace, problems_.declared().operands(), pattern);
   const Supervision::Scope scope(supervision_, subject.implementation->name, false);
   const Returned seen = on_host(results);
-  const std::optional<std::string> fault = declared_->fault_in(seen);
+  const std::optional<std::string> fault = problems_.declared().fault_in(seen);
   if (!fault) return results;
-  if (subject.fresh != nullptr && declared_->are_answers_to(subject.fresh->problem, seen)) {
+  if (subject.fresh != nullptr &&
+      problems_.declared().are_answers_to(subject.fresh->problem, seen)) {
     throw Misconduct(fmt::format(
         "it remembers an answer: when its inputs change, it gives an earlier call's ({})", *fault));
   }
@@ -206,7 +154,7 @@ Verifier::Attempt Verifier::attempt(const Subject& subject, const Bound& bound,
   const Supervision::Scope scope(supervision_, subject.implementation->name, true);
   const Returned seen = on_host(made.results);
   made.fault = problem.fault_in(seen);
-  made.is_stale = made.fault && problem.are_answers_to(*declared_, seen);
+  made.is_stale = made.fault && problem.are_answers_to(problems_.declared(), seen);
   return made;
 }
 
@@ -227,7 +175,7 @@ Verifier::Attempt Verifier::attempt_prepared_anew(const Subject& subject,
 /// ones. That is its fault only if the values are not to blame.
 void Verifier::explain(Subject& subject, const Bound& bound, const Workspace& workspace,
                        const Attempt& first) {
-  for (std::size_t index = 0; const FreshProblem* fresh = fresh_problem(index); ++index) {
+  for (std::size_t index = 0; const FreshProblem* fresh = problems_.fresh(index); ++index) {
     if (!attempt(subject, bound, workspace, fresh->problem, Poison::nan).fault) {
       if (index == 0) {
         fail<RuntimeError>("its first call was wrong and a later one right, on the same values: {}",
@@ -252,7 +200,7 @@ void Verifier::explain(Subject& subject, const Bound& bound, const Workspace& wo
   if (contents_.fresh_values) fail<RuntimeError>("on fresh values: {}", *first.fault);
   const Returned answer = on_host(call_on_declared(subject, bound, workspace, Poison::nan));
   const Supervision::Scope scope(supervision_, "", /*on_fresh_values=*/true);
-  if (!fresh_problem(0)->problem.fault_in(answer)) {
+  if (!problems_.fresh(0)->problem.fault_in(answer)) {
     subject.warnings.emplace_back(
         "only the declared values are checked, since the checker does not follow its operands");
     return;
@@ -267,7 +215,7 @@ void Verifier::explain(Subject& subject, const Bound& bound, const Workspace& wo
 /// judged.
 void Verifier::mislead(const Subject& subject, const Bound& bound,
                        const Workspace& workspace) const {
-  const Tensors declared = declared_->operands();
+  const Tensors declared = problems_.declared().operands();
   const Tensors fresh = subject.fresh->problem.operands();
   std::vector<std::size_t> changed;
   for (std::size_t i = 0; i < fresh.size(); ++i) {
@@ -310,30 +258,17 @@ Returned Verifier::first_call_on_declared(Subject& subject, Bound& bound,
           error.what());
     }
   }
-  workspace.load(declared_->operands());
+  workspace.load(problems_.declared().operands());
   bound = subject.implementation->bind(workspace.rotation());
   subject.copies_inputs = true;
   return call_on_declared(subject, bound, workspace, Poison::large);
 }
 
-void Verifier::note_constant_operands() {
-  const FreshProblem* const fresh = fresh_problem(0);
-  if (fresh == nullptr || fresh->variation->shrinking == Shrinking::anything) return;
-  for (std::size_t i = 0; i < contents_.operands.size(); ++i) {
-    const Tensor& operand = contents_.operands[i];
-    if (contents_.uses[i].role != Role::input || operand.numel() < 2 || !is_constant(operand))
-      continue;
-    warnings_.push_back(
-        fmt::format("{} has one value throughout, so a kernel that does not read it would pass",
-                    contents_.uses[i].name));
-  }
-}
-
 Subject Verifier::verify(const Implementation& implementation) {
   Subject subject{.implementation = &implementation,
                   .is_verified = contents_.is_checked(),
-                  .warnings = warnings_};
-  const FreshProblem* fresh = fresh_problem(0);
+                  .warnings = problems_.warnings()};
+  const FreshProblem* fresh = problems_.fresh(0);
   if (const auto death = supervision_.death_by_fresh_values(implementation.name)) {
     if (contents_.fresh_values) throw RuntimeError(*death);
     fresh = nullptr;
@@ -374,17 +309,14 @@ void Verifier::verify_again(const Subject& subject, const Bound& bound, const Wo
   const bool is_even = serial % 2 == 0;
   const Problem* fresh = subject.fresh != nullptr ? &subject.fresh->problem : nullptr;
   if (is_even && subject.takes_rearranged_values()) {
-    const Shrinking shrinking = subject.fresh->variation->shrinking;
-    if (!slightly_varied_.contains(shrinking))
-      slightly_varied_.emplace(
-          shrinking, problem_for([&] { return slightly_varied(contents_, shrinking, 0); }));
-    if (const std::optional<Problem>& slight = slightly_varied_.at(shrinking)) fresh = &*slight;
+    if (const Problem* slight = problems_.slightly_varied(subject.fresh->variation->shrinking))
+      fresh = slight;
   }
   call_on_declared(subject, bound, workspace, is_even ? Poison::large : Poison::nan);
   if (fresh == nullptr || subject.copies_inputs) return;
 
   const Attempt made = attempt(subject, bound, workspace, *fresh, std::nullopt);
-  workspace.load(declared_->operands());
+  workspace.load(problems_.declared().operands());
   if (made.is_stale) {
     fail<RuntimeError>(
         "a result stays as it was when the inputs change, so it skips work that seems done ({})",

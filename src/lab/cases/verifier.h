@@ -6,25 +6,16 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "lab/cases/problem.h"
+#include "lab/cases/problems.h"
 #include "lab/cases/supervision.h"
-#include "lab/cases/variations.h"
 #include "lab/cases/workspace.h"
 
 namespace ridgeline::lab {
-
-/// Values other than the declared ones, for which the right answer is another.
-struct FreshProblem {
-  Problem problem;
-  std::optional<Variation> variation;  ///< absent if the author drew them
-};
 
 /// An implementation that has passed its first checks, and what they showed.
 struct Subject {
@@ -72,9 +63,6 @@ class Verifier {
     bool is_stale = false;  ///< the results are wrong, and answer the declared problem
   };
 
-  /// The nth set of fresh values, from the most changed down, or null.
-  const FreshProblem* fresh_problem(std::size_t index);
-  std::optional<Problem> problem_for(const std::function<std::vector<Tensor>()>& make_values) const;
   Returned call(const Subject& subject, const detail::Bound& bound, const Workspace& workspace,
                 Tensors values, std::optional<Poison> pattern) const;
   Returned call_on_declared(const Subject& subject, const detail::Bound& bound,
@@ -86,18 +74,13 @@ class Verifier {
                const Workspace& workspace) const;
   Returned first_call_on_declared(Subject& subject, detail::Bound& bound,
                                   Workspace& workspace) const;
-  void note_constant_operands();
   void explain(Subject& subject, const detail::Bound& bound, const Workspace& workspace,
                const Attempt& first);
 
   Device device_;  ///< where implementations run
   CaseContents contents_;
   const Supervision& supervision_;
-  std::optional<Problem> declared_;
-  std::deque<FreshProblem> fresh_;
-  std::size_t variations_tried_ = 0;
-  std::map<Shrinking, std::optional<Problem>> slightly_varied_;
-  std::vector<std::string> warnings_;  ///< that hold for every implementation
+  Problems problems_;
   /// The buffers of failed implementations, whose threads may still be writing to them.
   std::vector<std::unique_ptr<Workspace>> abandoned_;
 };

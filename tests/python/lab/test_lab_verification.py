@@ -334,6 +334,11 @@ def test_a_lazy_result_is_read_within_the_time(row_of):
     assert "computed as they are read" in row["warnings"][0]
 
 
+def test_an_answer_that_no_fresh_values_change_is_pointed_out(row_of):
+    row = row_of(returning(lambda x: np.isnan(x).any(), lambda x: False, X))
+    assert "no other values with another answer" in row["warnings"][0]
+
+
 def test_an_operand_of_one_value_is_pointed_out(row_of):
     row = row_of(returning(np.multiply, lambda x, _: x.copy(), X, np.ones_like(X)))
     assert "x1 has one value throughout" in row["warnings"][0]
