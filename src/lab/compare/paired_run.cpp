@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "lab/running/interrupt.h"
 #include "lab/statistics.h"
@@ -19,7 +20,6 @@ constexpr int fewest_rounds_in_pair = 2;
 constexpr double seconds_for_a_row = 0.5;
 
 constexpr double default_seconds = 60;
-constexpr int default_pairs = 10;
 
 bool can_be_timed(const Row& row) {
   return row.status == Status::verified || row.status == Status::unverified;
@@ -57,7 +57,9 @@ double PairedRun::elapsed() const {
 
 void PairedRun::run(const Observer& starting) {
   for (std::vector<std::string> open = cases_; !open.empty(); open = open_cases()) {
-    if (pairs_ >= default_pairs && !options_.time_limit && elapsed() > default_seconds) return;
+    if (std::cmp_greater_equal(pairs_, pairs_to_finish) && !options_.time_limit &&
+        elapsed() > default_seconds)
+      return;
     if (pairs_ > 0) start_pair();
     for (std::size_t i = 0; i < open.size(); ++i) {
       if (elapsed() > options_.time_limit.value_or(INFINITY)) return;
@@ -157,7 +159,7 @@ Comparison PairedRun::comparison(const Results& old_run, const Results& new_run)
     const auto [shift, verdict, is_final] =
         judge_pairs(all[change.name], compared_rows_, comparison_);
     change.record(shift, verdict);
-    still_open += static_cast<int>(verdict != Verdict::undecided && !is_final);
+    still_open += static_cast<int>(verdict == Verdict::unchanged && !is_final);
   }
   if (still_open > 0) {
     result.warnings.push_back(

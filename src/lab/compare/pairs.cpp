@@ -44,6 +44,7 @@ PairedVerdict judge_pairs(std::span<const double> shifts, std::size_t rows,
   const auto [estimate, low, high] = judged.shift;
   if (!judged.shift.bounded()) return judged;
   judged.verdict = verdict_of(judged.shift, options.threshold);
+  if (shifts.size() < pairs_to_finish) return judged;
   const double ruled_out = 2 * std::log1p(options.threshold);
   judged.is_final = judged.verdict == Verdict::slower || judged.verdict == Verdict::faster ||
                     (std::max(-low, high) < ruled_out && std::abs(estimate) < ruled_out / 2);

@@ -11,6 +11,9 @@ namespace ridgeline::lab {
 /// A process keeps its placement in memory through all its turns, so no number of turns can stand
 /// in for more processes.
 inline constexpr std::size_t fewest_pairs = 5;
+/// Five pairs can pass within one disturbance of the machine, so a verdict on them stands only if
+/// the time is up.
+inline constexpr std::size_t pairs_to_finish = 10;
 
 struct PairedVerdict {
   Shift shift;

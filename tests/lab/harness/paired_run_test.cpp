@@ -36,9 +36,9 @@ class CompareRun : public InFolder {
   std::string output;
 };
 
-TEST_F(CompareRun, TheSameBuildPassesOnceFivePairsAgree) {
+TEST_F(CompareRun, TheSameBuildPassesOnceTenPairsAgree) {
   EXPECT_EQ(compare(build("none"), build("none")), 0);
-  EXPECT_THAT(output, AllOf(HasSubstr("0 slower, 0 faster, 6 unchanged"), HasSubstr("5 pairs")));
+  EXPECT_THAT(output, AllOf(HasSubstr("0 slower, 0 faster, 6 unchanged"), HasSubstr("10 pairs")));
 }
 
 TEST_F(CompareRun, FivePercentFailsAndAllFilesAreWritten) {
@@ -48,7 +48,7 @@ TEST_F(CompareRun, FivePercentFailsAndAllFilesAreWritten) {
             1);
   EXPECT_THAT(output, ContainsRegex("slower +2.00 us +2.10 us +.5.0% .* builds_N2/changed"));
   EXPECT_THAT(output, HasSubstr("1 slower, 0 faster, 5 unchanged"));
-  EXPECT_EQ(read_results(path("old.json")).rows.at(5).times.size(), 5 * 8);
+  EXPECT_EQ(read_results(path("old.json")).rows.at(5).times.size(), 10 * 8);
   EXPECT_THAT(text_of("c.json"), HasSubstr(R"("verdict": "slower")"));
   EXPECT_THAT(text_of("c.md"), HasSubstr("## Regression: 1 slower"));
   EXPECT_THAT(text_of("c.html"), HasSubstr("<h1>Regression: 1 slower"));
