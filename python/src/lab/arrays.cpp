@@ -49,10 +49,7 @@ void bind_arrays(nb::module_& module) {
       "value"_a.none());
 
   module.def(
-      "copies",
-      [](const std::vector<Tensor>& tensors) {
-        return lab::copy_operands(tensors, 1, 0).copies[0];
-      },
+      "copies", [](const std::vector<Tensor>& tensors) { return lab::host_copy(tensors); },
       "tensors"_a, "Copies with the same strides, alignment and overlaps.");
   module.def("same_bits", same_bits, "tensor"_a, "its_copy"_a);
   module.def(

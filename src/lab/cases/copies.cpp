@@ -117,6 +117,8 @@ OperandCopies copy_operands(Tensors operands, std::int64_t count, std::int64_t m
   return result;
 }
 
+std::vector<Tensor> host_copy(Tensors operands) { return copy_operands(operands, 1, 0).copies[0]; }
+
 Tensor same_view_of(const Tensor& tensor, const Tensor& from, const Tensor& to) {
   if (tensor.numel() == 0) return core::on_device(tensor, to.device());
   return view_at(tensor, to, distance(from.data(), tensor.data()));

@@ -36,6 +36,9 @@ struct OperandCopies {
 OperandCopies copy_operands(Tensors operands, std::int64_t count, std::int64_t margin,
                             Device device = {});
 
+/// One such copy on the CPU, with no margins.
+std::vector<Tensor> host_copy(Tensors operands);
+
 /// The view of `to` that `tensor` is of `from`. Those two are vectors of bytes.
 Tensor same_view_of(const Tensor& tensor, const Tensor& from, const Tensor& to);
 

@@ -135,7 +135,7 @@ void Problem::require_some_effect() const {
   for (const Expected& one : expected_) results.push_back(one.result);
   if (results.empty() || !changes_nothing(operands_, results)) return;
   // Sorting what is sorted changes nothing either, but it would change noise.
-  const std::vector<Tensor> noise = copy_operands(operands_, 1, 0).copies[0];
+  const std::vector<Tensor> noise = host_copy(operands_);
   std::mt19937_64 random;
   for (const Tensor& operand : contents_.written(noise)) {
     if (!is_floating_point(operand.dtype()) || operand.numel() == 0)
@@ -159,7 +159,7 @@ std::optional<std::string> Problem::weakness() const {
   if (results.empty() || results[0].tensor.numel() == 0) return {};
   if (results.size() == contents_.written(operands_).size() &&
       contents_.separate_outputs(operands_).empty() && !contents_.checker &&
-      !fault_in(results_of(contents_, copy_operands(operands_, 1, 0).copies[0], {}))) {
+      !fault_in(results_of(contents_, host_copy(operands_), {}))) {
     return "the reference changes nothing beyond the tolerance, so doing nothing would pass";
   }
   if (!contents_.tolerance || contents_.tolerance->absolute == 0) return {};
@@ -254,7 +254,7 @@ std::optional<std::string> Problem::fault_in(const Returned& results) const {
     std::vector<Tensor> tensors;
     for (const Result& result : results) tensors.push_back(result.tensor);
     try {
-      contents_.checker(copy_operands(operands_, 1, 0).copies[0], tensors);
+      contents_.checker(host_copy(operands_), tensors);
     } catch (const std::exception& error) {
       return error.what();
     }

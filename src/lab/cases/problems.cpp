@@ -28,7 +28,7 @@ Problems::Problems(const CaseContents& contents, const Supervision& supervision)
     variations_tried_ = variations.size();
   } else if (contents.fresh_values) {
     variations_tried_ = variations.size();
-    std::vector<Tensor> values = copy_operands(contents.operands, 1, 0).copies[0];
+    std::vector<Tensor> values = host_copy(contents.operands);
     contents.fresh_values(values);
     fresh_.push_back({Problem(contents, std::move(values), fresh_slack), {}});
   } else if (const auto death = supervision.death_by_fresh_values("")) {

@@ -165,12 +165,10 @@ std::optional<Shrinker> shrinker_for(const Pair& pair, std::span<const Pair> all
                    : Shrinker{.least = 0, .share = 0.5, .keeps_whole = !has_floats(pair)};
 }
 
-std::vector<Tensor> copy_of(Tensors operands) { return copy_operands(operands, 1, 0).copies[0]; }
-
 }  // namespace
 
 std::vector<Tensor> varied(const CaseContents& contents, Variation variation) {
-  std::vector<Tensor> copy = copy_of(contents.operands);
+  std::vector<Tensor> copy = host_copy(contents.operands);
   const std::vector<Pair> pairs = pairs_of(contents, contents.operands, copy);
   for (const Pair& pair : pairs) {
     // The copy starts from the source each time, since another operand may share its memory.
@@ -182,7 +180,7 @@ std::vector<Tensor> varied(const CaseContents& contents, Variation variation) {
 }
 
 std::vector<Tensor> slightly_varied(const CaseContents& contents, Shrinking shrinking, int serial) {
-  std::vector<Tensor> copy = copy_of(contents.operands);
+  std::vector<Tensor> copy = host_copy(contents.operands);
   const std::vector<Pair> pairs = pairs_of(contents, contents.operands, copy);
   for (const Pair& pair : pairs) {
     const std::vector<std::int64_t> axes = axes_to_rotate(pair.source);
@@ -196,7 +194,7 @@ std::vector<Tensor> slightly_varied(const CaseContents& contents, Shrinking shri
     // A symmetric matrix stays so if its columns change as its rows do.
     for (const std::int64_t axis : axes) {
       if (pair.source.size(axis) != size) continue;
-      const Tensor before = axis == axes[0] ? pair.source : copy_of({&pair.target, 1})[0];
+      const Tensor before = axis == axes[0] ? pair.source : host_copy({&pair.target, 1})[0];
       const Tensor window = pair.target.slice(axis, begin, begin + length);
       rotate({before.slice(axis, begin, begin + length), window}, {&axis, 1});
       if (shrinker) shrinker->apply(window);
@@ -217,7 +215,7 @@ bool is_constant(const Tensor& tensor) {
 }
 
 std::vector<Tensor> rounded_otherwise(const CaseContents& contents, Tensors operands, int seed) {
-  std::vector<Tensor> copy = copy_of(operands);
+  std::vector<Tensor> copy = host_copy(operands);
   std::mt19937 random(seed);
   for (const auto& [source, target] : pairs_of(contents, operands, copy)) {
     const DType dtype = source.dtype();

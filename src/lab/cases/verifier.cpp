@@ -16,6 +16,7 @@ using detail::Bound;
 using detail::Result;
 
 constexpr std::array<std::int64_t, 1> one_copy = {0};
+
 /// A fault that no choice of values excuses.
 struct Misconduct : std::runtime_error {
   using runtime_error::runtime_error;
@@ -63,8 +64,7 @@ void spoil_new_memory(const Returned& first, const Returned& second, Tensors ope
 }
 
 CaseContents with_operands_on_host(CaseContents contents) {
-  if (contents.device() != Device{})
-    contents.operands = copy_operands(contents.operands, 1, 0).copies[0];
+  if (contents.device() != Device{}) contents.operands = host_copy(contents.operands);
   return contents;
 }
 
@@ -226,7 +226,7 @@ void Verifier::mislead(const Subject& subject, const Bound& bound,
   }
   if (changed.size() < 2 || !subject.fresh->variation) return;
   for (const std::size_t i : changed) {
-    const std::vector<Tensor> mixed = copy_operands(declared, 1, 0).copies[0];
+    const std::vector<Tensor> mixed = host_copy(declared);
     core::plain_copy(mixed[i], fresh[i]);
     try {
       call(subject, bound, workspace, mixed, std::nullopt);

@@ -29,8 +29,6 @@ std::optional<double> steady_ratio(const std::function<std::pair<double, double>
   return median(ratios);
 }
 
-std::vector<Tensor> host_copy(Tensors operands) { return copy_operands(operands, 1, 0).copies[0]; }
-
 }  // namespace
 
 bool times_single_calls(const CaseContents& contents) {
