@@ -95,6 +95,7 @@ struct Row {
   /// What identifies the row in files and comparisons: "name/implementation", then "/cold" and
   /// "/threads:N" where they apply.
   std::string full_name() const;
+  bool failed() const { return status == Status::failed; }
   /// Whether it has times and neither failed nor was skipped.
   bool timed() const;
 

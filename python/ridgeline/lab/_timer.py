@@ -153,9 +153,8 @@ class Timer:
 
     def _block(self, number: int) -> float:
         """The seconds of that many calls. The first block also counts the bytes."""
-        _host.set_threads(
-            self._task_spec.num_threads
-        )  # The last block may have imported a library.
+        # The last block may have imported a library.
+        _host.set_threads(self._task_spec.num_threads)
         if not self._must_count:
             return self._loop.timeit(number)
         stmt, setup = self._stmt, self._task_spec.setup

@@ -60,7 +60,7 @@ class Fuzzer(_fuzzer.Fuzzer):
 
 
 def set_torch_threads(n: int) -> contextlib.AbstractContextManager[None]:
-    """Gives PyTorch `n` threads inside a `with` statement."""
+    """Gives PyTorch, Numba and NumExpr `n` threads inside a `with` statement."""
     return threads(n)
 
 

@@ -25,7 +25,7 @@ Supervision::Supervision(Announce announce, std::span<const std::string> deaths)
     const std::string& cause = deaths[i + 1];
     // A hang takes too long to try twice.
     const bool is_regular =
-        deaths_.contains(note) || !blames_fresh_values(note) || cause.starts_with("timed out");
+        deaths_.contains(note) || !blames_fresh_values(note) || cause.starts_with(timed_out);
     deaths_[note] = {cause, is_regular};
   }
 }

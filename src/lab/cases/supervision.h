@@ -10,11 +10,15 @@
 
 namespace ridgeline::lab {
 
+/// Leaves a note that the parent can read if the process dies. It costs no system call. An empty
+/// note stands for the lab's own code.
+using Announce = std::function<void(std::string_view note)>;
+
+/// How the cause of a death by the time limit begins.
+inline constexpr std::string_view timed_out = "timed out";
+
 class Supervision {
  public:
-  /// Leaves a note that outlives the process. An empty one stands for the lab's own code.
-  using Announce = std::function<void(std::string_view note)>;
-
   Supervision() = default;
   /// `deaths` has the last note and the cause of each earlier death in this case, in turn.
   Supervision(Announce announce, std::span<const std::string> deaths);

@@ -191,7 +191,7 @@ int run_bench(std::vector<Benchmark> benchmarks, const BenchRequest& request,
   }
   if (failure) std::rethrow_exception(failure);
   if (results.interrupted) return 128 + interrupting_signal();
-  return std::ranges::count(results.rows, Status::failed, &Row::status) > 0 ? 1 : 0;
+  return std::ranges::any_of(results.rows, &Row::failed) ? 1 : 0;
 }
 
 void run_roofline(const RooflineRequest& request, CommandContext& context) {

@@ -72,9 +72,7 @@ std::vector<CaseChange> match(const Results& old_run, const Results& new_run) {
 
 /// Undecided if it is up to the times.
 Verdict verdict_by_status(const CaseChange& change) {
-  const auto failed = [](const Row* row) {
-    return row != nullptr && row->status == Status::failed;
-  };
+  const auto failed = [](const Row* row) { return row != nullptr && row->failed(); };
   if (change.new_row == nullptr) return Verdict::missing;
   if (failed(change.new_row)) {
     return failed(change.old_row) ? Verdict::still_failed : Verdict::newly_failed;
@@ -113,8 +111,8 @@ double estimate_drift(std::span<const Evidence> all, std::vector<std::string>& w
   if (drift <= limit) return drift;
   warnings.push_back(
       fmt::format("the cases' changes scatter by {:.1f}%, of which only {:.1f}% is taken for "
-                  "drift; if the code "
-                  "is the same, the machine is unsteady and --drift should be higher",
+                  "drift; if the code is the same, the machine is unsteady and --drift should be "
+                  "higher",
                   100 * drift, 100 * limit));
   return limit;
 }

@@ -161,8 +161,7 @@ std::vector<std::string> summary_lines(const Comparison& comparison) {
     lines.push_back(comparison.pairs
                         ? "Undecided cases had too few pairs of processes: raise --time-limit."
                         : fmt::format("Undecided cases have too few repetitions for a verdict: "
-                                      "with this many cases, each run "
-                                      "needs {} or more.",
+                                      "with this many cases, each run needs {} or more.",
                                       comparison.repetitions_needed));
   }
   return lines;
@@ -180,7 +179,7 @@ std::string interval_text(const CaseChange& change) {
 std::string time_text(const Row* row) { return time_text(seconds_of(row)); }
 
 std::string failure_of(const CaseChange& change) {
-  const auto fails = [](const Row* row) { return row != nullptr && row->status == Status::failed; };
+  const auto fails = [](const Row* row) { return row != nullptr && row->failed(); };
   if (fails(change.new_row)) return change.new_row->message;
   return fails(change.old_row) ? "in the old run, " + change.old_row->message : "";
 }

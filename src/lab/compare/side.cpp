@@ -196,7 +196,7 @@ Message Side::ask(const Message& request) {
 std::vector<Row> Side::open(const std::string& name) {
   open_ = &cases_.at(name);
   turns_.clear();
-  if (open_->whole.status == Status::failed) return {open_->whole};
+  if (open_->whole.failed()) return {open_->whole};
   Message request = {"open", std::to_string(open_->index)};
   request.insert(request.end(), open_->deaths.begin(), open_->deaths.end());
   return parse_results(ask(request).at(0)).rows;
@@ -209,17 +209,16 @@ std::optional<double> Side::take_turn(const std::string& implementation, int pro
 }
 
 std::vector<Row> Side::close() {
-  if (open_->whole.status == Status::failed) return {open_->whole};
+  if (open_->whole.failed()) return {open_->whole};
   std::vector<Row> rows = parse_results(ask({"close"}).at(0)).rows;
   for (Row& row : rows) {
-    if (row.status != Status::failed) row.times = turns_[row.implementation];
+    if (!row.failed()) row.times = turns_[row.implementation];
     add_warnings(row);
   }
   // A wrong implementation may have damaged the process's memory.
   const auto is_new_failure = [&](const Row& row) {
     const auto known = std::ranges::find(open_->rows, row.implementation, &Row::implementation);
-    return row.status == Status::failed &&
-           (known == open_->rows.end() || known->status != row.status);
+    return row.failed() && (known == open_->rows.end() || !known->failed());
   };
   if (std::ranges::any_of(rows, is_new_failure)) process_.reset();
   return rows;
@@ -227,7 +226,7 @@ std::vector<Row> Side::close() {
 
 void Side::keep(const std::string& name, std::vector<Row> rows) {
   std::vector<Row>& kept = cases_.at(name).rows;
-  if (rows.at(0).status == Status::failed && rows[0].implementation.empty() && !kept.empty()) {
+  if (rows.at(0).failed() && rows[0].implementation.empty() && !kept.empty()) {
     // The case has failed as a whole, which ends each of the rows that it had.
     for (Row& row : kept) mark_failed(row, rows[0].message);
   } else {

@@ -8,8 +8,8 @@
 #include "lab/running/calls.h"
 #include "lab/timing/threads.h"
 
-// A request is an implementation, or "" for the outline, then the note and the cause of up to two
-// deaths on fresh values, padded with empty texts, then the trial's words. A reply is a judgement's
+// A request is an implementation, or "" for the outline, the number of the trial's words, those
+// words, and the note and the cause of each death on fresh values. A reply is a judgement's
 // kind and message. An outline follows it as triples: an operand's role, name and rank, or one of
 // the two words below, a name and nothing.
 
@@ -18,7 +18,6 @@ namespace {
 
 using Kind = Judgement::Kind;
 
-constexpr std::size_t death_words = 4;
 constexpr const char* implementation_entry = "implementation";
 constexpr const char* checked_entry = "checked";
 
@@ -96,7 +95,8 @@ Message Examiner::handle(const Message& request, const Announce& announce) const
   Kind blame = Kind::refused;
   try {
     const ThreadCount threads(options_.threads == 0 ? get_num_threads() : options_.threads);
-    const Trial trial = parse_trial(benchmarks_, std::span(request).subspan(1 + death_words));
+    const std::size_t words = std::stoul(request[1]);
+    const Trial trial = parse_trial(benchmarks_, std::span(request).subspan(2, words));
     Case declared(trial.op, trial.config);
     declare(*trial.benchmark, declared);
     CaseContents& contents = CaseContents::of(declared);
@@ -108,7 +108,7 @@ Message Examiner::handle(const Message& request, const Announce& announce) const
     const auto implementation =
         std::ranges::find(contents.implementations, request[0], &Implementation::name);
     if (implementation == contents.implementations.end()) return to_message({});
-    const Supervision supervision(announce, std::span(request).subspan(1, death_words));
+    const Supervision supervision(announce, std::span(request).subspan(2 + words));
     Verifier verifier(contents, supervision);
     blame = Kind::wrong;
     verifier.verify(*implementation);
@@ -125,14 +125,12 @@ Message Examiner::handle(const Message& request, const Announce& announce) const
 
 Reply Examiner::ask(const Trial& trial, const std::string& implementation) {
   Message request = to_words(trial);
-  request.insert(request.begin(), death_words, "");
-  request.insert(request.begin(), implementation);
-  for (std::size_t place = 1;; place += 2) {
+  request.insert(request.begin(), {implementation, std::to_string(request.size())});
+  // Code that has died twice on fresh values gets no more of them, so this ends.
+  for (;;) {
     Reply reply = worker_.ask(request);
-    if (!reply.death || !Supervision::blames_fresh_values(reply.last_note) || place > death_words)
-      return reply;
-    request[place] = reply.last_note;
-    request[place + 1] = *reply.death;
+    if (!reply.death || !Supervision::blames_fresh_values(reply.last_note)) return reply;
+    request.insert(request.end(), {reply.last_note, *reply.death});
   }
 }
 

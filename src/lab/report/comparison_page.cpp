@@ -97,8 +97,7 @@ std::string comparison_page(const Comparison& comparison) {
   }
   const std::string key = fmt::format(
       "A dot is a case's change in time, and its line is what noise cannot rule out. A change "
-      "counts "
-      "if the line leaves out zero and the dot lies outside the grey band of ±{:g}%.",
+      "counts if the line leaves out zero and the dot lies outside the grey band of ±{:g}%.",
       100 * comparison.threshold);
   body += filter_box;
   if (same < changes.size()) {

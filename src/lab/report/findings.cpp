@@ -49,7 +49,7 @@ void keep_furthest(std::vector<const Entry*>& entries, std::size_t count) {
 std::string failures(const Results& results) {
   std::vector<std::string> items;
   for (const Row& row : results.rows) {
-    if (row.status == Status::failed)
+    if (row.failed())
       items.push_back(
           fmt::format("<b>{}</b>: {}", html_text(row.full_name()), html_text(row.message)));
   }
@@ -107,9 +107,8 @@ std::string furthest_below_roof(std::span<const Section> sections) {
   if (rows.empty()) return "";
   return finding("ranked", "Furthest below the roof",
                  "The <em>roof</em> is the speed of a loop that only moves the same bytes. These "
-                 "have the most to gain: "
-                 "a few cases of each suite, by their fastest implementation. Calls under a "
-                 "microsecond are left out.",
+                 "have the most to gain: a few cases of each suite, by their fastest "
+                 "implementation. Calls under a microsecond are left out.",
                  table({"Case", "Implementation", "Time", "Time at the roof", "Of roof"}, rows));
 }
 

@@ -111,7 +111,7 @@ class RowReader {
       row_.status = Status::failed;
       row_.message = entry.get<std::string>("error_message");
     } else if (entry.get<bool>("skipped")) {
-      if (row_.status != Status::failed) row_.status = Status::skipped;
+      if (!row_.failed()) row_.status = Status::skipped;
       row_.message = entry.get<std::string>("skip_message");
     } else if (is_repetition(entry)) {
       row_.times.push_back(seconds_of(entry, "real_time"));

@@ -28,9 +28,7 @@ std::string Row::full_name() const {
   return text;
 }
 
-bool Row::timed() const {
-  return !times.empty() && status != Status::failed && status != Status::skipped;
-}
+bool Row::timed() const { return !times.empty() && !failed() && status != Status::skipped; }
 
 double Row::median_seconds() const { return timed() ? median(times) : nan; }
 

@@ -99,9 +99,7 @@ auto Contest::on_behalf_of(const Contender& contender, std::string_view when, co
   }
 }
 
-bool Contest::has_failed(const Contender& contender) const {
-  return rows_[contender.row].status == Status::failed;
-}
+bool Contest::has_failed(const Contender& contender) const { return rows_[contender.row].failed(); }
 
 void Contest::run() {
   check_options(options_.timing);

@@ -188,7 +188,7 @@ Reply Process::receive(double timeout) {
     throw_if_interrupted();
     if (std::chrono::steady_clock::now() - start > std::chrono::duration<double>(timeout)) {
       end();
-      return died(fmt::format("timed out after {} s", timeout));
+      return died(fmt::format("{} after {} s", timed_out, timeout));
     }
   }
   if (is_readable) {

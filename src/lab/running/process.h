@@ -10,12 +10,12 @@
 #include <utility>
 #include <vector>
 
+#include "lab/cases/supervision.h"
+
 namespace ridgeline::lab {
 
 using Message = std::vector<std::string>;
 
-/// Leaves a note that the parent can read if the worker dies. It costs no system call.
-using Announce = std::function<void(std::string_view note)>;
 using Handler = std::function<Message(const Message& request, const Announce& announce)>;
 
 struct Reply {

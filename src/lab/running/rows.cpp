@@ -31,7 +31,7 @@ void pool(std::vector<Row>& rows, std::vector<Row> later) {
     const auto same = std::ranges::find(rows, row.full_name(), &Row::full_name);
     if (same == rows.end()) {
       rows.push_back(std::move(row));
-    } else if (row.status == Status::failed) {
+    } else if (row.failed()) {
       *same = std::move(row);
     } else if (same->timed() && row.timed()) {
       const double weight =

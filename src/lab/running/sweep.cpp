@@ -16,8 +16,6 @@
 namespace ridgeline::lab {
 namespace {
 
-bool has_failed(const Row& row) { return row.status == Status::failed; }
-
 void keep_implementations(CaseContents& contents, std::span<const std::string> wanted) {
   if (wanted.empty() || contents.implementations.empty()) return;
   std::vector<std::string> names;
@@ -32,9 +30,7 @@ void keep_implementations(CaseContents& contents, std::span<const std::string> w
 
 void require_implementations(const SweepOptions& options, std::span<const Row> rows) {
   // A case that failed as a whole may have had any of them.
-  const auto is_unknown = [](const Row& row) {
-    return has_failed(row) && row.implementation.empty();
-  };
+  const auto is_unknown = [](const Row& row) { return row.failed() && row.implementation.empty(); };
   if (std::ranges::any_of(rows, is_unknown)) return;
   for (const std::string& wanted : options.implementations) {
     if (std::ranges::count(rows, wanted, &Row::implementation) == 0)
@@ -110,7 +106,7 @@ std::vector<Row> Sweep::run_setting(std::size_t index, std::size_t setting) {
       request.insert(request.end(), {reply.last_note, *reply.death});
     }
   }
-  if (std::ranges::any_of(rows, has_failed)) worker_.retire();
+  if (std::ranges::any_of(rows, &Row::failed)) worker_.retire();
   for (Row& row : rows) row = placed(std::move(row), one);
   return rows;
 }
