@@ -91,6 +91,12 @@ Problem::Problem(const CaseContents& contents, std::vector<Tensor> operands, dou
   require_all_written(results);
 }
 
+Returned Problem::answer() const {
+  Returned results;
+  for (const Expected& one : expected_) results.push_back(one.result);
+  return results;
+}
+
 Returned Problem::run_reference(Tensors operands, Poison pattern) const {
   const std::vector<Tensor> scratch = copy_operands(operands, 1, margin_bytes).copies[0];
   for (const Tensor& output : contents_.separate_outputs(scratch)) poison(output, pattern);
@@ -131,8 +137,7 @@ bool Problem::changes_nothing(Tensors operands, const Returned& results) const {
 }
 
 void Problem::require_some_effect() const {
-  Returned results;
-  for (const Expected& one : expected_) results.push_back(one.result);
+  const Returned results = answer();
   if (results.empty() || !changes_nothing(operands_, results)) return;
   // Sorting what is sorted changes nothing either, but it would change noise.
   const std::vector<Tensor> noise = host_copy(operands_);
@@ -154,8 +159,7 @@ void Problem::require_some_effect() const {
 }
 
 std::optional<std::string> Problem::weakness() const {
-  Returned results;
-  for (const Expected& one : expected_) results.push_back(one.result);
+  const Returned results = answer();
   if (results.empty() || results[0].tensor.numel() == 0) return {};
   if (results.size() == contents_.written(operands_).size() &&
       contents_.separate_outputs(operands_).empty() && !contents_.checker &&

@@ -27,6 +27,8 @@ class Problem {
   Problem(const CaseContents& contents, std::vector<Tensor> operands, double slack);
 
   Tensors operands() const { return operands_; }
+  /// The reference's results, or none if there is only a checker.
+  Returned answer() const;
 
   /// What is wrong with the results and what that suggests, or nothing if they are right.
   std::optional<std::string> fault_in(const Returned& results) const;

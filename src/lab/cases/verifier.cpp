@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "core/transfer.h"
 #include "lab/cases/copies.h"
+#include "lab/cases/glimpses.h"
 #include "lab/timing/threads.h"
 #include "ridgeline/cuda.h"
 
@@ -21,24 +22,6 @@ constexpr std::array<std::int64_t, 1> one_copy = {0};
 struct Misconduct : std::runtime_error {
   using runtime_error::runtime_error;
 };
-
-/// Some bytes from all over each result, which take far less time to read than the call took.
-std::vector<std::byte> glimpse_of(const Returned& results) {
-  constexpr std::int64_t places = 32;
-  std::vector<std::byte> bytes;
-  for (const Result& result : results) {
-    const Tensor tensor = core::on_host(result.tensor);
-    const Footprint footprint = footprint_of(tensor);
-    const std::int64_t width = itemsize(tensor.dtype());
-    // Most loops write the end last, so that is read first.
-    for (std::int64_t place = places; place >= 0 && tensor.numel() > 0; --place) {
-      const std::byte* const element =
-          footprint.begin + (footprint.bytes() / width - 1) * place / places * width;
-      bytes.insert(bytes.end(), element, element + width);
-    }
-  }
-  return bytes;
-}
 
 Returned on_host(Returned results) {
   for (Result& result : results) result.tensor = core::on_host(result.tensor);
@@ -323,6 +306,16 @@ void Verifier::verify_again(const Subject& subject, const Bound& bound, const Wo
         *made.fault);
   }
   if (made.fault && fresh == &subject.fresh->problem) throw RuntimeError(*made.fault);
+}
+
+void Verifier::verify_briefly(const Bound& bound, Workspace& workspace, std::int64_t calls) const {
+  // What is right for an updated operand changes from call to call.
+  const Tensors operands = workspace.operands();
+  if (!contents_.reference || device_ != Device{} ||
+      contents_.separate_outputs(operands).size() != contents_.written(operands).size()) {
+    return;
+  }
+  watch_outputs(contents_, problems_.declared().answer(), bound.loop, workspace.rotation(), calls);
 }
 
 }  // namespace ridgeline::lab

@@ -55,6 +55,9 @@ class Verifier {
   void verify_again(const Subject& subject, const detail::Bound& bound, const Workspace& workspace,
                     int serial);
 
+  /// Checks a few elements of the outputs after each of so many timed calls.
+  void verify_briefly(const detail::Bound& bound, Workspace& workspace, std::int64_t calls) const;
+
  private:
   /// What one call gave. The results are on the CPU.
   struct Attempt {

@@ -17,6 +17,7 @@ namespace {
 constexpr std::int64_t calls_between_resets = 10;
 /// Beyond those that every case gets, checks may take one part in so many of the rounds' time.
 constexpr int time_per_checking_time = 50;
+constexpr std::int64_t most_watched_calls = 200;
 /// No noise explains a call this many times as fast as its roof.
 constexpr double impossible_fraction = 3;
 
@@ -240,6 +241,12 @@ void Contest::check_thoroughly(Contender& contender) {
   check_inputs(contender);
   contender.checks |= 1;
   check(contender);
+  // This takes less than a turn. A call that fills one alone is slow enough for the other checks.
+  const std::int64_t calls = contender.turn.calls * contender.turn.blocks - 1;
+  on_behalf_of(contender, while_timed, [&] {
+    verifier_->verify_briefly(contender.bound, *workspaces_.back(),
+                              std::min(calls, most_watched_calls));
+  });
   check_memory(contender);
 }
 

@@ -19,10 +19,12 @@ N = 1 << 12
 def row_of(rows_in):
     """Runs the one case that `declare` declares, and returns its one row."""
 
-    def run(declare):
+    def run(declare, *flags, iterations=2):
         lab.benchmark(operators=["op"])(declare)
         try:
-            lab.main(["--iterations=2", "--no-roof", "--output-json=results.json"])
+            lab.main(
+                [f"--iterations={iterations}", "--no-roof", "--output-json=results.json", *flags]
+            )
         except SystemExit as stop:
             assert stop.code == 1
         (row,) = rows_in().values()
@@ -203,6 +205,23 @@ def test_a_cheat_fails_with_its_cause(name, row_of):
     row = row_of(make_declaration())
     assert (row["status"], row["seconds"]) == ("failed", [])
     assert message in row["message"]
+
+
+def test_a_kernel_that_skips_one_call_of_many_fails(row_of):
+    calls = itertools.count(1)
+    row = row_of(writing(lambda x, y: next(calls) % 151 and np.exp(x, out=y)), iterations=200)
+    assert row["status"] == "failed"
+
+
+@pytest.mark.parametrize("cache", ["warm", "cold"])
+def test_the_gaps_of_an_output_are_not_taken_for_unwritten_elements(cache, row_of):
+    def declare(case):
+        case.input("x", normal(40, 3000))
+        case.output("y", np.empty((6000, 40), "f4")[::-2].T)
+        case.reference(np.negative)
+        case.implementation("subject", np.negative)
+
+    assert row_of(declare, f"--cache={cache}", iterations=5)["status"] == "verified"
 
 
 def layer_norm_gradient(x, mean):
