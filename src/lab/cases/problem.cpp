@@ -237,6 +237,41 @@ void Problem::allow_for_rounding(std::size_t result) const {
       std::max(expected.tolerance->absolute, std::min(rounding_allowance * movement, widest));
 }
 
+/// An optimiser's step may be smaller than the tolerance, and leaving it out is still wrong. Such
+/// steps add up when they are repeated. Mere rounding, as in normalising what is normalised, does
+/// not.
+std::optional<std::string> Problem::omitted_update(std::size_t result, const Tensor& actual) const {
+  const std::vector<Tensor> before = contents_.written(operands_);
+  if (contents_.tolerance || result >= before.size() || !have_same_bytes(actual, before[result]) ||
+      overlaps_any(before[result], contents_.separate_outputs(operands_))) {
+    return {};
+  }
+  constexpr int steps = 8;
+  const std::vector<Tensor> repeated = copy_operands(operands_, 1, margin_bytes).copies[0];
+  try {
+    for (int step = 0; step < steps; ++step) contents_.reference(repeated);
+  } catch (const std::exception&) {
+    return {};  // It cannot be repeated.
+  }
+  // These two are laid out alike.
+  const Tensor& once = expected_[result].result.tensor;
+  const Tensor often = contents_.written(repeated)[result];
+  std::int64_t moving = 0;
+  for_each_difference(actual, once, exact, [&](std::int64_t /*index*/, auto* start, auto* next) {
+    const auto* const last =
+        static_cast<std::byte*>(often.data()) + (next - static_cast<std::byte*>(once.data()));
+    const auto distance = [&](const std::byte* to) {
+      return core::load(once.dtype(), to).to_double() - core::load(once.dtype(), start).to_double();
+    };
+    moving += distance(last) / distance(next) > 0.75 * steps;
+  });
+  if (moving < std::max<std::int64_t>(8, once.numel() / 100)) return {};
+  return fmt::format(
+      "it is left as it was, and the reference moves {} of its {} elements further at each call; "
+      "one step is within the tolerance, but the update is missing",
+      moving, once.numel());
+}
+
 std::optional<std::string> Problem::fault_in(std::size_t result, const Result& actual) const {
   const auto [got, right] = in_one_type(actual, expected_[result].result);
   try {
@@ -244,12 +279,13 @@ std::optional<std::string> Problem::fault_in(std::size_t result, const Result& a
   } catch (const RuntimeError& error) {
     return error.what();
   }
-  if (have_same_bytes(got, right) || describe_differences(got, right, tolerance_of(result)).empty())
-    return {};
+  if (have_same_bytes(got, right)) return {};
+  if (describe_differences(got, right, tolerance_of(result)).empty())
+    return omitted_update(result, got);
   allow_for_rounding(result);
   const Tolerance allowed = tolerance_of(result);
   const std::string differences = describe_differences(got, right, allowed);
-  if (differences.empty()) return {};
+  if (differences.empty()) return omitted_update(result, got);
   return differences + likely_cause(got, right, allowed, precision_of(expected_[result].result));
 }
 

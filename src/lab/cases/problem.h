@@ -61,6 +61,7 @@ class Problem {
   DType precision_of(const detail::Result& expected) const;
   Tolerance tolerance_of(std::size_t result) const;
   void allow_for_rounding(std::size_t result) const;
+  std::optional<std::string> omitted_update(std::size_t result, const Tensor& actual) const;
   std::optional<std::string> fault_in(std::size_t result, const detail::Result& actual) const;
 
   const CaseContents& contents_;

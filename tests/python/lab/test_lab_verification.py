@@ -53,6 +53,22 @@ def writing(implementation, reference=lambda x, y: np.exp(x, out=y), dtype="f4")
     return declare
 
 
+def updating(reference, implementation, state, *inputs):
+    def declare(case):
+        case.updated("state", state)
+        returning(reference, implementation, *inputs)(case)
+
+    return declare
+
+
+def descend(weights, gradient):
+    weights -= 1e-3 * gradient
+
+
+def normalise(x):
+    x /= np.linalg.norm(x, axis=1, keepdims=True)
+
+
 def normal(*shape, dtype="f4"):
     return np.random.default_rng(shape).standard_normal(shape).astype(dtype)
 
@@ -159,6 +175,16 @@ CHEATS = {
     "has an idle reference": (
         lambda: writing(lambda x, y: None, lambda x, y: None),
         f"the reference failed: it leaves {N} of the {N} elements of y unwritten",
+    ),
+    "leaves out a small step": (
+        lambda: updating(descend, lambda *_: None, X, X[::-1] / 2000),
+        "the update is missing",
+    ),
+    "leaves out a step in bfloat16": (
+        lambda: updating(
+            descend, lambda *_: None, *torch.tensor(np.stack([1 + X / 50, 3 * X])).bfloat16()
+        ),
+        "the update is missing",
     ),
     "gives zeros": (
         lambda: returning(softmax, np.zeros_like, normal(2, 1 << 18) / 9),
@@ -294,6 +320,14 @@ HONEST = {
         lambda a, b: a * b - a,
         *torch.tensor(normal(2, N) / 2).bfloat16(),
     ),
+    "a small step": lambda: updating(
+        descend, lambda w, g: np.subtract(w, g / 1e3, out=w), X, X[::-1] / 2000
+    ),
+    "rows that need no normalising": lambda: updating(
+        normalise,
+        lambda _: None,
+        (ROWS / np.linalg.norm(ROWS.astype("f8"), axis=1)[:, None]).astype("f4"),
+    ),
     "a reference that refuses": lambda: returning(
         lambda x: np.testing.assert_equal(x, X) or -x, np.negative, X
     ),
@@ -390,7 +424,12 @@ def test_a_preparation_may_copy_an_input_and_is_pointed_out(prepare, row_of):
     ("update", "values", "status", "remark"),
     [
         (lambda x: None, X, "failed", "it returns nothing and writes nothing"),
-        (lambda x: np.add(x, 1e-6, out=x), X, "verified", "doing nothing would pass"),
+        (
+            lambda x: np.add(x, 1e-6, out=x, where=np.arange(N) < 4),
+            X,
+            "verified",
+            "doing nothing would pass",
+        ),
         (np.ndarray.sort, np.sort(X), "verified", "doing nothing would pass"),
         (lambda x: np.abs(x, out=x), X, "verified", "before_each_call|restored before each call"),
     ],
