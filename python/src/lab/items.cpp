@@ -27,6 +27,10 @@ class Cases {
  public:
   Cases(nb::handle declared, const Names& axes)
       : benchmark_(read_benchmark(declared)), found_axes_(lab::set_axes(benchmark_, axes)) {
+    // The plug-in takes a row with no tag for one of TileOPs, and writes that one's default files.
+    for (lab::Config& config : benchmark_.configs) {
+      if (config.tag.empty()) config.tag = "untagged";
+    }
     if (!benchmark_.configs.empty()) cases_ = lab::select_cases({&benchmark_, 1}, {.tag = "all"});
   }
   Cases(const Cases&) = delete;

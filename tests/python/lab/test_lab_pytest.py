@@ -62,6 +62,12 @@ def test_each_case_is_a_test(flags, session, rows_in):
     assert len(rows_in()["doubling_n32", "sum"]["seconds"]) == 20
 
 
+def test_a_case_with_no_tag_leaves_no_file(session):
+    Path("test_it.py").write_text(BENCHMARKS.replace('"long"', '""'))
+    assert "1 passed" in session("-k", "n64")
+    assert not list(Path().glob("profile_run*"))
+
+
 def test_cases_implementations_and_axes_are_chosen_and_no_file_is_left(session):
     assert "1 passed" in session("-m", "long")
     assert "1 passed" in session("test_it.py::doubling_n32", "--lab-implementations=sum")
