@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/trim.hpp>
+#include <cmath>
+#include <random>
 #include <sstream>
 
 #include "core/fail.h"
@@ -39,6 +41,19 @@ void move_to(int processor) {
   sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
+/// Blocks of random sizes with random holes between them, which move later allocations for as long
+/// as they are held. A command's words and environment would otherwise give its arrays one
+/// alignment in all its processes, and that can be worth 5%.
+std::vector<std::unique_ptr<std::byte[]>> heap_padding() {
+  std::mt19937 random(std::random_device{}());
+  std::uniform_real_distribution<double> octaves(4, 17);
+  std::vector<std::unique_ptr<std::byte[]>> blocks(256);
+  for (auto& block : blocks)
+    block = std::make_unique_for_overwrite<std::byte[]>(std::lround(std::exp2(octaves(random))));
+  std::erase_if(blocks, [&](const auto& /*block*/) { return random() % 2 == 0; });
+  return blocks;
+}
+
 class TurnServer {
  public:
   TurnServer(std::span<const SelectedCase> cases, SweepOptions sweep)
@@ -59,6 +74,7 @@ class TurnServer {
   }
 
   Message handle(const Message& request, const Announce& announce) {
+    const auto padding = heap_padding();
     Message reply = request[0] == "open"   ? open(request, announce)
                     : request[0] == "turn" ? take_turn(request)
                                            : close();

@@ -120,3 +120,20 @@ lab.main()"""
     ends, works = json.loads(Path("changes.json").read_text())["ridgeline_comparison"]["cases"]
     assert (ends["verdict"], ends["failure"]) == ("newly fails", "exited with status 3")
     assert works["verdict"] == "unchanged"
+
+
+def test_the_arrays_of_each_compared_process_lie_elsewhere(python):
+    Path("script.py").write_text(
+        """import numpy as np
+from ridgeline import lab
+@lab.benchmark()
+def placed(case):
+    with open("offsets", "a") as offsets:
+        print(np.empty(1000).ctypes.data % 4096, file=offsets)
+    case.implementation("it", lambda: None)
+lab.main()"""
+    )
+    side = f"PYTHONHASHSEED=0 {sys.executable} script.py --iterations=1"
+    python("-m", "ridgeline", "compare", "--run", side, side, "--threshold=1000")
+    # Twenty draws from 256 places
+    assert len(set(Path("offsets").read_text().split())) >= 10
