@@ -14,7 +14,8 @@ namespace {
 constexpr double fresh_slack = 4;
 
 /// From the most changed down. The last is tried only if no other changes the answer.
-constexpr std::array<Variation, 4> variations = {{{true, Shrinking::floats},
+constexpr std::array<Variation, 5> variations = {{{true, Shrinking::floats, /*recounts=*/true},
+                                                  {true, Shrinking::floats},
                                                   {true, Shrinking::none},
                                                   {false, Shrinking::floats},
                                                   {true, Shrinking::anything}}};
@@ -54,11 +55,18 @@ void Problems::note_unvaried_operands() {
   if (first == nullptr || first->variation->shrinking == Shrinking::anything) return;
   for (std::size_t i = 0; i < contents_.operands.size(); ++i) {
     const Tensor& operand = contents_.operands[i];
-    if (contents_.uses[i].role != Role::input || operand.numel() < 2 || !is_constant(operand))
+    const auto& [name, role] = contents_.uses[i];
+    if (role != Role::input || operand.numel() < 2 ||
+        !have_same_bytes(operand, first->problem.operands()[i])) {
       continue;
+    }
     warnings_.push_back(
-        fmt::format("{} has one value throughout, so a kernel that does not read it would pass",
-                    contents_.uses[i].name));
+        is_constant(operand)
+            ? fmt::format(
+                  "{} has one value throughout, so a kernel that does not read it would pass", name)
+            : fmt::format(
+                  "{} is the same in all checks, so a kernel that remembers it would pass; {}",
+                  name, use_fresh_values));
   }
 }
 

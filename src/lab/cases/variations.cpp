@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <map>
 #include <numeric>
 #include <optional>
 #include <random>
@@ -106,6 +107,29 @@ void rotate(const Pair& pair, std::span<const std::int64_t> axes) {
   rotate({pair.source.slice(axis, -shift), pair.target.slice(axis, 0, shift)}, axes.subspan(1));
 }
 
+/// Whole slices are copied, so that each row stays one of the declared rows.
+void recount(const Tensor& tensor, std::int64_t axis) {
+  if (std::ranges::count(tensor.sizes(), tensor.size(axis)) > 1) return;  // It may be symmetric.
+  constexpr std::int64_t most_counted = 1 << 16;
+  const Tensor line = corner_of(tensor, 1, axis);
+  std::map<double, std::vector<std::int64_t>> places;
+  std::int64_t index = 0;
+  for_each_value(line.slice(axis, 0, most_counted),
+                 [&](double value) { places[value].push_back(index++); });
+  const auto [rarest, commonest] = std::ranges::minmax_element(
+      places, {}, [](const auto& entry) { return entry.second.size(); });
+  // Equal counts, as in a permutation or in balanced routing, are likely to be relied on.
+  std::int64_t surplus = 0;
+  for_each_value(line, [&, rare = rarest->first, common = commonest->first](double value) {
+    surplus += static_cast<int>(value == common) - static_cast<int>(value == rare);
+  });
+  if (surplus == 0) return;
+  const auto slice_at = [&](std::int64_t place) { return tensor.slice(axis, place, place + 1); };
+  const Tensor source = slice_at(rarest->second[0]);
+  for (std::size_t i = 1; i < commonest->second.size(); i += 4)
+    copy_elements({source, slice_at(commonest->second[i])});
+}
+
 /// Whether the first line along some axis sums to 1, or has a length of 1.
 bool is_normalised(const Tensor& tensor) {
   for (std::int64_t axis = 0; axis < tensor.dim(); ++axis) {
@@ -172,7 +196,11 @@ std::vector<Tensor> varied(const CaseContents& contents, Variation variation) {
   const std::vector<Pair> pairs = pairs_of(contents, contents.operands, copy);
   for (const Pair& pair : pairs) {
     // The copy starts from the source each time, since another operand may share its memory.
-    rotate(pair, variation.rotates ? axes_to_rotate(pair.source) : std::vector<std::int64_t>());
+    const auto axes = variation.rotates ? axes_to_rotate(pair.source) : std::vector<std::int64_t>();
+    rotate(pair, axes);
+    const DType dtype = pair.source.dtype();
+    if (variation.recounts && !axes.empty() && !is_floating_point(dtype) && dtype != DType::bool_)
+      recount(pair.target, axes[0]);
     if (const auto shrinker = shrinker_for(pair, pairs, variation.shrinking))
       shrinker->apply(pair.target);
   }

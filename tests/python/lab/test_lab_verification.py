@@ -107,6 +107,11 @@ def with_first_maximum():
     return lambda x: x / first(x)
 
 
+def with_first_counts():
+    counts = remembering(np.bincount)
+    return lambda x, labels: x[:9] / counts(labels)
+
+
 def exp_where_positive(x, y):
     np.exp(x, out=y, where=x > 0)
 
@@ -146,6 +151,10 @@ CHEATS = {
     ),
     "remembers a maximum": (
         lambda: returning(lambda x: x / x.max(), with_first_maximum(), X),
+        "may keep something of earlier calls",
+    ),
+    "remembers the counts of labels": (
+        lambda: returning(lambda x, i: x[:9] / np.bincount(i), with_first_counts(), X, LABELS),
         "may keep something of earlier calls",
     ),
     "reads the original": (lambda: returning(np.exp, lambda _: np.exp(X), X), "stays as it was"),
@@ -264,6 +273,15 @@ DOMAINS = {
     "sorted": ([np.sort(X), X], lambda a, _: (np.diff(a) >= 0).all()),
     "a permutation": ([ORDER], lambda p: len(set(p)) == N),
     "indices": ([X, LABELS], lambda _, i: set(i) == set(LABELS)),
+    "equal counts": (
+        [np.random.default_rng(0).permutation(80_000) % 8],
+        lambda i: set(np.bincount(i)) == {10_000},
+    ),
+    "a graph": ([np.sign(SQUARE + SQUARE.T).astype(int)], lambda a: (a == a.T).all()),
+    "distinct in each row": (
+        [np.argsort(normal(99, 16))[:, :12]],
+        lambda rows: all(len(set(row)) == 12 for row in rows),
+    ),
     "offsets": ([np.arange(0, N + 1, 64), X], lambda o, _: (o == np.arange(0, N + 1, 64)).all()),
     "probabilities": ([softmax(normal(16, 64))], lambda p: np.allclose(p.sum(1), 1)),
     "symmetric": ([SQUARE + SQUARE.T], lambda a: (a == a.T).all()),
@@ -308,6 +326,12 @@ HONEST = {
     "NaN": lambda: writing(nan_where_negative, nan_where_negative),
     "saved means": lambda: returning(
         lambda x, _: x - x.mean(1, keepdims=True), layer_norm_gradient, ROWS, ROWS.mean(1)
+    ),
+    "saved counts": lambda: returning(
+        lambda i, _: np.bincount(i)[i],
+        lambda _, counts: counts.copy(),
+        LABELS,
+        np.bincount(LABELS)[LABELS],
     ),
     "a stored answer": lambda: returning(lambda _: np.exp(X), np.exp, X),
     "half types": lambda: returning(
@@ -395,6 +419,12 @@ def test_an_answer_that_no_fresh_values_change_is_pointed_out(row_of):
 def test_an_operand_of_one_value_is_pointed_out(row_of):
     row = row_of(returning(np.multiply, lambda x, _: x.copy(), X, np.ones_like(X)))
     assert "x1 has one value throughout" in row["warnings"][0]
+
+
+def test_an_operand_that_the_lab_cannot_vary_is_pointed_out(row_of):
+    row = row_of(returning(np.take, np.take, X, np.array([5, 2, 7])))
+    assert row["status"] == "verified"
+    assert "x1 is the same in all checks" in row["warnings"][0]
 
 
 def packs_at_once(x, weight):
