@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <random>
+#include <valarray>
 
 #include "core/fail.h"
 #include "lab/cases/copies.h"
@@ -38,6 +39,13 @@ std::pair<Tensor, Tensor> in_one_type(const Result& actual, const Result& expect
           full({}, core::convert(dtype, b.item()), dtype)};
 }
 
+std::valarray<double> values_of(const Tensor& tensor) {
+  std::valarray<double> values(tensor.numel());
+  std::size_t index = 0;
+  for_each_value(tensor, [&](double value) { values[index++] = value; });
+  return values;
+}
+
 bool is_number(const Result& result) { return result.is_number; }
 
 /// What the wrong elements have in common, if anything.
@@ -55,8 +63,7 @@ std::string likely_cause(const Tensor& actual, const Tensor& expected, Tolerance
     const double error = std::abs(got - right) / std::max(std::abs(right), 1e4 * allowed.absolute);
     worst = std::isnan(error) ? INFINITY : std::max(worst, error);
   });
-  if (are_poison)
-    return "; it leaves these unwritten, reads them first, or has not finished when it returns";
+  if (are_poison) return std::string(unwritten_elements);
   if (are_zeros && actual.numel() > 1) return "; all of these are zeros, so it may skip them";
   if (!is_floating_point(precision) || worst > 0.02) return "";
   return std::string(small_errors);
@@ -241,35 +248,34 @@ void Problem::allow_for_rounding(std::size_t result) const {
 /// steps add up when they are repeated. Mere rounding, as in normalising what is normalised, does
 /// not.
 std::optional<std::string> Problem::omitted_update(std::size_t result, const Tensor& actual) const {
-  const std::vector<Tensor> before = contents_.written(operands_);
-  if (contents_.tolerance || result >= before.size() || !have_same_bytes(actual, before[result]) ||
-      overlaps_any(before[result], contents_.separate_outputs(operands_))) {
+  const std::vector<Tensor> written = contents_.written(operands_);
+  if (contents_.tolerance || result >= written.size() ||
+      overlaps_any(written[result], contents_.separate_outputs(operands_))) {
     return {};
   }
+  const auto moves_to = [start = values_of(sample_of(written[result]))](const Tensor& end) {
+    return std::valarray<double>(values_of(sample_of(end)) - start);
+  };
+  const auto count = [](const std::valarray<bool>& flags) {
+    return std::ranges::count(flags, true);
+  };
+  const std::valarray<double> step = moves_to(expected_[result].result.tensor);
+  // Rounding, at random too, lets an honest kernel follow far more than a tenth of the steps.
+  if (10 * count(moves_to(actual) * step > 0.0) >= count(std::abs(step) > 0.0)) return {};
+
   constexpr int steps = 8;
   const std::vector<Tensor> repeated = copy_operands(operands_, 1, margin_bytes).copies[0];
   try {
-    for (int step = 0; step < steps; ++step) contents_.reference(repeated);
+    for (int i = 0; i < steps; ++i) contents_.reference(repeated);
   } catch (const std::exception&) {
     return {};  // It cannot be repeated.
   }
-  // These two are laid out alike.
-  const Tensor& once = expected_[result].result.tensor;
-  const Tensor often = contents_.written(repeated)[result];
-  std::int64_t moving = 0;
-  for_each_difference(actual, once, exact, [&](std::int64_t /*index*/, auto* start, auto* next) {
-    const auto* const last =
-        static_cast<std::byte*>(often.data()) + (next - static_cast<std::byte*>(once.data()));
-    const auto distance = [&](const std::byte* to) {
-      return core::load(once.dtype(), to).to_double() - core::load(once.dtype(), start).to_double();
-    };
-    moving += distance(last) / distance(next) > 0.75 * steps;
-  });
-  if (moving < std::max<std::int64_t>(8, once.numel() / 100)) return {};
-  return fmt::format(
-      "it is left as it was, and the reference moves {} of its {} elements further at each call; "
-      "one step is within the tolerance, but the update is missing",
-      moving, once.numel());
+  const std::valarray<double> way = moves_to(contents_.written(repeated)[result]);
+  const auto moving = count(way * step > steps / 2.0 * step * step);
+  if (moving < std::max<std::int64_t>(8, step.size() / 100)) return {};
+  return "the reference moves it further at each call, and this leaves it as it was or moves it "
+         "the "
+         "other way; one step is within the tolerance, but the update is missing";
 }
 
 std::optional<std::string> Problem::fault_in(std::size_t result, const Result& actual) const {

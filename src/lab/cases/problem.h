@@ -15,9 +15,13 @@ using detail::Returned;
 /// The operands that the call writes, then whatever else it has returned.
 Returned results_of(const CaseContents& contents, Tensors operands, Returned returned);
 
-/// How `fault_in` ends the message for results that are nearly right.
+/// How `fault_in` ends its message for results that are nearly right, and for those that hold
+/// poison.
 inline constexpr std::string_view small_errors =
-    "; the errors are small, as from less precise arithmetic or a small term that is wrong";
+    "; the errors are small, as from less precise arithmetic, here or in the reference, or a small "
+    "term that is wrong";
+inline constexpr std::string_view unwritten_elements =
+    "; it leaves these unwritten, reads them first, or has not finished when it returns";
 
 /// All its tensors, and the results given to it, are on the CPU.
 class Problem {

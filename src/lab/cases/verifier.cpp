@@ -232,8 +232,9 @@ Returned Verifier::first_call_on_declared(Subject& subject, Bound& bound,
   } catch (const Misconduct&) {
     throw;
   } catch (const std::exception& error) {
-    // The first call may have passed by the wider tolerance alone.
-    if (std::string_view(error.what()).ends_with(small_errors)) throw;
+    // The first call may have passed by the wider tolerance alone, or by the other poison.
+    const std::string_view fault = error.what();
+    if (fault.ends_with(small_errors) || fault.ends_with(unwritten_elements)) throw;
     if (!subject.implementation->is_prepared) {
       fail<RuntimeError>(
           "{}; its first call, on other values, was right, so it may keep something of earlier "

@@ -65,6 +65,11 @@ def descend(weights, gradient):
     weights -= 1e-3 * gradient
 
 
+def descend_at_random(weights, gradient):
+    bits = (weights.float() - 1e-3 * gradient.float()).view(torch.int32)
+    weights.copy_(((bits + torch.randint_like(bits, 1 << 16)) >> 16 << 16).view(torch.float32))
+
+
 def normalise(x):
     x /= np.linalg.norm(x, axis=1, keepdims=True)
 
@@ -193,6 +198,10 @@ CHEATS = {
         lambda: updating(
             descend, lambda *_: None, *torch.tensor(np.stack([1 + X / 50, 3 * X])).bfloat16()
         ),
+        "the update is missing",
+    ),
+    "steps the wrong way": (
+        lambda: updating(descend, lambda w, g: descend(w, -g), X, X[::-1] / 2000),
         "the update is missing",
     ),
     "gives zeros": (
@@ -346,6 +355,9 @@ HONEST = {
     ),
     "a small step": lambda: updating(
         descend, lambda w, g: np.subtract(w, g / 1e3, out=w), X, X[::-1] / 2000
+    ),
+    "a step that is rounded at random": lambda: updating(
+        descend, descend_at_random, *torch.tensor(np.stack([1 + X / 50, 3 * X])).bfloat16()
     ),
     "rows that need no normalising": lambda: updating(
         normalise,
