@@ -192,7 +192,14 @@ Timer Contest::timer_for(Contender& contender) {
   detail::Rotation& rotation = workspaces_.back()->rotation();
   const auto time_block = [this, &contender, &rotation](std::int64_t count) {
     return on_behalf_of(contender, while_timed, [&] {
-      return time_calls(contents_, contender.bound.loop, rotation, count, options_.clock);
+      try {
+        return time_calls(contents_, contender.bound.loop, rotation, count, options_.clock);
+      } catch (const std::exception& error) {
+        if (contents_.before_each_call || updated_names(contents_).empty()) throw;
+        fail<RuntimeError>(
+            "{}; if it cannot take what its last call left in {}, restore that in before_each_call",
+            error.what(), updated_names(contents_));
+      }
     });
   };
   if (!contender.bound.loop) {

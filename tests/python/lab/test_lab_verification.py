@@ -487,6 +487,15 @@ def test_an_update_with_no_lasting_effect_is_pointed_out(update, values, status,
     assert any(part in " ".join([row["message"], *row["warnings"]]) for part in remark.split("|"))
 
 
+def test_an_update_that_cannot_be_repeated_is_told_how_to_restore_its_operand(row_of):
+    def logarithm(x):
+        with np.errstate(all="raise"):
+            np.log(x, out=x)
+
+    row = row_of(updating(logarithm, logarithm, POSITIVE))
+    assert "left in state, restore that in before_each_call" in row["message"]
+
+
 def test_a_tolerance_that_passes_zeros_is_pointed_out(row_of):
     row = row_of(returning(softmax, np.zeros_like, normal(N), atol=0.1))
     assert "zeros would pass" in row["warnings"][0]
