@@ -57,12 +57,13 @@ double PairedRun::elapsed() const {
 
 void PairedRun::run(const Observer& starting) {
   for (std::vector<std::string> open = cases_; !open.empty(); open = open_cases()) {
-    if (std::cmp_greater_equal(pairs_, pairs_to_finish) && !options_.time_limit &&
-        elapsed() > default_seconds)
-      return;
+    is_time_up_ = std::cmp_greater_equal(pairs_, pairs_to_finish) && !options_.time_limit &&
+                  elapsed() > default_seconds;
+    if (is_time_up_) return;
     if (pairs_ > 0) start_pair();
     for (std::size_t i = 0; i < open.size(); ++i) {
-      if (elapsed() > options_.time_limit.value_or(INFINITY)) return;
+      is_time_up_ = elapsed() > options_.time_limit.value_or(INFINITY);
+      if (is_time_up_) return;
       starting(pairs_ + 1, i + 1, open.size(), open[i]);
       measure(open[i]);
     }
@@ -161,7 +162,7 @@ Comparison PairedRun::comparison(const Results& old_run, const Results& new_run)
     change.record(shift, verdict);
     still_open += static_cast<int>(verdict == Verdict::unchanged && !is_final);
   }
-  if (still_open > 0) {
+  if (still_open > 0 && is_time_up_) {
     result.warnings.push_back(
         fmt::format("the time was up before {} unchanged {} ruled out a change of {:.3g}%; raise "
                     "--time-limit to see more",

@@ -57,6 +57,7 @@ class PairedRun {
   std::map<std::string, Shifts> shifts_;  ///< of each case that has been measured
   std::size_t compared_rows_ = 1;         ///< in the first pair
   int pairs_ = 0;
+  bool is_time_up_ = false;
 };
 
 }  // namespace ridgeline::lab

@@ -25,6 +25,8 @@ namespace ridgeline::lab {
 namespace {
 
 constexpr const char* protocol_version = "1";
+/// A short --timeout is meant for the cases, and importing a large library takes longer.
+constexpr double least_seconds_to_start = 60;
 constexpr std::array formats = {Format::json, Format::csv, Format::markdown, Format::html};
 
 /// Processors differ in speed from moment to moment, so both sides of a round use the same one.
@@ -161,7 +163,7 @@ void Side::restart() {
 void Side::await_greeting() {
   if (!process_) restart();
   if (std::exchange(has_greeted_, true)) return;
-  const Reply reply = process_->receive(std::max(timeout_, Isolation().timeout));
+  const Reply reply = process_->receive(std::max(timeout_, least_seconds_to_start));
   if (reply.death && !names_.empty()) {
     fail<RuntimeError>("\"{}\" {} as it started again{}", printable(command_), *reply.death,
                        quoted(process_->last_errors()));
@@ -169,8 +171,10 @@ void Side::await_greeting() {
   if (reply.death) {
     fail<ValueError>(
         "\"{}\" {} before it offered any case; it must run a lab program's bench, from a "
-        "Ridgeline that has compare --run{}",
-        printable(command_), *reply.death, quoted(process_->last_errors()));
+        "Ridgeline that has compare --run{}{}",
+        printable(command_), *reply.death,
+        reply.death->starts_with(timed_out) ? ", and start within --timeout" : "",
+        quoted(process_->last_errors()));
   }
   if (reply.message.at(0) != protocol_version) {
     fail<ValueError>("\"{}\" is from a Ridgeline that compares in another way: use its own compare",
