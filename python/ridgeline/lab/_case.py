@@ -55,6 +55,7 @@ class Case:
             self._declared.tolerance = (float(rtol or 0), float(atol or 0))
         given, read = self._giver(array), ResultReader(self._key_orders)
         self._declared.reference = lambda operands: read([function(*given(operands))])
+        self._declared.unread_types = lambda: " and ".join(sorted(read.unread_types))
 
     def checker(
         self, function: Callable[[list[Any], list[Any]], object], *, array: ArrayName | None = None

@@ -40,6 +40,8 @@ class DeclaredCase:
     operands: list[Operand] = field(default_factory=list)
     implementations: list[Implementation] = field(default_factory=list)
     reference: Callable[[list[Tensor]], list[Result]] | None = None
+    unread_types: Callable[[], str] = str
+    """Names the types that the reference has returned and that cannot be compared."""
     tolerance: tuple[float, float] | None = None
     checker: Callable[[list[Tensor], list[Tensor]], object] | None = None
     fresh_values: Callable[[list[Tensor]], object] | None = None

@@ -1,9 +1,11 @@
 """Finding the results in what a case's function has returned."""
 
+import dataclasses
 import numbers
 import sys
 import time
 from collections.abc import Callable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
 from ridgeline import _lab
@@ -26,6 +28,7 @@ class ResultReader:
         self._orders = orders
         self._handovers: list[float] = []
         self._foreign_types: set[type] = set()
+        self.unread_types: set[str] = set()
 
     def __call__(self, box: list[object]) -> list[Result]:
         """The arrays and numbers in what was returned, which is taken out of `box`."""
@@ -84,3 +87,10 @@ class ResultReader:
             yield value.__array__()  # Such as a reduction's NumPy scalar
         elif isinstance(value, numbers.Real):
             yield value if isinstance(value, int) else float(value)
+        elif dataclasses.is_dataclass(value):
+            fields = dataclasses.fields(value)
+            yield from self._leaves({it.name: getattr(value, it.name, None) for it in fields})
+        elif isinstance(value, SimpleNamespace):
+            yield from self._leaves(vars(value))
+        elif value is not None:
+            self.unread_types.add(type(value).__name__)

@@ -123,6 +123,9 @@ void read_case(nb::handle declared, lab::Case& into) {
   }
   if (const nb::object reference = declared.attr("reference"); !reference.is_none()) {
     contents.reference = once_of(reference);
+    contents.unread_types = [types = nb::object(declared.attr("unread_types"))] {
+      return nb::cast<std::string>(types());
+    };
   }
   if (const auto bounds = field<std::optional<std::pair<double, double>>>(declared, "tolerance")) {
     contents.tolerance = lab::Tolerance{bounds->first, bounds->second};

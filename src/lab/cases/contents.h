@@ -34,6 +34,8 @@ struct detail::CaseContents {
   std::vector<Implementation> implementations{};
   Once reference{};
   std::optional<Tolerance> tolerance{};
+  /// The types that the reference has returned and that cannot be compared, if there are any.
+  std::function<std::string()> unread_types = [] { return std::string(); };
   std::function<void(Tensors, Tensors)> checker{};
   std::function<void(Tensors)> fresh_values{};
   std::function<void(Tensors)> before_each_call{};

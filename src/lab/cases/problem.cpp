@@ -86,7 +86,7 @@ Problem::Problem(const CaseContents& contents, std::vector<Tensor> operands, dou
     : contents_(contents), operands_(std::move(operands)), slack_(slack) {
   if (!contents.reference) return;
   Returned results = run_reference(operands_, Poison::nan);
-  if (results.empty()) fail<ValueError>("it returns nothing, and no operand is written");
+  if (results.empty()) fail<ValueError>("it returns no array or number, and no operand is written");
   const std::size_t written = contents.written(operands_).size();
   for (std::size_t i = 0; i < results.size(); ++i) {
     // A reference may give the same memory again at its next call.

@@ -252,6 +252,11 @@ Subject Verifier::verify(const Implementation& implementation) {
   Subject subject{.implementation = &implementation,
                   .is_verified = contents_.is_checked(),
                   .warnings = problems_.warnings()};
+  if (const std::string types = contents_.unread_types(); !types.empty()) {
+    subject.is_verified = false;
+    subject.warnings.push_back(fmt::format(
+        "what the reference returns as {} is not compared; return arrays and numbers", types));
+  }
   const FreshProblem* fresh = problems_.fresh(0);
   if (const auto death = supervision_.death_by_fresh_values(implementation.name)) {
     if (contents_.fresh_values) throw RuntimeError(*death);

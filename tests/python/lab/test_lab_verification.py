@@ -1,10 +1,12 @@
 """Kernels that cheat, each of which must fail, and honest ones with narrow domains."""
 
 import concurrent.futures
+import dataclasses
 import functools
 import itertools
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -125,6 +127,7 @@ def nan_where_negative(x, y):
     y[:] = np.where(x > 0, np.exp(x), np.nan)
 
 
+Box = dataclasses.make_dataclass("Box", ["y"])
 X = normal(N)
 LABELS = np.random.default_rng(0).integers(0, 9, N)
 CHEATS = {
@@ -228,6 +231,10 @@ CHEATS = {
         lambda: returning(lambda x: {"a": x, "b": -x}, lambda x: {"b": x, "a": -x}, X),
         "wrong result 0",
     ),
+    "has a wrong field": (
+        lambda: returning(lambda x: (-x, Box(x + 1)), lambda x: (-x, Box(x + 2)), X),
+        "wrong result 1",
+    ),
     "has a wrong long integer": (
         lambda: returning(lambda x: (2**63, 2**70), lambda x: (2**63, 2**70 + 1), X),
         "got 1, expected 0",
@@ -330,6 +337,7 @@ HONEST = {
     "a Python float": lambda: returning(lambda x: x.sum(dtype="f8").item(), np.sum, POSITIVE),
     "a count": lambda: returning(lambda x: (x > 0).sum(), lambda x: int((x > 0).sum()), X),
     "a dict": lambda: returning(lambda x: {"a": x, "b": -x}, lambda x: {"b": -x, "a": x}, X),
+    "a record": lambda: returning(lambda x: Box(-x), lambda x: SimpleNamespace(y=-x), X),
     "a hash": lambda: returning(lambda x: np.uint64(2**64 - 3), lambda x: 2**64 - 3, X),
     "a status code": lambda: writing(lambda x, y: (np.exp(x, out=y), 0)[1]),
     "NaN": lambda: writing(nan_where_negative, nan_where_negative),
@@ -407,6 +415,12 @@ def test_a_checker_that_holds_its_answer_is_pointed_out(row_of):
     row = row_of(declare)
     assert row["status"] == "verified"
     assert "the checker does not follow its operands" in row["warnings"][0]
+
+
+def test_a_result_that_cannot_be_compared_leaves_the_row_unverified(row_of):
+    row = row_of(returning(lambda x: (-x, {1, 2}), lambda x: (-x, set()), X))
+    assert row["status"] == "unverified"
+    assert "returns as set is not compared" in row["warnings"][0]
 
 
 def test_a_lazy_result_is_read_within_the_time(row_of):
