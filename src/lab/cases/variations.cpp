@@ -107,27 +107,39 @@ void rotate(const Pair& pair, std::span<const std::int64_t> axes) {
   rotate({pair.source.slice(axis, -shift), pair.target.slice(axis, 0, shift)}, axes.subspan(1));
 }
 
-/// Whole slices are copied, so that each row stays one of the declared rows.
-void recount(const Tensor& tensor, std::int64_t axis) {
-  if (std::ranges::count(tensor.sizes(), tensor.size(axis)) > 1) return;  // It may be symmetric.
+/// For a vector of integers along `axis`.
+void recount(const Tensor& labels, std::int64_t axis) {
   constexpr std::int64_t most_counted = 1 << 16;
-  const Tensor line = corner_of(tensor, 1, axis);
-  std::map<double, std::vector<std::int64_t>> places;
-  std::int64_t index = 0;
-  for_each_value(line.slice(axis, 0, most_counted),
-                 [&](double value) { places[value].push_back(index++); });
+  std::map<double, std::vector<std::byte*>> places;
+  const Tensor start = labels.slice(axis, 0, most_counted);
+  for_each_pair(start, start, [&](std::byte* element, std::byte* /*same*/) {
+    places[core::load(labels.dtype(), element).to_double()].push_back(element);
+  });
   const auto [rarest, commonest] = std::ranges::minmax_element(
       places, {}, [](const auto& entry) { return entry.second.size(); });
-  // Equal counts, as in a permutation or in balanced routing, are likely to be relied on.
   std::int64_t surplus = 0;
-  for_each_value(line, [&, rare = rarest->first, common = commonest->first](double value) {
+  for_each_value(labels, [&, rare = rarest->first, common = commonest->first](double value) {
     surplus += static_cast<int>(value == common) - static_cast<int>(value == rare);
   });
-  if (surplus == 0) return;
-  const auto slice_at = [&](std::int64_t place) { return tensor.slice(axis, place, place + 1); };
-  const Tensor source = slice_at(rarest->second[0]);
-  for (std::size_t i = 1; i < commonest->second.size(); i += 4)
-    copy_elements({source, slice_at(commonest->second[i])});
+  // The two counts stay within their range. So equal ones, as in a permutation or in balanced
+  // routing, stay equal, and a bucket of the largest size still holds each.
+  const std::int64_t moved =
+      std::clamp<std::int64_t>((surplus + 1) / 2, 0, std::ssize(commonest->second) / 2);
+  for (std::byte* const element : std::span(commonest->second).first(moved))
+    std::memcpy(element, rarest->second[0], itemsize(labels.dtype()));
+}
+
+/// The rows of a matrix may have rules of their own. Fewer integers in another operand may be this
+/// one's counts, or the offsets of its buckets.
+bool can_recount(const Pair& pair, std::int64_t axis, std::span<const Pair> all) {
+  const auto has_integers = [](const Pair& one) {
+    return !is_floating_point(one.source.dtype()) && one.source.dtype() != DType::bool_;
+  };
+  const std::int64_t count = pair.source.numel();
+  return has_integers(pair) && pair.source.size(axis) == count &&
+         std::ranges::none_of(all, [&](const Pair& other) {
+           return has_integers(other) && other.source.numel() < count;
+         });
 }
 
 /// Whether the first line along some axis sums to 1, or has a length of 1.
@@ -198,8 +210,7 @@ std::vector<Tensor> varied(const CaseContents& contents, Variation variation) {
     // The copy starts from the source each time, since another operand may share its memory.
     const auto axes = variation.rotates ? axes_to_rotate(pair.source) : std::vector<std::int64_t>();
     rotate(pair, axes);
-    const DType dtype = pair.source.dtype();
-    if (variation.recounts && !axes.empty() && !is_floating_point(dtype) && dtype != DType::bool_)
+    if (variation.recounts && !axes.empty() && can_recount(pair, axes[0], pairs))
       recount(pair.target, axes[0]);
     if (const auto shrinker = shrinker_for(pair, pairs, variation.shrinking))
       shrinker->apply(pair.target);

@@ -25,8 +25,8 @@ struct Variation {
   /// So a row keeps its sum, and stays beside whatever another operand holds for it.
   bool rotates = false;
   Shrinking shrinking = Shrinking::none;
-  /// Among integers that occur unequally often, such as labels, the commonest gives way to another
-  /// in some of its places. That changes their histogram and their sorted order.
+  /// In a vector of integers that occur unequally often, such as labels, the commonest gives way to
+  /// another in some of its places. That changes their histogram and their sorted order.
   bool recounts = false;
 };
 

@@ -293,6 +293,11 @@ DOMAINS = {
         [np.random.default_rng(0).permutation(80_000) % 8],
         lambda i: set(np.bincount(i)) == {10_000},
     ),
+    "a capacity": ([LABELS], lambda i: np.bincount(i).max() <= np.bincount(LABELS).max()),
+    "buckets": (
+        [LABELS, np.bincount(LABELS).cumsum()],
+        lambda i, ends: (np.bincount(i).cumsum() == ends).all(),
+    ),
     "a graph": ([np.sign(SQUARE + SQUARE.T).astype(int)], lambda a: (a == a.T).all()),
     "distinct in each row": (
         [np.argsort(normal(99, 16))[:, :12]],
