@@ -99,12 +99,12 @@ const FreshProblem* Problems::fresh(std::size_t index) {
   return index < fresh_.size() ? &fresh_[index] : nullptr;
 }
 
-const Problem* Problems::slightly_varied(Shrinking shrinking) {
-  if (!slightly_varied_.contains(shrinking)) {
+const Problem* Problems::slightly_varied(Variation variation) {
+  if (!slightly_varied_.contains(variation)) {
     slightly_varied_.emplace(
-        shrinking, problem_for([&] { return lab::slightly_varied(contents_, shrinking, 0); }));
+        variation, problem_for([&] { return lab::slightly_varied(contents_, variation, 0); }));
   }
-  const std::optional<Problem>& problem = slightly_varied_.at(shrinking);
+  const std::optional<Problem>& problem = slightly_varied_.at(variation);
   return problem ? &*problem : nullptr;
 }
 

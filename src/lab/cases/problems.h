@@ -31,7 +31,7 @@ class Problems {
   /// The nth set of fresh values, from the most changed down, or null.
   const FreshProblem* fresh(std::size_t index);
   /// Null if so small a change leaves the answer as it is.
-  const Problem* slightly_varied(Shrinking shrinking);
+  const Problem* slightly_varied(Variation variation);
 
   /// What these values cannot show of any implementation.
   const std::vector<std::string>& warnings() const { return warnings_; }
@@ -45,7 +45,7 @@ class Problems {
   Problem declared_;
   std::deque<FreshProblem> fresh_;
   std::size_t variations_tried_ = 0;
-  std::map<Shrinking, std::optional<Problem>> slightly_varied_;
+  std::map<Variation, std::optional<Problem>> slightly_varied_;
   std::vector<std::string> warnings_;
 };
 

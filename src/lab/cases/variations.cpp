@@ -107,8 +107,8 @@ void rotate(const Pair& pair, std::span<const std::int64_t> axes) {
   rotate({pair.source.slice(axis, -shift), pair.target.slice(axis, 0, shift)}, axes.subspan(1));
 }
 
-/// For a vector of integers along `axis`.
-void recount(const Tensor& labels, std::int64_t axis) {
+/// Changes up to `most` inner elements of a vector of integers along `axis`.
+void recount(const Tensor& labels, std::int64_t axis, std::int64_t most) {
   constexpr std::int64_t most_counted = 1 << 16;
   std::map<double, std::vector<std::byte*>> places;
   const Tensor start = labels.slice(axis, 0, most_counted);
@@ -123,9 +123,10 @@ void recount(const Tensor& labels, std::int64_t axis) {
   });
   // The two counts stay within their range. So equal ones, as in a permutation or in balanced
   // routing, stay equal, and a bucket of the largest size still holds each.
-  const std::int64_t moved =
-      std::clamp<std::int64_t>((surplus + 1) / 2, 0, std::ssize(commonest->second) / 2);
-  for (std::byte* const element : std::span(commonest->second).first(moved))
+  const std::int64_t moved = std::clamp<std::int64_t>(
+      (surplus + 1) / 2, 0, std::min(most, std::ssize(commonest->second) / 2));
+  for (std::byte* const element :
+       std::span(commonest->second).subspan(commonest->second.size() / 2, moved))
     std::memcpy(element, rarest->second[0], itemsize(labels.dtype()));
 }
 
@@ -211,20 +212,20 @@ std::vector<Tensor> varied(const CaseContents& contents, Variation variation) {
     const auto axes = variation.rotates ? axes_to_rotate(pair.source) : std::vector<std::int64_t>();
     rotate(pair, axes);
     if (variation.recounts && !axes.empty() && can_recount(pair, axes[0], pairs))
-      recount(pair.target, axes[0]);
+      recount(pair.target, axes[0], /*most=*/pair.target.numel());
     if (const auto shrinker = shrinker_for(pair, pairs, variation.shrinking))
       shrinker->apply(pair.target);
   }
   return copy;
 }
 
-std::vector<Tensor> slightly_varied(const CaseContents& contents, Shrinking shrinking, int serial) {
+std::vector<Tensor> slightly_varied(const CaseContents& contents, Variation variation, int serial) {
   std::vector<Tensor> copy = host_copy(contents.operands);
   const std::vector<Pair> pairs = pairs_of(contents, contents.operands, copy);
   for (const Pair& pair : pairs) {
     const std::vector<std::int64_t> axes = axes_to_rotate(pair.source);
     if (axes.empty()) continue;
-    const std::optional<Shrinker> shrinker = shrinker_for(pair, pairs, shrinking);
+    const std::optional<Shrinker> shrinker = shrinker_for(pair, pairs, variation.shrinking);
     // The window leaves out the first quarter of the axis and its end.
     const std::int64_t size = pair.source.size(axes[0]);
     const std::int64_t length = std::clamp<std::int64_t>(size / 8, 3, 15);
@@ -238,6 +239,8 @@ std::vector<Tensor> slightly_varied(const CaseContents& contents, Shrinking shri
       rotate({before.slice(axis, begin, begin + length), window}, {&axis, 1});
       if (shrinker) shrinker->apply(window);
     }
+    if (variation.recounts && can_recount(pair, axes[0], pairs))
+      recount(pair.target, axes[0], /*most=*/1);
   }
   return copy;
 }

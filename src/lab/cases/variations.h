@@ -4,6 +4,7 @@
 // signs, zeros, whole numbers, order, symmetry, triangles, and rows that sum to 1.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <vector>
 
@@ -28,6 +29,8 @@ struct Variation {
   /// In a vector of integers that occur unequally often, such as labels, the commonest gives way to
   /// another in some of its places. That changes their histogram and their sorted order.
   bool recounts = false;
+
+  friend auto operator<=>(Variation, Variation) = default;
 };
 
 /// Whether all elements are equal, so that no variation within their range exists.
@@ -39,7 +42,7 @@ std::vector<Tensor> varied(const CaseContents& contents, Variation variation);
 
 /// The same in a few inner elements, or rows, and each `serial` chooses others. A kernel that
 /// recognises its input by a sample takes this for the declared one.
-std::vector<Tensor> slightly_varied(const CaseContents& contents, Shrinking shrinking, int serial);
+std::vector<Tensor> slightly_varied(const CaseContents& contents, Variation variation, int serial);
 
 /// Each float moves by up to two units in the last place, as rounding would move it.
 std::vector<Tensor> rounded_otherwise(const CaseContents& contents, Tensors operands, int seed);

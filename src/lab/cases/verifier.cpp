@@ -298,7 +298,7 @@ void Verifier::verify_again(const Subject& subject, const Bound& bound, const Wo
   const bool is_even = serial % 2 == 0;
   const Problem* fresh = subject.fresh != nullptr ? &subject.fresh->problem : nullptr;
   if (is_even && subject.takes_rearranged_values()) {
-    if (const Problem* slight = problems_.slightly_varied(subject.fresh->variation->shrinking))
+    if (const Problem* slight = problems_.slightly_varied(*subject.fresh->variation))
       fresh = slight;
   }
   call_on_declared(subject, bound, workspace, is_even ? Poison::large : Poison::nan);

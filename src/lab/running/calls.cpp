@@ -58,10 +58,10 @@ double ValueTimer::time_on(Tensors values) const {
   return std::max(time_loop(clock_, 1, 1, loop_, [] {}), 1e-9);
 }
 
-std::optional<double> ValueTimer::gain_from_repeating(Shrinking shrinking) const {
+std::optional<double> ValueTimer::gain_from_repeating(Variation variation) const {
   const auto time_pair = [&](int pair) {
-    const double when_new = time_on(slightly_varied(contents_, shrinking, 1 + pair));
-    return std::pair(when_new, time_on(slightly_varied(contents_, shrinking, 1 + pair)));
+    const double when_new = time_on(slightly_varied(contents_, variation, 1 + pair));
+    return std::pair(when_new, time_on(slightly_varied(contents_, variation, 1 + pair)));
   };
   const std::optional<double> ratio = steady_ratio(time_pair, /*factor=*/2, /*seconds=*/1e-6);
   workspace_.load(contents_.operands);

@@ -25,7 +25,7 @@ class ValueTimer {
 
   /// How many times longer a call takes on new values than on the same ones again, if that is so
   /// much, and so regular, that it must be keeping its answers.
-  std::optional<double> gain_from_repeating(Shrinking shrinking) const;
+  std::optional<double> gain_from_repeating(Variation variation) const;
 
   /// What the timed calls have made of the updated operands, if that matters.
   struct Wear {

@@ -294,7 +294,7 @@ void Contest::check_memory(Contender& contender) {
   std::optional<double> gain;
   try {
     const Supervision::Scope scope(supervision_, contender.subject.implementation->name, true);
-    gain = timer.gain_from_repeating(contender.subject.fresh->variation->shrinking);
+    gain = timer.gain_from_repeating(*contender.subject.fresh->variation);
   } catch (const std::exception&) {
     workspace.load(verifier_->contents().operands);  // It refuses those values, which is no fault.
   }

@@ -153,6 +153,10 @@ CHEATS = {
         lambda: returning(np.sort, remembering(np.sort, lambda x: x[:8].tobytes()), X),
         "stays as it was",
     ),
+    "remembers a histogram by a sample": (
+        lambda: returning(np.bincount, remembering(np.bincount, lambda x: x[:8].tobytes()), LABELS),
+        "stays as it was",
+    ),
     "remembers by one operand": (
         lambda: returning(np.add, remembering(np.add, lambda a, _: a.tobytes()), X, X * X),
         "may keep something of earlier calls",
