@@ -274,8 +274,7 @@ std::optional<std::string> Problem::omitted_update(std::size_t result, const Ten
   const auto moving = count(way * step > steps / 2.0 * step * step);
   if (moving < std::max<std::int64_t>(8, step.size() / 100)) return {};
   return "the reference moves it further at each call, and this leaves it as it was or moves it "
-         "the "
-         "other way; one step is within the tolerance, but the update is missing";
+         "the other way; one step is within the tolerance, but the update is missing";
 }
 
 std::optional<std::string> Problem::fault_in(std::size_t result, const Result& actual) const {
