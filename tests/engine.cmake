@@ -14,6 +14,7 @@ ridgeline_test(engine
     backend/cpu/assembly_test.cpp
     backend/cpu/bands_test.cpp
     backend/cpu/loop_plan_test.cpp
+    backend/cpu/permutation_test.cpp
     frontend/builder_test.cpp
     frontend/torchscript/compile_test.cpp
     ir/print_test.cpp

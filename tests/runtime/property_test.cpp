@@ -223,9 +223,9 @@ TEST(EveryShortRow, IsPackedFromEveryDistance) {
   EXPECT_GE(packed, 30);
 }
 
-TEST(EveryTranspose, StreamsStraightToItsOutputFromEveryAlignment) {
+TEST(EveryTranspose, StreamsToItsOutputFromEveryAlignment) {
   for (const DType dtype : one_of_each_size) {
-    const Kernel kernel = planned_for(operator_kernel("copy_"), {64, 32 << 10, 64 << 10, 0});
+    const Kernel kernel = planned_for(operator_kernel("copy_"), {64, 16 << 10, 32 << 10, 0});
     for (const int slack : {0, 1, 8, 16, 56}) {
       const auto make = [&](Random& random) {
         return Inputs{{strided({70, 320}, {320, 1}, dtype, random, slack),
@@ -233,7 +233,8 @@ TEST(EveryTranspose, StreamsStraightToItsOutputFromEveryAlignment) {
       };
       Random random(0);
       const cpu::LoopPlan loops = cpu_plans(kernel, make(random).arguments()).loops.at(0);
-      ASSERT_TRUE(loops.nests.size() == 1 && loops.nests[0].code.streaming);
+      ASSERT_TRUE(loops.shortcut && loops.shortcut->code.streaming);
+      ASSERT_TRUE(loops.nests.back().code.streaming);
       ASSERT_TRUE(matches_reference(kernel, slack, make));
     }
   }

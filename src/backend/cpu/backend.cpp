@@ -5,6 +5,7 @@
 #include "backend/transfer.h"
 #include "core/match.h"
 #include "ir/print.h"
+#include "ir/queries.h"
 #include "ridgeline/detail/lazy.h"
 #include "ridgeline/threads.h"
 
@@ -29,15 +30,16 @@ void describe_nest(const Nest& nest, const LoopPlan& plan, Explanation& out) {
     };
     return fmt::format("{} {} to {}", verb, name_of(nest.places[1]), name_of(nest.places[0]));
   };
+  const bool computes =
+      nest.places[0].operand == 0 || nest.places.size() != 2 || ir::cost(code.body) > 0;
   const std::string action = core::match(
-      code.kind,
-      [&](nest::Pointwise) { return nest.places[0].operand == 0 ? "compute" : moves("copy"); },
+      code.kind, [&](nest::Pointwise) { return computes ? "compute" : moves("copy"); },
       [](nest::ReduceRows) { return std::string("reduce each row"); },
       [](nest::ReduceColumns) { return std::string("reduce each column"); },
       [](nest::ScanColumns) { return std::string("scan each column"); },
       [&](nest::Transpose) { return moves("transpose"); },
       [&](nest::Interleave) { return moves("interleave"); },
-      [&](nest::Pack) { return moves("pack"); });
+      [&](nest::Pack) { return moves("pack"); }, [&](nest::Drain) { return moves("stream"); });
   out.line("  nest    {}: {} of {}{}{}", action, counted(code.unroll, "vector"),
            counted(code.lanes, "lane"), code.streaming ? ", streaming stores" : "",
            code.idempotent ? "" : ", in place");
@@ -59,6 +61,15 @@ void describe_loops(const ir::Statement& statement, const LoopPlan& plan, bool i
            to_string(sizes), counted(plan.tile_count, "tile"), to_string(tile),
            in_band ? "for each tile of the band" : threading(plan.tile_count, plan.tiles_per_task));
   out.list(statement, plan.operands);
+  for (const Prefetch& it : plan.prefetches) {
+    if (!it.ends_only)
+      out.line("  ahead   prefetch the next tile of {}",
+               source_name(out.graph, out.program, plan.operands[it.places[0].operand]));
+  }
+  if (plan.shortcut) {
+    describe_nest(*plan.shortcut, plan, out);
+    out.line("  or, if the output does not start on a cache line:");
+  }
   for (const Nest& nest : plan.nests) describe_nest(nest, plan, out);
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backend/cpu/jit/compiler.h"
+
 #include "core/interrupts.h"
 #include "ir/queries.h"
 #include "ridgeline/factories.h"
@@ -17,56 +18,93 @@ using Addresses = boost::container::small_vector<std::uintptr_t, 16>;
 /// A larger staging buffer is allocated, which takes longer but cannot overflow a thread's stack.
 constexpr std::int64_t most_stack_bytes = 96 << 10;
 
-std::int64_t trips(const Nest::Loop& loop, const Dims& extents) {
+std::int64_t trips(const Walk::Loop& loop, const Dims& extents) {
   return loop.axis ? loop.scale * extents[*loop.axis] : 1;
 }
 
 }  // namespace
 
-/// One nest over one tile.
-struct LoopLaunch::NestRun {
-  const CompiledNest& nest;
-  const Dims& extents;
-  std::uint64_t* words;
-  std::int64_t rows = trips(nest.loops[nest.loops.size() - 2], extents);
-  std::int64_t columns = trips(nest.loops.back(), extents);
+/// Where each operand of one tile starts, and how far the tile reaches along each axis.
+class LoopLaunch::Tile {
+ public:
+  Tile(const LoopLaunch& launch, const std::uintptr_t* addresses, std::uintptr_t staging)
+      : launch_(launch), addresses_(addresses), corner_(launch.operand_count_ + 1, staging) {
+    for (const Axis& axis : launch.axes_) extents_.push_back(axis.size);
+  }
 
-  /// Leaves `addresses` as it found them.
-  void from_loop(std::size_t level, Addresses& addresses) const {
-    if (level + 2 == nest.loops.size()) {
-      nest.code->function(addresses.data(), nest.code_strides.data(), words, rows, columns);
-      return;
+  /// Returns whether the extents stay as they were.
+  bool move_to(std::int64_t position) {
+    std::copy_n(addresses_, launch_.operand_count_, corner_.begin());
+    bool same_extents = true;
+    const std::int64_t* stride = launch_.tile_strides_.data();
+    for (const std::int64_t d : launch_.visit_order_) {
+      const Axis& axis = launch_.axes_[d];
+      const std::int64_t index = position % axis.count;
+      position /= axis.count;
+      same_extents &= std::exchange(extents_[d], axis.extent(index)) == axis.extent(index);
+      for (std::size_t k = 0; k < launch_.operand_count_; ++k) corner_[k] += index * *stride++;
     }
-    const std::int64_t* const strides = &nest.outer_strides[level * addresses.size()];
+    return same_extents;
+  }
+
+  std::int64_t elements() const { return core::numel(extents_); }
+  std::uintptr_t start_of(Walk::Place place) const { return corner_[place.operand] + place.offset; }
+
+  /// Runs all but the last two loops around `visit(addresses, rows, columns)`.
+  template <class Visit>
+  void walk(const Loops& walk, const Visit& visit, std::uintptr_t cursor = 0) const {
+    Addresses addresses;
+    for (const Walk::Place place : walk.places) addresses.push_back(start_of(place));
+    addresses.push_back(cursor);
+    const std::int64_t rows = trips(walk.loops[walk.loops.size() - 2], extents_);
+    const std::int64_t columns = trips(walk.loops.back(), extents_);
+    from_loop(walk, 0, addresses, [&] { visit(addresses.data(), rows, columns); });
+  }
+
+ private:
+  /// Leaves `addresses` as it found them.
+  template <class Visit>
+  void from_loop(const Loops& walk, std::size_t level, Addresses& addresses,
+                 const Visit& visit) const {
+    if (level + 2 == walk.loops.size()) return visit();
+    const std::int64_t* const strides = &walk.outer_strides[level * walk.places.size()];
     const auto move = [&](std::int64_t distance) {
-      for (std::size_t k = 0; k < addresses.size(); ++k) addresses[k] += distance * strides[k];
+      for (std::size_t k = 0; k < walk.places.size(); ++k) addresses[k] += distance * strides[k];
     };
-    const std::int64_t count = trips(nest.loops[level], extents);
-    for (std::int64_t i = 0; i < count; ++i, move(1)) from_loop(level + 1, addresses);
+    const std::int64_t count = trips(walk.loops[level], extents_);
+    for (std::int64_t i = 0; i < count; ++i, move(1)) from_loop(walk, level + 1, addresses, visit);
     move(-count);
   }
+
+  const LoopLaunch& launch_;
+  const std::uintptr_t* addresses_;
+  Addresses corner_;  ///< the last is the staging buffer
+  Dims extents_;
 };
 
-LoopLaunch::CompiledNest::CompiledNest(const Nest& nest, core::ArenaAllocator allocator)
-    : code(code_for(nest.code)),
-      reusable(nest.reusable),
-      loops(nest.loops.begin(), nest.loops.end(), allocator),
-      places(nest.places.begin(), nest.places.end(), allocator),
+LoopLaunch::Loops::Loops(const Walk& walk, core::ArenaAllocator allocator)
+    : loops(walk.loops.begin(), walk.loops.end(), allocator),
+      places(walk.places.begin(), walk.places.end(), allocator),
       outer_strides(allocator),
-      code_strides(allocator) {
+      inner_strides(allocator) {
   const std::size_t outer_loops = loops.size() - 2;
   outer_strides.reserve(outer_loops * places.size());
-  code_strides.reserve(2 * places.size() + nest.indexed.size());
-  for (const Dims& it : nest.strides)
-    code_strides.insert(code_strides.end(), it.end() - 2, it.end());
-  code_strides.insert(code_strides.end(), nest.indexed.begin(), nest.indexed.end());
+  inner_strides.reserve(2 * places.size());
+  for (const Dims& it : walk.strides)
+    inner_strides.insert(inner_strides.end(), it.end() - 2, it.end());
   for (std::size_t level = 0; level < outer_loops; ++level) {
-    for (const Dims& strides : nest.strides) outer_strides.push_back(strides[level]);
+    for (const Dims& strides : walk.strides) outer_strides.push_back(strides[level]);
   }
+}
+
+LoopLaunch::CompiledNest::CompiledNest(const Nest& nest, core::ArenaAllocator allocator)
+    : Loops(nest, allocator), code(code_for(nest.code)), reusable(nest.reusable) {
+  inner_strides.insert(inner_strides.end(), nest.indexed.begin(), nest.indexed.end());
 }
 
 LoopLaunch::LoopLaunch(const LoopPlan& plan, core::ArenaAllocator allocator)
     : nests_(allocator),
+      prefetches_(allocator),
       axes_(plan.axes.begin(), plan.axes.end(), allocator),
       visit_order_(plan.visit_order.begin(), plan.visit_order.end(), allocator),
       tile_strides_(allocator),
@@ -86,12 +124,16 @@ LoopLaunch::LoopLaunch(const LoopPlan& plan, core::ArenaAllocator allocator)
     nests_.emplace_back(nest, allocator);
     instructions_ += static_cast<double>(ir::cost(nest.code.body) + nest.places.size());
   }
+  for (const Prefetch& it : plan.prefetches)
+    prefetches_.push_back(
+        {{it, allocator}, plan.operands[it.places[0].operand].unit(), it.ends_only});
+  if (plan.shortcut) shortcut_.emplace(*plan.shortcut, allocator);
   Dims sizes;
   for (const Axis& axis : axes_) sizes.push_back(axis.size);
   instructions_ *= static_cast<double>(core::numel(sizes));
   const CompiledNest& first = nests_.front();
-  if (tile_count_ == 1 && nests_.size() == 1 && first.loops.size() == 2) {
-    single_call_ = {first.code->function, first.code_strides.data(), trips(first.loops[0], sizes),
+  if (tile_count_ == 1 && nests_.size() == 1 && first.loops.size() == 2 && prefetches_.empty()) {
+    single_call_ = {first.code->function, first.inner_strides.data(), trips(first.loops[0], sizes),
                     trips(first.loops[1], sizes)};
   }
 }
@@ -107,6 +149,17 @@ void LoopLaunch::run(const backend::LaunchArguments& arguments) {
                           });
 }
 
+void LoopLaunch::queue_prefetches(const Tile& tile, PrefetchQueue& queue) const {
+  for (const Prefetched& walk : prefetches_) {
+    tile.walk(walk, [&](const std::uintptr_t* at, std::int64_t rows, std::int64_t columns) {
+      const std::int64_t reach = (columns - 1) * walk.inner_strides[1];
+      const PrefetchQueue::Rows all{at[0] + std::min<std::int64_t>(reach, 0), rows,
+                                    walk.inner_strides[0], std::abs(reach) + walk.item};
+      walk.ends_only ? queue.add_ends(all) : queue.add(all);
+    });
+  }
+}
+
 void LoopLaunch::run_tiles(std::int64_t begin, std::int64_t end, const std::uintptr_t* addresses,
                            std::uint64_t* words) const {
   constexpr std::uintptr_t line = cache_line_bytes;
@@ -114,34 +167,34 @@ void LoopLaunch::run_tiles(std::int64_t begin, std::int64_t end, const std::uint
       staging_bytes_ > most_stack_bytes ? empty({staging_bytes_}, DType::uint8) : Tensor();
   void* const room = large_staging.defined() ? large_staging.data() : alloca(staging_bytes_ + line);
   const std::uintptr_t staging = (reinterpret_cast<std::uintptr_t>(room) + line - 1) & -line;
-  Dims extents;
-  for (const Axis& axis : axes_) extents.push_back(axis.size);
-  Addresses corner;
-  Addresses starts;
-  Addresses staged_from(nests_.size());  // The source of what each nest last staged.
+  Tile tile(*this, addresses, staging);
+  const std::span<const CompiledNest> nests =
+      shortcut_ && addresses[0] % line == 0 ? std::span(&*shortcut_, 1) : nests_;
+  Addresses staged_from(nests.size());  // The source of what each nest last staged.
+  PrefetchQueue queue;
 
-  for (std::int64_t tile = begin; tile < end; ++tile) {
-    corner.assign(addresses, addresses + operand_count_);
-    bool same_extents = tile > begin;
-    std::int64_t rest = tile;
-    const std::int64_t* stride = tile_strides_.data();
-    for (const std::int64_t d : visit_order_) {
-      const Axis& axis = axes_[d];
-      const std::int64_t index = rest % axis.count;
-      rest /= axis.count;
-      same_extents &= std::exchange(extents[d], axis.extent(index)) == axis.extent(index);
-      for (std::uintptr_t& address : corner) address += index * *stride++;
+  for (std::int64_t position = begin; position < end; ++position) {
+    std::uintptr_t cursor = 0;
+    if (!prefetches_.empty()) {
+      queue.clear();
+      Tile next(*this, addresses, staging);
+      next.move_to(position + 1);
+      if (position + 1 < tile_count_) queue_prefetches(next, queue);
+      cursor = queue.start();
     }
-    corner.push_back(staging);
-    for (std::size_t p = 0; p < nests_.size(); ++p) {
-      const CompiledNest& nest = nests_[p];
-      starts.clear();
-      for (const auto& [operand, offset] : nest.places) starts.push_back(corner[operand] + offset);
-      if (nest.reusable && std::exchange(staged_from[p], starts[1]) == starts[1] && same_extents) {
-        continue;
+    const bool same_extents = tile.move_to(position) && position > begin;
+    for (std::size_t p = 0; p < nests.size(); ++p) {
+      const CompiledNest& nest = nests[p];
+      if (nest.reusable) {
+        const std::uintptr_t source = tile.start_of(nest.places[1]);
+        if (std::exchange(staged_from[p], source) == source && same_extents) continue;
       }
-      NestRun{nest, extents, words}.from_loop(0, starts);
+      const auto call = [&](const std::uintptr_t* at, std::int64_t rows, std::int64_t columns) {
+        nest.code->function(at, nest.inner_strides.data(), words, rows, columns);
+      };
+      tile.walk(nest, call, cursor);
     }
+    queue.finish();
   }
 }
 

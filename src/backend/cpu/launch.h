@@ -3,6 +3,7 @@
 
 #include "backend/backend.h"
 #include "backend/cpu/jit/compiler.h"
+#include "backend/cpu/prefetch_queue.h"
 
 namespace ridgeline::cpu {
 
@@ -35,23 +36,36 @@ class LoopLaunch final : public backend::Launch {
   double instructions() const { return instructions_; }
 
  private:
-  struct CompiledNest {
+  struct Loops {
+    Loops(const Walk& walk, core::ArenaAllocator allocator);
+
+    std::pmr::vector<Walk::Loop> loops;
+    std::pmr::vector<Walk::Place> places;
+    std::pmr::vector<std::int64_t> outer_strides;  ///< for each loop but the last two, each place's
+    std::pmr::vector<std::int64_t> inner_strides;  ///< as a compiled function takes them
+  };
+  struct CompiledNest : Loops {
     CompiledNest(const Nest& nest, core::ArenaAllocator allocator);
 
     std::shared_ptr<const Code> code;
     bool reusable;
-    std::pmr::vector<Nest::Loop> loops;
-    std::pmr::vector<Nest::Place> places;
-    std::pmr::vector<std::int64_t> outer_strides;  ///< for each loop around the code, each place's
-    std::pmr::vector<std::int64_t> code_strides;   ///< as the function takes them
   };
-  struct NestRun;
+  struct Prefetched : Loops {
+    std::int64_t item;
+    bool ends_only;
+  };
+  class Tile;
+
+  /// Lists the cache lines that the tile will need.
+  void queue_prefetches(const Tile& tile, PrefetchQueue& queue) const;
 
   void run_tiles(std::int64_t begin, std::int64_t end, const std::uintptr_t* addresses,
                  std::uint64_t* words) const;
 
   std::optional<backend::DirectCall> single_call_;  ///< if the whole plan is one call
   std::pmr::vector<CompiledNest> nests_;
+  std::optional<CompiledNest> shortcut_;
+  std::pmr::vector<Prefetched> prefetches_;
   std::pmr::vector<Axis> axes_;
   std::pmr::vector<std::int64_t> visit_order_;
   /// For each axis of `visit_order_`, how far each operand moves from one tile to the next.

@@ -81,6 +81,7 @@ void BodyEmitter::unless_row_is_skipped(const std::function<void()>& emit) {
 
 void BodyEmitter::emit_at(const Columns& columns) {
   at_ = columns;
+  fn_.prefetch_queued(columns.lanes * itemsize(spec_.operands[0].dtype));
   for (std::size_t i = 0; i < body_.size(); ++i) {
     if (varies_by_column_[i]) emit(i, columns.lanes);
   }

@@ -41,6 +41,7 @@ FunctionBuilder::FunctionBuilder(llvm::Module& module, llvm::StringRef name, con
     operands[k].index_size = read(word, 1, 2 * (operands.size() + k));
     operands[k].index_stride = read(word, 1, 2 * (operands.size() + k) + 1);
   }
+  if (spec.queued_bytes > 0) cursor = read(pointer, 0, operands.size());
   words = function->getArg(2);
   rows = function->getArg(3);
   columns = function->getArg(4);
@@ -141,6 +142,24 @@ void FunctionBuilder::prefetch(Value* pointer) {
   // A read, with locality 2 for the second-level cache, of data.
   builder.CreateIntrinsic(llvm::Intrinsic::prefetch, {pointer->getType()},
                           {pointer, builder.getInt32(0), builder.getInt32(2), builder.getInt32(1)});
+}
+
+void FunctionBuilder::prefetch_queued(std::int64_t written_bytes) {
+  if (cursor == nullptr) return;
+  const std::int64_t count = std::clamp<std::int64_t>(
+      written_bytes * spec.queued_bytes / cache_line_bytes / cache_line_bytes, 1,
+      PrefetchCursor::most_at_once);
+  llvm::Type* const pointer = builder.getPtrTy();
+  const auto item = [&](Value* list, std::int64_t i) {
+    return builder.CreateConstGEP1_64(pointer, list, i);
+  };
+  Value* const next = builder.CreateLoad(pointer, cursor);
+  codegen::only_if(builder,
+                   builder.CreateICmpULT(next, builder.CreateLoad(pointer, item(cursor, 1))), [&] {
+                     for (std::int64_t i = 0; i < count; ++i)
+                       prefetch(builder.CreateLoad(pointer, item(next, i)));
+                     builder.CreateStore(item(next, count), cursor);
+                   });
 }
 
 void FunctionBuilder::stream(Value* value, Value* pointer, int alignment) {

@@ -63,6 +63,8 @@ struct FunctionBuilder {
   llvm::Value* pick(llvm::Type* element, int lanes, llvm::Value* pointer, int span,
                     const std::function<int(int)>& source);
   void prefetch(llvm::Value* pointer);
+  /// Takes from the prefetch queue, if there is one, in return for writing so many bytes.
+  void prefetch_queued(std::int64_t written_bytes);
   void store(llvm::Value* value, llvm::Value* pointer, StrideKind stride_kind = StrideKind::unit,
              llvm::Value* stride = nullptr);
   /// A non-temporal store. `pointer` must have the alignment.
@@ -73,6 +75,7 @@ struct FunctionBuilder {
   codegen::Builder builder;
   llvm::Function* function;
   std::vector<Operand> operands;
+  llvm::Value* cursor = nullptr;  ///< points to a PrefetchCursor
   llvm::Value* words;
   llvm::Value* rows;
   llvm::Value* columns;
@@ -86,5 +89,6 @@ void emit(FunctionBuilder& fn, nest::ScanColumns kind);
 void emit(FunctionBuilder& fn, nest::Transpose kind);
 void emit(FunctionBuilder& fn, nest::Interleave kind);
 void emit(FunctionBuilder& fn, nest::Pack kind);
+void emit(FunctionBuilder& fn, nest::Drain kind);
 
 }  // namespace ridgeline::cpu

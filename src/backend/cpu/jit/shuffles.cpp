@@ -38,81 +38,84 @@ void transpose_squares(codegen::Builder& builder, std::vector<Value*>& vectors) 
   }
 }
 
-/// The hardware prefetcher cannot follow so many short runs. It takes several squares to use up a
-/// cache line of each column, so each square prefetches its share of the lines of the next columns.
-void prefetch_next_columns(FunctionBuilder& fn, int lanes, int side, Value* row, Value* here) {
-  codegen::Builder& b = fn.builder;
-  constexpr int squares_per_line = cache_line_bytes / shuffle_bytes;
-  const int share = std::max(1, lanes / squares_per_line);
-  Value* const turn = b.CreateAnd(b.CreateUDiv(row, fn.constant(side)), squares_per_line - 1);
-  Value* const stride = fn.operands[1].column_stride;
-  Value* pointer = fn.advance(
-      here, b.CreateAdd(b.CreateMul(turn, fn.constant(share)), fn.constant(lanes)), stride);
-  for (int k = 0; k < share; ++k, pointer = b.CreatePtrAdd(pointer, stride)) fn.prefetch(pointer);
+/// Joins neighbouring vectors until they have `lanes` lanes.
+void join(codegen::Builder& builder, std::vector<Value*>& vectors, int lanes) {
+  while (codegen::lanes_of(vectors.front()) < lanes) {
+    const int joined = 2 * codegen::lanes_of(vectors.front());
+    for (std::size_t k = 0; k < vectors.size() / 2; ++k)
+      vectors[k] = shuffle(builder, vectors[2 * k], vectors[2 * k + 1], joined, std::identity());
+    vectors.resize(vectors.size() / 2);
+  }
 }
 
-/// All rows of `spec.lanes` columns.
-void transpose_strip(FunctionBuilder& fn, nest::Transpose kind, Value* column, bool streams) {
-  const CodeSpec& spec = fn.spec;
-  const FunctionBuilder::Operand& to = fn.operands[0];
-  const FunctionBuilder::Operand& from = fn.operands[1];
-  const std::int64_t item = itemsize(spec.operands[0].dtype);
-  llvm::Type* const element = fn.builder.getIntNTy(8 * item);
-  const int side = kind.side;
+/// Moves the even pieces of `side` lanes to the first half of the vectors, and the odd ones to the
+/// second. With rows of n pieces, log2(n) such rounds transpose the pieces:
+///
+///     a0 a1 | b0 b1  ->  a0 b0 | a1 b1
+void unzip(codegen::Builder& builder, std::vector<Value*>& vectors, int side) {
+  const std::vector<Value*> before = vectors;
+  const std::size_t half = vectors.size() / 2;
+  for (std::size_t k = 0; k < 2 * half; ++k) {
+    const int odd = k < half ? 0 : 1;
+    vectors[k] = shuffle(builder, before[k % half * 2], before[k % half * 2 + 1],
+                         codegen::lanes_of(before[0]),
+                         [&](int i) { return (i / side * 2 + odd) * side + i % side; });
+  }
+}
 
-  Value* const source = fn.advance(from.address, column, from.column_stride);
-  Value* const target = fn.advance(to.address, column, fn.constant(item));
-  cover(fn, fn.rows, side, [&](Value* row) {
-    Value* pointer = fn.advance(source, row, fn.constant(item));
-    if (kind.prefetches && side * item == shuffle_bytes)
-      prefetch_next_columns(fn, spec.lanes, side, row, pointer);
-    // Columns k, k + side, ... are joined into vector k, so no later shuffle leaves its 16 bytes.
-    std::vector<Value*> parts;
-    for (int k = 0; k < spec.lanes; ++k) {
-      parts.push_back(fn.load(element, side, pointer));
-      pointer = fn.builder.CreatePtrAdd(pointer, from.column_stride);
+/// One step of a transpose: `kind.rows` rows of `spec.lanes` columns.
+void transpose_step(FunctionBuilder& fn, nest::Transpose kind, Value* source, Value* target) {
+  codegen::Builder& b = fn.builder;
+  const int columns = fn.spec.lanes;
+  const int side = kind.side;
+  const int width = std::max(columns, kind.rows);
+  const std::int64_t item = itemsize(fn.spec.operands[0].dtype);
+  fn.prefetch_queued(kind.rows * columns * item);
+
+  // Columns k, k + side, ... are regrouped by rows, so no later shuffle leaves its 16 bytes.
+  std::vector<std::vector<Value*>> squares(kind.rows * columns / side / width);
+  Value* const stride = fn.operands[1].column_stride;
+  Value* const group_stride = b.CreateMul(stride, fn.constant(side));
+  for (int k = 0; k < side; ++k, source = b.CreatePtrAdd(source, stride)) {
+    std::vector<Value*> vectors;
+    for (Value* at = source; std::ssize(vectors) < columns / side;
+         at = b.CreatePtrAdd(at, group_stride)) {
+      vectors.push_back(fn.load(b.getIntNTy(8 * item), kind.rows, at));
     }
-    for (int count = spec.lanes / 2; count >= side; count /= 2) {
-      for (int k = 0; k < count; ++k) {
-        const int first = k / side * 2 * side + k % side;
-        parts[k] = shuffle(fn.builder, parts[first], parts[first + side],
-                           2 * codegen::lanes_of(parts[first]), [](int i) { return i; });
+    join(b, vectors, width);
+    for (int pieces = kind.rows / side; pieces > 1; pieces /= 2) unzip(b, vectors, side);
+    for (std::size_t i = 0; i < vectors.size(); ++i) squares[i].push_back(vectors[i]);
+  }
+  for (std::vector<Value*>& vectors : squares) {
+    transpose_squares(b, vectors);
+    for (int first = 0; first < width; first += columns) {
+      for (Value* const vector : vectors) {
+        Value* const row = codegen::part_of(b, vector, first, columns);
+        fn.spec.streaming ? fn.stream(row, target, cache_line_bytes) : fn.store(row, target);
+        target = b.CreatePtrAdd(target, fn.operands[0].row_stride);
       }
     }
-    parts.resize(side);
-    transpose_squares(fn.builder, parts);
-    pointer = fn.advance(target, row, to.row_stride);
-    for (Value* const vector : parts) {
-      streams ? fn.stream(vector, pointer, cache_line_bytes) : fn.store(vector, pointer);
-      pointer = fn.builder.CreatePtrAdd(pointer, to.row_stride);
-    }
-  });
+  }
 }
 
 }  // namespace
 
 void emit(FunctionBuilder& fn, nest::Transpose kind) {
-  const CodeSpec& spec = fn.spec;
-  if (!spec.streaming) {
-    return cover(fn, fn.columns, spec.lanes,
-                 [&](Value* column) { transpose_strip(fn, kind, column, false); });
-  }
-  // A strip is a cache line wide. Those that start on a line stream, which all but two do.
-  codegen::Builder& b = fn.builder;
-  Value* const item = fn.constant(itemsize(spec.operands[0].dtype));
-  const auto into_line = [&](Value* column) {
-    Value* const address = fn.advance(fn.operands[0].address, column, item);
-    return b.CreateAnd(b.CreatePtrToInt(address, b.getInt64Ty()), cache_line_bytes - 1);
+  const FunctionBuilder::Operand& to = fn.operands[0];
+  const FunctionBuilder::Operand& from = fn.operands[1];
+  Value* const item = fn.constant(itemsize(fn.spec.operands[0].dtype));
+  const auto step = [&](Value* row, Value* column) {
+    transpose_step(fn, kind,
+                   fn.advance(fn.advance(from.address, row, item), column, from.column_stride),
+                   fn.advance(fn.advance(to.address, row, to.row_stride), column, item));
   };
-  Value* const first = b.CreateNeg(b.CreateUDiv(into_line(fn.constant(0)), item));
-  Value* const last = b.CreateSub(fn.columns, fn.constant(spec.lanes));
-  fn.loop(first, fn.columns, spec.lanes, [&](Value* wanted) {
-    Value* const column =
-        b.CreateSelect(b.CreateIsNeg(wanted), fn.constant(0), fn.min(wanted, last));
-    fn.branch(
-        b.CreateIsNull(into_line(column)), [&] { transpose_strip(fn, kind, column, true); },
-        [&] { transpose_strip(fn, kind, column, false); });
-  });
+  const auto rows = std::bind_front(cover, std::ref(fn), fn.rows, kind.rows);
+  const auto columns = std::bind_front(cover, std::ref(fn), fn.columns, fn.spec.lanes);
+  if (kind.by_columns) {
+    columns([&](Value* column) { rows([&](Value* row) { step(row, column); }); });
+  } else {
+    rows([&](Value* row) { columns([&](Value* column) { step(row, column); }); });
+  }
 }
 
 // With 2 columns and a row stride of 3:
@@ -137,6 +140,7 @@ void emit(FunctionBuilder& fn, nest::Pack kind) {
     repeated.push_back(vector_at(fn.operands[1].address, index));
   }
   cover(fn, fn.rows, spec.lanes, [&](Value* row) {
+    fn.prefetch_queued(kind.columns * spec.lanes * item);
     Value* const source =
         fn.advance(fn.operands[1].address, row, fn.constant(kind.row_stride * item));
     Value* const target = fn.advance(fn.operands[0].address, row, fn.constant(kind.columns * item));
@@ -158,6 +162,7 @@ void emit(FunctionBuilder& fn, nest::Interleave kind) {
   const int source_count = spec.operands[1].stride_kind == StrideKind::fixed ? 1 : kind.columns;
 
   cover(fn, fn.rows, lanes, [&](Value* row) {
+    fn.prefetch_queued(kind.columns * lanes * item);
     std::vector<Value*> sources;
     Value* pointer = fn.advance(from.address, row, fn.constant(item));
     for (int column = 0; column < source_count; ++column) {

@@ -8,6 +8,7 @@
 namespace ridgeline::cpu {
 
 inline constexpr int cache_line_bytes = 64;
+inline constexpr int page_bytes = 4096;
 /// Shuffles are cheap within this many bytes of a vector, on every processor.
 inline constexpr int shuffle_bytes = 16;
 
@@ -45,7 +46,8 @@ struct ScanColumns { auto operator<=>(const ScanColumns&) const = default; };
 /// The source is dense along the rows. It goes in squares of `side` elements.
 struct Transpose {
   int side;
-  bool prefetches = false;
+  int rows;                 ///< that one load reads: `side`, or a multiple of it
+  bool by_columns = false;  ///< the outer loop is over columns, so the source is read in long runs
   auto operator<=>(const Transpose&) const = default;
 };
 /// The source is dense along the rows, and the target's few columns leave no gap between its rows.
@@ -61,7 +63,21 @@ struct Pack {
   auto operator<=>(const Pack&) const = default;
 };
 
+/// The source is dense along the columns too. The target's whole cache lines are streamed.
+struct Drain {
+  auto operator<=>(const Drain&) const = default;
+};
+
 }  // namespace nest
+
+/// Where compiled code has got to in a list of addresses to prefetch.
+struct PrefetchCursor {
+  /// The code tests for the end only after this many, so the list must have as many more.
+  static constexpr int most_at_once = 32;
+
+  const std::uintptr_t* next = nullptr;
+  const std::uintptr_t* end = nullptr;
+};
 
 /// Sizes, and the strides that it does not fix, are the function's arguments.
 struct CodeSpec {
@@ -72,11 +88,12 @@ struct CodeSpec {
   };
 
   std::variant<nest::Pointwise, nest::ReduceRows, nest::ReduceColumns, nest::ScanColumns,
-               nest::Transpose, nest::Interleave, nest::Pack>
+               nest::Transpose, nest::Interleave, nest::Pack, nest::Drain>
       kind{};
-  int lanes = 1;                    ///< elements in a vector
-  int unroll = 1;                   ///< vectors in one iteration of the main loop
-  int prefetch_bytes = 0;           ///< how far ahead dense inputs are prefetched; 0 for not at all
+  int lanes = 1;           ///< elements in a vector
+  int unroll = 1;          ///< vectors in one iteration of the main loop
+  int prefetch_bytes = 0;  ///< how far ahead dense inputs are prefetched; 0 for not at all
+  int queued_bytes = 0;    ///< how much is prefetched from the queue for each cache line written
   bool prefetches_indexed = false;  ///< rows that are reached by index are prefetched
   bool whole_rows = false;          ///< rows are long enough for `memmove` or `memset`
   bool streaming = false;           ///< stores are non-temporal, and so bypass the caches

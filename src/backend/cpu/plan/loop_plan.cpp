@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backend/cpu/plan/nests.h"
+#include "backend/cpu/plan/pipeline.h"
 #include "backend/cpu/plan/tiles.h"
 #include "ir/queries.h"
 #include "passes/domain.h"
@@ -17,10 +18,6 @@ using ir::Access;
 namespace {
 
 namespace inst = ir::inst;
-
-constexpr int page_bytes = 4096;
-/// The body's vectors run along the output, so a short run costs it more than it costs an input.
-constexpr std::int64_t output_run_weight = 4;
 
 class LoopPlanner {
  public:
@@ -34,18 +31,22 @@ class LoopPlanner {
     for (const std::int64_t size : sizes_) plan_.axes.push_back({size, size, 1});
 
     staged_.resize(plan_.operands.size(), false);
+    row_start_ = inner();
   }
 
   LoopPlan plan(std::optional<bool> streams) && {
     // A few vectors need no tiles, threads or staging.
     if (core::numel(sizes_) > std::int64_t{4} * lanes_) {
       plan_.streaming = streams.value_or(from_memory()) && can_stream();
+      if (wants_pipeline()) {
+        plan_pipeline();
+        return std::move(plan_);
+      }
       choose_row();
       choose_staged();
-      if (try_streaming_transpose()) return std::move(plan_);
       choose_tiles();
     }
-    add_nests();
+    add_nests(tile_operands(plan_.operands));
     return std::move(plan_);
   }
 
@@ -96,8 +97,7 @@ class LoopPlanner {
     const auto can_widen = [&](const Access& access) {
       return (&access != &output && !access.indexed()) || walks_evenly(access, row_start_ - 1);
     };
-    for (row_start_ = inner();
-         row_start_ > 0 && length < wanted && std::ranges::all_of(plan_.operands, can_widen);) {
+    while (row_start_ > 0 && length < wanted && std::ranges::all_of(plan_.operands, can_widen)) {
       length *= sizes_[--row_start_];
     }
     if (ragged && length < wanted) plan_.streaming = false;
@@ -146,16 +146,21 @@ class LoopPlanner {
     return tasks / threads * threads;
   }
 
-  /// A copy that is `unstaged` keeps nothing in the cache, so its tiles can be much wider.
-  void choose_tiles(bool unstaged = false) {
+  /// A widened row's inner axes are never cut.
+  Dims least_tile() const {
+    Dims tile(sizes_.size(), 1);
+    std::copy(sizes_.begin() + row_start_ + 1, sizes_.end(), tile.begin() + row_start_ + 1);
+    return tile;
+  }
+
+  void choose_tiles() {
     constexpr std::int64_t work_of_staging = 8;  // An element's shuffles, as if they moved bytes.
-    constexpr std::int64_t growth_if_unstaged = 16;
     std::int64_t work = work_per_element(statement_, hardware_);
     std::int64_t cached_bytes = 0;  // What must stay in the cache, for each element of a tile.
     // Main memory wants long runs from every operand, so there a tile is kept in the second level.
     const auto is_crossing = [&](const Access& it) { return crosses(it); };
     const bool large_tiles = std::ranges::any_of(plan_.operands, is_crossing) && from_memory();
-    const bool favours_output = unstaged || (!large_tiles && !is_plain_copy());
+    const bool favours_output = !large_tiles && !is_plain_copy();
     std::vector<RunWish> wishes;
     for (std::size_t k = 0; k < plan_.operands.size(); ++k) {
       const Access& access = plan_.operands[k];
@@ -174,8 +179,10 @@ class LoopPlanner {
     if (cached_bytes > 0) {
       preferred = (large_tiles ? hardware_.l2_bytes / 4 : hardware_.l1_bytes / 2) / cached_bytes;
       // Long runs along three different axes need a larger tile.
-      if (large_tiles && wishes.size() > 2) preferred *= 2;
-      if (unstaged) preferred *= growth_if_unstaged;
+      if (wishes.size() > 2) preferred *= 2;
+      // A transpose that goes straight to the output keeps nothing in the cache.
+      if (!large_tiles && plan_.kind == LoopPlan::Kind::transposed && is_plain_copy())
+        preferred *= 4;
       most = std::max(preferred, 2 * hardware_.l1_bytes / cached_bytes);
     } else if (core::numel(sizes_) < 2 * task) {
       return;
@@ -185,9 +192,7 @@ class LoopPlanner {
       plan_.axes = {cut_evenly(sizes_[0], shared_evenly(tasks))};
       tasks = plan_.axes[0].count;
     } else {
-      Dims start(sizes_.size(), 1);
-      std::copy(sizes_.begin() + row_start_ + 1, sizes_.end(), start.begin() + row_start_ + 1);
-      plan_.axes = cut_tiles(sizes_, start, wishes, preferred, most);
+      plan_.axes = cut_tiles(sizes_, least_tile(), wishes, preferred, most);
     }
     plan_.visit_order = order_tiles(plan_.axes, plan_.operands, hardware_.l2_bytes / 2);
     plan_.tile_count = 1;
@@ -231,8 +236,9 @@ class LoopPlanner {
 
   Nest copy(const TileOperand& to, const TileOperand& from) const {
     Nest nest = copy_nest(to, from, plan_.axes, hardware_);
+    // The staging buffer is cached, so the source is the one to go through in its own order.
     if (auto* const it = std::get_if<nest::Transpose>(&nest.code.kind))
-      it->prefetches = outgrows_cores();
+      it->by_columns = to.place.operand == plan_.operands.size();
     return nest;
   }
 
@@ -243,22 +249,27 @@ class LoopPlanner {
            std::ranges::count(plan_.operands[1].strides, 0) == 0;
   }
 
-  /// A transposed copy streams straight to its output, if it can do so by whole cache lines.
-  bool try_streaming_transpose() {
-    if (!plan_.streaming || !is_plain_copy() || !staged_[1]) return false;
-    choose_tiles(/*unstaged=*/true);
-    const std::vector<TileOperand> operands = tile_operands(plan_.operands);
-    Hardware with_whole_lines = hardware_;
-    with_whole_lines.vector_bytes = cache_line_bytes;
-    Nest nest = copy_nest(operands[0], operands[1], plan_.axes, with_whole_lines);
-    auto* const transpose = std::get_if<nest::Transpose>(&nest.code.kind);
-    if (transpose == nullptr || nest.code.lanes * itemsize(operands[0].dtype) != cache_line_bytes ||
-        nest.strides[0][nest.loops.size() - 2] % cache_line_bytes != 0) {
-      return false;
+  bool wants_pipeline() const {
+    return plan_.streaming && std::ranges::any_of(plan_.operands, [&](const Access& it) {
+             return is_out_of_order(it, plan_.axes, hardware_);
+           });
+  }
+
+  void plan_pipeline() {
+    plan_.streaming = false;  // Only the drain streams.
+    if (!is_plain_copy()) choose_row();
+    choose_staged();
+    cut_pipelined_tiles(plan_, least_tile(), is_plain_copy(), hardware_);
+    if (is_plain_copy() && staged_[1]) plan_.shortcut = streaming_transpose(plan_, hardware_);
+    std::vector<TileOperand> operands = tile_operands(plan_.operands);
+    const TileOperand staged_output = add_staging(operands[0], axes_by_stride(operands[0]), 0);
+    operands[0] = staged_output;
+    if (is_plain_copy()) {
+      plan_.nests.push_back(copy(staged_output, operands[1]));
+    } else {
+      add_nests(std::move(operands));
     }
-    nest.code.streaming = transpose->prefetches = true;
-    plan_.nests.push_back(std::move(nest));
-    return true;
+    add_drain_and_prefetches(plan_, staged_output, hardware_);
   }
 
   /// A copy that stays in the cache needs no staging either, if shuffles can do it.
@@ -270,8 +281,7 @@ class LoopPlanner {
     return true;
   }
 
-  void add_nests() {
-    std::vector<TileOperand> operands = tile_operands(plan_.operands);
+  void add_nests(std::vector<TileOperand> operands) {
     if (try_direct_copy(operands)) return;
     ir::Body body = statement_.body;
     for (ir::Instruction& instruction : body) {

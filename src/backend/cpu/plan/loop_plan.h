@@ -29,27 +29,37 @@ struct Axis {
   }
 };
 
-/// Loops over one tile, around calls of one compiled function.
-struct Nest {
+/// Loops over one tile of some operands. The last two are its rows and its columns.
+struct Walk {
   /// Its trip count is `scale` times the tile's extent along `axis`, or 1 if it has no axis.
   struct Loop {
     std::optional<std::int32_t> axis{};
     std::int64_t scale = 1;
   };
-  /// Where an operand of the function starts: `offset` bytes into one of the plan's operands. The
-  /// staging buffer counts as the operand after the last.
+  /// Where one of those starts: `offset` bytes into one of the plan's operands. The staging buffer
+  /// counts as the operand after the last.
   struct Place {
     std::size_t operand;
     std::int64_t offset = 0;
   };
 
-  CodeSpec code;
-  std::vector<Loop> loops{};  ///< outermost first; the function runs the last two
+  std::vector<Loop> loops{};  ///< outermost first
   std::vector<Place> places{};
   std::vector<Dims> strides{};  ///< for each place, one for each loop, in the units of its offset
+};
+
+/// A walk whose rows and columns a compiled function runs.
+struct Nest : Walk {
+  CodeSpec code;
   Dims indexed{};  ///< for each place, the size and the stride in bytes of an indexed dimension
   /// It stages an input, so a tile with the same source as the one before may skip it.
   bool reusable = false;
+};
+
+/// A walk over one operand, whose next tile is prefetched while the nests run on this one.
+struct Prefetch : Walk {
+  /// The operand is drained, which needs only the lines that a row's ends share with other rows.
+  bool ends_only = false;
 };
 
 struct LoopPlan {
@@ -60,6 +70,9 @@ struct LoopPlan {
   ir::Accesses operands{};  ///< the statement's, with a stride for each axis
   Dims visit_order{};       ///< the axes that have several tiles, fastest first
   std::vector<Nest> nests{};
+  /// If the output starts on a cache line, this runs in place of all the nests.
+  std::optional<Nest> shortcut{};
+  std::vector<Prefetch> prefetches{};
   std::int64_t staging_bytes = 0;
   std::int64_t tile_count = 1;
   std::int64_t tiles_per_task = 1;  ///< fewer would not pay for another thread

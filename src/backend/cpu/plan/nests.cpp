@@ -21,6 +21,11 @@ constexpr std::int64_t few_elements = 64;
 /// Below this many, a call of generated code takes longer to start than to run.
 constexpr std::int64_t elements_per_call = 256;
 
+/// The greatest that is no more than either.
+int power_of_two_within(std::int64_t count, int most) {
+  return static_cast<int>(std::bit_floor(std::min<std::uint64_t>(count, most)));
+}
+
 /// One loop of a nest while it is being arranged.
 struct Level {
   Nest::Loop loop{};
@@ -92,19 +97,28 @@ StrideKind stride_kind_of(std::int64_t stride, const TileOperand& operand, bool 
                                  strides_in_elements.begin());
 }
 
+Walk make_walk(std::span<const TileOperand> operands, const Levels& levels) {
+  Walk walk;
+  walk.loops.reserve(levels.size());
+  walk.places.reserve(operands.size());
+  walk.strides.resize(operands.size());
+  for (const Level& level : levels) walk.loops.push_back(level.loop);
+  for (std::size_t k = 0; k < operands.size(); ++k) {
+    walk.places.push_back(operands[k].place);
+    const std::int64_t unit = operands[k].is_counted ? 1 : itemsize(operands[k].dtype);
+    for (const Level& level : levels) walk.strides[k].push_back(level.strides[k] * unit);
+  }
+  return walk;
+}
+
 Nest make_nest(CodeSpec code, std::span<const TileOperand> operands, const Levels& levels,
                const Hardware& hardware) {
-  Nest nest{std::move(code)};
+  Nest nest{make_walk(operands, levels), std::move(code)};
   const auto written =
       static_cast<std::size_t>(std::ranges::count_if(nest.code.body, ir::is_write));
-  nest.loops.reserve(levels.size());
-  nest.places.reserve(operands.size());
-  nest.strides.resize(operands.size());
   nest.code.operands.reserve(operands.size());
-  for (const Level& level : levels) nest.loops.push_back(level.loop);
   for (std::size_t k = 0; k < operands.size(); ++k) {
     const TileOperand& operand = operands[k];
-    nest.places.push_back(operand.place);
     if (operand.indexed) {
       nest.indexed.resize(2 * operands.size());
       nest.indexed[2 * k] = operand.indexed->size;
@@ -112,9 +126,6 @@ Nest make_nest(CodeSpec code, std::span<const TileOperand> operands, const Level
       nest.code.prefetches_indexed |=
           operand.indexed->size * std::abs(nest.indexed[2 * k + 1]) > hardware.l2_bytes;
     }
-    for (const Level& level : levels)
-      nest.strides[k].push_back(level.strides[k] *
-                                (operand.is_counted ? 1 : itemsize(operand.dtype)));
     nest.code.operands.push_back(
         {operand.dtype, stride_kind_of(levels.back().strides[k], operand, k < written, hardware)});
   }
@@ -188,7 +199,7 @@ Nest vectorise(ir::Body body, std::span<const TileOperand> operands, Levels leve
   if (is_better_in_scalars(varying, nest.code.operands)) {
     nest.code.lanes = 1;
   } else if (columns < lanes && elements > few_elements) {
-    nest.code.lanes = static_cast<int>(std::bit_floor(static_cast<std::uint64_t>(columns)));
+    nest.code.lanes = power_of_two_within(columns, lanes);
   } else {
     nest.code.unroll = unroll_for(nest.code.body, nest.code.operands);
   }
@@ -211,10 +222,28 @@ bool suits_whole_rows(std::span<const TileOperand> operands, const Level& column
 }
 
 /// Copies need only the element's size, so all dtypes of one size share their code.
-TileOperand as_bits(TileOperand operand) {
+DType bits_of_size(std::int64_t bytes) {
   constexpr std::array by_size = {DType::int8, DType::int16, DType::int32, DType::int64};
-  operand.dtype = by_size[std::countr_zero(static_cast<std::uint64_t>(itemsize(operand.dtype)))];
-  return operand;
+  return by_size[std::countr_zero(static_cast<std::uint64_t>(bytes))];
+}
+
+/// Makes a copy's dense rows of 2, 4 or 8 bytes its elements, which shuffles can then move. Returns
+/// the size of an element.
+std::int64_t absorb_short_rows(Levels& levels, std::int64_t item) {
+  const Level& row = levels.back();
+  const std::int64_t columns = row.least_trips;
+  const auto moves_by_rows = [&](const Level& it) {
+    return it.strides[0] % columns == 0 && it.strides[1] % columns == 0;
+  };
+  if (levels.size() < 3 || !row.whole || row.strides != Dims{1, 1} || columns * item > 8 ||
+      !std::has_single_bit(static_cast<std::uint64_t>(columns)) ||
+      !std::all_of(levels.begin(), levels.end() - 1, moves_by_rows))
+    return item;
+  levels.pop_back();
+  for (Level& level : levels) {
+    for (std::int64_t& stride : level.strides) stride /= columns;
+  }
+  return columns * item;
 }
 
 }  // namespace
@@ -292,7 +321,7 @@ Nest reduction_nest(const ir::Statement& statement, std::span<const TileOperand>
   // several.
   move_inwards(levels, levels.end() - 2, 0);
   const std::int64_t columns = levels.back().least_trips;
-  const int fitting = static_cast<int>(std::bit_floor(std::min<std::uint64_t>(columns, lanes)));
+  const int fitting = power_of_two_within(columns, lanes);
   Nest nest =
       make_nest({.kind = nest::ReduceColumns{batch}, .lanes = fitting, .body = statement.body},
                 operands, levels, hardware);
@@ -305,13 +334,27 @@ Nest reduction_nest(const ir::Statement& statement, std::span<const TileOperand>
   return nest;
 }
 
+Walk walk_over(std::span<const TileOperand> operands, std::span<const Axis> axes) {
+  return make_walk(operands, make_levels(operands, axes));
+}
+
+Nest drain_nest(const TileOperand& to, const TileOperand& from, std::span<const Axis> axes) {
+  const CodeSpec::Operand bytes{DType::int8, StrideKind::unit};
+  return {walk_over(std::array{to, from}, axes),
+          {.kind = nest::Drain{},
+           .lanes = cache_line_bytes,
+           .streaming = true,
+           .operands = {bytes, bytes}}};
+}
+
 Nest copy_nest(const TileOperand& to, const TileOperand& from, std::span<const Axis> axes,
                const Hardware& hardware) {
-  const std::array operands{as_bits(to), as_bits(from)};
-  const DType bits = operands[0].dtype;
+  std::array operands{to, from};
+  Levels levels = make_levels(operands, axes);
+  const DType bits = bits_of_size(absorb_short_rows(levels, itemsize(to.dtype)));
+  for (TileOperand& operand : operands) operand.dtype = bits;
   const auto lanes = static_cast<int>(hardware.vector_bytes / itemsize(bits));
   const auto square = static_cast<int>(shuffle_bytes / itemsize(bits));
-  Levels levels = make_levels(operands, axes);
   const Level inner = levels.back();
   const Level& next = levels[levels.size() - 2];
   const std::int64_t columns = inner.least_trips;
@@ -346,13 +389,15 @@ Nest copy_nest(const TileOperand& to, const TileOperand& from, std::span<const A
   });
   if (inner.strides[0] == 1 && !broadcast && columns >= least_square(bits) &&
       dense_in_source < levels.end() - 1) {
-    const auto fitting = [&](std::int64_t most) {
-      return static_cast<int>(std::bit_floor(std::min<std::uint64_t>(columns, most)));
-    };
-    const int side = fitting(std::min<std::int64_t>(dense_in_source->least_trips, square));
+    const int side = power_of_two_within(std::min(columns, dense_in_source->least_trips), square);
+    // Loading whole vectors leaves no cache line to come back to, which a stride of a power of two
+    // would have evicted by then.
+    const int rows =
+        side < square ? side : power_of_two_within(dense_in_source->least_trips, lanes);
     move_inwards(levels, dense_in_source, 1);
-    Nest nest = make_nest({.kind = nest::Transpose{side}, .lanes = fitting(lanes)}, operands,
-                          levels, hardware);
+    Nest nest = make_nest(
+        {.kind = nest::Transpose{side, rows}, .lanes = power_of_two_within(columns, lanes)},
+        operands, levels, hardware);
     nest.code.operands[1].stride_kind = StrideKind::any;
     return nest;
   }

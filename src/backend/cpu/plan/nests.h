@@ -34,6 +34,12 @@ Nest scatter_nest(const ir::Statement& statement, std::span<const TileOperand> o
 Nest reduction_nest(const ir::Statement& statement, std::span<const TileOperand> operands,
                     std::span<const Axis> axes, const Hardware& hardware);
 
+/// Walks `operands` in the memory order of the first.
+Walk walk_over(std::span<const TileOperand> operands, std::span<const Axis> axes);
+
+/// Streams `from`, which is staged in the order of `to`. The rows of both must be dense.
+Nest drain_nest(const TileOperand& to, const TileOperand& from, std::span<const Axis> axes);
+
 /// Copies `from` to `to` by the fastest means that their layouts allow. They must not overlap.
 Nest copy_nest(const TileOperand& to, const TileOperand& from, std::span<const Axis> axes,
                const Hardware& hardware);

@@ -10,6 +10,9 @@ namespace ridgeline::cpu {
 /// A row this long loses little to the partial cache lines at its ends.
 inline constexpr std::int64_t long_row_bytes = 2048;
 
+/// The body's vectors run along the output, so a short run costs it more than it costs an input.
+inline constexpr std::int64_t output_run_weight = 4;
+
 /// An operand whose runs of neighbouring elements a tile should keep long.
 struct RunWish {
   const ir::Access* access;

@@ -1,0 +1,102 @@
+#include "backend/cpu/plan/pipeline.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "backend/cpu/plan/tiles.h"
+
+namespace ridgeline::cpu {
+namespace {
+
+using ir::Access;
+
+/// Whether the operand lies at known addresses, and is too large to stay in a core's caches.
+bool is_large(const Access& access, std::span<const Axis> axes, const Hardware& hardware) {
+  return access.memory() != nullptr && access.indexed() == nullptr &&
+         distinct_bytes(axes, access) > hardware.l2_bytes / 2;
+}
+
+}  // namespace
+
+bool is_out_of_order(const Access& access, std::span<const Axis> axes, const Hardware& hardware) {
+  // The hardware follows this many runs side by side, such as an image's planes.
+  constexpr std::int64_t few_runs = 4;
+  if (!is_large(access, axes, hardware)) return false;
+  std::int64_t run_bytes = itemsize(access.dtype());
+  for (std::size_t d = axes.size() - 1; d > 0 && run_bytes < page_bytes; --d) {
+    for (std::size_t outer = 0; outer < d; ++outer) {
+      const std::int64_t stride = std::abs(access.strides[outer]);
+      if (stride != 0 && stride < std::abs(access.strides[d]) &&
+          std::min(axes[d].size, axes[outer].size) > few_runs)
+        return true;
+    }
+    run_bytes *= axes[d].size;
+  }
+  return false;
+}
+
+void cut_pipelined_tiles(LoopPlan& plan, Dims start, bool is_copy, const Hardware& hardware) {
+  // The ends of the output's runs cannot be streamed, so a copy spends most of its tile on those.
+  std::vector<RunWish> wishes{{&plan.operands.front(), is_copy ? output_run_weight : 1}};
+  std::int64_t bytes_per_element = 0;
+  for (const Access& access : plan.operands) {
+    if (!is_out_of_order(access, plan.axes, hardware)) continue;
+    wishes.push_back({&access, 1});
+    bytes_per_element += itemsize(access.dtype());
+  }
+  Dims sizes;
+  for (const Axis& axis : plan.axes) sizes.push_back(axis.size);
+  // The drain needs the output's dense axis for its rows.
+  start.back() = std::max<std::int64_t>(start.back(), 2);
+  const std::int64_t preferred = std::max<std::int64_t>(1, hardware.l1_bytes / bytes_per_element);
+  plan.axes = cut_tiles(sizes, std::move(start), wishes, preferred, 4 * preferred);
+
+  // In the order of an input, a cache line that two tiles share is still cached for the second.
+  plan.visit_order = order_tiles(plan.axes, plan.operands, hardware.l2_bytes / 2);
+  std::ranges::stable_sort(plan.visit_order, {},
+                           [&](std::int64_t d) { return std::abs(wishes[1].access->strides[d]); });
+  for (const Axis& axis : plan.axes) plan.tile_count *= axis.count;
+  // Nothing prefetches a thread's first tile.
+  constexpr std::int64_t tiles_per_task = 8;
+  plan.tiles_per_task = tiles_per_task;
+}
+
+std::optional<Nest> streaming_transpose(const LoopPlan& plan, const Hardware& hardware) {
+  const std::vector<TileOperand> operands = tile_operands(plan.operands);
+  Dims steps = operands[0].strides;
+  steps.back() = plan.axes.back().size;
+  steps.push_back(plan.axes.back().tile);
+  const std::int64_t line = cache_line_bytes / itemsize(operands[0].dtype);
+  if (!std::ranges::all_of(steps, [&](std::int64_t step) { return step % line == 0; }))
+    return std::nullopt;
+  Nest nest = copy_nest(operands[0], operands[1], plan.axes, hardware);
+  if (!std::holds_alternative<nest::Transpose>(nest.code.kind)) return std::nullopt;
+  nest.code.lanes = static_cast<int>(line);
+  nest.code.streaming = true;
+  return nest;
+}
+
+void add_drain_and_prefetches(LoopPlan& plan, const TileOperand& staged_output,
+                              const Hardware& hardware) {
+  const std::vector<TileOperand> operands = tile_operands(plan.operands);
+  std::int64_t bytes_per_element = 0;
+  for (std::size_t k = 0; k < operands.size(); ++k) {
+    if (!is_large(plan.operands[k], plan.axes, hardware)) continue;
+    Prefetch prefetch{walk_over({&operands[k], 1}, plan.axes), /*ends_only=*/k == 0};
+    if (std::abs(prefetch.strides[0].back()) > cache_line_bytes) continue;
+    if (!prefetch.ends_only) bytes_per_element += itemsize(operands[k].dtype);
+    plan.prefetches.push_back(std::move(prefetch));
+  }
+  // The drain could prefetch all by itself. The nests before it take half as much, which keeps
+  // memory busy meanwhile, and allows for the lines that runs fill only in part.
+  const auto per_line =
+      static_cast<int>(cache_line_bytes * bytes_per_element / itemsize(operands[0].dtype));
+  for (Nest& nest : plan.nests)
+    nest.code.queued_bytes = per_line / 2 / static_cast<int>(plan.nests.size());
+  plan.nests.push_back(drain_nest(operands[0], staged_output, plan.axes));
+  plan.nests.back().code.queued_bytes = per_line;
+  if (plan.shortcut) plan.shortcut->code.queued_bytes = per_line;
+  plan.streaming = true;
+}
+
+}  // namespace ridgeline::cpu

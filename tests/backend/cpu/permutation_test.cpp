@@ -1,0 +1,77 @@
+// Permuted operands, through each kind of plan that the CPU has for them.
+
+#include "support/engine.h"
+
+namespace ridgeline::test {
+namespace {
+
+constexpr std::array by_size = {DType::uint8, DType::bfloat16, DType::float32, DType::int64};
+
+/// A dense tensor of these sizes, with its dimensions in that order in memory.
+Viewed stored_in(const Sizes& order, const Sizes& sizes, DType dtype, Random& random, int slack) {
+  Sizes stored;
+  Sizes back(order.size());
+  for (const std::int64_t d : order) {
+    back[d] = std::ssize(stored);
+    stored.push_back(sizes[d]);
+  }
+  const Tensor memory = guarded_vector(core::numel(sizes), dtype, random, slack);
+  return {memory.view(stored).permute(back), memory};
+}
+
+/// An output and `count` inputs, each in an order of its own.
+Inputs permuted_inputs(Random& random, int count) {
+  constexpr std::array<std::int64_t, 12> lengths = {2, 3, 4, 5, 8, 15, 16, 28, 32, 64, 100, 128};
+  constexpr std::int64_t most_elements = 40'000;
+  Sizes sizes;
+  while (sizes.size() < 2 || core::numel(sizes) > most_elements) {
+    sizes.resize(random.between(2, 5));
+    for (std::int64_t& size : sizes) size = random.pick(lengths);
+  }
+  const DType dtype = random.pick(by_size);
+  Inputs inputs;
+  for (int k = 0; k <= count; ++k) {
+    const int slack = random.one_in(3) ? 8 : 0;
+    inputs.tensors.push_back(
+        stored_in(random.permutation(sizes.size()), sizes, dtype, random, slack));
+  }
+  return inputs;
+}
+
+struct Reached {
+  int drains = 0;
+  int shortcuts = 0;
+};
+
+Reached check_permutations(const Kernel& kernel, int input_count) {
+  Reached reached;
+  const auto make_inputs = [&](Random& random) { return permuted_inputs(random, input_count); };
+  for (int seed = 0; seed < case_count(200); ++seed) {
+    Random random(seed);
+    const Inputs inputs = make_inputs(random);
+    const int vector_bytes = random.pick(std::array{16, 32, 64});
+    const Kernel planned = planned_for(
+        kernel, random.one_in(4) ? usual_caches(vector_bytes) : tiny_caches(vector_bytes));
+    EXPECT_TRUE(matches_reference(planned, seed, make_inputs));
+    for (const cpu::LoopPlan& plan : cpu_plans(planned, inputs.arguments()).loops) {
+      reached.drains +=
+          std::holds_alternative<cpu::nest::Drain>(plan.nests.back().code.kind) ? 1 : 0;
+      reached.shortcuts += plan.shortcut ? 1 : 0;
+    }
+  }
+  return reached;
+}
+
+TEST(Permutations, AreCopiedExactly) {
+  const Reached reached = check_permutations(fuse([](auto& to, auto& from) { to.copy_(from); }), 1);
+  EXPECT_GT(reached.drains, 20);
+  EXPECT_GT(reached.shortcuts, 3);
+}
+
+TEST(Permutations, OfThreeLayoutsAreAddedExactly) {
+  const Kernel kernel = fuse([](auto& to, auto& a, auto& b) { to.copy_(a + b); });
+  EXPECT_GT(check_permutations(kernel, 2).drains, 20);
+}
+
+}  // namespace
+}  // namespace ridgeline::test
