@@ -177,6 +177,15 @@ std::vector<bool> varying(const Body& body, const std::function<bool(std::size_t
   return varies;
 }
 
+Body varying_part(const Body& body, const std::function<bool(std::size_t)>& moves) {
+  const std::vector<bool> varies = varying(body, moves);
+  Body part;
+  for (std::size_t i = 0; i < body.size(); ++i) {
+    if (varies[i]) part.push_back(body[i]);
+  }
+  return part;
+}
+
 int cost(std::span<const Instruction> body) {
   int total = 0;
   for (Instruction instruction : body) total += facts_of(instruction).cost;

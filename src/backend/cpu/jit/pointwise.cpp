@@ -62,6 +62,15 @@ void emit_streaming_row(FunctionBuilder& fn, BodyEmitter& body) {
   });
 }
 
+void emit_short_row(FunctionBuilder& fn, BodyEmitter& body) {
+  const int lanes = fn.spec.lanes;
+  const int covered = (fn.spec.row_vectors - 1) * lanes;
+  for (int at = 0; at < covered; at += lanes) body.emit_at({fn.constant(at), lanes});
+  Value* const last = fn.builder.CreateSub(fn.columns, fn.constant(lanes));
+  body.emit_at({last, lanes, false,
+                fn.spec.idempotent ? nullptr : fn.builder.CreateSub(fn.constant(covered), last)});
+}
+
 }  // namespace
 
 void emit(FunctionBuilder& fn, nest::Pointwise /*kind*/) {
@@ -74,7 +83,10 @@ void emit(FunctionBuilder& fn, nest::Pointwise /*kind*/) {
   fn.loop(fn.constant(0), fn.rows, 1, [&](Value* row) {
     if (fn.spec.prefetches_indexed) body.prefetch_indexed_rows(row);
     body.start_row(row);
-    body.unless_row_is_skipped([&] { body.unless_narrow(emit, emit_wide_row); });
+    body.unless_row_is_skipped([&] {
+      if (fn.spec.row_vectors > 0 && !fn.spec.streaming) return emit_short_row(fn, body);
+      body.unless_narrow(emit, emit_wide_row);
+    });
   });
 }
 

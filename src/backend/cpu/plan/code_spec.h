@@ -92,6 +92,7 @@ struct CodeSpec {
       kind{};
   int lanes = 1;           ///< elements in a vector
   int unroll = 1;          ///< vectors in one iteration of the main loop
+  int row_vectors = 0;     ///< if not 0, every row takes this many vectors, and has no loop
   int prefetch_bytes = 0;  ///< how far ahead dense inputs are prefetched; 0 for not at all
   int queued_bytes = 0;    ///< how much is prefetched from the queue for each cache line written
   bool prefetches_indexed = false;  ///< rows that are reached by index are prefetched

@@ -36,17 +36,24 @@ class LoopPlanner {
 
   LoopPlan plan(std::optional<bool> streams) && {
     // A few vectors need no tiles, threads or staging.
-    if (core::numel(sizes_) > std::int64_t{4} * lanes_) {
-      plan_.streaming = streams.value_or(from_memory()) && can_stream();
-      if (wants_pipeline()) {
-        plan_pipeline();
-        return std::move(plan_);
-      }
-      choose_row();
-      choose_staged();
+    if (core::numel(sizes_) <= std::int64_t{4} * lanes_) {
+      add_nests();
+      return std::move(plan_);
+    }
+    plan_.streaming = streams.value_or(from_memory()) && can_stream();
+    const bool is_pipelined = plan_.streaming && has_operand_out_of_order();
+    drains_ = is_pipelined || (plan_.streaming && has_ragged_rows());
+    if (drains_) plan_.streaming = false;  // Only the drain streams.
+    if (!is_pipelined || !is_plain_copy()) choose_row();
+    choose_staged();
+    if (is_pipelined) {
+      cut_pipelined_tiles(plan_, least_tile(), is_plain_copy(), hardware_);
+      if (is_plain_copy() && staged_[1]) plan_.shortcut = streaming_transpose(plan_, hardware_);
+    } else {
       choose_tiles();
     }
-    add_nests(tile_operands(plan_.operands));
+    add_nests();
+    if (is_pipelined) add_prefetches(plan_, hardware_);
     return std::move(plan_);
   }
 
@@ -76,9 +83,11 @@ class LoopPlanner {
   /// body.
   int prefetch_bytes() const {
     constexpr int long_body = 4;
-    const bool waits =
-        ir::cost(statement_.body) >= long_body && plan_.staging_bytes == 0 && outgrows_cores();
-    return waits ? page_bytes : 0;
+    const bool reads_in_order =
+        std::ranges::count(staged_, true) == 0 && !has_operand_out_of_order();
+    // No load is under way while a tile is drained.
+    const bool waits = drains_ || ir::cost(statement_.body) >= long_body;
+    return waits && reads_in_order && outgrows_cores() ? page_bytes : 0;
   }
 
   bool walks_evenly(const Access& access, std::size_t outer) const {
@@ -92,7 +101,11 @@ class LoopPlanner {
     const std::int64_t item = itemsize(output.dtype());
     std::int64_t length = sizes_.back();
     const bool ragged = plan_.streaming && length * item % cache_line_bytes != 0;
-    const std::int64_t wanted = ragged ? long_row_bytes / item : (length < lanes_ ? 4 * lanes_ : 0);
+    // Shuffles fill whole vectors with repeated elements, where a row's own two would overlap.
+    const bool spreads = is_copy_of_bits() && plan_.operands[1].strides.back() == 0 &&
+                         length < 2 * lanes_ && length != lanes_;
+    const std::int64_t wanted =
+        ragged ? long_row_bytes / item : (length < lanes_ || spreads ? 4 * lanes_ : 0);
     // An indexed operand cannot be staged, since only the body knows which elements it reaches.
     const auto can_widen = [&](const Access& access) {
       return (&access != &output && !access.indexed()) || walks_evenly(access, row_start_ - 1);
@@ -167,7 +180,7 @@ class LoopPlanner {
       const std::int64_t item = itemsize(access.dtype());
       const bool cached = staged_[k] || crosses(access);
       if (cached) work += work_of_staging;
-      if (cached) cached_bytes += item;
+      if (cached || (k == 0 && drains_)) cached_bytes += item;
       if (k == 0 || crosses(access))
         wishes.push_back({&access, k == 0 && favours_output ? output_run_weight : 1});
     }
@@ -242,47 +255,55 @@ class LoopPlanner {
     return nest;
   }
 
-  /// Whether the statement copies each element once and unchanged. A load of bool makes any nonzero
-  /// byte 1.
+  /// Whether the statement copies elements unchanged. A load of bool makes any nonzero byte 1.
+  bool is_copy_of_bits() const {
+    return is_copy(statement_) && plan_.operands[1].dtype() != DType::bool_;
+  }
+  /// The same, and each only once.
   bool is_plain_copy() const {
-    return is_copy(statement_) && plan_.operands[1].dtype() != DType::bool_ &&
-           std::ranges::count(plan_.operands[1].strides, 0) == 0;
+    return is_copy_of_bits() && std::ranges::count(plan_.operands[1].strides, 0) == 0;
   }
 
-  bool wants_pipeline() const {
-    return plan_.streaming && std::ranges::any_of(plan_.operands, [&](const Access& it) {
-             return is_out_of_order(it, plan_.axes, hardware_);
-           });
+  /// Whether rows fill vectors, but would stream little besides the parts of cache lines at their
+  /// ends. Several of them together can be drained.
+  bool has_ragged_rows() const {
+    const std::int64_t bytes = sizes_.back() * itemsize(plan_.operands[0].dtype());
+    return inner() > 0 && sizes_.back() >= lanes_ && bytes < long_row_bytes &&
+           bytes % cache_line_bytes != 0 && walks_evenly(plan_.operands[0], inner() - 1);
   }
 
-  void plan_pipeline() {
-    plan_.streaming = false;  // Only the drain streams.
-    if (!is_plain_copy()) choose_row();
-    choose_staged();
-    cut_pipelined_tiles(plan_, least_tile(), is_plain_copy(), hardware_);
-    if (is_plain_copy() && staged_[1]) plan_.shortcut = streaming_transpose(plan_, hardware_);
-    std::vector<TileOperand> operands = tile_operands(plan_.operands);
-    const TileOperand staged_output = add_staging(operands[0], axes_by_stride(operands[0]), 0);
-    operands[0] = staged_output;
-    if (is_plain_copy()) {
-      plan_.nests.push_back(copy(staged_output, operands[1]));
-    } else {
-      add_nests(std::move(operands));
-    }
-    add_drain_and_prefetches(plan_, staged_output, hardware_);
+  bool has_operand_out_of_order() const {
+    return std::ranges::any_of(plan_.operands, [&](const Access& it) {
+      return is_out_of_order(it, plan_.axes, hardware_);
+    });
   }
 
-  /// A copy that stays in the cache needs no staging either, if shuffles can do it.
+  /// A copy needs no staging of its input if it is drained, or if shuffles can do it in the cache.
   bool try_direct_copy(std::span<const TileOperand> operands) {
-    if (plan_.streaming || !is_plain_copy() || !staged_[1] || from_memory()) return false;
+    if (!is_copy_of_bits() || plan_.streaming) return false;
+    const bool is_drained = drains_ && is_plain_copy();
+    if (!is_drained && (!staged_[1] || from_memory())) return false;
     Nest nest = copy(operands[0], operands[1]);
-    if (std::holds_alternative<nest::Pointwise>(nest.code.kind)) return false;
+    // What is broadcast is better transposed once, and then reused.
+    const bool shuffles =
+        !std::holds_alternative<nest::Pointwise>(nest.code.kind) &&
+        (is_plain_copy() || !std::holds_alternative<nest::Transpose>(nest.code.kind));
+    if (!is_drained && !shuffles) return false;
     plan_.nests.push_back(std::move(nest));
     return true;
   }
 
-  void add_nests(std::vector<TileOperand> operands) {
-    if (try_direct_copy(operands)) return;
+  void add_nests() {
+    std::vector<TileOperand> operands = tile_operands(plan_.operands);
+    const TileOperand output = operands[0];
+    if (drains_) operands[0] = add_staging(output, axes_by_stride(output), 0);
+    if (!try_direct_copy(operands)) add_body(operands);
+    if (!drains_) return;
+    plan_.nests.push_back(drain_nest(output, operands[0], plan_.axes));
+    plan_.streaming = true;
+  }
+
+  void add_body(std::vector<TileOperand> operands) {
     ir::Body body = statement_.body;
     for (ir::Instruction& instruction : body) {
       const std::optional<std::size_t> k = references(instruction).operand;
@@ -323,6 +344,7 @@ class LoopPlanner {
   int lanes_;
 
   std::size_t row_start_ = 0;
+  bool drains_ = false;  ///< the output is staged, and streamed from there
   boost::container::small_vector<bool, 8> staged_;
   LoopPlan plan_;
 };

@@ -21,6 +21,9 @@ constexpr std::int64_t few_elements = 64;
 /// Below this many, a call of generated code takes longer to start than to run.
 constexpr std::int64_t elements_per_call = 256;
 
+/// This many rows in a tile repay a function that is compiled for their length.
+constexpr std::int64_t many_rows = 16;
+
 /// The greatest that is no more than either.
 int power_of_two_within(std::int64_t count, int most) {
   return static_cast<int>(std::bit_floor(std::min<std::uint64_t>(count, most)));
@@ -159,16 +162,6 @@ int unroll_for(const ir::Body& body, std::span<const CodeSpec::Operand> operands
   return size <= large_body ? 2 : 1;
 }
 
-/// The body without what is the same along a row. That is hoisted, and computed in one lane.
-ir::Body varying_part(const ir::Body& body, const Level& columns) {
-  const std::vector<bool> varies = varying(body, [&](auto k) { return columns.strides[k] != 0; });
-  ir::Body part;
-  for (std::size_t i = 0; i < body.size(); ++i) {
-    if (varies[i]) part.push_back(body[i]);
-  }
-  return part;
-}
-
 /// If every element is moved by itself, as along a grid's side, vectors pay only for much
 /// arithmetic. Filling their lanes also takes several times as long to compile.
 bool is_better_in_scalars(const ir::Body& body, std::span<const CodeSpec::Operand> operands) {
@@ -193,7 +186,9 @@ Nest vectorise(ir::Body body, std::span<const TileOperand> operands, Levels leve
   std::int64_t elements = 1;
   for (const Level& level : levels) elements *= level.least_trips;
 
-  const ir::Body varying = varying_part(body, levels.back());
+  // What is the same along a row is hoisted, and computed in one lane.
+  const ir::Body varying =
+      varying_part(body, [&](auto k) { return levels.back().strides[k] != 0; });
   const int lanes = full_lanes(varying, hardware);
   Nest nest = make_nest({.lanes = lanes, .body = std::move(body)}, operands, levels, hardware);
   if (is_better_in_scalars(varying, nest.code.operands)) {
@@ -202,6 +197,13 @@ Nest vectorise(ir::Body body, std::span<const TileOperand> operands, Levels leve
     nest.code.lanes = power_of_two_within(columns, lanes);
   } else {
     nest.code.unroll = unroll_for(nest.code.body, nest.code.operands);
+  }
+  // Many short rows would spend as long in loops over their columns as in the body.
+  const std::int64_t vectors = core::ceil_div(columns, nest.code.lanes);
+  if (levels.back().whole && nest.code.lanes > 1 && columns >= nest.code.lanes &&
+      vectors <= std::min(nest.code.unroll, 4) && elements >= many_rows * columns) {
+    nest.code.row_vectors = static_cast<int>(vectors);
+    nest.code.unroll = 1;
   }
   return nest;
 }

@@ -76,8 +76,7 @@ std::optional<Nest> streaming_transpose(const LoopPlan& plan, const Hardware& ha
   return nest;
 }
 
-void add_drain_and_prefetches(LoopPlan& plan, const TileOperand& staged_output,
-                              const Hardware& hardware) {
+void add_prefetches(LoopPlan& plan, const Hardware& hardware) {
   const std::vector<TileOperand> operands = tile_operands(plan.operands);
   std::int64_t bytes_per_element = 0;
   for (std::size_t k = 0; k < operands.size(); ++k) {
@@ -92,11 +91,9 @@ void add_drain_and_prefetches(LoopPlan& plan, const TileOperand& staged_output,
   const auto per_line =
       static_cast<int>(cache_line_bytes * bytes_per_element / itemsize(operands[0].dtype));
   for (Nest& nest : plan.nests)
-    nest.code.queued_bytes = per_line / 2 / static_cast<int>(plan.nests.size());
-  plan.nests.push_back(drain_nest(operands[0], staged_output, plan.axes));
+    nest.code.queued_bytes = per_line / 2 / static_cast<int>(plan.nests.size() - 1);
   plan.nests.back().code.queued_bytes = per_line;
   if (plan.shortcut) plan.shortcut->code.queued_bytes = per_line;
-  plan.streaming = true;
 }
 
 }  // namespace ridgeline::cpu

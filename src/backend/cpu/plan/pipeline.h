@@ -21,8 +21,7 @@ void cut_pipelined_tiles(LoopPlan& plan, Dims start, bool is_copy, const Hardwar
 /// all its rows are then whole lines and it is a transpose.
 std::optional<Nest> streaming_transpose(const LoopPlan& plan, const Hardware& hardware);
 
-/// Completes a plan whose nests write operand 0 to `staged_output`.
-void add_drain_and_prefetches(LoopPlan& plan, const TileOperand& staged_output,
-                              const Hardware& hardware);
+/// Has the plan's nests, of which the last is its drain, prefetch the next tile.
+void add_prefetches(LoopPlan& plan, const Hardware& hardware);
 
 }  // namespace ridgeline::cpu
