@@ -19,6 +19,38 @@ std::vector<bool> find_inputs(const ir::Program& program) {
   return is_input;
 }
 
+bool depend(const ir::Statement& a, const ir::Statement& b) {
+  return uses_result(a, b) || uses_result(b, a);
+}
+
+/// Whether the two read the same buffer, all through their domains.
+bool share_an_input(const ir::Statement& a, const ir::Statement& b) {
+  return std::ranges::any_of(a.reads(), [&](const ir::Access& read) {
+    return buffer_of(read) && std::ranges::count(read.strides, 0) == 0 &&
+           std::ranges::count(b.operands, buffer_of(read), ir::buffer_of) > 0;
+  });
+}
+
+/// Moves each reduction up to an earlier statement of its size that has the same input, if only
+/// smaller ones lie between, so that the two can share a pass over that input.
+///
+///   before:  p = sum of g by rows;  s = sum of p;  q = sum of g * x by rows
+///   after:   p = sum of g by rows;  q = sum of g * x by rows;  s = sum of p
+void bring_reductions_together(std::span<ir::Statement> statements) {
+  constexpr std::ptrdiff_t most_passed = 8;  // This keeps the pass linear.
+  for (auto it = statements.begin(); it != statements.end(); ++it) {
+    if (!is_reduction(*it) || must_run(*it)) continue;
+    const std::int64_t size = core::numel(it->domain.sizes);
+    const auto can_pass = [&](const ir::Statement& other) {
+      return core::numel(other.domain.sizes) < size && !depend(other, *it);
+    };
+    auto place = it;
+    while (place != statements.begin() && it - place < most_passed && can_pass(place[-1])) --place;
+    if (place != statements.begin() && share_an_input(*it, place[-1]))
+      std::rotate(place, it, it + 1);
+  }
+}
+
 }  // namespace
 
 BufferUses::BufferUses(const ir::Program& program) {
@@ -47,6 +79,7 @@ bool uses_result(const ir::Statement& reader, const ir::Statement& writer) {
 std::vector<RowRun> fuse_rows(ir::Program& program, Fusion fusion, const Objection& objection_to) {
   // Each statement that joins a run has the whole run analysed again, which is quadratic.
   constexpr std::size_t max_length = 24;
+  if (fusion == Fusion::across_operators) bring_reductions_together(program.statements);
   std::vector<RowRun> runs;
   std::span<ir::Statement> rest = program.statements;
   const auto end_run = [&](std::size_t length, std::string_view reason) {
@@ -70,9 +103,7 @@ std::vector<RowRun> fuse_rows(ir::Program& program, Fusion fusion, const Objecti
       end_run(std::exchange(length, 1), "the next loop waits for all checks");
       continue;
     }
-    const auto depends = [&](const auto& it) {
-      return uses_result(it, next) || uses_result(next, it);
-    };
+    const auto depends = [&](const auto& it) { return depend(it, next); };
     const std::string_view obstacle = objection_to(tried, finest_rows(tried));
     if (obstacle.empty()) {
       ++length;

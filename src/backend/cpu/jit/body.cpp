@@ -137,7 +137,9 @@ Value* BodyEmitter::load_vector(Value* first, std::size_t operand, int lanes) {
 }
 
 Value* BodyEmitter::load_input(Value* first, std::size_t operand, int lanes) {
-  if (spec_.prefetch_bytes > 0 && lanes == main_lanes() &&
+  // Short rows never reach the main loop.
+  const int least_prefetched = std::max(2, spec_.lanes);
+  if (spec_.prefetch_bytes > 0 && lanes >= least_prefetched &&
       spec_.operands[operand].stride_kind == StrideKind::unit) {
     prefetch_ahead(first, operand, lanes, spec_.prefetch_bytes);
   }

@@ -2,6 +2,9 @@
 
 #include <bit>
 #include <map>
+#include <numeric>
+#include <ranges>
+#include <set>
 
 #include "ir/queries.h"
 #include "passes/row_fusion.h"
@@ -29,37 +32,51 @@ std::string_view objection_to_band(const CommonRows& rows, const Hardware& hardw
   return suits ? "" : "their rows do not suit the cache";
 }
 
-/// Only the first statement reads from main memory, which would then idle while the others compute.
-/// So the others, the costliest first, prefetch its dense inputs for the next tile.
+/// Has `host` prefetch, for the next tile, an input whose rows are dense and as long as its own.
+void add_prefetch(Statement& host, CommonRows::Part& part, Access input, std::size_t rank,
+                  std::int64_t tile) {
+  input.offset += tile * core::numel(part.row_sizes) * input.unit();
+  input.strides.resize(rank);
+  for (const std::int64_t stride : core::dense_strides(part.row_sizes))
+    input.strides.push_back(stride);
+  host.body.insert(host.body.begin() + std::ssize(host.values()),
+                   {ir::inst::Prefetch{part.operands.size()}, input.dtype()});
+  host.operands.push_back({input.source, input.offset, core::dense_strides(host.domain.sizes)});
+  part.operands.push_back(input);
+}
+
+/// Only the first statement to read an input gets it from main memory, which would then idle while
+/// the others compute. So the others, the costliest first, prefetch it.
 void add_prefetches(std::span<Statement> members, CommonRows& rows, std::int64_t tile) {
   const std::size_t rank = rows.sizes.size();
-  const CommonRows::Part& first = rows.parts.front();
-  const std::int64_t row_length = core::numel(first.row_sizes);
-  std::vector<std::size_t> hosts;
-  for (std::size_t g = 1; g < members.size(); ++g) {
-    if (core::numel(rows.parts[g].row_sizes) == row_length) hosts.push_back(g);
-  }
-  std::ranges::stable_sort(hosts, std::greater<>(),
-                           [&](std::size_t g) { return ir::cost(members[g].body); });
+  const CommonRows original = rows;
+  const auto length_of = [&](std::size_t g) { return core::numel(rows.parts[g].row_sizes); };
+  std::vector<std::size_t> by_cost(members.size());
+  std::iota(by_cost.begin(), by_cost.end(), 0);
+  std::ranges::stable_sort(by_cost, std::greater<>(), [&](std::size_t g) {
+    const auto moves = [&](std::size_t k) { return members[g].operands[k].strides.back() != 0; };
+    return ir::cost(varying_part(members[g].body, moves));
+  });
+  std::set<std::int32_t> cached;
   std::size_t turn = 0;
-  for (std::size_t k = members.front().write_count; k < first.operands.size() && !hosts.empty();
-       ++k) {
-    Access ahead = first.operands[k];
-    const Ints within_row = std::span(ahead.strides.data() + rank, first.row_sizes.size());
-    if (!ahead.memory() || ahead.indexed() || ahead.strides[rank - 1] != row_length ||
-        !core::is_dense(first.row_sizes, within_row))
-      continue;
-    const std::size_t g = hosts[turn++ % hosts.size()];
-    CommonRows::Part& part = rows.parts[g];
-    ahead.offset += tile * row_length * ahead.unit();
-    ahead.strides.resize(rank);
-    for (const std::int64_t stride : core::dense_strides(part.row_sizes))
-      ahead.strides.push_back(stride);
-    Statement& host = members[g];
-    host.body.insert(host.body.begin() + std::ssize(host.values()),
-                     {ir::inst::Prefetch{part.operands.size()}, ahead.dtype()});
-    host.operands.push_back({ahead.source, ahead.offset, core::dense_strides(host.domain.sizes)});
-    part.operands.push_back(ahead);
+  for (std::size_t g = 0; g < members.size(); ++g) {
+    const CommonRows::Part& reader = original.parts[g];
+    std::vector<std::size_t> hosts;
+    std::ranges::copy_if(by_cost, std::back_inserter(hosts),
+                         [&](std::size_t it) { return it != g && length_of(it) == length_of(g); });
+    if (hosts.empty()) hosts = {g};
+    for (const Access& input : reader.operands | std::views::drop(members[g].write_count)) {
+      const Ints within_row = std::span(input.strides.data() + rank, reader.row_sizes.size());
+      if (!input.memory() || input.indexed() || cached.contains(*buffer_of(input)) ||
+          length_of(g) == 1 || input.strides[rank - 1] != length_of(g) ||
+          !core::is_dense(reader.row_sizes, within_row))
+        continue;
+      const std::size_t host = hosts[turn++ % hosts.size()];
+      add_prefetch(members[host], rows.parts[host], input, rank, tile);
+    }
+    for (const Access& operand : reader.operands) {
+      if (buffer_of(operand)) cached.insert(*buffer_of(operand));
+    }
   }
 }
 

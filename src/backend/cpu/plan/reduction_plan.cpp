@@ -57,6 +57,14 @@ LoopPlan plan_reduction(const ir::Statement& statement, const Hardware& hardware
   // A walk down columns has more streams than the hardware prefetcher follows.
   if (by_columns && core::numel(statement.domain.sizes) > hardware.l2_bytes)
     plan.nests.back().code.prefetch_bytes = long_row_bytes / 2;
+  // So has a walk along short rows, whose last vector steps back. From main memory, even a sum has
+  // too many instructions for each cache line to keep enough loads under way.
+  std::int64_t bytes = 0;
+  for (const Access& it : plan.operands) bytes += distinct_bytes(plan.axes, it);
+  const bool has_short_rows = count * itemsize(plan.operands.back().dtype()) < long_row_bytes;
+  if (!by_columns && bytes > (has_short_rows ? hardware.l2_bytes * hardware.processors
+                                             : hardware.last_level_bytes / 2))
+    plan.nests.back().code.prefetch_bytes = page_bytes;
   return plan;
 }
 
