@@ -1,10 +1,15 @@
 // Reducing a tensor over any of its dimensions, in an order that depends on its layout alone.
 #pragma once
 
-#include "ops/call.h"
-#include "ops/result_layout.h"
+#include "core/promotion.h"
+#include "ops/chunks.h"
 
 namespace ridgeline::ops {
+
+/// The dtype in which the least or the greatest of `dtype` comes out.
+inline DType selected_dtype(DType dtype) {
+  return dtype == DType::bool_ ? DType::uint8 : core::compute_dtype(dtype);
+}
 
 /// What the reductions of one operator have in common. Their results keep the input's rank.
 class Reducer {
@@ -16,7 +21,7 @@ class Reducer {
   Number real_count() const { return {static_cast<double>(count_)}; }
 
   /// `values` has the input's shape, and is read as `dtype`. Sums and products come out as float64
-  /// or int64. Least and greatest come out in the dtype that computes, or uint8 for bool.
+  /// or int64.
   TensorValue reduce(Reduction kind, const TensorValue& values, DType dtype);
 
   /// Float64 is summed with compensation. Narrower floats have bits to spare in float64.
@@ -26,6 +31,12 @@ class Reducer {
   }
   /// Writes the sum over the count to `target`, and returns that.
   TensorValue mean(const TensorValue& values, DType dtype, const TensorValue& target);
+
+  /// The chunks of the input, unless one statement reduces it all. An operator that reduces twice
+  /// can then do both to each chunk while that is cached, and so read memory once.
+  std::optional<Chunks> first_of_several_steps() const;
+  /// For what is left to do with one value for each of those chunks.
+  Reducer for_rest(const TensorValue& per_chunk) const { return {call_, per_chunk, dims_}; }
 
   // New values of the input's shape, or of the results' shape, in the input's order in memory.
   TensorValue per_element(DType dtype);

@@ -21,17 +21,19 @@ Value softmax(Call& call) {
   const DType wide = floating_compute_dtype(call, input);
   Reducer reducer(call, input, dim_set(call.ints("dim"), input.layout.rank()));
 
+  if (Logarithm) {
+    const auto [shift, sum] = sum_of_exponentials(call, reducer, input, wide);
+    // Only a row that holds +inf has an infinite sum, and all its results are NaN.
+    const auto scale = [](Element x, Element by, Element total) {
+      const Element near = x - by;
+      return near - select(equal(total, infinity), not_a_number, log(total));
+    };
+    return compute(call, row_major_like(call, input), wide, scale, input, shift, sum);
+  }
   const TensorValue peak = reducer.reduce(Reduction::peak, input, wide);
   const auto shifted = [](Element x, Element by) { return exp(x - by); };
   const TensorValue powers = compute(call, reducer.per_element(wide), wide, shifted, input, peak);
   const TensorValue sum = reducer.sum(powers, wide);
-  if (Logarithm) {
-    const auto scale = [](Element x, Element by, Element total) {
-      const Element near = x - by;
-      return near - log(total);
-    };
-    return compute(call, row_major_like(call, input), wide, scale, input, peak, sum);
-  }
   const TensorValue factor =
       compute(call, reducer.per_result(wide), wide, [](Element total) { return 1 / total; }, sum);
   return compute(call, row_major_like(call, input), wide, std::multiplies<>(), powers, factor);

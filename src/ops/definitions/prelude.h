@@ -11,8 +11,8 @@
 #include "core/views.h"
 #include "ops/number_functions.h"
 #include "ops/pointwise.h"
-#include "ops/reduce.h"
 #include "ops/reshaping.h"
+#include "ops/statistics.h"
 
 namespace ridgeline::ops {
 
@@ -48,11 +48,6 @@ inline void place_as_factory(Call& call) {
   if (call.flag("layout")) fail<ValueError>("only the strided layout is supported");
   call.place_like("device");
   if (call.flag("pin_memory")) fail<ValueError>("pinned memory is not supported");
-}
-
-inline Element square_distance(Element x, Element from) {
-  const Element distance = x - from;
-  return distance * distance;
 }
 
 }  // namespace ridgeline::ops

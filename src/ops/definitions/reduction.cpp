@@ -60,24 +60,13 @@ Value extreme(Call& call) {
   return finish(call, reducer, input.dtype, same, reducer.reduce(Which, input, input.dtype));
 }
 
-/// Finds the value first, and then the least index that holds it.
 template <Reduction Which>
 Value extreme_and_index(Call& call) {
   const TensorValue& input = call.tensor("input");
-  const Dims& sizes = input.layout.sizes;
   const DimSet dims = dims_of(call);
   Reducer reducer(call, input, dims);
   require_elements(reducer, input);
-  const TensorValue best = reducer.reduce(Which, input, input.dtype);
-
-  Dims strides = core::dense_strides(sizes);
-  for (std::size_t d = 0; d < sizes.size() && !dims.all(); ++d) strides[d] = dims[d] ? 1 : 0;
-  const TensorValue candidates = reducer.per_element(DType::int64);
-  StatementBuilder statement = call.loop(sizes);
-  const Element x = statement.read(input, best.dtype);
-  const Element is_best = equal(x, statement.read(best, best.dtype)) | is_nan(x);
-  statement.write(candidates, select(is_best, statement.position(strides), INT64_MAX));
-  const TensorValue index = reducer.reduce(Reduction::minimum, candidates, DType::int64);
+  const auto [best, index] = find_extreme(call, reducer, input, dims, Which);
   return make_list({finish(call, reducer, input.dtype, same, best),
                     finish(call, reducer, DType::int64, same, index)});
 }
@@ -102,19 +91,12 @@ Scalar degrees_of_freedom(Scalar count, Scalar correction, DType /*unused*/) {
   return std::max(0.0, count.to_double() - correction.to_double());
 }
 
-/// It reads the input twice, in float64, so that a large mean costs no accuracy.
 template <bool Root, bool WithMean>
 Value spread(Call& call) {
   const TensorValue& input = call.tensor("input");
   promoted(call, input.dtype, only_floats);
-  constexpr DType wide = DType::float64;
   Reducer reducer(call, input, dims_of(call));
-  const Reduction adds = input.dtype == wide ? Reduction::compensated_sum : Reduction::sum;
-  const TensorValue centre = compute(call, reducer.per_result(wide), wide, std::divides<>(),
-                                     reducer.reduce(adds, input, wide), reducer.real_count());
-  const TensorValue squares =
-      compute(call, reducer.per_element(wide), wide, square_distance, input, centre);
-  const TensorValue sum = reducer.reduce(adds, squares, wide);
+  const auto [centre, sum] = spread_of(call, reducer, input);
 
   const std::string_view correction = call.has("unbiased") ? "unbiased" : "correction";
   const Number divisor = call.numbers().apply(degrees_of_freedom, reducer.real_count(),
@@ -130,13 +112,9 @@ Value logsumexp(Call& call) {
   const DType dtype = promoted(call, input.dtype, to_float);
   const DType wide = core::compute_dtype(dtype);
   Reducer reducer(call, input, dims_of(call));
-  const auto finite = [](Element x) { return select(equal(abs(x), infinity), 0, x); };
-  const TensorValue peak = compute(call, reducer.per_result(wide), wide, finite,
-                                   reducer.reduce(Reduction::peak, input, wide));
-  const auto shifted = [](Element x, Element by) { return exp(x - by); };
-  const TensorValue sum =
-      reducer.sum(compute(call, reducer.per_element(wide), wide, shifted, input, peak), wide);
-  return finish(call, reducer, dtype, [](Element by, Element x) { return log(x) + by; }, peak, sum);
+  const auto [shift, sum] = sum_of_exponentials(call, reducer, input, wide);
+  return finish(
+      call, reducer, dtype, [](Element by, Element x) { return log(x) + by; }, shift, sum);
 }
 
 Value vector_norm(Call& call) {
