@@ -14,6 +14,7 @@ from torch._guards import TracingContext
 from torch._inductor import list_mode_options
 
 from ridgeline import cuda
+from ridgeline.torch_backend._channels_last import use_channels_last
 from ridgeline.torch_backend._cross_entropy import shorten_cross_entropy
 from ridgeline.torch_backend._decompositions import decompositions
 from ridgeline.torch_backend._dropout import seed_dropouts
@@ -53,9 +54,10 @@ def _compile(
 ) -> Any:
     if title == "inference":
         _rewrite(module)
+        use_channels_last(module, takes)
     elif title == "forward":
         _decline_donated_buffers()
-    program = Program(module, takes)
+    program = Program(module, takes, inputs_are_guarded=title != "backward")
     if report is not None:
         report(program.describe(title))
     return program

@@ -1,7 +1,7 @@
 """FX nodes as operators of our table, which has ATen's names."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import torch
@@ -10,6 +10,7 @@ from torch._subclasses.fake_tensor import FakeTensor, unset_fake_temporarily
 
 from ridgeline import _C
 from ridgeline.torch_backend._dropout import dropout
+from ridgeline.torch_backend._products import is_thin_product, record_product
 from ridgeline.torch_backend._upsampling import interpolate
 
 aten = torch.ops.aten
@@ -81,10 +82,27 @@ class KernelBuilder:
     def __init__(self, names: list[str], examples: Sequence[Any]) -> None:
         self._trace = _C.Trace()
         self.inputs = list(map(self._trace.add_input, names, examples))
+        self._values = list(self.inputs)
+        self._numbers = {id(it): i for i, it in enumerate(self._values)}
+        self._log = [_describe(it) for it in examples]
         self.record("prim::SetDefaultDType", torch.get_default_dtype())
 
     def record(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
-        return self._trace.record(name, _C.Style.internal, (*args, *kwargs.values()), (*kwargs,))
+        result = self._trace.record(name, _C.Style.internal, (*args, *kwargs.values()), (*kwargs,))
+        self._log.append((name, self._spell(args), *kwargs, self._spell([*kwargs.values()])))
+        for value in result if isinstance(result, list | tuple) else [result]:
+            self._numbers[id(value)] = len(self._values)
+            self._values.append(value)
+        return result
+
+    def _spell(self, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return tuple(map(self._spell, value))
+        return self._numbers[id(value)] if isinstance(value, _C.Traced) else repr(value)
+
+    def signature(self) -> Hashable:
+        """Equal for builders that were given the same examples, and recorded the same."""
+        return tuple(self._log)
 
     def lower(self, node: fx.Node, value_of: Callable[[fx.Node], Any]) -> Any:
         """Records one node. For a dropout's seed, `value_of` must give a number."""
@@ -94,6 +112,8 @@ class KernelBuilder:
             return args[0][args[1]]
         if node.target is dropout:
             return self.record("dropout", *args[:2], seed=args[2])
+        if is_thin_product(node):
+            return record_product(self.record, args, node.meta["val"])
         name = name_of(node)
         if name == "fma":
             a, b = sorted(args[:2], key=lambda it: getattr(it, "kind", None) != "tensor")
@@ -119,6 +139,12 @@ class KernelBuilder:
         return self._trace.finish([])
 
 
+def _describe(example: Any) -> Hashable:
+    if isinstance(example, torch.Tensor):
+        return example.dtype, example.shape, example.stride()
+    return repr(example)
+
+
 def _keywords(target: Any) -> dict[str, Any]:
     """ATen's keyword defaults, which the overloads that only TorchScript uses lack in our table."""
     schema = target._schema.arguments
@@ -135,8 +161,9 @@ def objection(node: fx.Node, takes: DeviceFilter) -> str | None:
     """Why the node must stay with PyTorch. It is lowered to find out, so no list can go stale."""
     target: Any = node.target
     name = name_of(node)
-    # Dynamo itself writes `addcmul_` with this one.
-    if target not in (dropout, interpolate) and str(target) != "prims.fma.default":
+    # Dynamo itself writes `addcmul_` with `fma`.
+    is_known = target in (dropout, interpolate) or str(target) == "prims.fma.default"
+    if not (is_known or is_thin_product(node)):
         if getattr(target, "namespace", None) != "aten" or not hasattr(target, "_schema"):
             return "it is no ATen operator"
         if not (name in (*RENAMED, *SCATTERS, "copy") or _C.has_operator(name)):

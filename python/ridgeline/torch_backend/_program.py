@@ -1,27 +1,32 @@
 """An FX graph in which each fused region is one call of a kernel."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import torch
 from torch import fx
+from torch._C._dynamo import guards
 
 from ridgeline import _C
 from ridgeline.torch_backend._dropout import dropout
 from ridgeline.torch_backend._in_place import Donors, read_back_writes, with_writes_early
 from ridgeline.torch_backend._lowering import SYMBOLS, DeviceFilter, KernelBuilder, example, name_of
-from ridgeline.torch_backend._regions import Region, Regions
-from ridgeline.torch_backend._sizes import Sizes
+from ridgeline.torch_backend._regions import Region, Regions, is_view
+from ridgeline.torch_backend._sizes import SIZE, STRIDE, Sizes
 
 # A longer name tells more of a kernel's operators, and widens the table that a profiler prints.
 MAX_NAME_LENGTH = 60
+
+aten = torch.ops.aten
+PRODUCTS = {aten.mm.default: torch.mm, aten.addmm.default: torch.addmm, aten.bmm.default: torch.bmm}
+METHODS = {SIZE: "size", STRIDE: "stride"}
 
 
 class Program:
     """PyTorch allocates every result, with the strides that it promised, and a kernel fills it."""
 
-    def __init__(self, module: fx.GraphModule, takes: DeviceFilter) -> None:
+    def __init__(self, module: fx.GraphModule, takes: DeviceFilter, inputs_are_guarded: bool) -> None:
         # AOTAutograd then passes a list, which we empty, so each input is freed after its last use.
         self._boxed_call = True
         read_back_writes(module.graph)
@@ -32,6 +37,14 @@ class Program:
         self._copies: dict[fx.Node, fx.Node] = {}
         self._shared = {source for region in regions.ordered for source in regions.inputs(region)}
         self._donors = Donors(regions)
+        self._functions: dict[Hashable, Callable[..., None]] = {}
+        # The nodes whose strides are sure to be the traced ones.
+        self._as_traced = {it for it in module.graph.nodes if it.target in PRODUCTS}
+        if inputs_are_guarded:
+            self._as_traced.update(module.graph.find_nodes(op="placeholder"))
+        # Autograd must see these as views, or it would miss a write to a tensor that it has saved.
+        results = module.graph.output_node().all_input_nodes
+        self._returned = {it for result in results for it in self._bases(result)}
         for region in regions.ordered:
             if region.is_fused:
                 self._add_kernel(region)
@@ -59,18 +72,52 @@ class Program:
         return "\n".join(lines)
 
     def _copy(self, node: fx.Node) -> fx.Node:
+        """A call through `torch.ops` takes microseconds, so the usual ones go a shorter way."""
         if node not in self._copies:
-            self._copies[node] = self._graph.node_copy(node, self._copy)
+            copy = self._copies[node] = self._view(node) or self._graph.node_copy(node, self._copy)
+            if node.target in METHODS:
+                copy.op, copy.target = "call_method", METHODS[node.target]
+            elif node.target in PRODUCTS:
+                copy.target = PRODUCTS[node.target]
         return self._copies[node]
+
+    def _bases(self, node: fx.Node) -> Iterator[fx.Node]:
+        """The node, what it is a view of, and so on."""
+        yield node
+        if self._regions.is_repeated(node) and is_view(node):
+            yield from self._bases(node.all_input_nodes[0])
+
+    def _view(self, node: fx.Node) -> fx.Node | None:
+        """A whole chain of views as one call, if the result's layout is certain."""
+        *_, base = self._bases(node)
+        like = node.meta.get("val")
+        whole: Any = base.meta.get("val")
+        if base is node or base not in self._as_traced or node in self._returned:
+            return None
+        if not isinstance(like, torch.Tensor) or like.dtype != getattr(whole, "dtype", None):
+            return None
+        offset = like.storage_offset() - whole.storage_offset()
+        if not all(map(self._sizes.knows, (*like.shape, *like.stride(), offset))):
+            return None
+        return self._reinterpret(base, like, offset)
+
+    def _evaluate(self, sizes: Any) -> Any:
+        return fx.node.map_arg(fx.node.map_aggregate(sizes, self._sizes.get), self._copy)
+
+    def _reinterpret(self, base: fx.Node, like: torch.Tensor, offset: Any = 0) -> fx.Node:
+        """The same memory, in a tensor that is no view in autograd's eyes."""
+        layout = self._evaluate((tuple(like.shape), like.stride(), offset))
+        return self._graph.call_function(guards._reinterpret_tensor, (self._copy(base), *layout))
 
     def _allocate(self, region: Region, output: fx.Node) -> fx.Node:
         like = output.meta["val"]
-        layout = [[self._sizes.get(it) for it in sizes] for sizes in (like.shape, like.stride())]
-        sizes, strides = fx.node.map_arg(layout, self._copy)
-        if (donor := self._donors.take(region, output)) is None:
-            options = {"dtype": like.dtype, "device": like.device}
-            return self._graph.call_function(torch.empty_strided, (sizes, strides), options)
-        return self._graph.call_function(_reinterpret, (self._copy(donor), sizes, strides))
+        if (donor := self._donors.take(region, output)) is not None:
+            return self._reinterpret(donor, like)
+        layout = self._evaluate((tuple(like.shape), like.stride()))
+        if like.is_cpu:
+            return self._graph.call_function(guards._empty_strided_cpu, (*layout, like.dtype))
+        options = {"dtype": like.dtype, "device": like.device}
+        return self._graph.call_function(torch.empty_strided, layout, options)
 
     def _add_kernel(self, region: Region) -> None:
         region.nodes = with_writes_early(region.nodes)
@@ -79,6 +126,7 @@ class Program:
         seeds = {node.args[2] for node in region.nodes if node.target is dropout}
         for node in outputs:
             self._copies[node] = self._allocate(region, node)
+        self._as_traced.update(outputs)
         arguments = tuple(
             self._graph.call_method("item", (self._copy(node),))
             if node in seeds
@@ -98,12 +146,10 @@ class Program:
             if node in targets:
                 # Later nodes read the output, so the value needs no temporary.
                 values[node] = builder.record("copy_", targets[node], values[node])
-        self._graph.call_function(_as_function(builder.finish(), region), arguments)
-
-
-def _reinterpret(tensor: torch.Tensor, sizes: list[int], strides: list[int]) -> torch.Tensor:
-    """The same memory, in a tensor that is no view in autograd's eyes."""
-    return tensor.new_empty(0).set_(tensor.untyped_storage(), 0, sizes, strides)
+        # A model's layers then share their plans, which a growing cache needs anew for each token.
+        if (signature := builder.signature()) not in self._functions:
+            self._functions[signature] = _as_function(builder.finish(), region)
+        self._graph.call_function(self._functions[signature], arguments)
 
 
 def _operators(region: Region) -> list[str]:

@@ -24,11 +24,12 @@ from ridgeline.torch_backend._lowering import (
     objection,
     results_of,
 )
+from ridgeline.torch_backend._products import is_thin_product
 from ridgeline.torch_backend._sizes import Sizes
 
 # Views and constants cost less to rematerialise in each region that needs them than to store.
 UNMARKED_VIEWS = {"_unsafe_view", "unsafe_split", "unsafe_chunk"}  # Their `is_view` is false.
-REPEATED = {*UNMARKED_VIEWS, "scalar_tensor", "full", "zeros", "ones", "new_empty"}
+CONSTANTS = {"scalar_tensor", "full", "zeros", "ones", "new_empty"}
 
 
 @dataclass(eq=False)
@@ -47,7 +48,13 @@ class Region:
             earlier.after.add(self)
 
     def can_absorb(self, other: "Region") -> bool:
-        return self.is_fused and device_of(self.nodes[0]) == device_of(other.nodes[0])
+        # Inside a product, what makes its rows would be repeated for each column.
+        first, second = self.nodes[0], other.nodes[0]
+        return (
+            self.is_fused
+            and device_of(first) == device_of(second)
+            and not (is_thin_product(first) or is_thin_product(second))
+        )
 
     def absorb(self, other: "Region") -> None:
         for earlier in other.before:
@@ -177,8 +184,14 @@ class Regions:
         into.absorb(region)
 
 
+def is_view(node: fx.Node) -> bool:
+    """Whether it shares the memory of its first input, as an item of a `split` does too."""
+    whole = node.all_input_nodes[0] if node.target is operator.getitem else node
+    return getattr(whole.target, "is_view", False) or name_of(whole) in UNMARKED_VIEWS
+
+
 def _is_repeatable(node: fx.Node) -> bool:
-    return getattr(node.target, "is_view", False) or name_of(node) in REPEATED
+    return is_view(node) or name_of(node) in CONSTANTS
 
 
 def _is_only_scattered(node: fx.Node) -> bool:

@@ -47,11 +47,9 @@ LoopPlan plan_reduction(const ir::Statement& statement, const Hardware& hardware
   // Less than two tasks of work stays in one tile, on one thread.
   const std::int64_t most = core::numel(kept) < 2 * task ? 4 * task : task;
   plan.axes = cut_tiles(kept, start, wishes, most, most);
-  for (std::int64_t d = std::ssize(kept) - 1; d >= 0; --d) {
-    if (plan.axes[d].count > 1) plan.visit_order.push_back(d);
-    plan.tile_count *= plan.axes[d].count;
-  }
+  for (const Axis& axis : plan.axes) plan.tile_count *= axis.count;
   plan.axes.push_back({count, count, 1});
+  plan.visit_order = order_tiles(plan.axes, plan.operands, hardware.l2_bytes / 2);
   plan.nests.push_back(
       reduction_nest(statement, tile_operands(plan.operands), plan.axes, hardware));
   // A walk down columns has more streams than the hardware prefetcher follows.
