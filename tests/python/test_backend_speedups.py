@@ -7,6 +7,7 @@ from comparing import layout
 from torch import nn
 from torch.testing import assert_close
 
+import ridgeline as rl
 from ridgeline.torch_backend import _program
 
 
@@ -123,3 +124,18 @@ def test_only_equal_regions_share_a_kernel(compiled, monkeypatch):
     x, w = torch.randn(9, 9), torch.randn(9, 9)
     assert_close(compiled(function)(x, w), function(x, w), atol=1e-4, rtol=1e-4)
     assert len(made) == 4
+
+
+def test_a_batch_norms_gradient_stores_no_temporary(compiled):
+    norm = nn.BatchNorm2d(16)
+    x = torch.randn(8, 16, 64, 64, requires_grad=True)
+
+    def function(x):
+        return norm(x).relu()
+
+    y, given = compiled(function)(x), torch.randn(x.shape)
+    rl.reset_peak_memory()
+    before = rl.memory_stats()["allocated_bytes"]
+    actual = torch.autograd.grad(y, x, given)
+    assert rl.memory_stats()["peak_allocated_bytes"] - before < x.nbytes / 8
+    assert_close(actual, torch.autograd.grad(function(x), x, given))

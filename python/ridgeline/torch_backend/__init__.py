@@ -19,7 +19,7 @@ from ridgeline.torch_backend._cross_entropy import shorten_cross_entropy
 from ridgeline.torch_backend._decompositions import decompositions
 from ridgeline.torch_backend._dropout import seed_dropouts
 from ridgeline.torch_backend._lowering import DeviceFilter
-from ridgeline.torch_backend._norms import expose_overflows
+from ridgeline.torch_backend._norms import expose_overflows, rematerialise_for_batch_norms
 from ridgeline.torch_backend._partition import partition
 from ridgeline.torch_backend._program import Program
 from ridgeline.torch_backend._upsampling import keep_interpolations_whole
@@ -57,6 +57,8 @@ def _compile(
         use_channels_last(module, takes)
     elif title == "forward":
         _decline_donated_buffers()
+    else:
+        rematerialise_for_batch_norms(module.graph)
     program = Program(module, takes, inputs_are_guarded=title != "backward")
     if report is not None:
         report(program.describe(title))

@@ -1,5 +1,6 @@
 """Letting a kernel write where it reads, which saves memory and keeps the data in the cache."""
 
+import operator
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -98,11 +99,13 @@ class Donors:
 
     def _is_fresh(self, node: fx.Node) -> bool:
         """An ATen operator's own result, which nothing else in the graph shares."""
+        is_item = node.target is operator.getitem
+        source = node.all_input_nodes[0] if is_item else node
         return (
-            node.op == "call_function"
-            and getattr(node.target, "namespace", None) == "aten"
+            source.op == "call_function"
+            and getattr(source.target, "namespace", None) == "aten"
             and isinstance(node.meta["val"], torch.Tensor)
-            and [self._owners[storage] for storage in storages([node])] == [1]
+            and [self._owners[storage] for storage in storages([node])] == [1 + is_item]
         )
 
     def _views(self, node: fx.Node) -> Iterator[fx.Node]:

@@ -1,9 +1,4 @@
-"""Making a norm whose variance overflows give NaN.
-
-A norm multiplies by `rsqrt(variance + eps)`. That is 0 for an infinite variance, and a row of zeros
-looks like a result. Only PyTorch's named norms are changed. One that is written by hand keeps the
-meaning of its operators.
-"""
+"""Rewrites of PyTorch's named norms. One that is written by hand keeps its operators."""
 
 import operator
 
@@ -12,9 +7,16 @@ from torch import fx
 
 aten = torch.ops.aten
 
+# What the gradients of a ReLU and of a residual connection are made of.
+CHEAP = (aten.where.self, aten.le.Scalar, aten.add.Tensor)
+
 
 def expose_overflows(module: fx.GraphModule) -> None:
-    """Turns `rsqrt(v)` into `rsqrt(v * 0 + v)`, which costs two operations for each row."""
+    """Makes a norm whose variance overflows give NaN.
+
+    A norm multiplies by `rsqrt(variance + eps)`. That is 0 for an infinite variance, and a row of
+    zeros looks like a result. `rsqrt(v * 0 + v)` costs two more operations for each row.
+    """
     graph = module.graph
     for node in graph.find_nodes(op="call_function", target=aten.rsqrt.default):
         variance = node.all_input_nodes[0]
@@ -45,3 +47,25 @@ def _is_measured(variance: fx.Node) -> bool:
     if source.target is operator.getitem:
         return source.all_input_nodes[0].target is aten.var_mean.correction
     return source.target is aten.mean.dim
+
+
+def rematerialise_for_batch_norms(graph: fx.Graph) -> None:
+    """Gives each reader in a batch norm's gradient its own copy of the cheap nodes before it.
+
+    That gradient takes two passes, and a node that both read would be stored in between. Reading
+    its inputs again moves about as many bytes, and needs no memory.
+    """
+    repeated: set[fx.Node] = set()
+    for node in reversed(graph.nodes):
+        is_cheap = node.target in CHEAP and node.users and not _is_in_batch_norm_gradient(node)
+        if is_cheap and all(it in repeated or _is_in_batch_norm_gradient(it) for it in node.users):
+            for user in list(node.users):
+                with graph.inserting_before(user):
+                    copy = graph.node_copy(node)
+                user.replace_input_with(node, copy)
+                repeated.add(copy)
+            graph.erase_node(node)
+
+
+def _is_in_batch_norm_gradient(node: fx.Node) -> bool:
+    return str(node.meta.get("original_aten")) == "aten.native_batch_norm_backward.default"

@@ -1,7 +1,7 @@
 """An FX graph in which each fused region is one call of a kernel."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -20,13 +20,18 @@ MAX_NAME_LENGTH = 60
 
 aten = torch.ops.aten
 PRODUCTS = {aten.mm.default: torch.mm, aten.addmm.default: torch.addmm, aten.bmm.default: torch.bmm}
+# These results are as large as an activation, and cannot stay in registers. PyTorch's memory for
+# them is free again after the kernel, where ours would wait in a cache.
+STORED = {"max_pool2d_with_indices_backward"}
 METHODS = {SIZE: "size", STRIDE: "stride"}
 
 
 class Program:
     """PyTorch allocates every result, with the strides that it promised, and a kernel fills it."""
 
-    def __init__(self, module: fx.GraphModule, takes: DeviceFilter, inputs_are_guarded: bool) -> None:
+    def __init__(
+        self, module: fx.GraphModule, takes: DeviceFilter, inputs_are_guarded: bool
+    ) -> None:
         # AOTAutograd then passes a list, which we empty, so each input is freed after its last use.
         self._boxed_call = True
         read_back_writes(module.graph)
@@ -111,9 +116,12 @@ class Program:
 
     def _allocate(self, region: Region, output: fx.Node) -> fx.Node:
         like = output.meta["val"]
-        if (donor := self._donors.take(region, output)) is not None:
+        donor = self._donors.take(region, output)
+        if donor is not None and donor in self._as_traced:
             return self._reinterpret(donor, like)
         layout = self._evaluate((tuple(like.shape), like.stride()))
+        if donor is not None:
+            return self._graph.call_function(_reuse, (self._copy(donor), *layout))
         if like.is_cpu:
             return self._graph.call_function(guards._empty_strided_cpu, (*layout, like.dtype))
         options = {"dtype": like.dtype, "device": like.device}
@@ -122,7 +130,7 @@ class Program:
     def _add_kernel(self, region: Region) -> None:
         region.nodes = with_writes_early(region.nodes)
         inputs = self._regions.inputs(region)
-        outputs = [node for node in region.nodes if node in self._shared]
+        outputs = [it for it in region.nodes if it in self._shared or name_of(it) in STORED]
         seeds = {node.args[2] for node in region.nodes if node.target is dropout}
         for node in outputs:
             self._copies[node] = self._allocate(region, node)
@@ -150,6 +158,11 @@ class Program:
         if (signature := builder.signature()) not in self._functions:
             self._functions[signature] = _as_function(builder.finish(), region)
         self._graph.call_function(self._functions[signature], arguments)
+
+
+def _reuse(tensor: torch.Tensor, sizes: Sequence[int], strides: Sequence[int]) -> torch.Tensor:
+    """Like `Program._reinterpret`, but PyTorch sees to it that the memory is large enough."""
+    return tensor.new_empty(0).set_(tensor.untyped_storage(), 0, sizes, strides)
 
 
 def _operators(region: Region) -> list[str]:
