@@ -1,68 +1,77 @@
 #include "passes/aliasing.h"
 
 #include <algorithm>
+#include <bit>
 
-#include <numeric>
-
-#include "core/fail.h"
 #include "ir/queries.h"
 
 namespace ridgeline::passes {
 namespace {
 
-core::Extent byte_extent(const ir::Buffer& buffer) {
-  const core::Extent elements = core::extent(buffer.layout.sizes, buffer.layout.strides);
-  return {elements.begin * itemsize(buffer.dtype), elements.end * itemsize(buffer.dtype)};
+std::vector<Span> spans_of(const ir::Program& program,
+                           const std::function<const void*(ir::Origin)>& address_of) {
+  std::vector<Span> spans;
+  for (std::int32_t i = 0; i < std::ssize(program.buffers); ++i) {
+    const ir::Buffer& buffer = program.buffers[i];
+    if (!buffer.is_external() || core::numel(buffer.layout.sizes) == 0) continue;
+    const core::Extent elements = core::extent(buffer.layout.sizes, buffer.layout.strides);
+    const std::int64_t item = itemsize(buffer.dtype);
+    spans.push_back({i,
+                     buffer.written,
+                     {elements.begin * item, elements.end * item},
+                     std::bit_cast<std::int64_t>(address_of(buffer.origin))});
+  }
+  return spans;
+}
+
+/// Adds the spans of `cluster`, which overlap in a chain that ends at `end`. If any is written,
+/// they become one.
+void add_cluster(std::span<const Span> cluster, std::int64_t end, AliasGuards& guards) {
+  const auto written = std::ranges::find(cluster, true, &Span::written);
+  if (written == cluster.end()) {
+    guards.spans.insert(guards.spans.end(), cluster.begin(), cluster.end());
+    return;
+  }
+  Span& whole = guards.spans.emplace_back(*written);
+  whole.bytes = {cluster.front().begin() - whole.address, end - whole.address};
+  for (const Span& it : cluster) {
+    if (it.buffer != whole.buffer)
+      guards.aliases.push_back({it.buffer, whole.buffer, it.address - whole.address});
+  }
 }
 
 }  // namespace
 
-std::vector<AliasGuard> merge_aliases(ir::Program& program,
-                                      const std::function<const void*(ir::Origin)>& address_of) {
-  std::vector<std::int32_t> externals;
-  for (std::int32_t i = 0; i < std::ssize(program.buffers); ++i) {
-    const ir::Buffer& buffer = program.buffers[i];
-    if (buffer.is_external() && core::numel(buffer.layout.sizes) > 0) externals.push_back(i);
+bool sort_and_check_apart(std::span<Span> spans) {
+  if (!std::ranges::is_sorted(spans, {}, &Span::begin)) std::ranges::sort(spans, {}, &Span::begin);
+  std::int64_t end_of_any = INT64_MIN;
+  std::int64_t end_of_written = INT64_MIN;
+  for (const Span& it : spans) {
+    if (it.begin() < (it.written ? end_of_any : end_of_written)) return false;
+    end_of_any = std::max(end_of_any, it.end());
+    if (it.written) end_of_written = it.end();
   }
-  const auto distance = [&](std::int32_t from, std::int32_t to) {
-    if (from == to) return std::int64_t{0};
-    return std::bit_cast<std::int64_t>(address_of(program.buffers[to].origin)) -
-           std::bit_cast<std::int64_t>(address_of(program.buffers[from].origin));
-  };
+  return true;
+}
 
-  // Each call checks a guard for every pair of a tensor that it writes and another tensor.
-  constexpr std::int64_t max_pairs = 1 << 24;
-  const std::int64_t written =
-      std::ranges::count_if(externals, [&](std::int32_t i) { return program.buffers[i].written; });
-  if (written * std::ssize(externals) > max_pairs) {
-    fail<ValueError>(
-        "the call writes {} of its {} tensors, and the product of the two is over the limit of {}",
-        written, externals.size(), max_pairs);
+AliasGuards merge_aliases(ir::Program& program,
+                          const std::function<const void*(ir::Origin)>& address_of) {
+  std::vector<Span> spans = spans_of(program, address_of);
+  if (spans.size() < 2 || std::ranges::none_of(spans, &Span::written)) return {};
+  std::ranges::stable_sort(spans, {}, &Span::begin);
+  AliasGuards guards;
+  for (auto first = spans.begin(), last = first; first != spans.end(); first = last) {
+    std::int64_t end = first->end();
+    for (; last != spans.end() && last->begin() < end; ++last) end = std::max(end, last->end());
+    add_cluster({first, last}, end, guards);
   }
 
-  std::vector<AliasGuard> guards;
-  std::vector<std::int32_t> leader(program.buffers.size());
-  std::iota(leader.begin(), leader.end(), 0);
-  for (const std::int32_t first : externals) {
-    if (!program.buffers[first].written) continue;
-    const core::Extent a = byte_extent(program.buffers[first]);
-    for (const std::int32_t second : externals) {
-      if (second <= first && program.buffers[second].written) continue;
-      const core::Extent b = byte_extent(program.buffers[second]);
-      guards.push_back(
-          {first, second, {a.begin - b.end + 1, a.end - b.begin}, distance(first, second)});
-      if (!guards.back().overlaps_at(guards.back().distance)) continue;
-      const std::int32_t absorbed = leader[second];
-      if (absorbed == leader[first]) continue;
-      for (const std::int32_t member : externals) {
-        if (leader[member] == absorbed) leader[member] = leader[first];
-      }
-    }
-  }
+  std::vector<const Alias*> alias_of(program.buffers.size(), nullptr);
+  for (const Alias& it : guards.aliases) alias_of[it.buffer] = &it;
   for (ir::Statement& statement : program.statements) {
     for (ir::Access& access : statement.operands) {
-      if (const auto buffer = buffer_of(access))
-        move_to(access, leader[*buffer], distance(leader[*buffer], *buffer));
+      if (const Alias* const alias = buffer_of(access) ? alias_of[*buffer_of(access)] : nullptr)
+        move_to(access, alias->through, alias->distance);
     }
   }
   return guards;

@@ -11,26 +11,38 @@
 
 namespace ridgeline::passes {
 
-/// How the memory of two of the caller's tensors lay when a plan was made.
-struct AliasGuard {
-  std::int32_t first;
-  std::int32_t second;
-  core::Extent overlapping;  ///< the distances at which they would overlap
-  std::int64_t distance;     ///< in bytes, from `first` to `second`
+/// One of the caller's tensors, or several that overlap and are reached through it.
+struct Span {
+  std::int32_t buffer;
+  bool written;
+  core::Extent bytes;        ///< from the buffer's first element
+  std::int64_t address = 0;  ///< of that element, in the call at hand
 
-  bool overlaps_at(std::int64_t at) const {
-    return at >= overlapping.begin && at < overlapping.end;
-  }
-  /// Whether the plan also serves a call in which they are `actual` bytes apart.
-  bool holds(std::int64_t actual) const {
-    return overlaps_at(distance) ? actual == distance : !overlaps_at(actual);
-  }
+  std::int64_t begin() const { return address + bytes.begin; }
+  std::int64_t end() const { return address + bytes.end; }
 };
 
+/// A tensor that is reached through another, from which it starts `distance` bytes on.
+struct Alias {
+  std::int32_t buffer;
+  std::int32_t through;
+  std::int64_t distance;
+};
+
+/// How the memory of the caller's tensors lay when a plan was made. The plan serves the calls in
+/// which each alias has its distance, and no written span overlaps another.
+struct AliasGuards {
+  std::vector<Span> spans{};  ///< none if there is nothing to check
+  std::vector<Alias> aliases{};
+};
+
+/// Checks the second of those. It sorts the spans by address, which takes one pass
+/// if they lie as in the call before.
+bool sort_and_check_apart(std::span<Span> spans);
+
 /// Finds the caller's tensors that overlap one that is written, and rewrites the statements to
-/// reach them all through one buffer. `address_of` says where an external buffer starts. The
-/// program then serves only calls for which the guards hold.
-std::vector<AliasGuard> merge_aliases(ir::Program& program,
-                                      const std::function<const void*(ir::Origin)>& address_of);
+/// reach them all through one buffer. `address_of` says where an external buffer starts.
+AliasGuards merge_aliases(ir::Program& program,
+                          const std::function<const void*(ir::Origin)>& address_of);
 
 }  // namespace ridgeline::passes

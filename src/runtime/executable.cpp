@@ -35,7 +35,9 @@ Executable::Executable(const ir::Graph& graph, const Schedule& schedule,
       number_program_(schedule.program.numbers, allocator),
       numbers_(number_program_.initial_values(), allocator),
       generator_draws_(schedule.program.generator_draws),
-      alias_guards_(schedule.alias_guards.begin(), schedule.alias_guards.end(), allocator),
+      spans_(schedule.alias_guards.spans.begin(), schedule.alias_guards.spans.end(), allocator),
+      aliases_(schedule.alias_guards.aliases.begin(), schedule.alias_guards.aliases.end(),
+               allocator),
       overlapping_(allocator),
       new_results_(allocator),
       storages_(allocator),
@@ -85,11 +87,11 @@ Executable::Executable(const ir::Graph& graph, const Schedule& schedule,
           layout, 0);
     }
   }
-  for (passes::AliasGuard& guard : alias_guards_) {
-    guard.first = storage_of(guard.first);
-    guard.second = storage_of(guard.second);
-    if (guard.overlaps_at(guard.distance))
-      overlapping_.insert(overlapping_.end(), {guard.first, guard.second});
+  for (passes::Span& span : spans_) span.buffer = storage_of(span.buffer);
+  for (passes::Alias& alias : aliases_) {
+    alias.buffer = storage_of(alias.buffer);
+    alias.through = storage_of(alias.through);
+    overlapping_.insert(overlapping_.end(), {alias.through, alias.buffer});
   }
   storages_.reserve(stored.size());
   for (const ir::Buffer* buffer : stored) {
@@ -187,13 +189,17 @@ void Executable::convert_numbers() {
   }
 }
 
-bool Executable::aliases_agree(const ir::Graph& graph, std::span<const Argument> arguments) const {
+bool Executable::aliases_agree(const ir::Graph& graph, std::span<const Argument> arguments) {
   const auto address = [&](std::int32_t index) {
-    return address_of(graph.external(storages_[index].origin, arguments));
+    return static_cast<std::int64_t>(
+        address_of(graph.external(storages_[index].origin, arguments)));
   };
-  const bool agree = std::ranges::all_of(alias_guards_, [&](const passes::AliasGuard& guard) {
-    return guard.holds(static_cast<std::int64_t>(address(guard.second) - address(guard.first)));
-  });
+  const auto has_its_distance = [&](const passes::Alias& it) {
+    return address(it.buffer) - address(it.through) == it.distance;
+  };
+  for (passes::Span& span : spans_) span.address = address(span.buffer);
+  const bool agree =
+      std::ranges::all_of(aliases_, has_its_distance) && sort_and_check_apart(spans_);
   if (!agree && core::debug().log)
     core::write_log("guard failed: a plan's tensors overlap otherwise");
   return agree;

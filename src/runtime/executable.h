@@ -47,7 +47,7 @@ class Executable {
   /// Takes the call's numbers, and says whether they and its aliasing pass this plan's guards. If
   /// so, `run` must follow directly.
   bool try_bind(const ir::Graph& graph, std::span<const Argument> arguments) {
-    if (!alias_guards_.empty() && !aliases_agree(graph, arguments)) return false;
+    if (!spans_.empty() && !aliases_agree(graph, arguments)) return false;
     return (numbers_suit_ && number_program_.is_current(arguments, numbers_)) ||
            take_numbers(arguments);
   }
@@ -135,7 +135,7 @@ class Executable {
     return reinterpret_cast<std::uintptr_t>(detail::TensorImpl::of(tensor)->data);
   }
 
-  bool aliases_agree(const ir::Graph& graph, std::span<const Argument> arguments) const;
+  bool aliases_agree(const ir::Graph& graph, std::span<const Argument> arguments);
   bool take_numbers(std::span<const Argument> arguments);
   void convert_numbers();
   void add_new_result(std::int32_t storage, const ir::Buffer& buffer);
@@ -148,7 +148,8 @@ class Executable {
   ir::NumberProgram number_program_;
   ir::NumberSlots numbers_;
   std::uint64_t generator_draws_;
-  std::pmr::vector<passes::AliasGuard> alias_guards_;
+  std::pmr::vector<passes::Span> spans_;
+  std::pmr::vector<passes::Alias> aliases_;
   std::pmr::vector<std::int32_t> overlapping_;  ///< storages that may be reached through another
   std::pmr::vector<std::int32_t> new_results_;  ///< the storage of each of `Effects::new_results`
   std::pmr::vector<Storage> storages_;

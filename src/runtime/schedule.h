@@ -10,7 +10,7 @@ namespace ridgeline::runtime {
 struct Schedule {
   ir::Program program;
   Device device{};
-  std::vector<passes::AliasGuard> alias_guards{};
+  passes::AliasGuards alias_guards{};
   std::vector<passes::Split> splits{};  ///< for the statements as fusion left them
   std::vector<std::unique_ptr<backend::LaunchPlan>> launches{};
 };

@@ -110,11 +110,20 @@ Kernel increments_each(std::size_t count) {
   });
 }
 
-TEST(CallLimits, WrittenInputs) {
-  const std::vector<Tensor> tensors = unbind(zeros({20'000, 1}));
+TEST(Calls, MayWriteManyInputsOfWhichSomeOverlap) {
+  const Tensor all = zeros({20'000, 1});
+  std::vector<Tensor> tensors = unbind(all);
   const Kernel kernel = increments_each(tensors.size());
-  EXPECT_REFUSED(256, kernel.run(std::vector<Argument>(tensors.begin(), tensors.end())),
-                 "writes 20000 of its 20000 tensors");
+  const auto run = [&] { kernel.run(std::vector<Argument>(tensors.begin(), tensors.end())); };
+  run();
+  std::ranges::reverse(tensors);
+  run();
+  tensors[5] = tensors[17'000];
+  run();
+  std::vector<double> expected(tensors.size(), 3);
+  expected[19'999 - 5] = 2;
+  expected[19'999 - 17'000] = 4;
+  EXPECT_EQ(values(all), expected);
 }
 
 /// Without a bound on what is cached, the lengths from 1 to 1200 take 900 MiB.

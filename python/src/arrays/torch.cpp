@@ -163,8 +163,11 @@ cuda::Stream current_stream(Device device) {
 
 nb::object owner_for(nb::handle tensor) { return tensor.attr("detach")(); }
 
-void bump_version(nb::handle tensor) {
-  checked(PyObject_CallOneArg(library.increment_version.ptr(), nb::make_tuple(tensor).ptr()));
+void bump_versions(std::span<const nb::handle> tensors) {
+  if (tensors.empty()) return;
+  const nb::object all =
+      build_tuple(tensors.size(), [&](std::size_t i) { return nb::borrow(tensors[i]); });
+  checked(PyObject_CallOneArg(library.increment_version.ptr(), all.ptr()));
 }
 
 nb::object to_tensor(Tensor tensor) {

@@ -29,7 +29,7 @@ cuda::Stream current_stream(Device device);
 nb::object owner_for(nb::handle tensor);
 
 /// Tells autograd that the tensor's elements have changed.
-void bump_version(nb::handle tensor);
+void bump_versions(std::span<const nb::handle> tensors);
 
 nb::object to_tensor(Tensor tensor);
 

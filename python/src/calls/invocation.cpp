@@ -121,9 +121,7 @@ nb::object Invocation::result(std::size_t position, Tensor output) {
   // No Python code may run while `plan` is in use: a call that it made could evict the plan.
   runtime::Executable& plan = found != nullptr ? *found : prepare(kernel);
   const List<nb::handle> written = written_torch_tensors(plan);
-  const auto bump_versions = [&] {
-    for (const nb::handle tensor : written) torch::bump_version(tensor);
-  };
+  const auto bump_versions = [&] { torch::bump_versions({written.data(), written.size()}); };
   if (plan.is_direct() && !plan.effects().is_long) {
     Tensor output = plan.run_direct(arguments());
     bump_versions();

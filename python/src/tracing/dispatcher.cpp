@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <boost/smart_ptr/local_shared_ptr.hpp>
 #include <boost/smart_ptr/make_local_shared.hpp>
+#include <unordered_map>
 
 #include "calls/invocation.h"
 #include "calls/kernel.h"
@@ -33,6 +34,39 @@ bool same_words(const Key& a, const Key& b) {
   return differences == 0;
 }
 
+/// Finds where an object first stands in a list. Only a long list repays an index.
+class FirstPlaces {
+ public:
+  explicit FirstPlaces(Objects objects) : objects_(objects) {}
+
+  /// Absent unless it is among the first `count`.
+  std::optional<std::size_t> find(PyObject* object, std::size_t count) {
+    constexpr std::size_t most_searched = 32;
+    if (count > most_searched) [[unlikely]]
+      return look_up(object, count);
+    for (std::size_t i = 0; i < count; ++i) {
+      if (objects_[i] == object) [[unlikely]]
+        return i;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  [[gnu::noinline]] std::optional<std::size_t> look_up(PyObject* object, std::size_t count) {
+    if (!index_) {
+      index_ = std::make_unique<Index>(objects_.size());
+      for (std::size_t i = 0; i < objects_.size(); ++i) index_->try_emplace(objects_[i], i);
+    }
+    const auto found = index_->find(object);
+    return found != index_->end() && found->second < count ? std::optional(found->second)
+                                                           : std::nullopt;
+  }
+
+  using Index = std::unordered_map<PyObject*, std::size_t>;
+  Objects objects_;
+  std::unique_ptr<Index> index_;
+};
+
 /// A call's own arrays and numbers, and then those that a trace captured.
 class Call {
  public:
@@ -49,12 +83,14 @@ class Call {
   /// Returns the key of these alone.
   Key add_captured(Objects captured) {
     Key words;
+    FirstPlaces places(captured);
     for (std::size_t i = 0; i < captured.size(); ++i) {
       const Kinds kind = kinds_of(captured[i]);
       invocation.add_captured(captured[i], kind);
       if (kind != kinds::tensor) continue;
-      describe_array(captured[i], own_, words);
-      add_twin(captured[i], captured.first(i), own_.size(), words);
+      describe_array(captured[i], own_.size(), words);
+      if (const auto place = places.find(captured[i], i))
+        words.emplace_back(word(own_.size() + *place, twin));
     }
     return words;
   }
@@ -71,17 +107,8 @@ class Call {
     return reinterpret_cast<std::uintptr_t>(Py_TYPE(object));
   }
 
-  static void add_twin(PyObject* object, Objects earlier, std::size_t first, Key& words) {
-    for (std::size_t i = 0; i < earlier.size(); ++i) {
-      if (earlier[i] == object) [[unlikely]] {
-        words.emplace_back(word(first + i, twin));
-        return;
-      }
-    }
-  }
-
-  /// `object` is the one last added to the invocation.
-  void describe_array(PyObject* object, Objects earlier, Key& words) const {
+  /// `object` is the one last added to the invocation, after `earlier` of the call's own.
+  void describe_array(PyObject* object, std::size_t earlier, Key& words) {
     const core::Signature tensor =
         detail::TensorImpl::of(is_tensor(object) ? unwrap(object)
                                                  : invocation.arguments().back().tensor())
@@ -91,7 +118,8 @@ class Call {
     if (tensor.device != Device{}) words.emplace_back(word(tensor.device.index, on_gpu));
     if (invocation.is_last_a_copy()) [[unlikely]]
       words.emplace_back(word(numpy::is_swapped(object) ? 1 : 0, copied));
-    add_twin(object, earlier, 0, words);
+    if (const auto place = own_places_.find(object, earlier))
+      words.emplace_back(word(*place, twin));
   }
 
   void add_argument(std::size_t position, bool is_keyword) {
@@ -100,7 +128,7 @@ class Call {
     if (kind != 0) [[likely]]
       invocation.add(object, kind);
     if (kind == kinds::tensor) [[likely]] {
-      describe_array(object, own_.first(position), key);
+      describe_array(object, position, key);
       return;
     }
     key.emplace_back(word(type_of(object), kind != 0 ? number : fixed));
@@ -109,6 +137,7 @@ class Call {
   }
 
   Objects own_;
+  FirstPlaces own_places_{own_};
 };
 
 /// A `Trace` of `_tracing/trace.py`, which owns every object that the handles here point to.
