@@ -69,10 +69,14 @@ struct Lanes {
   Lanes unless(Lanes condition, Term other) const {
     return with(b->CreateSelect(condition.value, other.like(*this), value));
   }
-  /// The same for lanes that are rare: `other` runs only if there is one.
-  Lanes unless_rarely(Lanes condition, const std::function<Lanes()>& other) const {
+  /// The same, where `other` runs only if there is such a lane.
+  Lanes unless_any(Lanes condition, const std::function<Lanes()>& other,
+                   Likelihood likelihood = Likelihood::unknown) const {
     const auto mend = [&] { return Values{unless(condition, other()).value}; };
-    return with(when(*b, b->CreateOrReduce(condition.value), mend, {value}, Likelihood::rare)[0]);
+    return with(when(*b, b->CreateOrReduce(condition.value), mend, {value}, likelihood)[0]);
+  }
+  Lanes unless_rarely(Lanes condition, const std::function<Lanes()>& other) const {
+    return unless_any(condition, other, Likelihood::rare);
   }
   /// These keep NaN.
   Lanes at_least(Term bound) const { return unless(*this < bound, bound); }

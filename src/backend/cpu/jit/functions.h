@@ -1,16 +1,39 @@
-// Exponentials, logarithms, powers and erfc in float64, which NumPy's users spend their time in, as
-// straight-line vector code. docs/accuracy.md has their errors.
+// The math functions that are straight-line vector code on a processor with fused multiply-add,
+// beyond those of codegen/math.h. Each serves float32 and float64. docs/accuracy.md has their
+// errors.
 #pragma once
 
 #include <optional>
 
 #include "codegen/lanes.h"
-#include "ir/primitives.h"
 
-namespace ridgeline::cpu {
+namespace ridgeline::cpu::functions {
 
-/// Absent for other functions and dtypes. The code suits only processors with fused multiply-add.
-std::optional<codegen::Lanes> inlined_float64(ir::Primitive function,
-                                              std::span<const codegen::Lanes> inputs);
+using codegen::Lanes;
 
-}  // namespace ridgeline::cpu
+Lanes exp(Lanes x);
+Lanes exp2(Lanes x);
+Lanes expm1(Lanes x);
+Lanes sinh(Lanes x);
+Lanes cosh(Lanes x);
+Lanes tanh(Lanes x);
+Lanes erf(Lanes x);  ///< only float64
+Lanes erfc(Lanes x);
+
+Lanes log(Lanes x);
+Lanes log2(Lanes x);
+Lanes log10(Lanes x);
+Lanes log1p(Lanes x);
+Lanes pow(Lanes x, Lanes y);
+
+Lanes asin(Lanes x);
+Lanes acos(Lanes x);
+Lanes atan(Lanes x);
+Lanes atan2(Lanes y, Lanes x);
+
+/// These two take only float32, and are right only up to this magnitude.
+inline constexpr double greatest_angle = 1 << 16;
+Lanes sin(Lanes x);
+Lanes cos(Lanes x);
+
+}  // namespace ridgeline::cpu::functions
