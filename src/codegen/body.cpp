@@ -15,6 +15,7 @@ BodyEmitter::BodyEmitter(Builder& builder, const ir::Body& body, PrimitiveEmitte
       body_(body),
       primitives_(std::move(primitives)),
       register_lanes_(register_lanes),
+      low_bits_(low_bits_of(body)),
       values_(body.size()),
       broadcasts_(body.size()) {
   for (const ir::Instruction& instruction : body) {
@@ -61,7 +62,11 @@ void BodyEmitter::emit(std::size_t position, int lanes) {
   const DType dtype = instruction.dtype;
   const auto input = [&] { return value_of(instruction.inputs[0], lanes); };
   const auto from_word = [&](Value* word) {
-    return resize(b_, primitives_.from_word(dtype, word), lanes);
+    Value* const value = primitives_.from_word(dtype, word);
+    const bool may_be_rounded =
+        dtype == DType::float32 &&
+        std::ranges::count(body_, DType::bfloat16, &ir::Instruction::dtype) > 0;
+    return resize(b_, may_be_rounded ? with_short_nan({&b_, value}).value : value, lanes);
   };
   Value*& result = values_[position];
   core::match(
@@ -69,7 +74,8 @@ void BodyEmitter::emit(std::size_t position, int lanes) {
       [&](inst::Apply) {
         Values inputs;
         for (const std::int32_t at : instruction.inputs) inputs.push_back(value_of(at, lanes));
-        result = primitives_.emit(instruction, body_[instruction.inputs[0]].dtype, inputs);
+        result = primitives_.emit(instruction, body_[instruction.inputs[0]].dtype, inputs,
+                                  low_bits_[instruction.inputs[0]]);
       },
       [&](inst::Constant it) { result = from_word(b_.getInt64(it.bits)); },
       [&](inst::Number it) { result = from_word(read_word(it.word)); },

@@ -94,6 +94,7 @@ class BodyEmitter {
   PrimitiveEmitter primitives_;
   int register_lanes_;
   std::map<std::int32_t, DrawEmitter> draws_;  ///< by the instruction that is their seed
+  std::vector<LowBits> low_bits_;              ///< of each instruction
   std::vector<llvm::Value*> values_;
   std::vector<llvm::Value*> broadcasts_;  ///< null unless hoisted; a bool is 0 or -1 in an int32
   const ir::Instruction* reduce_ = nullptr;

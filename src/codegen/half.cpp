@@ -11,8 +11,9 @@ Lanes to_words(Lanes bits) { return bits.cast(Cast::ZExt, bits.b->getInt32Ty());
 
 /// Adds what makes dropping the low `dropped` bits round to nearest, ties to even.
 Lanes add_rounding(Lanes word, int dropped) {
-  const Lanes odd = word.unsigned_shift(dropped) & 1;
-  return word + ((1 << (dropped - 1)) - 1) + odd;
+  // With AVX-512 this is a test and two additions, of which one is masked.
+  const int half = 1 << (dropped - 1);
+  return (word + half).unless((word & 2 * half).equals(0), word + (half - 1));
 }
 
 constexpr int rebias(int bias) { return (127 - bias) << 23; }
@@ -48,11 +49,41 @@ Lanes narrow(Lanes x, Format to) {
 
 Lanes widen_bfloat16(Lanes bits) { return (to_words(bits) << 16).reinterpreted(); }
 
-Bfloat16 narrow_to_bfloat16(Lanes x) {
+// Arithmetic gives one of its operands' NaNs, or the processor's own, whose low bits are zero.
+std::vector<LowBits> low_bits_of(const ir::Body& body) {
+  using enum ir::Primitive;
+  std::vector<LowBits> known;
+  const auto of_result = [&](const ir::Instruction& it) {
+    if (it.dtype != DType::float32)
+      return is_floating_point(it.dtype) ? LowBits::unknown : LowBits::zero_in_nan;
+    if (it.as<ir::inst::Number>() || it.as<ir::inst::Constant>()) return LowBits::zero_in_nan;
+    if (!it.as<ir::inst::Apply>()) return LowBits::unknown;
+    const ir::Primitive primitive = it.as<ir::inst::Apply>()->primitive;
+    if (primitive == cast && body[it.inputs[0]].dtype == DType::bfloat16) return LowBits::zero;
+    if (primitive == reinterpret || info(primitive).typing == ir::Typing::approximate)
+      return LowBits::unknown;
+    const bool only_picks = primitive == select || primitive == negate || primitive == abs ||
+                            primitive == minimum || primitive == maximum;
+    LowBits least = only_picks ? LowBits::zero : LowBits::zero_in_nan;
+    for (const auto* input = it.inputs.begin() + (primitive == select ? 1 : 0);
+         input != it.inputs.end(); ++input)
+      least = std::min(least, known[*input]);
+    return least;
+  };
+  for (const ir::Instruction& it : body) known.push_back(of_result(it));
+  return known;
+}
+
+Lanes with_short_nan(Lanes x) {
+  return x.unless(x.is_nan(), ((x.reinterpreted() & -0x10000) | 0x400000).reinterpreted());
+}
+
+Bfloat16 narrow_to_bfloat16(Lanes x, LowBits low_bits) {
   Builder& b = *x.b;
-  const Lanes rounded = add_rounding(x.reinterpreted(), 16);
+  Lanes word = x.reinterpreted();
+  if (low_bits != LowBits::zero) word = add_rounding(word, 16);
   // Rounding could carry a NaN into an infinity or a zero. All ones is a NaN too.
-  const Lanes word = rounded | x.is_nan().cast(Cast::SExt, b.getInt32Ty());
+  if (low_bits == LowBits::unknown) word = word | x.is_nan().cast(Cast::SExt, b.getInt32Ty());
   const int lanes = lanes_of(x.value);
   llvm::Value* const halves = b.CreateBitCast(word.value, vector_of(b.getInt16Ty(), 2 * lanes));
   return {shuffle(b, halves, nullptr, lanes, [](int i) { return 2 * i + 1; }),

@@ -68,6 +68,24 @@ Lanes fmod(Lanes x, Lanes y) {
       .with_sign_of(x);
 }
 
+/// Vector units multiply at most 32 bits by 32, so wider factors go by halves.
+Lanes multiply_high(Lanes x, Lanes y) {
+  const int bits = x.bits();
+  if (bits < 64 || lanes_of(x.value) == 1) {
+    const auto widen = [&](Lanes it) {
+      return it.cast(llvm::Instruction::ZExt, x.b->getIntNTy(2 * bits));
+    };
+    return (widen(x) * widen(y))
+        .unsigned_shift(bits)
+        .cast(llvm::Instruction::Trunc, x.b->getIntNTy(bits));
+  }
+  const auto low = [](Lanes it) { return it & 0xffffffff; };
+  const auto high = [](Lanes it) { return it.unsigned_shift(32); };
+  const Lanes first = high(x) * low(y) + high(low(x) * low(y));
+  const Lanes second = low(x) * high(y) + low(first);
+  return high(x) * high(y) + high(first) + high(second);
+}
+
 /// Squares and multiplies until no lane has a bit of its exponent left.
 Lanes integer_power(Lanes base, Lanes exponent, bool is_signed) {
   Builder& b = *base.b;
@@ -112,9 +130,10 @@ Value* PrimitiveEmitter::from_word(DType dtype, Value* word) {
 }
 
 Value* PrimitiveEmitter::emit(const ir::Instruction& instruction, DType input_dtype,
-                              std::span<Value* const> inputs) {
+                              std::span<Value* const> inputs, LowBits low_bits) {
   const Primitive primitive = instruction.as<ir::inst::Apply>()->primitive;
-  if (primitive == Primitive::cast) return cast(inputs[0], input_dtype, instruction.dtype);
+  if (primitive == Primitive::cast)
+    return cast(inputs[0], input_dtype, instruction.dtype, low_bits);
   if (primitive == Primitive::reinterpret) {
     llvm::Type* const type = vector_of(stored_type(instruction.dtype), lanes_of(inputs[0]));
     return from_stored(instruction.dtype,
@@ -177,6 +196,7 @@ Lanes PrimitiveEmitter::on_integers(Primitive primitive, DType dtype,
     case Primitive::add: return add(x, y);
     case Primitive::subtract: return x - y;
     case Primitive::multiply: return multiply(x, y);
+    case Primitive::multiply_high: return multiply_high(x, y);
     case Primitive::divide: return divide_integers(dtype, x, y.unless(y.equals(0), 1));
     case Primitive::negate: return -x;
     case Primitive::multiply_add: return add(multiply(x, y), inputs[2]);
@@ -222,11 +242,11 @@ Lanes PrimitiveEmitter::divide_integers(DType dtype, Lanes dividend, Lanes divis
            real, dtype));
 }
 
-Value* PrimitiveEmitter::cast(Value* value, DType from, DType to) {
+Value* PrimitiveEmitter::cast(Value* value, DType from, DType to, LowBits low_bits) {
   // As in PyTorch, half types convert by way of float32.
   if (from == to) return value;
   if (is_half(from)) return cast(widen_half(value, from), DType::float32, to);
-  if (is_half(to)) return narrow_to_half(cast(value, from, DType::float32), to);
+  if (is_half(to)) return narrow_to_half(cast(value, from, DType::float32), to, low_bits);
 
   Builder& b = builder_;
   if (to == DType::bool_) {
@@ -274,12 +294,12 @@ Value* PrimitiveEmitter::widen_half(Value* bits, DType from) {
   return known != nullptr ? known : widen_bfloat16({&builder_, bits}).value;
 }
 
-Value* PrimitiveEmitter::narrow_to_half(Value* value, DType to) {
+Value* PrimitiveEmitter::narrow_to_half(Value* value, DType to, LowBits low_bits) {
   if (overrides_.narrow != nullptr && itemsize(to) == 2)
     return overrides_.narrow({&builder_, value}, to).value;
   if (to == DType::float16) return narrow_to_float16({&builder_, value}, converts_float16_).value;
   if (itemsize(to) == 1) return narrow_to_float8({&builder_, value}, to).value;
-  const auto [bits, rounded] = narrow_to_bfloat16({&builder_, value});
+  const auto [bits, rounded] = narrow_to_bfloat16({&builder_, value}, low_bits);
   rounded_[bits] = rounded;
   return bits;
 }

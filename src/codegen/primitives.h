@@ -7,7 +7,7 @@
 #include <span>
 #include <utility>
 
-#include "codegen/lanes.h"
+#include "codegen/half.h"
 #include "ir/body.h"
 
 namespace ridgeline::codegen {
@@ -40,11 +40,11 @@ class PrimitiveEmitter {
   /// One lane from the low bits of a 64-bit word.
   llvm::Value* from_word(DType dtype, llvm::Value* word);
 
-  /// Emits an `inst::Apply`. `input_dtype` is that of the first input.
+  /// Emits an `inst::Apply`. `input_dtype` and `low_bits` are those of the first input.
   llvm::Value* emit(const ir::Instruction& instruction, DType input_dtype,
-                    std::span<llvm::Value* const> inputs);
+                    std::span<llvm::Value* const> inputs, LowBits low_bits = LowBits::unknown);
 
-  llvm::Value* cast(llvm::Value* value, DType from, DType to);
+  llvm::Value* cast(llvm::Value* value, DType from, DType to, LowBits low_bits = LowBits::unknown);
 
  private:
   Lanes on_floats(ir::Primitive primitive, std::span<const Lanes> inputs);
@@ -52,7 +52,7 @@ class PrimitiveEmitter {
   Lanes divide_integers(DType dtype, Lanes dividend, Lanes divisor);
   llvm::Value* float_to_integer(llvm::Value* value, DType to);
   llvm::Value* widen_half(llvm::Value* bits, DType from);
-  llvm::Value* narrow_to_half(llvm::Value* value, DType to);
+  llvm::Value* narrow_to_half(llvm::Value* value, DType to, LowBits low_bits);
 
   Builder& builder_;
   bool converts_float16_;

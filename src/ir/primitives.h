@@ -27,9 +27,10 @@ enum class Typing : std::uint8_t {
   X(select, 3, any, 1)      /* a ? b : c, where a is bool */                                    \
   X(add, 2, any, 1)         /* on bool, logical or */                                           \
   X(subtract, 2, any, 1)                                                                        \
-  X(multiply, 2, any, 1) /* on bool, logical and */                                             \
-  X(divide, 2, any, 8)   /* integers truncate, and a divisor of 0 counts as 1 */                \
-  X(fmod, 2, floats, 24) /* exact */                                                            \
+  X(multiply, 2, any, 1)           /* on bool, logical and */                                   \
+  X(multiply_high, 2, integers, 8) /* the upper half of the product, as if unsigned */          \
+  X(divide, 2, any, 8)             /* integers truncate, and a divisor of 0 counts as 1 */      \
+  X(fmod, 2, floats, 24)           /* exact */                                                  \
   X(negate, 1, any, 1)                                                                          \
   X(multiply_add, 3, any, 1) /* a * b + c, rounded once */                                      \
   X(less, 2, comparison, 1)                                                                     \

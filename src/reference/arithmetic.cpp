@@ -86,6 +86,12 @@ std::uint64_t power(std::uint64_t base, std::uint64_t exponent) {
   return (exponent % 2 != 0 ? base : 1) * power(base * base, exponent / 2);
 }
 
+std::uint64_t high_half(std::uint64_t a, std::uint64_t b, int bits) {
+  __extension__ using Product = unsigned __int128;
+  const std::uint64_t mask = ~std::uint64_t{0} >> (64 - bits);
+  return static_cast<std::uint64_t>(Product{a & mask} * (b & mask) >> bits);
+}
+
 /// `Wide` is uint64 for that dtype, and int64 for all others.
 template <class Wide>
 Scalar on_integers(Primitive primitive, int bits, Wide a, Wide b, Wide c) {
@@ -98,6 +104,7 @@ Scalar on_integers(Primitive primitive, int bits, Wide a, Wide b, Wide c) {
     case Primitive::add: return x + y;
     case Primitive::subtract: return x - y;
     case Primitive::multiply: return x * y;
+    case Primitive::multiply_high: return high_half(x, y, bits);
     case Primitive::divide: return std::cmp_equal(b, -1) ? Scalar(-x) : Scalar(a / (b == 0 ? 1 : b));
     case Primitive::negate: return -x;
     case Primitive::multiply_add: return x * y + c;

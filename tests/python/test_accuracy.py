@@ -145,9 +145,17 @@ def float64_samples(name, count):
     """Dense where the inlined functions change their exponent, and where errors are magnified."""
     rng = np.random.default_rng(0)
     any_size = np.exp2(rng.uniform(-1074, 1024, count))
-    if name in ("exp", "expm1"):
+    if name in ("asin", "acos"):
+        return [np.concatenate([rng.uniform(-1, 1, count), np.cos(rng.normal(0, 1e-3, count))])]
+    if name in ("atan", "tanh"):
+        return [np.concatenate([any_size, rng.normal(0, 2, count)])]
+    if name == "atan2":
+        return [np.concatenate([rng.permutation(any_size), rng.normal(size=count)]) for _ in "yx"]
+    if name in ("sinh", "cosh"):
+        return [np.concatenate([rng.uniform(-710.4, 710.4, count), rng.normal(size=count)])]
+    if name in ("exp", "exp2", "expm1"):
         return [np.concatenate([rng.uniform(-746, 709.7, count), rng.normal(size=count)])]
-    if name == "log":
+    if name in ("log", "log2", "log10"):
         return [np.concatenate([any_size, rng.uniform(0.3, 3, count)])]
     if name == "log1p":
         return [np.concatenate([any_size, rng.uniform(-1, 2, count), rng.normal(0, 1e-14, count)])]
@@ -156,12 +164,40 @@ def float64_samples(name, count):
 
 
 @pytest.mark.skipif(np.finfo(np.longdouble).nmant < 63, reason="the truth needs a wider type")
-@pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p", "pow"])
+@pytest.mark.parametrize(
+    "name", ["exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "pow", "sinh", "cosh", "tanh", "asin", "acos", "atan", "atan2"]
+)
 def test_the_inlined_float64_functions_on_many_inputs(name):
     inputs = float64_samples(name, 100_000)
     truth = getattr(np, name)(*(it.astype(np.longdouble) for it in inputs))
     error = abs(getattr(rl, name)(*inputs) - truth) / np.spacing(abs(truth).astype(float))
-    assert error.max() <= 1.5
+    assert error.max() <= (3 if name in ("sinh", "cosh") else 1.5)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_logarithms_of_their_bases_powers_are_exact(dtype):
+    whole = np.arange(-120, 120).astype(dtype)
+    np.testing.assert_array_equal(rl.log2(rl.exp2(whole)), whole)
+    np.testing.assert_array_equal(rl.log10((10 ** np.arange(11)).astype(dtype)), np.arange(11))
+
+
+@pytest.mark.skipif(np.finfo(np.longdouble).nmant < 63, reason="the truth needs a wider type")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("exponent", [4, 5, 7, 11, 16, -3, -6, -15, -16])
+def test_small_whole_powers(dtype, exponent):
+    """From results that underflow to those that overflow, and the special values."""
+    rng, info = np.random.default_rng(0), np.finfo(dtype)
+    sizes = np.exp2(rng.uniform(-1.3, 1.3, 100_000) * info.maxexp / abs(exponent))
+    x = np.concatenate([sizes, [0, 1, 3, np.inf, np.nan, info.max, info.smallest_subnormal]])
+    x = np.concatenate([x, -x]).astype(dtype)
+    ours = rl.pow(x, exponent)
+    with np.errstate(all="ignore"):
+        truth = x.astype(np.longdouble) ** exponent
+        rounded = truth.astype(dtype)
+    finite = np.isfinite(rounded)
+    np.testing.assert_array_equal(ours[~finite], rounded[~finite])
+    assert (np.signbit(ours) == np.signbit(rounded))[~np.isnan(x)].all()
+    assert (abs(ours[finite] - truth[finite]) / np.spacing(abs(rounded[finite]))).max() <= 1.5
 
 
 def test_float64_powers_that_are_exact_or_special():

@@ -117,3 +117,12 @@ def test_a_view_of_the_same_size_fuses():
 def test_a_view_that_is_no_whole_elements_is_refused(view):
     with pytest.raises(RuntimeError, match="is no whole elements of int64"):
         view(rl.ones(4, 4)).view(rl.int64)
+
+
+@pytest.mark.parametrize("bits", [0x7FFFFFFF, 0x7F800001, -1, 0x7FFF8000])
+def test_no_nan_is_rounded_to_a_number_in_bfloat16(bits):
+    wide = torch.full((40,), bits, dtype=torch.int32).view(torch.float32)
+    x = torch.ones(40, dtype=torch.bfloat16)
+    function = rl.fuse(lambda x, y: ((x + y).bfloat16() + x, (-y).bfloat16(), x * y[0].abs()))
+    results = *function(x, wide), rl.mul(x, wide[0].item()), rl.mul(x, wide[0])
+    assert all(it.isnan().all() for it in results)

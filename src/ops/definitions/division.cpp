@@ -1,5 +1,6 @@
 // Quotients and remainders.
 
+#include "ops/constant_divisor.h"
 #include "ops/definitions/prelude.h"
 
 namespace ridgeline::ops {
@@ -42,16 +43,25 @@ bool truncates_rounded_quotient(Call& call) {
          is_floating_point(promote_operands(call, call.operands(), no_bool));
 }
 
-/// A divisor that is a plain number is checked before anything is written.
-template <Element (*Function)(Element, Element), bool KeepsPrecision>
+enum class Wanted : std::uint8_t { quotient, rest };
+
+/// An integer divisor that is a plain number is checked before anything is written.
+template <Element (*Function)(Element, Element), Wanted Result, Rounding Way>
 Value divide_whole(Call& call) {
   Pointwise op(call, no_bool);
-  if (!call["other"].is_tensor() && !is_floating_point(op.dtype())) {
-    call.numbers().apply(nonzero_number, call.number("other"), {}, op.dtype());
-  }
   const Element dividend = op.operand("input");
-  return op.finish(Function(dividend, KeepsPrecision ? op.second_factor() : op.operand("other")));
+  if (call["other"].is_tensor() || dividend.is_real()) {
+    // A quotient's divisor keeps its precision.
+    return op.finish(
+        Function(dividend, Result == Wanted::quotient ? op.second_factor() : op.operand("other")));
+  }
+  const Number divisor = call.numbers().apply(nonzero_number, call.number("other"), {}, op.dtype());
+  const Element quotient = divide_by_number(call, op, dividend, divisor, Way);
+  return op.finish(Result == Wanted::quotient ? quotient
+                                              : dividend - quotient * op.operand("other"));
 }
+
+constexpr auto floor_divide = divide_whole<floor_quotient, Wanted::quotient, Rounding::down>;
 
 Scalar divide_numbers(Scalar a, Scalar b, DType /*unused*/) {
   return a.to_double() / b.to_double();
@@ -74,8 +84,8 @@ Value div(Call& call) {
   if (!floors && truncates_rounded_quotient(call)) {
     return call.invoke("trunc", {call.invoke("div", {call["input"], call["other"]})});
   }
-  return floors ? divide_whole<floor_quotient, true>(call)
-                : divide_whole<truncated_quotient, true>(call);
+  return floors ? floor_divide(call)
+                : divide_whole<truncated_quotient, Wanted::quotient, Rounding::towards_zero>(call);
 }
 
 }  // namespace
@@ -85,11 +95,11 @@ extern const Definitions division_operators = {
      "input / other; integers give float32 unless it is rounded by 'trunc' or 'floor'",
      pointwise_forms, div, divide_numbers},
     {"floor_divide|aten::floordiv(Operand input, Operand other)", "input // other", pointwise_forms,
-     divide_whole<floor_quotient, true>, floored_quotient},
+     floor_divide, floored_quotient},
     {"remainder(Operand input, Operand other)", "input % other, with the sign of other",
-     pointwise_forms, divide_whole<remainder, false>, floored_remainder},
+     pointwise_forms, divide_whole<remainder, Wanted::rest, Rounding::down>, floored_remainder},
     {"fmod(Tensor input, Operand other)", "the remainder with the sign of input", pointwise_forms,
-     divide_whole<fmod, false>},
+     divide_whole<fmod, Wanted::rest, Rounding::towards_zero>},
     {"reciprocal(Tensor input)", "1 / input", pointwise_forms,
      pointwise<to_float, [](Element x) { return 1 / x; }>},
 };

@@ -1,5 +1,6 @@
 // Rounding, powers and the elementary functions.
 
+#include <bit>
 #include <numbers>
 
 #include "ops/definitions/prelude.h"
@@ -53,6 +54,62 @@ Scalar find_shortcut(Scalar exponent, Scalar /*unused*/, DType dtype) {
          shortcuts.begin();
 }
 
+/// The exponent if it is a whole number that a few multiplications reach, and otherwise 0.
+Scalar small_whole(Scalar exponent, Scalar /*unused*/, DType /*unused*/) {
+  constexpr double greatest = 16;
+  const double value = exponent.to_double();
+  return std::abs(value) <= greatest && value == std::floor(value) ? static_cast<int>(value) : 0;
+}
+
+/// A product that has yet to be rounded: a * b, plus what the factors' own errors add to it.
+struct Unrounded {
+  Element a;
+  Element b;
+  std::optional<Element> excess{};
+};
+
+/// A float with its rounding error, if it has one.
+struct Wide {
+  Element high;
+  std::optional<Element> low{};
+
+  static Wide of(const Unrounded& product) {
+    const Element high = product.a * product.b;
+    if (!high.is_real()) return {high};
+    const Element lost = multiply_add(product.a, product.b, -high);
+    return {high, product.excess ? lost + *product.excess : lost};
+  }
+  Unrounded squared() const {
+    return {high, high, low ? std::optional((high + high) * *low) : std::nullopt};
+  }
+  /// Requires that this has an error if `other` has.
+  Unrounded times(const Wide& other) const {
+    if (!low) return {high, other.high};
+    const Element excess = *low * other.high;
+    return {high, other.high, other.low ? multiply_add(high, *other.low, excess) : excess};
+  }
+};
+
+/// Squares and multiplies, for an exponent beyond 1 or -1. Floats round only once at full size.
+Element whole_power(Element base, std::int64_t exponent) {
+  Wide factor{base};
+  if (exponent < 0) {
+    factor.high = 1 / base;
+    factor.low = multiply_add(-factor.high, base, base.constant(1)) * factor.high;
+  }
+  const auto count = static_cast<std::uint64_t>(std::abs(exponent));
+  std::optional<Unrounded> power;
+  for (auto bit = std::bit_floor(count) / 2; bit > 0; bit /= 2) {
+    power = (power ? Wide::of(*power) : factor).squared();
+    if ((count & bit) != 0) power = Wide::of(*power).times(factor);
+  }
+  const auto [a, b, excess] = power.value();
+  if (!excess) return a * b;
+  // Beside an infinity the excess is not finite, and added to a zero it could change the sign.
+  const Element plain = a * b;
+  return select(abs(*excess) < abs(plain), multiply_add(a, b, *excess), plain);
+}
+
 Value pow(Call& call) {
   Pointwise op(call, call["exponent"].is_tensor() ? no_bool : common);
   if (!call["input"].is_tensor()) op.make_row_major();
@@ -62,6 +119,8 @@ Value pow(Call& call) {
     const std::size_t found =
         numbers.pin(numbers.apply(find_shortcut, call.number("exponent"), {}, op.dtype())).to_int();
     if (found < shortcuts.size()) return op.finish(shortcuts[found].apply(base));
+    const std::int64_t whole = call.classify(small_whole, "exponent").to_int();
+    if (whole != 0 && op.dtype() != DType::bool_) return op.finish(whole_power(base, whole));
   }
   return op.finish(base.apply(base.is_real() ? Primitive::pow : Primitive::integer_power,
                               {op.fitting(call["exponent"])}));

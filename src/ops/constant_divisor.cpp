@@ -1,0 +1,70 @@
+#include "ops/constant_divisor.h"
+
+#include <bit>
+
+#include "core/plain.h"
+#include "core/promotion.h"
+
+namespace ridgeline::ops {
+namespace {
+
+Scalar is_negative(Scalar divisor, Scalar /*unused*/, DType dtype) {
+  return core::is_signed(dtype) && core::convert(dtype, divisor).to_int() < 0;
+}
+
+std::uint64_t magnitude(Scalar divisor, DType dtype) {
+  const auto bits = static_cast<std::uint64_t>(core::convert(dtype, divisor).to_int());
+  return is_negative(divisor, {}, dtype).to_bool() ? -bits : bits;
+}
+
+/// The least l for which 2^l is no less than the magnitude.
+int ceil_log2(Scalar divisor, DType dtype) {
+  return static_cast<int>(std::bit_width(magnitude(divisor, dtype) - 1));
+}
+
+/// For words of n bits: 2^(n + l) / magnitude, rounded up, less its top bit of 2^n.
+Scalar multiplier(Scalar divisor, Scalar /*unused*/, DType dtype) {
+  __extension__ using Wide = unsigned __int128;
+  const std::uint64_t size = magnitude(divisor, dtype);
+  const Wide excess = (Wide{1} << ceil_log2(divisor, dtype)) - size;
+  return static_cast<std::uint64_t>((excess << 8 * itemsize(dtype)) / size + 1);
+}
+
+Scalar first_shift(Scalar divisor, Scalar /*unused*/, DType dtype) {
+  return std::min(ceil_log2(divisor, dtype), 1);
+}
+
+Scalar second_shift(Scalar divisor, Scalar /*unused*/, DType dtype) {
+  return std::max(ceil_log2(divisor, dtype) - 1, 0);
+}
+
+}  // namespace
+
+Element divide_by_number(Call& call, Pointwise& op, Element dividend, Number divisor,
+                         Rounding rounding) {
+  constexpr std::array by_size = {DType::uint8, DType::uint16, DType::uint32, DType::uint64};
+  const DType dtype = op.dtype();
+  const DType word = by_size[std::countr_zero(static_cast<std::uint64_t>(itemsize(dtype)))];
+  const auto derived = [&](NumberFunction function) {
+    return call.numbers().apply(function, divisor, {}, dtype);
+  };
+  const auto divide_magnitude = [&](Element size) {
+    const auto read = [&](NumberFunction it) { return op.rounded(derived(it)).to(word); };
+    const Element n = size.to(word);
+    const Element high = n.apply(Primitive::multiply_high, {read(multiplier)});
+    const Element total = high + (n - high).apply(Primitive::shift_right, {read(first_shift)});
+    return total.apply(Primitive::shift_right, {read(second_shift)}).to(dtype);
+  };
+  if (!core::is_signed(dtype)) return divide_magnitude(dividend);
+
+  const bool by_negative = call.numbers().pin(derived(is_negative)).to_bool();
+  if (rounding == Rounding::towards_zero) {
+    const Element quotient = divide_magnitude(abs(dividend));
+    return select(by_negative ? dividend > 0 : dividend < 0, -quotient, quotient);
+  }
+  // For a negative n and a positive d, floor(n / d) = ~(~n / d).
+  const Element flips = -(by_negative ? dividend > 0 : dividend < 0).to(dtype);
+  return divide_magnitude((by_negative ? -dividend : dividend) ^ flips) ^ flips;
+}
+
+}  // namespace ridgeline::ops

@@ -1,0 +1,18 @@
+// Dividing integers by a plain number, with a multiplication. No vector unit divides integers.
+//
+// This is the method of Granlund and Montgomery, "Division by Invariant Integers using
+// Multiplication" (1994). The multiplier is a run-time number, so one plan serves all divisors of
+// one sign.
+#pragma once
+
+#include "ops/pointwise.h"
+
+namespace ridgeline::ops {
+
+enum class Rounding : std::uint8_t { down, towards_zero };
+
+/// `dividend` has the integer dtype of `op`, as which `divisor` must not be zero.
+Element divide_by_number(Call& call, Pointwise& op, Element dividend, Number divisor,
+                         Rounding rounding);
+
+}  // namespace ridgeline::ops
