@@ -106,6 +106,7 @@ void BodyEmitter::unless_narrow(const std::function<void(const Columns&)>& emit,
     fn_.loop(fn_.constant(0), fn_.columns, 1, [&](Value* at) { emit({at, 1}); });
   };
   if (spec_.lanes == 1) return by_element();
+  if (!spec_.has_narrow_rows) return otherwise();
   fn_.branch(b_.CreateICmpSLT(fn_.columns, fn_.constant(spec_.lanes)), by_element, otherwise);
 }
 

@@ -123,7 +123,11 @@ class BandPlanner {
                            std::ranges::none_of(std::span(members).subspan(g + 1), rereads);
       add_member(band, members[g], rows.parts[g], scratch, streams);
     }
-    band.tiles_per_task = core::ceil_div(band.tile_count(), tasks_in(members));
+    // Rows that one core holds are counted as more work than they are, since it reads them again
+    // from its first-level cache.
+    const std::int64_t tasks = tasks_in(members);
+    band.tiles_per_task =
+        core::ceil_div(band.tile_count(), footprint <= hardware_.l2_bytes && tasks < 3 ? 1 : tasks);
     return band;
   }
 

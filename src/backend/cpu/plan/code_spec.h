@@ -96,6 +96,7 @@ struct CodeSpec {
   int prefetch_bytes = 0;  ///< how far ahead dense inputs are prefetched; 0 for not at all
   int queued_bytes = 0;    ///< how much is prefetched from the queue for each cache line written
   bool prefetches_indexed = false;  ///< rows that are reached by index are prefetched
+  bool has_narrow_rows = true;      ///< a row may be shorter than a vector
   bool whole_rows = false;          ///< rows are long enough for `memmove` or `memset`
   bool streaming = false;           ///< stores are non-temporal, and so bypass the caches
   bool idempotent = true;           ///< the last vector of a row may compute some elements again

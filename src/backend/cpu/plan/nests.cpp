@@ -24,6 +24,11 @@ constexpr std::int64_t elements_per_call = 256;
 /// This many rows in a tile repay a function that is compiled for their length.
 constexpr std::int64_t many_rows = 16;
 
+/// Each round of Philox waits for the one before, so two vectors of counters must be under way.
+constexpr int unroll_with_draws = 8;
+/// A call on this many elements repays a function that takes half as long again to compile.
+constexpr std::int64_t many_elements = 1 << 18;
+
 /// The greatest that is no more than either.
 int power_of_two_within(std::int64_t count, int most) {
   return static_cast<int>(std::bit_floor(std::min<std::uint64_t>(count, most)));
@@ -155,11 +160,25 @@ int unroll_for(const ir::Body& body, std::span<const CodeSpec::Operand> operands
   constexpr std::size_t small_body_with_draws = 24;
   constexpr std::size_t large_body = 64;
   const std::size_t size = ir::code_size(body);
-  // Each round of Philox waits for the one before, so two vectors of counters must be under way.
   if (size <= small_body_with_draws && std::ranges::any_of(body, &ir::Instruction::as<inst::Draw>))
-    return 8;
+    return unroll_with_draws;
   if (size <= small_body) return 4;
   return size <= large_body ? 2 : 1;
+}
+
+/// A body is mostly one chain of instructions that wait for each other, and a core looks only so
+/// far ahead. Several chains side by side keep it busy, but take longer to compile.
+int unroll_for_much_work(const ir::Body& body, std::span<const CodeSpec::Operand> operands) {
+  constexpr std::size_t huge_body = 160;
+  constexpr int short_chain = 8;
+  const int usual = unroll_for(body, operands);
+  const auto is_far_apart = [](const auto& it) { return it.stride_kind > StrideKind::by4; };
+  const auto is_indexed = [](const auto& it) { return index_of(it).has_value(); };
+  if (ir::cost(body) < short_chain || std::ranges::any_of(operands, is_far_apart) ||
+      std::ranges::any_of(body, is_indexed))
+    return usual;
+  if (usual == unroll_with_draws) return 2 * usual;
+  return ir::code_size(body) <= huge_body ? 4 : 2;
 }
 
 /// If every element is moved by itself, as along a grid's side, vectors pay only for much
@@ -286,8 +305,20 @@ Nest pointwise_nest(ir::Body body, std::span<const TileOperand> operands,
                     std::span<const Axis> axes, const Hardware& hardware) {
   Levels levels = make_levels(operands, axes);
   const bool whole_rows = suits_whole_rows(operands, levels.back());
+  const std::int64_t columns = levels.back().least_trips;
   Nest nest = vectorise(std::move(body), operands, std::move(levels), hardware);
-  nest.code.whole_rows = whole_rows;
+  CodeSpec& code = nest.code;
+  code.whole_rows = whole_rows;
+  std::int64_t elements = 1;
+  for (const Axis& axis : axes) elements *= axis.size;
+  if (elements >= many_elements && code.lanes > 1 && code.row_vectors == 0) {
+    // A row must spend most of its length in the main loop.
+    const int unroll = unroll_for_much_work(code.body, code.operands);
+    if (unroll > code.unroll && columns >= std::int64_t{4} * unroll * code.lanes) {
+      code.unroll = unroll;
+      code.has_narrow_rows = false;
+    }
+  }
   return nest;
 }
 
