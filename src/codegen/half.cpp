@@ -11,9 +11,8 @@ Lanes to_words(Lanes bits) { return bits.cast(Cast::ZExt, bits.b->getInt32Ty());
 
 /// Adds what makes dropping the low `dropped` bits round to nearest, ties to even.
 Lanes add_rounding(Lanes word, int dropped) {
-  // With AVX-512 this is a test and two additions, of which one is masked.
   const int half = 1 << (dropped - 1);
-  return (word + half).unless((word & 2 * half).equals(0), word + (half - 1));
+  return word + word.like(half).unless((word & 2 * half).equals(0), half - 1);
 }
 
 constexpr int rebias(int bias) { return (127 - bias) << 23; }

@@ -141,6 +141,9 @@ def test_sums_are_no_less_accurate_than_pytorchs(dtype, shape, dim):
     assert error(rl.sum(x, dim)) <= error(x.sum(dim))
 
 
+INLINED_IN_FLOAT64 = "exp exp2 expm1 log log2 log10 log1p pow sinh cosh tanh asin acos atan atan2"
+
+
 def float64_samples(name, count):
     """Dense where the inlined functions change their exponent, and where errors are magnified."""
     rng = np.random.default_rng(0)
@@ -164,14 +167,19 @@ def float64_samples(name, count):
 
 
 @pytest.mark.skipif(np.finfo(np.longdouble).nmant < 63, reason="the truth needs a wider type")
-@pytest.mark.parametrize(
-    "name", ["exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "pow", "sinh", "cosh", "tanh", "asin", "acos", "atan", "atan2"]
-)
+@pytest.mark.parametrize("name", INLINED_IN_FLOAT64.split())
 def test_the_inlined_float64_functions_on_many_inputs(name):
     inputs = float64_samples(name, 100_000)
     truth = getattr(np, name)(*(it.astype(np.longdouble) for it in inputs))
     error = abs(getattr(rl, name)(*inputs) - truth) / np.spacing(abs(truth).astype(float))
     assert error.max() <= (3 if name in ("sinh", "cosh") else 1.5)
+
+
+def test_sines_and_cosines_reach_one_and_go_no_further():
+    quarters = (np.arange(-8, 9) * np.pi / 2).astype(np.float32)
+    assert (abs(rl.cos(quarters[::2])) == 1).all() and (abs(rl.sin(quarters[1::2])) == 1).all()
+    near = quarters[:, None] + np.linspace(-1e-3, 1e-3, 5000, dtype=np.float32)
+    assert max(abs(rl.cos(near)).max(), abs(rl.sin(near)).max()) == 1
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -1,8 +1,8 @@
 """Running convolutions in the channels-last layout, which spares oneDNN two reorders each.
 
 Every node keeps its traced strides. The copies to and from the layout fuse with their neighbours,
-and a kernel between two convolutions needs neither. Weights are converted in each call: a write through
-`.data` leaves no mark, so a kept copy could go stale.
+and a kernel between two convolutions needs neither. Weights are converted in each call: a write
+through `.data` leaves no mark, so a kept copy could go stale.
 """
 
 from collections.abc import Container

@@ -60,7 +60,7 @@ std::vector<Work> all_work(const cpu::Target& target) {
           {product, DType::float64, "mulpd", "fmul"},
           {product, DType::int16, "pmullw", "mul"},
           {product, DType::float16, target.converts_float16 ? "cvtps2ph" : "mulps", "fcvtn"},
-          {product, DType::bfloat16, "psrld", "ushr|shrn|addhn"},
+          {product, DType::bfloat16, "paddd", "add"},
           {drop, DType::float32, "pmuludq", "umull"},
           {drop, DType::bfloat16, "pmuludq", "umull"},
           {transpose, DType::float32, "unpck|shuf|perm", "zip|trn"},

@@ -56,31 +56,30 @@ Wide small_atan(Lanes q, Lanes q_low) {
   return {q, cube.fma(terms, square_low.fma(q, cube_low).fma(terms, q_low * square.fma(-0.55, 1)))};
 }
 
-/// sin(x - turns * pi), which must be within a right angle of zero. The sign changes if `odd` is.
-Lanes sin_after(Lanes x, Lanes turns, Lanes odd) {
-  // (sin(r) - r) / r^3, in r^2
-  constexpr std::array terms = {-0.16666667, 0.008333333, -0.00019841075, 2.7535627e-06,
-                                -2.4061034e-08};
-  // Their sum is pi, to 72 bits.
-  for (const double part : {0x1.921fb6p+1, -0x1.777a5cp-24, -0x1.ee59dap-49})
-    x = turns.fma(-part, x);
-  const Lanes square = x * x;
-  const Lanes result = (x * square).fma(square.polynomial(terms), x);
-  return (result.reinterpreted() + (odd << 31)).reinterpreted();
+/// sin(x + `more` right angles)
+Lanes sin_after(Lanes x, int more) {
+  // (sin(r) - r) / r^3 and (cos(r) - 1) / r^2, in r^2, for |r| <= pi / 4
+  constexpr std::array of_sin = {-0.166666642, 0.00833272468, -0.00019582831};
+  constexpr std::array of_cos = {-0.5, 0.0416666493, -0.00138875365, 2.44570438e-05};
+  const Lanes shifted = x.fma(2 * std::numbers::inv_pi, rounder(x) + more);
+  const Lanes turns = shifted - (rounder(x) + more);
+  Lanes r = x;
+  // Their sum is a right angle, to 72 bits.
+  for (const double part : {0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-50})
+    r = turns.fma(-part, r);
+  const Lanes square = r * r;
+  const Lanes quadrant = shifted.reinterpreted();
+  const Lanes result =
+      square.fma(square.polynomial(of_cos), 1)
+          .unless((quadrant & 1).equals(0), (r * square).fma(square.polynomial(of_sin), r));
+  return result.unless(!(quadrant & 2).equals(0), -result);
 }
 
 }  // namespace
 
-Lanes sin(Lanes x) {
-  const Lanes shifted = x.fma(std::numbers::inv_pi, rounder(x));
-  return sin_after(x, shifted - rounder(x), shifted.reinterpreted()).unless(x.equals(0), x);
-}
+Lanes sin(Lanes x) { return sin_after(x, 0).unless(x.equals(0), x); }
 
-// cos(x) = sin(x - (n - 1/2) pi) for an even n.
-Lanes cos(Lanes x) {
-  const Lanes shifted = x.fma(std::numbers::inv_pi, 0.5) + rounder(x);
-  return sin_after(x, (shifted - rounder(x)) - 0.5, shifted.reinterpreted());
-}
+Lanes cos(Lanes x) { return sin_after(x, 1); }
 
 Lanes asin(Lanes x) {
   const Lanes is_far = x.abs() > 0.5;
