@@ -6,6 +6,7 @@
 #include <ranges>
 #include <set>
 
+#include "backend/cpu/plan/tiles.h"
 #include "ir/queries.h"
 #include "passes/row_fusion.h"
 #include "passes/share_scatter.h"
@@ -32,17 +33,27 @@ std::string_view objection_to_band(const CommonRows& rows, const Hardware& hardw
   return suits ? "" : "their rows do not suit the cache";
 }
 
-/// Has `host` prefetch, for the next tile, an input whose rows are dense and as long as its own.
-void add_prefetch(Statement& host, CommonRows::Part& part, Access input, std::size_t rank,
-                  std::int64_t tile) {
+/// Has `host` prefetch the next tile of a dense input whose rows are as long as its own. It goes
+/// through that as through its own operand `like`, which is dense too.
+void add_prefetch(Statement& host, CommonRows::Part& part, std::size_t like, Access input,
+                  std::size_t rank, std::int64_t tile) {
   input.offset += tile * core::numel(part.row_sizes) * input.unit();
+  const Dims& strides = part.operands[like].strides;
   input.strides.resize(rank);
-  for (const std::int64_t stride : core::dense_strides(part.row_sizes))
-    input.strides.push_back(stride);
+  input.strides.insert(input.strides.end(), strides.begin() + static_cast<std::ptrdiff_t>(rank),
+                       strides.end());
   host.body.insert(host.body.begin() + std::ssize(host.values()),
                    {ir::inst::Prefetch{part.operands.size()}, input.dtype()});
-  host.operands.push_back({input.source, input.offset, core::dense_strides(host.domain.sizes)});
+  host.operands.push_back({input.source, input.offset, host.operands[like].strides});
   part.operands.push_back(input);
+}
+
+/// Whether the operand has a row's elements without gaps, in some order.
+bool fills_row(const CommonRows::Part& part, const Access& it) {
+  const std::size_t length = part.row_sizes.size();
+  return it.memory() && !it.indexed() &&
+         core::is_dense(part.row_sizes,
+                        std::span(it.strides.data() + it.strides.size() - length, length));
 }
 
 /// Only the first statement to read an input gets it from main memory, which would then idle while
@@ -57,22 +68,29 @@ void add_prefetches(std::span<Statement> members, CommonRows& rows, std::int64_t
     const auto moves = [&](std::size_t k) { return members[g].operands[k].strides.back() != 0; };
     return ir::cost(varying_part(members[g].body, moves));
   });
+  const auto dense_operand_of = [&](std::size_t g) {
+    const CommonRows::Part& part = original.parts[g];
+    const auto found =
+        std::ranges::find_if(part.operands, std::bind_front(fills_row, std::cref(part)));
+    return static_cast<std::size_t>(found - part.operands.begin());
+  };
   std::set<std::int32_t> cached;
   std::size_t turn = 0;
   for (std::size_t g = 0; g < members.size(); ++g) {
     const CommonRows::Part& reader = original.parts[g];
     std::vector<std::size_t> hosts;
-    std::ranges::copy_if(by_cost, std::back_inserter(hosts),
-                         [&](std::size_t it) { return it != g && length_of(it) == length_of(g); });
-    if (hosts.empty()) hosts = {g};
+    std::ranges::copy_if(by_cost, std::back_inserter(hosts), [&](std::size_t it) {
+      return it != g && length_of(it) == length_of(g) &&
+             dense_operand_of(it) < original.parts[it].operands.size();
+    });
+    // Its own walk down columns would prefetch in a worse order than the hardware does.
+    if (hosts.empty() && independent_run(members[g].domain) != 1) hosts = {g};
     for (const Access& input : reader.operands | std::views::drop(members[g].write_count)) {
-      const Ints within_row = std::span(input.strides.data() + rank, reader.row_sizes.size());
-      if (!input.memory() || input.indexed() || cached.contains(*buffer_of(input)) ||
-          length_of(g) == 1 || input.strides[rank - 1] != length_of(g) ||
-          !core::is_dense(reader.row_sizes, within_row))
+      if (hosts.empty() || !fills_row(reader, input) || cached.contains(*buffer_of(input)) ||
+          length_of(g) == 1 || input.strides[rank - 1] != length_of(g))
         continue;
       const std::size_t host = hosts[turn++ % hosts.size()];
-      add_prefetch(members[host], rows.parts[host], input, rank, tile);
+      add_prefetch(members[host], rows.parts[host], dense_operand_of(host), input, rank, tile);
     }
     for (const Access& operand : reader.operands) {
       if (buffer_of(operand)) cached.insert(*buffer_of(operand));
@@ -189,6 +207,37 @@ class BandPlanner {
   passes::BufferUses uses_;
 };
 
+/// The buffers that one thread has written by itself, and that are therefore in its core's cache.
+/// Another core would take longer to fetch one from there than to do a little work on it.
+class OneCoresBuffers {
+ public:
+  explicit OneCoresBuffers(const Hardware& hardware) : hardware_(hardware) {}
+
+  /// Keeps the plan on one thread if it is cheap work on such a buffer, and notes what it writes.
+  void visit(const Statement& statement, LoopPlan& plan) {
+    constexpr int cheap = 8;
+    const auto is_held = [&](const Access& it) {
+      return buffer_of(it) && held_.contains(*buffer_of(it));
+    };
+    const auto moves = [&](std::size_t k) {
+      return std::ranges::count(plan.operands[k].strides, 0) == 0;
+    };
+    if (plan.tile_count > plan.tiles_per_task && std::ranges::any_of(statement.reads(), is_held) &&
+        distinct_bytes(plan.axes, plan.all_operands()) <= hardware_.l2_bytes &&
+        ir::cost(varying_part(statement.body, moves)) <= cheap)
+      plan.tiles_per_task = plan.tile_count;
+    for (const Access& write : std::span(plan.operands.data(), statement.write_count)) {
+      if (plan.tile_count <= plan.tiles_per_task &&
+          distinct_bytes(plan.axes, write) >= hardware_.l1_bytes)
+        held_.insert(*buffer_of(write));
+    }
+  }
+
+ private:
+  const Hardware& hardware_;
+  std::set<std::int32_t> held_;
+};
+
 }  // namespace
 
 std::vector<Work> plan_program(ir::Program& program, passes::Fusion fusion,
@@ -198,6 +247,7 @@ std::vector<Work> plan_program(ir::Program& program, passes::Fusion fusion,
     return objection_to_band(rows, hardware);
   };
   std::vector<Work> work;
+  OneCoresBuffers one_cores(hardware);
   for (const auto& [statements, why_it_ends] : fuse_rows(program, fusion, objection_to)) {
     auto outcome = statements.size() > 1 ? planner.plan(statements) : why_it_ends;
     if (Band* const band = std::get_if<Band>(&outcome)) {
@@ -209,7 +259,9 @@ std::vector<Work> plan_program(ir::Program& program, passes::Fusion fusion,
         passes::share_scatter(program.statements[&it - program.statements.data()],
                               scatter_parts(it, hardware), program.numbers);
       }
-      work.push_back({{&it, 1}, plan_loops(it, hardware), std::get<std::string_view>(outcome)});
+      LoopPlan plan = plan_loops(it, hardware);
+      one_cores.visit(it, plan);
+      work.push_back({{&it, 1}, std::move(plan), std::get<std::string_view>(outcome)});
     }
     work.back().why_it_ends = why_it_ends;
   }

@@ -61,17 +61,11 @@ class LoopPlanner {
   std::span<const Access> writes() const { return {plan_.operands.data(), statement_.write_count}; }
   std::size_t inner() const { return sizes_.size() - 1; }
 
-  std::int64_t bytes_of(const auto& operands) const {
-    std::int64_t bytes = 0;
-    for (const Access& access : operands) bytes += distinct_bytes(plan_.axes, access);
-    return bytes;
-  }
+  std::int64_t footprint() const { return distinct_bytes(plan_.axes, plan_.all_operands()); }
   bool from_memory() const {
-    return outgrows_cache(bytes_of(plan_.operands), bytes_of(writes()), hardware_);
+    return outgrows_cache(footprint(), distinct_bytes(plan_.axes, writes()), hardware_);
   }
-  bool outgrows_cores() const {
-    return bytes_of(plan_.operands) > hardware_.l2_bytes * hardware_.processors;
-  }
+  bool outgrows_cores() const { return footprint() > hardware_.l2_bytes * hardware_.processors; }
 
   bool can_stream() const {
     const auto is_dense = [&](const Access& access) { return access.strides[inner()] == 1; };

@@ -77,6 +77,8 @@ struct LoopPlan {
   std::int64_t tile_count = 1;
   std::int64_t tiles_per_task = 1;  ///< fewer would not pay for another thread
   bool streaming = false;
+
+  std::span<const ir::Access> all_operands() const { return {operands.data(), operands.size()}; }
 };
 
 /// Work is counted in bytes moved. A thread pays for itself after a few microseconds, in which it

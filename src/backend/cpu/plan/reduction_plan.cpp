@@ -1,5 +1,6 @@
 // The loop plan of a statement that reduces or scans.
 #include <algorithm>
+#include <bit>
 
 #include "backend/cpu/plan/nests.h"
 #include "backend/cpu/plan/tiles.h"
@@ -9,6 +10,35 @@
 namespace ridgeline::cpu {
 
 using ir::Access;
+
+namespace {
+
+/// A walk down columns has more streams than the hardware prefetcher follows. It prefetches further
+/// along its rows, or if those are short, all the rows that come after its own.
+int prefetch_down_columns(const LoopPlan& plan, const Hardware& hardware) {
+  std::int64_t elements = 1;
+  for (const Axis& axis : plan.axes) elements *= axis.size;
+  if (elements <= hardware.l2_bytes) return 0;
+  std::int64_t span = 1;
+  for (const Access& it : plan.operands) {
+    if (it.memory())
+      span = std::max(span, std::abs(it.strides.back()) * it.unit() * plan.axes.back().size);
+  }
+  if (span > hardware.l2_bytes / 8) return long_row_bytes / 2;
+  return static_cast<int>(std::bit_ceil<std::uint64_t>(std::max<std::int64_t>(span, page_bytes)));
+}
+
+/// The hardware loses a walk along short rows, whose last vector steps back. From main memory, even
+/// a sum has too many instructions for each cache line to keep enough loads under way.
+int prefetch_along_rows(const LoopPlan& plan, const Hardware& hardware) {
+  const bool are_short =
+      plan.axes.back().size * itemsize(plan.operands.back().dtype()) < long_row_bytes;
+  const std::int64_t cached =
+      are_short ? hardware.l2_bytes * hardware.processors : hardware.last_level_bytes / 2;
+  return distinct_bytes(plan.axes, plan.all_operands()) > cached ? page_bytes : 0;
+}
+
+}  // namespace
 
 LoopPlan plan_reduction(const ir::Statement& statement, const Hardware& hardware) {
   LoopPlan plan{.kind = is_scan(statement) ? LoopPlan::Kind::scanned : LoopPlan::Kind::reduced,
@@ -52,17 +82,8 @@ LoopPlan plan_reduction(const ir::Statement& statement, const Hardware& hardware
   plan.visit_order = order_tiles(plan.axes, plan.operands, hardware.l2_bytes / 2);
   plan.nests.push_back(
       reduction_nest(statement, tile_operands(plan.operands), plan.axes, hardware));
-  // A walk down columns has more streams than the hardware prefetcher follows.
-  if (by_columns && core::numel(statement.domain.sizes) > hardware.l2_bytes)
-    plan.nests.back().code.prefetch_bytes = long_row_bytes / 2;
-  // So has a walk along short rows, whose last vector steps back. From main memory, even a sum has
-  // too many instructions for each cache line to keep enough loads under way.
-  std::int64_t bytes = 0;
-  for (const Access& it : plan.operands) bytes += distinct_bytes(plan.axes, it);
-  const bool has_short_rows = count * itemsize(plan.operands.back().dtype()) < long_row_bytes;
-  if (!by_columns && bytes > (has_short_rows ? hardware.l2_bytes * hardware.processors
-                                             : hardware.last_level_bytes / 2))
-    plan.nests.back().code.prefetch_bytes = page_bytes;
+  plan.nests.back().code.prefetch_bytes =
+      by_columns ? prefetch_down_columns(plan, hardware) : prefetch_along_rows(plan, hardware);
   return plan;
 }
 

@@ -90,6 +90,12 @@ std::int64_t distinct_bytes(std::span<const Axis> axes, const Access& access) {
   return bytes;
 }
 
+std::int64_t distinct_bytes(std::span<const Axis> axes, std::span<const Access> accesses) {
+  std::int64_t bytes = 0;
+  for (const Access& access : accesses) bytes += distinct_bytes(axes, access);
+  return bytes;
+}
+
 Dims order_tiles(std::span<const Axis> axes, const ir::Accesses& operands,
                  std::int64_t cache_bytes) {
   Dims order;

@@ -35,5 +35,7 @@ Dims order_tiles(std::span<const Axis> axes, const ir::Accesses& operands,
 
 /// The bytes of the distinct elements that an access reaches.
 std::int64_t distinct_bytes(std::span<const Axis> axes, const ir::Access& access);
+/// Their sum for several.
+std::int64_t distinct_bytes(std::span<const Axis> axes, std::span<const ir::Access> accesses);
 
 }  // namespace ridgeline::cpu
