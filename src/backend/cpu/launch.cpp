@@ -50,7 +50,8 @@ class LoopLaunch::Tile {
   std::int64_t elements() const { return core::numel(extents_); }
   std::uintptr_t start_of(Walk::Place place) const { return corner_[place.operand] + place.offset; }
 
-  /// Runs all but the last two loops around `visit(addresses, rows, columns)`.
+  /// Runs all but the last two loops around `visit(addresses, rows, columns)`. `cursor` follows the
+  /// places' addresses.
   template <class Visit>
   void walk(const Loops& walk, const Visit& visit, std::uintptr_t cursor = 0) const {
     Addresses addresses;
@@ -177,9 +178,11 @@ void LoopLaunch::run_tiles(std::int64_t begin, std::int64_t end, const std::uint
     std::uintptr_t cursor = 0;
     if (!prefetches_.empty()) {
       queue.clear();
-      Tile next(*this, addresses, staging);
-      next.move_to(position + 1);
-      if (position + 1 < tile_count_) queue_prefetches(next, queue);
+      if (position + 1 < tile_count_) {
+        Tile next(*this, addresses, staging);
+        next.move_to(position + 1);
+        queue_prefetches(next, queue);
+      }
       cursor = queue.start();
     }
     const bool same_extents = tile.move_to(position) && position > begin;

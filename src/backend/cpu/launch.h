@@ -51,7 +51,7 @@ class LoopLaunch final : public backend::Launch {
     bool reusable;
   };
   struct Prefetched : Loops {
-    std::int64_t item;
+    std::int64_t item;  ///< the bytes of one element
     bool ends_only;
   };
   class Tile;

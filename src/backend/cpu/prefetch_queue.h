@@ -1,6 +1,7 @@
 // Prefetching for tiles whose order no hardware prefetcher can follow.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <vector>
 
@@ -52,8 +53,8 @@ class PrefetchQueue {
 
   /// Prefetches the lines that the code has left.
   void finish() {
-    while (cursor_.next < cursor_.end)
-      __builtin_prefetch(reinterpret_cast<void*>(*cursor_.next++), 0, 2);
+    for (; cursor_.next < cursor_.end; ++cursor_.next)
+      __builtin_prefetch(std::bit_cast<const void*>(*cursor_.next), /*rw=*/0, /*locality=*/2);
   }
 
  private:

@@ -60,6 +60,23 @@ TEST(Vectors, AreNotNarrowedByAWideValueThatIsTheSameAlongARow) {
   EXPECT_EQ(lanes(DType::float64), lanes(DType::float32));
 }
 
+TEST(ShortRows, OfEveryLengthMatchTheReferenceWhenTheyAreDrainedOrScattered) {
+  const Kernel scale = fuse([](auto& x, auto& by) { return x * by; });
+  const Kernel scatter = fuse(
+      [](auto& x, auto& by) { return index_add(x, 0, (by.select(1, 0) > 0).to(DType::int64), x); });
+  for (std::int64_t columns = 7; columns < 200; columns += 3) {
+    const auto make = [&](Random& random) {
+      const Tensor x = guarded_vector(70 * columns, DType::int32, random);
+      const Tensor by = guarded_vector(70, DType::int32, random);
+      return Inputs{{{x.view({70, columns}), x}, {by.view({70, 1}), by}}};
+    };
+    backend::Hardware hardware = tiny_caches(columns % 2 == 0 ? 32 : 64);
+    hardware.processors = 3;
+    for (const Kernel& kernel : {scale, scatter})
+      ASSERT_TRUE(matches_reference(planned_for(kernel, hardware), columns, make)) << columns;
+  }
+}
+
 TEST(LargeGraphs, BecomeCodeInProportionToTheirSize) {
   const auto instructions = [](int steps, const auto& step) {
     const Kernel kernel = fuse([&](Tensor x, const Tensor& y) {

@@ -8,6 +8,7 @@
 #include <ranges>
 #include <utility>
 
+#include "backend/cpu/plan/unroll.h"
 #include "ir/queries.h"
 
 namespace ridgeline::cpu {
@@ -24,8 +25,6 @@ constexpr std::int64_t elements_per_call = 256;
 /// This many rows in a tile repay a function that is compiled for their length.
 constexpr std::int64_t many_rows = 16;
 
-/// Each round of Philox waits for the one before, so two vectors of counters must be under way.
-constexpr int unroll_with_draws = 8;
 /// A call on this many elements repays a function that takes half as long again to compile.
 constexpr std::int64_t many_elements = 1 << 18;
 
@@ -43,16 +42,22 @@ struct Level {
 };
 using Levels = boost::container::small_vector<Level, 4>;
 
+/// The loop over one axis of a tile.
+Level level_for(std::int64_t d, std::span<const TileOperand> operands, std::span<const Axis> axes) {
+  const Axis& axis = axes[d];
+  const std::int64_t last = axis.extent(axis.count - 1);
+  Level level{{static_cast<std::int32_t>(d)}, std::min(axis.tile, last), last == axis.tile, {}};
+  for (const TileOperand& operand : operands) level.strides.push_back(operand.strides[d]);
+  return level;
+}
+
 /// The loops over one tile in the first operand's order, outermost first, merged where possible.
 Levels make_levels(std::span<const TileOperand> operands, std::span<const Axis> axes) {
   Levels levels;
   const Dims order = axes_by_stride(operands.front());
   for (const std::int64_t d : order | std::views::reverse) {
-    const Axis& axis = axes[d];
-    const std::int64_t last = axis.extent(axis.count - 1);
-    if (std::max(axis.tile, last) == 1 || operands.front().strides[d] == 0) continue;
-    Level level{{static_cast<std::int32_t>(d)}, std::min(axis.tile, last), last == axis.tile, {}};
-    for (const TileOperand& operand : operands) level.strides.push_back(operand.strides[d]);
+    const Level level = level_for(d, operands, axes);
+    if ((level.whole && level.least_trips == 1) || operands.front().strides[d] == 0) continue;
 
     const auto continues = [&](std::int64_t outer, std::int64_t inner) {
       return outer == inner * levels.back().least_trips;
@@ -72,16 +77,6 @@ Levels make_levels(std::span<const TileOperand> operands, std::span<const Axis> 
   if (levels.size() == 1) levels.push_back({.strides = Dims(operands.size(), 0)});
   std::ranges::reverse(levels);
   return levels;
-}
-
-/// The loop over one axis of a tile.
-Level level_for(std::int64_t d, std::span<const TileOperand> operands, std::span<const Axis> axes) {
-  Level level{{static_cast<std::int32_t>(d)},
-              std::min(axes[d].tile, axes[d].extent(axes[d].count - 1)),
-              true,
-              {}};
-  for (const TileOperand& operand : operands) level.strides.push_back(operand.strides[d]);
-  return level;
 }
 
 /// Moves a level so that `back` levels come after it.
@@ -138,47 +133,6 @@ Nest make_nest(CodeSpec code, std::span<const TileOperand> operands, const Level
         {operand.dtype, stride_kind_of(levels.back().strides[k], operand, k < written, hardware)});
   }
   return nest;
-}
-
-/// Unrolling spreads the loop's own instructions over more work, which matters to a small body. A
-/// large one would run out of registers.
-int unroll_for(const ir::Body& body, std::span<const CodeSpec::Operand> operands) {
-  const auto is_gathered = [](const CodeSpec::Operand& it) {
-    return it.stride_kind > StrideKind::reversed;
-  };
-  if (std::ranges::any_of(operands, is_gathered)) return 1;
-  if (std::ranges::any_of(body, [](const auto& it) { return index_of(it).has_value(); })) {
-    const std::vector<bool> varies =
-        varying(body, [&](auto k) { return operands[k].stride_kind != StrideKind::fixed; });
-    const auto goes_by_lane = [&](const ir::Instruction& it) {
-      return index_of(it) && varies[*index_of(it)];
-    };
-    // A scatter's main loop spares it the test for lanes that are done.
-    if (std::ranges::any_of(body, goes_by_lane)) return body.back().as<inst::Scatter>() ? 2 : 1;
-  }
-  constexpr std::size_t small_body = 16;
-  constexpr std::size_t small_body_with_draws = 24;
-  constexpr std::size_t large_body = 64;
-  const std::size_t size = ir::code_size(body);
-  if (size <= small_body_with_draws && std::ranges::any_of(body, &ir::Instruction::as<inst::Draw>))
-    return unroll_with_draws;
-  if (size <= small_body) return 4;
-  return size <= large_body ? 2 : 1;
-}
-
-/// A body is mostly one chain of instructions that wait for each other, and a core looks only so
-/// far ahead. Several chains side by side keep it busy, but take longer to compile.
-int unroll_for_much_work(const ir::Body& body, std::span<const CodeSpec::Operand> operands) {
-  constexpr std::size_t huge_body = 160;
-  constexpr int short_chain = 8;
-  const int usual = unroll_for(body, operands);
-  const auto is_far_apart = [](const auto& it) { return it.stride_kind > StrideKind::by4; };
-  const auto is_indexed = [](const auto& it) { return index_of(it).has_value(); };
-  if (ir::cost(body) < short_chain || std::ranges::any_of(operands, is_far_apart) ||
-      std::ranges::any_of(body, is_indexed))
-    return usual;
-  if (usual == unroll_with_draws) return 2 * usual;
-  return ir::code_size(body) <= huge_body ? 4 : 2;
 }
 
 /// If every element is moved by itself, as along a grid's side, vectors pay only for much
