@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from torch import fx
-from torch._C._dynamo import guards
 
 from ridgeline import _C
 from ridgeline.torch_backend._dropout import dropout
@@ -19,7 +18,13 @@ from ridgeline.torch_backend._sizes import SIZE, STRIDE, Sizes
 MAX_NAME_LENGTH = 60
 
 aten = torch.ops.aten
-PRODUCTS = {aten.mm.default: torch.mm, aten.addmm.default: torch.addmm, aten.bmm.default: torch.bmm}
+# Inductor's generated code allocates and makes views with this module, which has no stubs for that.
+guards: Any = torch._C._dynamo.guards
+PRODUCTS: dict[Any, Callable[..., Any]] = {
+    aten.mm.default: torch.mm,
+    aten.addmm.default: torch.addmm,
+    aten.bmm.default: torch.bmm,
+}
 # These results are as large as an activation, and cannot stay in registers. PyTorch's memory for
 # them is free again after the kernel, where ours would wait in a cache.
 STORED = {"max_pool2d_with_indices_backward"}
@@ -107,7 +112,8 @@ class Program:
         return self._reinterpret(base, like, offset)
 
     def _evaluate(self, sizes: Any) -> Any:
-        return fx.node.map_arg(fx.node.map_aggregate(sizes, self._sizes.get), self._copy)
+        get: Any = self._sizes.get
+        return fx.node.map_arg(fx.node.map_aggregate(sizes, get), self._copy)
 
     def _reinterpret(self, base: fx.Node, like: torch.Tensor, offset: Any = 0) -> fx.Node:
         """The same memory, in a tensor that is no view in autograd's eyes."""

@@ -64,13 +64,13 @@ Reached check_permutations(const Kernel& kernel, int input_count) {
 
 TEST(Permutations, AreCopiedExactly) {
   const Reached reached = check_permutations(fuse([](auto& to, auto& from) { to.copy_(from); }), 1);
-  EXPECT_GT(reached.drains, 20);
-  EXPECT_GT(reached.shortcuts, 3);
+  EXPECT_GT(reached.drains, case_count(20));
+  EXPECT_GT(reached.shortcuts, case_count(3));
 }
 
 TEST(Permutations, OfThreeLayoutsAreAddedExactly) {
   const Kernel kernel = fuse([](auto& to, auto& a, auto& b) { to.copy_(a + b); });
-  EXPECT_GT(check_permutations(kernel, 2).drains, 20);
+  EXPECT_GT(check_permutations(kernel, 2).drains, case_count(20));
 }
 
 }  // namespace

@@ -70,7 +70,7 @@ void transpose_step(FunctionBuilder& fn, nest::Transpose kind, Value* source, Va
   const int side = kind.side;
   const int width = std::max(columns, kind.rows);
   const std::int64_t item = itemsize(fn.spec.operands[0].dtype);
-  fn.prefetch_queued(kind.rows * columns * item);
+  fn.prefetch_queued(item * kind.rows * columns);
 
   // Columns k, k + side, ... are regrouped by rows, so no later shuffle leaves its 16 bytes.
   std::vector<std::vector<Value*>> squares(kind.rows * columns / side / width);
@@ -140,7 +140,7 @@ void emit(FunctionBuilder& fn, nest::Pack kind) {
     repeated.push_back(vector_at(fn.operands[1].address, index));
   }
   cover(fn, fn.rows, spec.lanes, [&](Value* row) {
-    fn.prefetch_queued(kind.columns * spec.lanes * item);
+    fn.prefetch_queued(item * kind.columns * spec.lanes);
     Value* const source =
         fn.advance(fn.operands[1].address, row, fn.constant(kind.row_stride * item));
     Value* const target = fn.advance(fn.operands[0].address, row, fn.constant(kind.columns * item));
@@ -162,7 +162,7 @@ void emit(FunctionBuilder& fn, nest::Interleave kind) {
   const int source_count = spec.operands[1].stride_kind == StrideKind::fixed ? 1 : kind.columns;
 
   cover(fn, fn.rows, lanes, [&](Value* row) {
-    fn.prefetch_queued(kind.columns * lanes * item);
+    fn.prefetch_queued(item * kind.columns * lanes);
     std::vector<Value*> sources;
     Value* pointer = fn.advance(from.address, row, fn.constant(item));
     for (int column = 0; column < source_count; ++column) {

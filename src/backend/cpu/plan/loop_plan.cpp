@@ -97,7 +97,7 @@ class LoopPlanner {
     const bool ragged = plan_.streaming && length * item % cache_line_bytes != 0;
     // Shuffles fill whole vectors with repeated elements, where a row's own two would overlap.
     const bool spreads = is_copy_of_bits() && plan_.operands[1].strides.back() == 0 &&
-                         length < 2 * lanes_ && length != lanes_;
+                         length / 2 < lanes_ && length != lanes_;
     const std::int64_t wanted =
         ragged ? long_row_bytes / item : (length < lanes_ || spreads ? 4 * lanes_ : 0);
     // An indexed operand cannot be staged, since only the body knows which elements it reaches.
