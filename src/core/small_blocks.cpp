@@ -16,8 +16,14 @@ namespace ridgeline::core {
 SmallBlocks::SmallBlocks() {
   if (checks_addresses) return;  // A kept block would hide a use after free.
   constexpr std::int64_t bytes_per_class = 64 << 10;
+  // A call takes a header for each array that it borrows, and an optimiser's step borrows
+  // thousands.
+  constexpr std::int64_t header_bytes = 192;
+  constexpr std::int64_t most_headers = 4096;
   for (std::size_t i = 0; i < lists.size(); ++i) {
-    lists[i].room = std::min<std::int64_t>(64, bytes_per_class / small_class_bytes[i]);
+    const std::int64_t bytes = small_class_bytes[i];
+    lists[i].room =
+        bytes <= header_bytes ? most_headers : std::min<std::int64_t>(64, bytes_per_class / bytes);
   }
 }
 
