@@ -13,6 +13,7 @@ from torch import fx
 
 from ridgeline.torch_backend._lowering import DeviceFilter, objection
 from ridgeline.torch_backend._regions import is_view
+from ridgeline.torch_backend._sizes import is_dense_in
 
 aten = torch.ops.aten
 
@@ -72,13 +73,7 @@ def _gains(node: fx.Node) -> bool:
 
 
 def _is_channels_last(value: torch.Tensor) -> bool:
-    """Decided without a guard on any symbolic size."""
-    expected: Any = 1
-    for dim in (1, 3, 2, 0):
-        if str(value.shape[dim]) != "1" and str(value.stride(dim)) != str(expected):
-            return False
-        expected *= value.shape[dim]
-    return True
+    return is_dense_in(value, (0, 2, 3, 1))
 
 
 def _call(graph: fx.Graph, target: Any, *args: Any, **kwargs: Any) -> fx.Node:

@@ -10,6 +10,7 @@ from torch import fx
 
 from ridgeline.torch_backend._lowering import name_of
 from ridgeline.torch_backend._regions import Region, Regions, storages
+from ridgeline.torch_backend._sizes import is_dense_in
 
 # These keep each element's place in memory.
 RESHAPES = {"view", "_unsafe_view", "alias", "detach"}
@@ -126,9 +127,4 @@ def _lie_alike(a: torch.Tensor, b: torch.Tensor) -> bool:
 
 
 def _is_row_major(tensor: torch.Tensor) -> bool:
-    expected: Any = 1
-    for size, stride in zip(reversed(tensor.shape), reversed(tensor.stride()), strict=True):
-        if str(size) != "1" and str(stride) != str(expected):
-            return False
-        expected *= size
-    return True
+    return is_dense_in(tensor, range(tensor.dim()))

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -22,6 +22,17 @@ FUNCTIONS: dict[str, Callable[[Any, Any], Any]] = {
     "Max": max,
     "Min": min,
 }
+
+
+def is_dense_in(tensor: torch.Tensor, order: Sequence[int]) -> bool:
+    """Whether its dimensions lie in that order, outermost first, without gaps. This is decided
+    without a guard on any symbolic size."""
+    expected: Any = 1
+    for dim in reversed(order):
+        if str(tensor.shape[dim]) != "1" and str(tensor.stride(dim)) != str(expected):
+            return False
+        expected *= tensor.shape[dim]
+    return True
 
 
 class Sizes:
