@@ -8,15 +8,17 @@ namespace ridgeline::backend {
 namespace {
 
 struct Transfer : Launch {
-  Transfer(const ir::Accesses& operands, std::int64_t bytes)
-      : to(operands[0].offset), from(operands[1].offset), bytes(bytes) {}
+  explicit Transfer(std::int64_t bytes) : bytes(bytes) {}
 
   void run(const LaunchArguments& arguments) override {
-    core::copy_bytes({*arguments.tensors[0], to}, {*arguments.tensors[1], from}, bytes);
+    const auto operand = [&](std::size_t k) {
+      const Tensor& tensor = *arguments.tensors[k];
+      const auto start = reinterpret_cast<std::uintptr_t>(tensor.data());
+      return core::BytesOf{tensor, static_cast<std::int64_t>(arguments.addresses[k] - start)};
+    };
+    core::copy_bytes(operand(0), operand(1), bytes);
   }
 
-  std::int64_t to;
-  std::int64_t from;
   std::int64_t bytes;
 };
 
@@ -32,7 +34,7 @@ struct TransferPlan : LaunchPlan {
   }
 
   Launch::Pointer compile(const ir::Graph& /*graph*/, core::ArenaAllocator arena) const override {
-    return Launch::Pointer(arena.new_object<Transfer>(operands, bytes()));
+    return Launch::Pointer(arena.new_object<Transfer>(bytes()));
   }
 };
 

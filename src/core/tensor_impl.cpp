@@ -48,7 +48,7 @@ void Blueprint::allocate_apart(TensorImpl& impl) const {
   }
 }
 
-Tensor Blueprint::view_of(const Tensor& base) const {
+Tensor Blueprint::view_of(const Tensor& base, std::int64_t shift) const {
   TensorImpl* const parent = TensorImpl::of(base);
   // Hold the owner itself, so that views of views form no chain.
   TensorImpl* const owner = parent->holds == TensorImpl::Holds::base_tensor
@@ -58,7 +58,7 @@ Tensor Blueprint::view_of(const Tensor& base) const {
   owner->references.fetch_add(1, std::memory_order_relaxed);
   impl->holds = TensorImpl::Holds::base_tensor;
   impl->held = owner;
-  impl->data = numel_ == 0 ? parent->data : parent->data + byte_offset_;
+  impl->data = numel_ == 0 ? parent->data : parent->data + shift + byte_offset_;
   return TensorImpl::adopt(impl);
 }
 

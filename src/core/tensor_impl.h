@@ -91,8 +91,8 @@ class Blueprint {
     return tensor;
   }
 
-  /// A view of `base`. The layout's offset counts from base's first element.
-  Tensor view_of(const Tensor& base) const;
+  /// A view of `base`. The layout's offset counts from `shift` bytes past base's first element.
+  Tensor view_of(const Tensor& base, std::int64_t shift = 0) const;
 
   /// A tensor over memory that `release`, if any, frees.
   Tensor wrap(void* data, std::function<void()> release) const;

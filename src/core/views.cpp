@@ -117,22 +117,26 @@ Layout expand(const Layout& layout, Ints sizes) {
   return result;
 }
 
+std::int64_t slice_bound(std::int64_t index, std::int64_t size, bool forward) {
+  const std::int64_t lowest = forward ? 0 : -1;
+  return std::clamp(index < 0 ? index + size : index, lowest, lowest + size);
+}
+
+std::int64_t slice_length(std::int64_t distance, std::int64_t step) {
+  const bool any = step > 0 ? distance > 0 : distance < 0;
+  return any ? (distance - (step > 0 ? 1 : -1)) / step + 1 : 0;
+}
+
 Layout slice(Layout layout, std::int64_t dim, std::optional<std::int64_t> start,
              std::optional<std::int64_t> end, std::int64_t step) {
   dim = existing_dim(dim, layout.rank());
   if (step == 0) fail<ValueError>("the step is 0");
   const std::int64_t size = layout.sizes[dim];
   const bool forward = step > 0;
-  const std::int64_t lowest = forward ? 0 : -1;
-  const std::int64_t highest = lowest + size;
-  const auto bound = [&](std::optional<std::int64_t> index, std::int64_t fallback) {
-    return index ? std::clamp(*index < 0 ? *index + size : *index, lowest, highest) : fallback;
-  };
-  const std::int64_t first = bound(start, forward ? lowest : highest);
-  const std::int64_t distance = bound(end, forward ? highest : lowest) - first;
-  const bool any = forward ? distance > 0 : distance < 0;
-  const std::int64_t count = any ? (distance - (forward ? 1 : -1)) / step + 1 : 0;
-  if (any) layout.offset += first * layout.strides[dim];
+  const std::int64_t first = slice_bound(start.value_or(open_start(forward)), size, forward);
+  const std::int64_t last = slice_bound(end.value_or(open_start(!forward)), size, forward);
+  const std::int64_t count = slice_length(last - first, step);
+  if (count > 0) layout.offset += first * layout.strides[dim];
   layout.sizes[dim] = count;
   // A step beyond the dimension is never taken, and its product with the stride might overflow.
   constexpr double usable_stride = 0x1p56;

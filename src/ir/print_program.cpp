@@ -11,6 +11,8 @@ namespace {
 using core::match;
 
 std::string buffer_name(const Graph& graph, const Program& program, std::int32_t buffer) {
+  if (const std::optional<Shift>& shift = program.buffers[buffer].shift)
+    return fmt::format("{}_view{}", buffer_name(graph, program, shift->whole), buffer);
   return match(
       program.buffers[buffer].origin,
       [&](FromArgument it) { return graph.inputs[it.position].name; },

@@ -25,6 +25,13 @@ struct Allocated {};
 // clang-format on
 using Origin = std::variant<Allocated, FromArgument, FromCaptured>;
 
+/// Where a buffer lies within a tensor of the caller's, if that changes from call to call, as for
+/// `x[i]`. To passes it is one more external buffer, so a plan serves every `i`.
+struct Shift {
+  std::int32_t whole;  ///< the buffer of the tensor itself
+  Number bytes;        ///< from the tensor's first element to the buffer's
+};
+
 struct Buffer {
   Origin origin;
   DType dtype = DType::float32;
@@ -33,8 +40,11 @@ struct Buffer {
   bool read_only = false;
   bool written = false;
   std::optional<Number> content{};  ///< the only element, if lowering knows it
+  std::optional<Shift> shift{};
 
   bool is_external() const { return !std::holds_alternative<Allocated>(origin); }
+  /// In the call that was lowered.
+  std::int64_t shift_bytes() const { return shift ? shift->bytes.value.to_int() : 0; }
 };
 
 /// A view of a buffer. The layout's offset counts from the buffer's first element.

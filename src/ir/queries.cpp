@@ -88,6 +88,9 @@ std::vector<std::size_t> written_arguments(const Program& program) {
     const auto* const argument = std::get_if<FromArgument>(&buffer.origin);
     if (argument != nullptr && buffer.written) positions.push_back(argument->position);
   }
+  // An argument may have shifted buffers beside its own.
+  std::ranges::sort(positions);
+  positions.erase(std::ranges::unique(positions).begin(), positions.end());
   return positions;
 }
 

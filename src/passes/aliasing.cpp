@@ -8,18 +8,25 @@
 namespace ridgeline::passes {
 namespace {
 
+/// One for each external buffer that a statement touches, over the bytes that they touch.
 std::vector<Span> spans_of(const ir::Program& program,
                            const std::function<const void*(ir::Origin)>& address_of) {
+  std::vector<std::optional<core::Extent>> touched(program.buffers.size());
+  for (const ir::Statement& statement : program.statements) {
+    for (const ir::Access& access : statement.operands) {
+      if (!buffer_of(access) || !program.buffers[*buffer_of(access)].is_external()) continue;
+      const core::Extent bytes = byte_extent(statement.domain.sizes, access);
+      std::optional<core::Extent>& hull = touched[*buffer_of(access)];
+      hull = hull ? core::Extent{std::min(hull->begin, bytes.begin), std::max(hull->end, bytes.end)}
+                  : bytes;
+    }
+  }
   std::vector<Span> spans;
   for (std::int32_t i = 0; i < std::ssize(program.buffers); ++i) {
     const ir::Buffer& buffer = program.buffers[i];
-    if (!buffer.is_external() || core::numel(buffer.layout.sizes) == 0) continue;
-    const core::Extent elements = core::extent(buffer.layout.sizes, buffer.layout.strides);
-    const std::int64_t item = itemsize(buffer.dtype);
-    spans.push_back({i,
-                     buffer.written,
-                     {elements.begin * item, elements.end * item},
-                     std::bit_cast<std::int64_t>(address_of(buffer.origin))});
+    if (!touched[i]) continue;
+    const auto address = std::bit_cast<std::int64_t>(address_of(buffer.origin));
+    spans.push_back({i, buffer.written, *touched[i], address + buffer.shift_bytes()});
   }
   return spans;
 }
@@ -56,8 +63,10 @@ bool sort_and_check_apart(std::span<Span> spans) {
 
 AliasGuards merge_aliases(ir::Program& program,
                           const std::function<const void*(ir::Origin)>& address_of) {
+  const auto is_written_input = [](const ir::Buffer& it) { return it.is_external() && it.written; };
+  if (std::ranges::none_of(program.buffers, is_written_input)) return {};
   std::vector<Span> spans = spans_of(program, address_of);
-  if (spans.size() < 2 || std::ranges::none_of(spans, &Span::written)) return {};
+  if (spans.size() < 2) return {};
   std::ranges::stable_sort(spans, {}, &Span::begin);
   AliasGuards guards;
   for (auto first = spans.begin(), last = first; first != spans.end(); first = last) {

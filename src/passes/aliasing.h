@@ -11,7 +11,8 @@
 
 namespace ridgeline::passes {
 
-/// One of the caller's tensors, or several that overlap and are reached through it.
+/// The bytes that a program touches of an external buffer, or of several that overlap and are
+/// reached through it.
 struct Span {
   std::int32_t buffer;
   bool written;
@@ -41,7 +42,7 @@ struct AliasGuards {
 bool sort_and_check_apart(std::span<Span> spans);
 
 /// Finds the caller's tensors that overlap one that is written, and rewrites the statements to
-/// reach them all through one buffer. `address_of` says where an external buffer starts.
+/// reach them all through one buffer. `address_of` says where a tensor of the caller's starts.
 AliasGuards merge_aliases(ir::Program& program,
                           const std::function<const void*(ir::Origin)>& address_of);
 

@@ -199,9 +199,14 @@ std::vector<Tensor> run(const ir::Graph& graph, std::span<const Argument> argume
   std::vector<Tensor> tensors;
   for (const ir::Buffer& buffer : program.buffers) {
     if (buffer.device != Device{}) throw RuntimeError("the reference interpreter runs on the CPU");
-    tensors.push_back(buffer.is_external() ? graph.external(buffer.origin, arguments)
-                                           : empty_strided(buffer.layout.sizes,
-                                                           buffer.layout.strides, buffer.dtype));
+    if (!buffer.is_external()) {
+      tensors.push_back(empty_strided(buffer.layout.sizes, buffer.layout.strides, buffer.dtype));
+      continue;
+    }
+    const core::Signature signature{
+        .dtype = buffer.dtype, .device = {}, .read_only = buffer.read_only};
+    tensors.push_back(core::Blueprint(signature, buffer.layout, 0)
+                          .view_of(graph.external(buffer.origin, arguments), buffer.shift_bytes()));
   }
   for (const ir::Statement& it : program.statements) run_statement(graph, it, tensors, numbers);
 

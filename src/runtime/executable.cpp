@@ -80,8 +80,8 @@ Executable::Executable(const ir::Graph& graph, const Schedule& schedule,
     const ir::Buffer& buffer = buffers[index];
     outputs_.push_back({storage_of(index), std::nullopt});
     add_new_result(storage_of(index), buffer);
-    if (dtype != buffer.dtype || layout.offset != 0 || layout.sizes != buffer.layout.sizes ||
-        layout.strides != buffer.layout.strides) {
+    if (buffer.shift || dtype != buffer.dtype || layout.offset != 0 ||
+        layout.sizes != buffer.layout.sizes || layout.strides != buffer.layout.strides) {
       outputs_.back().view.emplace(
           core::Signature{.dtype = dtype, .device = buffer.device, .read_only = buffer.read_only},
           layout, 0);
@@ -96,6 +96,8 @@ Executable::Executable(const ir::Graph& graph, const Schedule& schedule,
   storages_.reserve(stored.size());
   for (const ir::Buffer* buffer : stored) {
     storages_.push_back({buffer->origin, buffer->device});
+    if (buffer->shift) storages_.back().shift_slot = buffer->shift->bytes.slot;
+    has_shifts_ |= buffer->shift.has_value();
     if (buffer->is_external()) continue;
     storages_.back().blueprint.emplace(core::Signature{buffer->dtype, device_}, buffer->layout,
                                        core::numel(buffer->layout.sizes) * itemsize(buffer->dtype));
@@ -163,8 +165,8 @@ std::optional<Executable::Direct> Executable::find_direct() {
     const auto* const memory = std::get_if<ir::Strided>(&operand.source);
     const auto* const argument =
         memory ? std::get_if<ir::FromArgument>(&storages_[memory->buffer].origin) : nullptr;
-    return argument ? std::optional(Direct::InArgument{argument->position, operand.offset})
-                    : std::nullopt;
+    if (argument == nullptr) return std::nullopt;
+    return Direct::InArgument{argument->position, shift_of(memory->buffer) + operand.offset};
   };
   const Operand& write = action.operands.front();
   const std::optional<core::Blueprint>& blueprint = storages_[outputs_[0].storage].blueprint;
@@ -191,8 +193,8 @@ void Executable::convert_numbers() {
 
 bool Executable::aliases_agree(const ir::Graph& graph, std::span<const Argument> arguments) {
   const auto address = [&](std::int32_t index) {
-    return static_cast<std::int64_t>(
-        address_of(graph.external(storages_[index].origin, arguments)));
+    const Tensor& tensor = graph.external(storages_[index].origin, arguments);
+    return static_cast<std::int64_t>(address_of(tensor)) + shift_of(index);
   };
   const auto has_its_distance = [&](const passes::Alias& it) {
     return address(it.buffer) - address(it.through) == it.distance;
@@ -208,6 +210,7 @@ bool Executable::aliases_agree(const ir::Graph& graph, std::span<const Argument>
 bool Executable::take_numbers(std::span<const Argument> arguments) {
   numbers_suit_ = number_program_.run(arguments, numbers_);
   if (numbers_suit_) convert_numbers();
+  if (numbers_suit_ && has_shifts_ && direct_) direct_ = find_direct();
   if (!numbers_suit_ && core::debug().log)
     core::write_log("guard failed: a number that shaped a plan has changed");
   return numbers_suit_;

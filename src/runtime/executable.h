@@ -47,9 +47,9 @@ class Executable {
   /// Takes the call's numbers, and says whether they and its aliasing pass this plan's guards. If
   /// so, `run` must follow directly.
   bool try_bind(const ir::Graph& graph, std::span<const Argument> arguments) {
-    if (!spans_.empty() && !aliases_agree(graph, arguments)) return false;
-    return (numbers_suit_ && number_program_.is_current(arguments, numbers_)) ||
-           take_numbers(arguments);
+    const bool has_numbers = numbers_suit_ && number_program_.is_current(arguments, numbers_);
+    return (has_numbers || take_numbers(arguments)) &&
+           (spans_.empty() || aliases_agree(graph, arguments));
   }
 
   Device device() const { return device_; }
@@ -89,6 +89,7 @@ class Executable {
     Device device;                               ///< where the caller sees it
     std::optional<core::Blueprint> blueprint{};  ///< if the call allocates it
     bool fetched = false;  ///< an input that code reads from a copy on the running device
+    std::optional<std::int32_t> shift_slot{};  ///< of `ir::Shift::bytes`
   };
   struct Operand {
     std::variant<ir::Strided, ir::Counted> source;
@@ -135,6 +136,12 @@ class Executable {
     return reinterpret_cast<std::uintptr_t>(detail::TensorImpl::of(tensor)->data);
   }
 
+  /// The bytes from the first element of the storage's tensor to the storage's own, in this call.
+  std::int64_t shift_of(std::int32_t storage) const {
+    const std::optional<std::int32_t> slot = storages_[storage].shift_slot;
+    return slot ? numbers_[*slot].to_int() : 0;
+  }
+
   bool aliases_agree(const ir::Graph& graph, std::span<const Argument> arguments);
   bool take_numbers(std::span<const Argument> arguments);
   void convert_numbers();
@@ -143,6 +150,7 @@ class Executable {
   std::optional<Direct> find_direct();
 
   bool numbers_suit_ = true;  ///< whether the last call's numbers passed the guards
+  bool has_shifts_ = false;
   std::optional<Direct> direct_;
   Device device_;
   ir::NumberProgram number_program_;

@@ -64,7 +64,7 @@ class Executable::Run {
       if (!output.view && plan_.outputs_.size() == 1) return std::move(result);
     }
     const Tensor& base = storage.blueprint ? result : original(output.storage);
-    return output.view ? output.view->view_of(base) : base;
+    return output.view ? output.view->view_of(base, plan_.shift_of(output.storage)) : base;
   }
 
  private:
@@ -81,7 +81,7 @@ class Executable::Run {
           const Tensor& tensor =
               owned_[it.buffer].defined() ? owned_[it.buffer] : original(it.buffer);
           tensors_.emplace_back(&tensor);
-          return address_of(tensor);
+          return address_of(tensor) + plan_.shift_of(it.buffer);
         });
   }
 

@@ -42,6 +42,20 @@ def run_python():
     return run
 
 
+@pytest.fixture
+def log_of():
+    """Runs code in a new interpreter with a setting of RIDGELINE_DEBUG, and gives its log."""
+
+    def run(code, setting):
+        command = [sys.executable, "-c", textwrap.dedent(code)]
+        variables = os.environ | {"RIDGELINE_DEBUG": setting}
+        done = subprocess.run(command, capture_output=True, text=True, check=True, env=variables)
+        assert not done.stdout
+        return done.stderr
+
+    return run
+
+
 def pytest_generate_tests(metafunc):
     """A test that takes `torch_device` runs on the CPU, and on a GPU if PyTorch has one."""
     if "torch_device" in metafunc.fixturenames:

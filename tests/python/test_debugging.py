@@ -2,9 +2,6 @@
 
 import os
 import re
-import subprocess
-import sys
-import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -44,14 +41,6 @@ def test_every_split_has_a_reason():
     assert re.search(r"^the launch ends here: \w", text, re.M)
 
 
-def log_of(code, setting):
-    command = [sys.executable, "-c", textwrap.dedent(code)]
-    variables = os.environ | {"RIDGELINE_DEBUG": setting}
-    done = subprocess.run(command, capture_output=True, text=True, check=True, env=variables)
-    assert not done.stdout
-    return done.stderr
-
-
 PROGRAM = """
     import types, numpy as np, ridgeline as rl
     config = types.SimpleNamespace(mode="up")
@@ -68,7 +57,7 @@ PROGRAM = """
 """
 
 
-def test_the_log_has_each_trace_guard_failure_and_compile():
+def test_the_log_has_each_trace_guard_failure_and_compile(log_of):
     lines = log_of(PROGRAM, "1").splitlines()
     assert all(re.match(r"\[ridgeline \d\d:\d\d:\d\d\.\d{3} UTC\] ", line) for line in lines)
     events = [line.partition("] ")[2] for line in lines]
@@ -80,5 +69,5 @@ def test_the_log_has_each_trace_guard_failure_and_compile():
 
 
 @pytest.mark.parametrize("setting", ["", "0"])
-def test_the_log_is_off_by_default(setting):
+def test_the_log_is_off_by_default(log_of, setting):
     assert not log_of(PROGRAM, setting)

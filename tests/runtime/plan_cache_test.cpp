@@ -78,14 +78,14 @@ TEST(PlanCache, KeepsFewPlansForSizesThatPassAndAllForSizesThatRecur) {
 }
 
 TEST(PlanCache, KeepsAllPlansForNumbersThatRecur) {
-  const Kernel kernel = operator_kernel("select");
+  const Kernel kernel = operator_kernel("narrow");
   const Tensor x = ones({100, 100});
   const auto misses = [&] {
     std::int64_t count = 0;
-    for (std::int64_t row = 0; row < 100; ++row) {
-      const std::array arguments{Argument(x), Argument(0), Argument(row)};
+    for (std::int64_t rows = 0; rows < 100; ++rows) {
+      const std::array arguments{Argument(x), Argument(0), Argument(0), Argument(rows)};
       count += runtime::find_executable(KernelImpl::of(kernel), arguments) == nullptr ? 1 : 0;
-      kernel(x, 0, row);
+      kernel(x, 0, 0, rows);
     }
     return count;
   };

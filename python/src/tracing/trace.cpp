@@ -115,7 +115,7 @@ class Trace {
       const ir::TensorValue& tensor = value.tensor();
       const ir::Buffer& buffer = lowered_->buffer(tensor);
       return nb::cast(Traced{id_, id, kinds::tensor, tensor.dtype, tensor.layout.rank(),
-                             buffer.device, tensor.buffer,
+                             buffer.device, buffer.shift ? buffer.shift->whole : tensor.buffer,
                              std::holds_alternative<ir::FromCaptured>(buffer.origin)});
     }
     if (value.kind() != kinds::list) {

@@ -20,15 +20,6 @@ Layout transpose(Call& call, const Layout& input) {
   return core::transpose(input, call.integer("dim0"), call.integer("dim1"));
 }
 
-Layout slice(Call& call, const Layout& input) {
-  return core::slice(input, call.integer("dim"), call.optional_integer("start"),
-                     call.optional_integer("end"), call.integer("step"));
-}
-
-Layout select(Call& call, const Layout& input) {
-  return core::select(input, call.integer("dim"), call.integer("index"));
-}
-
 Layout squeeze(Call& call, const Layout& input) {
   if (call["dim"].is_none()) return core::squeeze(input, {});
   const DimSet dims = dim_set(call.ints("dim"), input.rank());
@@ -55,18 +46,6 @@ Layout reverse_dims(Call& /*call*/, const Layout& input) {
   return {{input.sizes.rbegin(), input.sizes.rend()},
           {input.strides.rbegin(), input.strides.rend()},
           input.offset};
-}
-
-Layout narrow(Call& call, const Layout& input) {
-  const std::int64_t dim = core::existing_dim(call.integer("dim"), input.rank());
-  const std::int64_t size = input.sizes[dim];
-  const std::int64_t start = call.integer("start") + (call.integer("start") < 0 ? size : 0);
-  const std::int64_t length = call.integer("length");
-  if (start < 0 || length < 0 || length > size - start) {
-    fail<IndexError>("{} elements from {} on do not lie in a dimension of size {}", length,
-                     call.integer("start"), size);
-  }
-  return core::slice(input, dim, start, start + length, 1);
 }
 
 Layout movedim(Call& call, const Layout& input) {
@@ -112,6 +91,10 @@ Value view_bytes(Call& call) {
     count = count * from / to;
   };
   convert(layout.offset);
+  if (const std::optional<ir::Shift> shift = call.program().buffers[input.buffer].shift) {
+    const Number excess = call.numbers().apply(floored_remainder, shift->bytes, Number{to});
+    fits &= call.numbers().pin(excess).to_int() == 0;
+  }
   for (std::int64_t d = 0; d < layout.rank(); ++d)
     convert(d + 1 < layout.rank() ? layout.strides[d] : layout.sizes[d]);
   if (!fits) {
@@ -160,16 +143,10 @@ extern const Definitions view_operators = {
     {"t(Tensor input)", "a matrix transposed", is_view, lower_view<t>},
     {"expand|broadcast_to(Tensor input, Sizes size, *, Bool implicit=False)",
      "dimensions of size 1 broadcast to a larger size", is_view, lower_view<expand>},
-    {"slice(Tensor input, Int dim=0, Int? start=None, Int? end=None, Int step=1)",
-     "start:end:step along one dimension", is_view, lower_view<slice>},
-    {"select(Tensor input, Int dim, Int index)", "one index along one dimension", is_view,
-     lower_view<select>},
     {"squeeze(Tensor input, Dims? dim=None)", "without dimensions of size 1", is_view,
      lower_view<squeeze>},
     {"unsqueeze(Tensor input, Int dim)", "with a new dimension of size 1", is_view,
      lower_view<unsqueeze>},
-    {"narrow(Tensor input, Int dim, Int start, Int length)",
-     "length indices from start on, along one dimension", is_view, lower_view<narrow>},
     {"movedim|moveaxis(Tensor input, Dims source, Dims destination)",
      "some dimensions moved to other places", is_view, lower_view<movedim>},
     {"flatten(Tensor input, Int start_dim=0, Int end_dim=-1)",

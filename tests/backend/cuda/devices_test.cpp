@@ -42,6 +42,17 @@ TEST(Devices, CopyCrossesThemAndLeavesTheGapsAlone) {
   EXPECT_HOLDS(host, int8, 7, 0, 7, 8, 0, 8);
 }
 
+TEST(Devices, ViewsAtAChangingOffsetCrossThemToo) {
+  const Kernel kernel = fuse([](auto host, auto device, auto i) {
+    const Tensor row = select(host, 0, i);
+    return select(device, 0, i).add_(row.to(gpu) * select(row, 0, i));
+  });
+  const Tensor host = arange(9, DType::float32).view({3, 3});
+  const Tensor device = ones({3, 3}, DType::float32, gpu);
+  for (const int i : {1, 0, 2}) kernel(host, device, i);
+  EXPECT_HOLDS(device.to(Device{}), float32, 1, 1, 1, 13, 17, 21, 49, 57, 65);
+}
+
 TEST(Devices, OnlyZeroDimTensorsOfTheCpuMixWithAGpus) {
   const Tensor x = arange(3, DType::float32, gpu);
   const Tensor scale = full({}, 2.0);
