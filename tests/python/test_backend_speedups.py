@@ -1,5 +1,7 @@
 """What the torch.compile back end does for speed alone must leave eager mode's results."""
 
+import re
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -80,6 +82,39 @@ def test_convolutions_keep_their_results_and_strides(compiled):
         model.first.weight.data.mul_(-1)  # No version counter sees this.
 
 
+@pytest.mark.parametrize(
+    "after",
+    [
+        lambda y: F.interpolate(y, scale_factor=1.7),
+        lambda y: F.interpolate(y, scale_factor=1.5, mode="bilinear"),
+        lambda y: F.pad(y, (0, int(y.shape[3] ** 0.5))),
+    ],
+)
+def test_a_node_whose_size_we_cannot_compute_gets_its_traced_layout(compiled, after):
+    convolution = nn.Conv2d(3, 8, 1)
+
+    def function(x):
+        y = after(convolution(x))
+        return y, y.view(2, -1)
+
+    fused = compiled(function)
+    for x in torch.randn(2, 3, 10, 14), torch.randn(2, 3, 12, 16):
+        with torch.no_grad():
+            assert_close(fused(x), function(x), check_stride=True)
+
+
+@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
+def test_nearest_resizing_after_a_convolution_takes_eager_modes_elements(compiled, memory_format):
+    convolution = nn.Conv2d(3, 8, 1)
+    x = torch.randn(2, 3, 2, 2).contiguous(memory_format=memory_format)
+
+    def function(x):
+        return F.interpolate(convolution(x) * 2, size=83, mode="nearest-exact")
+
+    with torch.no_grad():
+        assert_close(compiled(function)(x), function(x), check_stride=True)
+
+
 def test_convolutions_are_given_channels_last(compiled):
     model = nn.Sequential(nn.Conv2d(4, 8, 3), nn.ReLU(), nn.Conv2d(8, 8, 3))
     function, x = compiled(model), torch.randn(2, 4, 9, 9)
@@ -139,3 +174,21 @@ def test_a_batch_norms_gradient_stores_no_temporary(compiled):
     actual = torch.autograd.grad(y, x, given)
     assert rl.memory_stats()["peak_allocated_bytes"] - before < x.nbytes / 8
     assert_close(actual, torch.autograd.grad(function(x), x, given))
+
+
+def test_the_gradient_of_a_residual_chain_grows_linearly(compiled, reports):
+    def operators_for(count):
+        blocks = [nn.Sequential(nn.Conv2d(4, 4, 1), nn.BatchNorm2d(4)) for _ in range(count)]
+
+        def function(x):
+            for block in blocks:
+                x = (block(x) + x).relu()
+            return x.square().mean()
+
+        torch._dynamo.reset()
+        x = torch.randn(2, 4, 5, 5, requires_grad=True)
+        assert_close(*(torch.autograd.grad(it(x), x) for it in (compiled(function), function)))
+        return int(re.match(r"backward graph: (\d+)", reports[-1])[1])
+
+    two, four, six = map(operators_for, (2, 4, 6))
+    assert six - four == four - two

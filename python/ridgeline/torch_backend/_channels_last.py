@@ -5,21 +5,21 @@ and a kernel between two convolutions needs neither. Weights are converted in ea
 through `.data` leaves no mark, so a kept copy could go stale.
 """
 
-from collections.abc import Container
 from typing import Any
 
 import torch
 from torch import fx
 
-from ridgeline.torch_backend._lowering import DeviceFilter, objection
-from ridgeline.torch_backend._regions import is_view
-from ridgeline.torch_backend._sizes import is_dense_in
+from ridgeline.torch_backend._lowering import DeviceFilter
+from ridgeline.torch_backend._regions import is_view, objection_to_fusing
+from ridgeline.torch_backend._sizes import Sizes, is_dense_in
 
 aten = torch.ops.aten
 
 
 def use_channels_last(module: fx.GraphModule, takes: DeviceFilter) -> None:
     graph = module.graph
+    sizes = Sizes(graph)
     converted: dict[fx.Node, fx.Node] = {}  # The same values as each key, but channels-last.
 
     def convert(node: fx.Node) -> fx.Node:
@@ -36,23 +36,22 @@ def use_channels_last(module: fx.GraphModule, takes: DeviceFilter) -> None:
             converted[as_traced] = result
             node.replace_all_uses_with(as_traced)
             graph.erase_node(node)
-        elif _ignores_strides(node, converted, takes):
-            for source in converted.keys() & node.all_input_nodes:
+        elif sources := converted.keys() & node.all_input_nodes:
+            for source in sources if _ignores_strides(node, sizes, takes) else ():
                 node.replace_input_with(source, converted[source])
     for node in converted:
         if node.target is aten.clone.default and not node.users:
             graph.erase_node(node)
 
 
-def _ignores_strides(node: fx.Node, converted: Container[fx.Node], takes: DeviceFilter) -> bool:
-    """A kernel's results have their traced strides whatever its inputs have. PyTorch's do not, and
-    it may be left to make a view."""
+def _ignores_strides(node: fx.Node, sizes: Sizes, takes: DeviceFilter) -> bool:
+    """A kernel's results have their traced strides, whatever its inputs have. A node that is left
+    to PyTorch follows its inputs' strides, and any view may be left to it."""
     return (
         node.op == "call_function"
-        and any(source in converted for source in node.all_input_nodes)
         and not is_view(node)
         and node.target is not aten.copy_.default
-        and objection(node, takes) is None
+        and objection_to_fusing(node, sizes, takes) is None
     )
 
 

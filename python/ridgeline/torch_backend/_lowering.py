@@ -11,7 +11,7 @@ from torch._subclasses.fake_tensor import FakeTensor, unset_fake_temporarily
 from ridgeline import _C
 from ridgeline.torch_backend._dropout import dropout
 from ridgeline.torch_backend._products import is_thin_product, record_product
-from ridgeline.torch_backend._upsampling import interpolate
+from ridgeline.torch_backend._upsampling import interpolate, required_layout
 
 aten = torch.ops.aten
 
@@ -114,6 +114,8 @@ class KernelBuilder:
             return self.record("dropout", *args[:2], seed=args[2])
         if is_thin_product(node):
             return record_product(self.record, args, node.meta["val"])
+        if node.target is interpolate and (layout := required_layout(node)):
+            args[0] = self.record("contiguous", args[0], memory_format=layout)
         name = name_of(node)
         if name == "fma":
             a, b = sorted(args[:2], key=lambda it: getattr(it, "kind", None) != "tensor")

@@ -9,6 +9,9 @@ aten = torch.ops.aten
 
 # What the gradients of a ReLU and of a residual connection are made of.
 CHEAP = (aten.where.self, aten.le.Scalar, aten.add.Tensor)
+# A ReLU's gradient and the sum before it. Going on would follow a chain of residual connections,
+# and each block would repeat the work of all later ones.
+MOST_DEPTH = 2
 
 
 def expose_overflows(module: fx.GraphModule) -> None:
@@ -55,15 +58,16 @@ def rematerialise_for_batch_norms(graph: fx.Graph) -> None:
     That gradient takes two passes, and a node that both read would be stored in between. Reading
     its inputs again moves about as many bytes, and needs no memory.
     """
-    repeated: set[fx.Node] = set()
+    depths = {node: 0 for node in graph.nodes if _is_in_batch_norm_gradient(node)}
     for node in reversed(graph.nodes):
-        is_cheap = node.target in CHEAP and node.users and not _is_in_batch_norm_gradient(node)
-        if is_cheap and all(it in repeated or _is_in_batch_norm_gradient(it) for it in node.users):
+        if node.target not in CHEAP or node in depths or not node.users:
+            continue
+        if all(depths.get(user, MOST_DEPTH) < MOST_DEPTH for user in node.users):
             for user in list(node.users):
                 with graph.inserting_before(user):
                     copy = graph.node_copy(node)
                 user.replace_input_with(node, copy)
-                repeated.add(copy)
+                depths[copy] = depths[user] + 1
             graph.erase_node(node)
 
 

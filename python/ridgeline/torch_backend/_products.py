@@ -38,7 +38,7 @@ def record_product(record: Callable[..., Any], args: list[Any], like: torch.Tens
     *bias, rows, matrix = (record("to", it, torch.float32) for it in args)
     rows = record("unsqueeze", record("contiguous", rows), 2)
     # Separate sums take turns on each tile of the matrix. One sum would read it all for each row.
-    # As the first factor, it decides the order in memory, and so the direction of the vectors.
+    # The matrix is the first factor, so vectors run along its dense dimension.
     sums = [
         record("sum", record("mul", matrix, record("select", rows, 0, i)), 0)
         for i in range(like.shape[0])

@@ -160,7 +160,7 @@ class Program:
             if node in targets:
                 # Later nodes read the output, so the value needs no temporary.
                 values[node] = builder.record("copy_", targets[node], values[node])
-        # A model's layers then share their plans, which a growing cache needs anew for each token.
+        # Equal regions share a kernel, so a new sequence length is planned once for all layers.
         if (signature := builder.signature()) not in self._functions:
             self._functions[signature] = _as_function(builder.finish(), region)
         self._graph.call_function(self._functions[signature], arguments)

@@ -99,23 +99,6 @@ class Regions:
         needed = (source for node in region.nodes for source in self.sources(node))
         return [it for it in dict.fromkeys(needed) if self._region_of[it] is not region]
 
-    def _objection(self, node: fx.Node) -> str | None:
-        if reason := objection(node, self._takes):
-            return reason
-        if isinstance(node.meta["val"], list | tuple) and any(
-            user.target is not operator.getitem for user in node.users
-        ):
-            return "its results are used as a list"
-        if _is_repeatable(node) or name_of(node) == "copy_":
-            return None
-        for result in results_of(node):
-            if not all(map(self._sizes.knows, (*result.shape, *result.stride()))):
-                return "its size does not follow from the graph's inputs"
-            offset = result.storage_offset()
-            if (not isinstance(offset, int) or offset != 0) and not _is_only_scattered(node):
-                return "its result lies inside a larger storage"
-        return None
-
     def _add(self, node: fx.Node) -> None:
         is_fused = False
         if node.target is operator.getitem:
@@ -126,12 +109,12 @@ class Regions:
                 self._region_of[node] = self._region_of[whole]
                 self._region_of[node].nodes.append(node)
                 return
-        elif node.op == "call_function" and (reason := self._objection(node)):
-            self.reasons[node] = reason
         elif node.op == "call_function":
-            if _is_repeatable(node):
+            if reason := objection_to_fusing(node, self._sizes, self._takes):
+                self.reasons[node] = reason
+            elif _is_repeatable(node):
                 return
-            is_fused = True
+            is_fused = not reason
         region = self._region_of[node] = Region([node], is_fused, len(self.ordered))
         self.ordered.append(region)
         for source in self.sources(node):
@@ -182,6 +165,25 @@ class Regions:
     def _move(self, region: Region, into: Region) -> None:
         self._region_of.update(dict.fromkeys(region.nodes, into))
         into.absorb(region)
+
+
+def objection_to_fusing(node: fx.Node, sizes: Sizes, takes: DeviceFilter) -> str | None:
+    """Why the node can be in no kernel: its operator, or how its result is laid out or used."""
+    if reason := objection(node, takes):
+        return reason
+    if isinstance(node.meta["val"], list | tuple) and any(
+        user.target is not operator.getitem for user in node.users
+    ):
+        return "its results are used as a list"
+    if _is_repeatable(node) or name_of(node) == "copy_":
+        return None
+    for result in results_of(node):
+        if not all(map(sizes.knows, (*result.shape, *result.stride()))):
+            return "its size does not follow from the graph's inputs"
+        offset = result.storage_offset()
+        if (not isinstance(offset, int) or offset != 0) and not _is_only_scattered(node):
+            return "its result lies inside a larger storage"
+    return None
 
 
 def is_view(node: fx.Node) -> bool:

@@ -11,6 +11,8 @@ from torch import fx
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.nn import functional
 
+from ridgeline.torch_backend._sizes import is_dense_in
+
 aten = torch.ops.aten
 
 # The start of the name of each mode's operator in ATen.
@@ -49,6 +51,23 @@ _operator = torch.library.custom_op("ridgeline::interpolate", _interpolate, muta
 _operator.register_fake(_interpolate)
 _operator.register_autograd(_gradient, setup_context=_keep)
 interpolate = torch.ops.ridgeline.interpolate.default
+
+
+def required_layout(node: fx.Node) -> torch.memory_format | None:
+    """The layout in which a kernel must give `interpolate` its input, if that matters.
+
+    Which element is the nearest can depend on whether the input is channels-last, and inside a
+    kernel it need not have its traced strides. Doubling takes the same elements in both.
+    """
+    arguments: Any = node.args
+    source, _, factors, mode, _ = arguments
+    x, result = source.meta["val"], node.meta["val"]
+    doubles = str([2 * it for it in x.shape[2:]]) == str([*result.shape[2:]])
+    if "nearest" not in mode or x.dim() < 4 or (doubles and set(factors or ()) <= {2}):
+        return None
+    if not is_dense_in(x, (0, *range(2, x.dim()), 1)):
+        return torch.contiguous_format
+    return torch.channels_last if x.dim() == 4 else torch.channels_last_3d
 
 
 def _arguments(
