@@ -6,6 +6,11 @@
 
 namespace ridgeline::ops {
 
+/// Float64 is summed with compensation. Narrower floats have bits to spare in float64.
+constexpr Reduction sum_for(DType dtype) {
+  return dtype == DType::float64 ? Reduction::compensated_sum : Reduction::sum;
+}
+
 /// The dtype in which the least or the greatest of `dtype` comes out.
 inline DType selected_dtype(DType dtype) {
   return dtype == DType::bool_ ? DType::uint8 : core::compute_dtype(dtype);
@@ -24,10 +29,8 @@ class Reducer {
   /// or int64.
   TensorValue reduce(Reduction kind, const TensorValue& values, DType dtype);
 
-  /// Float64 is summed with compensation. Narrower floats have bits to spare in float64.
   TensorValue sum(const TensorValue& values, DType dtype) {
-    return reduce(dtype == DType::float64 ? Reduction::compensated_sum : Reduction::sum, values,
-                  dtype);
+    return reduce(sum_for(dtype), values, dtype);
   }
   /// Writes the sum over the count to `target`, and returns that.
   TensorValue mean(const TensorValue& values, DType dtype, const TensorValue& target);

@@ -40,11 +40,27 @@ TensorValue first_holding(Call& call, Reducer& reducer, const TensorValue& value
                        [&](StatementBuilder& it) { return it.read(values, best.dtype); });
 }
 
+/// Takes out what the rounding of the mean adds to the squares, so that equal elements have no
+/// spread. This is the corrected two-pass algorithm (Chan, Golub and LeVeque, 1983).
+Spread corrected(Call& call, Reducer& reducer, const TensorValue& input, const Spread& spread) {
+  constexpr DType wide = DType::float64;
+  const TensorValue distances =
+      compute(call, reducer.per_element(wide), wide, std::minus<>(), input, spread.mean);
+  const TensorValue drift = reducer.reduce(Reduction::sum, distances, wide);
+  const auto correct = [](Element squares, Element drift, Element count) {
+    const Element excess = drift * (drift / count);
+    const Element is_usable = excess < std::numeric_limits<double>::infinity();
+    return select(is_usable, maximum(squares - excess, squares.constant(0)), squares);
+  };
+  return {spread.mean, compute(call, reducer.per_result(wide), wide, correct, spread.squares, drift,
+                               reducer.real_count())};
+}
+
 }  // namespace
 
 Spread spread_of(Call& call, Reducer& reducer, const TensorValue& input) {
   constexpr DType wide = DType::float64;
-  const Reduction adds = input.dtype == wide ? Reduction::compensated_sum : Reduction::sum;
+  const Reduction adds = sum_for(input.dtype);
   const auto mean_of = [&](const TensorValue& sum) {
     return compute(call, reducer.per_result(wide), wide, std::divides<>(), sum,
                    reducer.real_count());
@@ -54,7 +70,8 @@ Spread spread_of(Call& call, Reducer& reducer, const TensorValue& input) {
     const TensorValue mean = mean_of(reducer.reduce(adds, input, wide));
     const TensorValue squares =
         compute(call, reducer.per_element(wide), wide, square_distance, input, mean);
-    return {mean, reducer.reduce(adds, squares, wide)};
+    const Spread spread{mean, reducer.reduce(adds, squares, wide)};
+    return input.dtype == wide ? corrected(call, reducer, input, spread) : spread;
   }
 
   // Each chunk has its own mean and squares. Its distance from the mean of all is added afterwards.
@@ -101,7 +118,7 @@ ShiftedSum sum_of_exponentials(Call& call, Reducer& reducer, const TensorValue& 
   constexpr DType wide = DType::float64;
   const TensorValue peaks = chunks->allocate(dtype);
   const TensorValue sums = chunks->allocate(wide);
-  const Reduction adds = dtype == wide ? Reduction::compensated_sum : Reduction::sum;
+  const Reduction adds = sum_for(dtype);
   for (const Chunks::Part& part : chunks->parts()) {
     chunks->reduce(part, Reduction::peak, {input, dtype, dtype}, peaks);
     chunks->reduce(part, adds, {input, dtype, dtype, shifted_exp, peaks}, sums);

@@ -1,4 +1,5 @@
-// Reductions that need an earlier one's result at every element. Each reads memory once.
+// Reductions that need an earlier one's result at every element. Where they can, they do
+// both on each chunk while it is cached.
 #pragma once
 
 #include "ops/reduce.h"

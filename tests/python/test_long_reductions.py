@@ -67,3 +67,19 @@ def test_exponentials_by_chunks_beside_masks_and_infinities(dtype, across):
     for name in "logsumexp", "log_softmax":
         exact = getattr(torch, name)(x.double(), dim).to(dtype)
         assert_close(getattr(rl, name)(x, dim), exact, equal_nan=True)
+
+
+@pytest.mark.parametrize("length", [2, 3, 7, 100, 199, 70_001])
+def test_equal_float64_elements_have_no_variance(length):
+    column = torch.rand(300, 1, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    x = column.repeat(1, length)
+    assert not rl.var(x, 1).any() and not rl.var(x.t().contiguous(), 0).any()
+
+
+def test_a_float64_variance_is_exact_beside_a_huge_mean():
+    steps = torch.arange(50, dtype=torch.float64) % 7 / 8
+    assert rl.var(steps + 1e15).item() == pytest.approx(steps.var().item(), rel=1e-14)
+
+
+def test_a_float64_variance_that_overflows_is_infinite():
+    assert rl.var(torch.tensor([1e308, 0, 3e307, 7], dtype=torch.float64)).item() == torch.inf
