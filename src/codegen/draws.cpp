@@ -57,7 +57,7 @@ std::array<Value*, 2> random_bits(Builder& b, Value* seeds, Value* positions) {
 }
 
 DrawEmitter::DrawEmitter(Builder& builder, Value* seed, int register_lanes)
-    : builder_(builder), has_vectors_(register_lanes > 1) {
+    : builder_(builder), register_lanes_(register_lanes) {
   for (int round = 0; round < core::philox_rounds; ++round) {
     for (std::size_t i = 0; i < core::philox_key_steps.size(); ++i) {
       Value* const word = key_word(builder, seed, round, i);
@@ -77,63 +77,64 @@ DrawEmitter::Outputs DrawEmitter::outputs_at(Value* positions) {
   return {low, high};
 }
 
-/// Each output moved on by `count` draws, from 0 to 7, into the output that follows it.
-DrawEmitter::Outputs DrawEmitter::skip_draws(Outputs outputs, Outputs following, Value* count) {
+/// `count` outputs from that of `position` on, in order, as twice as many i64.
+///
+/// The lanes of a register take their outputs in an order that lets each pair of halves stay in its
+/// 16 bytes, where shuffles are cheap. With four lanes:
+///
+///   low    l0 l2 | l1 l3          l0 h0 | l1 h1
+///   high   h0 h2 | h1 h3    ->    l2 h2 | l3 h3
+Value* DrawEmitter::outputs_from(Value* position, int count) {
   Builder& b = builder_;
-  const int lanes = lanes_of(outputs.low);
-  Value* const past_half = b.CreateVectorSplat(lanes, b.CreateICmpUGE(count, b.getInt64(4)));
-  Value* const shift = b.CreateVectorSplat(lanes, b.CreateShl(b.CreateAnd(count, 3), 4));
-  Value* const first = b.CreateSelect(past_half, outputs.high, outputs.low);
-  Value* const second = b.CreateSelect(past_half, following.low, outputs.high);
-  Value* const third = b.CreateSelect(past_half, following.high, following.low);
-  const auto funnel = [&](Value* low, Value* high) {
-    return b.CreateIntrinsic(llvm::Intrinsic::fshr, {low->getType()}, {high, low, shift});
+  const int width = std::min(count, register_lanes_);
+  const int half = (width + 1) / 2;
+  const auto distance_in = [&](int lane) {
+    const int output = lane / width * width + lane % width / 2 + lane % width % 2 * half;
+    return b.getInt64(std::uint64_t{draws_per_output} * output);
   };
-  return {funnel(first, second), funnel(second, third)};
+  const auto lane_of = [&](int at) {
+    return at / width * width + at % half * 2 + at % width / half;
+  };
+  const auto [low, high] = outputs_at(
+      b.CreateAdd(b.CreateVectorSplat(count, position), from_lanes(b, count, distance_in)));
+  return shuffle(b, low, high, 2 * count, [&](int i) { return lane_of(i / 2) + i % 2 * count; });
 }
 
-Value* DrawEmitter::in_order(Outputs outputs, int lanes) {
-  const int count = lanes_of(outputs.low);
-  Value* const words = shuffle(builder_, outputs.low, outputs.high, 2 * count,
-                               [&](int i) { return i / 2 + (i % 2) * count; });
-  llvm::Type* const type = vector_of(builder_.getInt16Ty(), count * draws_per_output);
-  return resize(builder_, builder_.CreateBitCast(words, type), lanes);
+/// `wanted` i64 that start `count` draws, from 0 to 7, into `words`, which has two more.
+Value* DrawEmitter::skip_draws(Value* words, Value* count, int wanted) {
+  Builder& b = builder_;
+  Value* const past_half = b.CreateICmpUGE(count, b.getInt64(4));
+  const auto from = [&](int first) {
+    return b.CreateSelect(b.CreateVectorSplat(wanted, past_half),
+                          part_of(b, words, first + 1, wanted), part_of(b, words, first, wanted));
+  };
+  Value* const shift = b.CreateVectorSplat(wanted, b.CreateShl(b.CreateAnd(count, 3), 4));
+  return b.CreateIntrinsic(llvm::Intrinsic::fshr, {shift->getType()}, {from(1), from(0), shift});
 }
-
-Value* DrawEmitter::biased(Value* draws) { return builder_.CreateXor(draws, 0x8000); }
 
 Value* DrawEmitter::consecutive(Value* position, int lanes) {
   Builder& b = builder_;
   if (lanes == 1) return scattered(b.CreateVectorSplat(1, position));
   const int count = std::max(1, lanes / draws_per_output);
-  const auto outputs_from = [&](Value* first, int outputs) {
-    return outputs_at(
-        b.CreateAdd(b.CreateVectorSplat(outputs, first), ramp(b, 64, outputs, draws_per_output)));
+  const auto as_draws = [&](Value* words) {
+    llvm::Type* const type = vector_of(b.getInt16Ty(), count * draws_per_output);
+    return resize(b, b.CreateBitCast(words, type), lanes);
   };
   Value* const skipped = b.CreateAnd(position, draws_per_output - 1);
-  if (count == 1 && has_vectors_) {
-    const Outputs both = outputs_from(position, 2);
-    const auto output = [&](int index) {
-      const auto lane = [&](Value* half) { return b.CreateShuffleVector(half, index); };
-      return Outputs{lane(both.low), lane(both.high)};
-    };
-    return biased(in_order(skip_draws(output(0), output(1), skipped), lanes));
-  }
+  // In a vector, a second output costs nothing.
+  if (count == 1 && register_lanes_ > 1)
+    return as_draws(skip_draws(outputs_from(position, 2), skipped, 2));
 
   // A position in the middle of an output needs one more, which the idle scalar units work out.
-  const Outputs outputs = outputs_from(position, count);
+  Value* const words = outputs_from(position, count);
   const auto shifted = [&]() -> Values {
     const std::uint64_t past_end = std::uint64_t{draws_per_output} * count;
-    const Outputs last = outputs_from(b.CreateAdd(position, b.getInt64(past_end)), 1);
-    const auto next = [&](Value* halves, Value* extra) {
-      return shuffle(b, halves, resize(b, extra, count), count, [](int i) { return i + 1; });
-    };
-    const auto [low, high] =
-        skip_draws(outputs, {next(outputs.low, last.low), next(outputs.high, last.high)}, skipped);
-    return {low, high};
+    Value* const last = outputs_from(b.CreateAdd(position, b.getInt64(past_end)), 1);
+    Value* const all =
+        shuffle(b, words, resize(b, last, 2 * count), 2 * count + 2, std::identity());
+    return {skip_draws(all, skipped, 2 * count)};
   };
-  const Values chosen = when(b, b.CreateIsNotNull(skipped), shifted, {outputs.low, outputs.high});
-  return biased(in_order({chosen[0], chosen[1]}, lanes));
+  return as_draws(when(b, b.CreateIsNotNull(skipped), shifted, {words})[0]);
 }
 
 Value* DrawEmitter::scattered(Value* positions) {
@@ -142,7 +143,7 @@ Value* DrawEmitter::scattered(Value* positions) {
   Value* const half =
       b.CreateSelect(b.CreateIsNull(b.CreateAnd(positions, 4)), outputs.low, outputs.high);
   Value* const draw = b.CreateLShr(half, b.CreateShl(b.CreateAnd(positions, 3), 4));
-  return biased(b.CreateTrunc(draw, vector_of(b.getInt16Ty(), lanes_of(positions))));
+  return b.CreateTrunc(draw, vector_of(b.getInt16Ty(), lanes_of(positions)));
 }
 
 }  // namespace ridgeline::codegen

@@ -33,12 +33,11 @@ class DrawEmitter {
   using Keys = std::array<std::array<llvm::Value*, 2>, core::philox_rounds>;
 
   Outputs outputs_at(llvm::Value* positions);
-  Outputs skip_draws(Outputs outputs, Outputs following, llvm::Value* count);
-  llvm::Value* in_order(Outputs outputs, int lanes);
-  llvm::Value* biased(llvm::Value* draws);
+  llvm::Value* outputs_from(llvm::Value* position, int count);
+  llvm::Value* skip_draws(llvm::Value* words, llvm::Value* count, int wanted);
 
   Builder& builder_;
-  bool has_vectors_;  ///< so that a second output costs nothing
+  int register_lanes_;
   Keys scalar_keys_{};
   Keys vector_keys_{};
 };

@@ -45,7 +45,7 @@ struct Load { std::size_t operand; auto operator<=>(const Load&) const = default
 struct Gather { std::size_t operand; auto operator<=>(const Gather&) const = default; };
 /// The int64 that a counted operand has reached.
 struct Count { std::size_t operand; auto operator<=>(const Count&) const = default; };
-/// The dropout draw at a counted operand's position, less 32768, as int16. The input is the seed.
+/// The dropout draw at a counted operand's position, as uint16. The input is the seed.
 struct Draw { std::size_t operand; auto operator<=>(const Draw&) const = default; };
 /// Gives its input. If that is zero, it also sets the word of a `Check`, and the call fails.
 struct CheckNonzero { std::size_t word; auto operator<=>(const CheckNonzero&) const = default; };

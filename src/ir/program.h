@@ -91,7 +91,7 @@ struct Access {
   /// Of the value that the body gets from it.
   DType dtype() const {
     if (memory() != nullptr) return memory()->dtype;
-    return std::get<Counted>(source).unit == Counted::Unit::draw ? DType::int16 : DType::int64;
+    return std::get<Counted>(source).unit == Counted::Unit::draw ? DType::uint16 : DType::int64;
   }
   /// What a stride of one adds to the offset. Offsets into memory count bytes.
   std::int64_t unit() const { return memory() != nullptr ? itemsize(memory()->dtype) : 1; }

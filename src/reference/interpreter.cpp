@@ -136,7 +136,7 @@ void run_statement(const ir::Graph& graph, const ir::Statement& statement,
           [&](inst::Gather it) { return core::load(dtype, address(it.operand, input.to_int())); },
           [&](inst::Count it) { return Scalar(count(it.operand)); },
           [&](inst::Draw it) {
-            return Scalar(core::dropout_draw(input.to_int(), count(it.operand)) - 32768);
+            return Scalar(core::dropout_draw(input.to_int(), count(it.operand)));
           },
           [&](inst::CheckNonzero it) {
             if (!input.to_bool()) raise(graph, check_of(it.word), 1);

@@ -44,7 +44,7 @@ TEST(PrintedProgram, ShowsCountsDrawsAndChecks) {
   EXPECT_THAT(printed_after("lowering", operator_kernel("dropout"), {ones({5})}),
               testing::HasSubstr(R"(
   v2: int64 = the generator's seed
-  v3: int16 = draws[i0] with seed v2
+  v3: uint16 = draws[i0] with seed v2
 )"));
 }
 

@@ -27,8 +27,8 @@ std::int64_t threshold(Scalar p) { return std::llrint(p.to_double() * draw_count
 
 // The threshold of p = 1 does not fit in 16 bits. It keeps nothing, and so does a factor of 0.
 
-Scalar biased_threshold(Scalar p, Scalar /*unused*/, DType /*unused*/) {
-  return std::min(threshold(p), draw_count - 1) - draw_count / 2;
+Scalar narrow_threshold(Scalar p, Scalar /*unused*/, DType /*unused*/) {
+  return std::min(threshold(p), draw_count - 1);
 }
 
 Scalar kept_factor(Scalar p, Scalar /*unused*/, DType /*unused*/) {
@@ -77,8 +77,9 @@ Value dropout(Call& call) {
         seeded ? statement.draws(numbers.slot_of(call.number("seed")),
                                  numbers.slot_of(call.number("offset")), 0)
                : statement.draws(NumberProgram::seed_slot, NumberProgram::offset_slot, skip);
-    const Element dropped = draw < statement.read(numbers.apply(biased_threshold, p), draw.dtype());
-    factor = select(dropped, factor, statement.read(numbers.apply(kept_factor, p), wide));
+    const Element is_kept =
+        draw >= statement.read(numbers.apply(narrow_threshold, p), draw.dtype());
+    factor = select(is_kept, statement.read(numbers.apply(kept_factor, p), wide), factor);
   }
   statement.write(result, element * factor);
   return result;
@@ -101,7 +102,7 @@ Value native_dropout(Call& call) {
                                    call.program().generator_draws);
   call.program().generator_draws += core::numel(like.sizes);
   const Element reaches =
-      draw >= draws.read(numbers.apply(biased_threshold, call.number("p")), draw.dtype());
+      draw >= draws.read(numbers.apply(narrow_threshold, call.number("p")), draw.dtype());
   const Number factor = numbers.apply(kept_factor, call.number("p"));
   draws.write(mask, reaches & draws.read(factor, DType::bool_));
   const auto scale = [](Element x, Element kept, Element by) { return x * (kept * by); };
