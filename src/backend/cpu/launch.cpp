@@ -4,8 +4,8 @@
 
 #include <utility>
 
+#include "backend/cpu/call_list.h"
 #include "backend/cpu/jit/compiler.h"
-
 #include "core/interrupts.h"
 #include "ir/queries.h"
 #include "ridgeline/factories.h"
@@ -132,11 +132,31 @@ LoopLaunch::LoopLaunch(const LoopPlan& plan, core::ArenaAllocator allocator)
   Dims sizes;
   for (const Axis& axis : axes_) sizes.push_back(axis.size);
   instructions_ *= static_cast<double>(core::numel(sizes));
-  const CompiledNest& first = nests_.front();
-  if (tile_count_ == 1 && nests_.size() == 1 && first.loops.size() == 2 && prefetches_.empty()) {
-    single_call_ = {first.code->function, first.inner_strides.data(), trips(first.loops[0], sizes),
-                    trips(first.loops[1], sizes)};
-  }
+  if (tile_count_ == 1 && nests_.size() == 1 && prefetches_.empty())
+    single_call_ = as_one_call(nests_.front(), sizes, allocator);
+}
+
+std::optional<backend::DirectCall> LoopLaunch::as_one_call(const CompiledNest& nest,
+                                                           const Dims& sizes,
+                                                           core::ArenaAllocator allocator) const {
+  const std::span loops(nest.loops);
+  const backend::DirectCall each{nest.code->function, nest.inner_strides.data(),
+                                 trips(loops[loops.size() - 2], sizes), trips(loops.back(), sizes)};
+  std::int64_t calls = 1;
+  for (const Walk::Loop& loop : loops.first(loops.size() - 2)) calls *= trips(loop, sizes);
+  if (calls == 1) return each;
+  if (calls > CallList::most_calls || operand_count_ > CallList::most_operands) return std::nullopt;
+
+  const std::span offsets(allocator.allocate_object<std::uintptr_t>(calls * operand_count_),
+                          calls * operand_count_);
+  const Addresses zeros(operand_count_, 0);
+  auto next = offsets.begin();
+  Tile whole(*this, zeros.data(), 0);
+  whole.move_to(0);
+  whole.walk(nest, [&](const std::uintptr_t* at, std::int64_t /*rows*/, std::int64_t /*columns*/) {
+    next = std::copy_n(at, operand_count_, next);
+  });
+  return allocator.new_object<CallList>(CallList{each, operand_count_, offsets})->as_one_call();
 }
 
 void LoopLaunch::run(const backend::LaunchArguments& arguments) {

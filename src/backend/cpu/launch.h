@@ -56,6 +56,10 @@ class LoopLaunch final : public backend::Launch {
   };
   class Tile;
 
+  /// For the only nest of a plan with one tile. Absent if it takes too many calls.
+  std::optional<backend::DirectCall> as_one_call(const CompiledNest& nest, const Dims& sizes,
+                                                 core::ArenaAllocator allocator) const;
+
   /// Lists the cache lines that the tile will need.
   void queue_prefetches(const Tile& tile, PrefetchQueue& queue) const;
 

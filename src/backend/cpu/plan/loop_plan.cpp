@@ -40,7 +40,7 @@ class LoopPlanner {
       add_nests();
       return std::move(plan_);
     }
-    plan_.streaming = streams.value_or(from_memory()) && can_stream();
+    plan_.streaming = streams.value_or(from_memory()) && can_stream() ;
     const bool is_pipelined = plan_.streaming && has_operand_out_of_order();
     drains_ = is_pipelined || (plan_.streaming && has_ragged_rows());
     if (drains_) plan_.streaming = false;  // Only the drain streams.
@@ -199,6 +199,7 @@ class LoopPlanner {
       plan_.axes = {cut_evenly(sizes_[0], shared_evenly(tasks))};
       tasks = plan_.axes[0].count;
     } else {
+      if (!outgrows_cores()) tasks = shared_evenly(tasks);
       plan_.axes = cut_tiles(sizes_, least_tile(), wishes, preferred, most);
     }
     plan_.visit_order = order_tiles(plan_.axes, plan_.operands, hardware_.l2_bytes / 2);
