@@ -246,7 +246,14 @@ Value* PrimitiveEmitter::cast(Value* value, DType from, DType to, LowBits low_bi
   // As in PyTorch, half types convert by way of float32.
   if (from == to) return value;
   if (is_half(from)) return cast(widen_half(value, from), DType::float32, to);
-  if (is_half(to)) return narrow_to_half(cast(value, from, DType::float32), to, low_bits);
+  if (is_half(to)) {
+    Value* const wide = cast(value, from, DType::float32);
+    // A type of 16 bits holds every integer of 8, so nothing is rounded.
+    if (itemsize(from) > 1 || itemsize(to) == 1) return narrow_to_half(wide, to, low_bits);
+    Value* const bits = narrow_to_half(wide, to, LowBits::zero);
+    rounded_[{bits, to}] = wide;
+    return bits;
+  }
 
   Builder& b = builder_;
   if (to == DType::bool_) {
@@ -288,10 +295,10 @@ Value* PrimitiveEmitter::float_to_integer(Value* value, DType to) {
 }
 
 Value* PrimitiveEmitter::widen_half(Value* bits, DType from) {
+  if (Value* const known = rounded_.lookup({bits, from})) return known;
   if (from == DType::float16) return widen_float16({&builder_, bits}, converts_float16_).value;
   if (itemsize(from) == 1) return widen_float8({&builder_, bits}, from, converts_float16_).value;
-  Value* const known = rounded_.lookup(bits);
-  return known != nullptr ? known : widen_bfloat16({&builder_, bits}).value;
+  return widen_bfloat16({&builder_, bits}).value;
 }
 
 Value* PrimitiveEmitter::narrow_to_half(Value* value, DType to, LowBits low_bits) {
@@ -300,7 +307,7 @@ Value* PrimitiveEmitter::narrow_to_half(Value* value, DType to, LowBits low_bits
   if (to == DType::float16) return narrow_to_float16({&builder_, value}, converts_float16_).value;
   if (itemsize(to) == 1) return narrow_to_float8({&builder_, value}, to).value;
   const auto [bits, rounded] = narrow_to_bfloat16({&builder_, value}, low_bits);
-  rounded_[bits] = rounded;
+  rounded_[{bits, to}] = rounded;
   return bits;
 }
 

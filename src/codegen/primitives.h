@@ -58,8 +58,9 @@ class PrimitiveEmitter {
   bool converts_float16_;
   Library library_;
   Overrides overrides_;
-  /// The float32 that each bfloat16 result was rounded to, so that a chain need not pack it.
-  llvm::DenseMap<llvm::Value*, llvm::Value*> rounded_;
+  /// The float32 that a half type's bits stand for, where it is known, so that a chain need not
+  /// pack it.
+  llvm::DenseMap<std::pair<llvm::Value*, DType>, llvm::Value*> rounded_;
 };
 
 }  // namespace ridgeline::codegen

@@ -126,3 +126,16 @@ def test_no_nan_is_rounded_to_a_number_in_bfloat16(bits):
     function = rl.fuse(lambda x, y: ((x + y).bfloat16() + x, (-y).bfloat16(), x * y[0].abs()))
     results = *function(x, wide), rl.mul(x, wide[0].item()), rl.mul(x, wide[0])
     assert all(it.isnan().all() for it in results)
+
+
+@pytest.mark.parametrize("half", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("dtype", [torch.int8, torch.uint8, torch.bool, torch.int16])
+def test_small_integers_pass_through_a_half_type(dtype, half):
+    other = torch.float16 if half == torch.bfloat16 else torch.bfloat16
+
+    def function(x):
+        y = x.to(half)
+        return y, (y - 0.3) * 1.7, y.view(other).float()
+
+    x = torch.arange(-600, 600).to(dtype)
+    torch.testing.assert_close(rl.fuse(function)(x), function(x), rtol=0, atol=0, equal_nan=True)
