@@ -195,12 +195,12 @@ std::ptrdiff_t loops_with(std::string_view text, const Kernel& kernel,
 }
 
 TEST(ShareReductions, SumsOnceForAMeanAndAVariance) {
-  const Kernel mean_alone = fuse([](auto& x) { return mean(x, 0); });
+  const Kernel variance_alone = fuse([](auto& x) { return var(x, 0); });
   const Kernel both = fuse([](auto& x) { return mean(x, 0) / var(x, 0); });
   // The longer columns are summed in chunks, by several loops.
   for (const std::int64_t rows : {10, 2519}) {
     const Tensor x = zeros({rows, 800}, DType::float64);
-    EXPECT_EQ(loops_with("sum of", both, {x}), 2 * loops_with("sum of", mean_alone, {x}));
+    EXPECT_EQ(loops_with("sum of", both, {x}), loops_with("sum of", variance_alone, {x}));
   }
 }
 

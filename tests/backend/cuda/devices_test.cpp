@@ -44,6 +44,7 @@ TEST(Devices, CopyCrossesThemAndLeavesTheGapsAlone) {
 
 TEST(Devices, ViewsAtAChangingOffsetCrossThemToo) {
   const Kernel kernel = fuse([](auto host, auto device, auto i) {
+    const NamedOperator select("select");
     const Tensor row = select(host, 0, i);
     return select(device, 0, i).add_(row.to(gpu) * select(row, 0, i));
   });
