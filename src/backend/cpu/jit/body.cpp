@@ -1,7 +1,7 @@
 #include "backend/cpu/jit/body.h"
 
 #include "backend/cpu/jit/division.h"
-#include "backend/cpu/jit/sleef.h"
+#include "backend/cpu/jit/math.h"
 #include "ir/queries.h"
 
 namespace ridgeline::cpu {
@@ -12,7 +12,7 @@ BodyEmitter::BodyEmitter(FunctionBuilder& fn)
     : codegen::BodyEmitter(fn.builder, fn.spec.body,
                            {fn.builder,
                             fn.target.converts_float16,
-                            std::bind_front(call_sleef, std::cref(fn.target)),
+                            std::bind_front(emit_math, std::cref(fn.target)),
                             {.divide = fn.target.vector_bytes == 64 ? divide_by_floats : nullptr}},
                            fn.target.vector_bytes / 8),
       fn_(fn),

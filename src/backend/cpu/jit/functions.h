@@ -1,6 +1,6 @@
 // The math functions that are straight-line vector code on a processor with fused multiply-add,
-// beyond those of codegen/math.h. Each serves float32 and float64. docs/accuracy.md has their
-// errors.
+// beyond those of codegen/math.h. Unless noted, each serves float32 and float64. docs/accuracy.md
+// has their errors.
 #pragma once
 
 #include <optional>

@@ -8,9 +8,6 @@
 #include <limits>
 #include <numbers>
 
-#include "backend/cpu/jit/functions.h"
-#include "codegen/math.h"
-
 namespace ridgeline::cpu {
 namespace {
 
@@ -23,10 +20,6 @@ std::string_view accuracy(Primitive function, bool single) {
   if (function == Primitive::erfc) return "u15";
   if (function == Primitive::hypot) return "u05";
   return single && (function == Primitive::sin || function == Primitive::cos) ? "u35" : "u10";
-}
-
-bool has_fma(const Target& target) {
-  return !target.triple.starts_with("x86") || target.vector_bytes > 16;
 }
 
 Lanes call(const Target& target, Primitive function, std::span<const Lanes> inputs) {
@@ -42,7 +35,7 @@ Lanes call(const Target& target, Primitive function, std::span<const Lanes> inpu
   const std::string_view set =
       target.triple.starts_with("x86") ? x86_sets[target.vector_bytes / 32] : "advsimd";
   const std::string name =
-      fmt::format("Sleef_{}inz_{}{}{}_{}{}", has_fma(target) ? 'f' : 'c', info(function).name,
+      fmt::format("Sleef_{}inz_{}{}{}_{}{}", target.has_fma() ? 'f' : 'c', info(function).name,
                   single ? 'f' : 'd', width, accuracy(function, single), set);
   const llvm::SmallVector<llvm::Type*, 2> parameters(inputs.size(), type);
   const llvm::FunctionCallee callee = b.GetInsertBlock()->getModule()->getOrInsertFunction(
@@ -61,50 +54,11 @@ Lanes call(const Target& target, Primitive function, std::span<const Lanes> inpu
   return {&b, codegen::resize(b, all, lanes)};
 }
 
-std::optional<Lanes> inlined(const Target& target, Primitive function,
-                             std::span<const Lanes> inputs) {
-  const Lanes x = inputs.front();
-  const auto circular = [&](Lanes (*formula)(Lanes)) -> std::optional<Lanes> {
-    if (x.bits() != 32) return std::nullopt;
-    return formula(x).unless_rarely(x.abs() > functions::greatest_angle,
-                                    [&] { return call(target, function, inputs); });
-  };
-  // clang-format off
-  switch (function) {
-    case Primitive::exp: return functions::exp(x);
-    case Primitive::exp2: return functions::exp2(x);
-    case Primitive::expm1: return functions::expm1(x);
-    case Primitive::sinh: return functions::sinh(x);
-    case Primitive::cosh: return functions::cosh(x);
-    case Primitive::tanh: return functions::tanh(x);
-    case Primitive::erf: return functions::erf(x);
-    case Primitive::erfc: return functions::erfc(x);
-    case Primitive::log: return functions::log(x);
-    case Primitive::log2: return functions::log2(x);
-    case Primitive::log10: return functions::log10(x);
-    case Primitive::log1p: return functions::log1p(x);
-    case Primitive::asin: return functions::asin(x);
-    case Primitive::acos: return functions::acos(x);
-    case Primitive::atan: return functions::atan(x);
-    case Primitive::pow: return functions::pow(x, inputs[1]);
-    case Primitive::atan2: return functions::atan2(x, inputs[1]);
-    case Primitive::sin: return circular(functions::sin);
-    case Primitive::cos: return circular(functions::cos);
-    default: return std::nullopt;
-  }
-  // clang-format on
-}
-
 }  // namespace
 
 // Some of SLEEF's functions overflow before their results do. Far out, simpler formulas are exact.
 Lanes call_sleef(const Target& target, Primitive function, std::span<const Lanes> inputs) {
   const Lanes x = inputs.front();
-  if (const std::optional<std::string_view> name = codegen::libm_name(function))
-    return codegen::call_by_lane(fmt::format("{}{}", *name, x.bits() == 32 ? "f" : ""), inputs);
-  if (has_fma(target)) {
-    if (const std::optional<Lanes> result = inlined(target, function, inputs)) return *result;
-  }
   const Lanes result = call(target, function, inputs);
   const auto of = [&](Primitive other, Lanes input) { return call(target, other, {&input, 1}); };
   constexpr double huge = 1e18;

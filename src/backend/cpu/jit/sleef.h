@@ -9,7 +9,7 @@
 
 namespace ridgeline::cpu {
 
-/// Emits calls, one for each of the target's vectors, unless exponentials.h has the function.
+/// Emits calls, one for each of the target's vectors.
 codegen::Lanes call_sleef(const Target& target, ir::Primitive function,
                           std::span<const codegen::Lanes> inputs);
 

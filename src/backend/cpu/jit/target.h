@@ -13,6 +13,8 @@ struct Target {
   std::string features{};  ///< beyond the processor's own, as LLVM spells them
   int vector_bytes = 16;
   bool converts_float16 = false;
+
+  bool has_fma() const { return !triple.starts_with("x86") || vector_bytes > 16; }
 };
 
 /// This machine, or the lesser processor that RIDGELINE_CPU names. Throws ValueError for a name
