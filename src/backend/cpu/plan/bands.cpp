@@ -2,10 +2,9 @@
 
 #include <bit>
 #include <map>
-#include <numeric>
-#include <ranges>
 #include <set>
 
+#include "backend/cpu/plan/band_prefetch.h"
 #include "backend/cpu/plan/tiles.h"
 #include "ir/queries.h"
 #include "passes/row_fusion.h"
@@ -31,71 +30,6 @@ std::string_view objection_to_band(const CommonRows& rows, const Hardware& hardw
                      (bytes <= 2 * hardware.l2_bytes &&
                       core::numel(rows.sizes) >= rows_per_thread * hardware.processors);
   return suits ? "" : "their rows do not suit the cache";
-}
-
-/// Has `host` prefetch the next tile of a dense input whose rows are as long as its own. It goes
-/// through that as through its own operand `like`, which is dense too.
-void add_prefetch(Statement& host, CommonRows::Part& part, std::size_t like, Access input,
-                  std::size_t rank, std::int64_t tile) {
-  input.offset += tile * core::numel(part.row_sizes) * input.unit();
-  const Dims& strides = part.operands[like].strides;
-  input.strides.resize(rank);
-  input.strides.insert(input.strides.end(), strides.begin() + static_cast<std::ptrdiff_t>(rank),
-                       strides.end());
-  host.body.insert(host.body.begin() + std::ssize(host.values()),
-                   {ir::inst::Prefetch{part.operands.size()}, input.dtype()});
-  host.operands.push_back({input.source, input.offset, host.operands[like].strides});
-  part.operands.push_back(input);
-}
-
-/// Whether the operand has a row's elements without gaps, in some order.
-bool fills_row(const CommonRows::Part& part, const Access& it) {
-  const std::size_t length = part.row_sizes.size();
-  return it.memory() && !it.indexed() &&
-         core::is_dense(part.row_sizes,
-                        std::span(it.strides.data() + it.strides.size() - length, length));
-}
-
-/// Only the first statement to read an input gets it from main memory, which would then idle while
-/// the others compute. So the others, the costliest first, prefetch it.
-void add_prefetches(std::span<Statement> members, CommonRows& rows, std::int64_t tile) {
-  const std::size_t rank = rows.sizes.size();
-  const CommonRows original = rows;
-  const auto length_of = [&](std::size_t g) { return core::numel(rows.parts[g].row_sizes); };
-  std::vector<std::size_t> by_cost(members.size());
-  std::iota(by_cost.begin(), by_cost.end(), 0);
-  std::ranges::stable_sort(by_cost, std::greater<>(), [&](std::size_t g) {
-    const auto moves = [&](std::size_t k) { return members[g].operands[k].strides.back() != 0; };
-    return ir::cost(varying_part(members[g].body, moves));
-  });
-  const auto dense_operand_of = [&](std::size_t g) {
-    const CommonRows::Part& part = original.parts[g];
-    const auto found =
-        std::ranges::find_if(part.operands, std::bind_front(fills_row, std::cref(part)));
-    return static_cast<std::size_t>(found - part.operands.begin());
-  };
-  std::set<std::int32_t> cached;
-  std::size_t turn = 0;
-  for (std::size_t g = 0; g < members.size(); ++g) {
-    const CommonRows::Part& reader = original.parts[g];
-    std::vector<std::size_t> hosts;
-    std::ranges::copy_if(by_cost, std::back_inserter(hosts), [&](std::size_t it) {
-      return it != g && length_of(it) == length_of(g) &&
-             dense_operand_of(it) < original.parts[it].operands.size();
-    });
-    // Its own walk down columns would prefetch in a worse order than the hardware does.
-    if (hosts.empty() && independent_run(members[g].domain) != 1) hosts = {g};
-    for (const Access& input : reader.operands | std::views::drop(members[g].write_count)) {
-      if (hosts.empty() || !fills_row(reader, input) || cached.contains(*buffer_of(input)) ||
-          length_of(g) == 1 || input.strides[rank - 1] != length_of(g))
-        continue;
-      const std::size_t host = hosts[turn++ % hosts.size()];
-      add_prefetch(members[host], rows.parts[host], dense_operand_of(host), input, rank, tile);
-    }
-    for (const Access& operand : reader.operands) {
-      if (buffer_of(operand)) cached.insert(*buffer_of(operand));
-    }
-  }
 }
 
 class BandPlanner {
@@ -130,7 +64,8 @@ class BandPlanner {
       return "a row would take too long to be interrupted";
     const Scratch scratch = place_scratch(statements, rows, band);
     std::vector<Statement> members(statements.begin(), statements.end());
-    if (footprint > hardware_.l2_bytes * hardware_.processors) add_prefetches(members, rows, tile);
+    if (footprint > hardware_.l2_bytes * hardware_.processors)
+      prefetch_next_tile(members, rows, tile);
     // A band usually writes about as much as it reads.
     const std::int64_t in_memory = footprint - band.scratch_bytes * band.tile_count();
     for (std::size_t g = 0; g < members.size(); ++g) {
@@ -141,11 +76,12 @@ class BandPlanner {
                            std::ranges::none_of(std::span(members).subspan(g + 1), rereads);
       add_member(band, members[g], rows.parts[g], scratch, streams);
     }
-    // Rows that one core holds are counted as more work than they are, since it reads them again
-    // from its first-level cache.
+    // The count of tasks overrates a band that one core holds, since its later statements read
+    // from the first-level cache.
+    constexpr std::int64_t fewest_tasks_to_share = 3;
     const std::int64_t tasks = tasks_in(members);
-    band.tiles_per_task =
-        core::ceil_div(band.tile_count(), footprint <= hardware_.l2_bytes && tasks < 3 ? 1 : tasks);
+    const bool is_shared = footprint > hardware_.l2_bytes || tasks >= fewest_tasks_to_share;
+    band.tiles_per_task = core::ceil_div(band.tile_count(), is_shared ? tasks : 1);
     return band;
   }
 
