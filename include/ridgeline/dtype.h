@@ -66,6 +66,13 @@ constexpr const DTypeFacts& facts(DType dtype) {
   return dtype_table[static_cast<std::size_t>(dtype)];
 }
 
+/// `bytes` is 1, 2, 4 or 8.
+constexpr DType integer_dtype(std::uint64_t bytes, bool is_signed) {
+  using enum DType;
+  constexpr DType by_size[2][4] = {{uint8, uint16, uint32, uint64}, {int8, int16, int32, int64}};
+  return by_size[is_signed ? 1 : 0][std::countr_zero(bytes)];
+}
+
 }  // namespace detail
 
 inline constexpr auto all_dtypes = [] {
@@ -99,9 +106,7 @@ constexpr DType dtype_of() {
     return DType::float64;
   } else {
     static_assert(std::is_integral_v<U> && sizeof(U) <= 8, "this type has no dtype");
-    using enum DType;
-    constexpr DType by_size[2][4] = {{uint8, uint16, uint32, uint64}, {int8, int16, int32, int64}};
-    return by_size[std::is_signed_v<U>][std::countr_zero(sizeof(U))];
+    return detail::integer_dtype(sizeof(U), std::is_signed_v<U>);
   }
 }
 

@@ -24,9 +24,9 @@ int ceil_log2(Scalar divisor, DType dtype) {
 
 /// For words of n bits: 2^(n + l) / magnitude, rounded up, less its top bit of 2^n.
 Scalar multiplier(Scalar divisor, Scalar /*unused*/, DType dtype) {
-  __extension__ using Wide = unsigned __int128;
+  __extension__ using Uint128 = unsigned __int128;
   const std::uint64_t size = magnitude(divisor, dtype);
-  const Wide excess = (Wide{1} << ceil_log2(divisor, dtype)) - size;
+  const Uint128 excess = (Uint128{1} << ceil_log2(divisor, dtype)) - size;
   return static_cast<std::uint64_t>((excess << 8 * itemsize(dtype)) / size + 1);
 }
 
@@ -42,9 +42,8 @@ Scalar second_shift(Scalar divisor, Scalar /*unused*/, DType dtype) {
 
 Element divide_by_number(Call& call, Pointwise& op, Element dividend, Number divisor,
                          Rounding rounding) {
-  constexpr std::array by_size = {DType::uint8, DType::uint16, DType::uint32, DType::uint64};
   const DType dtype = op.dtype();
-  const DType word = by_size[std::countr_zero(static_cast<std::uint64_t>(itemsize(dtype)))];
+  const DType word = detail::integer_dtype(itemsize(dtype), /*is_signed=*/false);
   const auto derived = [&](NumberFunction function) {
     return call.numbers().apply(function, divisor, {}, dtype);
   };

@@ -162,7 +162,7 @@ TEST(EveryLength, StreamsRightFromEveryAlignment) {
         return dense_inputs(random, length, {dtype, DType::int16});
       };
       Random random(0);
-      ASSERT_TRUE(cpu_plans(kernel, make(random).arguments()).loops.at(0).streaming);
+      ASSERT_TRUE(cpu_plans(kernel, make(random).arguments()).loops.at(0).streams());
       ASSERT_TRUE(matches_reference(kernel, length, make));
     }
   }

@@ -113,7 +113,7 @@ LoopLaunch::LoopLaunch(const LoopPlan& plan, core::ArenaAllocator allocator)
       staging_bytes_(plan.staging_bytes),
       tile_count_(plan.tile_count),
       tiles_per_task_(plan.tiles_per_task),
-      streaming_(plan.streaming) {
+      streaming_(plan.streams()) {
   tile_strides_.reserve(visit_order_.size() * operand_count_);
   for (const std::int64_t d : visit_order_) {
     for (const ir::Access& operand : plan.operands) {

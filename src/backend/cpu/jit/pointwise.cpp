@@ -84,7 +84,7 @@ void emit(FunctionBuilder& fn, nest::Pointwise /*kind*/) {
     if (fn.spec.prefetches_indexed) body.prefetch_indexed_rows(row);
     body.start_row(row);
     body.unless_row_is_skipped([&] {
-      if (fn.spec.row_vectors > 0 && !fn.spec.streaming) return emit_short_row(fn, body);
+      if (fn.spec.row_vectors > 0) return emit_short_row(fn, body);
       body.unless_narrow(emit, emit_wide_row);
     });
   });

@@ -40,10 +40,10 @@ class LoopPlanner {
       add_nests();
       return std::move(plan_);
     }
-    plan_.streaming = streams.value_or(from_memory()) && can_stream() ;
-    const bool is_pipelined = plan_.streaming && has_operand_out_of_order();
-    drains_ = is_pipelined || (plan_.streaming && has_ragged_rows());
-    if (drains_) plan_.streaming = false;  // Only the drain streams.
+    const bool bypasses_caches = streams.value_or(from_memory()) && can_stream();
+    const bool is_pipelined = bypasses_caches && has_operand_out_of_order();
+    if (bypasses_caches)
+      output_ = is_pipelined || has_ragged_rows() ? Output::drained : Output::streamed;
     if (!is_pipelined || !is_plain_copy()) choose_row();
     choose_staged();
     if (is_pipelined) {
@@ -58,6 +58,14 @@ class LoopPlanner {
   }
 
  private:
+  /// How the body's stores reach memory.
+  enum class Output : std::uint8_t {
+    cached,
+    streamed,  ///< they are non-temporal
+    drained,   ///< they go to the staging buffer, which is streamed from there
+  };
+
+  bool drains() const { return output_ == Output::drained; }
   std::span<const Access> writes() const { return {plan_.operands.data(), statement_.write_count}; }
   std::size_t inner() const { return sizes_.size() - 1; }
 
@@ -80,7 +88,7 @@ class LoopPlanner {
     const bool reads_in_order =
         std::ranges::count(staged_, true) == 0 && !has_operand_out_of_order();
     // No load is under way while a tile is drained.
-    const bool waits = drains_ || ir::cost(statement_.body) >= long_body;
+    const bool waits = drains() || ir::cost(statement_.body) >= long_body;
     return waits && reads_in_order && outgrows_cores() ? page_bytes : 0;
   }
 
@@ -94,7 +102,7 @@ class LoopPlanner {
     const Access& output = plan_.operands.front();
     const std::int64_t item = itemsize(output.dtype());
     std::int64_t length = sizes_.back();
-    const bool ragged = plan_.streaming && length * item % cache_line_bytes != 0;
+    const bool ragged = output_ == Output::streamed && length * item % cache_line_bytes != 0;
     // Shuffles fill whole vectors with repeated elements, where a row's own two would overlap.
     const bool spreads = is_copy_of_bits() && plan_.operands[1].strides.back() == 0 &&
                          length / 2 < lanes_ && length != lanes_;
@@ -107,7 +115,7 @@ class LoopPlanner {
     while (row_start_ > 0 && length < wanted && std::ranges::all_of(plan_.operands, can_widen)) {
       length *= sizes_[--row_start_];
     }
-    if (ragged && length < wanted) plan_.streaming = false;
+    if (ragged && length < wanted) output_ = Output::cached;
     if (row_start_ != inner()) plan_.kind = LoopPlan::Kind::widened;
   }
 
@@ -174,7 +182,7 @@ class LoopPlanner {
       const std::int64_t item = itemsize(access.dtype());
       const bool cached = staged_[k] || crosses(access);
       if (cached) work += work_of_staging;
-      if (cached || (k == 0 && drains_)) cached_bytes += item;
+      if (cached || (k == 0 && drains())) cached_bytes += item;
       if (k == 0 || crosses(access))
         wishes.push_back({&access, k == 0 && favours_output ? output_run_weight : 1});
     }
@@ -186,10 +194,12 @@ class LoopPlanner {
     if (cached_bytes > 0) {
       preferred = (large_tiles ? hardware_.l2_bytes / 4 : hardware_.l1_bytes / 2) / cached_bytes;
       // Long runs along three different axes need a larger tile.
-      if (wishes.size() > 2) preferred *= 2;
+      constexpr std::int64_t growth_for_three_layouts = 2;
+      if (wishes.size() > 2) preferred *= growth_for_three_layouts;
       // A transpose that goes straight to the output keeps nothing in the cache.
+      constexpr std::int64_t growth_if_unstaged = 4;
       if (!large_tiles && plan_.kind == LoopPlan::Kind::transposed && is_plain_copy())
-        preferred *= 4;
+        preferred *= growth_if_unstaged;
       most = std::max(preferred, 2 * hardware_.l1_bytes / cached_bytes);
     } else if (core::numel(sizes_) < 2 * task) {
       return;
@@ -203,8 +213,7 @@ class LoopPlanner {
       plan_.axes = cut_tiles(sizes_, least_tile(), wishes, preferred, most);
     }
     plan_.visit_order = order_tiles(plan_.axes, plan_.operands, hardware_.l2_bytes / 2);
-    plan_.tile_count = 1;
-    for (const Axis& axis : plan_.axes) plan_.tile_count *= axis.count;
+    plan_.tile_count = tile_count(plan_.axes);
     plan_.tiles_per_task = core::ceil_div(plan_.tile_count, tasks);
   }
 
@@ -274,28 +283,28 @@ class LoopPlanner {
   }
 
   /// A copy needs no staging of its input if it is drained, or if shuffles can do it in the cache.
-  bool try_direct_copy(std::span<const TileOperand> operands) {
-    if (!is_copy_of_bits() || plan_.streaming) return false;
-    const bool is_drained = drains_ && is_plain_copy();
-    if (!is_drained && (!staged_[1] || from_memory())) return false;
+  std::optional<Nest> direct_copy(std::span<const TileOperand> operands) const {
+    if (drains() && is_plain_copy()) return copy(operands[0], operands[1]);
+    if (!is_copy_of_bits() || output_ == Output::streamed || !staged_[1] || from_memory())
+      return std::nullopt;
     Nest nest = copy(operands[0], operands[1]);
     // What is broadcast is better transposed once, and then reused.
     const bool shuffles =
         !std::holds_alternative<nest::Pointwise>(nest.code.kind) &&
         (is_plain_copy() || !std::holds_alternative<nest::Transpose>(nest.code.kind));
-    if (!is_drained && !shuffles) return false;
-    plan_.nests.push_back(std::move(nest));
-    return true;
+    return shuffles ? std::optional(std::move(nest)) : std::nullopt;
   }
 
   void add_nests() {
     std::vector<TileOperand> operands = tile_operands(plan_.operands);
     const TileOperand output = operands[0];
-    if (drains_) operands[0] = add_staging(output, axes_by_stride(output), 0);
-    if (!try_direct_copy(operands)) add_body(operands);
-    if (!drains_) return;
-    plan_.nests.push_back(drain_nest(output, operands[0], plan_.axes));
-    plan_.streaming = true;
+    if (drains()) operands[0] = add_staging(output, axes_by_stride(output), 0);
+    if (std::optional<Nest> nest = direct_copy(operands)) {
+      plan_.nests.push_back(std::move(*nest));
+    } else {
+      add_body(operands);
+    }
+    if (drains()) plan_.nests.push_back(drain_nest(output, operands[0], plan_.axes));
   }
 
   void add_body(std::vector<TileOperand> operands) {
@@ -311,7 +320,6 @@ class LoopPlanner {
       const TileOperand staging = add_staging(operands[k], axes_by_stride(operands[0]), row_start_);
       if (k < statement_.write_count) {
         copies_out.push_back(copy(operands[k], staging));
-        plan_.streaming = false;
       } else {
         plan_.nests.push_back(copy(staging, operands[k]));
         plan_.nests.back().reusable = plan_.operands[k].memory() != nullptr;
@@ -321,13 +329,15 @@ class LoopPlanner {
     Nest main = pointwise_nest(std::move(body), operands, plan_.axes, hardware_);
     main.code.idempotent = is_idempotent(statement_);
     main.code.prefetch_bytes = prefetch_bytes();
+    main.code.streaming = output_ == Output::streamed && copies_out.empty();
     // A non-temporal store needs a dense output, and at least 16 bytes at once.
     for (std::size_t k = 0; k < statement_.write_count; ++k) {
       const auto& [dtype, stride_kind] = main.code.operands[k];
-      plan_.streaming &= stride_kind == StrideKind::unit &&
-                         itemsize(dtype) * main.code.lanes * main.code.unroll >= shuffle_bytes;
+      main.code.streaming &= stride_kind == StrideKind::unit &&
+                             itemsize(dtype) * main.code.lanes * main.code.unroll >= shuffle_bytes;
     }
-    main.code.streaming = plan_.streaming;
+    // Where a streamed row's cache lines start is known only at run time, so it needs its loops.
+    if (main.code.streaming) main.code.row_vectors = 0;
     plan_.nests.push_back(std::move(main));
     std::ranges::move(copies_out, std::back_inserter(plan_.nests));
   }
@@ -339,7 +349,7 @@ class LoopPlanner {
   int lanes_;
 
   std::size_t row_start_ = 0;
-  bool drains_ = false;  ///< the output is staged, and streamed from there
+  Output output_ = Output::cached;
   boost::container::small_vector<bool, 8> staged_;
   LoopPlan plan_;
 };

@@ -5,6 +5,8 @@
 // copied, a tile at a time, to a staging buffer in the first-level cache, in the output's layout.
 #pragma once
 
+#include <algorithm>
+
 #include "backend/cpu/plan/code_spec.h"
 #include "backend/hardware.h"
 #include "ir/program.h"
@@ -76,8 +78,11 @@ struct LoopPlan {
   std::int64_t staging_bytes = 0;
   std::int64_t tile_count = 1;
   std::int64_t tiles_per_task = 1;  ///< fewer would not pay for another thread
-  bool streaming = false;
 
+  /// Whether any store is non-temporal, so that a fence must follow.
+  bool streams() const {
+    return std::ranges::any_of(nests, [](const Nest& it) { return it.code.streaming; });
+  }
   std::span<const ir::Access> all_operands() const { return {operands.data(), operands.size()}; }
 };
 

@@ -8,6 +8,7 @@
 #include <ranges>
 #include <utility>
 
+#include "backend/cpu/plan/tiles.h"
 #include "backend/cpu/plan/unroll.h"
 #include "ir/queries.h"
 
@@ -28,7 +29,14 @@ constexpr std::int64_t many_rows = 16;
 /// A call on this many elements repays a function that takes half as long again to compile.
 constexpr std::int64_t many_elements = 1 << 18;
 
-/// The greatest that is no more than either.
+/// A row of more vectors than this keeps its loop over the columns.
+constexpr int most_row_vectors = 4;
+
+/// A body with this much code leaves out its copy for rows that are shorter than a vector, if it
+/// has none. It compiles in half the time, but such rows would need another function.
+constexpr std::size_t long_code = 24;
+
+/// The greatest power of two that exceeds neither argument.
 int power_of_two_within(std::int64_t count, int most) {
   return static_cast<int>(std::bit_floor(std::min<std::uint64_t>(count, most)));
 }
@@ -174,7 +182,7 @@ Nest vectorise(ir::Body body, std::span<const TileOperand> operands, Levels leve
   // Many short rows would spend as long in loops over their columns as in the body.
   const std::int64_t vectors = core::ceil_div(columns, nest.code.lanes);
   if (levels.back().whole && nest.code.lanes > 1 && columns >= nest.code.lanes &&
-      vectors <= std::min(nest.code.unroll, 4) && elements >= many_rows * columns) {
+      vectors <= std::min(nest.code.unroll, most_row_vectors) && elements >= many_rows * columns) {
     nest.code.row_vectors = static_cast<int>(vectors);
     nest.code.unroll = 1;
   }
@@ -194,12 +202,6 @@ bool suits_whole_rows(std::span<const TileOperand> operands, const Level& column
   }
   return columns.least_trips * itemsize(operands[0].dtype) >=
          (gathers ? least_moved_bytes : least_set_bytes);
-}
-
-/// Copies need only the element's size, so all dtypes of one size share their code.
-DType bits_of_size(std::int64_t bytes) {
-  constexpr std::array by_size = {DType::int8, DType::int16, DType::int32, DType::int64};
-  return by_size[std::countr_zero(static_cast<std::uint64_t>(bytes))];
 }
 
 /// Makes a copy's dense rows of 2, 4 or 8 bytes its elements, which shuffles can then move. Returns
@@ -263,12 +265,12 @@ Nest pointwise_nest(ir::Body body, std::span<const TileOperand> operands,
   Nest nest = vectorise(std::move(body), operands, std::move(levels), hardware);
   CodeSpec& code = nest.code;
   code.whole_rows = whole_rows;
-  std::int64_t elements = 1;
-  for (const Axis& axis : axes) elements *= axis.size;
-  if (elements >= many_elements && code.lanes > 1 && code.row_vectors == 0) {
+  code.has_narrow_rows = columns < code.lanes || ir::code_size(code.body) < long_code;
+  if (element_count(axes) >= many_elements && code.lanes > 1 && code.row_vectors == 0) {
     // A row must spend most of its length in the main loop.
+    constexpr std::int64_t fewest_iterations = 4;
     const int unroll = unroll_for_much_work(code.body, code.operands);
-    if (unroll > code.unroll && columns >= std::int64_t{4} * unroll * code.lanes) {
+    if (unroll > code.unroll && columns >= fewest_iterations * unroll * code.lanes) {
       code.unroll = unroll;
       code.has_narrow_rows = false;
     }
@@ -338,7 +340,9 @@ Nest copy_nest(const TileOperand& to, const TileOperand& from, std::span<const A
                const Hardware& hardware) {
   std::array operands{to, from};
   Levels levels = make_levels(operands, axes);
-  const DType bits = bits_of_size(absorb_short_rows(levels, itemsize(to.dtype)));
+  // Copies need only the element's size, so all dtypes of one size share their code.
+  const DType bits =
+      detail::integer_dtype(absorb_short_rows(levels, itemsize(to.dtype)), /*is_signed=*/true);
   for (TileOperand& operand : operands) operand.dtype = bits;
   const auto lanes = static_cast<int>(hardware.vector_bytes / itemsize(bits));
   const auto square = static_cast<int>(shuffle_bytes / itemsize(bits));

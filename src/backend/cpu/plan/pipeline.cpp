@@ -55,7 +55,7 @@ void cut_pipelined_tiles(LoopPlan& plan, Dims start, bool is_copy, const Hardwar
   plan.visit_order = order_tiles(plan.axes, plan.operands, hardware.l2_bytes / 2);
   std::ranges::stable_sort(plan.visit_order, {},
                            [&](std::int64_t d) { return std::abs(wishes[1].access->strides[d]); });
-  for (const Axis& axis : plan.axes) plan.tile_count *= axis.count;
+  plan.tile_count = tile_count(plan.axes);
   // Nothing prefetches a thread's first tile.
   constexpr std::int64_t tiles_per_task = 8;
   plan.tiles_per_task = tiles_per_task;

@@ -16,15 +16,16 @@ namespace {
 /// A walk down columns has more streams than the hardware prefetcher follows. It prefetches further
 /// along its rows, or if those are short, all the rows that come after its own.
 int prefetch_down_columns(const LoopPlan& plan, const Hardware& hardware) {
-  std::int64_t elements = 1;
-  for (const Axis& axis : plan.axes) elements *= axis.size;
-  if (elements <= hardware.l2_bytes) return 0;
+  // Fewer elements fill at most a few times the second-level cache, whatever their dtype.
+  if (element_count(plan.axes) <= hardware.l2_bytes) return 0;
+  // Rows that are prefetched whole must still be cached when their turn comes.
+  const std::int64_t longest_span = hardware.l2_bytes / 8;
   std::int64_t span = 1;
   for (const Access& it : plan.operands) {
     if (it.memory())
       span = std::max(span, std::abs(it.strides.back()) * it.unit() * plan.axes.back().size);
   }
-  if (span > hardware.l2_bytes / 8) return long_row_bytes / 2;
+  if (span > longest_span) return long_row_bytes / 2;
   return static_cast<int>(std::bit_ceil<std::uint64_t>(std::max<std::int64_t>(span, page_bytes)));
 }
 
@@ -77,7 +78,7 @@ LoopPlan plan_reduction(const ir::Statement& statement, const Hardware& hardware
   // Less than two tasks of work stays in one tile, on one thread.
   const std::int64_t most = core::numel(kept) < 2 * task ? 4 * task : task;
   plan.axes = cut_tiles(kept, start, wishes, most, most);
-  for (const Axis& axis : plan.axes) plan.tile_count *= axis.count;
+  plan.tile_count = tile_count(plan.axes);
   plan.axes.push_back({count, count, 1});
   plan.visit_order = order_tiles(plan.axes, plan.operands, hardware.l2_bytes / 2);
   plan.nests.push_back(

@@ -76,6 +76,18 @@ Axis cut_evenly(std::int64_t size, std::int64_t count) {
   return {size, count == 1 ? size : tile, count};
 }
 
+std::int64_t element_count(std::span<const Axis> axes) {
+  std::int64_t count = 1;
+  for (const Axis& axis : axes) count *= axis.size;
+  return count;
+}
+
+std::int64_t tile_count(std::span<const Axis> axes) {
+  std::int64_t count = 1;
+  for (const Axis& axis : axes) count *= axis.count;
+  return count;
+}
+
 std::int64_t distinct_bytes(std::span<const Axis> axes, const Access& access) {
   std::int64_t bytes = access.memory() ? access.unit() : 0;
   std::int64_t repeats = 1;

@@ -33,6 +33,9 @@ Axis cut_evenly(std::int64_t size, std::int64_t count);
 Dims order_tiles(std::span<const Axis> axes, const ir::Accesses& operands,
                  std::int64_t cache_bytes);
 
+std::int64_t element_count(std::span<const Axis> axes);
+std::int64_t tile_count(std::span<const Axis> axes);
+
 /// The bytes of the distinct elements that an access reaches.
 std::int64_t distinct_bytes(std::span<const Axis> axes, const ir::Access& access);
 /// Their sum for several.
