@@ -16,6 +16,7 @@ BodyEmitter::BodyEmitter(Builder& builder, const ir::Body& body, PrimitiveEmitte
       primitives_(std::move(primitives)),
       register_lanes_(register_lanes),
       low_bits_(low_bits_of(body)),
+      has_bfloat16_(std::ranges::count(body, DType::bfloat16, &ir::Instruction::dtype) > 0),
       values_(body.size()),
       broadcasts_(body.size()) {
   for (const ir::Instruction& instruction : body) {
@@ -63,9 +64,7 @@ void BodyEmitter::emit(std::size_t position, int lanes) {
   const auto input = [&] { return value_of(instruction.inputs[0], lanes); };
   const auto from_word = [&](Value* word) {
     Value* const value = primitives_.from_word(dtype, word);
-    const bool may_be_rounded =
-        dtype == DType::float32 &&
-        std::ranges::count(body_, DType::bfloat16, &ir::Instruction::dtype) > 0;
+    const bool may_be_rounded = dtype == DType::float32 && has_bfloat16_;
     return resize(b_, may_be_rounded ? with_short_nan({&b_, value}).value : value, lanes);
   };
   Value*& result = values_[position];

@@ -95,6 +95,7 @@ class BodyEmitter {
   int register_lanes_;
   std::map<std::int32_t, DrawEmitter> draws_;  ///< by the instruction that is their seed
   std::vector<LowBits> low_bits_;              ///< of each instruction
+  bool has_bfloat16_;  ///< so numbers must meet the assumption of `low_bits_of`
   std::vector<llvm::Value*> values_;
   std::vector<llvm::Value*> broadcasts_;  ///< null unless hoisted; a bool is 0 or -1 in an int32
   const ir::Instruction* reduce_ = nullptr;

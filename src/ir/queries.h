@@ -101,7 +101,7 @@ void renumber(Body& body, const std::function<std::size_t(std::size_t)>& operand
 /// to other elements. The rest may be hoisted out of that loop.
 std::vector<bool> varying(const Body& body, const std::function<bool(std::size_t)>& moves);
 
-/// Only those instructions, to be weighed. Their inputs keep their old positions.
+/// The varying instructions, for `cost` alone. Their inputs are not renumbered, so it cannot run.
 Body varying_part(const Body& body, const std::function<bool(std::size_t)>& moves);
 
 /// About how many machine instructions one vector takes, loads and stores aside.

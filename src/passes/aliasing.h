@@ -37,8 +37,8 @@ struct AliasGuards {
   std::vector<Alias> aliases{};
 };
 
-/// Checks the second of those. It sorts the spans by address, which takes one pass
-/// if they lie as in the call before.
+/// Returns whether no written span overlaps another. It sorts the spans by address, which takes one
+/// pass if they lie as in the call before.
 bool sort_and_check_apart(std::span<Span> spans);
 
 /// Finds the caller's tensors that overlap one that is written, and rewrites the statements to

@@ -28,7 +28,7 @@ cuda::Stream current_stream(Device device);
 /// What to keep so that `tensor`'s present memory stays, and its version can be counted.
 nb::object owner_for(nb::handle tensor);
 
-/// Tells autograd that the tensor's elements have changed.
+/// Tells autograd that the tensors' elements have changed.
 void bump_versions(std::span<const nb::handle> tensors);
 
 nb::object to_tensor(Tensor tensor);
