@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "core/per_thread.h"
 #include "core/sanitizers.h"
+#include "core/tensor_impl.h"
 #include "ridgeline/memory.h"
 
 namespace ridgeline::core {
@@ -18,7 +19,9 @@ SmallBlocks::SmallBlocks() {
   constexpr std::int64_t bytes_per_class = 64 << 10;
   // A call takes a header for each array that it borrows, and an optimiser's step borrows
   // thousands.
-  constexpr std::int64_t header_bytes = 192;
+  constexpr std::int64_t usual_ranks = 9;
+  constexpr std::int64_t header_bytes =
+      sizeof(detail::TensorImpl) + 2 * usual_ranks * sizeof(std::int64_t);
   constexpr std::int64_t most_headers = 4096;
   for (std::size_t i = 0; i < lists.size(); ++i) {
     const std::int64_t bytes = small_class_bytes[i];
