@@ -355,17 +355,15 @@ Maxima max_windows(Call& call, const TensorValue& input, const WindowGrid& grid)
     statement.write(maxima.indices, distance);
   }
 
-  // If every tap is the lowest value, the first may be in the padding.
+  // A first tap that lies in the padding wins only if every tap is the lowest value.
   const TensorValue starts = first_taps(call, grid, strides, false);
   const TensorValue inside = first_taps(call, grid, strides, true);
   const TensorValue indices = call.allocate(maxima.indices.layout, DType::int64);
   StatementBuilder statement = call.loop(indices.layout.sizes);
-  Element index =
-      statement.read(maxima.indices, DType::int64) + statement.read(starts, DType::int64);
-  if (std::ranges::any_of(grid, &Windows::padding)) {
-    const Element is_lowest = equal(statement.read(maxima.values, maxima.values.dtype), lowest);
-    index = select(is_lowest, statement.read(inside, DType::int64), index);
-  }
+  const Element distance = statement.read(maxima.indices, DType::int64);
+  Element index = distance + statement.read(starts, DType::int64);
+  if (std::ranges::any_of(grid, &Windows::padding))
+    index = select(equal(distance, 0), statement.read(inside, DType::int64), index);
   statement.write(indices, index);
   return {maxima.values, indices};
 }

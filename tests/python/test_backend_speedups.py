@@ -176,6 +176,20 @@ def test_a_batch_norms_gradient_stores_no_temporary(compiled):
     assert_close(actual, torch.autograd.grad(function(x), x, given))
 
 
+def test_pooling_and_its_gradient_store_no_temporary(compiled):
+    x = torch.randn(4, 64, 64, 64).contiguous(memory_format=torch.channels_last).requires_grad_()
+
+    def function(x):
+        return F.max_pool2d(x.relu(), 3, 2, 1)
+
+    given = torch.randn(4, 64, 32, 32)
+    rl.reset_peak_memory()
+    before = rl.memory_stats()["allocated_bytes"]
+    actual = torch.autograd.grad(compiled(function)(x), x, given)
+    assert rl.memory_stats()["peak_allocated_bytes"] - before < x.nbytes / 8
+    assert_close(actual, torch.autograd.grad(function(x), x, given))
+
+
 def test_the_gradient_of_a_residual_chain_grows_linearly(compiled, reports):
     def operators_for(count):
         blocks = [nn.Sequential(nn.Conv2d(4, 4, 1), nn.BatchNorm2d(4)) for _ in range(count)]
