@@ -1,6 +1,8 @@
 #include "ops/constant_divisor.h"
 
 #include <bit>
+#include <cmath>
+#include <limits>
 
 #include "core/plain.h"
 #include "core/promotion.h"
@@ -38,7 +40,26 @@ Scalar second_shift(Scalar divisor, Scalar /*unused*/, DType dtype) {
   return std::max(ceil_log2(divisor, dtype) - 1, 0);
 }
 
+/// Whether the number and its reciprocal are both powers of two that are normal in float32.
+Scalar is_power_of_two(Scalar divisor, Scalar /*unused*/, DType /*unused*/) {
+  constexpr double least = std::numeric_limits<float>::min();
+  const double size = std::abs(divisor.to_double());
+  int exponent = 0;
+  return size >= least && size <= 1 / least && std::frexp(size, &exponent) == 0.5;
+}
+
+Scalar reciprocal_of(Scalar divisor, Scalar /*unused*/, DType /*unused*/) {
+  return 1 / divisor.to_double();
+}
+
 }  // namespace
+
+std::optional<Number> exact_reciprocal(Call& call, const Value& divisor) {
+  if (divisor.is_tensor() || !is_power_of_two(divisor.number().value, {}, {}).to_bool())
+    return std::nullopt;
+  call.numbers().pin(call.numbers().apply(is_power_of_two, divisor.number()));
+  return call.numbers().apply(reciprocal_of, divisor.number());
+}
 
 Element divide_by_number(Call& call, Pointwise& op, Element dividend, Number divisor,
                          Rounding rounding) {

@@ -1,4 +1,4 @@
-"""Integers over a plain number, which is a multiplication, beside Python's own integers."""
+"""Division by a plain number, where it is a multiplication, beside Python's and NumPy's."""
 
 import numpy as np
 import pytest
@@ -37,3 +37,19 @@ def test_quotients_and_remainders(dtype):
             rl.fmod(x, d),
         )
         np.testing.assert_array_equal(actual, [wrapped(it) for it in expected], err_msg=f"by {d}")
+
+
+@pytest.mark.parametrize("size", [2, 4, 8])
+def test_floats_over_powers_of_two_and_their_neighbours(size):
+    bits = np.random.default_rng(0).integers(1 << 8 * size, size=70_000, dtype=f"u{size}")
+    dtype = np.dtype(f"f{size}")
+    tiny = np.finfo(dtype).smallest_subnormal * np.arange(40, dtype=dtype)
+    x = np.concatenate([bits.view(dtype), tiny, np.array([np.inf, -np.inf, -0.0], dtype)])
+    wide = np.promote_types(dtype, np.float32)
+    # Each follows a divisor whose plan would not serve it.
+    for d in 8, 3, -0.25, 0.0, 2.0**126, 2.0**127, 2.0**-126, 2.0**-149, 1, np.inf, 4.0, 4.001:
+        with np.errstate(all="ignore"):
+            expected = (x.astype(wide) / wide.type(d)).astype(dtype)
+        actual = np.asarray(rl.div(x, d))
+        np.testing.assert_array_equal(actual, expected, err_msg=f"by {d}")
+        assert np.array_equal(*(np.signbit(it[it == 0]) for it in (actual, expected)))

@@ -71,7 +71,9 @@ Value div(Call& call) {
   if (call["rounding_mode"].is_none()) {
     Pointwise op(call, to_float);
     const Element dividend = op.operand("input");
-    return op.finish(dividend / op.second_factor());
+    const std::optional<Number> reciprocal = exact_reciprocal(call, call["other"]);
+    return op.finish(reciprocal ? dividend * op.unrounded(*reciprocal)
+                                : dividend / op.second_factor());
   }
   const bool floors = call.choice("rounding_mode", {"trunc", "floor"}) == 1;
   // A traced size stays one, so that a view can take it.

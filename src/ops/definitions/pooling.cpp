@@ -1,5 +1,6 @@
 // Max, average and adaptive pooling over the last one to three dimensions, and their gradients.
 
+#include "ops/constant_divisor.h"
 #include "ops/definitions/prelude.h"
 #include "ops/indexed.h"
 #include "ops/windows.h"
@@ -110,6 +111,15 @@ Value divisors(Call& call, const WindowGrid& grid, DType dtype) {
   return result;
 }
 
+/// Writes the quotients to `target`, and returns that.
+TensorValue divide(Call& call, const TensorValue& target, DType wide, const TensorValue& values,
+                   const Value& by) {
+  const std::optional<Number> reciprocal =
+      is_floating_point(wide) ? exact_reciprocal(call, by) : std::nullopt;
+  return reciprocal ? compute(call, target, wide, std::multiplies<>(), values, *reciprocal)
+                    : compute(call, target, wide, std::divides<>(), values, by);
+}
+
 template <GridOf Grid, std::size_t Rank>
 Value average(Call& call) {
   const TensorValue& input = call.tensor("input");
@@ -120,7 +130,7 @@ Value average(Call& call) {
       call.allocate(layout_for(input, pooled_sizes(input.layout.sizes, grid), Rank), input.dtype);
   const Value by = divisors(call, grid, wide);
   if (core::numel(result.layout.sizes) == 0) return result;
-  return compute(call, result, wide, std::divides<>(), sum_windows(call, input, grid), by);
+  return divide(call, result, wide, sum_windows(call, input, grid), by);
 }
 
 template <GridOf Grid, std::size_t Rank>
@@ -134,8 +144,8 @@ Value average_backward(Call& call) {
   if (core::numel(layout.sizes) == 0) return call.allocate(layout, input.dtype);
   const Value by = divisors(call, grid, wide);
   const TensorValue shares =
-      compute(call, call.allocate(layout_for(input, gradient.layout.sizes, Rank), wide), wide,
-              std::divides<>(), gradient, by);
+      divide(call, call.allocate(layout_for(input, gradient.layout.sizes, Rank), wide), wide,
+             gradient, by);
   return call.copy(spread_windows(call, shares, grid), layout, input.dtype);
 }
 
