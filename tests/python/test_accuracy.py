@@ -105,7 +105,7 @@ def test_a_long_sum_over_two_dimensions_takes_each_value_once(height):
     assert torch.equal(rl.sum(x, (1, 2)), x.sum((1, 2)))
 
 
-@pytest.mark.parametrize("length", [63, 64, 112, 200, 224, 1001])
+@pytest.mark.parametrize("length", [47, 49, 63, 64, 112, 200, 224, 1001])
 def test_the_mean_of_equal_values_is_that_value(length):
     x = torch.randn(3000, 1, generator=torch.Generator().manual_seed(0)).repeat(1, length)
     assert torch.equal(rl.mean(x, 1), x[:, 0])

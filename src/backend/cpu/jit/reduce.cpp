@@ -27,12 +27,18 @@ void emit(FunctionBuilder& fn, nest::ReduceRows kind) {
     return state;
   };
   // The last vector may overlap the one before. The lanes that do get the identity instead.
-  const auto in_tail = [&](Value* wanted, const Values& state) {
-    Value* const at = fn.min(wanted, last);
-    Value* const values = values_at(at, partials);
-    Value* const seen =
-        body.done_lanes({at, partials, false, b.CreateSub(wanted, at)}, body.reduced_dtype());
-    return batcher.add(state, b.CreateSelect(seen, body.identity(partials), values));
+  Value* const whole_end = b.CreateAnd(fn.columns, -std::int64_t{partials});
+  Value* const seen =
+      body.done_lanes({last, partials, false, b.CreateSub(whole_end, last)}, body.reduced_dtype());
+  const auto in_tail = [&](const Values& start) {
+    const Values state = fn.fold(
+        main_end, whole_end, partials, start,
+        [&](Value* at, const Values& it) { return batcher.add(it, values_at(at, partials)); });
+    const auto add_last = [&] {
+      return batcher.add(state,
+                         b.CreateSelect(seen, body.identity(partials), values_at(last, partials)));
+    };
+    return codegen::when(b, b.CreateICmpNE(whole_end, fn.columns), add_last, state);
   };
   const auto take_step = [&](Value* at, const Values& state) {
     return batcher.take(state, [&](Values so_far) {
@@ -49,11 +55,7 @@ void emit(FunctionBuilder& fn, nest::ReduceRows kind) {
     body.start_row(row);
     const Values state =
         fn.fold(fn.constant(0), main_end, step, body.start_state(partials), take_step);
-    const auto take_tail = [&] {
-      return batcher.take(state, [&](const Values& start) {
-        return fn.fold(main_end, fn.columns, partials, start, in_tail);
-      });
-    };
+    const auto take_tail = [&] { return batcher.take(state, in_tail); };
     Value* result =
         body.finish(codegen::when(b, b.CreateICmpNE(main_end, fn.columns), take_tail, state));
     for (int half = partials / 2; half > 0; half /= 2)
