@@ -190,6 +190,30 @@ def test_pooling_and_its_gradient_store_no_temporary(compiled):
     assert_close(actual, torch.autograd.grad(function(x), x, given))
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(
+    "part", [slice(2, 5), slice(-3, None), slice(-40, -2), slice(6, 40), slice(1, 8, 3)], ids=str
+)
+def test_the_gradient_of_a_slice(compiled, part, dynamic):
+    def function(x):
+        return x[:, part].sin()
+
+    fused = compiled(function, dynamic=dynamic)
+    for columns in 9, 12, 4:
+        x = torch.randn(3, columns, 5, requires_grad=True)
+        actual, expected = (torch.autograd.grad(it(x).sum(), x) for it in (fused, function))
+        assert_close(actual, expected, check_stride=True)
+
+
+def test_the_three_gradients_of_a_layer_norm_share_a_kernel(compiled, reports):
+    norm = nn.LayerNorm(64)
+    x, given = torch.randn(4, 30, 64, requires_grad=True), torch.randn(4, 30, 64)
+    inputs = x, *norm.parameters()
+    actual, expected = (torch.autograd.grad(it(x), inputs, given) for it in (compiled(norm), norm))
+    assert_close(actual, expected, atol=2e-5, rtol=1e-5)
+    assert re.match(r"backward graph: .* in 1 kernel", reports[-1])
+
+
 def test_the_gradient_of_a_residual_chain_grows_linearly(compiled, reports):
     def operators_for(count):
         blocks = [nn.Sequential(nn.Conv2d(4, 4, 1), nn.BatchNorm2d(4)) for _ in range(count)]

@@ -21,7 +21,7 @@ PYTORCHS = """
     _native_batch_norm_legit _native_batch_norm_legit_no_training
     _native_batch_norm_legit_functional native_batch_norm_backward
     mse_loss_backward huber_loss_backward smooth_l1_loss_backward
-    binary_cross_entropy_with_logits slice_backward select_backward"""
+    binary_cross_entropy_with_logits select_backward"""
 
 # Optimisers call these on lists of tensors.
 FOREACH = "abs add addcdiv addcmul div lerp maximum minimum mul neg pow reciprocal sign sqrt sub"
@@ -48,6 +48,19 @@ def native_layer_norm(
     return y.to(x.dtype).contiguous(), mean.to(kept), scale.to(kept)
 
 
+def slice_backward(
+    gradient: torch.Tensor, sizes: Sequence[int], dim: int, start: int, end: int, step: int
+) -> torch.Tensor:
+    """Pads where it can, since PyTorch's decomposition first fills all of the result with zeros."""
+    if step != 1 or not isinstance(start, int):
+        return torch.slice_scatter(gradient.new_zeros(sizes), gradient, dim, start, end, step)
+    size = sizes[dim]
+    before = torch.sym_min(start, size) if start >= 0 else torch.sym_max(size + start, 0)
+    inner = [0, 0] * (len(sizes) - 1 - dim % len(sizes))
+    widths = [*inner, before, size - before - gradient.shape[dim]]
+    return torch.constant_pad_nd(gradient, widths).contiguous()
+
+
 def for_each(name: str, *args: Any, **kwargs: Any) -> Any:
     function = getattr(torch, name)
     if name in ("maximum", "minimum"):  # These take numbers too.
@@ -61,7 +74,10 @@ def for_each(name: str, *args: Any, **kwargs: Any) -> Any:
 
 @functools.cache
 def decompositions() -> dict[Any, Callable[..., Any]]:
-    table: dict[Any, Callable[..., Any]] = {aten.native_layer_norm.default: native_layer_norm}
+    table: dict[Any, Callable[..., Any]] = {
+        aten.native_layer_norm.default: native_layer_norm,
+        aten.slice_backward.default: slice_backward,
+    }
     table |= get_decompositions([getattr(aten, name) for name in PYTORCHS.split()])
     for name in FOREACH.split():
         packet = getattr(aten, f"_foreach_{name}")

@@ -2,7 +2,8 @@
 
 Each node starts as a region of its own, and PyTorch's keep their order. One of ours then merges
 into its first reader, or into the last region that it depends on, if that is ours too. So no region
-moves beyond one that depends on it, and results live about as long as in eager mode.
+moves beyond one that depends on it, and results live about as long as in eager mode. Last, two
+of ours that stand side by side merge if they read the same large tensor.
 """
 
 import operator
@@ -82,6 +83,7 @@ class Regions:
         self._allocates = [not it.is_fused and _bytes(it.nodes) > 0 for it in self.ordered]
         while self._merge():
             self.ordered = [region for region in self.ordered if region.nodes]
+        self._merge_siblings()
         for region in self.ordered:
             region.nodes.sort(key=self._order.__getitem__)
 
@@ -146,6 +148,21 @@ class Regions:
             if movable and (last := max(region.before, key=position)).can_absorb(region):
                 self._move(region, last)
         return sum(bool(region.nodes) for region in self.ordered) < count
+
+    def _merge_siblings(self) -> None:
+        """Joins neighbours whose largest input is the same, so that one pass may serve both."""
+        kept: list[Region] = []
+        previous: set[fx.Node] = set()
+        for region in self.ordered:
+            sizes = {it: _bytes([it]) for it in self.inputs(region)} if region.is_fused else {}
+            most = max(sizes.values(), default=0)
+            largest = {it for it, size in sizes.items() if size == most > 0}
+            if largest & previous and kept[-1].can_absorb(region):
+                self._move(region, kept[-1])
+            else:
+                kept.append(region)
+            previous = largest
+        self.ordered = kept
 
     def _would_hoard(self, region: Region, into: Region) -> bool:
         """Whether the move would keep more memory alive across PyTorch's nodes than it saves."""
