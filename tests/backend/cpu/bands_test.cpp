@@ -91,6 +91,14 @@ TEST(Bands, CutTheRowsOfAScanOnOneProcessor) {
   EXPECT_TRUE(same_tensor(kernel(x), amax(cumsum(x, 1), 1)));
 }
 
+TEST(Bands, StreamEveryPieceOfALargeJoin) {
+  const Kernel join = fuse([](auto x) { return cat({x.slice(1, 256), x.slice(1, 0, 256)}, 1); });
+  const CpuPlans plans = cpu_plans(planned_for(join, usual_caches()), {empty({16384, 1024})});
+  ASSERT_EQ(plans.bands.at(0).members.size(), 2U);
+  for (const cpu::Band::Member& piece : plans.bands[0].members)
+    EXPECT_TRUE(piece.whole.nests.back().code.streaming);
+}
+
 TEST(FullReduction, ComputesItsProducerInPlaceOfStoringIt) {
   const Kernel kernel = fuse([](auto a, auto b) { return mean(pow(a - b, 2)); });
   for (const Sizes& sizes : {Sizes{100'003}, Sizes{1009, 100}}) {

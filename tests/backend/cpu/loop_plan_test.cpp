@@ -77,6 +77,24 @@ TEST(ShortRows, OfEveryLengthMatchTheReferenceWhenTheyAreDrainedOrScattered) {
   }
 }
 
+TEST(RowsWithGaps, MatchTheReferenceWhenTheyAreSteppedPrefetchedOrJoined) {
+  const Kernel gate = fuse([](auto& x) { return x.slice(1, 0, 7) * x.slice(1, -7); });
+  const Kernel taps = fuse([](auto& x) { return x.slice(1, 0, -2, 2) + x.slice(1, 1, -1, 2); });
+  const Kernel join = fuse([](auto& x) { return cat({x.slice(1, 16), x.slice(1, 0, 16)}, 1); });
+  for (std::int64_t columns = 16; columns <= 160; columns += columns < 40 ? 1 : 8) {
+    const auto make = [&](Random& random) {
+      const Tensor x = guarded_vector(90 * columns, DType::int32, random);
+      return Inputs{{{x.view({90, columns}), x}}};
+    };
+    for (const int vector_bytes : {32, 64}) {
+      for (const Kernel& kernel : {gate, taps, join}) {
+        ASSERT_TRUE(matches_reference(planned_for(kernel, tiny_caches(vector_bytes)), 0, make))
+            << columns;
+      }
+    }
+  }
+}
+
 TEST(LargeGraphs, BecomeCodeInProportionToTheirSize) {
   const auto instructions = [](int steps, const auto& step) {
     const Kernel kernel = fuse([&](Tensor x, const Tensor& y) {

@@ -142,7 +142,11 @@ Value* BodyEmitter::load_input(Value* first, std::size_t operand, int lanes) {
   const int least_prefetched = std::max(2, spec_.lanes);
   if (spec_.prefetch_bytes > 0 && lanes >= least_prefetched &&
       spec_.operands[operand].stride_kind == StrideKind::unit) {
-    prefetch_ahead(first, operand, lanes, spec_.prefetch_bytes);
+    Value* const ahead = spec_.prefetch_rows > 0
+                             ? fn_.advance(first, fn_.constant(spec_.prefetch_rows),
+                                           fn_.operands[operand].row_stride)
+                             : b_.CreatePtrAdd(first, fn_.constant(spec_.prefetch_bytes));
+    prefetch_vector(ahead, operand, lanes);
   }
   return load_vector(first, operand, lanes);
 }
@@ -151,9 +155,9 @@ Value* BodyEmitter::load(std::size_t operand, int lanes) {
   return load_input(address(operand, at_.first), operand, lanes);
 }
 
-void BodyEmitter::prefetch_ahead(Value* first, std::size_t operand, int lanes, int bytes) {
+void BodyEmitter::prefetch_vector(Value* first, std::size_t operand, int lanes) {
   for (int at = 0; at < lanes * itemsize(spec_.operands[operand].dtype); at += cache_line_bytes) {
-    fn_.prefetch(b_.CreatePtrAdd(first, fn_.constant(bytes + at)));
+    fn_.prefetch(b_.CreatePtrAdd(first, fn_.constant(at)));
   }
 }
 

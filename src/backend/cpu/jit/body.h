@@ -53,7 +53,7 @@ class BodyEmitter final : public codegen::BodyEmitter {
   llvm::Value* gather(std::size_t operand, llvm::Value* indices, int lanes) override;
   void scatter(llvm::Value* indices, llvm::Value* values) override;
   void prefetch(std::size_t operand, int lanes) override {
-    prefetch_ahead(address(operand, at_.first), operand, lanes, 0);
+    prefetch_vector(address(operand, at_.first), operand, lanes);
   }
   llvm::Value* counts(std::size_t operand, int lanes) override;
   llvm::Value* first_of_consecutive(std::size_t operand, int lanes) override;
@@ -72,7 +72,7 @@ class BodyEmitter final : public codegen::BodyEmitter {
   /// The same, with the prefetch that the plan asks for.
   llvm::Value* load_input(llvm::Value* first, std::size_t operand, int lanes);
   llvm::Value* first_count(std::size_t operand);
-  void prefetch_ahead(llvm::Value* first, std::size_t operand, int lanes, int bytes);
+  void prefetch_vector(llvm::Value* first, std::size_t operand, int lanes);
 
   FunctionBuilder& fn_;
   const CodeSpec& spec_ = fn_.spec;

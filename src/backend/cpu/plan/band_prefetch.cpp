@@ -37,6 +37,13 @@ bool fills_row(const CommonRows::Part& part, const Access& it) {
                         std::span(it.strides.data() + it.strides.size() - length, length));
 }
 
+bool is_transpose(const Statement& it) {
+  const auto dense_axis = [&](std::size_t k) {
+    return std::ranges::find(it.operands[k].strides, 1) - it.operands[k].strides.begin();
+  };
+  return is_copy(it) && dense_axis(0) != dense_axis(1);
+}
+
 }  // namespace
 
 void prefetch_next_tile(std::span<Statement> members, CommonRows& rows, std::int64_t tile) {
@@ -64,8 +71,10 @@ void prefetch_next_tile(std::span<Statement> members, CommonRows& rows, std::int
       return it != g && length_of(it) == length_of(g) &&
              dense_operand_of(it) < original.parts[it].operands.size();
     });
-    // Its own walk down columns would prefetch in a worse order than the hardware does.
-    if (hosts.empty() && independent_run(members[g].domain) != 1) hosts = {g};
+    // Its own walk down columns would prefetch in a worse order than the hardware does, and a
+    // transpose that prefetched would have to be staged.
+    if (hosts.empty() && independent_run(members[g].domain) != 1 && !is_transpose(members[g]))
+      hosts = {g};
     for (const Access& input : reader.operands | std::views::drop(members[g].write_count)) {
       if (hosts.empty() || !fills_row(reader, input) || cached.contains(*buffer_of(input)) ||
           length_of(g) == 1 || input.strides[rank - 1] != length_of(g))

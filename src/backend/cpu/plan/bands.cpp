@@ -32,6 +32,19 @@ std::string_view objection_to_band(const CommonRows& rows, const Hardware& hardw
   return suits ? "" : "their rows do not suit the cache";
 }
 
+/// Whether `later` leaves alone what `earlier` writes. It may write beside it, as the next piece of
+/// a join does.
+bool leaves_result(const Statement& later, const Statement& earlier) {
+  return std::ranges::all_of(earlier.writes(), [&](const Access& written) {
+    const auto shares = [&](const Access& it) { return buffer_of(it) == buffer_of(written); };
+    const auto overlaps = [&](const Access& it) {
+      return may_overlap(later.domain.sizes, it, earlier.domain.sizes, written);
+    };
+    return std::ranges::none_of(later.reads(), shares) &&
+           std::ranges::none_of(later.writes(), overlaps);
+  });
+}
+
 class BandPlanner {
  public:
   BandPlanner(const ir::Program& program, const Hardware& hardware)
@@ -69,11 +82,11 @@ class BandPlanner {
     // A band usually writes about as much as it reads.
     const std::int64_t in_memory = footprint - band.scratch_bytes * band.tile_count();
     for (std::size_t g = 0; g < members.size(); ++g) {
-      const auto rereads = [&](const Statement& later) {
-        return passes::uses_result(later, members[g]);
+      const auto leaves_it = [&](const Statement& later) {
+        return leaves_result(later, members[g]);
       };
       const bool streams = outgrows_cache(in_memory, in_memory / 2, hardware_) &&
-                           std::ranges::none_of(std::span(members).subspan(g + 1), rereads);
+                           std::ranges::all_of(std::span(members).subspan(g + 1), leaves_it);
       add_member(band, members[g], rows.parts[g], scratch, streams);
     }
     // The count of tasks overrates a band that one core holds, since its later statements read

@@ -94,6 +94,7 @@ struct CodeSpec {
   int unroll = 1;          ///< vectors in one iteration of the main loop
   int row_vectors = 0;     ///< if not 0, every row takes this many vectors, and has no loop
   int prefetch_bytes = 0;  ///< how far ahead dense inputs are prefetched; 0 for not at all
+  int prefetch_rows = 0;   ///< if not 0, they are prefetched this many rows ahead instead
   int queued_bytes = 0;    ///< how much is prefetched from the queue for each cache line written
   bool prefetches_indexed = false;  ///< rows that are reached by index are prefetched
   bool has_narrow_rows = true;      ///< a row may be shorter than a vector

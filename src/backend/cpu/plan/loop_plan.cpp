@@ -1,6 +1,7 @@
 #include "backend/cpu/plan/loop_plan.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <ranges>
 #include <utility>
@@ -82,18 +83,61 @@ class LoopPlanner {
 
   /// A long body fills the reorder buffer, so the processor cannot start the next iteration's loads
   /// early, and each waits for memory. Software prefetch starts them in time. It slows a short
-  /// body.
-  int prefetch_bytes() const {
+  /// body, unless gaps between the rows make the hardware's prefetcher lose its way.
+  void choose_prefetch(CodeSpec& code) const {
     constexpr int long_body = 4;
-    const bool reads_in_order =
-        std::ranges::count(staged_, true) == 0 && !has_operand_out_of_order();
+    if (!outgrows_cores() || std::ranges::count(staged_, true) > 0 || has_operand_out_of_order())
+      return;
+    const int rows = rows_to_look_ahead();
     // No load is under way while a tile is drained.
-    const bool waits = drains() || ir::cost(statement_.body) >= long_body;
-    return waits && reads_in_order && outgrows_cores() ? page_bytes : 0;
+    if (drains() || ir::cost(statement_.body) >= long_body || (rows > 0 && from_memory())) {
+      code.prefetch_bytes = page_bytes;
+      code.prefetch_rows = rows;
+    }
+  }
+
+  /// About a page's worth if an input has gaps between its rows, where a prefetch along a row would
+  /// often land. Otherwise 0.
+  int rows_to_look_ahead() const {
+    // Along a longer row few prefetches pass its end.
+    constexpr std::int64_t longest_row = std::int64_t{8} * page_bytes;
+    if (inner() == 0) return 0;
+    for (const Access& it : plan_.all_operands().subspan(statement_.write_count)) {
+      const bool has_gaps =
+          it.indexed() || (it.strides[inner() - 1] != 0 && !walks_evenly(it, inner() - 1));
+      const std::int64_t bytes = sizes_.back() * it.unit();
+      if (it.memory() && it.strides.back() == 1 && has_gaps && bytes <= longest_row)
+        return static_cast<int>(std::bit_ceil<std::uint64_t>(core::ceil_div(page_bytes, bytes)));
+    }
+    return 0;
   }
 
   bool walks_evenly(const Access& access, std::size_t outer) const {
     return access.strides[outer] == access.strides[outer + 1] * sizes_[outer + 1];
+  }
+
+  /// Whether each row starts and ends on a cache line, if the first does.
+  bool has_whole_lines(const Access& access) const {
+    const auto is_whole = [&](std::int64_t count) {
+      return count * access.unit() % cache_line_bytes == 0;
+    };
+    return is_whole(sizes_.back()) && (inner() == 0 || is_whole(access.strides[inner() - 1]));
+  }
+
+  /// Short rows with a step, such as the taps of a pooling, would be staged an element at a time.
+  /// Whole vectors repay that only with much arithmetic for each such operand.
+  bool is_better_in_narrow_vectors() const {
+    constexpr std::int64_t fewest_lanes = 4;
+    constexpr int cost_of_staging = 8;
+    if (inner() == 0 || sizes_.back() < fewest_lanes) return false;
+    const auto is_staged_by_element = [&](const Access& it) {
+      const std::int64_t step = std::abs(it.strides.back());
+      return it.memory() && step > 1 && step <= longest_shuffled_step && !crosses(it) &&
+             !walks_evenly(it, inner() - 1) &&
+             !can_pack(sizes_.back(), it.strides[inner() - 1], step);
+    };
+    const auto count = std::ranges::count_if(plan_.operands, is_staged_by_element);
+    return count > 0 && ir::cost(statement_.body) <= cost_of_staging * count;
   }
 
   /// Chooses the inner axes that the body sees as one row. Rows that are shorter than a vector, or
@@ -102,7 +146,7 @@ class LoopPlanner {
     const Access& output = plan_.operands.front();
     const std::int64_t item = itemsize(output.dtype());
     std::int64_t length = sizes_.back();
-    const bool ragged = output_ == Output::streamed && length * item % cache_line_bytes != 0;
+    const bool ragged = output_ == Output::streamed && !has_whole_lines(output);
     // Shuffles fill whole vectors with repeated elements, where a row's own two would overlap.
     const bool spreads = is_copy_of_bits() && plan_.operands[1].strides.back() == 0 &&
                          length / 2 < lanes_ && length != lanes_;
@@ -112,7 +156,9 @@ class LoopPlanner {
     const auto can_widen = [&](const Access& access) {
       return (&access != &output && !access.indexed()) || walks_evenly(access, row_start_ - 1);
     };
-    while (row_start_ > 0 && length < wanted && std::ranges::all_of(plan_.operands, can_widen)) {
+    const bool widens = !is_better_in_narrow_vectors();
+    while (widens && row_start_ > 0 && length < wanted &&
+           std::ranges::all_of(plan_.operands, can_widen)) {
       length *= sizes_[--row_start_];
     }
     if (ragged && length < wanted) output_ = Output::cached;
@@ -328,7 +374,7 @@ class LoopPlanner {
     }
     Nest main = pointwise_nest(std::move(body), operands, plan_.axes, hardware_);
     main.code.idempotent = is_idempotent(statement_);
-    main.code.prefetch_bytes = prefetch_bytes();
+    choose_prefetch(main.code);
     main.code.streaming = output_ == Output::streamed && copies_out.empty();
     // A non-temporal store needs a dense output, and at least 16 bytes at once.
     for (std::size_t k = 0; k < statement_.write_count; ++k) {
@@ -337,7 +383,10 @@ class LoopPlanner {
                              itemsize(dtype) * main.code.lanes * main.code.unroll >= shuffle_bytes;
     }
     // Where a streamed row's cache lines start is known only at run time, so it needs its loops.
-    if (main.code.streaming) main.code.row_vectors = 0;
+    if (main.code.streaming && main.code.row_vectors > 0) {
+      main.code.unroll = static_cast<int>(std::bit_floor<unsigned>(main.code.row_vectors));
+      main.code.row_vectors = 0;
+    }
     plan_.nests.push_back(std::move(main));
     std::ranges::move(copies_out, std::back_inserter(plan_.nests));
   }

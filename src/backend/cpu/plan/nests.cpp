@@ -101,7 +101,7 @@ StrideKind stride_kind_of(std::int64_t stride, const TileOperand& operand, bool 
   // A store with gaps needs a mask, and only AVX-512 has masks for every size of element.
   if (written && (stride < 0 || hardware.vector_bytes < cache_line_bytes)) return StrideKind::any;
   // Picking elements out of whole vectors pays only while each vector holds four or more.
-  if (std::abs(stride) > 4 &&
+  if (std::abs(stride) > longest_shuffled_step &&
       4 * std::abs(stride) * itemsize(operand.dtype) > hardware.vector_bytes)
     return StrideKind::any;
   return static_cast<StrideKind>(std::ranges::find(strides_in_elements, stride) -
@@ -181,8 +181,10 @@ Nest vectorise(ir::Body body, std::span<const TileOperand> operands, Levels leve
   }
   // Many short rows would spend as long in loops over their columns as in the body.
   const std::int64_t vectors = core::ceil_div(columns, nest.code.lanes);
+  const int most_vectors = std::clamp(
+      nest.code.unroll, ir::code_size(nest.code.body) <= large_body ? 2 : 1, most_row_vectors);
   if (levels.back().whole && nest.code.lanes > 1 && columns >= nest.code.lanes &&
-      vectors <= std::min(nest.code.unroll, most_row_vectors) && elements >= many_rows * columns) {
+      vectors <= most_vectors && elements >= many_rows * columns) {
     nest.code.row_vectors = static_cast<int>(vectors);
     nest.code.unroll = 1;
   }
@@ -247,6 +249,12 @@ int full_lanes(std::span<const ir::Instruction> body, const Hardware& hardware) 
     widest = std::max(widest, itemsize(instruction.dtype));
   }
   return static_cast<int>(hardware.vector_bytes / widest);
+}
+
+bool can_pack(std::int64_t columns, std::int64_t row_stride, std::int64_t column_stride) {
+  constexpr std::int64_t farthest_rows = 16;  // Beyond this, most of each load is thrown away.
+  return std::abs(column_stride) <= longest_shuffled_step &&
+         std::abs(row_stride) <= std::min(farthest_rows, longest_shuffled_step * columns);
 }
 
 Dims axes_by_stride(const TileOperand& operand) {
@@ -362,13 +370,10 @@ Nest copy_nest(const TileOperand& to, const TileOperand& from, std::span<const A
     return nest;
   }
 
-  // Short rows that lie close together, or are all the same one, are picked out of whole vectors.
-  constexpr std::int64_t farthest_rows = 16;  // Beyond this, most of each load is thrown away.
   const std::int64_t row_stride = next.strides[1];
   const std::int64_t column_stride = inner.strides[1];
   if (inner.strides[0] == 1 && inner.whole && next.strides[0] == columns && columns < lanes &&
-      next.least_trips >= lanes && std::abs(column_stride) <= 4 &&
-      std::abs(row_stride) <= std::min(farthest_rows, 4 * columns)) {
+      next.least_trips >= lanes && can_pack(columns, row_stride, column_stride)) {
     return make_nest({.kind = nest::Pack{static_cast<int>(columns), static_cast<int>(row_stride),
                                          static_cast<int>(column_stride)},
                       .lanes = lanes},

@@ -44,4 +44,10 @@ Nest drain_nest(const TileOperand& to, const TileOperand& from, std::span<const 
 Nest copy_nest(const TileOperand& to, const TileOperand& from, std::span<const Axis> axes,
                const Hardware& hardware);
 
+/// Elements up to this far apart are always picked out of whole vectors.
+inline constexpr std::int64_t longest_shuffled_step = 4;
+
+/// Whether short rows lie so close together that a copy picks several out of each vector.
+bool can_pack(std::int64_t columns, std::int64_t row_stride, std::int64_t column_stride);
+
 }  // namespace ridgeline::cpu

@@ -36,7 +36,6 @@ int unroll_for(const ir::Body& body, std::span<const CodeSpec::Operand> operands
     if (std::ranges::any_of(body, goes_by_lane)) return body.back().as<inst::Scatter>() ? 2 : 1;
   }
   constexpr std::size_t small_body = 16;
-  constexpr std::size_t large_body = 64;
   const std::size_t size = ir::code_size(body);
   if (is_mostly_draws(body)) return unroll_with_draws;
   if (size <= small_body) return 4;

@@ -7,6 +7,9 @@
 
 namespace ridgeline::cpu {
 
+/// Two copies of more code than this take too long to compile for all but large calls.
+inline constexpr std::size_t large_body = 64;
+
 /// Unrolling spreads the loop's own instructions over more work, which matters to a small body. A
 /// large one would run out of registers.
 int unroll_for(const ir::Body& body, std::span<const CodeSpec::Operand> operands);
