@@ -73,8 +73,9 @@ void prefetch_next_tile(std::span<Statement> members, CommonRows& rows, std::int
     });
     // Its own walk down columns would prefetch in a worse order than the hardware does, and a
     // transpose that prefetched would have to be staged.
-    if (hosts.empty() && independent_run(members[g].domain) != 1 && !is_transpose(members[g]))
-      hosts = {g};
+    const bool can_host = independent_run(members[g].domain) != 1 && !is_transpose(members[g]);
+    // One host would be slowed by the prefetches for several inputs.
+    if (hosts.size() <= 1 && can_host) hosts.push_back(g);
     for (const Access& input : reader.operands | std::views::drop(members[g].write_count)) {
       if (hosts.empty() || !fills_row(reader, input) || cached.contains(*buffer_of(input)) ||
           length_of(g) == 1 || input.strides[rank - 1] != length_of(g))

@@ -6,7 +6,8 @@
 namespace ridgeline::cpu {
 
 /// Only the first statement to read an input gets it from main memory, which would then idle while
-/// the others compute. So the others, the costliest first, prefetch it. A tile has `tile` rows.
+/// the others compute. So the others, the costliest first, prefetch it, and the reader helps if
+/// there is only one other. A tile has `tile` rows.
 void prefetch_next_tile(std::span<ir::Statement> members, passes::CommonRows& rows,
                         std::int64_t tile);
 
