@@ -30,6 +30,7 @@ Kernel on_random_hardware(const Kernel& kernel, Random& random) {
   if (random.one_in(4)) return kernel;
   backend::Hardware hardware = tiny_caches(random.pick(std::array{16, 32, 32, 64}));
   if (hardware.vector_bytes == 64) hardware.narrow_elements = 0;
+  if (hardware.vector_bytes != 32) hardware.followed_streams = 32;
   hardware.team_threads = 2 * hardware.vector_bytes;
   return planned_for(kernel, hardware);
 }

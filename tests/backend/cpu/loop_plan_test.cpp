@@ -60,6 +60,19 @@ TEST(Vectors, AreNotNarrowedByAWideValueThatIsTheSameAlongARow) {
   EXPECT_EQ(lanes(DType::float64), lanes(DType::float32));
 }
 
+TEST(ColumnSums, PrefetchOnlyWhatTheHardwareDoesNotFollow) {
+  const Kernel kernel = fuse([](auto& x) { return sum(x, 0); });
+  const auto prefetches = [&](int followed_streams) {
+    backend::Hardware hardware = usual_caches();
+    hardware.followed_streams = followed_streams;
+    const CpuPlans plans = cpu_plans(planned_for(kernel, hardware), {empty({1024, 3072})});
+    return plans.loops.front().nests.back().code.prefetch_bytes > 0;
+  };
+  EXPECT_TRUE(prefetches(0));
+  EXPECT_TRUE(prefetches(8));
+  EXPECT_FALSE(prefetches(32));
+}
+
 TEST(ShortRows, OfEveryLengthMatchTheReferenceWhenTheyAreDrainedOrScattered) {
   const Kernel scale = fuse([](auto& x, auto& by) { return x * by; });
   const Kernel scatter = fuse(

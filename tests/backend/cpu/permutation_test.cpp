@@ -50,8 +50,10 @@ Reached check_permutations(const Kernel& kernel, int input_count) {
     Random random(seed);
     const Inputs inputs = make_inputs(random);
     const int vector_bytes = random.pick(std::array{16, 32, 64});
-    const Kernel planned = planned_for(
-        kernel, random.one_in(4) ? usual_caches(vector_bytes) : tiny_caches(vector_bytes));
+    backend::Hardware hardware =
+        random.one_in(4) ? usual_caches(vector_bytes) : tiny_caches(vector_bytes);
+    hardware.followed_streams = random.one_in(2) ? 32 : 0;
+    const Kernel planned = planned_for(kernel, hardware);
     EXPECT_TRUE(matches_reference(planned, seed, make_inputs));
     for (const cpu::LoopPlan& plan : cpu_plans(planned, inputs.arguments()).loops) {
       reached.drains +=

@@ -46,8 +46,13 @@ const Target& host_target() {
 
 Hardware host_hardware() {
   const core::Machine& machine = core::machine();
-  return {host_target().vector_bytes, machine.l1_bytes, machine.l2_bytes, machine.last_level_bytes,
-          machine.processors};
+  // On Intel's cores a software prefetch holds one of the first-level cache's few fill buffers,
+  // which the second-level cache's prefetcher does not need.
+  namespace x86 = llvm::sys::detail::x86;
+  constexpr int intel_streams = 32;
+  const bool is_intel = x86::getVendorSignature() == x86::VendorSignatures::GENUINE_INTEL;
+  return {host_target().vector_bytes, machine.l1_bytes,   machine.l2_bytes,
+          machine.last_level_bytes,   machine.processors, is_intel ? intel_streams : 0};
 }
 
 }  // namespace ridgeline::cpu

@@ -16,6 +16,25 @@ bool is_large(const Access& access, std::span<const Axis> axes, const Hardware& 
          distinct_bytes(axes, access) > hardware.l2_bytes / 2;
 }
 
+/// Whether every row of the output is whole cache lines, if its first starts on one.
+bool writes_whole_lines(const LoopPlan& plan) {
+  const Access& output = plan.operands.front();
+  Dims steps = output.strides;
+  steps.back() = plan.axes.back().size;
+  return std::ranges::all_of(
+      steps, [&](std::int64_t step) { return step * output.unit() % cache_line_bytes == 0; });
+}
+
+/// The ends of the output's runs cannot be streamed, so a copy spends most of its tile on those. A
+/// transpose of whole lines has no such ends, and a hardware prefetcher gains from long runs of its
+/// input, unless those are bytes, of which a tile has too many runs.
+std::int64_t copy_output_weight(const LoopPlan& plan, const Hardware& hardware) {
+  const Access& input = plan.operands.back();
+  const bool favours_input = hardware.followed_streams > 0 && input.strides.back() != 1 &&
+                             itemsize(input.dtype()) > 1 && writes_whole_lines(plan);
+  return favours_input ? 1 : output_run_weight;
+}
+
 }  // namespace
 
 bool is_out_of_order(const Access& access, std::span<const Axis> axes, const Hardware& hardware) {
@@ -36,8 +55,8 @@ bool is_out_of_order(const Access& access, std::span<const Axis> axes, const Har
 }
 
 void cut_pipelined_tiles(LoopPlan& plan, Dims start, bool is_copy, const Hardware& hardware) {
-  // The ends of the output's runs cannot be streamed, so a copy spends most of its tile on those.
-  std::vector<RunWish> wishes{{&plan.operands.front(), is_copy ? output_run_weight : 1}};
+  std::vector<RunWish> wishes{
+      {&plan.operands.front(), is_copy ? copy_output_weight(plan, hardware) : 1}};
   std::int64_t bytes_per_element = 0;
   for (const Access& access : plan.operands) {
     if (!is_out_of_order(access, plan.axes, hardware)) continue;
@@ -63,12 +82,8 @@ void cut_pipelined_tiles(LoopPlan& plan, Dims start, bool is_copy, const Hardwar
 
 std::optional<Nest> streaming_transpose(const LoopPlan& plan, const Hardware& hardware) {
   const std::vector<TileOperand> operands = tile_operands(plan.operands);
-  Dims steps = operands[0].strides;
-  steps.back() = plan.axes.back().size;
-  steps.push_back(plan.axes.back().tile);
   const std::int64_t line = cache_line_bytes / itemsize(operands[0].dtype);
-  if (!std::ranges::all_of(steps, [&](std::int64_t step) { return step % line == 0; }))
-    return std::nullopt;
+  if (!writes_whole_lines(plan) || plan.axes.back().tile % line != 0) return std::nullopt;
   Nest nest = copy_nest(operands[0], operands[1], plan.axes, hardware);
   if (!std::holds_alternative<nest::Transpose>(nest.code.kind)) return std::nullopt;
   nest.code.lanes = static_cast<int>(line);

@@ -13,18 +13,21 @@ using ir::Access;
 
 namespace {
 
-/// A walk down columns has more streams than the hardware prefetcher follows. It prefetches further
-/// along its rows, or if those are short, all the rows that come after its own.
+/// A walk down columns has a stream for each row. If the hardware does not follow so many, it
+/// prefetches further along its rows, or if those are short, all the rows that come after its own.
 int prefetch_down_columns(const LoopPlan& plan, const Hardware& hardware) {
   // Fewer elements fill at most a few times the second-level cache, whatever their dtype.
   if (element_count(plan.axes) <= hardware.l2_bytes) return 0;
   // Rows that are prefetched whole must still be cached when their turn comes.
   const std::int64_t longest_span = hardware.l2_bytes / 8;
   std::int64_t span = 1;
+  std::int64_t streams = 0;
   for (const Access& it : plan.operands) {
-    if (it.memory())
-      span = std::max(span, std::abs(it.strides.back()) * it.unit() * plan.axes.back().size);
+    const std::int64_t step = it.memory() ? std::abs(it.strides.back()) * it.unit() : 0;
+    span = std::max(span, step * plan.axes.back().size);
+    if (step > 0) streams += plan.axes.back().size;
   }
+  if (streams > 0 && streams <= hardware.followed_streams) return 0;
   if (span > longest_span) return long_row_bytes / 2;
   return static_cast<int>(std::bit_ceil<std::uint64_t>(std::max<std::int64_t>(span, page_bytes)));
 }
