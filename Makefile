@@ -46,7 +46,8 @@ test-full: test sanitize fuzz
 	scripts/python-env.sh full
 	$(PYTHON) -m pytest --quiet --numprocesses $(JOBS) -m slow
 	$(PYTHON) benchmarks/accuracy.py
-	$(PYTHON) benchmarks/accuracy.py --exhaustive exp log log1p tanh erf sigmoid
+	$(PYTHON) benchmarks/accuracy.py --exhaustive exp exp2 expm1 log log2 log10 log1p sin cos \
+		asin acos atan sinh cosh tanh erf erfc sigmoid
 	scripts/make-env.sh build/oldest-torch-env $(OLDEST_TORCH) cloudpickle hypothesis numpy pytest \
 		pytest-xdist
 	PYTHONPATH=$(CURDIR)/build/python build/oldest-torch-env/bin/python -m pytest --quiet \
