@@ -60,6 +60,15 @@ TEST(Vectors, AreNotNarrowedByAWideValueThatIsTheSameAlongARow) {
   EXPECT_EQ(lanes(DType::float64), lanes(DType::float32));
 }
 
+TEST(Stores, AreStreamedOnlyOnceAnOutputExceedsTheCache) {
+  const auto streams = [](std::int64_t mebibytes) {
+    const Kernel kernel = fuse([&](auto& x) { return x.repeat({mebibytes * 256, 1}); });
+    return cpu_plans(planned_for(kernel, usual_caches()), {empty({1, 1024})}).loops[0].streams();
+  };
+  EXPECT_FALSE(streams(32));
+  EXPECT_TRUE(streams(48));
+}
+
 TEST(ColumnSums, PrefetchOnlyWhatTheHardwareDoesNotFollow) {
   const Kernel kernel = fuse([](auto& x) { return sum(x, 0); });
   const auto prefetches = [&](int followed_streams) {

@@ -95,8 +95,7 @@ constexpr std::int64_t work_per_task(const Hardware& hardware) { return hardware
 /// Written bytes count half in that sum, since streaming them has a price too.
 constexpr bool outgrows_cache(std::int64_t footprint_bytes, std::int64_t written_bytes,
                               const Hardware& hardware) {
-  return footprint_bytes >= hardware.last_level_bytes ||
-         footprint_bytes - written_bytes / 2 > hardware.last_level_bytes / 16 * 9;
+  return footprint_bytes - written_bytes / 2 > hardware.last_level_bytes / 16 * 9;
 }
 
 /// The work for each element of the statement's domain.
