@@ -99,6 +99,23 @@ TEST(ShortRows, OfEveryLengthMatchTheReferenceWhenTheyAreDrainedOrScattered) {
   }
 }
 
+TEST(LongRows, MatchTheReferenceWhenTheyAreOnlyCopied) {
+  constexpr std::int64_t columns = 20011;
+  const Kernel whole = fuse([](auto& x) { return x.clone(); });
+  const Kernel join = fuse([](auto& x) { return cat({x.slice(1, 3), x.slice(1, 0, -5)}, 1); });
+  const Kernel stepped = fuse([](auto& x) { return x.slice(1, 0, {}, 2).contiguous(); });
+  const Kernel repeated = fuse([](auto& x) { return x.slice(1, 1, 2).repeat({2, columns}); });
+  const Kernel shifted = fuse([](auto& x) { x.slice(1, 1).copy_(x.slice(1, 0, -1).clone()); });
+  for (const DType dtype : all_dtypes) {
+    const auto make = [&](Random& random) {
+      const Tensor x = guarded_vector(3 * columns, dtype, random);
+      return Inputs{{{x.view({3, columns}), x}}};
+    };
+    for (const Kernel& kernel : {whole, join, stepped, repeated, shifted})
+      ASSERT_TRUE(matches_reference(planned_for(kernel, usual_caches()), 0, make)) << name(dtype);
+  }
+}
+
 TEST(RowsWithGaps, MatchTheReferenceWhenTheyAreSteppedPrefetchedOrJoined) {
   const Kernel gate = fuse([](auto& x) { return x.slice(1, 0, 7) * x.slice(1, -7); });
   const Kernel taps = fuse([](auto& x) { return x.slice(1, 0, -2, 2) + x.slice(1, 1, -1, 2); });

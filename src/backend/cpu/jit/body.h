@@ -27,8 +27,8 @@ class BodyEmitter final : public codegen::BodyEmitter {
   void prefetch_indexed_rows(llvm::Value* row);
   /// Runs `emit`, unless the body scatters whole rows and this one's index is out of range.
   void unless_row_is_skipped(const std::function<void()>& emit);
-  /// Runs `emit`, unless the row is long and the C library can write it: it is only gathered, or it
-  /// is zero in all columns but one.
+  /// Runs `emit`, unless the row is long and the C library can write it: it is only copied or
+  /// gathered, or it is zero in all columns but one.
   void unless_row_is_whole(const std::function<void()>& emit);
   /// Emits the rest, for these columns of the current row.
   void emit_at(const Columns& columns);

@@ -64,9 +64,17 @@ void BodyEmitter::unless_row_is_whole(const std::function<void()>& emit) {
   const auto bytes = [&] { return b_.CreateMul(fn_.columns, fn_.constant(itemsize(dtype))); };
   at_ = {fn_.constant(0), 1};
 
-  if (const auto* const read = body_[stored].as<inst::Gather>();
-      read != nullptr && spec_.operands[read->operand].stride_kind == StrideKind::unit &&
-      std::ranges::count(varies_by_column_, true) == 2) {
+  const auto is_only_moved = [&](const auto* read) {
+    return read != nullptr && spec_.operands[read->operand].stride_kind == StrideKind::unit &&
+           std::ranges::count(varies_by_column_, true) == 2;
+  };
+  // Loading a bool turns any other byte than 0 into 1.
+  if (const auto* const read = body_[stored].as<inst::Load>();
+      is_only_moved(read) && dtype != DType::bool_) {
+    b_.CreateMemMove(row_[0], {}, row_[read->operand], {}, bytes());
+    return;
+  }
+  if (const auto* const read = body_[stored].as<inst::Gather>(); is_only_moved(read)) {
     Value* const source = gathered_address(read->operand, hoisted(body_[stored].inputs[0]), 0);
     b_.CreateMemMove(row_[0], {}, source, {}, bytes());
     return;

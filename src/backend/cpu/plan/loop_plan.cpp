@@ -41,7 +41,8 @@ class LoopPlanner {
       add_nests();
       return std::move(plan_);
     }
-    const bool bypasses_caches = streams.value_or(from_memory()) && can_stream();
+    const bool bypasses_caches =
+        streams.value_or(from_memory() && !is_cached_move()) && can_stream();
     const bool is_pipelined = bypasses_caches && has_operand_out_of_order();
     if (bypasses_caches)
       output_ = is_pipelined || has_ragged_rows() ? Output::drained : Output::streamed;
@@ -312,6 +313,13 @@ class LoopPlanner {
   /// The same, and each only once.
   bool is_plain_copy() const {
     return is_copy_of_bits() && std::ranges::count(plan_.operands[1].strides, 0) == 0;
+  }
+
+  /// A dense copy goes to `memmove`, which beats streaming for as long as both tensors fit the
+  /// cache.
+  bool is_cached_move() const {
+    return is_plain_copy() && inner() == 0 && plan_.operands[1].strides[0] == 1 &&
+           footprint() <= hardware_.last_level_bytes;
   }
 
   /// Whether rows fill vectors, but would stream little besides the parts of cache lines at their

@@ -191,19 +191,21 @@ Nest vectorise(ir::Body body, std::span<const TileOperand> operands, Levels leve
   return nest;
 }
 
-/// Whether rows read no memory but what they gather, and repay a call of the C library. Setting
-/// rows of 4 KB took 1.2 times as long as vector stores, and rows of 200 KB took 0.7 times.
-bool suits_whole_rows(std::span<const TileOperand> operands, const Level& columns) {
-  constexpr std::int64_t least_moved_bytes = 2 << 10;
-  constexpr std::int64_t least_set_bytes = 16 << 10;
+/// Whether rows read no memory but what they copy or gather, and repay a call of the C library.
+/// Setting rows of 4 KB took 1.2 times as long as vector stores, and rows of 200 KB took 0.7 times.
+bool suits_whole_rows(const ir::Body& body, std::span<const TileOperand> operands,
+                      const Level& columns) {
+  constexpr std::int64_t least_gathered_bytes = 2 << 10;
+  constexpr std::int64_t least_bytes = 16 << 10;
+  const bool copies = body.size() == 2 && body.front().as<ir::inst::Load>() != nullptr;
   bool gathers = false;
   for (std::size_t k = 1; k < operands.size(); ++k) {
-    if (operands[k].is_counted || columns.strides[k] == 0) continue;
+    if (copies || operands[k].is_counted || columns.strides[k] == 0) continue;
     if (!operands[k].indexed) return false;
     gathers = true;
   }
   return columns.least_trips * itemsize(operands[0].dtype) >=
-         (gathers ? least_moved_bytes : least_set_bytes);
+         (gathers ? least_gathered_bytes : least_bytes);
 }
 
 /// Makes a copy's dense rows of 2, 4 or 8 bytes its elements, which shuffles can then move. Returns
@@ -268,7 +270,7 @@ Dims axes_by_stride(const TileOperand& operand) {
 Nest pointwise_nest(ir::Body body, std::span<const TileOperand> operands,
                     std::span<const Axis> axes, const Hardware& hardware) {
   Levels levels = make_levels(operands, axes);
-  const bool whole_rows = suits_whole_rows(operands, levels.back());
+  const bool whole_rows = suits_whole_rows(body, operands, levels.back());
   const std::int64_t columns = levels.back().least_trips;
   Nest nest = vectorise(std::move(body), operands, std::move(levels), hardware);
   CodeSpec& code = nest.code;
