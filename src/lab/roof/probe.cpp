@@ -1,5 +1,7 @@
 #include "lab/roof/probe.h"
 
+#include <cstring>
+
 // Highway includes this file once more for each instruction set.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "probe.cpp"
@@ -134,7 +136,16 @@ Probe with_width(ProbeStyle style) {
   return style.narrow ? with_streams<Narrow, store>(style) : with_streams<Wide, store>(style);
 }
 
+std::uint64_t copy(const ProbeSpan& span) {
+  for (std::int64_t left = span.passes; left > 0; --left) {
+    std::memcpy(span.target, span.source, span.written_units * unit_bytes);
+    asm volatile("" : : : "memory");
+  }
+  return 0;
+}
+
 Probe choose_probe(Store store, ProbeStyle style) {
+  if (store == Store::copied) return copy;
   if (store == Store::plain) return with_width<Store::plain>(style);
   if (store == Store::streaming) return with_width<Store::streaming>(style);
   return with_width<Store::update>(style);

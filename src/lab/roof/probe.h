@@ -13,6 +13,7 @@ enum class Store : std::uint8_t {
   plain,
   streaming,  ///< past the caches
   update,     ///< to memory that it reads first
+  copied,     ///< by `memcpy`, which may fill a cache line without reading it
 };
 
 /// Both addresses are aligned to a unit.
@@ -25,7 +26,8 @@ struct ProbeSpan {
 };
 
 /// Reads each 64-bit word of the source and writes each of the target, spreading the fewer evenly
-/// among the more, once in each pass. Returns the sum of all words read.
+/// among the more, once in each pass. Returns the sum of all words read. For `Store::copied` the
+/// two have one size, and it returns 0.
 using Probe = std::uint64_t (*)(const ProbeSpan& span);
 
 /// The ways to write such a loop that can make it faster.

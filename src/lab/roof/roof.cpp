@@ -177,7 +177,8 @@ Finalist best_method(const std::shared_ptr<Buffers>& buffers, Traffic traffic, i
     }
   };
   const std::int64_t bytes = traffic.working_set_bytes();
-  const bool reads_matter = traffic.bytes_read - traffic.bytes_updated > bytes / 8;
+  const bool reads_matter =
+      store != Store::copied && traffic.bytes_read - traffic.bytes_updated > bytes / 8;
   const bool from_main_memory =
       buffers->rotates() || bytes > core::machine().last_level_bytes_for(threads) / 2;
   const std::vector<std::int64_t> parts = part_counts(bytes, threads);
@@ -208,6 +209,9 @@ std::vector<Timer> roof_timers(Traffic traffic, int threads, CacheState cache) {
   std::vector finalists = {best_method(buffers, traffic, threads, Store::plain)};
   if (traffic.bytes_written > traffic.bytes_updated) {
     finalists.push_back(best_method(buffers, traffic, threads, Store::streaming));
+  }
+  if (traffic.bytes_read == traffic.bytes_written && traffic.bytes_updated == 0) {
+    finalists.push_back(best_method(buffers, traffic, threads, Store::copied));
   }
 
   const Finalist fastest = std::ranges::min(finalists, {}, &Finalist::seconds);

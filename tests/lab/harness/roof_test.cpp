@@ -71,6 +71,13 @@ TEST(Probe, MovesExactlyItsBytesOnEveryInstructionSet) {
   hwy::SetSupportedTargetsForTest(0);
 }
 
+TEST(Probe, CopiesExactlyItsBytes) {
+  const std::vector source(3 * unit_bytes, std::byte{7});
+  std::vector target(3 * unit_bytes, std::byte{0});
+  find_probe(Store::copied, {})({source.data(), 2, target.data(), 2});
+  EXPECT_EQ(std::ranges::count(target, std::byte{7}), 2 * unit_bytes);
+}
+
 TEST(Probe, ReadsAgainInEachPass) {
   const Tensor memory = aligned_bytes(unit_bytes, unit_bytes);
   std::fill_n(static_cast<std::uint64_t*>(memory.data()), unit_bytes / 8, 3);
