@@ -55,7 +55,7 @@ def test_writes_to_inputs(compiled, function, overlapping):
 
 def test_aten_gives_by_position_what_we_take_by_keyword(compiled, reports):
     x = torch.linspace(-3, 3, 50)
-    assert_close(compiled(F.selu)(x), F.selu(x))
+    assert_close(compiled(lambda x: F.selu(x))(x), F.selu(x))
     assert "and 0 left" in reports[0]
 
 

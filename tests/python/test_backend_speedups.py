@@ -1,5 +1,6 @@
 """What the torch.compile back end does for speed alone must leave eager mode's results."""
 
+import json
 import re
 
 import pytest
@@ -115,15 +116,16 @@ def test_nearest_resizing_after_a_convolution_takes_eager_modes_elements(compile
         assert_close(compiled(function)(x), function(x), check_stride=True)
 
 
-def test_convolutions_are_given_channels_last(compiled):
+def test_convolutions_are_given_channels_last(compiled, tmp_path):
     model = nn.Sequential(nn.Conv2d(4, 8, 3), nn.ReLU(), nn.Conv2d(8, 8, 3))
     function, x = compiled(model), torch.randn(2, 4, 9, 9)
     with torch.no_grad():
         function(x)
         with torch.profiler.profile(record_shapes=True) as profile:
             function(x)
-    events = profile.profiler.kineto_results.events()
-    given = [it.structured_input_strides() for it in events if it.name() == "aten::convolution"]
+    profile.export_chrome_trace(str(tmp_path / "trace.json"))
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    given = [it["args"]["Input Strides"] for it in events if it["name"] == "aten::convolution"]
     assert [(strides[0][1], strides[1][1]) for strides in given] == [(1, 1), (1, 1)]
 
 
