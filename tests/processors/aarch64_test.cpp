@@ -52,6 +52,9 @@ class LoopCall {
     for (const std::int64_t place : std::span(words + 5, words[2])) {
       addresses.push_back(place < 0 ? -place - 1 : reinterpret_cast<std::uintptr_t>(words) + place);
     }
+    const std::array<std::uintptr_t, cpu::PrefetchCursor::most_at_once> queue{};
+    cpu::PrefetchCursor cursor{queue.data(), queue.data() + 1};
+    addresses.push_back(reinterpret_cast<std::uintptr_t>(&cursor));
     cpu::code_for(spec)->function(addresses.data(), words + words[3] / 8,
                                   reinterpret_cast<std::uint64_t*>(words + words[4] / 8), words[0],
                                   words[1]);

@@ -34,11 +34,15 @@ int main(int argc, char** argv) {
   }
 
   const int64_t* const words = (const int64_t*)memory;
-  uintptr_t addresses[words[2]];
+  uintptr_t addresses[words[2] + 1];
   for (int64_t i = 0; i < words[2]; ++i) {
     const int64_t place = words[5 + i];
     addresses[i] = place < 0 ? (uintptr_t)(-place - 1) : (uintptr_t)(memory + place);
   }
+  // A pipelined loop finds the cursor of its prefetch queue after its operands.
+  const uintptr_t queue[32] = {0};
+  const uintptr_t* cursor[] = {queue, queue + 1};
+  addresses[words[2]] = (uintptr_t)cursor;
   loop(addresses, (const int64_t*)(memory + words[3]), (uint64_t*)(memory + words[4]), words[0],
        words[1]);
   return 0;
