@@ -19,6 +19,13 @@ std::vector<bool> find_inputs(const ir::Program& program) {
   return is_input;
 }
 
+/// Whether `reader` touches a buffer that `writer` writes.
+bool uses_result(const ir::Statement& reader, const ir::Statement& writer) {
+  return std::ranges::any_of(writer.writes(), [&](const ir::Access& write) {
+    return std::ranges::count(reader.operands, buffer_of(write), ir::buffer_of) > 0;
+  });
+}
+
 bool depend(const ir::Statement& a, const ir::Statement& b) {
   return uses_result(a, b) || uses_result(b, a);
 }
@@ -68,12 +75,6 @@ bool BufferUses::is_private(std::int32_t buffer, std::span<const ir::Statement> 
   for (const ir::Statement& it : run)
     inside += std::ranges::count(it.operands, buffer, ir::buffer_of);
   return inside == counts_[buffer];
-}
-
-bool uses_result(const ir::Statement& reader, const ir::Statement& writer) {
-  return std::ranges::any_of(writer.writes(), [&](const ir::Access& write) {
-    return std::ranges::count(reader.operands, buffer_of(write), ir::buffer_of) > 0;
-  });
 }
 
 std::vector<RowRun> fuse_rows(ir::Program& program, Fusion fusion, const Objection& objection_to) {

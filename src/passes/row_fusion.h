@@ -37,7 +37,4 @@ class BufferUses {
       counts_;  ///< of each buffer: the operands that reach it, and the caller
 };
 
-/// Whether `reader` touches a buffer that `writer` writes.
-bool uses_result(const ir::Statement& reader, const ir::Statement& writer);
-
 }  // namespace ridgeline::passes
