@@ -70,6 +70,25 @@ TEST(Permutations, AreCopiedExactly) {
   EXPECT_GT(reached.shortcuts, case_count(3));
 }
 
+TEST(Permutations, OfRowsSkipTheStagingBufferOnlyIfTheyAreWholeCacheLines) {
+  const Kernel kernel =
+      planned_for(fuse([](auto& to, auto& from) { to.copy_(from); }), tiny_caches(64));
+  for (const std::int64_t length : {16, 24, 32, 80}) {
+    // The slack moves the output off a cache line, which only a call can see.
+    for (const int slack : {0, 8}) {
+      const auto make = [&](Random& random) {
+        const Sizes sizes{3, 20, 12, length};
+        return Inputs{{stored_in({0, 1, 2, 3}, sizes, DType::int32, random, slack),
+                       stored_in({2, 1, 0, 3}, sizes, DType::int32, random, 0)}};
+      };
+      EXPECT_TRUE(matches_reference(kernel, length, make)) << length;
+      Random random(0);
+      EXPECT_EQ(cpu_plans(kernel, make(random).arguments()).loops.at(0).shortcut.has_value(),
+                length % 16 == 0);
+    }
+  }
+}
+
 TEST(Permutations, OfThreeLayoutsAreAddedExactly) {
   const Kernel kernel = fuse([](auto& to, auto& a, auto& b) { to.copy_(a + b); });
   EXPECT_GT(check_permutations(kernel, 2).drains, case_count(20));

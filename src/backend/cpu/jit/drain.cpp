@@ -1,4 +1,4 @@
-// The nest that streams a tile from the staging buffer to its place.
+// The nest that streams a tile to its place, from the staging buffer or straight from its source.
 
 #include "backend/cpu/jit/function.h"
 

@@ -50,7 +50,7 @@ class LoopPlanner {
     choose_staged();
     if (is_pipelined) {
       cut_pipelined_tiles(plan_, least_tile(), is_plain_copy(), hardware_);
-      if (is_plain_copy() && staged_[1]) plan_.shortcut = streaming_transpose(plan_, hardware_);
+      if (is_plain_copy()) plan_.shortcut = streaming_copy(plan_, hardware_);
     } else {
       choose_tiles();
     }

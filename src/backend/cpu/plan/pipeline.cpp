@@ -41,15 +41,15 @@ bool is_out_of_order(const Access& access, std::span<const Axis> axes, const Har
   // The hardware follows this many runs side by side, such as an image's planes.
   constexpr std::int64_t few_runs = 4;
   if (!is_large(access, axes, hardware)) return false;
-  std::int64_t run_bytes = itemsize(access.dtype());
-  for (std::size_t d = axes.size() - 1; d > 0 && run_bytes < page_bytes; --d) {
+  std::int64_t inner_bytes = itemsize(access.dtype());
+  for (std::size_t d = axes.size() - 1; d > 0 && inner_bytes < page_bytes; --d) {
     for (std::size_t outer = 0; outer < d; ++outer) {
       const std::int64_t stride = std::abs(access.strides[outer]);
       if (stride != 0 && stride < std::abs(access.strides[d]) &&
           std::min(axes[d].size, axes[outer].size) > few_runs)
         return true;
     }
-    run_bytes *= axes[d].size;
+    inner_bytes *= axes[d].size;
   }
   return false;
 }
@@ -67,8 +67,16 @@ void cut_pipelined_tiles(LoopPlan& plan, Dims start, bool is_copy, const Hardwar
   for (const Axis& axis : plan.axes) sizes.push_back(axis.size);
   // The drain needs the output's dense axis for its rows.
   start.back() = std::max<std::int64_t>(start.back(), 2);
-  const std::int64_t preferred = std::max<std::int64_t>(1, hardware.l1_bytes / bytes_per_element);
-  plan.axes = cut_tiles(sizes, std::move(start), wishes, preferred, 4 * preferred);
+  const auto cut = [&](std::int64_t bytes) {
+    const std::int64_t preferred = std::max<std::int64_t>(1, bytes / bytes_per_element);
+    plan.axes = cut_tiles(sizes, start, wishes, preferred, 4 * preferred);
+  };
+  // A small tile stays in the first-level cache together with its source. A transpose can afford
+  // one only if that leaves the output's runs long.
+  cut(hardware.l1_bytes / 4);
+  const bool moves_rows = plan.operands.back().strides.back() == 1;
+  if (!is_copy || (!moves_rows && run_bytes(plan.axes, plan.operands.front()) < long_row_bytes))
+    cut(hardware.l1_bytes);
 
   // In the order of an input, a cache line that two tiles share is still cached for the second.
   plan.visit_order = order_tiles(plan.axes, plan.operands, hardware.l2_bytes / 2);
@@ -80,10 +88,11 @@ void cut_pipelined_tiles(LoopPlan& plan, Dims start, bool is_copy, const Hardwar
   plan.tiles_per_task = tiles_per_task;
 }
 
-std::optional<Nest> streaming_transpose(const LoopPlan& plan, const Hardware& hardware) {
+std::optional<Nest> streaming_copy(const LoopPlan& plan, const Hardware& hardware) {
   const std::vector<TileOperand> operands = tile_operands(plan.operands);
   const std::int64_t line = cache_line_bytes / itemsize(operands[0].dtype);
   if (!writes_whole_lines(plan) || plan.axes.back().tile % line != 0) return std::nullopt;
+  if (operands[1].strides.back() == 1) return drain_nest(operands[0], operands[1], plan.axes);
   Nest nest = copy_nest(operands[0], operands[1], plan.axes, hardware);
   if (!std::holds_alternative<nest::Transpose>(nest.code.kind)) return std::nullopt;
   nest.code.lanes = static_cast<int>(line);

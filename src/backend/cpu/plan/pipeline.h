@@ -18,8 +18,8 @@ bool is_out_of_order(const ir::Access& access, std::span<const Axis> axes,
 void cut_pipelined_tiles(LoopPlan& plan, Dims start, bool is_copy, const Hardware& hardware);
 
 /// A nest that copies a tile and streams it straight to an output that starts on a cache line, if
-/// all its rows are then whole lines and it is a transpose.
-std::optional<Nest> streaming_transpose(const LoopPlan& plan, const Hardware& hardware);
+/// all its rows are then whole lines, and it moves dense rows or is a transpose.
+std::optional<Nest> streaming_copy(const LoopPlan& plan, const Hardware& hardware);
 
 /// Has the plan's nests, of which the last is its drain, prefetch the next tile.
 void add_prefetches(LoopPlan& plan, const Hardware& hardware);

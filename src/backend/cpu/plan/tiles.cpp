@@ -68,6 +68,17 @@ std::vector<Axis> cut_tiles(Ints sizes, Dims start, std::span<const RunWish> wis
   return axes;
 }
 
+std::int64_t run_bytes(std::span<const Axis> axes, const Access& access) {
+  Dims sizes;
+  Dims tile;
+  for (const Axis& axis : axes) {
+    sizes.push_back(axis.size);
+    tile.push_back(axis.tile);
+  }
+  const std::optional<Run> run = run_of(sizes, tile, access);
+  return run ? run->bytes : distinct_bytes(axes, access);
+}
+
 Axis cut_evenly(std::int64_t size, std::int64_t count) {
   // A multiple of this is whole cache lines in any dtype, so no two threads write to one line.
   constexpr std::int64_t unit = cache_line_bytes;

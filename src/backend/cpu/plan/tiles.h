@@ -25,6 +25,9 @@ struct RunWish {
 std::vector<Axis> cut_tiles(Ints sizes, Dims start, std::span<const RunWish> wishes,
                             std::int64_t preferred, std::int64_t most);
 
+/// The neighbouring bytes of an operand that a tile covers without a gap.
+std::int64_t run_bytes(std::span<const Axis> axes, const ir::Access& access);
+
 /// About `count` tiles of one size, which start on round positions.
 Axis cut_evenly(std::int64_t size, std::int64_t count);
 
