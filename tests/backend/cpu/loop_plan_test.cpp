@@ -69,6 +69,17 @@ TEST(Stores, AreStreamedOnlyOnceAnOutputExceedsTheCache) {
   EXPECT_TRUE(streams(48));
 }
 
+TEST(ShortBodies, PrefetchOnlyFromMainMemory) {
+  const Kernel kernel = fuse([](auto& x) { return ((x + 1) * x + 2) * x + 3; });
+  const auto prefetches = [&](std::int64_t mebibytes) {
+    const CpuPlans plans =
+        cpu_plans(planned_for(kernel, usual_caches()), {empty({mebibytes << 18})});
+    return plans.loops.front().nests.back().code.prefetch_bytes > 0;
+  };
+  EXPECT_FALSE(prefetches(8));
+  EXPECT_TRUE(prefetches(64));
+}
+
 TEST(ColumnSums, PrefetchOnlyWhatTheHardwareDoesNotFollow) {
   const Kernel kernel = fuse([](auto& x) { return sum(x, 0); });
   const auto prefetches = [&](int followed_streams) {

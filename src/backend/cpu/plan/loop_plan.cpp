@@ -84,9 +84,10 @@ class LoopPlanner {
 
   /// A long body fills the reorder buffer, so the processor cannot start the next iteration's loads
   /// early, and each waits for memory. Software prefetch starts them in time. It slows a short
-  /// body, unless gaps between the rows make the hardware's prefetcher lose its way.
+  /// body, unless gaps between the rows make the hardware's prefetcher lose its way. The last-level
+  /// cache answers sooner than memory, so it takes a longer body to gain there.
   void choose_prefetch(CodeSpec& code) const {
-    constexpr int long_body = 4;
+    const int long_body = from_memory() ? 4 : 16;
     if (!outgrows_cores() || std::ranges::count(staged_, true) > 0 || has_operand_out_of_order())
       return;
     const int rows = rows_to_look_ahead();
