@@ -71,11 +71,11 @@ void cut_pipelined_tiles(LoopPlan& plan, Dims start, bool is_copy, const Hardwar
     const std::int64_t preferred = std::max<std::int64_t>(1, bytes / bytes_per_element);
     plan.axes = cut_tiles(sizes, start, wishes, preferred, 4 * preferred);
   };
-  // A small tile stays in the first-level cache together with its source. A transpose can afford
-  // one only if that leaves the output's runs long.
-  cut(hardware.l1_bytes / 4);
-  const bool moves_rows = plan.operands.back().strides.back() == 1;
-  if (!is_copy || (!moves_rows && run_bytes(plan.axes, plan.operands.front()) < long_row_bytes))
+  // A copy's small tile stays in the first-level cache together with its source. A transpose can
+  // afford one only if that leaves the output's runs long.
+  cut(is_copy ? hardware.l1_bytes / 4 : hardware.l1_bytes);
+  const bool transposes = is_copy && plan.operands.back().strides.back() != 1;
+  if (transposes && run_bytes(plan.axes, plan.operands.front()) < long_row_bytes)
     cut(hardware.l1_bytes);
 
   // In the order of an input, a cache line that two tiles share is still cached for the second.
