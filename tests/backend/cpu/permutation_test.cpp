@@ -89,6 +89,36 @@ TEST(Permutations, OfRowsSkipTheStagingBufferOnlyIfTheyAreWholeCacheLines) {
   }
 }
 
+TEST(Permutations, InTheCachesAvoidStridesOfWholePages) {
+  using Order = cpu::nest::Transpose::Order;
+  struct Case {
+    Sizes sizes;
+    int vector_bytes;
+    Order order;
+  };
+  // The sizes that are not round leave squares that overlap at the edges.
+  for (const auto& [sizes, vector_bytes, order] : std::vector<Case>{
+           {{1000, 70}, 64, Order::rows},
+           {{4096, 70}, 64, Order::diagonals},
+           {{4096, 70}, 32, Order::columns},
+           {{70, 4096}, 64, Order::columns},
+       }) {
+    const Kernel kernel =
+        planned_for(fuse([](auto& to, auto& from) { to.copy_(from); }), usual_caches(vector_bytes));
+    for (const DType dtype : {DType::uint8, DType::bfloat16, DType::float32}) {
+      const auto make = [&](Random& random) {
+        return Inputs{{stored_in({0, 1}, sizes, dtype, random, 0),
+                       stored_in({1, 0}, sizes, dtype, random, 0)}};
+      };
+      EXPECT_TRUE(matches_reference(kernel, 0, make));
+      Random random(0);
+      const cpu::LoopPlan plan = cpu_plans(kernel, make(random).arguments()).loops.at(0);
+      EXPECT_EQ(std::get<cpu::nest::Transpose>(plan.nests[0].code.kind).order, order);
+      EXPECT_EQ(plan.staging_bytes > 0, order == Order::columns);
+    }
+  }
+}
+
 TEST(Permutations, OfThreeLayoutsAreAddedExactly) {
   const Kernel kernel = fuse([](auto& to, auto& a, auto& b) { to.copy_(a + b); });
   EXPECT_GT(check_permutations(kernel, 2).drains, case_count(20));

@@ -111,10 +111,25 @@ void emit(FunctionBuilder& fn, nest::Transpose kind) {
   };
   const auto rows = std::bind_front(cover, std::ref(fn), fn.rows, kind.rows);
   const auto columns = std::bind_front(cover, std::ref(fn), fn.columns, fn.spec.lanes);
-  if (kind.by_columns) {
-    columns([&](Value* column) { rows([&](Value* row) { step(row, column); }); });
-  } else {
-    rows([&](Value* row) { columns([&](Value* column) { step(row, column); }); });
+  const auto diagonal = [&](Value* first_row) {
+    codegen::Builder& b = fn.builder;
+    Value* const last_row = b.CreateSub(fn.rows, fn.constant(kind.rows));
+    Value* const last_column = b.CreateSub(fn.columns, fn.constant(fn.spec.lanes));
+    fn.fold(fn.constant(0), fn.columns, fn.spec.lanes, {first_row},
+            [&](Value* column, const codegen::Values& row) {
+              step(fn.min(row[0], last_row), fn.min(column, last_column));
+              Value* const next = b.CreateAdd(row[0], fn.constant(kind.rows));
+              return codegen::Values{
+                  b.CreateSelect(b.CreateICmpSLT(next, fn.rows), next, fn.constant(0))};
+            });
+  };
+  switch (kind.order) {
+    case nest::Transpose::Order::rows:
+      return rows([&](Value* row) { columns([&](Value* column) { step(row, column); }); });
+    case nest::Transpose::Order::columns:
+      return columns([&](Value* column) { rows([&](Value* row) { step(row, column); }); });
+    case nest::Transpose::Order::diagonals:
+      return fn.loop(fn.constant(0), fn.rows, kind.rows, diagonal);
   }
 }
 

@@ -45,9 +45,14 @@ struct ScanColumns { auto operator<=>(const ScanColumns&) const = default; };
 
 /// The source is dense along the rows. It goes in squares of `side` elements.
 struct Transpose {
+  enum class Order : std::uint8_t {
+    rows,       ///< the target is written in long runs
+    columns,    ///< the source is read in long runs
+    diagonals,  ///< neither operand stays in the same sets of a cache from one step to the next
+  };
   int side;
-  int rows;                 ///< that one load reads: `side`, or a multiple of it
-  bool by_columns = false;  ///< the outer loop is over columns, so the source is read in long runs
+  int rows;  ///< that one load reads: `side`, or a multiple of it
+  Order order = Order::rows;
   auto operator<=>(const Transpose&) const = default;
 };
 /// The source is dense along the rows, and the target's few columns leave no gap between its rows.

@@ -223,7 +223,8 @@ class LoopPlanner {
     // Main memory wants long runs from every operand, so there a tile is kept in the second level.
     const auto is_crossing = [&](const Access& it) { return crosses(it); };
     const bool large_tiles = std::ranges::any_of(plan_.operands, is_crossing) && from_memory();
-    const bool favours_output = !large_tiles && !is_plain_copy();
+    const bool is_direct = !drains() && direct_copy(tile_operands(plan_.operands)).has_value();
+    const bool favours_output = !large_tiles && !is_direct;
     std::vector<RunWish> wishes;
     for (std::size_t k = 0; k < plan_.operands.size(); ++k) {
       const Access& access = plan_.operands[k];
@@ -244,10 +245,9 @@ class LoopPlanner {
       // Long runs along three different axes need a larger tile.
       constexpr std::int64_t growth_for_three_layouts = 2;
       if (wishes.size() > 2) preferred *= growth_for_three_layouts;
-      // A transpose that goes straight to the output keeps nothing in the cache.
+      // Shuffles that go straight to the output keep nothing in the cache.
       constexpr std::int64_t growth_if_unstaged = 4;
-      if (!large_tiles && plan_.kind == LoopPlan::Kind::transposed && is_plain_copy())
-        preferred *= growth_if_unstaged;
+      if (is_direct) preferred *= growth_if_unstaged;
       most = std::max(preferred, 2 * hardware_.l1_bytes / cached_bytes);
     } else if (core::numel(sizes_) < 2 * task) {
       return;
@@ -302,8 +302,9 @@ class LoopPlanner {
   Nest copy(const TileOperand& to, const TileOperand& from) const {
     Nest nest = copy_nest(to, from, plan_.axes, hardware_);
     // The staging buffer is cached, so the source is the one to go through in its own order.
-    if (auto* const it = std::get_if<nest::Transpose>(&nest.code.kind))
-      it->by_columns = to.place.operand == plan_.operands.size();
+    auto* const it = std::get_if<nest::Transpose>(&nest.code.kind);
+    if (it != nullptr && to.place.operand == plan_.operands.size())
+      it->order = nest::Transpose::Order::columns;
     return nest;
   }
 
@@ -342,12 +343,7 @@ class LoopPlanner {
     if (drains() && is_plain_copy()) return copy(operands[0], operands[1]);
     if (!is_copy_of_bits() || output_ == Output::streamed || !staged_[1] || from_memory())
       return std::nullopt;
-    Nest nest = copy(operands[0], operands[1]);
-    // What is broadcast is better transposed once, and then reused.
-    const bool shuffles =
-        !std::holds_alternative<nest::Pointwise>(nest.code.kind) &&
-        (is_plain_copy() || !std::holds_alternative<nest::Transpose>(nest.code.kind));
-    return shuffles ? std::optional(std::move(nest)) : std::nullopt;
+    return unstaged_copy_nest(operands[0], operands[1], plan_.axes, hardware_);
   }
 
   void add_nests() {

@@ -44,6 +44,10 @@ Nest drain_nest(const TileOperand& to, const TileOperand& from, std::span<const 
 Nest copy_nest(const TileOperand& to, const TileOperand& from, std::span<const Axis> axes,
                const Hardware& hardware);
 
+/// The same for operands in the caches, if that is faster than going through the staging buffer.
+std::optional<Nest> unstaged_copy_nest(const TileOperand& to, const TileOperand& from,
+                                       std::span<const Axis> axes, const Hardware& hardware);
+
 /// Elements up to this far apart are always picked out of whole vectors.
 inline constexpr std::int64_t longest_shuffled_step = 4;
 
