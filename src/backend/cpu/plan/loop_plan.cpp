@@ -142,6 +142,16 @@ class LoopPlanner {
     return count > 0 && ir::cost(statement_.body) <= cost_of_staging * count;
   }
 
+  /// Shuffles fill whole vectors with repeated elements, where a row's own two would overlap. They
+  /// take a pattern for each column, and once those outnumber the registers they beat only a large
+  /// overlap.
+  bool is_better_spread() const {
+    constexpr std::int64_t patterns_in_registers = 24;
+    const std::int64_t length = sizes_.back();
+    return is_copy_of_bits() && plan_.operands[1].strides.back() == 0 && length != lanes_ &&
+           length / 2 < lanes_ && (length <= patterns_in_registers || length < lanes_ + lanes_ / 2);
+  }
+
   /// Chooses the inner axes that the body sees as one row. Rows that are shorter than a vector, or
   /// that would stream parts of cache lines, take in the axes around them.
   void choose_row() {
@@ -149,11 +159,8 @@ class LoopPlanner {
     const std::int64_t item = itemsize(output.dtype());
     std::int64_t length = sizes_.back();
     const bool ragged = output_ == Output::streamed && !has_whole_lines(output);
-    // Shuffles fill whole vectors with repeated elements, where a row's own two would overlap.
-    const bool spreads = is_copy_of_bits() && plan_.operands[1].strides.back() == 0 &&
-                         length / 2 < lanes_ && length != lanes_;
     const std::int64_t wanted =
-        ragged ? long_row_bytes / item : (length < lanes_ || spreads ? 4 * lanes_ : 0);
+        ragged ? long_row_bytes / item : (length < lanes_ || is_better_spread() ? 4 * lanes_ : 0);
     // An indexed operand cannot be staged, since only the body knows which elements it reaches.
     const auto can_widen = [&](const Access& access) {
       return (&access != &output && !access.indexed()) || walks_evenly(access, row_start_ - 1);
