@@ -41,7 +41,7 @@ int main(int argc, char** argv) {
   }
   // A pipelined loop finds the cursor of its prefetch queue after its operands.
   const uintptr_t queue[32] = {0};
-  const uintptr_t* cursor[] = {queue, queue + 1};
+  const uintptr_t* cursor[] = {queue, queue + 1, NULL};
   addresses[words[2]] = (uintptr_t)cursor;
   loop(addresses, (const int64_t*)(memory + words[3]), (uint64_t*)(memory + words[4]), words[0],
        words[1]);

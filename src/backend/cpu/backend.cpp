@@ -37,7 +37,9 @@ void describe_nest(const Nest& nest, const LoopPlan& plan, Explanation& out) {
       [](nest::ReduceRows) { return std::string("reduce each row"); },
       [](nest::ReduceColumns) { return std::string("reduce each column"); },
       [](nest::ScanColumns) { return std::string("scan each column"); },
-      [&](nest::Transpose) { return moves("transpose"); },
+      [&](nest::Transpose it) {
+        return moves(it.prefetches ? "prefetch and transpose" : "transpose");
+      },
       [&](nest::Interleave) { return moves("interleave"); },
       [&](nest::Pack) { return moves("pack"); }, [&](nest::Drain) { return moves("stream"); });
   out.line("  nest    {}: {} of {}{}{}", action, counted(code.unroll, "vector"),

@@ -170,8 +170,9 @@ void LoopLaunch::run(const backend::LaunchArguments& arguments) {
                           });
 }
 
-void LoopLaunch::queue_prefetches(const Tile& tile, PrefetchQueue& queue) const {
+void LoopLaunch::queue_prefetches(const Tile& tile, bool with_ends, PrefetchQueue& queue) const {
   for (const Prefetched& walk : prefetches_) {
+    if (walk.ends_only && !with_ends) continue;
     tile.walk(walk, [&](const std::uintptr_t* at, std::int64_t rows, std::int64_t columns) {
       const std::int64_t reach = (columns - 1) * walk.inner_strides[1];
       const PrefetchQueue::Rows all{at[0] + std::min<std::int64_t>(reach, 0), rows,
@@ -189,23 +190,22 @@ void LoopLaunch::run_tiles(std::int64_t begin, std::int64_t end, const std::uint
   void* const room = large_staging.defined() ? large_staging.data() : alloca(staging_bytes_ + line);
   const std::uintptr_t staging = (reinterpret_cast<std::uintptr_t>(room) + line - 1) & -line;
   Tile tile(*this, addresses, staging);
-  const std::span<const CompiledNest> nests =
-      shortcut_ && addresses[0] % line == 0 ? std::span(&*shortcut_, 1) : nests_;
+  Tile next(*this, addresses, staging);
+  const bool takes_shortcut = shortcut_ && addresses[0] % line == 0;
+  const std::span<const CompiledNest> nests = takes_shortcut ? std::span(&*shortcut_, 1) : nests_;
   Addresses staged_from(nests.size());  // The source of what each nest last staged.
   PrefetchQueue queue;
 
   for (std::int64_t position = begin; position < end; ++position) {
+    const bool same_extents = tile.move_to(position) && position > begin;
     std::uintptr_t cursor = 0;
     if (!prefetches_.empty()) {
+      next.move_to(std::min(position + 1, tile_count_ - 1));
       queue.clear();
-      if (position + 1 < tile_count_) {
-        Tile next(*this, addresses, staging);
-        next.move_to(position + 1);
-        queue_prefetches(next, queue);
-      }
-      cursor = queue.start();
+      queue_prefetches(next, /*with_ends=*/!takes_shortcut, queue);
+      const Walk::Place source = nests.front().places[1];
+      cursor = queue.start(next.start_of(source) - tile.start_of(source));
     }
-    const bool same_extents = tile.move_to(position) && position > begin;
     for (std::size_t p = 0; p < nests.size(); ++p) {
       const CompiledNest& nest = nests[p];
       if (nest.reusable) {

@@ -60,8 +60,8 @@ class LoopLaunch final : public backend::Launch {
   std::optional<backend::DirectCall> as_one_call(const CompiledNest& nest, const Dims& sizes,
                                                  core::ArenaAllocator allocator) const;
 
-  /// Lists the cache lines that the tile will need.
-  void queue_prefetches(const Tile& tile, PrefetchQueue& queue) const;
+  /// Lists the cache lines that the tile will need. Rows of whole lines have no ends to list.
+  void queue_prefetches(const Tile& tile, bool with_ends, PrefetchQueue& queue) const;
 
   void run_tiles(std::int64_t begin, std::int64_t end, const std::uintptr_t* addresses,
                  std::uint64_t* words) const;

@@ -45,9 +45,9 @@ class PrefetchQueue {
   }
 
   /// Ends the list. The result goes to compiled code, after the addresses of its operands.
-  std::uintptr_t start() {
+  std::uintptr_t start(std::uintptr_t to_next_tile) {
     make_room(0);
-    cursor_ = {lines_.data(), lines_.data() + size_};
+    cursor_ = {lines_.data(), lines_.data() + size_, to_next_tile};
     return reinterpret_cast<std::uintptr_t>(&cursor_);
   }
 

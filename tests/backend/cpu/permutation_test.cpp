@@ -89,6 +89,31 @@ TEST(Permutations, OfRowsSkipTheStagingBufferOnlyIfTheyAreWholeCacheLines) {
   }
 }
 
+TEST(Permutations, FromMemoryLoadWholeVectorsOnlyAtStridesThatCrowdTheCache) {
+  const Kernel kernel =
+      planned_for(fuse([](auto& to, auto& from) { to.copy_(from); }), {64, 16 << 10, 32 << 10, 0});
+  for (const DType dtype : by_size) {
+    for (const std::int64_t length : {1000, 1024}) {
+      for (const int slack : {0, 8}) {
+        const auto make = [&](Random& random) {
+          return Inputs{{stored_in({0, 1}, {length, 192}, dtype, random, slack),
+                         stored_in({1, 0}, {length, 192}, dtype, random, 0)}};
+        };
+        EXPECT_TRUE(matches_reference(kernel, length, make));
+        Random random(0);
+        const cpu::LoopPlan plan = cpu_plans(kernel, make(random).arguments()).loops.at(0);
+        ASSERT_TRUE(plan.shortcut);
+        for (const cpu::Nest& nest : {plan.nests.front(), plan.shortcut.value_or(cpu::Nest())}) {
+          const auto& transpose = std::get<cpu::nest::Transpose>(nest.code.kind);
+          EXPECT_TRUE(transpose.prefetches);
+          EXPECT_EQ(transpose.rows > transpose.side, length == 1024);
+        }
+        EXPECT_TRUE(std::ranges::all_of(plan.prefetches, &cpu::Prefetch::ends_only));
+      }
+    }
+  }
+}
+
 TEST(Permutations, InTheCachesAvoidStridesOfWholePages) {
   using Order = cpu::nest::Transpose::Order;
   struct Case {

@@ -41,7 +41,11 @@ FunctionBuilder::FunctionBuilder(llvm::Module& module, llvm::StringRef name, con
     operands[k].index_size = read(word, 1, 2 * (operands.size() + k));
     operands[k].index_stride = read(word, 1, 2 * (operands.size() + k) + 1);
   }
-  if (spec.queued_bytes > 0) cursor = read(pointer, 0, operands.size());
+  if (spec.queued_bytes > 0) {
+    cursor = read(pointer, 0, operands.size());
+    to_next_tile = builder.CreateLoad(
+        word, builder.CreatePtrAdd(cursor, constant(offsetof(PrefetchCursor, to_next_tile))));
+  }
   words = function->getArg(2);
   rows = function->getArg(3);
   columns = function->getArg(4);

@@ -75,7 +75,8 @@ struct FunctionBuilder {
   codegen::Builder builder;
   llvm::Function* function;
   std::vector<Operand> operands;
-  llvm::Value* cursor = nullptr;  ///< points to a PrefetchCursor
+  llvm::Value* cursor = nullptr;        ///< points to a PrefetchCursor
+  llvm::Value* to_next_tile = nullptr;  ///< as read from the cursor
   llvm::Value* words;
   llvm::Value* rows;
   llvm::Value* columns;

@@ -72,9 +72,20 @@ void transpose_step(FunctionBuilder& fn, nest::Transpose kind, Value* source, Va
   const std::int64_t item = itemsize(fn.spec.operands[0].dtype);
   fn.prefetch_queued(item * kind.rows * columns);
 
+  // The next tile's prefetches go between the stores, since a burst of them would stall the core.
+  Value* const stride = fn.operands[1].column_stride;
+  Value* ahead = kind.prefetches ? b.CreatePtrAdd(source, fn.to_next_tile) : nullptr;
+  int prefetched = 0;
+  int stored = 0;
+  const auto keep_prefetching = [&] {
+    for (++stored; kind.prefetches && prefetched * kind.rows < stored * columns; ++prefetched) {
+      fn.prefetch(ahead);
+      ahead = b.CreatePtrAdd(ahead, stride);
+    }
+  };
+
   // Columns k, k + side, ... are regrouped by rows, so no later shuffle leaves its 16 bytes.
   std::vector<std::vector<Value*>> squares(kind.rows * columns / side / width);
-  Value* const stride = fn.operands[1].column_stride;
   Value* const group_stride = b.CreateMul(stride, fn.constant(side));
   for (int k = 0; k < side; ++k, source = b.CreatePtrAdd(source, stride)) {
     std::vector<Value*> vectors;
@@ -93,6 +104,7 @@ void transpose_step(FunctionBuilder& fn, nest::Transpose kind, Value* source, Va
         Value* const row = codegen::part_of(b, vector, first, columns);
         fn.spec.streaming ? fn.stream(row, target, cache_line_bytes) : fn.store(row, target);
         target = b.CreatePtrAdd(target, fn.operands[0].row_stride);
+        keep_prefetching();
       }
     }
   }

@@ -53,6 +53,7 @@ struct Transpose {
   int side;
   int rows;  ///< that one load reads: `side`, or a multiple of it
   Order order = Order::rows;
+  bool prefetches = false;  ///< for each load, the same place in the next tile
   auto operator<=>(const Transpose&) const = default;
 };
 /// The source is dense along the rows, and the target's few columns leave no gap between its rows.
@@ -75,13 +76,15 @@ struct Drain {
 
 }  // namespace nest
 
-/// Where compiled code has got to in a list of addresses to prefetch.
+/// What compiled code should prefetch of the next tile, and how far it has got in a list of its
+/// lines.
 struct PrefetchCursor {
   /// The code tests for the end only after this many, so the list must have as many more.
   static constexpr int most_at_once = 32;
 
   const std::uintptr_t* next = nullptr;
   const std::uintptr_t* end = nullptr;
+  std::uintptr_t to_next_tile = 0;  ///< in bytes, for the source of a transpose
 };
 
 /// Sizes, and the strides that it does not fix, are the function's arguments.

@@ -35,6 +35,20 @@ std::int64_t copy_output_weight(const LoopPlan& plan, const Hardware& hardware) 
   return favours_input ? 1 : output_run_weight;
 }
 
+bool is_transpose(const Nest& it) { return std::holds_alternative<nest::Transpose>(it.code.kind); }
+
+/// Has a transpose prefetch its own source. Narrow loads spread those prefetches evenly, and reach
+/// the ends of runs that do not start on a line. They also come back to each line, so the lines
+/// must not evict each other.
+void prefetch_by_itself(Nest& nest) {
+  constexpr std::int64_t crowding_stride = page_bytes / 4;
+  auto& transpose = std::get<nest::Transpose>(nest.code.kind);
+  transpose.prefetches = true;
+  if (nest.strides[1].back() % crowding_stride == 0) return;
+  transpose.rows = transpose.side;
+  transpose.order = nest::Transpose::Order::columns;
+}
+
 }  // namespace
 
 bool is_out_of_order(const Access& access, std::span<const Axis> axes, const Hardware& hardware) {
@@ -94,7 +108,7 @@ std::optional<Nest> streaming_copy(const LoopPlan& plan, const Hardware& hardwar
   if (!writes_whole_lines(plan) || plan.axes.back().tile % line != 0) return std::nullopt;
   if (operands[1].strides.back() == 1) return drain_nest(operands[0], operands[1], plan.axes);
   Nest nest = copy_nest(operands[0], operands[1], plan.axes, hardware);
-  if (!std::holds_alternative<nest::Transpose>(nest.code.kind)) return std::nullopt;
+  if (!is_transpose(nest)) return std::nullopt;
   nest.code.lanes = static_cast<int>(line);
   nest.code.streaming = true;
   return nest;
@@ -102,13 +116,20 @@ std::optional<Nest> streaming_copy(const LoopPlan& plan, const Hardware& hardwar
 
 void add_prefetches(LoopPlan& plan, const Hardware& hardware) {
   const std::vector<TileOperand> operands = tile_operands(plan.operands);
+  // A tile that is only transposed and drained needs no list of its source's lines.
+  const bool only_transposes = plan.nests.size() == 2 && is_transpose(plan.nests.front()) &&
+                               (!plan.shortcut || is_transpose(*plan.shortcut));
+  if (only_transposes) {
+    prefetch_by_itself(plan.nests.front());
+    if (plan.shortcut) prefetch_by_itself(*plan.shortcut);
+  }
   std::int64_t bytes_per_element = 0;
   for (std::size_t k = 0; k < operands.size(); ++k) {
     if (!is_large(plan.operands[k], plan.axes, hardware)) continue;
     Prefetch prefetch{walk_over({&operands[k], 1}, plan.axes), /*ends_only=*/k == 0};
     if (std::abs(prefetch.strides[0].back()) > cache_line_bytes) continue;
     if (!prefetch.ends_only) bytes_per_element += itemsize(operands[k].dtype);
-    plan.prefetches.push_back(std::move(prefetch));
+    if (prefetch.ends_only || !only_transposes) plan.prefetches.push_back(std::move(prefetch));
   }
   // The drain could prefetch all by itself. The nests before it take half as much, which keeps
   // memory busy meanwhile, and allows for the lines that runs fill only in part.
