@@ -233,7 +233,7 @@ TEST(EveryTranspose, StreamsToItsOutputFromEveryAlignment) {
       };
       Random random(0);
       const cpu::LoopPlan loops = cpu_plans(kernel, make(random).arguments()).loops.at(0);
-      ASSERT_TRUE(loops.shortcut && loops.shortcut->code.streaming);
+      ASSERT_TRUE(loops.shortcut && loops.shortcut->streams());
       ASSERT_TRUE(loops.nests.back().code.streaming);
       ASSERT_TRUE(matches_reference(kernel, slack, make));
     }

@@ -2,6 +2,7 @@
 
 #include "backend/cpu/band_launch.h"
 #include "backend/cpu/jit/compiler.h"
+#include "backend/cpu/plan/tiles.h"
 #include "backend/transfer.h"
 #include "core/match.h"
 #include "ir/print.h"
@@ -48,31 +49,32 @@ void describe_nest(const Nest& nest, const LoopPlan& plan, Explanation& out) {
   out.code([&] { return llvm_ir(code, host_target()); }, [&] { return assembly_for(code); });
 }
 
-void describe_loops(const ir::Statement& statement, const LoopPlan& plan, bool in_band,
-                    Explanation& out) {
-  Dims sizes;
+void describe_tiles(const LoopPlan& plan, bool in_band, Explanation& out) {
   Dims tile;
-  for (const Axis& axis : plan.axes) {
-    sizes.push_back(axis.size);
-    tile.push_back(axis.tile);
-  }
+  for (const Axis& axis : plan.axes) tile.push_back(axis.tile);
   constexpr std::string_view kinds[] = {"flat",    "transposed", "widened",
                                         "reduced", "scanned",    "scattered"};
-  out.heading(statement);
   out.line("  loop    {} over {}, in {} of {}, {}", kinds[static_cast<int>(plan.kind)],
-           to_string(sizes), counted(plan.tile_count, "tile"), to_string(tile),
+           to_string(sizes_of(plan.axes)), counted(plan.tile_count, "tile"), to_string(tile),
            in_band ? "for each tile of the band" : threading(plan.tile_count, plan.tiles_per_task));
+}
+
+void describe_loops(const ir::Statement& statement, const LoopPlan& plan, bool in_band,
+                    Explanation& out) {
+  out.heading(statement);
+  describe_tiles(plan, in_band, out);
   out.list(statement, plan.operands);
   for (const Prefetch& it : plan.prefetches) {
     if (!it.ends_only)
       out.line("  ahead   prefetch the next tile of {}",
                source_name(out.graph, out.program, plan.operands[it.places[0].operand]));
   }
-  if (plan.shortcut) {
-    describe_nest(*plan.shortcut, plan, out);
-    out.line("  or, if the output does not start on a cache line:");
-  }
   for (const Nest& nest : plan.nests) describe_nest(nest, plan, out);
+  if (plan.shortcut) {
+    out.line("  or, if the output starts on a cache line:");
+    describe_tiles(*plan.shortcut, in_band, out);
+    describe_nest(plan.shortcut->nests.front(), *plan.shortcut, out);
+  }
 }
 
 class CpuPlan : public backend::LaunchPlan {

@@ -6,6 +6,7 @@
 
 #include "backend/cpu/call_list.h"
 #include "backend/cpu/jit/compiler.h"
+#include "backend/cpu/plan/tiles.h"
 #include "core/interrupts.h"
 #include "ir/queries.h"
 #include "ridgeline/factories.h"
@@ -28,9 +29,10 @@ std::int64_t trips(const Walk::Loop& loop, const Dims& extents) {
 class LoopLaunch::Tile {
  public:
   Tile(const LoopLaunch& launch, const std::uintptr_t* addresses, std::uintptr_t staging)
-      : launch_(launch), addresses_(addresses), corner_(launch.operand_count_ + 1, staging) {
-    for (const Axis& axis : launch.axes_) extents_.push_back(axis.size);
-  }
+      : launch_(launch),
+        addresses_(addresses),
+        corner_(launch.operand_count_ + 1, staging),
+        extents_(sizes_of(launch.axes_)) {}
 
   /// Returns whether the extents stay as they were.
   bool move_to(std::int64_t position) {
@@ -123,16 +125,17 @@ LoopLaunch::LoopLaunch(const LoopPlan& plan, core::ArenaAllocator allocator)
   nests_.reserve(plan.nests.size());
   for (const Nest& nest : plan.nests) {
     nests_.emplace_back(nest, allocator);
+    takes_cursor_ |= nest.code.takes_cursor();
     instructions_ += static_cast<double>(ir::cost(nest.code.body) + nest.places.size());
   }
   for (const Prefetch& it : plan.prefetches)
     prefetches_.push_back(
         {{it, allocator}, plan.operands[it.places[0].operand].unit(), it.ends_only});
-  if (plan.shortcut) shortcut_.emplace(*plan.shortcut, allocator);
-  Dims sizes;
-  for (const Axis& axis : axes_) sizes.push_back(axis.size);
+  if (plan.shortcut)
+    shortcut_ = std::allocate_shared<LoopLaunch>(allocator, *plan.shortcut, allocator);
+  const Dims sizes = sizes_of(axes_);
   instructions_ *= static_cast<double>(core::numel(sizes));
-  if (tile_count_ == 1 && nests_.size() == 1 && prefetches_.empty())
+  if (tile_count_ == 1 && nests_.size() == 1 && !takes_cursor_)
     single_call_ = as_one_call(nests_.front(), sizes, allocator);
 }
 
@@ -162,6 +165,7 @@ std::optional<backend::DirectCall> LoopLaunch::as_one_call(const CompiledNest& n
 void LoopLaunch::run(const backend::LaunchArguments& arguments) {
   const std::uintptr_t* const addresses = arguments.addresses;
   std::uint64_t* const words = arguments.words;
+  if (takes_shortcut(addresses)) return shortcut_->run(arguments);
   if (tile_count_ == 1 && !streaming_) return run_here(addresses, words);
   core::interruptible_for(tile_count_, tiles_per_task_, instructions_ / tile_count_,
                           [=, this](std::int64_t begin, std::int64_t end) {
@@ -170,9 +174,8 @@ void LoopLaunch::run(const backend::LaunchArguments& arguments) {
                           });
 }
 
-void LoopLaunch::queue_prefetches(const Tile& tile, bool with_ends, PrefetchQueue& queue) const {
+void LoopLaunch::queue_prefetches(const Tile& tile, PrefetchQueue& queue) const {
   for (const Prefetched& walk : prefetches_) {
-    if (walk.ends_only && !with_ends) continue;
     tile.walk(walk, [&](const std::uintptr_t* at, std::int64_t rows, std::int64_t columns) {
       const std::int64_t reach = (columns - 1) * walk.inner_strides[1];
       const PrefetchQueue::Rows all{at[0] + std::min<std::int64_t>(reach, 0), rows,
@@ -191,23 +194,21 @@ void LoopLaunch::run_tiles(std::int64_t begin, std::int64_t end, const std::uint
   const std::uintptr_t staging = (reinterpret_cast<std::uintptr_t>(room) + line - 1) & -line;
   Tile tile(*this, addresses, staging);
   Tile next(*this, addresses, staging);
-  const bool takes_shortcut = shortcut_ && addresses[0] % line == 0;
-  const std::span<const CompiledNest> nests = takes_shortcut ? std::span(&*shortcut_, 1) : nests_;
-  Addresses staged_from(nests.size());  // The source of what each nest last staged.
+  Addresses staged_from(nests_.size());  // The source of what each nest last staged.
   PrefetchQueue queue;
 
   for (std::int64_t position = begin; position < end; ++position) {
     const bool same_extents = tile.move_to(position) && position > begin;
     std::uintptr_t cursor = 0;
-    if (!prefetches_.empty()) {
+    if (takes_cursor_) {
       next.move_to(std::min(position + 1, tile_count_ - 1));
       queue.clear();
-      queue_prefetches(next, /*with_ends=*/!takes_shortcut, queue);
-      const Walk::Place source = nests.front().places[1];
+      queue_prefetches(next, queue);
+      const Walk::Place source = nests_.front().places[1];
       cursor = queue.start(next.start_of(source) - tile.start_of(source));
     }
-    for (std::size_t p = 0; p < nests.size(); ++p) {
-      const CompiledNest& nest = nests[p];
+    for (std::size_t p = 0; p < nests_.size(); ++p) {
+      const CompiledNest& nest = nests_[p];
       if (nest.reusable) {
         const std::uintptr_t source = tile.start_of(nest.places[1]);
         if (std::exchange(staged_from[p], source) == source && same_extents) continue;

@@ -27,6 +27,7 @@ class LoopLaunch final : public backend::Launch {
 
   /// Runs on this thread alone. If the plan streams, `finish_streaming` must follow.
   void run_here(const std::uintptr_t* addresses, std::uint64_t* words) const {
+    if (takes_shortcut(addresses)) return shortcut_->run_here(addresses, words);
     if (!single_call_) return run_tiles(0, tile_count_, addresses, words);
     const auto& [function, strides, rows, columns] = *single_call_;
     function(addresses, strides, words, rows, columns);
@@ -56,19 +57,23 @@ class LoopLaunch final : public backend::Launch {
   };
   class Tile;
 
+  bool takes_shortcut(const std::uintptr_t* addresses) const {
+    return shortcut_ && addresses[0] % cache_line_bytes == 0;
+  }
+
   /// For the only nest of a plan with one tile. Absent if it takes too many calls.
   std::optional<backend::DirectCall> as_one_call(const CompiledNest& nest, const Dims& sizes,
                                                  core::ArenaAllocator allocator) const;
 
-  /// Lists the cache lines that the tile will need. Rows of whole lines have no ends to list.
-  void queue_prefetches(const Tile& tile, bool with_ends, PrefetchQueue& queue) const;
+  /// Lists the cache lines that the tile will need.
+  void queue_prefetches(const Tile& tile, PrefetchQueue& queue) const;
 
   void run_tiles(std::int64_t begin, std::int64_t end, const std::uintptr_t* addresses,
                  std::uint64_t* words) const;
 
   std::optional<backend::DirectCall> single_call_;  ///< if the whole plan is one call
   std::pmr::vector<CompiledNest> nests_;
-  std::optional<CompiledNest> shortcut_;
+  std::shared_ptr<LoopLaunch> shortcut_;
   std::pmr::vector<Prefetched> prefetches_;
   std::pmr::vector<Axis> axes_;
   std::pmr::vector<std::int64_t> visit_order_;
@@ -80,6 +85,7 @@ class LoopLaunch final : public backend::Launch {
   std::int64_t tiles_per_task_;
   double instructions_ = 0;
   bool streaming_;
+  bool takes_cursor_ = false;
 };
 
 }  // namespace ridgeline::cpu

@@ -83,7 +83,7 @@ TEST(Permutations, OfRowsSkipTheStagingBufferOnlyIfTheyAreWholeCacheLines) {
       };
       EXPECT_TRUE(matches_reference(kernel, length, make)) << length;
       Random random(0);
-      EXPECT_EQ(cpu_plans(kernel, make(random).arguments()).loops.at(0).shortcut.has_value(),
+      EXPECT_EQ(cpu_plans(kernel, make(random).arguments()).loops.at(0).shortcut != nullptr,
                 length % 16 == 0);
     }
   }
@@ -103,7 +103,7 @@ TEST(Permutations, FromMemoryLoadWholeVectorsOnlyAtStridesThatCrowdTheCache) {
         Random random(0);
         const cpu::LoopPlan plan = cpu_plans(kernel, make(random).arguments()).loops.at(0);
         ASSERT_TRUE(plan.shortcut);
-        for (const cpu::Nest& nest : {plan.nests.front(), plan.shortcut.value_or(cpu::Nest())}) {
+        for (const cpu::Nest& nest : {plan.nests.front(), plan.shortcut->nests.front()}) {
           const auto& transpose = std::get<cpu::nest::Transpose>(nest.code.kind);
           EXPECT_TRUE(transpose.prefetches);
           EXPECT_EQ(transpose.rows > transpose.side, length == 1024);

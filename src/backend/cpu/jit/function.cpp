@@ -41,7 +41,7 @@ FunctionBuilder::FunctionBuilder(llvm::Module& module, llvm::StringRef name, con
     operands[k].index_size = read(word, 1, 2 * (operands.size() + k));
     operands[k].index_stride = read(word, 1, 2 * (operands.size() + k) + 1);
   }
-  if (spec.queued_bytes > 0) {
+  if (spec.takes_cursor()) {
     cursor = read(pointer, 0, operands.size());
     to_next_tile = builder.CreateLoad(
         word, builder.CreatePtrAdd(cursor, constant(offsetof(PrefetchCursor, to_next_tile))));
@@ -149,7 +149,7 @@ void FunctionBuilder::prefetch(Value* pointer) {
 }
 
 void FunctionBuilder::prefetch_queued(std::int64_t written_bytes) {
-  if (cursor == nullptr) return;
+  if (spec.queued_bytes == 0) return;
   const std::int64_t count = std::clamp<std::int64_t>(
       written_bytes * spec.queued_bytes / cache_line_bytes / cache_line_bytes, 1,
       PrefetchCursor::most_at_once);

@@ -112,6 +112,12 @@ struct CodeSpec {
   std::vector<Operand> operands{};
   ir::Body body{};
 
+  /// Whether the address of a PrefetchCursor follows those of the operands.
+  bool takes_cursor() const {
+    const auto* const transpose = std::get_if<nest::Transpose>(&kind);
+    return queued_bytes > 0 || (transpose != nullptr && transpose->prefetches);
+  }
+
   auto operator<=>(const CodeSpec&) const = default;
 };
 

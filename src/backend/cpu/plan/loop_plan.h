@@ -6,6 +6,7 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 
 #include "backend/cpu/plan/code_spec.h"
 #include "backend/hardware.h"
@@ -72,8 +73,8 @@ struct LoopPlan {
   ir::Accesses operands{};  ///< the statement's, with a stride for each axis
   Dims visit_order{};       ///< the axes that have several tiles, fastest first
   std::vector<Nest> nests{};
-  /// If the output starts on a cache line, this runs in place of all the nests.
-  std::optional<Nest> shortcut{};
+  /// If the output starts on a cache line, this runs in place of the whole plan.
+  std::shared_ptr<const LoopPlan> shortcut{};
   std::vector<Prefetch> prefetches{};
   std::int64_t staging_bytes = 0;
   std::int64_t tile_count = 1;

@@ -59,10 +59,9 @@ Level level_for(std::int64_t d, std::span<const TileOperand> operands, std::span
   return level;
 }
 
-/// The loops over one tile in the first operand's order, outermost first, merged where possible.
-Levels make_levels(std::span<const TileOperand> operands, std::span<const Axis> axes) {
+/// The loops over one tile along the axes of `order`, outermost first, merged where possible.
+Levels make_levels(std::span<const TileOperand> operands, std::span<const Axis> axes, Ints order) {
   Levels levels;
-  const Dims order = axes_by_stride(operands.front());
   for (const std::int64_t d : order | std::views::reverse) {
     const Level level = level_for(d, operands, axes);
     if ((level.whole && level.least_trips == 1) || operands.front().strides[d] == 0) continue;
@@ -276,7 +275,7 @@ Dims axes_by_stride(const TileOperand& operand) {
 
 Nest pointwise_nest(ir::Body body, std::span<const TileOperand> operands,
                     std::span<const Axis> axes, const Hardware& hardware) {
-  Levels levels = make_levels(operands, axes);
+  Levels levels = make_levels(operands, axes, axes_by_stride(operands[0]));
   const bool whole_rows = suits_whole_rows(body, operands, levels.back());
   const std::int64_t columns = levels.back().least_trips;
   Nest nest = vectorise(std::move(body), operands, std::move(levels), hardware);
@@ -341,12 +340,13 @@ Nest reduction_nest(const ir::Statement& statement, std::span<const TileOperand>
 }
 
 Walk walk_over(std::span<const TileOperand> operands, std::span<const Axis> axes) {
-  return make_walk(operands, make_levels(operands, axes));
+  return make_walk(operands, make_levels(operands, axes, axes_by_stride(operands[0])));
 }
 
 Nest drain_nest(const TileOperand& to, const TileOperand& from, std::span<const Axis> axes) {
   const CodeSpec::Operand bytes{DType::int8, StrideKind::unit};
-  return {walk_over(std::array{to, from}, axes),
+  const std::array operands{to, from};
+  return {make_walk(operands, make_levels(operands, axes, axes_by_stride(from))),
           {.kind = nest::Drain{},
            .lanes = cache_line_bytes,
            .streaming = true,
@@ -356,7 +356,7 @@ Nest drain_nest(const TileOperand& to, const TileOperand& from, std::span<const 
 Nest copy_nest(const TileOperand& to, const TileOperand& from, std::span<const Axis> axes,
                const Hardware& hardware) {
   std::array operands{to, from};
-  Levels levels = make_levels(operands, axes);
+  Levels levels = make_levels(operands, axes, axes_by_stride(operands[0]));
   // Copies need only the element's size, so all dtypes of one size share their code.
   const DType bits =
       detail::integer_dtype(absorb_short_rows(levels, itemsize(to.dtype)), /*is_signed=*/true);

@@ -37,7 +37,7 @@ Nest reduction_nest(const ir::Statement& statement, std::span<const TileOperand>
 /// Walks `operands` in the memory order of the first.
 Walk walk_over(std::span<const TileOperand> operands, std::span<const Axis> axes);
 
-/// Streams `from` in the order of `to`. The rows of both must be dense.
+/// Streams `from` to `to`, in the order of `from`. The rows of both must be dense.
 Nest drain_nest(const TileOperand& to, const TileOperand& from, std::span<const Axis> axes);
 
 /// Copies `from` to `to` by the fastest means that their layouts allow. They must not overlap.

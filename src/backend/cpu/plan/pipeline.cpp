@@ -35,6 +35,25 @@ std::int64_t copy_output_weight(const LoopPlan& plan, const Hardware& hardware) 
   return favours_input ? 1 : output_run_weight;
 }
 
+/// In the order of an input, a cache line that two tiles share is still cached for the second.
+void visit_in_order_of(const Access& input, LoopPlan& plan, const Hardware& hardware) {
+  plan.visit_order = order_tiles(plan.axes, plan.operands, hardware.l2_bytes / 2);
+  std::ranges::stable_sort(plan.visit_order, {},
+                           [&](std::int64_t d) { return std::abs(input.strides[d]); });
+  plan.tile_count = tile_count(plan.axes);
+}
+
+/// Makes each tile of a copy one run of its source, which the hardware's prefetcher then follows.
+void cut_along_source(LoopPlan& plan, const Hardware& hardware) {
+  const RunWish wish{&plan.operands.back(), 1};
+  const std::int64_t elements = work_per_task(hardware) / 2 / wish.access->unit();
+  Dims one_row(plan.axes.size(), 1);
+  one_row.back() = plan.axes.back().size;
+  plan.axes = cut_tiles(sizes_of(plan.axes), one_row, {&wish, 1}, elements, elements);
+  visit_in_order_of(*wish.access, plan, hardware);
+  plan.tiles_per_task = 1;
+}
+
 bool is_transpose(const Nest& it) { return std::holds_alternative<nest::Transpose>(it.code.kind); }
 
 /// Has a transpose prefetch its own source. Narrow loads spread those prefetches evenly, and reach
@@ -77,8 +96,7 @@ void cut_pipelined_tiles(LoopPlan& plan, Dims start, bool is_copy, const Hardwar
     wishes.push_back({&access, 1});
     bytes_per_element += itemsize(access.dtype());
   }
-  Dims sizes;
-  for (const Axis& axis : plan.axes) sizes.push_back(axis.size);
+  const Dims sizes = sizes_of(plan.axes);
   // The drain needs the output's dense axis for its rows.
   start.back() = std::max<std::int64_t>(start.back(), 2);
   const auto cut = [&](std::int64_t bytes) {
@@ -92,37 +110,41 @@ void cut_pipelined_tiles(LoopPlan& plan, Dims start, bool is_copy, const Hardwar
   if (transposes && run_bytes(plan.axes, plan.operands.front()) < long_row_bytes)
     cut(hardware.l1_bytes);
 
-  // In the order of an input, a cache line that two tiles share is still cached for the second.
-  plan.visit_order = order_tiles(plan.axes, plan.operands, hardware.l2_bytes / 2);
-  std::ranges::stable_sort(plan.visit_order, {},
-                           [&](std::int64_t d) { return std::abs(wishes[1].access->strides[d]); });
-  plan.tile_count = tile_count(plan.axes);
+  visit_in_order_of(*wishes[1].access, plan, hardware);
   // Nothing prefetches a thread's first tile.
   constexpr std::int64_t tiles_per_task = 8;
   plan.tiles_per_task = tiles_per_task;
 }
 
-std::optional<Nest> streaming_copy(const LoopPlan& plan, const Hardware& hardware) {
+std::shared_ptr<const LoopPlan> streaming_copy(LoopPlan plan, const Hardware& hardware) {
+  if (!writes_whole_lines(plan)) return nullptr;
   const std::vector<TileOperand> operands = tile_operands(plan.operands);
   const std::int64_t line = cache_line_bytes / itemsize(operands[0].dtype);
-  if (!writes_whole_lines(plan) || plan.axes.back().tile % line != 0) return std::nullopt;
-  if (operands[1].strides.back() == 1) return drain_nest(operands[0], operands[1], plan.axes);
-  Nest nest = copy_nest(operands[0], operands[1], plan.axes, hardware);
-  if (!is_transpose(nest)) return std::nullopt;
-  nest.code.lanes = static_cast<int>(line);
-  nest.code.streaming = true;
-  return nest;
+  if (operands[1].strides.back() != 1) {
+    Nest nest = copy_nest(operands[0], operands[1], plan.axes, hardware);
+    if (!is_transpose(nest) || plan.axes.back().tile % line != 0) return nullptr;
+    nest.code.lanes = static_cast<int>(line);
+    nest.code.streaming = true;
+    prefetch_by_itself(nest);
+    plan.nests = {std::move(nest)};
+  } else if (plan.axes.back().size > line) {
+    cut_along_source(plan, hardware);
+    plan.nests = {drain_nest(operands[0], operands[1], plan.axes)};
+  } else {
+    // Memory takes single lines slowly if they are scattered, so those stay in tiles.
+    if (plan.axes.back().count > 1) return nullptr;
+    plan.nests = {drain_nest(operands[0], operands[1], plan.axes)};
+    add_prefetches(plan, hardware);
+    std::erase_if(plan.prefetches, [](const Prefetch& it) { return it.ends_only; });
+  }
+  return std::make_shared<const LoopPlan>(std::move(plan));
 }
 
 void add_prefetches(LoopPlan& plan, const Hardware& hardware) {
   const std::vector<TileOperand> operands = tile_operands(plan.operands);
   // A tile that is only transposed and drained needs no list of its source's lines.
-  const bool only_transposes = plan.nests.size() == 2 && is_transpose(plan.nests.front()) &&
-                               (!plan.shortcut || is_transpose(*plan.shortcut));
-  if (only_transposes) {
-    prefetch_by_itself(plan.nests.front());
-    if (plan.shortcut) prefetch_by_itself(*plan.shortcut);
-  }
+  const bool only_transposes = plan.nests.size() == 2 && is_transpose(plan.nests.front());
+  if (only_transposes) prefetch_by_itself(plan.nests.front());
   std::int64_t bytes_per_element = 0;
   for (std::size_t k = 0; k < operands.size(); ++k) {
     if (!is_large(plan.operands[k], plan.axes, hardware)) continue;
@@ -135,10 +157,10 @@ void add_prefetches(LoopPlan& plan, const Hardware& hardware) {
   // memory busy meanwhile, and allows for the lines that runs fill only in part.
   const auto per_line =
       static_cast<int>(cache_line_bytes * bytes_per_element / itemsize(operands[0].dtype));
-  for (Nest& nest : plan.nests)
-    nest.code.queued_bytes = per_line / 2 / static_cast<int>(plan.nests.size() - 1);
+  const std::span before_drain(plan.nests.begin(), plan.nests.end() - 1);
+  for (Nest& nest : before_drain)
+    nest.code.queued_bytes = per_line / 2 / static_cast<int>(before_drain.size());
   plan.nests.back().code.queued_bytes = per_line;
-  if (plan.shortcut) plan.shortcut->code.queued_bytes = per_line;
 }
 
 }  // namespace ridgeline::cpu

@@ -17,9 +17,9 @@ bool is_out_of_order(const ir::Access& access, std::span<const Axis> axes,
 /// Cuts the plan's axes into tiles, which grow from `start`, and orders them.
 void cut_pipelined_tiles(LoopPlan& plan, Dims start, bool is_copy, const Hardware& hardware);
 
-/// A nest that copies a tile and streams it straight to an output that starts on a cache line, if
-/// all its rows are then whole lines, and it moves dense rows or is a transpose.
-std::optional<Nest> streaming_copy(const LoopPlan& plan, const Hardware& hardware);
+/// A plan that streams a copy straight to an output that starts on a cache line, if all its rows
+/// are then whole lines, and it moves dense rows or is a transpose. `plan` has tiles but no nests.
+std::shared_ptr<const LoopPlan> streaming_copy(LoopPlan plan, const Hardware& hardware);
 
 /// Has the plan's nests, of which the last is its drain, prefetch the next tile.
 void add_prefetches(LoopPlan& plan, const Hardware& hardware);

@@ -69,13 +69,9 @@ std::vector<Axis> cut_tiles(Ints sizes, Dims start, std::span<const RunWish> wis
 }
 
 std::int64_t run_bytes(std::span<const Axis> axes, const Access& access) {
-  Dims sizes;
   Dims tile;
-  for (const Axis& axis : axes) {
-    sizes.push_back(axis.size);
-    tile.push_back(axis.tile);
-  }
-  const std::optional<Run> run = run_of(sizes, tile, access);
+  for (const Axis& axis : axes) tile.push_back(axis.tile);
+  const std::optional<Run> run = run_of(sizes_of(axes), tile, access);
   return run ? run->bytes : distinct_bytes(axes, access);
 }
 
@@ -85,6 +81,12 @@ Axis cut_evenly(std::int64_t size, std::int64_t count) {
   const std::int64_t tile = std::max<std::int64_t>(1, (size / count + unit / 2) / unit) * unit;
   count = std::clamp<std::int64_t>((size + tile / 2) / tile, 1, core::ceil_div(size, tile));
   return {size, count == 1 ? size : tile, count};
+}
+
+Dims sizes_of(std::span<const Axis> axes) {
+  Dims sizes;
+  for (const Axis& axis : axes) sizes.push_back(axis.size);
+  return sizes;
 }
 
 std::int64_t element_count(std::span<const Axis> axes) {

@@ -36,6 +36,7 @@ Axis cut_evenly(std::int64_t size, std::int64_t count);
 Dims order_tiles(std::span<const Axis> axes, const ir::Accesses& operands,
                  std::int64_t cache_bytes);
 
+Dims sizes_of(std::span<const Axis> axes);
 std::int64_t element_count(std::span<const Axis> axes);
 std::int64_t tile_count(std::span<const Axis> axes);
 
