@@ -93,7 +93,7 @@ TEST(Permutations, FromMemoryLoadWholeVectorsOnlyAtStridesThatCrowdTheCache) {
   const Kernel kernel =
       planned_for(fuse([](auto& to, auto& from) { to.copy_(from); }), {64, 16 << 10, 32 << 10, 0});
   for (const DType dtype : by_size) {
-    for (const std::int64_t length : {1000, 1024}) {
+    for (const std::int64_t length : {1000, 4096}) {
       for (const int slack : {0, 8}) {
         const auto make = [&](Random& random) {
           return Inputs{{stored_in({0, 1}, {length, 192}, dtype, random, slack),
@@ -106,7 +106,7 @@ TEST(Permutations, FromMemoryLoadWholeVectorsOnlyAtStridesThatCrowdTheCache) {
         for (const cpu::Nest& nest : {plan.nests.front(), plan.shortcut->nests.front()}) {
           const auto& transpose = std::get<cpu::nest::Transpose>(nest.code.kind);
           EXPECT_TRUE(transpose.prefetches);
-          EXPECT_EQ(transpose.rows > transpose.side, length == 1024);
+          EXPECT_EQ(transpose.rows > transpose.side, length == 4096 && itemsize(dtype) <= 2);
         }
         EXPECT_TRUE(std::ranges::all_of(plan.prefetches, &cpu::Prefetch::ends_only));
       }

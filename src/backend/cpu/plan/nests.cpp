@@ -226,13 +226,6 @@ std::int64_t absorb_short_rows(Levels& levels, std::int64_t item) {
   return columns * item;
 }
 
-/// Whether so many rows at this stride overfill a set of the first-level cache, whose sets repeat
-/// with each page.
-bool overfill_a_set(std::int64_t rows, std::int64_t stride_bytes) {
-  constexpr std::int64_t fewest_ways = 8;
-  return rows * std::gcd(stride_bytes, page_bytes) > fewest_ways * page_bytes;
-}
-
 }  // namespace
 
 std::vector<TileOperand> tile_operands(const ir::Accesses& operands) {
@@ -424,16 +417,18 @@ std::optional<Nest> unstaged_copy_nest(const TileOperand& to, const TileOperand&
   // What is broadcast is better transposed once, and then reused.
   if (std::ranges::count(from.strides, 0) > 0) return std::nullopt;
 
+  constexpr std::int64_t ways = 8;  // The fewest of any first-level cache.
   // Stores that are further apart than this do not wait for each other.
   constexpr int stores_under_way = 32;
-  if (overfill_a_set(std::min(transpose->rows, stores_under_way), nest.strides[0].end()[-2]))
+  if (rows_in_one_set(std::min(transpose->rows, stores_under_way), nest.strides[0].end()[-2]) >
+      ways)
     return std::nullopt;
 
   // Each column is a row of the source. Few of them fit the cache at any stride.
   constexpr std::int64_t few_columns = 16;
   constexpr std::int64_t columns_of_a_tile = 64;
   const std::int64_t columns = std::min(axes.back().size, columns_of_a_tile);
-  if (columns > few_columns && overfill_a_set(columns, nest.strides[1].back())) {
+  if (columns > few_columns && rows_in_one_set(columns, nest.strides[1].back()) > ways) {
     // A vector that takes part of a line would come back to find the rest evicted.
     if (hardware.vector_bytes < cache_line_bytes) return std::nullopt;
     transpose->order = nest::Transpose::Order::diagonals;

@@ -60,12 +60,12 @@ bool is_transpose(const Nest& it) { return std::holds_alternative<nest::Transpos
 /// the ends of runs that do not start on a line. They also come back to each line, so the lines
 /// must not evict each other.
 void prefetch_by_itself(Nest& nest) {
-  constexpr std::int64_t crowding_stride = page_bytes / 4;
+  constexpr std::int64_t second_level_ways = 16;
   auto& transpose = std::get<nest::Transpose>(nest.code.kind);
   transpose.prefetches = true;
-  if (nest.strides[1].back() % crowding_stride == 0) return;
-  transpose.rows = transpose.side;
   transpose.order = nest::Transpose::Order::columns;
+  if (rows_in_one_set(nest.code.lanes, nest.strides[1].back()) <= second_level_ways)
+    transpose.rows = transpose.side;
 }
 
 }  // namespace

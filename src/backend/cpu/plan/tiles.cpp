@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 #include <optional>
 
 namespace ridgeline::cpu {
@@ -73,6 +74,10 @@ std::int64_t run_bytes(std::span<const Axis> axes, const Access& access) {
   for (const Axis& axis : axes) tile.push_back(axis.tile);
   const std::optional<Run> run = run_of(sizes_of(axes), tile, access);
   return run ? run->bytes : distinct_bytes(axes, access);
+}
+
+std::int64_t rows_in_one_set(std::int64_t rows, std::int64_t stride_bytes) {
+  return core::ceil_div(rows * std::gcd(stride_bytes, page_bytes), page_bytes);
 }
 
 Axis cut_evenly(std::int64_t size, std::int64_t count) {

@@ -28,6 +28,9 @@ std::vector<Axis> cut_tiles(Ints sizes, Dims start, std::span<const RunWish> wis
 /// The neighbouring bytes of an operand that a tile covers without a gap.
 std::int64_t run_bytes(std::span<const Axis> axes, const ir::Access& access);
 
+/// How many of these rows start in the same set of a cache whose sets repeat with each page.
+std::int64_t rows_in_one_set(std::int64_t rows, std::int64_t stride_bytes);
+
 /// About `count` tiles of one size, which start on round positions.
 Axis cut_evenly(std::int64_t size, std::int64_t count);
 
