@@ -194,7 +194,7 @@ Nest vectorise(ir::Body body, std::span<const TileOperand> operands, Levels leve
 /// Setting rows of 4 KB took 1.2 times as long as vector stores, and rows of 200 KB took 0.7 times.
 bool suits_whole_rows(const ir::Body& body, std::span<const TileOperand> operands,
                       const Level& columns) {
-  constexpr std::int64_t least_gathered_bytes = 2 << 10;
+  constexpr std::int64_t least_gathered_bytes = 8 << 10;
   constexpr std::int64_t least_bytes = 16 << 10;
   const bool copies = body.size() == 2 && body.front().as<ir::inst::Load>() != nullptr;
   bool gathers = false;
