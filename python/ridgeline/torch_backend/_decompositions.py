@@ -15,7 +15,7 @@ PYTORCHS = """
     elu_backward gelu_backward glu_backward hardsigmoid_backward hardswish_backward
     hardtanh_backward leaky_relu_backward log_sigmoid_forward log_sigmoid_backward logit_backward
     mish_backward sigmoid_backward silu_backward softplus_backward tanh_backward threshold_backward
-    _prelu_kernel _prelu_kernel_backward _safe_softmax _softmax_backward_data
+    _prelu_kernel _prelu_kernel_backward _safe_softmax
     _log_softmax_backward_data native_layer_norm_backward native_group_norm
     native_group_norm_backward _fused_rms_norm _fused_rms_norm_backward
     _native_batch_norm_legit _native_batch_norm_legit_no_training
@@ -48,6 +48,15 @@ def native_layer_norm(
     return y.to(x.dtype).contiguous(), mean.to(kept), scale.to(kept)
 
 
+def softmax_backward(
+    gradient: torch.Tensor, y: torch.Tensor, dim: int, input_dtype: torch.dtype
+) -> torch.Tensor:
+    """The formula of PyTorch's kernel. Its decomposition's would store the products."""
+    wide = torch.promote_types(y.dtype, torch.float32)
+    gradient, y = gradient.to(wide), y.to(wide)
+    return (y * (gradient - (gradient * y).sum(dim, keepdim=True))).to(input_dtype).contiguous()
+
+
 def slice_backward(
     gradient: torch.Tensor, sizes: Sequence[int], dim: int, start: int, end: int, step: int
 ) -> torch.Tensor:
@@ -76,6 +85,7 @@ def for_each(name: str, *args: Any, **kwargs: Any) -> Any:
 def decompositions() -> dict[Any, Callable[..., Any]]:
     table: dict[Any, Callable[..., Any]] = {
         aten.native_layer_norm.default: native_layer_norm,
+        aten._softmax_backward_data.default: softmax_backward,
         aten.slice_backward.default: slice_backward,
     }
     table |= get_decompositions([getattr(aten, name) for name in PYTORCHS.split()])
