@@ -77,6 +77,12 @@ bool must_run(const Statement& statement) {
   return std::ranges::any_of(statement.body, &Instruction::as<inst::CheckIndex>);
 }
 
+bool crosses(const Access& access) {
+  return !access.indexed() && std::ranges::any_of(access.strides, [&](std::int64_t stride) {
+    return stride != 0 && std::abs(stride) < std::abs(access.strides.back());
+  });
+}
+
 bool is_copy(const Statement& statement) {
   return statement.body.size() == 2 && statement.body[0].as<inst::Load>() &&
          is_pointwise(statement);

@@ -51,6 +51,10 @@ inline std::optional<std::int32_t> buffer_of(const Access& access) {
   return access.memory() ? std::optional(access.memory()->buffer) : std::nullopt;
 }
 
+/// Whether the access's memory runs along another dimension than the innermost, which in a
+/// simplified domain is the output's.
+bool crosses(const Access& access);
+
 /// Requires a statement with one write, as all have before fusion.
 inline std::int32_t written_buffer(const Statement& it) { return *buffer_of(it.operands.front()); }
 

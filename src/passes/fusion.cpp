@@ -285,6 +285,27 @@ class Fuser {
     return static_cast<std::int32_t>(group.instances.size() - 1);
   }
 
+  /// Whether a large statement has no input in common with the front group, and only the loop
+  /// itself could be shared. If either transposes, that would force its tiles on the other.
+  bool is_better_apart(std::int32_t position) const {
+    constexpr std::int64_t large_loop = 1 << 18;
+    const Statement& statement = statements_[position];
+    const Group& group = groups_.back();
+    const auto is_computed = [](const auto& writer) { return writer.has_value(); };
+    if (core::numel(statement.domain.sizes) < large_loop ||
+        std::ranges::any_of(notes_[position].writers, is_computed))
+      return false;
+    bool transposes = std::ranges::any_of(statement.reads(), ir::crosses);
+    for (const Group::Read& read : group.reads) {
+      const auto is_shared = [&](const Access& it) {
+        return buffer_of(it) == buffer_of(read.access);
+      };
+      if (std::ranges::any_of(statement.reads(), is_shared)) return false;
+      transposes |= !read.instance && crosses(read.access);
+    }
+    return transposes;
+  }
+
   /// Finds the `map` under which the front group can also store the statement. `inside` gets that
   /// group's reads which the statement must then supply.
   bool try_join(std::int32_t position, std::optional<IndexMap>& map, std::vector<Place>& inside) {
@@ -318,6 +339,7 @@ class Fuser {
     }
     if (is_pointwise(statements_[group.root]) &&
         notes_[group.root].shape == notes_[position].shape) {
+      if (is_better_apart(position)) return refuse("the two share nothing, and one transposes");
       map = group.align_in_order(statement);
     }
     if (!map) return refuse("the next loop's indices do not pair with its own");

@@ -128,6 +128,19 @@ TEST(Fusion, SaysWhyItSplits) {
   EXPECT_EQ(reasons(chain, {x}), "the loop after it is full; the loop after it is full");
 }
 
+TEST(Fusion, KeepsALargeTransposeApartFromWorkThatSharesNoInput) {
+  const auto loops = [](const Kernel& kernel, const Tensor& a, const Tensor& b) {
+    return schedule_of(kernel, {a, b}).program.statements.size();
+  };
+  const Kernel unrelated = fuse([](auto& a, auto& b) { return std::pair(-a, b.contiguous()); });
+  const Kernel related = fuse([](auto& a, auto& b) { return std::pair(-a, a + b); });
+  const Kernel negated = fuse([](auto& a, auto& b) { return std::pair(-a, -b); });
+  EXPECT_EQ(loops(unrelated, zeros({512, 512}), zeros({512, 512}).t()), 2);
+  EXPECT_EQ(loops(unrelated, zeros({64, 64}), zeros({64, 64}).t()), 1);
+  EXPECT_EQ(loops(related, zeros({512, 512}), zeros({512, 512}).t()), 1);
+  EXPECT_EQ(loops(negated, zeros({512, 512}), zeros({512, 512})), 1);
+}
+
 TEST(FuseRows, MovesAnUnrelatedSmallLoopOutOfTheWay) {
   const Kernel kernel = planned_for(fuse([](auto& a, auto& b) {
                                       const Tensor peak = amax(a, 1, true);

@@ -174,14 +174,6 @@ class LoopPlanner {
     if (row_start_ != inner()) plan_.kind = LoopPlan::Kind::widened;
   }
 
-  /// Whether the operand's memory runs along another axis than the output's.
-  bool crosses(const Access& access) const {
-    const std::int64_t step = std::abs(access.strides[inner()]);
-    return !access.indexed() && std::ranges::any_of(access.strides, [&](std::int64_t stride) {
-      return stride != 0 && std::abs(stride) < step;
-    });
-  }
-
   bool can_transpose(const Access& access) const {
     const std::int64_t square = least_square(access.dtype());
     for (std::size_t d = 0; d < inner(); ++d) {
@@ -228,8 +220,7 @@ class LoopPlanner {
     std::int64_t work = work_per_element(statement_, hardware_);
     std::int64_t cached_bytes = 0;  // What must stay in the cache, for each element of a tile.
     // Main memory wants long runs from every operand, so there a tile is kept in the second level.
-    const auto is_crossing = [&](const Access& it) { return crosses(it); };
-    const bool large_tiles = std::ranges::any_of(plan_.operands, is_crossing) && from_memory();
+    const bool large_tiles = std::ranges::any_of(plan_.operands, ir::crosses) && from_memory();
     const bool is_direct = !drains() && direct_copy(tile_operands(plan_.operands)).has_value();
     const bool favours_output = !large_tiles && !is_direct;
     std::vector<RunWish> wishes;
