@@ -58,7 +58,13 @@ class BandPlanner {
     if (footprint <= 2 * hardware_.l1_bytes) return "all their rows fit in the cache together";
 
     // A tile fills the first-level cache, and takes whole inner axes for as long as they fit.
-    std::int64_t tile = std::max<std::int64_t>(1, hardware_.l1_bytes / row_bytes);
+    // Ragged rows are drained, and their staging needs room there too.
+    const std::int64_t last_row_bytes =
+        core::numel(rows.parts.back().row_sizes) * statements.back().operands[0].unit();
+    const bool drains = is_pointwise(statements.back()) && is_ragged(last_row_bytes) &&
+                        outgrows_cache(footprint, footprint / 2, hardware_);
+    std::int64_t tile =
+        std::max<std::int64_t>(1, hardware_.l1_bytes / (drains ? 2 : 1) / row_bytes);
     if (std::ranges::any_of(statements, ir::is_scan)) {
       // A scan's lanes each take a row, which is worth a larger cache. Each processor still gets a
       // tile, and a band needs two.

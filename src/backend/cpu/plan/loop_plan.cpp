@@ -322,12 +322,11 @@ class LoopPlanner {
            footprint() <= hardware_.last_level_bytes;
   }
 
-  /// Whether rows fill vectors, but would stream little besides the parts of cache lines at their
-  /// ends. Several of them together can be drained.
+  /// Whether rows fill vectors, but are ragged. Several of them together can be drained.
   bool has_ragged_rows() const {
     const std::int64_t bytes = sizes_.back() * itemsize(plan_.operands[0].dtype());
-    return inner() > 0 && sizes_.back() >= lanes_ && bytes < long_row_bytes &&
-           bytes % cache_line_bytes != 0 && walks_evenly(plan_.operands[0], inner() - 1);
+    return inner() > 0 && sizes_.back() >= lanes_ && is_ragged(bytes) &&
+           walks_evenly(plan_.operands[0], inner() - 1);
   }
 
   bool has_operand_out_of_order() const {

@@ -10,6 +10,11 @@ namespace ridgeline::cpu {
 /// A row this long loses little to the partial cache lines at its ends.
 inline constexpr std::int64_t long_row_bytes = 2048;
 
+/// Whether streaming such a row would write little besides the partial lines at its ends.
+constexpr bool is_ragged(std::int64_t row_bytes) {
+  return row_bytes < long_row_bytes && row_bytes % cache_line_bytes != 0;
+}
+
 /// The body's vectors run along the output, so a short run costs it more than it costs an input.
 inline constexpr std::int64_t output_run_weight = 4;
 
