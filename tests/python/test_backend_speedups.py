@@ -178,6 +178,18 @@ def test_a_batch_norms_gradient_stores_no_temporary(compiled):
     assert_close(actual, torch.autograd.grad(function(x), x, given))
 
 
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("dim", [0, -1])
+def test_softmaxs_gradient_is_rounded_once(compiled, dtype, dim):
+    def function(given, y):
+        return torch._softmax_backward_data(given, y, dim, y.dtype)
+
+    given = torch.randn(49, 33).to(dtype).T
+    y = torch.randn(33, 49).to(dtype).softmax(dim)
+    expected = function(given.double(), y.double()).to(dtype)
+    assert_close(compiled(function)(given, y), expected, check_stride=True)
+
+
 def test_pooling_and_its_gradient_store_no_temporary(compiled):
     x = torch.randn(4, 64, 64, 64).contiguous(memory_format=torch.channels_last).requires_grad_()
 
