@@ -193,7 +193,6 @@ void LoopLaunch::run_tiles(std::int64_t begin, std::int64_t end, const std::uint
   void* const room = large_staging.defined() ? large_staging.data() : alloca(staging_bytes_ + line);
   const std::uintptr_t staging = (reinterpret_cast<std::uintptr_t>(room) + line - 1) & -line;
   Tile tile(*this, addresses, staging);
-  Tile next(*this, addresses, staging);
   Addresses staged_from(nests_.size());  // The source of what each nest last staged.
   PrefetchQueue queue;
 
@@ -201,6 +200,7 @@ void LoopLaunch::run_tiles(std::int64_t begin, std::int64_t end, const std::uint
     const bool same_extents = tile.move_to(position) && position > begin;
     std::uintptr_t cursor = 0;
     if (takes_cursor_) {
+      Tile next(*this, addresses, staging);
       next.move_to(std::min(position + 1, tile_count_ - 1));
       queue.clear();
       queue_prefetches(next, queue);
