@@ -34,7 +34,7 @@ class Trace {
   nb::object add_input(const std::string& name, nb::handle example) {
     const Kinds kind = kinds_of(example);
     Invocation invocation(1);
-    core::in_context("input " + name, [&] { invocation.add_captured(example, kind); });
+    core::in_context("input " + name, [&] { invocation.add_unchecked(example, kind); });
     return add_argument(name, invocation.arguments().front());
   }
 
@@ -115,7 +115,8 @@ class Trace {
       const ir::TensorValue& tensor = value.tensor();
       const ir::Buffer& buffer = lowered_->buffer(tensor);
       return nb::cast(Traced{id_, id, kinds::tensor, tensor.dtype, tensor.layout.rank(),
-                             buffer.device, buffer.shift ? buffer.shift->whole : tensor.buffer,
+                             core::numel(tensor.layout.sizes), buffer.device,
+                             buffer.shift ? buffer.shift->whole : tensor.buffer,
                              std::holds_alternative<ir::FromCaptured>(buffer.origin)});
     }
     if (value.kind() != kinds::list) {
@@ -139,6 +140,23 @@ class Trace {
   frontend::GraphBuilder builder_;
   const ops::Lowering* lowered_ = &builder_.lower_while_building();  ///< null once it is finished
 };
+
+/// For each node of a graph with no branch, the defaults of the parameters that it leaves out.
+nb::list omitted_arguments(nb::handle kernel) {
+  nb::list all;
+  for (const ir::Node& node : KernelImpl::of(kernel_of(kernel)).graph.nodes) {
+    const ir::Overload overload = std::get<ir::OperatorCall>(node.operation).overload;
+    const std::vector<ir::Parameter>& parameters = overload.op->parameters;
+    nb::dict omitted;
+    for (std::size_t i = node.arguments.size() - (overload.form == ir::Form::out ? 1 : 0);
+         i < parameters.size(); ++i) {
+      omitted[nb::cast(parameters[i].name)] =
+          to_python(parameters[i].default_value.value_or(ir::Value()));
+    }
+    all.append(omitted);
+  }
+  return all;
+}
 
 }  // namespace
 
@@ -180,6 +198,7 @@ void bind_trace(nb::module_& module) {
       .def_prop_ro("device", [](const Traced& self) { return device_object(self.device); })
       .def_prop_ro("value", [](const Traced& self) { return to_python(self.value); })
       .def_ro("rank", &Traced::rank)
+      .def_ro("numel", &Traced::numel)
       .def_ro("buffer", &Traced::buffer)
       .def_ro("is_constant", &Traced::is_constant);
   nb::class_<Trace>(module, "Trace")
@@ -187,6 +206,7 @@ void bind_trace(nb::module_& module) {
       .def("add_input", &Trace::add_input)
       .def("record", &Trace::record)
       .def("finish", &Trace::finish);
+  module.def("omitted_arguments", omitted_arguments);
   module.def("set_tracer", set_tracer, nb::arg().none());
   module.def("current_tracer", [] { return tracer != nullptr ? nb::borrow(tracer) : nb::none(); });
   module.def(
@@ -196,7 +216,7 @@ void bind_trace(nb::module_& module) {
       "is_input", [](nb::handle object) { return input_kind(object) != 0; }, nb::arg().none());
   module.def("check_call", [](nb::handle kernel, const nb::tuple& objects) {
     Invocation invocation(objects.size());
-    for (const nb::handle object : objects) invocation.add_captured(object, kinds_of(object));
+    for (const nb::handle object : objects) invocation.add_unchecked(object, kinds_of(object));
     invocation.prepare(KernelImpl::of(kernel_of(kernel)));
   });
   module.def(

@@ -12,6 +12,7 @@ struct Traced {
   Kinds kind;
   DType dtype = DType::float32;
   std::int64_t rank = 0;
+  std::int64_t numel = 0;
   Device device{};
   std::int32_t buffer = -1;  ///< the same for a tensor and its views
   bool is_constant = false;  ///< whether that buffer is the copy of a real array

@@ -42,6 +42,26 @@ Value total(Call& call) {
       Multiplies ? reducer.reduce(Reduction::product, input, dtype) : reducer.sum(input, dtype));
 }
 
+/// Undoes a broadcast from `size`, as a gradient must. It is a view if there is nothing to add up.
+Value sum_to_size(Call& call) {
+  const TensorValue& input = call.tensor("input");
+  const Dims wanted = call.ints("size");
+  const Dims& sizes = input.layout.sizes;
+  if (sizes == wanted) return input;
+  Dims dims;
+  for (std::int64_t d = 0; d < std::ssize(sizes); ++d) {
+    const std::int64_t own = d - std::ssize(sizes) + std::ssize(wanted);
+    const std::int64_t size = own < 0 ? 1 : wanted[own];
+    if (size == sizes[d]) continue;
+    if (size != 1)
+      fail<ValueError>("shape {} does not broadcast to {}", to_string(wanted), to_string(sizes));
+    dims.push_back(d);
+  }
+  const Value sums =
+      dims.empty() ? input : call.invoke("sum", {input, make_list(dims), Number{true}});
+  return call.invoke("reshape", {sums, call["size"]});
+}
+
 Value mean(Call& call) {
   const TensorValue& input = call.tensor("input");
   const DType dtype = call.dtype("dtype", input.dtype);
@@ -165,6 +185,7 @@ extern const Definitions reduction_operators = {
     {"sum(Tensor input, Dims? dim=None, Bool keepdim=False, *, DType? dtype=None)",
      "the sum; integers give int64", 0, total<false>},
     {"sum(Tensor input, DType? dtype)", "", is_internal, total<false>},
+    {"sum_to_size(Tensor input, Sizes size)", "", is_internal, sum_to_size},
     {"prod(Tensor input, Int? dim=None, Bool keepdim=False, *, DType? dtype=None)",
      "the product; integers give int64", 0, total<true>},
     {"prod(Tensor input, DType? dtype)", "", is_internal, total<true>},

@@ -1,4 +1,4 @@
-// The operators by which Python's tracer checks, on each call, what it assumed.
+// The operators by which Python's tracer checks what it assumed, and asks about each call.
 
 #include "ops/definitions/prelude.h"
 
@@ -36,6 +36,28 @@ Value is_same(Call& call) {
   return Number{a.buffer == b.buffer && a.layout.sizes == b.layout.sizes};
 }
 
+Value shares_memory(Call& call) {
+  const auto whole = [&](std::string_view name) {
+    const std::int32_t buffer = call.tensor(name).buffer;
+    const auto& shift = call.program().buffers[buffer].shift;
+    return shift ? shift->whole : buffer;
+  };
+  return Number{whole("input") == whole("result")};
+}
+
+/// The seed and the offset from which the next draw without a seed will start, as tensors.
+Value next_draw(Call& call) {
+  const auto from_slot = [&](std::int32_t slot, std::uint64_t more) {
+    TensorValue result = call.allocate({}, DType::int64);
+    StatementBuilder statement = call.loop({});
+    statement.write(result, statement.read(Number{0, slot}, DType::int64) +
+                                statement.read(Number{more}, DType::int64));
+    return result;
+  };
+  return make_list({from_slot(NumberProgram::seed_slot, 0),
+                    from_slot(NumberProgram::offset_slot, call.program().generator_draws)});
+}
+
 Scalar exactly(Scalar value, Scalar /*unused*/, DType dtype) {
   const Scalar converted = core::convert(dtype, value);
   if (converted.to_int() != value.to_int() || converted.exceeds_int64()) {
@@ -53,6 +75,9 @@ Value fit(Call& call) {
 extern const Definitions tracer_operators = {
     {"tracer::guard(Number value, Number expected)", "", is_internal, guard},
     {"tracer::is_same(Tensor input, Tensor result)", "", is_internal | spans_devices, is_same},
+    {"tracer::shares_memory(Tensor input, Tensor result)", "", is_internal | spans_devices,
+     shares_memory},
+    {"tracer::next_draw()", "", is_internal | returns_pair, next_draw},
     {"tracer::expect(Tensor input, DType dtype, Int rank)", "", is_internal, expect},
     {"tracer::fit(Int value, DType dtype)", "", is_internal, fit},
 };
