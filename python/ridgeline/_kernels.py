@@ -63,9 +63,15 @@ class Fused(_C.Dispatcher, Generic[Result]):
         """The fusion groups and loop plans that these arguments get. Runs no kernel."""
         if (traced := _stored_traces.find(self._stored, args, kwargs)) is None:
             traced = trace.trace(self.__wrapped__, args, kwargs, self._hints, is_rehearsal=True)
-        captured = (it.detach() if hasattr(it, "detach") else it for it in traced.captured)
-        own = filter(_C.is_input, (*args, *kwargs.values()))
-        return traced.trace.kernel.explain(*own, *captured, assembly=assembly, ir=ir)
+        inputs = *filter(_C.is_input, (*args, *kwargs.values())), *traced.captured
+        detached = (it.detach() if hasattr(it, "detach") else it for it in inputs)
+        return traced.trace.kernel.explain(*detached, assembly=assembly, ir=ir)
+
+    def _must_run_unfused(self) -> bool:
+        return False
+
+    def _run_unfused(self, /, *args: Any, **kwargs: Any) -> Result:
+        return self.__wrapped__(*args, **kwargs)
 
     def _trace(self, /, *args: Any, **kwargs: Any) -> trace.Traced:
         """The base class calls this when none of its traces serves a call."""
@@ -80,6 +86,10 @@ class Fused(_C.Dispatcher, Generic[Result]):
             return found
         traced = trace.trace(self.__wrapped__, args, kwargs, self._hints)
         self._count(traced, (*args, *kwargs.values()))
+        if traced.inputs:
+            from ridgeline import _autograd
+
+            return _autograd.with_gradients(traced, self.__name__, Fused)
         if not traced.is_storable:
             return traced
         description = _stored_traces.describe(traced, args, kwargs)

@@ -4,6 +4,7 @@ All that is written here must be read by every later release, in any Python.
 """
 
 import pickle
+import sys
 from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple, TypeAlias
 
@@ -135,9 +136,17 @@ def _guards(stored: Stored, values: tuple[Any, ...]) -> tuple[Guard, ...]:
     return tuple(guards.entries)
 
 
+def _wants_gradient(value: Any) -> bool:
+    is_tensor = kinds.is_plain_array(value) and _C.family_of(value) == "torch"
+    return bool(is_tensor and value.requires_grad and sys.modules["torch"].is_grad_enabled())
+
+
 def find(traces: list[Stored], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Traced | None:
     """The first stored trace that serves this call."""
     call, values = Call.of(args, kwargs), (*args, *kwargs.values())
+    # A stored kernel does not say where its function stopped gradients.
+    if traces and any(map(_wants_gradient, values)):
+        return None
     for stored in traces:
         if call is None or not _suits(stored, call):
             continue

@@ -114,26 +114,26 @@ def test_numpys_scalars_are_plain_numbers_to_pytorch():
     assert_same_calls(lambda t, s: t * np.sqrt(s), *calls)
 
 
-def test_a_captured_parameter_may_not_lose_its_gradient():
-    weight, x = torch.nn.Parameter(torch.ones(2)), torch.ones(2)
+def test_a_captured_parameter_gets_its_gradient():
+    weight, x = torch.nn.Parameter(torch.tensor([2.0, 1.0])), torch.tensor([3.0, 5.0])
     uses = rl.fuse(lambda x: x * weight), rl.fuse(lambda x: x * weight.msort())
     detached, traces = counting(lambda x: x * weight.detach() + weight.data + weight.shape[0])
     for _ in range(2):
         with torch.no_grad():
             weight += 1
             assert_alike([it(x) for it in uses], [x * weight, x * weight.msort()])
-        assert_alike(detached(x), 2 * weight.detach() + 2)
-        for fused in uses:
-            with pytest.raises(RuntimeError, match="requires grad"):
-                fused(x)
+        assert_alike(detached(x), (x + 1) * weight.detach() + 2)
+        assert not detached(x).requires_grad
+        gradients = [torch.autograd.grad(it(x).sum(), weight)[0].tolist() for it in uses]
+        assert gradients == [[3, 5], [5, 3]]
     assert len(traces) == 1
 
 
-def test_a_tensor_in_a_list_may_not_lose_its_gradient():
-    fused = rl.fuse(lambda tensors: tensors[0] * 2)
-    fused([torch.ones(1)])
-    with pytest.raises(RuntimeError, match="requires grad"):
-        fused([torch.ones(1, requires_grad=True)])
+def test_a_tensor_in_a_list_gets_its_gradient():
+    fused, x = rl.fuse(lambda tensors: tensors[0] * 2), torch.ones(1, requires_grad=True)
+    assert not fused([torch.ones(1)]).requires_grad
+    fused([x]).backward()
+    assert x.grad == 2
 
 
 def test_what_autocast_would_widen_is_refused():
@@ -303,12 +303,12 @@ def test_a_detached_result_has_no_gradient():
         assert [it.requires_grad for it in fused()] == [False, False, True]
 
 
-def test_an_argument_may_not_lose_a_gradient_that_the_function_switches_on():
+def test_an_argument_gets_a_gradient_that_the_function_switches_on():
     fused = rl.fuse(torch.enable_grad()(lambda x: x * 2))
     with torch.no_grad():
-        fused(torch.ones(2))
-        with pytest.raises(RuntimeError, match="requires grad"):
-            fused(torch.ones(2, requires_grad=True))
+        assert not fused(torch.ones(1)).requires_grad
+        y = fused(x := torch.ones(1, requires_grad=True))
+    assert torch.autograd.grad(y, x)[0] == 2
 
 
 def subtract_in_place(tensor, array):

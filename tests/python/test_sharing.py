@@ -248,7 +248,7 @@ def test_a_gradient_is_never_silently_lost():
         rl.neg,
         rl.from_dlpack,
         rl.tensor,
-        rl.fuse(lambda x: x * 2),
+        rl.fuse(lambda x: rl.ones(2) * x),
         rl.ones(2).__add__,
     ):
         with pytest.raises(RuntimeError, match="requires grad"):

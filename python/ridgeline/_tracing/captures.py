@@ -240,3 +240,4 @@ class Captures:
         self.loans = Loans()
         self.originals.clear()
         self.tracer.captured.clear()
+        self.tracer.inputs.clear()

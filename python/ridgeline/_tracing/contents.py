@@ -88,7 +88,7 @@ def bytes_of(array: Any) -> int:
     return int(math.prod(array.shape) * array.dtype.itemsize)
 
 
-def _extent(array: Any) -> tuple[int, int]:
+def extent(array: Any) -> tuple[int, int]:
     """The addresses of its first byte, and of the one after its last."""
     if _C.family_of(array) == "numpy":
         return sys.modules["numpy"].lib.array_utils.byte_bounds(array)  # type: ignore[no-any-return]
@@ -99,7 +99,7 @@ def _extent(array: Any) -> tuple[int, int]:
 
 
 def overlap(a: Any, b: Any) -> bool:
-    (a_start, a_end), (b_start, b_end) = _extent(a), _extent(b)
+    (a_start, a_end), (b_start, b_end) = extent(a), extent(b)
     return 0 not in (*a.shape, *b.shape) and a_start < b_end and b_start < a_end
 
 

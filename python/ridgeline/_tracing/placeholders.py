@@ -21,7 +21,7 @@ PLACEHOLDER_TEXT = "<placeholder for"
 # From the stem of a special method's name to its operator.
 SYNTAX = dict((*_C.binary_syntax, *_C.unary_syntax, *_C.comparison_syntax))
 # The attributes that the tracer sets. Any other assignment is the function's, to the real array.
-OWN_FIELDS = ("_traced", "_memory", "_expected", "_example", "_place", "_number")
+OWN_FIELDS = ("_traced", "_memory", "_expected", "_example", "_place", "_number", "_is_detached")
 NO_DATA = (
     "inside fuse, an array has no data yet, so Python cannot branch on it, read it or convert "
     "it; choose elements with where(condition, a, b), and change dtypes with astype or to"

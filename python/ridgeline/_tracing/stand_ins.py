@@ -19,6 +19,7 @@ from ridgeline._tracing.kinds import Home
 from ridgeline._tracing.libraries import CompiledFunctionView, ModuleView
 from ridgeline._tracing.objects import ClassView, InstanceView
 from ridgeline._tracing.proxies import proxy_for, real_of
+from ridgeline._tracing.symbols import GraphFunction
 from ridgeline._tracing.tracer import Tracer
 
 CONTAINERS = (list, dict, set, collections.OrderedDict, collections.defaultdict)
@@ -71,6 +72,9 @@ class StandIns:
         if receiver is not None and not kinds.is_namespace(receiver):
             place.reach(Load.ATTRIBUTE, "__name__").check(Check.EQUAL, value.__name__)
             return getattr(part("__self__"), value.__name__)
+        if isinstance(value, GraphFunction):
+            place.check(Check.IDENTICAL, value)
+            return value
         if isinstance(value, _C.Dispatcher):
             place.check(Check.IDENTICAL, value)
             return self.captures.adopt_fixed(value.__wrapped__)  # type: ignore[attr-defined]

@@ -23,6 +23,7 @@ class Memory:
     sources: Sources
     is_swapped: bool = False  # whether NumPy would hold it in the other byte order
     is_copy: bool = False  # whether it copies an input whose layout no tensor can have
+    requires_grad: bool = False
     constant: Any = None  # the real array that it is a frozen copy of
     # What must be recorded after each write to it.
     followers: list[Callable[[], object]] = dataclasses.field(default_factory=list)
@@ -75,6 +76,7 @@ class ArraySymbol(Symbol):
     _family = "ridgeline"
     _is_array = True
     _is_scalar = False  # one of NumPy's scalars, which cannot be written
+    _is_detached = False  # whether gradients stop between it and the array that it is a view of
     _number: Any = None  # the Number that such a scalar was made from
     # For an input, the array in this call and where later calls have theirs.
     _example: Any = None
@@ -89,8 +91,15 @@ class ArraySymbol(Symbol):
         return self._memory.sources
 
     def _requires_grad(self) -> bool:
-        """Whether the trace must check that gradients are off, because the dispatcher does not."""
-        return False
+        return self._memory.requires_grad and not self._is_detached
+
+
+class GraphFunction:
+    """A function of ours that records a graph when it is called on placeholders. The tracer does
+    not follow its code, so it must adopt whatever it reads that may change."""
+
+    __call__: Callable[..., Any]
+    unfused: Callable[..., Any]  # does the same with PyTorch's operators, on real tensors
 
 
 def is_symbol(value: Any) -> bool:

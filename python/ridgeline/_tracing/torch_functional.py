@@ -20,10 +20,13 @@ def _embedding(
     scale_grad_by_freq: Any = False,
     sparse: Any = False,
 ) -> Any:
-    """The other options only change the gradient."""
     if max_norm is not None:
         raise RuntimeError("inside fuse, embedding cannot take max_norm")
-    return apply("embedding", weight, input)
+    if padding_idx is None:
+        padding_idx = -1
+    elif padding_idx < 0:
+        padding_idx = padding_idx + weight.shape[0]
+    return apply("embedding", weight, input, padding_idx, scale_grad_by_freq, sparse)
 
 
 def _max_pool(

@@ -271,7 +271,16 @@ class Size(tuple[Any, ...]):
 
 def _input_attribute(name: str, of_results: Any) -> Any:
     """An autograd attribute: an input's own, or `of_results` for a result, which has no graph."""
-    return property(lambda self: of_results if self._place is None else self._of_example(name))
+
+    def read(self: Any) -> Any:
+        return of_results(self) if self._place is None else self._of_example(name)
+
+    return property(read)
+
+
+def _grad_fn(result: Any) -> None:
+    if result.requires_grad:
+        refuse(RuntimeError, "inside fuse, a result has no grad_fn yet", result)
 
 
 class TorchPlaceholder(Placeholder, torch.Tensor):  # type: ignore[misc, override]
@@ -281,10 +290,10 @@ class TorchPlaceholder(Placeholder, torch.Tensor):  # type: ignore[misc, overrid
     _family = "torch"
     layout = torch.strided
     is_sparse = is_nested = is_quantized = is_meta = False
-    grad = _input_attribute("grad", None)
-    grad_fn = _input_attribute("grad_fn", None)
-    is_leaf = _input_attribute("is_leaf", True)
-    requires_grad = _input_attribute("requires_grad", False)
+    grad = _input_attribute("grad", lambda result: None)
+    grad_fn = _input_attribute("grad_fn", _grad_fn)
+    is_leaf = _input_attribute("is_leaf", lambda result: not result.requires_grad)
+    requires_grad = property(Placeholder._requires_grad)
     is_cpu = property(lambda self: not self.is_cuda)
     itemsize = property(Placeholder.element_size)
     __contains__ = Placeholder._read
@@ -333,14 +342,8 @@ class TorchPlaceholder(Placeholder, torch.Tensor):  # type: ignore[misc, overrid
         """The mark by which `isinstance` knows a Parameter."""
         return isinstance(self._example, torch.nn.Parameter)
 
-    def _requires_grad(self) -> bool:
-        if self._place is None:
-            return False
-        is_switched_on = torch.is_grad_enabled() and not current().was_grad_enabled
-        return (self._place.load is not Load.ARGUMENT or is_switched_on) and self.requires_grad
-
     def detach(self) -> Any:
-        return current().ask("alias", self)
+        return attempt(current().detach, self)
 
     data = property(detach)
 

@@ -32,6 +32,8 @@ class Trace(NamedTuple):
     is_reusable: bool = True
     held_bytes: int = 0  # in the copies of arrays that the kernel and the guards hold
     returned_guards: tuple[int, ...] = ()  # whose objects `rebuild` takes after the result
+    # Takes the same objects before the call. If it gives False, the function runs unfused.
+    accepts: Callable[..., bool] | None = None
     # For pickles: what the call's arguments and the captured inputs were like, if that is all the
     # trace depends on.
     description: Any = None
@@ -51,6 +53,11 @@ class Trace(NamedTuple):
         return None if self.seed_position is None else settings.draw_seed
 
 
+class Input(NamedTuple):
+    guard: int  # the one that loads it in each call
+    example: Any
+
+
 class Traced(NamedTuple):
     trace: Trace
     captured: list[Any]  # the kernel's last inputs in this call
@@ -58,6 +65,7 @@ class Traced(NamedTuple):
     cause: str | None = None
     is_storable: bool = True  # in a pickle
     returned: tuple[Any, ...] = ()  # the objects of the trace's `returned_guards` in this call
+    inputs: tuple[Input, ...] = ()  # all the kernel's, if a gradient may have to reach any
 
 
 def _positional_names(function: Callable[..., Any], count: int) -> list[str]:
@@ -188,6 +196,8 @@ class Attempt:
     def _finish(self, structure: results.Structure) -> Traced:
         tracer = self.tracer
         tracer.guards.finish()
+        wanted = tracer.inputs if tracer.has_gradients else ()
+        inputs = tuple(Input(tracer.guards.index_of(place), it) for place, it, _ in wanted)
         values = *self._args, *self._kwargs.values()
         # Code that is not followed may have written to something, which a later call must repeat.
         if not tracer.single_use and _C.captured_now(tracer.guards.entries, values) is None:
@@ -208,7 +218,7 @@ class Attempt:
         read = tracer.last_read and f"Python reads a size or a number{tracer.last_read}"
         cause = tracer.single_use or read or None
         returned = tuple(it for _, it in self._returned)
-        return Traced(trace, list(tracer.captured), cause, tracer.is_storable, returned)
+        return Traced(trace, list(tracer.captured), cause, tracer.is_storable, returned, inputs)
 
 
 def trace(

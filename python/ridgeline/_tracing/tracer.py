@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ridgeline import _C
 from ridgeline._C import Style
-from ridgeline._tracing import contents, settings, symbols
+from ridgeline._tracing import contents, gradients, settings, symbols
 from ridgeline._tracing.guards import Check, Guards, Load, Place
 from ridgeline._tracing.symbols import ArraySymbol, Memory, Sources, Symbol, symbols_in, users_line
 
@@ -105,8 +105,9 @@ class Tracer:
         self.held_bytes = 0  # in copies of real arrays, which the trace keeps
         self.has_shown_sizes = False
         self._viewed_constants: list[tuple[Any, Any, str]] = []  # with a description and a line
-        torch = sys.modules.get("torch")
-        self.was_grad_enabled = torch is not None and torch.is_grad_enabled()
+        self._torch: Any = sys.modules.get("torch")
+        self._was_grad_enabled = self._torch is not None and self._torch.is_grad_enabled()
+        self.has_gradients = False  # whether any operator has passed one on
         self.has_writes = False
         # Whether the trace still works in a pickle, which copies captures and guards no objects.
         self.is_storable = True
@@ -115,6 +116,7 @@ class Tracer:
         self.torch_draws: Any = 0
         self.seed_position: int | None = None  # among the captured inputs
         self.captured: list[Any] = []  # the inputs after the call's own, as they are in this call
+        self.inputs: list[tuple[Place, Any, Symbol]] = []  # all of them, with their examples
 
     def add_input(self, name: str, example: Any, place: Place, sources: Sources) -> Any:
         """The stand-in for an array or a number that each call passes to the kernel."""
@@ -124,6 +126,7 @@ class Tracer:
             place.check(Check.INPUT, type(example))
             self.captured.append(example)
         symbol = self._wrap(traced, _C.family_of(example) or "", sources)
+        self.inputs.append((place, example, symbol))
         if symbols.is_numpy_scalar(example):
             self.sources.add(place.path)
             return self.spelling_of("numpy").to_scalar(symbol, example.dtype, place.path)
@@ -131,7 +134,17 @@ class Tracer:
             symbol._example, symbol._place = example, place
             symbol._memory.is_swapped = contents.is_swapped(example)
             symbol._memory.is_copy = contents.needs_copy(example)
+            if symbol._family == "torch":
+                symbol._memory.requires_grad = self._read_requires_grad(example, place)
         return symbol
+
+    def _read_requires_grad(self, tensor: Any, place: Place) -> bool:
+        """For the call's own arguments, the dispatcher's key already holds both facts."""
+        if place.load is not Load.ARGUMENT:
+            place.reach(Load.ATTRIBUTE, "requires_grad").check(Check.EQUAL, tensor.requires_grad)
+            if tensor.requires_grad:
+                self.guards.setting(self._torch.is_grad_enabled)
+        return bool(tensor.requires_grad)
 
     def _wrap(self, value: Any, family: str, sources: Sources, first: Any = None) -> Any:
         """The stand-ins for a result, which may be a view of its operator's `first` operand."""
@@ -143,7 +156,9 @@ class Tracer:
         if value.kind != "tensor":
             return self._number_for(value)
         if isinstance(first, ArraySymbol) and first._traced.buffer == value.buffer:
-            return self.spelling_of(family).placeholder(value, first._memory)
+            view = self.spelling_of(family).placeholder(value, first._memory)
+            view._is_detached = first._is_detached
+            return view
         memory = Memory(sources)
         if value.is_constant:
             memory.constant, memory.is_swapped = first, contents.is_swapped(first)
@@ -200,6 +215,9 @@ class Tracer:
     ) -> Any:
         operands = (*args, *kwargs.values())
         target = args[0] if name.endswith("_") and args else kwargs.get("out")
+        wanting: list[Any] = []
+        if self._torch is not None:
+            operands = symbols.map_leaves(functools.partial(self._in_grad_mode, wanting), operands)
         try:
             traced = self.graph.record(name, style, self._unwrap(operands), tuple(kwargs))
         except RuntimeError as error:
@@ -215,6 +233,8 @@ class Tracer:
         first = next(filter(symbols.is_array, operands), None)
         result = self._wrap(traced, family, sources, first)
         self.sources |= sources or set()
+        if wanting and gradients.passes_on(name, is_of_input=wanting[0] is first):
+            self._pass_gradient(target if isinstance(target, ArraySymbol) else result)
         if name in MAY_RETURN_INPUT and args and isinstance(args[0], ArraySymbol):
             return args[0] if self.ask("tracer::is_same", args[0], result)._read() else result
         if not isinstance(target, ArraySymbol):
@@ -238,26 +258,49 @@ class Tracer:
 
     def _unwrap(self, value: Any) -> Any:
         if symbols.is_symbol(value):
-            if value._is_array and value._requires_grad():
-                self._check_no_grad()
             return value._traced
         if isinstance(value, tuple | list):
             return tuple(map(self._unwrap, value))
         if (family := _C.family_of(value)) is None:
             return value
         self.held_bytes += contents.bytes_of(value)
-        if family != "torch":
-            return value
-        if value.requires_grad:
-            self._check_no_grad()
-        return value.detach()
+        return value.detach() if family == "torch" else value
 
-    def _check_no_grad(self) -> None:
-        if self.guards.setting(sys.modules["torch"].is_grad_enabled):
-            raise RuntimeError(
-                "a tensor requires grad, and no gradient would reach it; use tensor.detach(), or "
-                "call under torch.no_grad()"
-            )
+    def _in_grad_mode(self, wanting: list[Any], operand: Any) -> Any:
+        """The operand as autograd sees it now. If it wants a gradient, it joins `wanting`."""
+        is_real = not symbols.is_symbol(operand)
+        if symbols.family_of(operand) != "torch" or not operand.requires_grad:
+            return operand
+        if is_real:
+            self.guards.setting(self._torch.is_grad_enabled)
+        if not self._torch.is_grad_enabled():
+            return operand if is_real else self.detach(operand)
+        wanting.append(self._input_for_gradient(operand) if is_real else operand)
+        return wanting[-1]
+
+    def _input_for_gradient(self, tensor: Any) -> Any:
+        """A real tensor has a history in PyTorch, which each call must make anew."""
+        self.serve_once("PyTorch itself computes with a tensor that requires grad")
+        known = (symbol for _, example, symbol in self.inputs if example is tensor)
+        if (symbol := next(known, None)) is not None:
+            return symbol
+        return self.add_input("captured", tensor, self.guards.constant(tensor), frozenset())
+
+    def detach(self, array: ArraySymbol) -> Any:
+        """A view through which no gradient flows."""
+        if self._was_grad_enabled and array._requires_grad():
+            gradients.check_is_outside_custom_function()
+        view = self.ask("detach", array)
+        view._is_detached = True
+        return view
+
+    def _pass_gradient(self, results: Any) -> None:
+        for result in symbols_in(results):
+            if isinstance(result, ArraySymbol) and "float" in str(result._traced.dtype):
+                if result._family != "torch":
+                    raise RuntimeError(gradients.LOST_GRADIENT)
+                result._memory.requires_grad, result._is_detached = True, False
+                self.has_gradients = True
 
     @staticmethod
     def _sources_of(operands: Any) -> Sources:

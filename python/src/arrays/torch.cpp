@@ -114,11 +114,13 @@ bool requires_grad(nb::handle tensor) {
   return is_true(PyObject_GetAttr(tensor.ptr(), library.requires_grad.ptr()));
 }
 
+bool is_grad_enabled() { return is_true(PyObject_CallNoArgs(library.is_grad_enabled.ptr())); }
+
 void check_no_grad_is_lost(nb::handle tensor) {
-  if (requires_grad(tensor) && is_true(PyObject_CallNoArgs(library.is_grad_enabled.ptr()))) {
+  if (requires_grad(tensor) && is_grad_enabled()) {
     fail<RuntimeError>(
-        "a tensor requires grad, and no gradient would reach it; pass tensor.detach(), or call "
-        "under torch.no_grad()");
+        "a tensor requires grad, and no gradient would reach it; call this inside a fused "
+        "function, pass tensor.detach(), or call under torch.no_grad()");
   }
 }
 

@@ -19,6 +19,9 @@ void check_no_grad_is_lost(nb::handle tensor);
 
 bool requires_grad(nb::handle tensor);
 
+/// Call it only once `is_tensor` has met a tensor.
+bool is_grad_enabled();
+
 /// A tensor that keeps nothing alive.
 Tensor borrow(nb::handle tensor);
 

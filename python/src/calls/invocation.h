@@ -26,14 +26,12 @@ class Invocation {
 
   /// `kind` is one of those that `kinds_of` gives for the object.
   void add(nb::handle object, Kinds kind, Overflow overflow = Overflow::refused) {
-    add_captured(object, kind, overflow);
-    if (kind == kinds::tensor && !is_tensor(object) && borrowed_.back().family() == Family::torch) {
-      torch::check_no_grad_is_lost(object);
-    }
+    add_unchecked(object, kind, overflow);
+    if (kind == kinds::tensor && is_torchs(object)) torch::check_no_grad_is_lost(object);
   }
 
   /// The same, but a tensor may require grad. The tracer has seen how the function uses it.
-  void add_captured(nb::handle object, Kinds kind, Overflow overflow = Overflow::refused) {
+  void add_unchecked(nb::handle object, Kinds kind, Overflow overflow = Overflow::refused) {
     objects_.emplace_back(object.ptr());
     if (is_tensor(object)) [[likely]] {
       arguments_.emplace_back(with_elements(object));
@@ -75,6 +73,11 @@ class Invocation {
   /// Makes each result that has a family here a new object of it, even if it equals an argument.
   void set_result_families(std::span<const std::optional<Family>> families) {
     result_families_ = families;
+  }
+
+  /// Whether the array last added, which is `array`, is a torch.Tensor.
+  bool is_torchs(nb::handle array) const {
+    return !is_tensor(array) && borrowed_.back().family() == Family::torch;
   }
 
   /// Whether the array last added had to be copied, as one with swapped bytes is.

@@ -22,7 +22,8 @@ namespace ridgeline::python {
 namespace {
 
 /// Each argument gives its type. An array also gives its dtype, rank and device, and the position
-/// of any earlier argument that is the very same object.
+/// of any earlier argument that is the very same object. One that requires grad gives the grad
+/// mode.
 using Key = boost::container::small_vector<std::uintptr_t, 12>;
 using Objects = std::span<PyObject* const>;
 
@@ -70,8 +71,11 @@ class FirstPlaces {
 /// A call's own arrays and numbers, and then those that a trace captured.
 class Call {
  public:
-  Call(nb::handle self, const CallArguments& given, std::size_t captured_capacity)
-      : invocation(given.all().size() + captured_capacity), own_(given.all()) {
+  Call(const CallArguments& given, std::size_t captured_capacity)
+      : invocation(given.all().size() + captured_capacity), own_(given.all()) {}
+
+  /// Call it first.
+  void add_own(nb::handle self, const CallArguments& given) {
     for (std::size_t i = 0; i < own_.size(); ++i) {
       const auto name = [&] {
         return fmt::format("{}: argument {}", utf8(self.attr("__name__")), i + 1);
@@ -86,7 +90,7 @@ class Call {
     FirstPlaces places(captured);
     for (std::size_t i = 0; i < captured.size(); ++i) {
       const Kinds kind = kinds_of(captured[i]);
-      invocation.add_captured(captured[i], kind);
+      invocation.add_unchecked(captured[i], kind);
       if (kind != kinds::tensor) continue;
       describe_array(captured[i], own_.size(), words);
       if (const auto place = places.find(captured[i], i))
@@ -101,7 +105,7 @@ class Call {
 
  private:
   /// Each word says what it is, so two calls that differ cannot have the same key.
-  enum Mark : std::uintptr_t { on_gpu = 1, twin = 2, fixed = 3, number = 4, array = 5, copied = 6 };
+  enum Mark : std::uintptr_t { on_gpu = 1, twin, fixed, number, array, copied, requires_grad };
   static std::uintptr_t word(std::uintptr_t value, Mark mark) { return value << 3 | mark; }
   static std::uintptr_t type_of(PyObject* object) {
     return reinterpret_cast<std::uintptr_t>(Py_TYPE(object));
@@ -126,9 +130,11 @@ class Call {
     PyObject* const object = own_[position];
     const Kinds kind = input_kind(object);
     if (kind != 0) [[likely]]
-      invocation.add(object, kind);
+      invocation.add_unchecked(object, kind);
     if (kind == kinds::tensor) [[likely]] {
       describe_array(object, position, key);
+      if (invocation.is_torchs(object) && torch::requires_grad(object))
+        key.emplace_back(word(torch::is_grad_enabled() ? 1 : 0, requires_grad));
       return;
     }
     key.emplace_back(word(type_of(object), kind != 0 ? number : fixed));
@@ -148,6 +154,7 @@ struct Entry {
         kernel(kernel_of(traced.attr("kernel"))),
         guards(traced.attr("guards")),
         rebuild(unless_none(traced.attr("rebuild"))),
+        accepts(unless_none(traced.attr("accepts"))),
         draw_seed(unless_none(traced.attr("draw_seed"))),
         family(family_named(utf8(traced.attr("family")))),
         held_bytes(nb::cast<std::int64_t>(traced.attr("held_bytes"))) {
@@ -168,8 +175,13 @@ struct Entry {
   }
 
   /// `plan` is this thread's for the call, or null. `objects` has those of the `returned_guards`.
+  /// Null if the function must run unfused, and then nothing has happened.
   nb::object run(Call& call, runtime::Executable* plan, const Guards::Objects& objects) const {
     const KernelImpl& impl = KernelImpl::of(kernel);
+    if (accepts) [[unlikely]] {
+      if (!nb::cast<bool>(call_with_returned(accepts, {}, objects))) return {};
+      plan = runtime::find_executable(impl, call.invocation.arguments());
+    }
     if (draw_seed) [[unlikely]] {
       // The seed is drawn last, so that a trace which does not serve the call leaves the generator
       // alone.
@@ -180,13 +192,16 @@ struct Entry {
     }
     call.invocation.set_result_families(result_families);
     nb::object result = call.invocation.run(impl, call.generator, plan);
-    return rebuild ? rebuilt(result, objects) : std::move(result);
+    return rebuild ? call_with_returned(rebuild, result, objects) : std::move(result);
   }
 
-  nb::object rebuilt(nb::handle result, const Guards::Objects& objects) const {
-    boost::container::small_vector<PyObject*, 4> parts{result.ptr()};
+  /// Calls `function` with `first`, unless that is null, and the objects of `returned_guards`.
+  nb::object call_with_returned(nb::handle function, nb::handle first,
+                                const Guards::Objects& objects) const {
+    boost::container::small_vector<PyObject*, 8> parts;
+    if (first) parts.push_back(first.ptr());
     for (const std::size_t guard : returned_guards) parts.push_back(objects[guard].ptr());
-    return checked(PyObject_Vectorcall(rebuild.ptr(), parts.data(), parts.size(), nullptr));
+    return checked(PyObject_Vectorcall(function.ptr(), parts.data(), parts.size(), nullptr));
   }
 
   nb::object trace;
@@ -194,11 +209,12 @@ struct Entry {
   Kernel kernel;
   Guards guards;
   nb::handle rebuild;    ///< null, or what turns the kernel's result into the function's
+  nb::handle accepts;    ///< null, or what says whether autograd can take the kernel's results
   nb::handle draw_seed;  ///< null, or what gives the seed of PyTorch's dropouts
   Family family;         ///< whose threads run it, and of a lone result
   std::vector<std::optional<Family>> result_families;
   std::int64_t held_bytes;
-  std::vector<std::size_t> returned_guards;  ///< whose objects the function returns as they are
+  std::vector<std::size_t> returned_guards;  ///< whose objects `rebuild` and `accepts` take
   Key key;
   Key captured_key;
 };
@@ -212,8 +228,14 @@ class Dispatcher {
     if (is_tracing()) [[unlikely]]
       return forward(self.attr("__wrapped__"), given);
     const std::size_t capacity = most_captured_;
-    Call call(self, given, capacity);
-    if (nb::object result = try_entries<false>(given, call, capacity)) [[likely]]
+    Call call(given, capacity);
+    try {
+      call.add_own(self, given);
+    } catch (const Error&) {
+      if (must_run_unfused(self)) return run_unfused(self, given);
+      throw;
+    }
+    if (nb::object result = try_entries<false>(self, given, call, capacity)) [[likely]]
       return result;
     return plan_or_trace(self, given, call, capacity);
   }
@@ -245,9 +267,19 @@ class Dispatcher {
         PyObject_Vectorcall(function.ptr(), given.objects, given.positional, given.keywords));
   }
 
+  /// Whether PyTorch records or transforms this call, and so has to see each of its operators.
+  static bool must_run_unfused(nb::handle self) {
+    return nb::cast<bool>(self.attr("_must_run_unfused")());
+  }
+
+  [[gnu::noinline]] static nb::object run_unfused(nb::handle self, const CallArguments& given) {
+    return forward(self.attr("_run_unfused"), given);
+  }
+
   /// Null unless a trace serves the call. Only with `MayPlan` are new layouts and numbers tried.
   template <bool MayPlan>
-  nb::object try_entries(const CallArguments& given, Call& call, std::size_t capacity) {
+  nb::object try_entries(nb::handle self, const CallArguments& given, Call& call,
+                         std::size_t capacity) {
     // By position, since a guard may run Python code that changes the list.
     for (std::size_t i = entries_.size(); i-- > 0;) {
       if (i >= entries_.size()) continue;
@@ -274,7 +306,10 @@ class Dispatcher {
         const KernelImpl& kernel = KernelImpl::of(entry->kernel);
         runtime::Executable* plan = runtime::find_executable(kernel, call.invocation.arguments());
         if (MayPlan && plan == nullptr) plan = try_to_plan(kernel, call.invocation);
-        if (plan != nullptr) return entry->run(call, plan, objects);
+        if (plan != nullptr) {
+          nb::object result = entry->run(call, plan, objects);
+          return result ? std::move(result) : run_unfused(self, given);
+        }
       }
       log_failure(
           [] { return "a size or a number that Python read, or a captured array, differs"; });
@@ -304,8 +339,8 @@ class Dispatcher {
 
   [[gnu::noinline]] nb::object plan_or_trace(nb::handle self, const CallArguments& given,
                                              Call& call, std::size_t capacity) {
-    nb::object result = try_entries<true>(given, call, capacity);
-    return result ? result : trace_and_run(self, given);
+    if (nb::object result = try_entries<true>(self, given, call, capacity)) return result;
+    return must_run_unfused(self) ? run_unfused(self, given) : trace_and_run(self, given);
   }
 
   nb::object trace_and_run(nb::handle self, const CallArguments& given) {
@@ -314,7 +349,8 @@ class Dispatcher {
     if (core::debug().log) timer.log("traced {}", text_of(self.attr("__name__")));
     const auto entry = boost::make_local_shared<Entry>(traced[0], given);
     const nb::tuple captured = items_of(traced[1]);
-    Call call(self, given, captured.size());
+    Call call(given, captured.size());
+    call.add_own(self, given);
     call.invocation.set_family(entry->family);
     entry->key = call.key;
     entry->captured_key = call.add_captured(items_in(captured));
@@ -324,7 +360,9 @@ class Dispatcher {
     for (std::size_t i = 0; i < entry->returned_guards.size(); ++i)
       objects[entry->returned_guards[i]] = traced.attr("returned")[i];
     const KernelImpl& kernel = KernelImpl::of(entry->kernel);
-    return entry->run(call, runtime::find_executable(kernel, call.invocation.arguments()), objects);
+    nb::object result =
+        entry->run(call, runtime::find_executable(kernel, call.invocation.arguments()), objects);
+    return result ? std::move(result) : run_unfused(self, given);
   }
 
   void keep(EntryPointer entry) {
