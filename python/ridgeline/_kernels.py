@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import importlib
 import pickle
 import sys
 import traceback
@@ -10,8 +11,9 @@ import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from ridgeline import _C, _pickle, _stored_traces
+from ridgeline import _C, _dynamo, _pickle, _stored_traces
 from ridgeline._tracing import kinds, trace
+from ridgeline._tracing.symbols import GraphFunction
 from ridgeline._tracing.tracer import Hints
 
 Result = TypeVar("Result")
@@ -25,6 +27,21 @@ def _levels_to_caller() -> int:
     """The `stacklevel` at which a warning blames the line that called the fused function."""
     names = [frame.f_code.co_name for frame, _ in traceback.walk_stack(sys._getframe(1))]
     return names.index("_trace") + 2
+
+
+def _unfused() -> Any:
+    """It imports PyTorch."""
+    return importlib.import_module("ridgeline._unfused")
+
+
+@_dynamo.run_while_tracing
+def _prepare_dynamo() -> bool:
+    """Whether Dynamo is tracing this call."""
+    dynamo = sys.modules.get("torch._dynamo")
+    is_tracing = dynamo is not None and sys.modules["torch"]._guards.TracingContext.try_get()
+    if is_tracing:
+        _unfused().teach_dynamo()
+    return bool(is_tracing)
 
 
 class Fused(_C.Dispatcher, Generic[Result]):
@@ -45,6 +62,8 @@ class Fused(_C.Dispatcher, Generic[Result]):
         self._is_method = isinstance(function, types.FunctionType) or (
             isinstance(function, Fused) and function._is_method
         )
+        if type(self) is Fused and not self._is_method:
+            self.__class__ = FusedObject
 
     def _begin(self, name: str, stored: list[_stored_traces.Stored]) -> None:
         self.__name__ = name
@@ -53,9 +72,22 @@ class Fused(_C.Dispatcher, Generic[Result]):
         self._trace_counts: dict[Any, int] = {}
         self._has_warned = False
 
-    if TYPE_CHECKING:
+    # The interpreter goes straight to the base class's forms of these two. Dynamo reads these.
 
-        def __call__(self, *args: Any, **kwargs: Any) -> Result: ...
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Result:
+        if not _prepare_dynamo() or "generator" in kwargs:
+            return _C.Dispatcher.__call__(self, *args, **kwargs)  # type: ignore[no-any-return]
+        function = self.__wrapped__
+        function = function.unfused if isinstance(function, GraphFunction) else function
+        return function(*args, **kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        binds = self._is_method and instance is not None
+        return functools.partial(self, instance) if binds else self
+
+    def __init_subclass__(cls) -> None:
+        if cls.__call__ is Fused.__call__:
+            _C.use_compiled_slots(cls)
 
     def explain(
         self, /, *args: Any, assembly: bool = False, ir: bool = False, **kwargs: Any
@@ -68,10 +100,11 @@ class Fused(_C.Dispatcher, Generic[Result]):
         return traced.trace.kernel.explain(*detached, assembly=assembly, ir=ir)
 
     def _must_run_unfused(self) -> bool:
-        return False
+        """The base class asks this of a call that it cannot serve."""
+        return "torch" in sys.modules and bool(_unfused().is_needed())
 
     def _run_unfused(self, /, *args: Any, **kwargs: Any) -> Result:
-        return self.__wrapped__(*args, **kwargs)
+        return _unfused().run(self.__wrapped__, args, kwargs)  # type: ignore[no-any-return]
 
     def _trace(self, /, *args: Any, **kwargs: Any) -> trace.Traced:
         """The base class calls this when none of its traces serves a call."""
@@ -160,6 +193,16 @@ class Fused(_C.Dispatcher, Generic[Result]):
                 )
             self.__wrapped__ = pickle.loads(function)
             return self.__wrapped__
+
+
+class FusedObject(Fused[Result]):
+    """A fused module or bound method. It has no `__get__` in Python, which the Dynamo of PyTorch
+    2.10 would call even for an instance's own attribute, as after `self.f = fuse(self.f)`."""
+
+    __get__ = _C.Dispatcher.__get__  # type: ignore[attr-defined]
+
+
+_C.use_compiled_slots(Fused)
 
 
 def load_fused(version: int, state: dict[str, Any]) -> Fused[Any]:

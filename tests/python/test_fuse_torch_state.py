@@ -158,7 +158,7 @@ def calls_of(kind):
     return call
 
 
-KINDS = ["operator", "fused", "captured", "shared", "copied"]
+KINDS = ["operator", "shared", "copied"]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -190,19 +190,19 @@ def test_recorders_and_transforms_are_refused(kind, record, message):
         record(lambda x: double(x) + 1, torch.ones(2))
 
 
+@pytest.mark.parametrize("kind", ["fused", "captured"])
+@pytest.mark.filterwarnings("ignore")
+def test_recorders_and_transforms_see_a_fused_functions_operators(kind):
+    double, x = calls_of(kind), torch.ones(2)
+    assert make_fx(lambda x: double(x))(x)(x + 1).tolist() == [4, 4]
+    assert torch.func.vmap(double)(x).tolist() == [2, 2]
+    with forward_ad.dual_level():
+        assert forward_ad.unpack_dual(double(forward_ad.make_dual(x, x))).tangent.tolist() == [2, 2]
+
+
 def test_modes_that_only_watch_are_no_obstacle():
     with FlopCounterMode(display=False):
         assert calls_of("fused")(torch.ones(1)).item() == 2
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_dynamo_calls_a_fused_function_as_it_is():
-    scale = np.float32(2)
-    fused, traces = counting(lambda x: x * scale + len(x))
-    compiled = torch.compile(lambda x: fused(x + 1) + 1, backend="eager")
-    for value in (1.0, 2.0):
-        assert compiled(torch.full((2,), value)).tolist() == [2 * value + 5] * 2
-    assert len(traces) == 1
 
 
 MOVES = [

@@ -14,6 +14,7 @@ from ridgeline._autograd.backward import Backward
 from ridgeline._autograd.saving import Planner, differentiated_steps
 from ridgeline._autograd.steps import SPLITS, Value, values_in
 from ridgeline._autograd.tape import Tape, Variable
+from ridgeline._dynamo import never_compiled
 from ridgeline._tracing import contents
 from ridgeline._tracing.results import Rebuild
 
@@ -34,6 +35,7 @@ class FusedFunction(torch.autograd.Function):
         return tuple([slots[it] for it in node.results])
 
     @staticmethod
+    @never_compiled
     def backward(ctx: Any, *gradients: Any) -> tuple[Any, ...]:
         return None, *ctx.kernel(*ctx.saved_tensors, *ctx.numbers, *gradients)
 
@@ -162,6 +164,7 @@ class Node:
                 copies[value] = self._add_output(copy)
         return copies
 
+    @never_compiled
     def accepts(self, *inputs: Any) -> bool:
         """A tape takes its inputs to share no memory. A write that autograd forbids is left for
         PyTorch to refuse, before anything has changed."""
@@ -176,6 +179,7 @@ class Node:
                 return False
         return all(_may_get_history(inputs[it]) for it in self._rewritten)
 
+    @never_compiled
     def attach(self, result: Any, *objects: Any) -> Any:
         """Turns the kernel's result into the function's. `objects` begin with the inputs."""
         if not torch.is_grad_enabled():  # The function itself has enabled it for a while.

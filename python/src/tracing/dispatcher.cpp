@@ -231,7 +231,7 @@ class Dispatcher {
     Call call(given, capacity);
     try {
       call.add_own(self, given);
-    } catch (const Error&) {
+    } catch (const std::exception&) {
       if (must_run_unfused(self)) return run_unfused(self, given);
       throw;
     }
@@ -416,6 +416,13 @@ void bind_dispatcher(nb::module_& module) {
                   slot(Py_tp_clear, +clear), slot(Py_tp_descr_get, bind_if_method)});
   add_method(type, "_kept_traces", [](nb::handle self) { return Type::of(self).traces(); });
   module.attr("Dispatcher") = type;
+  // A subclass spells out __call__ and __get__ for Dynamo, which can read only Python. This keeps
+  // the interpreter from taking that slower way.
+  module.def("use_compiled_slots", [](nb::type_object subclass) {
+    auto* const slots = reinterpret_cast<PyTypeObject*>(subclass.ptr());
+    slots->tp_call = PyVectorcall_Call;
+    slots->tp_descr_get = bind_if_method;
+  });
   module.def("captured_now", captured_now);
 }
 
