@@ -51,7 +51,8 @@ test-full: test sanitize fuzz
 	scripts/make-env.sh build/oldest-torch-env $(OLDEST_TORCH) cloudpickle hypothesis numpy pytest \
 		pytest-xdist
 	PYTHONPATH=$(CURDIR)/build/python build/oldest-torch-env/bin/python -m pytest --quiet \
-		--numprocesses $(JOBS) $(filter-out %_op_db.py,$(wildcard tests/python/test_backend*.py))
+		--numprocesses $(JOBS) $(filter-out %_op_db.py,$(wildcard tests/python/test_backend*.py)) \
+		$(addprefix tests/python/test_,fuse_inside_pytorch.py gradients.py gradient_programs.py)
 	scripts/test-wheel.sh
 	scripts/test-pythons.sh
 	cmake --build build --parallel $(JOBS) --target heavy_test emulated_test
