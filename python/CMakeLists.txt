@@ -43,6 +43,7 @@ ridgeline_extension(_C
     src/arrays/owner.cpp
     src/arrays/torch.cpp
     src/arrays/torch_modes.cpp
+    src/arrays/torch_profiler.cpp
     src/arrays/torch_results.cpp
     src/arrays/torch_storage.cpp
     src/arrays/torch_threads.cpp

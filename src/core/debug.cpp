@@ -11,8 +11,10 @@ const DebugSwitches& debug() {
   const auto is_on = [](const char* it) {
     return !environment(it).empty() && environment(it) != "0";
   };
-  return detail::lazy(
-      [&] { return DebugSwitches{is_on("RIDGELINE_DEBUG"), is_on("RIDGELINE_VERIFY")}; });
+  return detail::lazy([&] {
+    return DebugSwitches{is_on("RIDGELINE_DEBUG"), is_on("RIDGELINE_VERIFY"),
+                         is_on("RIDGELINE_PERF") || is_on("PERF_BUILDID_DIR")};
+  });
 }
 
 void write_log(std::string_view event, double seconds) {

@@ -11,6 +11,7 @@ namespace ridgeline::core {
 struct DebugSwitches {
   bool log;     ///< RIDGELINE_DEBUG: log each trace, guard failure, plan and compile
   bool verify;  ///< RIDGELINE_VERIFY: run the verifiers after each pass
+  bool perf;    ///< RIDGELINE_PERF, or a process that perf has started: name generated code for it
 };
 const DebugSwitches& debug();
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import fx
+from torch.autograd import profiler
 
 from ridgeline import _C
 from ridgeline.torch_backend._dropout import dropout
@@ -178,9 +179,14 @@ def _operators(region: Region) -> list[str]:
 def _as_function(kernel: _C.Kernel, region: Region) -> Callable[..., None]:
     """Wraps the kernel in a function, since FX needs a name. Profilers show that name."""
 
-    def run(*arguments: Any) -> None:
-        kernel(*arguments)
+    name = "_".join(["fused", *dict.fromkeys(_operators(region))])[:MAX_NAME_LENGTH]
 
-    name = "_".join(["fused", *dict.fromkeys(_operators(region))])
-    run.__name__ = run.__qualname__ = name[:MAX_NAME_LENGTH]
+    def run(*arguments: Any) -> None:
+        if not profiler._is_profiler_enabled:
+            kernel(*arguments)
+            return
+        with torch._C._profiler._RecordFunctionFast(name):
+            kernel(*arguments)
+
+    run.__name__ = run.__qualname__ = name
     return run

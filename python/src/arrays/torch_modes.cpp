@@ -1,25 +1,10 @@
 #include "arrays/torch_modes.h"
 
+#include "arrays/module_variable.h"
 #include "errors.h"
 
 namespace ridgeline::python::torch {
 namespace {
-
-/// A module's variable, read with one lookup in a dict.
-class Variable {
- public:
-  Variable(const char* module, const char* name)
-      : variables_(nb::getattr(nb::module_::import_(module), "__dict__").release()),
-        name_(PyUnicode_InternFromString(name)) {
-    if (!get()) fail<RuntimeError>("this version of PyTorch has no {}.{}", module, name);
-  }
-
-  nb::handle get() const { return PyDict_GetItemWithError(variables_.ptr(), name_.ptr()); }
-
- private:
-  nb::handle variables_;
-  nb::handle name_;
-};
 
 /// Every call asks these, so they are cheap. The variables hold for the whole process, and only say
 /// when the exact, slower question is worth asking.
@@ -29,8 +14,8 @@ struct Signs {
   nb::handle is_transformed =
       nb::getattr(nb::module_::import_("torch._C._functorch"), "is_functorch_wrapped_tensor")
           .release();
-  Variable is_in_dispatch_mode{"torch.utils._python_dispatch", "_is_in_torch_dispatch_mode"};
-  Variable dual_level{"torch.autograd.forward_ad", "_current_level"};
+  ModuleVariable is_in_dispatch_mode{"torch.utils._python_dispatch", "_is_in_torch_dispatch_mode"};
+  ModuleVariable dual_level{"torch.autograd.forward_ad", "_current_level"};
 };
 
 const Signs& signs() {

@@ -10,6 +10,7 @@
 #include <boost/smart_ptr/make_local_shared.hpp>
 #include <unordered_map>
 
+#include "arrays/torch_profiler.h"
 #include "calls/invocation.h"
 #include "calls/kernel.h"
 #include "calls/vectorcall.h"
@@ -176,7 +177,23 @@ struct Entry {
 
   /// `plan` is this thread's for the call, or null. `objects` has those of the `returned_guards`.
   /// Null if the function must run unfused, and then nothing has happened.
-  nb::object run(Call& call, runtime::Executable* plan, const Guards::Objects& objects) const {
+  nb::object run(nb::handle self, Call& call, runtime::Executable* plan,
+                 const Guards::Objects& objects) const {
+    if (has_torch && torch::is_profiling()) [[unlikely]]
+      return run_profiled(self, call, objects);
+    return run_unseen(call, plan, objects);
+  }
+
+  [[gnu::noinline]] nb::object run_profiled(nb::handle self, Call& call,
+                                            const Guards::Objects& objects) const {
+    const torch::ProfiledRange range(self.attr("__name__"));
+    return run_unseen(call,
+                      runtime::find_executable(KernelImpl::of(kernel), call.invocation.arguments()),
+                      objects);
+  }
+
+  nb::object run_unseen(Call& call, runtime::Executable* plan,
+                        const Guards::Objects& objects) const {
     const KernelImpl& impl = KernelImpl::of(kernel);
     if (accepts) [[unlikely]] {
       if (!nb::cast<bool>(call_with_returned(accepts, {}, objects))) return {};
@@ -214,6 +231,7 @@ struct Entry {
   Family family;         ///< whose threads run it, and of a lone result
   std::vector<std::optional<Family>> result_families;
   std::int64_t held_bytes;
+  bool has_torch = static_cast<bool>(imported_module("torch.autograd.profiler"));
   std::vector<std::size_t> returned_guards;  ///< whose objects `rebuild` and `accepts` take
   Key key;
   Key captured_key;
@@ -307,7 +325,7 @@ class Dispatcher {
         runtime::Executable* plan = runtime::find_executable(kernel, call.invocation.arguments());
         if (MayPlan && plan == nullptr) plan = try_to_plan(kernel, call.invocation);
         if (plan != nullptr) {
-          nb::object result = entry->run(call, plan, objects);
+          nb::object result = entry->run(self, call, plan, objects);
           return result ? std::move(result) : run_unfused(self, given);
         }
       }
@@ -360,8 +378,8 @@ class Dispatcher {
     for (std::size_t i = 0; i < entry->returned_guards.size(); ++i)
       objects[entry->returned_guards[i]] = traced.attr("returned")[i];
     const KernelImpl& kernel = KernelImpl::of(entry->kernel);
-    nb::object result =
-        entry->run(call, runtime::find_executable(kernel, call.invocation.arguments()), objects);
+    nb::object result = entry->run(
+        self, call, runtime::find_executable(kernel, call.invocation.arguments()), objects);
     return result ? std::move(result) : run_unfused(self, given);
   }
 

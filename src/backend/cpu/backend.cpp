@@ -2,8 +2,10 @@
 
 #include "backend/cpu/band_launch.h"
 #include "backend/cpu/jit/compiler.h"
+#include "backend/cpu/perf_map.h"
 #include "backend/cpu/plan/tiles.h"
 #include "backend/transfer.h"
+#include "core/debug.h"
 #include "core/match.h"
 #include "ir/print.h"
 #include "ir/queries.h"
@@ -101,7 +103,8 @@ class CpuPlan : public backend::LaunchPlan {
       describe_loops(statements[i], band->members[i].whole, true, out);
   }
 
-  Launch::Pointer compile(const ir::Graph& /*graph*/, core::ArenaAllocator arena) const override {
+  Launch::Pointer compile(const ir::Graph& graph, core::ArenaAllocator arena) const override {
+    if (core::debug().perf) name_code(graph);
     return core::match(
         plan_,
         [&](const LoopPlan& it) {
@@ -111,6 +114,18 @@ class CpuPlan : public backend::LaunchPlan {
   }
 
  private:
+  void name_code(const ir::Graph& graph) const {
+    for (std::size_t i = 0; i < statements.size(); ++i) {
+      const std::string operators = ir::operator_names(graph, statements[i]);
+      core::match(
+          plan_, [&](const LoopPlan& it) { name_for_perf(it, operators); },
+          [&](const Band& it) {
+            name_for_perf(it.members[i].whole, operators);
+            if (const auto& last = it.members[i].last) name_for_perf(*last, operators);
+          });
+    }
+  }
+
   std::variant<LoopPlan, Band> plan_;
 };
 

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <llvm/ExecutionEngine/Orc/ExecutionUtils.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
+#include <llvm/Object/ObjectFile.h>
 #include <llvm/Support/ScopedPrinter.h>
 
 #include "backend/cpu/jit/function.h"
@@ -28,6 +29,15 @@ void emit_function(llvm::Module& module, llvm::StringRef name, const CodeSpec& s
   std::visit([&](auto kind) { emit(fn, kind); }, spec.kind);
   fn.builder.CreateRetVoid();
   codegen::verify(*fn.function);
+}
+
+/// The size of the one function in an object file.
+std::uint64_t function_bytes(llvm::StringRef object) {
+  const auto file = checked(llvm::object::ObjectFile::createObjectFile({object, ""}));
+  std::uint64_t bytes = 0;
+  for (const llvm::object::SectionRef& section : file->sections())
+    bytes += section.isText() ? section.getSize() : 0;
+  return bytes;
 }
 
 struct LoadedCode : Code {
@@ -74,6 +84,7 @@ class Compiler {
     code->tracker = jit_->getMainJITDylib().createResourceTracker();
     check(jit_->addObjectFile(code->tracker, llvm::MemoryBuffer::getMemBufferCopy(object)));
     code->function = checked(jit_->lookup(name)).toPtr<backend::DirectCall::Function>();
+    code->bytes = function_bytes(object);
     timer.log("compiled {}: {} instructions on {} lanes", name, spec.body.size(), spec.lanes);
     return code;
   }

@@ -1,6 +1,8 @@
 // From a CodeSpec to machine code, through a cache that all graphs and threads share.
 #pragma once
 
+#include <atomic>
+
 #include "backend/backend.h"
 #include "backend/cpu/jit/target.h"
 
@@ -10,6 +12,8 @@ namespace ridgeline::cpu {
 struct Code {
   virtual ~Code() = default;
   backend::DirectCall::Function function = nullptr;
+  std::uint64_t bytes = 0;
+  mutable std::atomic<bool> is_named = false;  ///< in perf's map
 };
 
 /// Compiles for the host on first use. The code stays loaded for as long as the result is held.
