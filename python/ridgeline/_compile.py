@@ -1,4 +1,4 @@
-"""`compile`: TorchScript to a kernel."""
+"""`compile`: an exported program, or TorchScript, to a kernel."""
 
 import re
 import sys
@@ -6,6 +6,7 @@ import warnings
 from typing import Any
 
 from ridgeline import _C, _torchscript
+from ridgeline._kernels import Fused
 
 # A floating 0-dim tensor, as PyTorch prints it. Six digits are enough for the 16-bit dtypes.
 _PRINTED_TENSOR = re.compile(
@@ -17,8 +18,11 @@ _PRINTED_DIGITS = 6
 
 def compile(
     source: object, *, dynamic: bool = False, source_name: str | None = None
-) -> _C.Kernel | _torchscript.ModuleKernel:
-    """Makes a kernel of a traced, scripted or frozen function, module or method.
+) -> _C.Kernel | _torchscript.ModuleKernel | Fused[Any]:
+    """Makes a kernel of an `ExportedProgram`, or of a TorchScript function, module or method.
+
+    An exported program gives a fused function, which is called as the program's module is, shares
+    its weights, and has gradients. `source_name` is its name. The rest is about TorchScript.
 
     Its constants are copied, exactly. A module's parameters, buffers and other attributes are read
     on each call. `source` may also be a TorchScript graph, or its printed text, in which PyTorch
@@ -31,6 +35,12 @@ def compile(
         kernel = _C.compile(source, dynamic, name, {})
         _warn_if_rounded(source, name)
         return kernel
+    if (export := sys.modules.get("torch.export")) and isinstance(source, export.ExportedProgram):
+        if dynamic:
+            raise ValueError("compile: a program's sizes vary as export's dynamic_shapes lets them")
+        from ridgeline._exported import ExportedFunction
+
+        return Fused(ExportedFunction(source, source_name or "exported_program"))
     graph, module = _graph_and_module(source)
     name = "<graph>" if source_name is None else source_name
     return _torchscript.compile_graph(graph, module, dynamic, name)
@@ -56,9 +66,9 @@ def _graph_and_module(source: object) -> tuple[Any, Any]:
         graph = source.copy()
         torch._C._jit_pass_inline(graph)
         return graph, None
-    hint = "; trace or script it with torch.jit, or use ridgeline.fuse" if callable(source) else ""
+    hint = "; export it with torch.export, or use ridgeline.fuse" if callable(source) else ""
     raise TypeError(
-        "compile: needs a str, or a TorchScript function, module or graph, "
+        "compile: needs an ExportedProgram, a str, or a TorchScript function, module or graph, "
         f"not {type(source).__name__}{hint}"
     )
 

@@ -91,7 +91,7 @@ def _check_autocast(name: str, array: Any) -> None:
         raise RuntimeError(f"under autocast, {name} would run in float32; convert its input first")
 
 
-def _with_default_dtype(name: str, style: Style, args: Any, kwargs: dict[str, Any]) -> Any:
+def with_default_dtype(name: str, style: Style, args: Any, kwargs: dict[str, Any]) -> Any:
     """Records the operator under PyTorch's default dtype, and then restores ours, float32. If all
     the tensors are floating the default cannot matter, and is not guarded."""
     arrays = [*filter(is_array, leaves_of((args, kwargs)))]
@@ -149,10 +149,10 @@ def apply(name: str, style: Style, /, *args: Any, **kwargs: Any) -> Any:
     if name == "native_dropout" and not current().has_generator:
         raise RuntimeError("inside fuse, native_dropout cannot follow PyTorch's generator")
     if not args or not is_array(first := args[0]):
-        return _with_default_dtype(name, style, args, keywords)
+        return with_default_dtype(name, style, args, keywords)
     if name != "pad" or (*args[2:3], keywords.get("mode"))[0] in ("reflect", "replicate"):
         _check_autocast(name, first)
-    result = _with_default_dtype(name, style, args, keywords)
+    result = with_default_dtype(name, style, args, keywords)
     # The named pairs, such as `max` gives, are of PyTorch's own types.
     return getattr(torch.return_types, name)(result) if hasattr(type(result), "_make") else result
 

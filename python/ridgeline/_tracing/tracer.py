@@ -217,7 +217,7 @@ class Tracer:
         target = args[0] if name.endswith("_") and args else kwargs.get("out")
         wanting: list[Any] = []
         if self._torch is not None:
-            operands = symbols.map_leaves(functools.partial(self._in_grad_mode, wanting), operands)
+            operands = self._in_grad_mode(wanting, operands)
         try:
             traced = self.graph.record(name, style, self._unwrap(operands), tuple(kwargs))
         except RuntimeError as error:
@@ -269,6 +269,8 @@ class Tracer:
     def _in_grad_mode(self, wanting: list[Any], operand: Any) -> Any:
         """The operand as autograd sees it now. If it wants a gradient, it joins `wanting`."""
         is_real = not symbols.is_symbol(operand)
+        if is_real and isinstance(operand, tuple | list):
+            return tuple(self._in_grad_mode(wanting, it) for it in operand)
         if symbols.family_of(operand) != "torch" or not operand.requires_grad:
             return operand
         if is_real:

@@ -116,26 +116,16 @@ class KernelBuilder:
             return record_product(self.record, args, node.meta["val"])
         if node.target is interpolate and (layout := required_layout(node)):
             args[0] = self.record("contiguous", args[0], memory_format=layout)
-        name = name_of(node)
-        if name == "fma":
+        if name_of(node) == "fma":
             a, b = sorted(args[:2], key=lambda it: getattr(it, "kind", None) != "tensor")
             if getattr(b, "kind", None) == "tensor":
                 return self.record("addcmul", args[2], a, b)
             return self.record("add", args[2], a, alpha=b)
-        if name in SCATTERS or name == "copy":
-            # The values may be a view of the input. Read first, they let the write happen in place.
-            values = args[1] if name == "copy" else self.record("clone", args[1])
-            result = self.record("clone", args[0])
-            part = result if name == "copy" else self.record(SCATTERS[name], result, *args[2:])
-            self.record("copy_", part, values)
-            return result
-        kwargs = _keywords(node.target) | dict(fx.node.map_arg(node.kwargs, value_of))
-        if kwargs.get("layout") is torch.strided:
-            kwargs["layout"] = None
+        kwargs = dict(fx.node.map_arg(node.kwargs, value_of))
         if kwargs.get("device") is not None:
             tensor = next((it for it in self.inputs if it.kind == "tensor"), None)
             kwargs["device"] = None if tensor is None else self.record("prim::device", tensor)
-        return self.record(RENAMED.get(name, name), *args, **kwargs)
+        return record_aten(self.record, node.target, args, kwargs)
 
     def finish(self) -> _C.Kernel:
         return self._trace.finish([])
@@ -145,6 +135,28 @@ def _describe(example: Any) -> Hashable:
     if isinstance(example, torch.Tensor):
         return example.dtype, example.shape, example.stride()
     return repr(example)
+
+
+def has_operator(name: str) -> bool:
+    return name in (*RENAMED, *SCATTERS, "copy") or _C.has_operator(name)
+
+
+def record_aten(
+    record: Callable[..., Any], target: Any, args: Sequence[Any], kwargs: dict[str, Any]
+) -> Any:
+    """Has `record` add the operators of our table that do what ATen's `target` does."""
+    name = target.overloadpacket.__name__
+    if name in SCATTERS or name == "copy":
+        # The values may be a view of the input. Read first, they let the write happen in place.
+        values = args[1] if name == "copy" else record("clone", args[1])
+        result = record("clone", args[0])
+        part = result if name == "copy" else record(SCATTERS[name], result, *args[2:])
+        record("copy_", part, values)
+        return result
+    kwargs = _keywords(target) | kwargs
+    if kwargs.get("layout") is torch.strided:
+        kwargs["layout"] = None
+    return record(RENAMED.get(name, name), *args, **kwargs)
 
 
 def _keywords(target: Any) -> dict[str, Any]:
@@ -168,7 +180,7 @@ def objection(node: fx.Node, takes: DeviceFilter) -> str | None:
     if not (is_known or is_thin_product(node)):
         if getattr(target, "namespace", None) != "aten" or not hasattr(target, "_schema"):
             return "it is no ATen operator"
-        if not (name in (*RENAMED, *SCATTERS, "copy") or _C.has_operator(name)):
+        if not has_operator(name):
             return "Ridgeline has no such operator"
         if torch.Tag.nondeterministic_seeded in target.tags:
             return "its random numbers must be PyTorch's"
