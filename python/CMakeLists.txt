@@ -98,6 +98,9 @@ if(RIDGELINE_PREBUILT)
   return()
 endif()
 
+ridgeline_extension(_command SOURCES src/command.cpp LIBRARIES ridgeline::cli ridgeline::ridgeline)
+add_dependencies(python_package _command)
+
 file(MAKE_DIRECTORY ${package}/bin)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/ridgeline ${package}/bin/ridgeline SYMBOLIC)
 add_dependencies(python_package python_stubs ridgeline_command)

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "ridgeline/kernel.h"
 #include "ridgeline/tensor.h"
 
 namespace ridgeline::python {
@@ -30,6 +31,8 @@ struct Bridge {
   /// Reads our dtypes, NumPy's and PyTorch's.
   std::optional<DType> (*dtype_of)(nb::handle object);
   nb::handle (*dtype_object)(DType dtype);
+  /// Throws for anything but a `ridgeline.Kernel`.
+  const Kernel& (*kernel_of)(nb::handle object);
 };
 
 inline const Bridge& bridge() {

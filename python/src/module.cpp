@@ -15,7 +15,7 @@ namespace {
 
 using namespace nb::literals;
 
-constexpr Bridge own_bridge{family_of, share, to_python, dtype_of, dtype_object};
+constexpr Bridge own_bridge{family_of, share, to_python, dtype_of, dtype_object, kernel_of};
 
 nb::handle loaded_module;
 

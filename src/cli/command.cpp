@@ -54,6 +54,9 @@ std::string check_target(const std::string& target) {
 
 class EngineCommands {
  public:
+  explicit EngineCommands(ExportedReader read_exported)
+      : graph_{.read_exported = std::move(read_exported)} {}
+
   lab::Extension extension() {
     return {.add_commands = [this](CLI::App& app,
                                    lab::CommandContext& context) { add(app, context.out); },
@@ -79,14 +82,17 @@ class EngineCommands {
     add_graph_flags(bench,
                     *bench.get_option("suites")->description(
                         "Any of dropout, binary, repeat, fused and layouts (by default, all), "
-                        "or a FILE.ir to time eager and fused"));
+                        "or a FILE.pt2 or FILE.ir to time eager and fused"));
     CLI::App& fuzz = *app.get_subcommand("fuzz");
-    add_graph_flags(fuzz,
-                    *fuzz.get_option("target")->description("An operator, a FILE.ir or a suite"));
+    add_graph_flags(fuzz, *fuzz.get_option("target")->description(
+                              "An operator, a FILE.pt2, a FILE.ir or a suite"));
 
     CLI::App& explain =
         *app.add_subcommand("explain", "Show a graph's fusion groups and loop plans");
-    add_graph_flags(explain, *explain.add_option("file", explained_, "TorchScript IR")->required());
+    add_graph_flags(
+        explain,
+        *explain.add_option("file", explained_, "An exported program (.pt2), or TorchScript IR")
+             ->required());
     explain.add_flag("--assembly", explain_.assembly, "Also show the machine code");
     explain.add_flag("--ir", explain_.ir, "Also show each stage, from the graph down to LLVM IR");
     explain
@@ -128,8 +134,9 @@ class EngineCommands {
 
 }  // namespace
 
-int run(std::vector<std::string> words, std::ostream& out, std::ostream& err) {
-  EngineCommands commands;
+int run(std::vector<std::string> words, std::ostream& out, std::ostream& err,
+        ExportedReader read_exported) {
+  EngineCommands commands(std::move(read_exported));
   lab::CommandContext context{out, err};
   return lab::run_command_line(std::move(words), {.benchmarks = benchmarks::all_suites()},
                                commands.extension(), context);

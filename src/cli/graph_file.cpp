@@ -173,13 +173,20 @@ std::string example_for(const ir::Input& declared) {
   return to_string({.dtype = declared.type.dtype.value_or(DType::float32), .sizes = sizes});
 }
 
-Tensor random_tensor(const GraphInput& input) {
+Tensor values_for(const GraphInput& input) {
+  const Tensor& own = input.values;
+  if (own.defined() && own.dtype() == input.dtype && own.sizes() == Ints(input.sizes))
+    return own.clone(MemoryFormat::contiguous);
   if (is_floating_point(input.dtype)) return randn(input.sizes, input.dtype);
   const std::int64_t end = input.dtype == DType::bool_ ? 2 : input.integer_end;
   return randint(input.dtype == DType::bool_ || end == 1 ? 0 : 1, end, input.sizes, input.dtype);
 }
 
 }  // namespace
+
+GraphInput input_like(const Tensor& values) {
+  return {.dtype = values.dtype(), .sizes = values.sizes().to_vector(), .values = values};
+}
 
 std::string to_string(const GraphInput& input) {
   if (input.number) return ridgeline::to_string(*input.number);
@@ -191,9 +198,27 @@ GraphFile::GraphFile(const std::string& path, const GraphOptions& options)
     : path_(path),
       name_(std::filesystem::path(path).stem()),
       options_(options),
-      text_(read_text(path)),
-      kernel_(compile(text_, {.dynamic = options.dynamic, .source_name = path})),
+      kernel_(read()),
       declared_(declared_inputs(kernel_)) {}
+
+Kernel GraphFile::read() {
+  if (!is_exported()) {
+    text_ = read_text(path_);
+    return compile(text_, {.dynamic = options_.dynamic, .source_name = path_});
+  }
+  if (!options_.read_exported) {
+    fail<ValueError>(
+        "{}: only PyTorch can read it; use the Python package's command, as in "
+        "python -m ridgeline",
+        path_);
+  }
+  if (options_.dynamic)
+    fail<ValueError>("{}: its sizes vary as export's dynamic_shapes let them, and not by --dynamic",
+                     path_);
+  ExportedGraph graph = options_.read_exported(path_);
+  examples_ = std::move(graph.examples);
+  return graph.kernel;
+}
 
 bool GraphFile::may_vary(std::size_t input, std::size_t axis) const {
   const auto& sizes = declared_[input].type.sizes;
@@ -206,6 +231,7 @@ std::vector<GraphInput> GraphFile::inputs(bool invent_sizes) const {
       options_.dynamic ? declared_inputs(compile(text_, {.source_name = path_})) : declared_;
   const auto given = parse_inputs(options_.inputs, written);
   Symbols symbols(invent_sizes);
+  for (std::size_t i = 0; i < examples_.size(); ++i) symbols.learn(written[i], examples_[i]);
   for (const auto& [i, input] : given) symbols.learn(written[i], input);
 
   std::vector<GraphInput> inputs;
@@ -215,7 +241,11 @@ std::vector<GraphInput> GraphFile::inputs(bool invent_sizes) const {
   while (count > 0 && written[count - 1].symbol) --count;
   for (std::size_t i = 0; i < count; ++i) {
     const std::string name = short_name(written[i].name, written);
-    const auto input = given.contains(i) ? given.at(i) : from_text(written[i], symbols);
+    auto input = given.contains(i) ? given.at(i) : from_text(written[i], symbols);
+    if (!examples_.empty()) {
+      input = input.value_or(examples_[i]);
+      input->values = examples_[i].values;
+    }
     if (input) {
       inputs.emplace_back(*input).name = name;
     } else {
@@ -234,11 +264,11 @@ std::vector<Tensor> make_tensors(std::span<const GraphInput> inputs, bool with_v
   for (const GraphInput& input : inputs) {
     if (input.number) continue;
     if (!input.strides) {
-      tensors.push_back(with_values ? random_tensor(input) : empty(input.sizes, input.dtype));
+      tensors.push_back(with_values ? values_for(input) : empty(input.sizes, input.dtype));
       continue;
     }
     tensors.push_back(empty_strided(input.sizes, *input.strides, input.dtype));
-    if (with_values) core::plain_copy(tensors.back(), random_tensor(input));
+    if (with_values) core::plain_copy(tensors.back(), values_for(input));
   }
   return tensors;
 }

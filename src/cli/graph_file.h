@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -12,12 +13,6 @@
 
 namespace ridgeline::cli {
 
-struct GraphOptions {
-  /// Each is "x=float32[64,32]", "x=[64,32]", "x=float32[64,32]:[1,64]" or "lr=0.1".
-  std::vector<std::string> inputs{};
-  bool dynamic = false;
-};
-
 /// A number, or else a tensor.
 struct GraphInput {
   std::string name{};
@@ -26,6 +21,24 @@ struct GraphInput {
   std::vector<std::int64_t> sizes{};
   std::optional<std::vector<std::int64_t>> strides{};
   std::int64_t integer_end = 101;  ///< random integers stay below this
+  Tensor values{};  ///< in place of random ones, while the dtype and the sizes are theirs
+};
+
+GraphInput input_like(const Tensor& values);
+
+/// A program that `torch.export` has saved. Its weights are its last inputs.
+struct ExportedGraph {
+  Kernel kernel;
+  std::vector<GraphInput> examples{};  ///< one for each input
+};
+/// Takes a path, and throws an Error that names it.
+using ExportedReader = std::function<ExportedGraph(const std::string&)>;
+
+struct GraphOptions {
+  /// Each is "x=float32[64,32]", "x=[64,32]", "x=float32[64,32]:[1,64]" or "lr=0.1".
+  std::vector<std::string> inputs{};
+  bool dynamic = false;
+  ExportedReader read_exported{};  ///< only Python has one
 };
 
 /// As `--input` takes it, without the name.
@@ -38,19 +51,23 @@ class GraphFile {
 
   /// The file's name without its folder and extension.
   const std::string& name() const { return name_; }
+  bool is_exported() const { return path_.ends_with(".pt2"); }
   const Kernel& kernel() const { return kernel_; }
   /// Whether the graph takes other sizes along this axis of this input.
   bool may_vary(std::size_t input, std::size_t axis) const;
 
-  /// From the options, and from the text where they are silent. A symbolic size that neither gives
+  /// From the options, and from the file where they are silent. A symbolic size that neither gives
   /// is an error, unless it may be invented. Throws ValueError.
   std::vector<GraphInput> inputs(bool invent_sizes = false) const;
 
  private:
+  Kernel read();
+
   std::string path_;
   std::string name_;
   GraphOptions options_;
-  std::string text_;
+  std::string text_;                  ///< of TorchScript
+  std::vector<GraphInput> examples_;  ///< of an exported program
   Kernel kernel_;
   std::vector<ir::Input> declared_;
 };
