@@ -6,7 +6,7 @@ from typing import Any
 
 from ridgeline import _C
 from ridgeline._autograd.formulas import formula_for
-from ridgeline._autograd.saving import Needs
+from ridgeline._autograd.saving import LEAST_REDUCTION, Needs
 from ridgeline._autograd.steps import Step, Value, op, values_in
 from ridgeline._tracing.symbols import GraphFunction, as_number, map_leaves
 from ridgeline._tracing.tracer import current
@@ -41,9 +41,27 @@ class Backward(GraphFunction):
             sweep.replay(step)
         for value, gradient in zip(self.results, given, strict=True):
             sweep.add(value, gradient)
-        for step in self.steps:
-            sweep.differentiate(step)
-        return tuple(map(sweep.finish, self.inputs))
+        # A weight's gradient is a sum over all rows. In the middle of the kernel it would part the
+        # loops over each row, which could then no longer share that row while it is in the cache.
+        large, found = self._large_values(), {}
+        for is_large in (True, False):
+            for step in self.steps:
+                for parameter in step.differentiated():
+                    if large.isdisjoint(values_in(step.arguments[parameter])) != is_large:
+                        sweep.differentiate(step, parameter)
+            found |= {it: sweep.finish(it) for it in self.inputs if (it in large) == is_large}
+        return tuple(map(found.get, self.inputs))
+
+    def _large_values(self) -> set[Value]:
+        """The inputs of about the largest size, and all that their gradients come through."""
+        most = max((it.example.numel for it in self.inputs), default=0)
+        large = {it for it in self.inputs if it.example.numel * LEAST_REDUCTION > most}
+        for step in reversed(self.steps):
+            if not large.isdisjoint(
+                values_in([step.arguments[it] for it in step.differentiated()])
+            ):
+                large.update(step.results)
+        return large
 
     def unfused(self, /, *arguments: Any) -> Any:
         raise RuntimeError(
@@ -68,6 +86,7 @@ class Sweep:
         self.known: dict[Value, Any] = {}
         self._gradients: dict[Value, Any] = {}
         self._shapes: dict[Value, Any] = {}
+        self._shared: dict[Step, dict[str, Any]] = {}
         self._finished: dict[tuple[int, _C.dtype], Any] = {}
 
     def _map(self, function: Any, argument: Any) -> Any:
@@ -92,25 +111,22 @@ class Sweep:
         earlier = self._gradients.get(value)
         self._gradients[value] = gradient if earlier is None else earlier + gradient
 
-    def differentiate(self, step: Step) -> None:
-        gs = [self._gradients.get(it) for it in step.results]
-        if all(it is None for it in gs):
+    def differentiate(self, step: Step, parameter: str) -> None:
+        gs, formula = [self._gradients.get(it) for it in step.results], formula_for(step, parameter)
+        if all(it is None for it in (gs if "gs" in formula.parameters else gs[:1])):
             return
-        for parameter in step.differentiated():
-            formula = formula_for(step, parameter)
-            offered = {"g": gs[0], "gs": gs, "again": functools.partial(self._again, step)}
-            arguments = {
-                name: offered[name] if name in offered else self._argument(step, parameter, name)
-                for name in formula.parameters
-                if name in offered or self._is_offered(step, name)
-            }
-            if "g" in arguments and gs[0] is None:
-                continue
-            found = formula.function(**arguments)
-            values = values_in(step.arguments[parameter])
-            for value, it in zip(values, found if type(found) is list else [found], strict=True):
-                if it is not None and value.requires_grad:
-                    self.add(value, self._unbroadcast(it, value, is_passed_on=it is gs[0]))
+        again, shared = functools.partial(self._again, step), self._shared.setdefault(step, {})
+        offered = {"g": gs[0], "gs": gs, "again": again, "shared": shared}
+        arguments = {
+            name: offered[name] if name in offered else self._argument(step, parameter, name)
+            for name in formula.parameters
+            if name in offered or self._is_offered(step, name)
+        }
+        found = formula.function(**arguments)
+        values = values_in(step.arguments[parameter])
+        for value, it in zip(values, found if type(found) is list else [found], strict=True):
+            if it is not None and value.requires_grad:
+                self.add(value, self._unbroadcast(it, value, is_passed_on=it is gs[0]))
 
     @staticmethod
     def _is_offered(step: Step, name: str) -> bool:

@@ -26,20 +26,24 @@ def _define_norm(name: str, *, centres: bool) -> None:
         count = len(normalized_shape) if isinstance(normalized_shape, tuple) else 1
         return op.mean(x, tuple(range(-count, 0)), True)
 
-    def normalise(x: Any, normalized_shape: Any, eps: Any) -> tuple[Any, Any]:
-        x = x - mean(x, normalized_shape) if centres else x
-        eps = torch.finfo(x.dtype).eps if eps is None else eps
-        scale = op.rsqrt(mean(x * x, normalized_shape) + eps)
-        return x * scale, scale
+    def normalise(x: Any, normalized_shape: Any, eps: Any, shared: Any) -> tuple[Any, Any]:
+        if not shared:
+            x = x - mean(x, normalized_shape) if centres else x
+            eps = torch.finfo(x.dtype).eps if eps is None else eps
+            scale = op.rsqrt(mean(x * x, normalized_shape) + eps)
+            shared.update(y=x * scale, scale=scale)
+        return shared["y"], shared["scale"]
 
-    def of_input(g: Any, input: Any, normalized_shape: Any, weight: Any, eps: Any) -> Any:
-        y, scale = normalise(input, normalized_shape, eps)
+    def of_input(
+        g: Any, input: Any, normalized_shape: Any, weight: Any, eps: Any, shared: Any
+    ) -> Any:
+        y, scale = normalise(input, normalized_shape, eps, shared)
         g = g if weight is None else g * weight
         along = y * mean(g * y, normalized_shape)
         return scale * (g - along - mean(g, normalized_shape) if centres else g - along)
 
-    def of_weight(g: Any, input: Any, normalized_shape: Any, eps: Any) -> Any:
-        return g * normalise(input, normalized_shape, eps)[0]
+    def of_weight(g: Any, input: Any, normalized_shape: Any, eps: Any, shared: Any) -> Any:
+        return g * normalise(input, normalized_shape, eps, shared)[0]
 
     define(name, input=of_input, weight=of_weight, bias=lambda g: g)
 

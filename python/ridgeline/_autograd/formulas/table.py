@@ -13,6 +13,7 @@ pass keeps or computes again only that:
 | `input_shape`, `input_dtype` and so on | those of any argument |
 | `result_shape` | a list with the shape of each result |
 | `again` | the operator, as a function of its floating tensors alone |
+| `shared` | a dict in which the formulas of one call can keep what they have in common |
 
 Floating tensors arrive in the dtype of `g`, which is at least float32.
 """
