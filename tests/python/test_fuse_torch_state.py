@@ -136,11 +136,44 @@ def test_a_tensor_in_a_list_gets_its_gradient():
     assert x.grad == 2
 
 
-def test_what_autocast_would_widen_is_refused():
-    fused, x = rl.fuse(lambda x: x.prod()), torch.ones(2, dtype=torch.bfloat16)
-    assert fused(x).dtype == torch.bfloat16
-    with torch.autocast("cpu"), pytest.raises(RuntimeError, match="under autocast"):
-        fused(x)
+def test_functions_on_lists_of_tensors():
+    def step(weights, gradients, rate):
+        norms = torch._foreach_norm(gradients)
+        scaled = torch._foreach_div(gradients, norms)
+        torch._foreach_maximum_(scaled, 0.1)
+        torch._foreach_addcmul_(weights, scaled, gradients, [rate, -rate])
+        torch._foreach_add_(weights, torch._foreach_pow(scaled, 2), alpha=-rate)
+        return torch._foreach_sqrt(scaled)
+
+    found, gradients = [], [torch.randn(3), torch.randn(2, 2)]
+    for function in (rl.fuse(step), step):
+        weights = [torch.ones(3), torch.ones(2, 2)]
+        found.append((function(weights, gradients, 0.5), weights))
+    assert type(found[0][0]) is type(found[1][0])
+    torch.testing.assert_close(*found)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(F.l1_loss, F.mse_loss, F.huber_loss, F.smooth_l1_loss, F.cross_entropy),
+        F.binary_cross_entropy_with_logits,
+        lambda x, y: F.kl_div(x, y, reduction="batchmean"),
+        lambda x, y: F.nll_loss(x, y.argmax(1), y[0]),
+        lambda x, y: F.pad(x, (1, 1), "reflect"),
+        lambda x, y: F.pad(x, (1, 1)),
+        lambda x, y: x.prod(0),
+        *(
+            lambda x, y, pool=pool: pool(x[None, None], 1)
+            for pool in (F.max_pool3d, F.avg_pool3d, F.adaptive_avg_pool3d, F.adaptive_max_pool3d)
+        ),
+    ],
+)
+def test_autocast_widens_what_it_would_unfused(function):
+    fused, (x, y) = rl.fuse(function), torch.rand(2, 3, 4).bfloat16()
+    assert fused(x, y).dtype == torch.bfloat16
+    with torch.autocast("cpu"):
+        torch.testing.assert_close(fused(x, y), function(x, y))
 
 
 def calls_of(kind):

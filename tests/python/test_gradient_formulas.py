@@ -18,11 +18,14 @@ UNLIKE_OURS += ("nn.functional.interpolate.bicubic", "slice")
 # Samples of forms that the operators themselves lack.
 LACKING = (*REFUSALS, "start must be an int", "repeats must be an int", "a sparse gradient")
 WITHOUT_SECOND_DERIVATIVE = ("prod", "logcumsumexp", "pool", "interpolate", "embedding", "pad")
+# Functions of `torch.nn.functional` that trace as several operators, or as internal ones.
+COMPOSED = """l1_loss mse_loss huber_loss smooth_l1_loss binary_cross_entropy_with_logits kl_div
+    normalize"""
 
 ENTRIES = [
     entry
     for entry in op_db
-    if entry.name.rpartition(".")[2] in _C.functions
+    if entry.name.rpartition(".")[2] in (*_C.functions, *COMPOSED.split())
     and not entry.full_name.startswith(UNLIKE_OURS)
     and entry.supports_autograd
     and torch.float64 in entry.supported_dtypes("cpu")
@@ -93,7 +96,7 @@ def test_each_operator_is_tested_or_has_no_derivative():
     summary_of = {name: _C.overloads(name, False)[0]["summary"] for name in _C.functions}
     tested = {it.name.rpartition(".")[2] for it in ENTRIES} | {*OURS, *NOT_DIFFERENTIABLE.split()}
     # An operator's other names and its form in place have the same summary.
-    covered = {summary_of[it] for it in tested}
+    covered = {summary_of.get(it) for it in tested}
     rest = [name for name, it in summary_of.items() if it.removeprefix("in place: ") not in covered]
     assert rest == []
 
@@ -103,7 +106,7 @@ def test_each_operator_is_tested_or_has_no_derivative():
 def test_gradients_are_pytorchs(entry, most):
     for ours, theirs, tensors in samples(entry, most):
         for inputs in (tensors, [*map(rounded, tensors)]):
-            actual, expected = gradients(ours, inputs), gradients(theirs, inputs)
+            actual, expected = ((it(*inputs), gradients(it, inputs)) for it in (ours, theirs))
             torch.testing.assert_close(actual, expected, equal_nan=True)
 
 

@@ -10,7 +10,7 @@ import torch
 
 from ridgeline import _C
 from ridgeline._C import Style
-from ridgeline._tracing import torch_functional
+from ridgeline._tracing import autocast, torch_functional
 from ridgeline._tracing.factories import BY_NAME, draw_for_torch, full, loose
 from ridgeline._tracing.guards import Check, Load
 from ridgeline._tracing.placeholders import Placeholder
@@ -32,19 +32,6 @@ IGNORED_KEYWORDS = {"_stacklevel"}
 RENAMED_FUNCTIONS = {"expit": "sigmoid", "gammaln": "lgamma"}
 DRAWN_LIKE = ("rand_like", "randn_like", "randint_like")
 ARITHMETIC = ("add", "sub", "mul", "div")
-# The operators of ours that autocast runs in float32, by the type of device.
-WIDENED_BY_AUTOCAST = {
-    "cpu": {
-        *("adaptive_avg_pool3d", "adaptive_max_pool3d", "avg_pool3d", "cross_entropy"),
-        *("max_pool3d", "nll_loss", "pad", "prod"),
-    },
-    "cuda": {
-        *("acos", "asin", "cosh", "erfinv", "exp", "expm1", "group_norm", "layer_norm", "log"),
-        *("log10", "log1p", "log2", "log_softmax", "logsumexp", "norm", "pow", "prod"),
-        *("reciprocal", "rms_norm", "rsqrt", "sinh", "softmax", "softplus", "sum", "tan"),
-        *("cross_entropy", "cumprod", "cumsum", "interpolate", "nll_loss"),
-    },
-}
 
 
 @functools.cache
@@ -82,13 +69,6 @@ def _draw_like(name: str, input: Any, /, *bounds: Any, dtype: Any = None, **keyw
 
 def _is_floating(array: Any) -> bool:
     return "float" in str(array.dtype)
-
-
-def _check_autocast(name: str, array: Any) -> None:
-    device = getattr(array.device, "type", "cpu")
-    is_widened = name in WIDENED_BY_AUTOCAST[device] and str(array.dtype).endswith("float16")
-    if is_widened and current().guards.setting(torch.is_autocast_enabled, device):
-        raise RuntimeError(f"under autocast, {name} would run in float32; convert its input first")
 
 
 def with_default_dtype(name: str, style: Style, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -148,10 +128,10 @@ def apply(name: str, style: Style, /, *args: Any, **kwargs: Any) -> Any:
         current().ask_for_data(args[:1])  # PyTorch itself needs no length.
     if name == "native_dropout" and not current().has_generator:
         raise RuntimeError("inside fuse, native_dropout cannot follow PyTorch's generator")
-    if not args or not is_array(first := args[0]):
+    if not args or not is_array(args[0]):
         return with_default_dtype(name, style, args, keywords)
     if name != "pad" or (*args[2:3], keywords.get("mode"))[0] in ("reflect", "replicate"):
-        _check_autocast(name, first)
+        args, keywords = autocast.widened(name, args, keywords)
     result = with_default_dtype(name, style, args, keywords)
     # The named pairs, such as `max` gives, are of PyTorch's own types.
     return getattr(torch.return_types, name)(result) if hasattr(type(result), "_make") else result
@@ -196,11 +176,30 @@ def _as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Any:
     return data.to(device or data.device).to(dtype or data.dtype)
 
 
+def _for_each(name: str, tensors: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """`torch._foreach_add` and its kin, which optimisers call on lists of tensors."""
+    if any(isinstance(it, list | tuple) and len(it) != len(tensors) for it in args):
+        raise RuntimeError(f"the lists of _foreach_{name} must have one length")
+    # These take numbers too.
+    name = name.replace("maximum", "clamp_min").replace("minimum", "clamp_max")
+    results = []
+    for i, tensor in enumerate(tensors):
+        call = [it[i] if isinstance(it, list | tuple) else it for it in args]
+        options = {"value": call.pop()} if name.startswith("addc") and len(call) == 3 else {}
+        results.append(apply(name, Style.function, tensor, *call, **options, **kwargs))
+    return tensors if name.endswith("_") else tuple(results)
+
+
 # The functions that are no operator of ours.
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
     **{getattr(torch, name): _factory(make) for name, make in BY_NAME.items()},
     torch.empty_like: functools.partial(apply, "zeros_like", Style.function),
     **torch_functional.functions(_apply_function),
+    **{
+        getattr(torch, f"_foreach_{name}"): functools.partial(_for_each, name)
+        for name in (*_C.functions, "maximum_", "minimum_")
+        if hasattr(torch, f"_foreach_{name}")
+    },
     torch.Tensor.__getitem__: lambda self, index: record("alias", self, style=Style.internal)[
         index
     ],

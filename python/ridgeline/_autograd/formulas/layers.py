@@ -7,10 +7,7 @@ import torch
 
 from ridgeline._autograd.formulas.table import define, positions, zeros
 from ridgeline._autograd.steps import op
-from ridgeline._tracing.symbols import read
-
-# By ATen's numbers for them.
-TOTALS = ("none", "mean", "sum")
+from ridgeline._tracing.torch_functional import reduction_of
 
 
 def _softmax(g: Any, result: Any, dim: Any) -> Any:
@@ -75,12 +72,6 @@ define(
 )
 
 
-def _total(reduction: Any, size_average: Any = None, reduce: Any = None) -> str:
-    if size_average is not None or reduce is not None:
-        return "none" if reduce is False else "sum" if size_average is False else "mean"
-    return reduction if isinstance(reduction, str) else TOTALS[read(reduction)]
-
-
 class Classes:
     """A loss over classes, which is minus the sum of the log-probabilities times their `shares`.
     A value for each sample has the input's rank, and size 1 along the classes."""
@@ -132,7 +123,7 @@ def _nll_loss(
     size_average: Any = None,
     reduce: Any = None,
 ) -> Any:
-    classes = Classes(g, shape, weight, _total(reduction, size_average, reduce), 0)
+    classes = Classes(g, shape, weight, reduction_of(reduction, size_average, reduce), 0)
     return -classes.shares(target, ignore_index)[0]
 
 
@@ -147,7 +138,7 @@ def _logits(
     size_average: Any = None,
     reduce: Any = None,
 ) -> Any:
-    total = _total(reduction, size_average, reduce)
+    total = reduction_of(reduction, size_average, reduce)
     classes = Classes(g, input.shape, weight, total, label_smoothing)
     shares, all_shares = classes.shares(target, ignore_index)
     return op.softmax(input, classes.dim) * all_shares - shares
@@ -162,7 +153,7 @@ def _probabilities(
     size_average: Any = None,
     reduce: Any = None,
 ) -> Any:
-    classes = Classes(g, input.shape, weight, _total(reduction, size_average, reduce), 0)
+    classes = Classes(g, input.shape, weight, reduction_of(reduction, size_average, reduce), 0)
     return classes.factor() * (label_smoothing - 1) * op.log_softmax(input, classes.dim)
 
 
@@ -171,7 +162,7 @@ def _define_distance(name: str, slope: Any) -> None:
         g: Any, input: Any, target: Any, reduction: Any, delta: Any = None, beta: Any = None
     ) -> Any:
         difference = input - target
-        g = g / difference.numel() if _total(reduction) == "mean" else g
+        g = g / difference.numel() if reduction_of(reduction) == "mean" else g
         return g * slope(difference, beta if delta is None else delta)
 
     def of_target(
