@@ -27,6 +27,14 @@ def test_own_kernel(python, rows_in):
     python(EXAMPLES / "own_kernel.py", "fuzz", "axpy", "--cases=20")
 
 
+@pytest.mark.parametrize("name", ["rms_swiglu", "cross_entropy", "rotary", "adamw"])
+def test_fused_kernels_agree_with_pytorch(python, rows_in, name):
+    python(ROOT / "examples" / "kernels" / f"{name}.py", *BRIEFLY)
+    rows = rows_in().values()
+    assert {row["status"] for row in rows} == {"verified"}
+    assert 2 * sum(row["implementation"] == "fused" for row in rows) == len(rows) > 0
+
+
 def test_random_layouts(run_script):
     assert "of the roof" in run_script(EXAMPLES / "random_layouts.py", "results.md")
     assert Path("results.md").read_text().count("| ridgeline |") == 4
