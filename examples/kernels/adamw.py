@@ -1,6 +1,7 @@
 """A step of AdamW with gradient clipping, over a list of tensors, as one fused function."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch.optim.adamw import adamw
@@ -34,11 +35,9 @@ def pytorchs_step(
     norm = torch.nn.utils.get_total_norm(gradients)
     clipped = torch._foreach_mul(gradients, (MAX_NORM / (norm + 1e-6)).clamp(max=1))
     steps = [torch.tensor(step - 1.0) for _ in weights]
-    adamw(
-        *(weights, list(clipped), means, squares, [], steps),
-        **{"fused": True, "amsgrad": False, "maximize": False},
-        **{"beta1": BETAS[0], "beta2": BETAS[1], "lr": rate, "weight_decay": DECAY, "eps": EPS},
-    )
+    options: Any = {"beta1": BETAS[0], "beta2": BETAS[1], "eps": EPS, "weight_decay": DECAY}
+    options |= {"lr": rate, "fused": True, "amsgrad": False, "maximize": False}
+    adamw(weights, list(clipped), means, squares, [], steps, **options)
 
 
 def on_operands(step: Callable[..., None]) -> Callable[..., None]:

@@ -43,7 +43,8 @@ class Backward(GraphFunction):
             sweep.add(value, gradient)
         # A weight's gradient is a sum over all rows. In the middle of the kernel it would part the
         # loops over each row, which could then no longer share that row while it is in the cache.
-        large, found = self._large_values(), {}
+        large = self._large_values()
+        found: dict[Value, Any] = {}
         for is_large in (True, False):
             for step in self.steps:
                 for parameter in step.differentiated():
