@@ -179,7 +179,7 @@ struct Entry {
   /// Null if the function must run unfused, and then nothing has happened.
   nb::object run(nb::handle self, Call& call, runtime::Executable* plan,
                  const Guards::Objects& objects) const {
-    if (has_torch && torch::is_profiling()) [[unlikely]]
+    if (torch::is_profiling()) [[unlikely]]
       return run_profiled(self, call, objects);
     return run_unseen(call, plan, objects);
   }
@@ -231,7 +231,6 @@ struct Entry {
   Family family;         ///< whose threads run it, and of a lone result
   std::vector<std::optional<Family>> result_families;
   std::int64_t held_bytes;
-  bool has_torch = static_cast<bool>(imported_module("torch.autograd.profiler"));
   std::vector<std::size_t> returned_guards;  ///< whose objects `rebuild` and `accepts` take
   Key key;
   Key captured_key;
@@ -362,6 +361,7 @@ class Dispatcher {
   }
 
   nb::object trace_and_run(nb::handle self, const CallArguments& given) {
+    torch::follow_profiler();
     const core::LogTimer timer;
     const nb::object traced = forward(self.attr("_trace"), given);
     if (core::debug().log) timer.log("traced {}", text_of(self.attr("__name__")));
