@@ -1,4 +1,4 @@
-"""The README's Python blocks, run in order in one new interpreter, and the example of `jit`."""
+"""The README's Python blocks, run in order in one new interpreter, and those of the guides."""
 
 import re
 from pathlib import Path
@@ -22,6 +22,7 @@ x = torch.rand(4, 8)
 assert model is not eager
 torch.testing.assert_close(model(x), eager(x))
 torch.testing.assert_close(rms_norm(x, x[0]), torch.rms_norm(x, [8], x[0], eps=1e-6))
+assert swiglu(x.requires_grad_(), x).requires_grad
 print("agrees with PyTorch")
 """
 
@@ -36,3 +37,10 @@ def test_the_page_on_jit_shows_what_its_program_prints(run_python, tmp_path):
 def test_the_python_blocks_run(run_python):
     blocks = re.findall(r"^```python\n(.*?)^```$", README.read_text(), re.MULTILINE | re.DOTALL)
     assert run_python("".join([BEFORE, *blocks, AFTER])).endswith("agrees with PyTorch")
+
+
+def test_the_page_on_training_runs(run_python):
+    page = (README.parent / "docs" / "training.md").read_text()
+    blocks = re.findall(r"^```python\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)
+    check = "print(weight.grad.shape, y.shape)"
+    assert run_python("".join([*blocks, check])) == "torch.Size([512]) torch.Size([7, 512])"
