@@ -56,7 +56,7 @@ step_test() {
   "$prebuilt/bin/gpu_test" --gtest_brief=1
   differential env
   "$python" -m pytest --quiet -rs -p no:cacheprovider tests/backend/cuda
-  "$python" -m pytest --quiet -p no:cacheprovider tests/python/test_backend_models.py -k cuda
+  "$python" -m pytest --quiet -p no:cacheprovider tests/python/test_{backend_models,gradients}.py -k cuda
 }
 
 step_sanitize() {

@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import importlib
 import pickle
 import sys
 import traceback
@@ -29,18 +28,15 @@ def _levels_to_caller() -> int:
     return names.index("_trace") + 2
 
 
-def _unfused(part: str) -> Any:
-    """It imports PyTorch."""
-    return importlib.import_module(f"ridgeline._unfused.{part}")
-
-
 @_dynamo.run_while_tracing
 def _prepare_dynamo() -> bool:
     """Whether Dynamo is tracing this call."""
     dynamo = sys.modules.get("torch._dynamo")
     is_tracing = dynamo is not None and sys.modules["torch"]._guards.TracingContext.try_get()
     if is_tracing:
-        _unfused("running").teach_dynamo()
+        from ridgeline._unfused import running
+
+        running.teach_dynamo()
     return bool(is_tracing)
 
 
@@ -101,10 +97,16 @@ class Fused(_C.Dispatcher, Generic[Result]):
 
     def _must_run_unfused(self) -> bool:
         """The base class asks this of a call that it cannot serve."""
-        return "torch" in sys.modules and bool(_unfused("modes").must_see_operators())
+        if "torch" not in sys.modules:
+            return False
+        from ridgeline._unfused import modes
+
+        return modes.must_see_operators()
 
     def _run_unfused(self, /, *args: Any, **kwargs: Any) -> Result:
-        return _unfused("running").run(self.__wrapped__, args, kwargs)  # type: ignore[no-any-return]
+        from ridgeline._unfused import running
+
+        return running.run(self.__wrapped__, args, kwargs)  # type: ignore[no-any-return]
 
     def _trace(self, /, *args: Any, **kwargs: Any) -> trace.Traced:
         """The base class calls this when none of its traces serves a call."""

@@ -173,6 +173,13 @@ def test_what_dynamo_cannot_read_runs_as_a_kernel():
     assert (len(traces), len(graphs)) == (1, 2)
 
 
+def test_a_disabled_function_keeps_our_kernel(compiled):
+    fused, traces = counting(lambda x: x * 2)
+    disabled = torch.compiler.disable(fused)
+    assert compiled(lambda x: disabled(x + 1), fullgraph=False)(torch.ones(1)) == 4
+    assert len(traces) == 1
+
+
 def test_our_operators_on_other_arrays_stay_ours(compiled):
     compiled(OURS)(*torch.randn(3, 8))
     result = compiled(lambda a: rl.div(a, 2), fullgraph=False)(np.arange(3))

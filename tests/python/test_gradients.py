@@ -53,6 +53,16 @@ def test_one_trace_serves_all_sizes_and_numbers():
     assert len(traces) == 1
 
 
+def test_gradients_on_each_device(torch_device):
+    inputs = [it.to(torch_device) for it in leaves((5, 300), (5, 300), 300, dtype=torch.float32)]
+    assert_same_gradients(rms_swiglu, *inputs)
+    labels = torch.tensor([0, 299, -100, 7, 7], device=torch_device)
+    assert_same_gradients(F.cross_entropy, inputs[0], labels)
+    for dropout in (F.dropout, rl.dropout):
+        y = rl.fuse(lambda x, dropout: dropout(x))(inputs[0], dropout)
+        assert_close(grad(y.sum(), inputs[0])[0] * inputs[0], y)
+
+
 def test_what_is_broadcast_may_change_between_calls():
     fused = rl.fuse(lambda x, y: x + y)
     for shapes in (((3, 3), (3, 3)), ((3, 3), (1, 3)), ((3, 1), (1, 3)), ((3, 3), (3, 3))):

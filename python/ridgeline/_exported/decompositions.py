@@ -11,9 +11,9 @@ from torch._dispatch.python import enable_python_dispatcher
 from torch._guards import detect_fake_mode
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from ridgeline._aten.decompositions import decompositions, native_layer_norm
+from ridgeline._aten.recording import name_of
 from ridgeline._exported.operators import has_translation
-from ridgeline.torch_backend._decompositions import decompositions, native_layer_norm
-from ridgeline.torch_backend._lowering import name_of
 
 aten = torch.ops.aten
 

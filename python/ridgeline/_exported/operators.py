@@ -9,10 +9,10 @@ from typing import Any
 import torch
 from torch import fx
 
+from ridgeline._aten.recording import has_operator, name_of, record_aten
 from ridgeline._C import Style
 from ridgeline._tracing import torch_spelling
 from ridgeline._tracing.factories import BY_NAME
-from ridgeline.torch_backend._lowering import has_operator, name_of, record_aten
 
 aten = torch.ops.aten
 

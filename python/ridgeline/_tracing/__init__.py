@@ -4,8 +4,8 @@ The modules are in layers, and each imports only those that are listed before it
 
 - `guards` holds the checks that each later call repeats. `kinds`, `bytecode`, `settings` and
   `contents` inspect Python's objects, its code, the libraries' state and real arrays.
-- `symbols` defines the stand-ins, and `tracer` records operators on them. `gradients` tells it
-  which of their results require grad.
+- `symbols` defines the stand-ins, `gradients` says which results require grad, and `tracer` records
+  operators.
 - `placeholders` and `numbers` stand for the graph's values, and `factories` makes arrays.
 - `numpy_types`, `numpy_views`, `numpy_joins`, `numpy_indexing`, `numpy_reductions`,
   `numpy_composed`, `numpy_ufuncs`, `numpy_creation`, `numpy_formulas`, `numpy_statistics` and

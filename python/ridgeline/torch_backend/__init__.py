@@ -14,9 +14,9 @@ from torch._guards import TracingContext
 from torch._inductor import list_mode_options
 
 from ridgeline import cuda
+from ridgeline._aten.decompositions import decompositions
 from ridgeline.torch_backend._channels_last import use_channels_last
 from ridgeline.torch_backend._cross_entropy import shorten_cross_entropy
-from ridgeline.torch_backend._decompositions import decompositions
 from ridgeline.torch_backend._dropout import seed_dropouts
 from ridgeline.torch_backend._lowering import DeviceFilter
 from ridgeline.torch_backend._norms import expose_overflows, rematerialise_for_batch_norms

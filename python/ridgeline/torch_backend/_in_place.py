@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import fx
 
-from ridgeline.torch_backend._lowering import name_of
+from ridgeline._aten.recording import name_of
 from ridgeline.torch_backend._regions import Region, Regions, storages
 from ridgeline.torch_backend._sizes import is_dense_in
 

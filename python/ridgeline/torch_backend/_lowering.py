@@ -9,6 +9,7 @@ from torch import fx
 from torch._subclasses.fake_tensor import FakeTensor, unset_fake_temporarily
 
 from ridgeline import _C
+from ridgeline._aten.recording import has_operator, name_of, record_aten
 from ridgeline.torch_backend._dropout import dropout
 from ridgeline.torch_backend._products import is_thin_product, record_product
 from ridgeline.torch_backend._upsampling import interpolate, required_layout
@@ -19,14 +20,6 @@ DeviceFilter = Callable[[torch.device], bool]
 
 DTYPES = {getattr(torch, name) for name, it in vars(_C).items() if isinstance(it, _C.dtype)}
 SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
-# Inside a kernel the strides are ours, and may rule out a view that PyTorch's allow.
-RENAMED = {"view": "reshape", "_unsafe_view": "reshape", "lift_fresh_copy": "clone"}
-SCATTERS = {"slice_scatter": "slice", "select_scatter": "select"}
-
-
-def name_of(node: fx.Node) -> str:
-    packet = getattr(node.target, "overloadpacket", node.target)
-    return str(getattr(packet, "__name__", packet))
 
 
 def results_of(node: fx.Node) -> list[Any]:
@@ -135,34 +128,6 @@ def _describe(example: Any) -> Hashable:
     if isinstance(example, torch.Tensor):
         return example.dtype, example.shape, example.stride()
     return repr(example)
-
-
-def has_operator(name: str) -> bool:
-    return name in (*RENAMED, *SCATTERS, "copy") or _C.has_operator(name)
-
-
-def record_aten(
-    record: Callable[..., Any], target: Any, args: Sequence[Any], kwargs: dict[str, Any]
-) -> Any:
-    """Has `record` add the operators of our table that do what ATen's `target` does."""
-    name = target.overloadpacket.__name__
-    if name in SCATTERS or name == "copy":
-        # The values may be a view of the input. Read first, they let the write happen in place.
-        values = args[1] if name == "copy" else record("clone", args[1])
-        result = record("clone", args[0])
-        part = result if name == "copy" else record(SCATTERS[name], result, *args[2:])
-        record("copy_", part, values)
-        return result
-    kwargs = _keywords(target) | kwargs
-    if kwargs.get("layout") is torch.strided:
-        kwargs["layout"] = None
-    return record(RENAMED.get(name, name), *args, **kwargs)
-
-
-def _keywords(target: Any) -> dict[str, Any]:
-    """ATen's keyword defaults, which the overloads that only TorchScript uses lack in our table."""
-    schema = target._schema.arguments
-    return {it.name: it.default_value for it in schema if it.kwarg_only and it.has_default_value()}
 
 
 def operands_of(node: fx.Node) -> dict[fx.Node, Any]:

@@ -9,9 +9,10 @@ from torch import fx
 from torch.autograd import profiler
 
 from ridgeline import _C
+from ridgeline._aten.recording import name_of
 from ridgeline.torch_backend._dropout import dropout
 from ridgeline.torch_backend._in_place import Donors, read_back_writes, with_writes_early
-from ridgeline.torch_backend._lowering import SYMBOLS, DeviceFilter, KernelBuilder, example, name_of
+from ridgeline.torch_backend._lowering import SYMBOLS, DeviceFilter, KernelBuilder, example
 from ridgeline.torch_backend._regions import Region, Regions, is_view
 from ridgeline.torch_backend._sizes import SIZE, STRIDE, Sizes
 

@@ -16,15 +16,8 @@ import torch
 from torch import fx
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from ridgeline.torch_backend._lowering import (
-    SCATTERS,
-    DeviceFilter,
-    device_of,
-    hint,
-    name_of,
-    objection,
-    results_of,
-)
+from ridgeline._aten.recording import SCATTERS, name_of
+from ridgeline.torch_backend._lowering import DeviceFilter, device_of, hint, objection, results_of
 from ridgeline.torch_backend._products import is_thin_product
 from ridgeline.torch_backend._sizes import Sizes
 
