@@ -170,6 +170,29 @@ def test_a_form_that_we_lack_is_named_with_its_line():
         rl.compile(export(Calling(lambda x: torch.linalg.norm(x, 1)), (x,)))(x)
 
 
+def test_an_operator_whose_parts_have_another_gradient_runs_only_without_one():
+    module = Calling(lambda x: F.binary_cross_entropy(x.sigmoid(), torch.ones(2)))
+    x = torch.tensor([20.0, 0.5], requires_grad=True)
+    compiled = rl.compile(export(module, (x,)))
+    assert_close(compiled(x.detach()), module(x))
+    with pytest.raises(RuntimeError, match="lacks the gradient of aten"):
+        compiled(x)
+
+
+def test_an_assertion_on_data_is_not_dropped():
+    module = Calling(lambda x: (torch._assert_async(x.sum() > 0), x * 2)[1])
+    with pytest.raises(ValueError, match="_assert_async"):
+        rl.compile(export(module, (torch.ones(2),)))
+
+
+def test_half_types_under_autocast_are_refused():
+    x = torch.ones(2, dtype=torch.bfloat16)
+    compiled = rl.compile(export(Calling(torch.prod), (x,)))
+    assert compiled(x).dtype == torch.bfloat16
+    with torch.autocast("cpu"), pytest.raises(RuntimeError, match="under autocast"):
+        compiled(x)
+
+
 def test_a_branch_on_data_is_refused():
     module = Calling(lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,)))
     with pytest.raises(ValueError, match="cond"):

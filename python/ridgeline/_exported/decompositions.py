@@ -2,7 +2,7 @@
 `run_decompositions` would lose the program's `detach` calls and `no_grad` blocks."""
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import fx
@@ -20,6 +20,19 @@ aten = torch.ops.aten
 NORMS = ("batch_norm", "batch_norm_legit", "instance_norm", "layer_norm")
 
 
+# The parts of these have the operator's own gradient. Those of others may not, at a corner: the
+# parts of `binary_cross_entropy` give NaN for a probability of 1.
+DIFFERENTIABLE = (
+    *("_norm", "_norm_legit", "_no_training", "_functional", "_copy", "_shuffle", "_unshuffle"),
+    *("_prelu_kernel", "log_sigmoid_forward", "_with_logits", "rot90", "_unsafe_index"),
+)
+
+
+class Parts(NamedTuple):
+    graph: fx.GraphModule  # of the node's input nodes
+    is_differentiable: bool
+
+
 def _native_group_norm(
     x: Any, weight: Any, bias: Any, count: int, channels: int, area: int, groups: int, eps: float
 ) -> tuple[Any, ...]:
@@ -34,15 +47,10 @@ def _native_group_norm(
 
 @functools.cache
 def _table() -> dict[Any, Any]:
-    """Without the operators that we have, which would only come out slower or rounded otherwise.
-    The parts of `_safe_softmax` would give NaN for the gradient of a masked row."""
+    """Without the operators that we have, which would only come out slower or rounded otherwise."""
     table = dict(core_aten_decompositions()) | decompositions()
     table[aten.native_group_norm.default] = _native_group_norm
-    return {
-        target: function
-        for target, function in table.items()
-        if not has_translation(target) and target is not aten._safe_softmax.default
-    }
+    return {target: function for target, function in table.items() if not has_translation(target)}
 
 
 def _detach_statistics(graph: fx.Graph) -> None:
@@ -58,11 +66,15 @@ def _detach_statistics(graph: fx.Graph) -> None:
         user.replace_input_with(statistic, detached)
 
 
-def decomposed(node: fx.Node) -> fx.GraphModule | None:
-    """A graph of the node's input nodes. None unless it holds for all the program's sizes."""
+def decomposed(node: fx.Node) -> Parts | None:
+    """None unless they hold for all the program's sizes, and give a result."""
     examples = [it.meta.get("val") for it in node.all_input_nodes]
     mode = detect_fake_mode(examples)
-    if mode is None or not isinstance(node.target, torch._ops.OpOverload):
+    if (
+        mode is None
+        or node.meta.get("val") is None
+        or not isinstance(node.target, torch._ops.OpOverload)
+    ):
         return None
 
     def call(*values: Any) -> Any:
@@ -70,11 +82,20 @@ def decomposed(node: fx.Node) -> fx.GraphModule | None:
         args, kwargs = fx.node.map_arg((node.args, node.kwargs), known.__getitem__)
         return node.target(*args, **kwargs)  # type: ignore[operator]
 
+    used: list[str] = []
+
+    def noted(target: Any, /, *args: Any, **kwargs: Any) -> Any:
+        before = len(used)
+        result = _table()[target](*args, **kwargs)
+        used[before:] = [target.overloadpacket.__name__]  # It answers for those within it.
+        return result
+
     guards = mode.shape_env.guards if mode.shape_env else []
     count = len(guards)
     with mode, enable_python_dispatcher(), torch.no_grad():
-        parts = make_fx(call, _table())(*examples)
+        parts = make_fx(call, {it: functools.partial(noted, it) for it in _table()})(*examples)
     parts.graph.eliminate_dead_code()
     if name_of(node).removesuffix("_functional").endswith(NORMS):
         _detach_statistics(parts.graph)
-    return parts if len(guards) == count else None
+    is_differentiable = all(it.endswith(DIFFERENTIABLE) for it in used)
+    return Parts(parts, is_differentiable) if len(guards) == count else None

@@ -8,11 +8,12 @@ from typing import Any, TypeAlias
 import torch
 from torch import fx
 
-from ridgeline._exported.decompositions import decomposed
+from ridgeline._exported.decompositions import Parts, decomposed
 from ridgeline._exported.operators import is_checked_by_export, translation_of
+from ridgeline._tracing import autocast
+from ridgeline._tracing.symbols import leaves_of
 
-# For each node whose operator we lack: a graph of those that we have, of its input nodes.
-Decompositions: TypeAlias = dict[fx.Node, fx.GraphModule]
+Decompositions: TypeAlias = dict[fx.Node, Parts]  # of the nodes whose operators we lack
 
 WITH_GRAD_MODE = torch.ops.higher_order.wrap_with_set_grad_enabled
 WITH_AUTOCAST = torch.ops.higher_order.wrap_with_autocast
@@ -61,7 +62,7 @@ def check_operators(module: fx.GraphModule) -> Decompositions:
         name = target.name() if hasattr(target, "name") else target.__name__
         if name in refused:
             continue
-        if (parts := decomposed(node)) is None or any(_lacking(parts)):
+        if (parts := decomposed(node)) is None or any(_lacking(parts.graph)):
             refused[name] = source_of(node)
         else:
             found[node] = parts
@@ -95,12 +96,20 @@ def _record_node(node: fx.Node, known: dict[fx.Node, Any], parts: Decompositions
         with torch.set_grad_enabled(bool(is_enabled)):
             return _record_call(block[0], fx.node.map_arg(block[1], known.__getitem__), parts)
     try:
+        autocast.refuse_halves([known[it] for it in node.all_input_nodes], "an exported program")
         if node in parts:
-            return _record_call(parts[node], [known[it] for it in node.all_input_nodes], parts)
+            operands = [known[it] for it in node.all_input_nodes]
+            results = _record_call(parts[node].graph, operands, parts)
+            has_gradient = any(getattr(it, "requires_grad", False) for it in leaves_of(results))
+            if has_gradient and not parts[node].is_differentiable:
+                raise RuntimeError(
+                    f"Ridgeline lacks the gradient of {node.target}; call under torch.no_grad()"
+                )
+            return results
         args, kwargs = fx.node.map_arg((node.args, node.kwargs), known.__getitem__)
         translation: Any = translation_of(node)
         return translation(*args, **kwargs)
-    except (TypeError, ValueError, IndexError, RuntimeError) as error:
+    except (TypeError, ValueError, IndexError, RuntimeError, ArithmeticError) as error:
         if node.meta.get("stack_trace"):
             error.args = (f"{error} ({source_of(node)})",)
         raise

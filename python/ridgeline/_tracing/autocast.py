@@ -30,16 +30,27 @@ def _is_half(value: Any) -> bool:
     return is_array(value) and str(value.dtype).endswith("float16")
 
 
+def _is_on(array: Any) -> bool:
+    return bool(current().guards.setting(torch.is_autocast_enabled, _device_of(array)))
+
+
+def _device_of(array: Any) -> str:
+    return getattr(array.device, "type", "cpu")
+
+
+def refuse_halves(operands: Any, what: str) -> None:
+    """For operators of which we do not know whether autocast widens them."""
+    if any(_is_half(it) and _is_on(it) for it in leaves_of(operands)):
+        raise RuntimeError(f"{what} with half types cannot run under autocast; turn it off there")
+
+
 def widened(name: str, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """The arguments as autocast would hand them to the operator."""
     is_listed = any(name in names for names in WIDENED.values())
     half = next(filter(_is_half, leaves_of((args, kwargs))), None) if is_listed else None
-    device = "cpu" if half is None else getattr(half.device, "type", "cpu")
-    if half is None or name not in WIDENED[device]:
+    if half is None or name not in WIDENED[_device_of(half)] or not _is_on(half):
         return args, kwargs
-    if not current().guards.setting(torch.is_autocast_enabled, device):
-        return args, kwargs
-    if device != "cpu":  # That list has not been compared with a GPU's results.
+    if _device_of(half) != "cpu":  # That list has not been compared with a GPU's results.
         raise RuntimeError(f"under autocast, {name} would run in float32; convert its input first")
     args, kwargs = map_leaves(lambda it: it.float() if _is_half(it) else it, (args, kwargs))
     return args, kwargs
