@@ -85,6 +85,18 @@ class Fused(_C.Dispatcher, Generic[Result]):
         if cls.__call__ is Fused.__call__:
             _C.use_compiled_slots(cls)
 
+    @functools.cached_property
+    def _as_function(self) -> Callable[..., Result]:
+        """What binds to a `torch.nn.Module`, since PyTorch needs a real function in its methods."""
+
+        def function(*args: Any, **kwargs: Any) -> Result:
+            return self(*args, **kwargs)
+
+        # Dynamo counts compilations for each code object, and gives up after a few.
+        function.__code__ = function.__code__.replace(co_name=self.__name__)
+        function.explain = self.explain  # type: ignore[attr-defined]
+        return functools.update_wrapper(function, self.__wrapped__)
+
     def explain(
         self, /, *args: Any, assembly: bool = False, ir: bool = False, **kwargs: Any
     ) -> str:
@@ -184,6 +196,8 @@ class Fused(_C.Dispatcher, Generic[Result]):
     if not TYPE_CHECKING:
 
         def __getattr__(self, name):
+            if name == "__code__":  # `torch.export` asks a module's `forward` for it.
+                return getattr(self.__wrapped__, "forward", self.__wrapped__).__code__
             # The graphs open in any Python, but the function's bytecode in only one.
             if name != "__wrapped__" or self._pickled_function is None:
                 raise AttributeError(f"a fused function has no attribute {name!r}")

@@ -144,7 +144,21 @@ def test_a_fused_function_can_be_an_instances_attribute(compiled):
     assert_close(compiled(lambda x: model.norm(x, x, x))(x), rms_swiglu(x, x, x))
 
 
-@NEEDS_A_LATER_DYNAMO
+def test_a_module_whose_forward_is_fused_compiles_and_exports(compiled, reports):
+    ours, plain = (it.inner if hasattr(it, "inner") else it.norm for it in pair(WithFusedForward))
+    x = torch.randn(4, 8)
+    assert_close(compiled(ours)(x), plain(x))
+    assert reports and "silu" in ours.forward.explain(ours, x)
+    assert_close(torch.export.export(ours, (x,)).module()(x), plain(x))
+
+
+def test_a_module_whose_forward_was_replaced_compiles_and_exports(compiled):
+    norm, x = torch.nn.LayerNorm(8), torch.randn(4, 8)
+    expected, norm.forward = norm(x), rl.fuse(norm.forward)
+    assert_close(compiled(norm, fullgraph=False)(x), expected)
+    assert_close(torch.export.export(norm, (x,)).module()(x), expected)
+
+
 def test_a_fused_method_can_itself_be_compiled(compiled):
     (ours, plain), x = pair(WithMethod), torch.randn(4, 8)
     assert_close(compiled(ours.norm)(x), plain.norm(x))

@@ -19,6 +19,7 @@ namespace {
 /// What we use of PyTorch, looked up once and never released.
 struct Library {
   nb::handle parameter_type;
+  PyTypeObject* module_type = nullptr;
   nb::handle requires_grad;  ///< the attribute's name
   nb::handle is_neg;
   nb::handle is_grad_enabled;
@@ -35,12 +36,14 @@ void load() {
   const auto keep = [](nb::object object) { return object.release(); };
   const nb::handle type = keep(torch.attr("Tensor"));
   const nb::object exchange = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
-  library = {.parameter_type = keep(torch.attr("nn").attr("Parameter")),
-             .requires_grad = PyUnicode_InternFromString("requires_grad"),
-             .is_neg = keep(type.attr("is_neg")),
-             .is_grad_enabled = keep(torch.attr("is_grad_enabled")),
-             .increment_version = keep(torch.attr("_C").attr("_increment_version")),
-             .from_dlpack = keep(torch.attr("from_dlpack"))};
+  library = {
+      .parameter_type = keep(torch.attr("nn").attr("Parameter")),
+      .module_type = reinterpret_cast<PyTypeObject*>(keep(torch.attr("nn").attr("Module")).ptr()),
+      .requires_grad = PyUnicode_InternFromString("requires_grad"),
+      .is_neg = keep(type.attr("is_neg")),
+      .is_grad_enabled = keep(torch.attr("is_grad_enabled")),
+      .increment_version = keep(torch.attr("_C").attr("_increment_version")),
+      .from_dlpack = keep(torch.attr("from_dlpack"))};
   if (nb::isinstance<nb::capsule>(exchange)) {
     const auto* const table =
         static_cast<const dlpack::Exchange*>(nb::borrow<nb::capsule>(exchange).data());
@@ -108,6 +111,12 @@ bool is_tensor(nb::handle object) {
   if (Py_TYPE(object.ptr()) == tensor_type || object.type().is(library.parameter_type)) return true;
   fail<TypeError>("a {} would lose its meaning here; pass a plain torch.Tensor",
                   class_name(object));
+}
+
+bool is_module(nb::handle object) {
+  if (tensor_type == nullptr && !imported_module("torch.nn")) return false;
+  load();
+  return PyObject_TypeCheck(object.ptr(), library.module_type);
 }
 
 bool requires_grad(nb::handle tensor) {

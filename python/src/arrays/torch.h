@@ -17,6 +17,9 @@ bool is_tensor(nb::handle object);
 /// Throws if `tensor` requires grad, unless PyTorch itself would record nothing now.
 void check_no_grad_is_lost(nb::handle tensor);
 
+/// Whether it is a `torch.nn.Module`.
+bool is_module(nb::handle object);
+
 bool requires_grad(nb::handle tensor);
 
 /// Call it only once `is_tensor` has met a tensor.

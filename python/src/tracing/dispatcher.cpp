@@ -401,6 +401,15 @@ class Dispatcher {
   std::size_t most_captured_ = 0;
 };
 
+/// A module's method is a plain function that calls the fused one.
+PyObject* bind_fused(PyObject* self, PyObject* instance, PyObject* type) {
+  return guarded([&] {
+    nb::object bound = checked(bind_if_method(self, instance, type));
+    if (bound.is(self) || !torch::is_module(instance)) return bound.release().ptr();
+    return PyMethod_New(nb::getattr(self, "_as_function").ptr(), instance);
+  });
+}
+
 /// What a trace with these guards would capture for a call, or None if they do not hold.
 nb::object captured_now(nb::handle list, const nb::tuple& arguments) {
   const Guards guards(list);
@@ -431,7 +440,7 @@ void bind_dispatcher(nb::module_& module) {
   const nb::handle type =
       Type::make("ridgeline._C.Dispatcher", Py_TPFLAGS_BASETYPE,
                  {slot(Py_tp_new, +create), slot(Py_tp_traverse, +traverse),
-                  slot(Py_tp_clear, +clear), slot(Py_tp_descr_get, bind_if_method)});
+                  slot(Py_tp_clear, +clear), slot(Py_tp_descr_get, bind_fused)});
   add_method(type, "_kept_traces", [](nb::handle self) { return Type::of(self).traces(); });
   module.attr("Dispatcher") = type;
   // A subclass spells out __call__ and __get__ for Dynamo, which can read only Python. This keeps
@@ -439,7 +448,7 @@ void bind_dispatcher(nb::module_& module) {
   module.def("use_compiled_slots", [](nb::type_object subclass) {
     auto* const slots = reinterpret_cast<PyTypeObject*>(subclass.ptr());
     slots->tp_call = PyVectorcall_Call;
-    slots->tp_descr_get = bind_if_method;
+    slots->tp_descr_get = bind_fused;
   });
   module.def("captured_now", captured_now);
 }
