@@ -134,7 +134,29 @@ def test_it_saves_an_output_in_place_of_more_inputs():
 
 def test_cross_entropy_saves_only_its_inputs():
     logits, labels = leaves((3, 5))[0], torch.tensor([0, 4, -100])
-    assert {*map(id, saved_by(F.cross_entropy, logits, labels)[1])} == {id(logits), id(labels)}
+    saved = saved_by(F.cross_entropy, logits, labels)[1]
+    assert len(saved) == 2 and saved[0] is logits and torch.equal(saved[1], labels)
+
+
+def test_a_buffer_may_change_unnoticed_after_the_call():
+    norm, x = torch.nn.BatchNorm1d(3), torch.ones(4, 3, requires_grad=True)
+    y = rl.fuse(lambda x: (x - norm.running_mean).square())(x)
+    norm(torch.full((4, 3), 10.0))
+    assert grad(y.sum(), x)[0].unique().tolist() == [2]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda y: y.sgn().sum(),
+        lambda y: grad(y.abs().sum() + y.square().sum(), y, create_graph=True)[0].sum(),
+        lambda y: (torch.complex(torch.ones_like(y), y).conj() * 1j).real.sum(),
+        lambda y: F.embedding(torch.tensor([1]), y, sparse=True).sum(),
+    ],
+)
+def test_it_takes_every_kind_of_gradient_that_autograd_makes(use):
+    x = leaves((2, 3))[0]
+    assert_close(*(grad(use(it(x)), x)[0].to_dense() for it in (rl.fuse(F.silu), F.silu)))
 
 
 def test_the_graph_frees_what_it_saved():
@@ -299,7 +321,8 @@ def test_mixed_dtypes_and_autocast():
 class Reverse(torch.autograd.Function):
     @staticmethod
     def forward(ctx, x, way):
-        return {"view": lambda: x.view_as(x), "same": lambda: x, "detach": x.detach}[way]()
+        ways = {"view": lambda: x.view_as(x), "same": lambda: x, "detach": x.detach}
+        return (ways | {"shape": lambda: torch.zeros(x.shape)})[way]()
 
     @staticmethod
     def backward(ctx, gradient):
@@ -318,6 +341,9 @@ def with_backward_hook():
         (lambda x: Reverse.apply(x, "view"), "autograd.Function"),
         (lambda x: Reverse.apply(x, "same"), "autograd.Function"),
         (lambda x: Reverse.apply(x * 2, "detach"), "autograd.Function"),
+        (lambda x: Reverse.apply(x, "shape") + x, "autograd.Function"),
+        (lambda x: copy.deepcopy(x) * x, "use clone or detach"),
+        (lambda x: copy.copy(x) * x, "use clone or detach"),
         (with_backward_hook(), "autograd.Function"),
         (lambda x: (x * 2).register_hook(print), "register_hook"),
         (lambda x: (x * 2).retain_grad(), "retain_grad"),

@@ -21,6 +21,15 @@ from ridgeline._tracing.results import Rebuild
 is_transforming: Callable[[], bool] = torch._C._are_functorch_transforms_active
 
 
+def _plain(gradient: Any) -> Any:
+    """Some of PyTorch's formulas give tensors whose memory does not hold their values."""
+    if gradient is None:
+        return None
+    if gradient._is_zerotensor():
+        return torch.zeros((), dtype=gradient.dtype, device=gradient.device).expand(gradient.shape)
+    return gradient.to_dense() if gradient.is_sparse else gradient.resolve_neg()
+
+
 class FusedFunction(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, call: tuple["Node", list[Any]], *_inputs: Any) -> tuple[Any, ...]:
@@ -37,7 +46,7 @@ class FusedFunction(torch.autograd.Function):
     @staticmethod
     @never_compiled
     def backward(ctx: Any, *gradients: Any) -> tuple[Any, ...]:
-        return None, *ctx.kernel(*ctx.saved_tensors, *ctx.numbers, *gradients)
+        return None, *ctx.kernel(*ctx.saved_tensors, *ctx.numbers, *map(_plain, gradients))
 
 
 # `Function.apply` only looks for transforms, as `accepts` has done, and takes longer than the rest.
@@ -168,7 +177,7 @@ class Node:
     def accepts(self, *inputs: Any) -> bool:
         """A tape takes its inputs to share no memory. A write that autograd forbids is left for
         PyTorch to refuse, before anything has changed."""
-        if is_transforming():
+        if is_transforming() or torch.is_inference_mode_enabled():
             return False
         if not self._written:
             return True

@@ -10,6 +10,7 @@ the whole array, and a view that is read afterwards is taken from that one:
 The graph is recorded again as it is read, so that the forward kernel can be given more outputs.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -27,6 +28,9 @@ STRIDED_VIEWS = {
     *("slice", "select", "narrow", "unfold", "expand", "expand_as", *SPLITS),
     *("permute", "transpose", "t", "movedim", "mT", "numpy_T", "squeeze", "unsqueeze", "alias"),
 }
+# An input is small if it has no more elements than this, or the largest has this many times more.
+# Higher limits copy more inputs, and lower ones trust more of them not to change unnoticed.
+SMALL_ELEMENTS, SMALL_RATIO = 4096, 8
 OVERWRITES = ("copy_", "fill_", "zero_")
 GUARDS = ("tracer::guard", "tracer::expect")
 DRAWS = {"rand", "randn", "randint", "rand_like", "randn_like", "randint_like", "native_dropout"}
@@ -73,15 +77,18 @@ class Tape:
     # The variable that each step's result went to, which may have been overwritten since.
     variables: dict[Value, Variable] = field(default_factory=dict)
     # The values that a backward pass can neither compute nor find in an input, as the graph keeps
-    # them: an input before it is written, draws from a generator, and the seeds of dropouts.
+    # them: an input that may be written, draws from a generator, and the seeds of dropouts.
     snapshots: dict[Value, _C.Traced] = field(default_factory=dict)
 
     @classmethod
     def of(cls, kernel: _C.Kernel, examples: Sequence[Any]) -> "Tape":
         tape, stored = cls(), _C.write_kernel(kernel)
         known: dict[int, Any] = {}
+        largest = max(
+            SMALL_ELEMENTS * SMALL_RATIO, *(math.prod(getattr(it, "shape", ())) for it in examples)
+        )
         for entry, example in zip(stored["inputs"], examples, strict=True):
-            known[entry["value"]] = tape._add_input(entry["name"], example)
+            known[entry["value"]] = tape._add_input(entry["name"], example, largest)
         for number, constant in stored["constants"].items():
             is_tensor = isinstance(constant, _C.Tensor)
             known[number] = tape._add_call("alias", {"input": constant}) if is_tensor else constant
@@ -110,12 +117,14 @@ class Tape:
             variable.value, variable.base_value = value, whole
         return variable.value
 
-    def _add_input(self, name: str, example: Any) -> Variable:
+    def _add_input(self, name: str, example: Any, largest: int) -> Variable:
         traced = self.graph.add_input(name, example)
         family = _C.family_of(example)
         value = Value(traced, family == "torch" and example.requires_grad)
-        if family not in (None, "torch"):
-            # Autograd would not notice a later write to another library's array.
+        # Autograd would not notice a later write to another library's array. Nor does it notice
+        # the usual updates of buffers, such as a batch norm's, which cost little to copy.
+        is_buffer = not value.requires_grad and traced.numel * SMALL_RATIO <= largest
+        if family is not None and (family != "torch" or is_buffer):
             self.snapshots[value] = self.record("clone", traced)
         self.initial.append(value)
         self.inputs.append(Variable(traced, value))

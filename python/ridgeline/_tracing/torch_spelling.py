@@ -346,8 +346,17 @@ class TorchPlaceholder(Placeholder, torch.Tensor):  # type: ignore[misc, overrid
 
     data = property(detach)
 
+    def _as_new_leaf(self) -> Any:
+        if self.requires_grad and torch.is_grad_enabled():
+            message = "inside fuse, the module copy cannot take a tensor that requires grad"
+            refuse(RuntimeError, f"{message}; use clone or detach", self)
+        return self
+
     def __copy__(self, memo: Any = None) -> Any:
-        return self[...]
+        return self._as_new_leaf()[...]
+
+    def __deepcopy__(self, memo: Any = None) -> Any:
+        return record("clone", self._as_new_leaf())
 
 
 def _define_method(name: str, method: Callable[..., Any]) -> None:

@@ -201,6 +201,8 @@ class Tracer:
 
     def ask(self, name: str, array: ArraySymbol, *args: Any) -> Any:
         """Records an operator that looks at an array's layout, and at none of its elements."""
+        if self._was_grad_enabled and array._requires_grad():
+            gradients.check_is_outside_custom_function()
         operands = (array._traced, *map(self._unwrap, map(symbols.as_number, args)))
         traced = self.graph.record(name, Style.internal, operands, ())
         return self._wrap(traced, array._family, None, array)
@@ -290,8 +292,6 @@ class Tracer:
 
     def detach(self, array: ArraySymbol) -> Any:
         """A view through which no gradient flows."""
-        if self._was_grad_enabled and array._requires_grad():
-            gradients.check_is_outside_custom_function()
         view = self.ask("detach", array)
         view._is_detached = True
         return view
