@@ -6,6 +6,7 @@ import argparse
 import concurrent.futures
 import importlib
 import inspect
+import itertools
 import multiprocessing
 import os
 import statistics
@@ -34,7 +35,7 @@ def make_step(name: str, tokens: int, is_fused: bool) -> Callable[[], float]:
     model = transformers.AutoModelForCausalLM.from_pretrained(MODELS[name], dtype=torch.float32)
     encode = transformers.AutoTokenizer.from_pretrained(MODELS[name])
     text = torch.tensor(encode(inspect.getsource(argparse), verbose=False)["input_ids"])
-    batches = iter(text[: len(text) // tokens * tokens].view(-1, 2, tokens // 2))
+    batches = itertools.cycle(text[: len(text) // tokens * tokens].view(-1, 2, tokens // 2))
     loss_function = rl.fuse(loss_of) if is_fused else loss_of
     for module in model.modules():
         if is_fused and "Norm" in type(module).__name__:
