@@ -68,7 +68,7 @@ def _graph_and_module(source: object) -> tuple[Any, Any]:
         return graph, None
     hint = "; export it with torch.export, or use ridgeline.fuse" if callable(source) else ""
     raise TypeError(
-        "compile: needs an ExportedProgram, a str, or a TorchScript function, module or graph, "
+        "compile: needs a str, an ExportedProgram, or a TorchScript function, module or graph, "
         f"not {type(source).__name__}{hint}"
     )
 

@@ -109,7 +109,7 @@ class Fused(_C.Dispatcher, Generic[Result]):
 
     def _must_run_unfused(self) -> bool:
         """The base class asks this of a call that it cannot serve."""
-        if "torch" not in sys.modules:
+        if sys.modules.get("torch") is None:
             return False
         from ridgeline._unfused import modes
 

@@ -177,7 +177,7 @@ def test_a_graphs_calls_are_inlined_and_its_sizes_can_vary():
 
 
 def test_what_cannot_be_compiled_is_named():
-    with pytest.raises(TypeError, match=r"not Layer; trace or script it"):
+    with pytest.raises(TypeError, match=r"not Layer; export it"):
         rl.compile(Layer())
     with pytest.raises(ValueError, match=r"attribute .weight.; compile the module itself"):
         rl.compile(torch.jit.script(Layer()).graph)

@@ -1,10 +1,11 @@
 """The derivative of every operator through `fuse`, on PyTorch's own samples and a few of ours."""
 
+import functools
 import warnings
 
 import pytest
 import torch
-from test_indexed_op_db import REFUSALS, calls, fused
+from test_indexed_op_db import REFUSALS, call_with, calls, fused
 from torch.autograd import gradcheck, gradgradcheck
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves
@@ -87,6 +88,11 @@ def gradients(function, tensors):
     return results and torch.autograd.grad(results, inputs, weights, allow_unused=True)
 
 
+def name_in_place(entry):
+    name = f"{entry.name.rpartition('.')[2]}_"
+    return name if name in _C.functions else None
+
+
 def rounded(tensor):
     """With ties, zeros and values at corners."""
     return tensor.detach().round().clamp(-3, 3).requires_grad_() if tensor.requires_grad else tensor
@@ -113,10 +119,31 @@ def test_gradients_are_pytorchs(entry, most):
 @pytest.mark.parametrize("most", [3, pytest.param(None, marks=pytest.mark.slow)])
 @entries
 def test_gradcheck(entry, most):
+    checked = 0
     for ours, theirs, tensors in samples(entry, most):
         # Some samples lie on a corner, or are not finite, where differences mean nothing.
         if gradcheck(theirs, tensors, fast_mode=True, raise_exception=False):
             assert gradcheck(ours, tensors, fast_mode=True)
+            checked += 1
+    assert checked > 0
+
+
+@pytest.mark.parametrize(
+    "entry", [it for it in ENTRIES if name_in_place(it)], ids=lambda entry: entry.full_name
+)
+def test_gradcheck_in_place(entry):
+    operator, checked = _C.functions[name_in_place(entry)], 0
+
+    def on_a_copy(x, *args, **kwargs):
+        return operator(x.clone(), *args, **kwargs)
+
+    for _, theirs, tensors in samples(entry, 3):
+        fits = theirs(*tensors).shape == tensors[0].shape
+        if fits and gradcheck(theirs, tensors, fast_mode=True, raise_exception=False):
+            call = functools.partial(call_with, on_a_copy, *theirs.args[1:])
+            assert gradcheck(fused(call, tensors), tensors, fast_mode=True)
+            checked += 1
+    assert checked > 0
 
 
 @pytest.mark.parametrize("most", [2, pytest.param(None, marks=pytest.mark.slow)])

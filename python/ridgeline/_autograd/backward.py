@@ -58,9 +58,7 @@ class Backward(GraphFunction):
         most = max((it.example.numel for it in self.inputs), default=0)
         large = {it for it in self.inputs if it.example.numel * LEAST_REDUCTION > most}
         for step in reversed(self.steps):
-            if not large.isdisjoint(
-                values_in([step.arguments[it] for it in step.differentiated()])
-            ):
+            if not large.isdisjoint(step.sources()):
                 large.update(step.results)
         return large
 

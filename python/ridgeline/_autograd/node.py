@@ -4,15 +4,15 @@ The forward kernel runs first, as any other. Its outputs are then given their hi
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 import torch
 
 from ridgeline import _C
 from ridgeline._autograd.backward import Backward
-from ridgeline._autograd.saving import Planner, differentiated_steps
-from ridgeline._autograd.steps import SPLITS, Value, values_in
+from ridgeline._autograd.saving import Needs, Planner, differentiated_steps
+from ridgeline._autograd.steps import SPLITS, Value
 from ridgeline._autograd.tape import Tape, Variable
 from ridgeline._dynamo import never_compiled
 from ridgeline._tracing import contents
@@ -101,34 +101,31 @@ class Node:
         finals = [tape.inputs[it].value for it in self._rewritten]
         steps = differentiated_steps(tape.steps, [*stored, *finals])
         needs = Planner(tape, steps).choose([*stored, *finals])
-        slots = {value: i for i, value in enumerate(tape.initial)}
-        self.sized = [slots[it] for it in needs.sized]
-        copies = self._add_copies(tape, needs.saved, {*stored, *slots})
-        slots |= stored | copies
+        inputs = {value: slot for slot, value in enumerate(tape.initial)}
+        copies = self._add_copies(tape, needs.saved, {*stored, *inputs})
+        needs = self._place_saved(needs, inputs | stored | copies, copies)
 
-        tensors = [it for it in needs.saved if it.is_tensor]
-        seeds = [it for it in needs.saved if not it.is_tensor and it in copies]
-        numbers = [it for it in needs.saved if not it.is_tensor and it not in copies]
-        self.saved_tensors, self.saved_numbers, self.saved_seeds = (
-            [slots[it] for it in values] for values in (tensors, numbers, seeds)
-        )
-        reached = {*stored, *finals}
-        reached.update(
-            value
-            for step in steps
-            for parameter in step.differentiated()
-            for value in values_in(step.arguments[parameter])
-        )
         # A saved copy has a history too, through which second derivatives flow.
-        results = [it for it in (*stored.items(), *copies.items()) if it[0] in reached]
-        results += zip(finals, range(-len(finals), 0), strict=True)
-        results = [it for it in results if it[0].requires_grad]
+        reached = {*stored, *finals, *(it for step in steps for it in step.sources())}
+        candidates = [*stored.items(), *copies.items()]
+        candidates += zip(finals, range(-len(finals), 0), strict=True)
+        results = [(it, slot) for it, slot in candidates if it.requires_grad and it in reached]
+        wanting = [it for it in inputs if it.requires_grad and it in reached]
         self.results = [slot for _, slot in results]
-        wanting = [i for i, it in enumerate(tape.initial) if it.requires_grad and it in reached]
-        self._wanting = wanting
-        needs = needs._replace(saved=[*tensors, *numbers, *seeds])
-        inputs = [tape.initial[it] for it in wanting]
-        self.backward = fuse(Backward(name, needs, steps, [it for it, _ in results], inputs))
+        self._wanting = [inputs[it] for it in wanting]
+        self.backward = fuse(Backward(name, needs, steps, [it for it, _ in results], wanting))
+
+    def _place_saved(
+        self, needs: Needs, slots: dict[Value, int], copies: Container[Value]
+    ) -> Needs:
+        """Notes where each call finds what it saves, and puts that in the order of saving."""
+        tensors = [it for it in needs.saved if it.is_tensor]
+        numbers = [it for it in needs.saved if not it.is_tensor and it not in copies]
+        seeds = [it for it in needs.saved if not it.is_tensor and it in copies]
+        self.saved_tensors, self.saved_numbers, self.saved_seeds, self.sized = (
+            [slots[it] for it in values] for values in (tensors, numbers, seeds, needs.sized)
+        )
+        return needs._replace(saved=[*tensors, *numbers, *seeds])
 
     def _add_output(self, traced: _C.Traced) -> int:
         self.outputs.append(traced)

@@ -35,8 +35,7 @@ def differentiated_steps(steps: Sequence[Step], results: Iterable[Value]) -> lis
     for step in reversed(steps):
         if any(it.requires_grad and it in reached for it in step.results):
             found.append(step)
-            for parameter in step.differentiated():
-                reached.update(values_in(step.arguments[parameter]))
+            reached.update(step.sources())
     return found
 
 

@@ -73,6 +73,10 @@ class Step:
             if not is_stopped and any(it.requires_grad for it in values_in(argument)):
                 yield parameter
 
+    def sources(self) -> list[Value]:
+        """The values of those parameters."""
+        return values_in([self.arguments[it] for it in self.differentiated()])
+
     def _is_other_like(self, parameter: str) -> bool:
         return parameter == "other" and self.name in LIKE_OTHER
 
