@@ -445,7 +445,7 @@ void bind_dispatcher(nb::module_& module) {
   module.attr("Dispatcher") = type;
   // A subclass spells out __call__ and __get__ for Dynamo, which can read only Python. This keeps
   // the interpreter from taking that slower way.
-  module.def("use_compiled_slots", [](nb::type_object subclass) {
+  module.def("use_compiled_slots", [](const nb::type_object& subclass) {
     auto* const slots = reinterpret_cast<PyTypeObject*>(subclass.ptr());
     slots->tp_call = PyVectorcall_Call;
     slots->tp_descr_get = bind_fused;
