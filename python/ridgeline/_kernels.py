@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from ridgeline import _C, _dynamo, _pickle, _stored_traces
 from ridgeline._tracing import kinds, trace
-from ridgeline._tracing.symbols import GraphFunction
+from ridgeline._tracing.symbols import as_written
 from ridgeline._tracing.tracer import Hints
 
 Result = TypeVar("Result")
@@ -73,9 +73,7 @@ class Fused(_C.Dispatcher, Generic[Result]):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Result:
         if not _prepare_dynamo() or "generator" in kwargs:
             return _C.Dispatcher.__call__(self, *args, **kwargs)  # type: ignore[no-any-return]
-        function = self.__wrapped__
-        function = function.unfused if isinstance(function, GraphFunction) else function
-        return function(*args, **kwargs)
+        return as_written(self.__wrapped__)(*args, **kwargs)  # type: ignore[no-any-return]
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         binds = self._is_method and instance is not None

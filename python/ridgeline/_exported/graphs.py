@@ -95,10 +95,10 @@ def _record_node(node: fx.Node, known: dict[fx.Node, Any], parts: Decompositions
         is_enabled = node.args[0] if node.target is WITH_GRAD_MODE else torch.is_grad_enabled()
         with torch.set_grad_enabled(bool(is_enabled)):
             return _record_call(block[0], fx.node.map_arg(block[1], known.__getitem__), parts)
+    operands = [known[it] for it in node.all_input_nodes]
     try:
-        autocast.refuse_halves([known[it] for it in node.all_input_nodes], "an exported program")
+        autocast.refuse_halves(operands, "an exported program")
         if node in parts:
-            operands = [known[it] for it in node.all_input_nodes]
             results = _record_call(parts[node].graph, operands, parts)
             has_gradient = any(getattr(it, "requires_grad", False) for it in leaves_of(results))
             if has_gradient and not parts[node].is_differentiable:

@@ -102,6 +102,11 @@ class GraphFunction:
     unfused: Callable[..., Any]  # does the same with PyTorch's operators, on real tensors
 
 
+def as_written(function: Callable[..., Any]) -> Callable[..., Any]:
+    """What runs in place of a fused function's kernel, on real tensors."""
+    return function.unfused if isinstance(function, GraphFunction) else function
+
+
 def is_symbol(value: Any) -> bool:
     """Unlike `isinstance`, this never asks a proxy for its `__class__`."""
     return issubclass(type(value), Symbol)

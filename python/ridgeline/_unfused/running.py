@@ -10,7 +10,7 @@ from torch.utils.dlpack import from_dlpack
 
 from ridgeline import _C
 from ridgeline._dynamo import never_compiled
-from ridgeline._tracing.symbols import GraphFunction
+from ridgeline._tracing.symbols import as_written
 from ridgeline._unfused.equivalents import equivalent_of
 
 
@@ -47,10 +47,6 @@ def run(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any
         return as_written(function)(*args, **kwargs)
     finally:
         _C.set_tracer(enclosing)
-
-
-def as_written(function: Callable[..., Any]) -> Callable[..., Any]:
-    return function.unfused if isinstance(function, GraphFunction) else function
 
 
 @functools.cache
