@@ -3,7 +3,8 @@
 include(${PROJECT_SOURCE_DIR}/cmake/LLVM.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/SLEEF.cmake)
 
-ridgeline_layer(ir USES core)
+ridgeline_layer(numbers USES core)
+ridgeline_layer(ir USES numbers)
 ridgeline_layer(ops WITH definitions USES ir)
 ridgeline_layer(frontend WITH torchscript USES ops)
 ridgeline_layer(reference USES ops)

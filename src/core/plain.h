@@ -4,24 +4,13 @@
 
 #include <cstdint>
 
+#include "core/convert.h"
 #include "ridgeline/tensor.h"
 
 namespace ridgeline::core {
 
-/// The element at `address`, exactly. The address needs no alignment.
-Scalar load(DType dtype, const void* address);
-
 /// Converts as `Tensor::to` does (docs/semantics.md) and writes one element.
 void store(DType dtype, void* address, Scalar value);
-
-/// `value` after conversion to `dtype`.
-Scalar convert(DType dtype, Scalar value);
-
-/// The bytes that `store` writes, in the low end of a word.
-std::uint64_t to_bits(DType dtype, Scalar value);
-
-/// The greatest finite value of a floating dtype.
-double largest(DType dtype);
 
 /// Throws RuntimeError if `value` is beyond the range of `dtype`, by PyTorch's rules for `fill_`.
 void check_fits(DType dtype, Scalar value);

@@ -60,16 +60,10 @@ int core::random_precision(DType dtype) {
   return detail::facts(dtype).digits;
 }
 
-std::uint64_t core::random_range(std::int64_t low, std::int64_t high, DType dtype) {
+void core::check_random_range(std::int64_t low, std::int64_t high, DType dtype) {
   if (low >= high) fail<ValueError>("the range [{}, {}) is empty", low, high);
-  for (const std::int64_t bound : {low, high - 1}) {
-    const Scalar held = core::convert(dtype, bound);
-    const bool fits = is_floating_point(dtype) ? std::abs(static_cast<double>(bound)) <=
-                                                     std::ldexp(1, random_precision(dtype))
-                                               : held.to_int() == bound && !held.exceeds_int64();
-    if (!fits) fail<ValueError>("{} cannot hold every integer in [{}, {})", name(dtype), low, high);
-  }
-  return static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
+  if (!core::holds_range(dtype, low, high - 1))
+    fail<ValueError>("{} cannot hold every integer in [{}, {})", name(dtype), low, high);
 }
 
 Tensor rand(Ints sizes, DType dtype, Device device, Generator& generator) {
@@ -101,7 +95,8 @@ Tensor randint(std::int64_t low, std::int64_t high, Ints sizes, DType dtype, Dev
   if (core::active_recorder != nullptr)
     return record("randint", generator, low, high, sizes, dtype, std::nullopt, device);
   return core::in_context("randint", [&] {
-    const std::uint64_t range = core::random_range(low, high, dtype);
+    core::check_random_range(low, high, dtype);
+    const std::uint64_t range = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
     return random_tensor(sizes, dtype, device, generator, [&](std::uint64_t a, std::uint64_t b) {
       // The top of a 128-bit fraction times the range: its bias is under 2^-64.
       __extension__ using Wide = unsigned __int128;

@@ -10,7 +10,7 @@ namespace ridgeline::core {
 /// The significant bits of a floating dtype. Throws TypeError for any other.
 int random_precision(DType dtype);
 
-/// How many integers are in [low, high). Throws ValueError if none is, or `dtype` cannot hold them.
-std::uint64_t random_range(std::int64_t low, std::int64_t high, DType dtype);
+/// Throws ValueError if no integer is in [low, high), or `dtype` cannot hold them all.
+void check_random_range(std::int64_t low, std::int64_t high, DType dtype);
 
 }  // namespace ridgeline::core

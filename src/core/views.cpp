@@ -117,16 +117,6 @@ Layout expand(const Layout& layout, Ints sizes) {
   return result;
 }
 
-std::int64_t slice_bound(std::int64_t index, std::int64_t size, bool forward) {
-  const std::int64_t lowest = forward ? 0 : -1;
-  return std::clamp(index < 0 ? index + size : index, lowest, lowest + size);
-}
-
-std::int64_t slice_length(std::int64_t distance, std::int64_t step) {
-  const bool any = step > 0 ? distance > 0 : distance < 0;
-  return any ? (distance - (step > 0 ? 1 : -1)) / step + 1 : 0;
-}
-
 Layout slice(Layout layout, std::int64_t dim, std::optional<std::int64_t> start,
              std::optional<std::int64_t> end, std::int64_t step) {
   dim = existing_dim(dim, layout.rank());

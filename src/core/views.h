@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/layout.h"
+#include "core/slices.h"
 
 namespace ridgeline::core {
 
@@ -19,12 +20,6 @@ Layout transpose(Layout layout, std::int64_t dim0, std::int64_t dim1);
 Layout t(Layout layout);
 Layout expand(const Layout& layout, Ints sizes);
 
-/// What an omitted start of a slice means. Its omitted end is the start of the other direction.
-constexpr std::int64_t open_start(bool forward) { return forward ? INT64_MIN : INT64_MAX; }
-/// A slice's start or end, counted from the front and clamped as Python does.
-std::int64_t slice_bound(std::int64_t index, std::int64_t size, bool forward);
-/// The number of indices in a slice whose bounds are `distance` apart.
-std::int64_t slice_length(std::int64_t distance, std::int64_t step);
 Layout slice(Layout layout, std::int64_t dim, std::optional<std::int64_t> start,
              std::optional<std::int64_t> end, std::int64_t step);
 

@@ -1,6 +1,21 @@
 #include "ir/numbers.h"
 
+#include "core/fail.h"
+
 namespace ridgeline::ir {
+namespace {
+
+[[noreturn]] void raise_undefined(Operation operation) {
+  using enum Operation;
+  if (operation >= bit_and && operation <= shift_right)
+    fail<TypeError>("needs ints, but was given a float");
+  if (operation >= python_add && operation <= python_shift_right)
+    fail<ValueError>("these numbers need Python's own arithmetic");
+  ensure(operation <= nonzero, "lowering to have checked a number");
+  fail<RuntimeError>("integer division by zero");
+}
+
+}  // namespace
 
 std::int32_t NumberProgram::add_slot(Scalar value) {
   initial_.push_back(value);
@@ -24,33 +39,23 @@ std::vector<std::int32_t> NumberProgram::slots_of_argument(std::size_t position)
   return slots;
 }
 
-Number NumberProgram::apply(NumberFunction function, Number a, Number b, DType dtype) {
-  const Scalar value = function(a.value, b.value, dtype);
-  if (a.slot == Number::constant && b.slot == Number::constant) return {value};
-  operations_.emplace_back(Compute{function, slot_of(a), slot_of(b), add_slot(value), dtype});
-  return {value, static_cast<std::int32_t>(initial_.size() - 1)};
+Number NumberProgram::apply(Operation operation, Number a, Number b, DType dtype) {
+  const std::optional<Scalar> value = evaluate(operation, a.value, b.value, dtype);
+  if (!value) raise_undefined(operation);
+  if (a.slot == Number::constant && b.slot == Number::constant) return {*value};
+  steps_.push_back({slot_of(a), slot_of(b), add_slot(*value), operation, dtype});
+  return {*value, steps_.back().result};
 }
 
 Scalar NumberProgram::pin(Number number) {
-  if (number.slot != Number::constant) operations_.emplace_back(Guard{number.slot});
+  if (number.slot != Number::constant)
+    steps_.push_back({number.slot, add_slot(number.value), numbers::Step::guard});
   return number.value;
 }
 
 bool NumberProgram::run(std::span<const Argument> arguments, NumberSlots& slots) const {
   for (const auto& [position, slot] : arguments_) slots[slot] = arguments[position].number();
-  try {
-    for (const auto& operation : operations_) {
-      if (const auto* const it = std::get_if<Compute>(&operation)) {
-        slots[it->result] = it->function(slots[it->a], slots[it->b], it->dtype);
-      } else if (const auto [slot] = std::get<Guard>(operation);
-                 !slots[slot].identical(initial_[slot])) {
-        return false;
-      }
-    }
-  } catch (const Error&) {
-    return false;
-  }
-  return true;
+  return numbers::run(steps_, slots.data());
 }
 
 }  // namespace ridgeline::ir

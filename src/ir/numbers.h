@@ -5,9 +5,9 @@
 #include <memory_resource>
 
 #include <span>
-#include <variant>
 #include <vector>
 
+#include "numbers/steps.h"
 #include "ridgeline/argument.h"
 
 namespace ridgeline::ir {
@@ -21,8 +21,7 @@ struct Number {
   std::int32_t slot = constant;
 };
 
-/// Pure. It may ignore `b` and `dtype`, and may throw.
-using NumberFunction = Scalar (*)(Scalar a, Scalar b, DType dtype);
+using numbers::Operation;
 
 using NumberSlots = std::pmr::vector<Scalar>;
 
@@ -38,13 +37,20 @@ class NumberProgram {
   NumberProgram(const NumberProgram& other, std::pmr::polymorphic_allocator<> allocator)
       : initial_(other.initial_, allocator),
         arguments_(other.arguments_, allocator),
-        operations_(other.operations_, allocator) {}
+        steps_(other.steps_, allocator) {}
 
   Number argument(std::size_t position, Scalar value);
-  Number apply(NumberFunction function, Number a, Number b = {}, DType dtype = {});
+  /// The plan will serve only calls in which the operation has a result. Throws if it has none in
+  /// this one, so a caller that can say more about the cause checks first.
+  Number apply(Operation operation, Number a, Number b = {}, DType dtype = {});
 
   /// The number's value. The plan will serve only calls that have the same.
   Scalar pin(Number number);
+
+  /// Whether a comparison holds. The plan will serve only calls that have the same answer.
+  bool holds(Operation comparison, Number a, Number b) {
+    return pin(apply(comparison, a, b)).to_bool();
+  }
 
   /// Gives a constant a slot too.
   std::int32_t slot_of(Number number);
@@ -63,7 +69,7 @@ class NumberProgram {
     return true;
   }
 
-  /// Updates `slots`, which began as the initial values. False if a guard or a function fails;
+  /// Updates `slots`, which began as the initial values. False if a guard or an operation fails;
   /// lowering again then gives a new plan or the error.
   bool run(std::span<const Argument> arguments, NumberSlots& slots) const;
 
@@ -72,23 +78,12 @@ class NumberProgram {
     std::size_t position;
     std::int32_t slot;
   };
-  struct Compute {
-    NumberFunction function;
-    std::int32_t a;
-    std::int32_t b;
-    std::int32_t result;
-    DType dtype;
-  };
-  /// Fails unless the slot has its initial value.
-  struct Guard {
-    std::int32_t slot;
-  };
 
   std::int32_t add_slot(Scalar value);
 
   NumberSlots initial_ = NumberSlots(2);
   std::pmr::vector<Binding> arguments_;
-  std::pmr::vector<std::variant<Compute, Guard>> operations_;
+  std::pmr::vector<numbers::Step> steps_;
 };
 
 }  // namespace ridgeline::ir

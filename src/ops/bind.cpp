@@ -44,8 +44,7 @@ class Binder {
     Value value = to_value(position, argument);
     // As in TorchScript, an int will do for a float.
     if (input.type.kinds == kinds::floating && value.kind() == kinds::integer) {
-      value = program_.numbers.apply([](Scalar a, Scalar, DType) { return Scalar(a.to_double()); },
-                                     value.number());
+      value = program_.numbers.apply(Operation::to_float, value.number());
     }
     if ((value.kind() & input.type.kinds) == 0) {
       fail<TypeError>("it is declared {}, but is {}", describe(input.type.kinds),

@@ -65,10 +65,14 @@ class Call {
   DType dtype(std::string_view name, DType if_none);
   MemoryFormat memory_format(std::string_view name, MemoryFormat if_none);
 
-  /// The value of `function` for a number argument. The plan will serve calls in which it is the
+  /// The result of `operation` for a number argument. The plan will serve calls in which it is the
   /// same.
-  Scalar classify(NumberFunction function, std::string_view name) {
-    return numbers().pin(numbers().apply(function, number(name)));
+  Scalar classify(Operation operation, std::string_view name) {
+    return numbers().pin(numbers().apply(operation, number(name)));
+  }
+  /// The same for a comparison of the argument with `other`.
+  bool holds(std::string_view name, Operation comparison, Scalar other) {
+    return numbers().holds(comparison, number(name), {other});
   }
 
   DType default_float() const { return context_.default_float; }

@@ -15,7 +15,7 @@ namespace {
 /// The operator's result if its operands are numbers, or 0-dim integers known to hold them.
 std::optional<Value> fold_numbers(Call& call, ir::OperatorCall node) {
   const Operator& op = operator_of(node.overload);
-  if (op.on_numbers == nullptr || node.overload.form != Form::plain) return std::nullopt;
+  if (!op.on_numbers || node.overload.form != Form::plain) return std::nullopt;
   std::array<Number, 2> operands;
   bool any_tensor = false;
   bool all_integers = true;
@@ -35,7 +35,7 @@ std::optional<Value> fold_numbers(Call& call, ir::OperatorCall node) {
     }
   }
   if (any_tensor ? !all_integers : !node.keeps_numbers) return std::nullopt;
-  const Number result = call.numbers().apply(op.on_numbers, operands[0], operands[1]);
+  const Number result = call.numbers().apply(*op.on_numbers, operands[0], operands[1]);
   if (!any_tensor) return result;
   if (result.value.is_floating_point()) return std::nullopt;
   return call.number_to_tensor(result, core::default_dtype(result.value.kind()));

@@ -86,11 +86,8 @@ TensorValue Pointwise::finish(Element value) {
 }
 
 Number checked_for(Call& call, Number number, DType dtype) {
-  const auto check = [](Scalar value, Scalar, DType type) {
-    core::check_fits(type, value);
-    return value;
-  };
-  return call.numbers().apply(check, number, {}, dtype);
+  core::check_fits(dtype, number.value);
+  return call.numbers().apply(Operation::fitting, number, {}, dtype);
 }
 
 Value fill_value(Call& call, std::string_view name, DType dtype) {

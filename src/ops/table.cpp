@@ -8,9 +8,9 @@ extern const Definitions activation_operators, arithmetic_operators, bitwise_ope
     comparison_operators, copy_operators, division_operators, dropout_operators, fill_operators,
     join_operators, loss_operators, math_operators, normalisation_operators, reduction_operators,
     selection_operators, split_operators, view_operators, script_operators, tracer_operators,
-    python_number_operators, numpy_operators, classification_operators, gather_operators,
-    padding_operators, pooling_operators, random_operators, scan_operators, scatter_operators,
-    upsampling_operators, slicing_operators;
+    numpy_operators, classification_operators, gather_operators, padding_operators,
+    pooling_operators, random_operators, scan_operators, scatter_operators, upsampling_operators,
+    slicing_operators;
 
 namespace {
 
@@ -35,7 +35,7 @@ std::span<const Operator> operators() {
                             tracer_operators,         gather_operators,     scatter_operators,
                             classification_operators, padding_operators,    pooling_operators,
                             upsampling_operators,     scan_operators,       random_operators,
-                            python_number_operators,  numpy_operators}) {
+                            numpy_operators}) {
       for (const auto& [signature, summary, traits, lower, on_numbers] : part) {
         all.push_back(
             {ir::parse_schema(signature, summary, traits), lower, on_numbers, all.size()});

@@ -21,7 +21,7 @@ struct Definition {
   /// Adds the call's statements to the program, and gives its result.
   Value (*lower)(Call& call);
   /// Python's arithmetic, for when every operand is a plain number.
-  NumberFunction on_numbers = nullptr;
+  std::optional<Operation> on_numbers{};
 };
 
 /// Each file of `definitions` has one of these, which table.cpp lists.
@@ -29,7 +29,7 @@ using Definitions = std::initializer_list<Definition>;
 
 struct Operator : ir::Schema {
   Value (*lower)(Call& call);
-  NumberFunction on_numbers;
+  std::optional<Operation> on_numbers;
   std::size_t position;  ///< in `operators()`
 };
 

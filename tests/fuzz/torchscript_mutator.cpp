@@ -77,7 +77,7 @@ class NodeWriter {
  private:
   std::string_view result_type(const ops::Operator& op) {
     if (op.has(ir::trait::returns_list)) return "Tensor[]";
-    const bool may_be_other = op.has(ir::trait::is_internal) || op.on_numbers != nullptr;
+    const bool may_be_other = op.has(ir::trait::is_internal) || op.on_numbers.has_value();
     if (!may_be_other || random_.one_in(2)) return "Tensor";
     return random_.pick(std::array{"int", "float", "bool", "int[]"});
   }

@@ -87,11 +87,7 @@ Element selu(Element x) {
 }
 
 Value celu(Call& call) {
-  const auto check = [](Scalar alpha, Scalar, DType) {
-    if (!alpha.to_bool()) fail<ValueError>("alpha must not be 0");
-    return alpha;
-  };
-  call.numbers().apply(check, call.number("alpha"));
+  if (call.holds("alpha", Operation::equal, 0)) fail<ValueError>("alpha must not be 0");
   return pointwise<only_floats, [](Element x, Element alpha) {
     return elu(x, alpha, x.constant(1), 1 / alpha);
   }>(call);
@@ -123,20 +119,17 @@ Value threshold(Call& call) {
 
 Value hardtanh(Call& call) {
   Pointwise op(call, no_bool);
-  const auto check = [](Scalar low, Scalar high, DType dtype) {
-    if (low.to_double() > high.to_double()) {
-      fail<ValueError>("min_val is {}, which is above max_val, {}", to_string(low),
-                       to_string(high));
-    }
-    if (!core::is_signed(dtype) && low.to_int() < 0)
-      fail<ValueError>("{} cannot have a negative bound", name(dtype));
-    return low;
-  };
-  const Number low =
-      call.numbers().apply(check, call.number("min_val"), call.number("max_val"), op.dtype());
+  const Number low = call.number("min_val");
+  const Number high = call.number("max_val");
+  if (call.numbers().holds(Operation::greater, low, high)) {
+    fail<ValueError>("min_val is {}, which is above max_val, {}", to_string(low.value),
+                     to_string(high.value));
+  }
+  if (!core::is_signed(op.dtype()) && call.holds("min_val", Operation::less_equal, -1))
+    fail<ValueError>("{} cannot have a negative bound", name(op.dtype()));
   const Element x = op.operand("input");
   const Element raised = maximum(x, op.fitting(low));
-  return op.finish(minimum(raised, op.fitting(call["max_val"])));
+  return op.finish(minimum(raised, op.fitting(high)));
 }
 
 Element leaky_relu(Element x, Element slope) { return select(x > 0, x, x * slope); }
@@ -152,12 +145,8 @@ Value hardshrink(Call& call) {
 }
 
 Value softshrink(Call& call) {
-  const auto check = [](Scalar lambd, Scalar, DType) {
-    if (!(lambd.to_double() >= 0))
-      fail<ValueError>("lambd is {}, but must be 0 or more", to_string(lambd));
-    return lambd;
-  };
-  call.numbers().apply(check, call.number("lambd"));
+  if (!call.holds("lambd", Operation::greater_equal, 0))
+    fail<ValueError>("lambd is {}, but must be 0 or more", to_string(call.number("lambd").value));
   return pointwise<only_floats, [](Element x, Element lambd) {
     return select(x > lambd, x - lambd, select(x < -lambd, x + lambd, x * 0));
   }>(call);

@@ -5,8 +5,6 @@
 namespace ridgeline::ops {
 namespace {
 
-Scalar is_one(Scalar a, Scalar /*unused*/, DType /*unused*/) { return a.to_double() == 1; }
-
 void refuse_bool(const Value& operand) {
   if (operand.is_tensor() ? operand.tensor().dtype == DType::bool_
                           : operand.kind() == kinds::boolean) {
@@ -26,10 +24,10 @@ Value add_scaled(Call& call, bool subtract) {
   }
   const Element input = op.operand("input");
   const Element other = op.operand("other");
-  if (call.classify(is_one, "alpha").to_bool()) {
+  if (call.holds("alpha", Operation::equal, 1)) {
     return op.finish(subtract ? input - other : input + other);
   }
-  if (subtract) alpha = call.numbers().apply(negate_number, alpha);
+  if (subtract) alpha = call.numbers().apply(Operation::negate, alpha);
   return op.finish(multiply_add(other, op.fitting(alpha), input));
 }
 
@@ -46,20 +44,12 @@ Value reversed_sub(Call& call) {
   return sub(call);
 }
 
-Scalar reversed_difference(Scalar a, Scalar b, DType dtype) {
-  return number_arithmetic<std::minus<>>(b, a, dtype);
-}
-
 /// PyTorch computes `0.1 * x` as `x * 0.1`.
 Value mul(Call& call) {
   if (!call["input"].is_tensor()) call.swap_arguments("input", "other");
   Pointwise op(call, common);
   const Element input = op.operand("input");
   return op.finish(input * op.second_factor());
-}
-
-Scalar number_magnitude(Scalar a, Scalar b, DType dtype) {
-  return std::signbit(a.to_double()) ? negate_number(a, b, dtype) : a;
 }
 
 Element sign(Element x) {
@@ -116,18 +106,18 @@ Value lerp(Call& call) {
 
 extern const Definitions arithmetic_operators = {
     {"add(Operand input, Operand other, *, Number alpha=1)", "input + alpha * other",
-     pointwise_forms, add, number_arithmetic<std::plus<>>},
+     pointwise_forms, add, Operation::add},
     {"sub|subtract(Operand input, Operand other, *, Number alpha=1)", "input - alpha * other",
-     pointwise_forms, sub, number_arithmetic<std::minus<>>},
+     pointwise_forms, sub, Operation::subtract},
     {"rsub(Operand input, Operand other, *, Number alpha=1)", "other - alpha * input", is_pointwise,
-     reversed_sub, reversed_difference},
+     reversed_sub, Operation::reversed_subtract},
     {"mul|multiply(Operand input, Operand other)", "input * other", pointwise_forms, mul,
-     number_arithmetic<std::multiplies<>>},
+     Operation::multiply},
     {"neg|negative(Operand input)", "-input", exact_forms, primitive<no_bool, Primitive::negate>,
-     negate_number},
+     Operation::negate},
     {"positive(Tensor input)", "input itself", is_pointwise, positive},
     {"abs|absolute|prim::abs(Operand input)", "the magnitude", exact_forms,
-     primitive<no_bool, Primitive::abs>, number_magnitude},
+     primitive<no_bool, Primitive::abs>, Operation::magnitude},
     {"sign|sgn(Tensor input)", "-1, 0 or 1; 0 for NaN", exact_forms, pointwise<common, sign>},
     {"signbit(Tensor input)", "whether the sign bit is set", is_pointwise | has_out,
      pointwise<common, signbit>},

@@ -182,12 +182,12 @@ Value nll_loss_backward(Call& call) {
 
 Value cross_entropy(Call& call) {
   const Classes classes(call);
-  const auto classify = [](Scalar smoothing, Scalar, DType) {
-    if (!(smoothing.to_double() >= 0 && smoothing.to_double() <= 1))
-      fail<ValueError>("label_smoothing is {}, but must be between 0 and 1", to_string(smoothing));
-    return Scalar(smoothing.to_bool());
-  };
-  const bool smooths = call.classify(classify, "label_smoothing").to_bool();
+  if (!call.holds("label_smoothing", Operation::greater_equal, 0) ||
+      !call.holds("label_smoothing", Operation::less_equal, 1)) {
+    fail<ValueError>("label_smoothing is {}, but must be between 0 and 1",
+                     to_string(call.number("label_smoothing").value));
+  }
+  const bool smooths = call.classify(Operation::to_bool, "label_smoothing").to_bool();
   const Number count{static_cast<double>(classes.count())};
   const TensorValue logs =
       call.invoke("log_softmax", {classes.input, Number{classes.dim}, classes.wide}).tensor();

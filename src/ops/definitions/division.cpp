@@ -55,17 +55,14 @@ Value divide_whole(Call& call) {
     return op.finish(
         Function(dividend, Result == Wanted::quotient ? op.second_factor() : op.operand("other")));
   }
-  const Number divisor = call.numbers().apply(nonzero_number, call.number("other"), {}, op.dtype());
+  const Number divisor =
+      call.numbers().apply(Operation::nonzero, call.number("other"), {}, op.dtype());
   const Element quotient = divide_by_number(call, op, dividend, divisor, Way);
   return op.finish(Result == Wanted::quotient ? quotient
                                               : dividend - quotient * op.operand("other"));
 }
 
 constexpr auto floor_divide = divide_whole<floor_quotient, Wanted::quotient, Rounding::down>;
-
-Scalar divide_numbers(Scalar a, Scalar b, DType /*unused*/) {
-  return a.to_double() / b.to_double();
-}
 
 Value div(Call& call) {
   if (call["rounding_mode"].is_none()) {
@@ -80,7 +77,7 @@ Value div(Call& call) {
   const std::optional<Number> a = known_number(call.program(), call["input"]);
   const std::optional<Number> b = known_number(call.program(), call["other"]);
   if (a && b && Value(*a).kind() == kinds::integer && Value(*b).kind() == kinds::integer) {
-    const NumberFunction divide = floors ? floored_quotient : truncated_integer_quotient;
+    const Operation divide = floors ? Operation::floor_divide : Operation::truncated_divide;
     return call.number_to_tensor(call.numbers().apply(divide, *a, *b), DType::int64);
   }
   if (!floors && truncates_rounded_quotient(call)) {
@@ -95,11 +92,11 @@ Value div(Call& call) {
 extern const Definitions division_operators = {
     {"div|divide|true_divide(Operand input, Operand other, *, Text? rounding_mode=None)",
      "input / other; integers give float32 unless it is rounded by 'trunc' or 'floor'",
-     pointwise_forms, div, divide_numbers},
+     pointwise_forms, div, Operation::divide},
     {"floor_divide|aten::floordiv(Operand input, Operand other)", "input // other", pointwise_forms,
-     floor_divide, floored_quotient},
+     floor_divide, Operation::floor_divide},
     {"remainder(Operand input, Operand other)", "input % other, with the sign of other",
-     pointwise_forms, divide_whole<remainder, Wanted::rest, Rounding::down>, floored_remainder},
+     pointwise_forms, divide_whole<remainder, Wanted::rest, Rounding::down>, Operation::remainder},
     {"fmod(Tensor input, Operand other)", "the remainder with the sign of input", pointwise_forms,
      divide_whole<fmod, Wanted::rest, Rounding::towards_zero>},
     {"reciprocal(Tensor input)", "1 / input", pointwise_forms,

@@ -5,51 +5,35 @@
 namespace ridgeline::ops {
 namespace {
 
-constexpr std::int64_t draw_count = 1 << 16;
-/// The most by which rounding p to a threshold may change the result's mean. Every p up to 0.999
-/// is within it.
-constexpr double max_bias = 0.01;
+using enum numbers::DropoutRate;
 
-/// The rates that PyTorch treats apart.
-enum Rate : std::uint8_t { drops_none, drops_some, drops_all };
-
-Scalar classify(Scalar p, Scalar /*unused*/, DType /*unused*/) {
-  const double rate = p.to_double();
-  if (!(rate >= 0 && rate <= 1)) {
+std::int64_t rate_of(Call& call) {
+  const Scalar p = call.number("p").value;
+  if (!evaluate(Operation::dropout_rate, p))
     fail<ValueError>("p is {}, but must be between 0 and 1", to_string(p));
-  }
-  if (rate == 0) return int{drops_none};
-  return int{rate == 1 ? drops_all : drops_some};
+  return call.classify(Operation::dropout_rate, "p").to_int();
 }
 
-/// The least draw that keeps an element. Ties round to even, as Python's `round` does.
-std::int64_t threshold(Scalar p) { return std::llrint(p.to_double() * draw_count); }
-
-// The threshold of p = 1 does not fit in 16 bits. It keeps nothing, and so does a factor of 0.
-
-Scalar narrow_threshold(Scalar p, Scalar /*unused*/, DType /*unused*/) {
-  return std::min(threshold(p), draw_count - 1);
+Number threshold_of(Call& call) {
+  return call.numbers().apply(Operation::dropout_threshold, call.number("p"));
 }
 
-Scalar kept_factor(Scalar p, Scalar /*unused*/, DType /*unused*/) {
-  if (p.to_double() == 1) return 0.0;
-  const double factor = 1 / (1 - p.to_double());
-  const std::int64_t kept = draw_count - threshold(p);
-  const double bias = factor * kept / draw_count - 1;
-  if (std::abs(bias) > max_bias) {
+Number kept_factor(Call& call) {
+  const Scalar p = call.number("p").value;
+  if (!evaluate(Operation::dropout_factor, p)) {
     fail<ValueError>(
         "p is {}, too near 1 for a mask with steps of 2^-16: it would keep {} in 65536 and bias "
         "the mean by {:+.1f}%; use a p of at most 0.999, or a multiple of 2^-16",
-        to_string(p), kept, 100 * bias);
+        to_string(p), numbers::kept_draws(p.to_double()),
+        100 * numbers::dropout_bias(p.to_double()));
   }
-  return factor;
+  return call.numbers().apply(Operation::dropout_factor, call.number("p"));
 }
 
 Value dropout(Call& call) {
   const TensorValue& input = call.tensor("input");
-  const Number p = call.number("p");
   NumberProgram& numbers = call.numbers();
-  const std::int64_t rate = call.classify(classify, "p").to_int();
+  const std::int64_t rate = rate_of(call);
   const bool seeded = !call["seed"].is_none();
   if (!seeded && call.integer("offset") != 0) fail<ValueError>("an offset needs a seed");
   const Dims& sizes = input.layout.sizes;
@@ -77,9 +61,8 @@ Value dropout(Call& call) {
         seeded ? statement.draws(numbers.slot_of(call.number("seed")),
                                  numbers.slot_of(call.number("offset")), 0)
                : statement.draws(NumberProgram::seed_slot, NumberProgram::offset_slot, skip);
-    const Element is_kept =
-        draw >= statement.read(numbers.apply(narrow_threshold, p), draw.dtype());
-    factor = select(is_kept, statement.read(numbers.apply(kept_factor, p), wide), factor);
+    const Element is_kept = draw >= statement.read(threshold_of(call), draw.dtype());
+    factor = select(is_kept, statement.read(kept_factor(call), wide), factor);
   }
   statement.write(result, element * factor);
   return result;
@@ -89,21 +72,19 @@ Value dropout(Call& call) {
 Value native_dropout(Call& call) {
   const TensorValue& input = call.tensor("input");
   const Layout like = layout_like(input.layout, MemoryFormat::preserve);
-  call.classify(classify, "p");
+  rate_of(call);
   if (!call.flag("train", true)) {
     return make_list(
         {call.copy(input, like, input.dtype), call.copy(Number{true}, like, DType::bool_)});
   }
   const DType wide = floating_compute_dtype(call, input);
-  NumberProgram& numbers = call.numbers();
   const TensorValue mask = call.allocate(like, DType::bool_);
   StatementBuilder draws = call.loop(like.sizes);
   const Element draw = draws.draws(NumberProgram::seed_slot, NumberProgram::offset_slot,
                                    call.program().generator_draws);
   call.program().generator_draws += core::numel(like.sizes);
-  const Element reaches =
-      draw >= draws.read(numbers.apply(narrow_threshold, call.number("p")), draw.dtype());
-  const Number factor = numbers.apply(kept_factor, call.number("p"));
+  const Element reaches = draw >= draws.read(threshold_of(call), draw.dtype());
+  const Number factor = kept_factor(call);
   draws.write(mask, reaches & draws.read(factor, DType::bool_));
   const auto scale = [](Element x, Element kept, Element by) { return x * (kept * by); };
   return make_list(

@@ -16,12 +16,6 @@ Element to_whole(Element x) {
   return x.is_real() ? x.apply(Which) : x;
 }
 
-template <bool Up>
-Scalar number_to_whole(Scalar a, Scalar /*unused*/, DType /*unused*/) {
-  if (!a.is_floating_point()) return a.to_int();
-  return Scalar(Up ? std::ceil(a.to_double()) : std::floor(a.to_double())).to_int();
-}
-
 Value round(Call& call) {
   const std::int64_t decimals = call.integer("decimals");
   if (decimals == 0) return pointwise<no_bool, to_whole<Primitive::round>>(call);
@@ -45,21 +39,6 @@ constexpr std::array<Shortcut, 8> shortcuts{{{0, [](Element x) { return x.consta
                                              {-0.5, [](Element x) { return 1 / sqrt(x); }},
                                              {-1, [](Element x) { return 1 / x; }},
                                              {-2, [](Element x) { return 1 / (x * x); }}}};
-
-Scalar find_shortcut(Scalar exponent, Scalar /*unused*/, DType dtype) {
-  if (!is_floating_point(dtype) && exponent.to_int() < 0) {
-    fail<RuntimeError>("an integer cannot be raised to the negative power {}", to_string(exponent));
-  }
-  return std::ranges::find(shortcuts, exponent.to_double(), &Shortcut::exponent) -
-         shortcuts.begin();
-}
-
-/// The exponent if it is a whole number that a few multiplications reach, and otherwise 0.
-Scalar small_whole(Scalar exponent, Scalar /*unused*/, DType /*unused*/) {
-  constexpr double greatest = 16;
-  const double value = exponent.to_double();
-  return std::abs(value) <= greatest && value == std::floor(value) ? static_cast<int>(value) : 0;
-}
 
 /// A product that has yet to be rounded: a * b, plus what the factors' own errors add to it.
 struct Unrounded {
@@ -115,23 +94,18 @@ Value pow(Call& call) {
   if (!call["input"].is_tensor()) op.make_row_major();
   const Element base = op.operand("input");
   if (!call["exponent"].is_tensor()) {
-    NumberProgram& numbers = call.numbers();
-    const std::size_t found =
-        numbers.pin(numbers.apply(find_shortcut, call.number("exponent"), {}, op.dtype())).to_int();
-    if (found < shortcuts.size()) return op.finish(shortcuts[found].apply(base));
-    const std::int64_t whole = call.classify(small_whole, "exponent").to_int();
-    if (whole != 0 && op.dtype() != DType::bool_) return op.finish(whole_power(base, whole));
+    if (!base.is_real() && call.holds("exponent", Operation::less, 0)) {
+      fail<RuntimeError>("an integer cannot be raised to the negative power {}",
+                         to_string(call.number("exponent").value));
+    }
+    const double special = call.classify(Operation::special_exponent, "exponent").to_double();
+    const auto* const shortcut = std::ranges::find(shortcuts, special, &Shortcut::exponent);
+    if (shortcut != shortcuts.end()) return op.finish(shortcut->apply(base));
+    if (!std::isnan(special) && op.dtype() != DType::bool_)
+      return op.finish(whole_power(base, static_cast<std::int64_t>(special)));
   }
   return op.finish(base.apply(base.is_real() ? Primitive::pow : Primitive::integer_power,
                               {op.fitting(call["exponent"])}));
-}
-
-Scalar number_power(Scalar a, Scalar b, DType /*unused*/) {
-  if (either_is_real(a, b) || b.to_int() < 0) return std::pow(a.to_double(), b.to_double());
-  std::uint64_t power = 1;
-  for (int bit = 62; bit >= 0; --bit)
-    power *= power * ((b.to_int() >> bit & 1) != 0 ? a.to_int() : 1);
-  return power;
 }
 
 Value square(Call& call) {
@@ -175,9 +149,9 @@ constexpr double degree = std::numbers::pi / 180;
 
 extern const Definitions math_operators = {
     {"floor(Operand input)", "rounded down", exact_forms,
-     pointwise<no_bool, to_whole<Primitive::floor>>, number_to_whole<false>},
+     pointwise<no_bool, to_whole<Primitive::floor>>, Operation::floor},
     {"ceil(Operand input)", "rounded up", exact_forms,
-     pointwise<no_bool, to_whole<Primitive::ceil>>, number_to_whole<true>},
+     pointwise<no_bool, to_whole<Primitive::ceil>>, Operation::ceil},
     {"trunc|fix(Tensor input)", "rounded towards zero", exact_forms,
      pointwise<no_bool, to_whole<Primitive::trunc>>},
     {"round(Tensor input, *, Int decimals=0)", "rounded to the nearest, and ties to even",
@@ -185,27 +159,27 @@ extern const Definitions math_operators = {
     {"frac(Tensor input)", "input - trunc(input)", exact_forms,
      pointwise<only_floats, [](Element x) { return x - x.apply(Primitive::trunc); }>},
     {"pow(Operand input, Operand exponent)", "input ** exponent", pointwise_forms, pow,
-     number_power},
+     Operation::power},
     {"square(Tensor input)", "input * input", pointwise_forms, square},
     {"sqrt(Operand input)", "the square root", pointwise_forms, real_function<Primitive::sqrt>,
-     number_function<std::sqrt>},
+     Operation::sqrt},
     {"rsqrt(Tensor input)", "1 / sqrt(input)", pointwise_forms,
      pointwise<to_float, [](Element x) { return 1 / sqrt(x); }>},
     {"hypot(Tensor input, Tensor other)",
      "sqrt(input ** 2 + other ** 2), with no overflow on the way", pointwise_forms,
      primitive<only_floats, Primitive::hypot>},
     {"exp(Operand input)", "e ** input", pointwise_forms, real_function<Primitive::exp>,
-     number_function<std::exp>},
+     Operation::exp},
     {"exp2|aten::special_exp2(Tensor input)", "2 ** input", pointwise_forms,
      real_function<Primitive::exp2>},
     {"expm1|aten::special_expm1(Tensor input)", "exp(input) - 1, accurate near 0", pointwise_forms,
      real_function<Primitive::expm1>},
     {"log(Operand input)", "the natural logarithm", pointwise_forms, real_function<Primitive::log>,
-     number_function<std::log>},
+     Operation::log},
     {"log2(Tensor input)", "the logarithm to base 2", pointwise_forms,
      real_function<Primitive::log2>},
     {"log10(Operand input)", "the logarithm to base 10", pointwise_forms,
-     real_function<Primitive::log10>, number_function<std::log10>},
+     real_function<Primitive::log10>, Operation::log10},
     {"log1p|aten::special_log1p(Tensor input)", "log(1 + input), accurate near 0", pointwise_forms,
      real_function<Primitive::log1p>},
     {"logaddexp(Tensor input, Tensor other)", "log(exp(input) + exp(other))",
@@ -215,11 +189,11 @@ extern const Definitions math_operators = {
     {"logit|aten::special_logit(Tensor input, Number? eps=None)",
      "log(input / (1 - input)), with input kept eps away from 0 and 1", pointwise_forms, logit},
     {"sin(Operand input)", "the sine", pointwise_forms, real_function<Primitive::sin>,
-     number_function<std::sin>},
+     Operation::sin},
     {"cos(Operand input)", "the cosine", pointwise_forms, real_function<Primitive::cos>,
-     number_function<std::cos>},
+     Operation::cos},
     {"tan(Operand input)", "the tangent", pointwise_forms, real_function<Primitive::tan>,
-     number_function<std::tan>},
+     Operation::tan},
     {"asin|arcsin(Tensor input)", "the inverse of sin", pointwise_forms,
      real_function<Primitive::asin>},
     {"acos|arccos(Tensor input)", "the inverse of cos", pointwise_forms,
@@ -232,7 +206,7 @@ extern const Definitions math_operators = {
     {"cosh(Tensor input)", "the hyperbolic cosine", pointwise_forms,
      real_function<Primitive::cosh>},
     {"tanh(Operand input)", "the hyperbolic tangent", pointwise_forms,
-     real_function<Primitive::tanh>, number_function<std::tanh>},
+     real_function<Primitive::tanh>, Operation::tanh},
     {"asinh|arcsinh(Tensor input)", "the inverse of sinh", pointwise_forms,
      real_function<Primitive::asinh>},
     {"acosh|arccosh(Tensor input)", "the inverse of cosh", pointwise_forms,

@@ -7,9 +7,8 @@
 #include <limits>
 #include <utility>
 
-#include "core/promotion.h"
+#include "core/plain.h"
 #include "core/views.h"
-#include "ops/number_functions.h"
 #include "ops/pointwise.h"
 #include "ops/reshaping.h"
 #include "ops/statistics.h"

@@ -80,10 +80,9 @@ Element upper_product(Element a, Element b) {
 Value integers(Call& call) {
   const DType dtype = dtype_or(call, DType::int64);
   const Number least = call.value_or("low", Number{0}).number();
-  const auto count = [](Scalar low, Scalar high, DType type) {
-    return Scalar(core::random_range(low.to_int(), high.to_int(), type));
-  };
-  const Number range = call.numbers().apply(count, least, call.number("high"), dtype);
+  const Number end = call.number("high");
+  core::check_random_range(least.value.to_int(), end.value.to_int(), dtype);
+  const Number range = call.numbers().apply(Operation::random_range, least, end, dtype);
   return draw(call, dtype, [&](StatementBuilder& statement, Element low, Element high) {
     // The top of a 128-bit fraction times the range.
     const Element by = statement.read(range, DType::uint64);

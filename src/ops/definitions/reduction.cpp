@@ -107,10 +107,6 @@ Value truth(Call& call) {
                 reducer.reduce(Which, input, DType::bool_));
 }
 
-Scalar degrees_of_freedom(Scalar count, Scalar correction, DType /*unused*/) {
-  return std::max(0.0, count.to_double() - correction.to_double());
-}
-
 template <bool Root, bool WithMean>
 Value spread(Call& call) {
   const TensorValue& input = call.tensor("input");
@@ -119,8 +115,9 @@ Value spread(Call& call) {
   const auto [centre, sum] = spread_of(call, reducer, input);
 
   const std::string_view correction = call.has("unbiased") ? "unbiased" : "correction";
-  const Number divisor = call.numbers().apply(degrees_of_freedom, reducer.real_count(),
+  const Number freedom = call.numbers().apply(Operation::subtract, reducer.real_count(),
                                               call.value_or(correction, Number{1}).number());
+  const Number divisor = call.numbers().apply(Operation::maximum, {0.0}, freedom);
   const auto scale = [](Element a, Element b) { return Root ? sqrt(a / b) : a / b; };
   TensorValue result = finish(call, reducer, input.dtype, scale, sum, divisor);
   if (!WithMean) return result;

@@ -187,8 +187,7 @@ Value index_copy(Call& call) {
 
 Value index_add(Call& call) {
   Value values = like_input(call, "source");
-  const auto is_one = [](Scalar alpha, Scalar, DType) { return Scalar(alpha.to_double() == 1); };
-  if (!call.classify(is_one, "alpha").to_bool()) {
+  if (!call.holds("alpha", Operation::equal, 1)) {
     const TensorValue source = values.tensor();
     const DType wide = core::compute_dtype(source.dtype);
     values =

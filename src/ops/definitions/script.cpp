@@ -89,10 +89,9 @@ Value to_tensor(Call& call) {
                                                          : core::default_dtype(kind));
 }
 
-template <auto Convert>
+template <Operation Conversion>
 Value convert_number(Call& call) {
-  const auto convert = [](Scalar a, Scalar, DType) { return Scalar(std::invoke(Convert, a)); };
-  return call.numbers().apply(convert, call.number("value"));
+  return call.numbers().apply(Conversion, call.number("value"));
 }
 
 Value logical_not(Call& call) { return Number{!call.flag("value")}; }
@@ -148,9 +147,9 @@ extern const Definitions script_operators = {
     {"warn(Text message, ...)", "", is_internal, nothing},
     {"ScalarImplicit(Number value)", "", is_internal, identity},
     {"prim::NumToTensor(Number value)", "", is_internal, to_tensor},
-    {"Int|IntImplicit(Number value)", "", is_internal, convert_number<&Scalar::to_int>},
-    {"Float|FloatImplicit(Number value)", "", is_internal, convert_number<&Scalar::to_double>},
-    {"Bool(Number value)", "", is_internal, convert_number<&Scalar::to_bool>},
+    {"Int|IntImplicit(Number value)", "", is_internal, convert_number<Operation::to_int>},
+    {"Float|FloatImplicit(Number value)", "", is_internal, convert_number<Operation::to_float>},
+    {"Bool(Number value)", "", is_internal, convert_number<Operation::to_bool>},
     {"__is__(Any a, Any b)", "", is_internal, compare<true>},
     {"__isnot__(Any a, Any b)", "", is_internal, compare<false>},
     {"eq(Text a, Text b)", "", is_internal, compare<true>},

@@ -5,11 +5,6 @@
 namespace ridgeline::ops {
 namespace {
 
-template <class Comparison>
-Scalar number_extreme(Scalar a, Scalar b, DType dtype) {
-  return number_comparison<Comparison>(b, a, dtype).to_bool() ? b : a;
-}
-
 template <Primitive Which>
 Element skipping_nan(Element a, Element b) {
   return select(is_nan(a), b, select(is_nan(b), a, a.apply(Which, {b})));
@@ -90,9 +85,9 @@ extern const Definitions selection_operators = {
     {"maximum(Tensor input, Tensor other)", "the greater, or NaN if either is",
      is_pointwise | has_out, primitive<common, Primitive::maximum>},
     {"prim::min(Operand input, Operand other)", "", is_internal,
-     primitive<common, Primitive::minimum>, number_extreme<std::less<>>},
+     primitive<common, Primitive::minimum>, Operation::minimum},
     {"prim::max(Operand input, Operand other)", "", is_internal,
-     primitive<common, Primitive::maximum>, number_extreme<std::greater<>>},
+     primitive<common, Primitive::maximum>, Operation::maximum},
     {"fmin(Tensor input, Tensor other)", "the lesser, or the one that is not NaN",
      is_pointwise | has_out, pointwise<common, skipping_nan<Primitive::minimum>>},
     {"fmax(Tensor input, Tensor other)", "the greater, or the one that is not NaN",

@@ -6,9 +6,7 @@
 namespace ridgeline::ops {
 namespace {
 
-constexpr NumberFunction plus = number_arithmetic<std::plus<>>;
-constexpr NumberFunction minus = number_arithmetic<std::minus<>>;
-constexpr NumberFunction times = number_arithmetic<std::multiplies<>>;
+using enum Operation;
 
 /// The input's view with `layout`, which starts at the index `first` of the input's `dim`.
 TensorValue part_from(Call& call, std::int64_t dim, Number first, Layout layout) {
@@ -24,9 +22,9 @@ TensorValue part_from(Call& call, std::int64_t dim, Number first, Layout layout)
   }
   const std::int64_t item = itemsize(input.dtype);
   ir::Shift shift = outer.shift.value_or(ir::Shift{input.buffer, Number{0}});
-  shift.bytes = numbers.apply(plus, shift.bytes, Number{input.layout.offset * item});
+  shift.bytes = numbers.apply(add, shift.bytes, Number{input.layout.offset * item});
   shift.bytes = numbers.apply(
-      plus, shift.bytes, numbers.apply(times, first, Number{input.layout.strides[dim] * item}));
+      add, shift.bytes, numbers.apply(multiply, first, Number{input.layout.strides[dim] * item}));
   layout.offset = 0;
   buffers.push_back({.origin = outer.origin,
                      .dtype = input.dtype,
@@ -35,24 +33,6 @@ TensorValue part_from(Call& call, std::int64_t dim, Number first, Layout layout)
                      .read_only = outer.read_only,
                      .shift = shift});
   return {static_cast<std::int32_t>(buffers.size() - 1), input.dtype, std::move(layout)};
-}
-
-template <bool Forward>
-Scalar clamped_bound(Scalar index, Scalar size, DType /*unused*/) {
-  return core::slice_bound(index.to_int(), size.to_int(), Forward);
-}
-
-Scalar index_count(Scalar distance, Scalar step, DType /*unused*/) {
-  return core::slice_length(distance.to_int(), step.to_int());
-}
-
-/// A negative index counts from the end.
-Scalar from_front(Scalar index, Scalar size, DType /*unused*/) {
-  return index.to_int() + (index.to_int() < 0 ? size.to_int() : 0);
-}
-
-Scalar is_up_to(Scalar index, Scalar last, DType /*unused*/) {
-  return index.to_int() >= 0 && index.to_int() <= last.to_int();
 }
 
 Value slice(Call& call) {
@@ -65,10 +45,10 @@ Value slice(Call& call) {
   Layout layout = core::slice(input, dim, start.value.to_int(), end.value.to_int(), step);
 
   NumberProgram& numbers = call.numbers();
-  const NumberFunction clamp = forward ? clamped_bound<true> : clamped_bound<false>;
+  const Operation clamp = forward ? forward_bound : backward_bound;
   const Number first = numbers.apply(clamp, start, {input.sizes[dim]});
   const Number last = numbers.apply(clamp, end, {input.sizes[dim]});
-  numbers.pin(numbers.apply(index_count, numbers.apply(minus, last, first), {step}));
+  numbers.pin(numbers.apply(slice_length, numbers.apply(subtract, last, first), {step}));
   return part_from(call, dim, first, std::move(layout));
 }
 
@@ -90,7 +70,7 @@ Value narrow(Call& call) {
   const std::int64_t length = call.integer("length");
   NumberProgram& numbers = call.numbers();
   const Number first = numbers.apply(from_front, call.number("start"), {size});
-  if (length < 0 || !numbers.pin(numbers.apply(is_up_to, first, {size - length})).to_bool()) {
+  if (length < 0 || !numbers.holds(is_up_to, first, {size - length})) {
     fail<IndexError>("{} elements from {} on do not lie in a dimension of size {}", length,
                      call.integer("start"), size);
   }

@@ -1,4 +1,5 @@
-// The operators by which Python's tracer checks what it assumed, and asks about each call.
+// The operators by which Python's tracer checks what it assumed, asks about each call, and
+// computes with numbers.
 
 #include "ops/definitions/prelude.h"
 
@@ -58,16 +59,45 @@ Value next_draw(Call& call) {
                     from_slot(NumberProgram::offset_slot, call.program().generator_draws)});
 }
 
-Scalar exactly(Scalar value, Scalar /*unused*/, DType dtype) {
-  const Scalar converted = core::convert(dtype, value);
-  if (converted.to_int() != value.to_int() || converted.exceeds_int64()) {
-    fail<ValueError>("{} is out of range for {}", to_string(value), name(dtype));
-  }
-  return value;
+Value fit(Call& call) {
+  const Number number = call.number("value");
+  const DType dtype = call.dtype("dtype", DType::int64);
+  if (!core::holds_exactly(dtype, number.value.to_int()))
+    fail<ValueError>("{} is out of range for {}", to_string(number.value), name(dtype));
+  return call.numbers().apply(Operation::exact, number, {}, dtype);
 }
 
-Value fit(Call& call) {
-  return call.numbers().apply(exactly, call.number("value"), {}, call.dtype("dtype", DType::int64));
+/// By their names in Python's module `operator`.
+constexpr std::pair<std::string_view, Operation> python_operations[] = {
+    {"add", Operation::python_add},
+    {"sub", Operation::python_subtract},
+    {"mul", Operation::python_multiply},
+    {"truediv", Operation::python_divide},
+    {"floordiv", Operation::python_floor_divide},
+    {"mod", Operation::python_remainder},
+    {"pow", Operation::python_int_power},
+    {"float_pow", Operation::python_float_power},
+    {"and", Operation::python_and},
+    {"or", Operation::python_or},
+    {"xor", Operation::python_xor},
+    {"lshift", Operation::python_shift_left},
+    {"rshift", Operation::python_shift_right},
+    {"neg", Operation::python_negate},
+    {"abs", Operation::python_magnitude},
+    {"lt", Operation::python_less},
+    {"le", Operation::python_less_equal},
+    {"eq", Operation::python_equal},
+    {"ne", Operation::python_not_equal},
+    {"gt", Operation::python_greater},
+    {"ge", Operation::python_greater_equal}};
+
+/// Where it throws, the function is traced again, and Python itself does that arithmetic.
+Value arithmetic(Call& call) {
+  const auto& wanted = call.text("operation");
+  for (const auto& [name, operation] : python_operations) {
+    if (name == wanted) return call.numbers().apply(operation, call.number("a"), call.number("b"));
+  }
+  fail<ValueError>("'{:.40}' is no operation on numbers", wanted);
 }
 
 }  // namespace
@@ -80,6 +110,7 @@ extern const Definitions tracer_operators = {
     {"tracer::next_draw()", "", is_internal | returns_pair, next_draw},
     {"tracer::expect(Tensor input, DType dtype, Int rank)", "", is_internal, expect},
     {"tracer::fit(Int value, DType dtype)", "", is_internal, fit},
+    {"tracer::arithmetic(Text operation, Number a, Number b=0)", "", is_internal, arithmetic},
 };
 
 }  // namespace ridgeline::ops

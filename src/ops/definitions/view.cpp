@@ -92,7 +92,7 @@ Value view_bytes(Call& call) {
   };
   convert(layout.offset);
   if (const std::optional<ir::Shift> shift = call.program().buffers[input.buffer].shift) {
-    const Number excess = call.numbers().apply(floored_remainder, shift->bytes, Number{to});
+    const Number excess = call.numbers().apply(Operation::remainder, shift->bytes, Number{to});
     fits &= call.numbers().pin(excess).to_int() == 0;
   }
   for (std::int64_t d = 0; d < layout.rank(); ++d)
