@@ -15,8 +15,10 @@ foreach(device backend/cpu backend/cuda)
   # Only `jit` sees LLVM, so planning and launching work without it.
   ridgeline_layer(${device}/plan USES backend)
   ridgeline_layer(${device}/jit LLVM USES ${device}/plan codegen)
-  ridgeline_layer(${device} USES ${device}/jit)
 endforeach()
+ridgeline_layer(backend/cpu/run USES backend/cpu/plan)
+ridgeline_layer(backend/cpu USES backend/cpu/jit backend/cpu/run)
+ridgeline_layer(backend/cuda USES backend/cuda/jit)
 ridgeline_layer(backend/registry USES backend/cpu backend/cuda)
 ridgeline_layer(runtime USES frontend reference backend)
 

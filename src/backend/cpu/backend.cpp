@@ -1,7 +1,6 @@
 #include "backend/cpu/backend.h"
 
-#include "backend/cpu/band_launch.h"
-#include "backend/cpu/jit/compiler.h"
+#include "backend/cpu/launch.h"
 #include "backend/cpu/perf_map.h"
 #include "backend/cpu/plan/tiles.h"
 #include "backend/transfer.h"
@@ -86,7 +85,7 @@ class CpuPlan : public backend::LaunchPlan {
     why_it_ends = work.why_it_ends;
     operands = core::match(
         plan_, [](const LoopPlan& it) { return it.operands; },
-        [](const Band& it) { return BandLaunch::operands_of(it); });
+        [](const Band& it) { return LaunchWriter::operands_of(it); });
   }
 
   void describe(Explanation& out) const override {
@@ -105,12 +104,11 @@ class CpuPlan : public backend::LaunchPlan {
 
   Launch::Pointer compile(const ir::Graph& graph, core::ArenaAllocator arena) const override {
     if (core::debug().perf) name_code(graph);
-    return core::match(
-        plan_,
-        [&](const LoopPlan& it) {
-          return Launch::Pointer(arena.new_object<LoopLaunch>(it, arena));
-        },
-        [&](const Band& it) { return Launch::Pointer(arena.new_object<BandLaunch>(it, arena)); });
+    return Launch::Pointer(arena.new_object<CompiledLaunch>(plan_, arena));
+  }
+
+  record::Launch write(LaunchWriter& writer) const {
+    return std::visit([&](const auto& it) { return writer.write(it); }, plan_);
   }
 
  private:
@@ -153,6 +151,10 @@ struct CpuBackend : backend::Backend {
 
 const backend::Backend& the_backend() {
   return detail::lazy([] { return CpuBackend(); });
+}
+
+record::Launch write_launch(const backend::LaunchPlan& plan, LaunchWriter& writer) {
+  return dynamic_cast<const CpuPlan&>(plan).write(writer);
 }
 
 }  // namespace ridgeline::cpu

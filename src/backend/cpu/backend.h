@@ -2,9 +2,13 @@
 #pragma once
 
 #include "backend/backend.h"
+#include "backend/cpu/launch_writer.h"
 
 namespace ridgeline::cpu {
 
 const backend::Backend& the_backend();
+
+/// Writes what `compile` would run, for a plan of this back end that copies from no other device.
+record::Launch write_launch(const backend::LaunchPlan& plan, LaunchWriter& writer);
 
 }  // namespace ridgeline::cpu

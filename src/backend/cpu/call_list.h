@@ -18,9 +18,25 @@ struct CallList {
   std::size_t operand_count;
   std::span<const std::uintptr_t> offsets;  ///< for each call, each operand's
 
-  /// It is valid while the list lives.
-  backend::DirectCall as_one_call() const {
-    return {make_calls, reinterpret_cast<const std::int64_t*>(this), each.rows, each.columns};
+  /// Makes `each` at every index of the outer loops, which have `trips`. `strides` has each
+  /// operand's for each of them. Absent if that is too many calls or operands.
+  static std::optional<backend::DirectCall> make(backend::DirectCall each, Ints trips, Ints strides,
+                                                 core::ArenaAllocator allocator) {
+    const std::int64_t calls = core::numel(trips);
+    const std::size_t count = strides.size() / trips.size();
+    if (calls > most_calls || count > most_operands) return std::nullopt;
+    const std::span offsets(allocator.allocate_object<std::uintptr_t>(calls * count),
+                            calls * count);
+    std::ranges::fill(offsets, 0);
+    for (std::int64_t call = 0; call < calls; ++call) {
+      std::int64_t rest = call;
+      for (std::size_t level = trips.size(); level-- > 0; rest /= trips[level]) {
+        for (std::size_t k = 0; k < count; ++k)
+          offsets[call * count + k] += rest % trips[level] * strides[level * count + k];
+      }
+    }
+    const auto* const list = allocator.new_object<CallList>(CallList{each, count, offsets});
+    return {{make_calls, reinterpret_cast<const std::int64_t*>(list), each.rows, each.columns}};
   }
 
  private:

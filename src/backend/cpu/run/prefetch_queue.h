@@ -1,9 +1,9 @@
 // Prefetching for tiles whose order no hardware prefetcher can follow.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <vector>
 
 #include "backend/cpu/plan/code_spec.h"
 
@@ -13,7 +13,18 @@ namespace ridgeline::cpu {
 /// time, since a core that has too many misses under way stops to wait for them.
 class PrefetchQueue {
  public:
-  void clear() { size_ = 0; }
+  /// The most that `add` lists for one row. For `add_ends`, give a row of no bytes.
+  static constexpr std::int64_t most_lines(std::int64_t row_bytes) {
+    return row_bytes / cache_line_bytes + 2;
+  }
+  /// The room that a list of so many lines needs.
+  static constexpr std::int64_t bytes_for(std::int64_t lines) {
+    return (lines + PrefetchCursor::most_at_once) * std::int64_t{sizeof(std::uintptr_t)};
+  }
+
+  explicit PrefetchQueue(std::uintptr_t* room) : first_(room), end_(room) {}
+
+  void clear() { end_ = first_; }
 
   /// Rows of neighbouring bytes.
   struct Rows {
@@ -25,29 +36,30 @@ class PrefetchQueue {
 
   /// Adds every line that the rows touch.
   void add(Rows rows) {
-    std::uintptr_t* next = make_room(rows.count * (rows.bytes / line + 2));
+    std::uintptr_t* next = end_;
     for (std::uintptr_t row = rows.first; rows.count-- > 0; row += rows.stride) {
       for (std::uintptr_t at = row & -line; at < row + rows.bytes; at += line) *next++ = at;
     }
-    size_ = next - lines_.data();
+    end_ = next;
   }
 
   /// Adds the lines that they fill only in part.
   void add_ends(Rows rows) {
-    std::uintptr_t* next = make_room(2 * rows.count);
+    std::uintptr_t* next = end_;
     for (std::uintptr_t row = rows.first; rows.count-- > 0; row += rows.stride) {
       for (const std::uintptr_t end : {row, row + rows.bytes}) {
         *next = end;
         next += end % line != 0 ? 1 : 0;
       }
     }
-    size_ = next - lines_.data();
+    end_ = next;
   }
 
   /// Ends the list. The result goes to compiled code, after the addresses of its operands.
   std::uintptr_t start(std::uintptr_t to_next_tile) {
-    make_room(0);
-    cursor_ = {lines_.data(), lines_.data() + size_, to_next_tile};
+    // The code may read a little past the end, and a wild address would cost it a page walk.
+    std::fill_n(end_, PrefetchCursor::most_at_once, reinterpret_cast<std::uintptr_t>(first_));
+    cursor_ = {first_, end_, to_next_tile};
     return reinterpret_cast<std::uintptr_t>(&cursor_);
   }
 
@@ -60,14 +72,8 @@ class PrefetchQueue {
  private:
   static constexpr std::uintptr_t line = cache_line_bytes;
 
-  std::uintptr_t* make_room(std::size_t count) {
-    const std::size_t wanted = size_ + count + PrefetchCursor::most_at_once;
-    if (wanted > lines_.size()) lines_.resize(2 * wanted);
-    return &lines_[size_];
-  }
-
-  std::vector<std::uintptr_t> lines_;
-  std::size_t size_ = 0;
+  std::uintptr_t* first_;
+  std::uintptr_t* end_;
   PrefetchCursor cursor_;
 };
 
