@@ -43,6 +43,7 @@ nb::dict write_input(const ir::Input& input) {
   entry["strides"] = write_dims(input.type.strides);
   entry["symbol"] = input.symbol;
   if (input.default_value) entry["default"] = to_python(*input.default_value);
+  if (input.example) entry["example"] = to_python(*input.example);
   return entry;
 }
 
@@ -160,6 +161,8 @@ class Reader {
     if (nb::cast<nb::dict>(entry).contains("default")) {
       input.default_value = read_value(entry["default"], 0);
     }
+    if (nb::cast<nb::dict>(entry).contains("example"))
+      input.example = read_value(entry["example"], 0);
     return input;
   }
 

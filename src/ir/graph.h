@@ -39,6 +39,8 @@ struct Input {
   std::optional<std::int64_t> symbol{};
   /// Lets calls leave out a trailing run of inputs.
   std::optional<Value> default_value{};
+  /// The number, or the list of sizes, that it was traced with. Only the command uses this hint.
+  std::optional<Value> example{};
 };
 
 /// Nodes that run in order, and the values that they leave.

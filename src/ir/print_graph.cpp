@@ -30,7 +30,7 @@ class Printer {
   }
 
   std::string print() {
-    for (const auto& [input_name, id, type, symbol, default_value] : graph_.inputs) {
+    for (const auto& [input_name, id, type, symbol, default_value, example] : graph_.inputs) {
       text_ += fmt::format("%{} = input {}: {}{}{}\n", id, input_name,
                            type.dtype ? std::string(name(*type.dtype)) : describe(type.kinds),
                            type.sizes ? declared_shape(*type.sizes) : "",

@@ -100,6 +100,8 @@ class Placeholder(symbols.ArraySymbol, Intercepting, Shorthands):
 
     @property
     def device(self) -> Any:
+        if tracer := _C.current_tracer():
+            tracer.has_shown_device = True
         return sys.modules[self._family].device(str(self._traced.device))
 
     @property

@@ -104,6 +104,7 @@ class Tracer:
         self.last_read = ""  # the user's line that last read the value of a size or a number
         self.held_bytes = 0  # in copies of real arrays, which the trace keeps
         self.has_shown_sizes = False
+        self.has_shown_device = False
         self._viewed_constants: list[tuple[Any, Any, str]] = []  # with a description and a line
         self._torch: Any = sys.modules.get("torch")
         self._was_grad_enabled = self._torch is not None and self._torch.is_grad_enabled()

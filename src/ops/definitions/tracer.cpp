@@ -19,6 +19,16 @@ Value expect(Call& call) {
   return input;
 }
 
+Value expect_device(Call& call) {
+  const Device device = std::get<Device>(call["device"]);
+  if (call.device_of(call.tensor("input")) != device) {
+    fail<ValueError>(
+        "the function relies on a tensor being on {}, as when it was traced, but it is on {}",
+        name(device), name(call.device_of(call.tensor("input"))));
+  }
+  return call["input"];
+}
+
 /// A plan then serves only calls in which the number has this value.
 Value guard(Call& call) {
   const Scalar value = call.numbers().pin(call.number("value"));
@@ -109,6 +119,7 @@ extern const Definitions tracer_operators = {
      shares_memory},
     {"tracer::next_draw()", "", is_internal | returns_pair, next_draw},
     {"tracer::expect(Tensor input, DType dtype, Int rank)", "", is_internal, expect},
+    {"tracer::expect_device(Tensor input, Device device)", "", is_internal, expect_device},
     {"tracer::fit(Int value, DType dtype)", "", is_internal, fit},
     {"tracer::arithmetic(Text operation, Number a, Number b=0)", "", is_internal, arithmetic},
 };
