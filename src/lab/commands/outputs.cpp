@@ -8,13 +8,14 @@
 #include <cerrno>
 
 #include "core/fail.h"
-#include "lab/results/destination.h"
+#include "lab/results/files.h"
 #include "lab/results/text.h"
 
 namespace ridgeline::lab {
 namespace {
 
 namespace fs = std::filesystem;
+using core::Destination, core::destination_of;
 
 // Each save writes all rows again, so saving after every case would take quadratic time in a sweep
 // of thousands. Saves may take this long, and then one part in so many of the run. What a kill can

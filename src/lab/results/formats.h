@@ -1,15 +1,14 @@
 // The writer of each format.
 #pragma once
 
-#include <functional>
 #include <string>
 
+#include "core/files.h"
 #include "ridgeline/lab/results.h"
 
 namespace ridgeline::lab {
 
-/// Takes a file's text, piece by piece.
-using Sink = std::function<void(std::string_view)>;
+using core::Sink;
 
 /// JSON is by far the longest format, so it is never held whole.
 void write_json(const Results& results, const Sink& sink);
