@@ -13,6 +13,7 @@
 #include "calls/invocation.h"
 #include "calls/kernel.h"
 #include "constants.h"
+#include "core/read_only.h"
 #include "core/transfer.h"
 #include "frontend/builder.h"
 #include "module.h"
@@ -108,7 +109,7 @@ class Reader {
     for (const nb::handle input : entry["inputs"])
       define(input["value"], builder_.add_input(read_input(input)));
     for (const auto [key, value] : nb::cast<nb::dict>(entry["constants"])) {
-      define(key, is_tensor(value) ? builder_.add_captured(read_only_view(unwrap(value)))
+      define(key, is_tensor(value) ? builder_.add_captured(core::read_only_view(unwrap(value)))
                                    : builder_.add_constant(read_value(value, 0)));
     }
     return builder_.finish(read_sequence(entry["body"], 0));

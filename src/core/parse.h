@@ -9,11 +9,11 @@
 
 namespace ridgeline::core {
 
-/// Absent unless all of `text` is a number that T can hold.
+/// Absent unless all of `text` is a number that T can hold. An integer may be given a base.
 template <class T>
-std::optional<T> parse(std::string_view text) {
+std::optional<T> parse(std::string_view text, std::same_as<int> auto... base) {
   T value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base...);
   return error == std::errc() && end == text.data() + text.size() ? std::optional(value)
                                                                   : std::nullopt;
 }

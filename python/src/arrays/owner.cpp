@@ -87,13 +87,6 @@ Tensor for_export(Tensor tensor) {
   return held;
 }
 
-Tensor read_only_view(const Tensor& tensor) {
-  const TensorImpl& impl = TensorImpl::checked(tensor);
-  core::Signature signature = impl.signature;
-  signature.read_only = true;
-  return core::Blueprint(signature, impl.layout(), 0).view_of(tensor);
-}
-
 nb::handle imported_module(const char* name) {
   PyObject* const module = PyDict_GetItemString(PyImport_GetModuleDict(), name);
   return module == Py_None ? nullptr : module;

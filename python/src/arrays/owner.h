@@ -31,8 +31,6 @@ const torch::StorageState& follow_storage(Tensor& tensor);
 /// The tensor for another library, which cannot follow a storage. Its memory stays where it is.
 Tensor for_export(Tensor tensor);
 
-Tensor read_only_view(const Tensor& tensor);
-
 /// Runs `release` with the GIL, from any thread. Once Python has ended there is nothing to release.
 template <class Release>
 void release_with_gil(const Release& release) {

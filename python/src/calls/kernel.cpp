@@ -5,10 +5,10 @@
 #include <nanobind/stl/string_view.h>
 
 #include <ranges>
-#include "arrays/owner.h"
 #include "calls/gil.h"
 #include "calls/invocation.h"
 #include "calls/vectorcall.h"
+#include "core/read_only.h"
 #include "frontend/torchscript/import.h"
 #include "tracing/trace.h"
 
@@ -76,9 +76,9 @@ nb::object compile_text(std::string_view text, bool dynamic, const std::string& 
                         const nb::dict& given) {
   torchscript::TensorConstants constants;
   for (const auto [name, value] : given) {
-    constants.emplace(utf8(name), is_tensor(value)
-                                      ? torchscript::TensorConstant(read_only_view(unwrap(value)))
-                                      : number_of(value));
+    constants.emplace(utf8(name), is_tensor(value) ? torchscript::TensorConstant(
+                                                         core::read_only_view(unwrap(value)))
+                                                   : number_of(value));
   }
   return wrap([&] {
     const WithoutGil compiling;

@@ -9,6 +9,7 @@
 #include "calls/invocation.h"
 #include "calls/kernel.h"
 #include "constants.h"
+#include "core/read_only.h"
 #include "frontend/builder.h"
 
 #include "values.h"
@@ -106,7 +107,7 @@ class Trace {
   /// An array that is no input is a constant. It is copied, since Python may write to it later, and
   /// read-only, since it would keep each call's writes.
   ir::ValueId capture(nb::handle array) {
-    return builder_.add_captured(read_only_view(share(array).clone()));
+    return builder_.add_captured(core::read_only_view(share(array).clone()));
   }
 
   nb::object result(ir::ValueId id) {

@@ -3,7 +3,6 @@
 
 #include "core/fail.h"
 #include "frontend/torchscript/limits.h"
-#include "frontend/torchscript/scanner.h"
 #include "frontend/torchscript/syntax.h"
 
 namespace ridgeline::torchscript {
@@ -208,7 +207,7 @@ class Parser {
     return result;
   }
 
-  Scanner scanner_;
+  frontend::Scanner scanner_;
   Tally nodes_{"nodes and blocks", max_nodes};
   Tally values_{"values", max_values};
   Tally items_{"items in all its lists", max_list_items};
@@ -220,6 +219,11 @@ BlockSyntax parse(std::string_view text, std::string_view source_name) {
   if (text.size() > max_text_bytes) {
     fail<ValueError>("{}: the text has more than the limit of {} bytes", source_name,
                      max_text_bytes);
+  }
+  if (text.find('\0') != std::string_view::npos) {
+    fail<ValueError>(
+        "{}: this is not UTF-8 text; save what print(function.inlined_graph) shows, as UTF-8",
+        locate(source_name, {}));
   }
   return Parser(text, source_name).graph();
 }

@@ -5,15 +5,12 @@
 #include <string_view>
 #include <vector>
 
+#include "frontend/scanner.h"
 #include "ir/graph.h"
 
 namespace ridgeline::torchscript {
 
-/// Both count from 1.
-struct Position {
-  int line = 1;
-  int column = 1;
-};
+using frontend::locate, frontend::Position;
 
 struct Use {
   std::string_view name;  ///< with its %
@@ -46,9 +43,6 @@ struct BlockSyntax {
   std::vector<NodeSyntax> nodes;
   std::vector<Use> results;
 };
-
-/// "model.ir:7:18".
-std::string locate(std::string_view source_name, Position position);
 
 /// The result points into `text`. Throws ValueError with the file, line and column.
 BlockSyntax parse(std::string_view text, std::string_view source_name);

@@ -1,12 +1,20 @@
-// Reading IR text a token at a time, past white space and comments.
+// Reading a graph's text a token at a time, past white space and comments.
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
-#include "frontend/torchscript/syntax.h"
+namespace ridgeline::frontend {
 
-namespace ridgeline::torchscript {
+/// Both count from 1.
+struct Position {
+  int line = 1;
+  int column = 1;
+};
+
+/// "model.ir:7:18".
+std::string locate(std::string_view source_name, Position position);
 
 class Scanner {
  public:
@@ -28,6 +36,8 @@ class Scanner {
   /// Up to the next comma or closing bracket that is outside brackets and strings.
   std::string_view balanced_text();
   void skip_line();
+  /// The next `length` bytes, as one token.
+  std::string_view take(std::size_t length);
 
   /// The text from `start`, an earlier `rest()`, to the end of the last token.
   std::string_view since(std::string_view start) const;
@@ -38,7 +48,6 @@ class Scanner {
   [[noreturn]] void fail_at(Position position, std::string_view message) const;
 
  private:
-  std::string_view take(std::size_t length);
   void advance(std::size_t length);
   void skip_blanks();
 
@@ -48,4 +57,4 @@ class Scanner {
   const char* last_token_end_;
 };
 
-}  // namespace ridgeline::torchscript
+}  // namespace ridgeline::frontend

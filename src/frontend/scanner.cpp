@@ -1,11 +1,11 @@
-#include "frontend/torchscript/scanner.h"
+#include "frontend/scanner.h"
 
 #include <algorithm>
 
 #include "core/fail.h"
 #include "core/parse.h"
 
-namespace ridgeline::torchscript {
+namespace ridgeline::frontend {
 namespace {
 
 /// Bytes beyond ASCII count, since Python's names may hold any letter.
@@ -41,9 +41,6 @@ Scanner::Scanner(std::string_view text, std::string_view source_name)
     : rest_(text), source_name_(source_name), last_token_end_(text.data()) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (rest_.starts_with(byte_order_mark)) rest_.remove_prefix(byte_order_mark.size());
-  if (rest_.find('\0') != std::string_view::npos) {
-    fail_here("this is not UTF-8 text; save what print(function.inlined_graph) shows, as UTF-8");
-  }
   skip_blanks();
 }
 
@@ -146,4 +143,4 @@ void Scanner::fail_at(Position position, std::string_view message) const {
   fail<ValueError>("{}: {}", locate(source_name_, position), message);
 }
 
-}  // namespace ridgeline::torchscript
+}  // namespace ridgeline::frontend
