@@ -8,13 +8,15 @@ import collections
 import contextlib
 import copy
 import inspect
+import itertools
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ridgeline import _C
 from ridgeline._torchscript import ModuleKernel
 from ridgeline._tracing import contents, kinds, results
+from ridgeline._tracing.guards import Guard, Load
 from ridgeline._tracing.symbols import GraphFunction, as_written
 from ridgeline._tracing.trace import Traced, trace
 from ridgeline._tracing.tracer import Hints, current
@@ -43,6 +45,7 @@ def kernel_of(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
         traced = trace(call, examples, {"generator": _C.Generator()}, Hints(), is_rehearsal=True)
     if not traced.trace.is_reusable:
         raise _refusal(f"Python must run in each call, because {traced.cause}")
+    _check_reads_no_attribute(traced.trace.guards, call.inputs)
     kernel = _C.read_kernel(_graph_of(traced, call))
     try:
         _C.check_call(kernel, examples)
@@ -73,6 +76,10 @@ def _is_bool(value: Any) -> bool:
 
 def _is_input(value: Any) -> bool:
     return _C.is_input(value) or _is_bool(value)
+
+
+def _is_number(value: Any) -> bool:
+    return _is_input(value) and not _C.family_of(value)
 
 
 def _distinct(value: Any) -> Any:
@@ -139,7 +146,14 @@ class FlatCall(GraphFunction):
             raise TypeError(f"the example arguments do not fit the function: {error}") from None
         given = set(self._bound.arguments)
         self._bound.apply_defaults()
-        self._arguments = dict(self._bound.arguments)
+        # A default with no number in it is left to the function, as the call left it.
+        self._arguments = {
+            name: value
+            for name, value in self._bound.arguments.items()
+            if name in given
+            or self._bound.signature.parameters[name].kind is inspect.Parameter.POSITIONAL_ONLY
+            or any(_is_number(it.value) for it in _leaves(name, value))
+        }
         self._leaves: list[Leaf] = []
         self.reads_device = False
         for name, value in self._arguments.items():
@@ -168,6 +182,15 @@ class FlatCall(GraphFunction):
         return result
 
 
+def _check_reads_no_attribute(guards: Sequence[Guard], inputs: list[Leaf]) -> None:
+    """A kernel is given a tensor's elements alone, and not its `grad` or what is hung on it."""
+    for guard in guards:
+        if guard.load is Load.ATTRIBUTE and guards[guard.source].load is Load.ARGUMENT:
+            leaf = inputs[guards[guard.source].key]
+            if guard.key in dir(leaf.value):
+                raise _refusal(f"it reads {leaf.name}.{guard.key}; pass that as an argument")
+
+
 def _graph_of(traced: Traced, call: FlatCall) -> dict[str, Any]:
     """The graph, as a pickle has it."""
     graph = _C.write_kernel(traced.trace.kernel)
@@ -178,12 +201,16 @@ def _graph_of(traced: Traced, call: FlatCall) -> dict[str, Any]:
         graph["value_count"] += 1
         return int(graph["value_count"] - 1)
 
+    def constant(value: Any) -> int:
+        constants[position := new_value()] = value
+        return position
+
     def guard(operator: str, entry: dict[str, Any], expected: Any) -> None:
-        constants[constant := new_value()] = expected
         node = {"operator": operator, "parameters": [], "out": False, "keeps_numbers": False}
         label = f"input {entry['name']}"
         guards.append(
-            node | {"arguments": [entry["value"], constant], "results": [], "label": label}
+            node
+            | {"arguments": [entry["value"], constant(expected)], "results": [], "label": label}
         )
 
     graph["inputs"] = []
@@ -196,7 +223,7 @@ def _graph_of(traced: Traced, call: FlatCall) -> dict[str, Any]:
         elif call.reads_device and _C.family_of(leaf.value):
             guard("tracer::expect_device", entry, _tensor(leaf.value).device)
     body["nodes"][:0] = guards
-    body["results"] = list(_outputs(traced.trace.structure, iter(body["results"]), []))
+    body["results"] = _outputs(traced.trace.structure, body["results"], constant)
     used = {*body["results"], *(it for node in body["nodes"] for it in node["arguments"])}
     for entry, value in zip(entries, traced.captured, strict=True):
         if entry["value"] in used:
@@ -218,23 +245,31 @@ def _declared(leaf: Leaf, value: int) -> dict[str, Any]:
         return entry | declared | {"kinds": ["tensor"], "example": tuple(tensor.shape)}
     kind = _C.kind_names(leaf.value)
     entry |= {"kinds": kind, "dtype": None, "sizes": None, "example": leaf.value}
-    if _is_input(leaf.default) and _C.kind_names(leaf.default) == kind:
+    if _is_number(leaf.default) and _C.kind_names(leaf.default) == kind:
         entry["default"] = leaf.default
     return entry
 
 
-def _outputs(structure: results.Structure, values: Iterator[int], done: list[int]) -> Iterator[int]:
-    """The value of each array and number in the result. The trace has a repeated one only once."""
-    if structure == results.OBJECT:
-        raise _refusal("it returns an object from outside it; return only arrays and numbers")
-    if isinstance(structure, str):
-        done.append(next(values))
-        yield done[-1]
-    elif isinstance(structure, int):
-        yield done[structure]
-    elif structure is not None:
-        container, keys, parts = structure
-        if container is None:
-            raise _refusal(f"it returns the constant {keys[0]!r}, and a kernel gives only arrays")
-        for part in parts:
-            yield from _outputs(part, values, done)
+def _outputs(
+    structure: results.Structure, values: list[int], constant: Callable[[Any], int]
+) -> list[int]:
+    """The value of each array and number in the result. `values` has a repeated one only once."""
+    remaining = iter(values)
+
+    def visit(part: results.Structure) -> Iterator[int]:
+        if part == results.OBJECT:
+            raise _refusal("it returns an object from outside it; return only arrays and numbers")
+        if isinstance(part, str | int):
+            yield values[part] if isinstance(part, int) else next(remaining)
+        elif part is not None:
+            container, keys, items = part
+            if container is not None:
+                yield from itertools.chain.from_iterable(map(visit, items))
+            elif type(keys[0]) in (bool, int, float) and _is_number(keys[0]):
+                yield constant(keys[0])
+            else:
+                raise _refusal(
+                    f"it returns the constant {keys[0]!r}, and a kernel gives only arrays"
+                )
+
+    return list(visit(structure))

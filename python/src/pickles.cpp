@@ -176,8 +176,9 @@ class Reader {
     const bool has_out = nb::cast<bool>(entry["out"]);
     std::vector<ops::Given> given;
     given.reserve(arguments.size());
-    for (const auto& [parameter, kinds] : parameters)
-      given.push_back({kinds_named(kinds), parameter});
+    // Overloads that differ in a parameter's kinds may both take None for it.
+    for (const auto& [parameter, names] : parameters)
+      given.push_back({static_cast<Kinds>(kinds_named(names) & ~kinds::none), parameter});
     if (has_out) given.push_back({kinds::tensor, "out"});
     while (given.size() < arguments.size()) given.push_back({kinds::any});
     const OverloadSet* const overloads = ops::find_overloads(name, Style::script);

@@ -108,6 +108,7 @@ def test_other_arguments_and_captured_numbers_are_fixed():
     assert_alike(kernel(args[0], np.float32(0.1)), function(*args))
 
 
+@pytest.mark.filterwarnings("ignore:.*is deprecated")
 def test_a_modules_parameters_become_weights():
     module = torch.nn.Sequential(torch.nn.LayerNorm(8), torch.nn.GELU(), torch.nn.Dropout()).eval()
     torch.nn.init.normal_(module[0].weight)
@@ -130,6 +131,18 @@ def test_unseeded_draws_come_from_the_calls_generator():
     assert not torch.equal(kernel(x), kernel(x))
 
 
+def test_numbers_in_the_result_are_arrays():
+    results = alone(lambda x: (x.shape[0] * 2, 0.5, x.sum()), np.ones(3))(np.ones(4))
+    assert_alike(results, (np.array(8), np.array(0.5), np.array(4.0)))
+
+
+def test_a_call_keeps_its_form():
+    x = values(2, 3)
+    assert_alike(alone(np.max, x, axis=1)(x, 1), x.max(1))
+    resize = rl.fuse(lambda x: rl.interpolate(x, scale_factor=(2.0, 3.0)))
+    assert_alike(kernel_of(resize, (x[None, None],), {})(x[None, None]), resize(x[None, None]))
+
+
 def test_it_runs_nothing_and_its_kernel_may_write_to_arguments():
     x = np.ones(3)
     kernel = alone(lambda x: x.__imul__(2), x)
@@ -140,6 +153,8 @@ def test_it_runs_nothing_and_its_kernel_may_write_to_arguments():
 
 def test_what_cannot_stand_alone_is_refused():
     state, log = np.zeros(3), {"calls": 0}
+    scaled = torch.ones(3)
+    scaled.scale = 2
 
     def counts(x):
         log["calls"] += 1
@@ -150,6 +165,8 @@ def test_what_cannot_stand_alone_is_refused():
         (lambda x: x + np.random.rand(), state, "Python must run in each call"),
         (lambda x: state.__iadd__(x), state, "it writes to an array that it captures"),
         (lambda xs: xs.append(xs[0] + 1), [state], "changes a list or a dict that it is given"),
+        (lambda x: x if x.grad is None else x - x.grad, torch.ones(3), "it reads x.grad"),
+        (lambda x: x * getattr(x, "scale", 1), scaled, "it reads x.scale"),
         (lambda x: (x + 1, log), state, "it returns an object"),
         (lambda x: (x + 1, "done"), state, "it returns the constant 'done'"),
     ]:
