@@ -1,4 +1,4 @@
-// The graph and the loop IR as text, for people and for tests. Nothing reads it back.
+// The graph and the loop IR as text.
 #pragma once
 
 #include <string>
@@ -7,7 +7,12 @@
 
 namespace ridgeline::ir {
 
+/// Graph files hold this text, so every later release must read what it gives. It numbers the
+/// values in the order of their lines, and is ASCII.
 std::string print(const Graph& graph);
+
+/// Whether an input's name may hold this character with no quotes around it.
+bool is_plain_in_name(char character);
 
 /// `graph` gives the names of inputs and operators.
 std::string print(const Graph& graph, const Program& program);

@@ -21,13 +21,13 @@ TEST(PrintedGraph, ShowsDeclarationsConstantsAndBranches) {
   EXPECT_EQ("\n" + ir::print(detail::KernelImpl::of(kernel).graph), R"(
 %0 = input %x: float32[*, 3]
 %1 = input %flag: a bool
-%5 = if %1:
+%2 = if %1:
   %3 = gelu(%0, approximate="tanh")
   yield %3
 else:
   %4 = neg(%0, out=%0)
   yield %4
-return %5
+return %2
 )");
 }
 
