@@ -3,6 +3,7 @@
 
 #include "ridgeline/cuda.h"
 #include "ridgeline/factories.h"
+#include "ridgeline/graph_file.h"
 #include "ridgeline/kernel.h"
 #include "ridgeline/memory.h"
 #include "ridgeline/ops.h"
