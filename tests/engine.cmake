@@ -16,6 +16,8 @@ ridgeline_test(engine
     backend/cpu/loop_plan_test.cpp
     backend/cpu/permutation_test.cpp
     frontend/builder_test.cpp
+    frontend/rlg/damage_test.cpp
+    frontend/rlg/round_trip_test.cpp
     frontend/torchscript/compile_test.cpp
     ir/print_test.cpp
     ir/verify_test.cpp
@@ -55,6 +57,9 @@ layering_test(lab core/layout.h ir/graph.h)
 
 find_path(RIDGELINE_RANDOM123 Random123/philox.h REQUIRED)
 target_include_directories(engine_test SYSTEM PRIVATE ${RIDGELINE_RANDOM123})
+
+set_source_files_properties(frontend/rlg/damage_test.cpp PROPERTIES COMPILE_DEFINITIONS
+  "SAMPLE=\"${CMAKE_CURRENT_SOURCE_DIR}/frontend/rlg/format_1.rlg\"")
 
 find_program(RIDGELINE_LLC NAMES llc-19 llc HINTS ${LLVM_DIR}/../../../bin REQUIRED)
 set_source_files_properties(backend/cpu/assembly_test.cpp PROPERTIES COMPILE_DEFINITIONS

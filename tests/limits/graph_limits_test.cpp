@@ -4,6 +4,7 @@
 
 #include "limits/capped.h"
 #include "support/engine.h"
+#include "support/graph_files.h"
 
 namespace ridgeline::test {
 namespace {
@@ -33,6 +34,29 @@ std::string constant(std::string_view name, std::string_view type, std::string_v
 TEST(TextLimits, Size) {
   const std::string text((64 << 20) + 1, ' ');
   EXPECT_REFUSED(16, compile(text), "more than the limit of 67108864 bytes");
+}
+
+TEST(GraphFileLimits, AreMetEarly) {
+  const std::string list = repeated("%0,", 999) + "%0";
+  const std::vector<std::pair<std::string, const char*>> cases{
+      {repeated("if %0:\n", 1'000'000), "f.rlg:68:1: branches nest more than 64 deep"},
+      {"return " + std::string(1'000'000, '['), "lists nest more than 32 deep"},
+      {"return " + repeated("%0,", 1'000'000), "a list has more than the limit of 65536 items"},
+      {repeated("prim::ListConstruct(" + list + ")\n", 9000), "the limit of 8388608 items"},
+      {repeated("neg(%0)\n", 1'100'000), "more than 1000000 nodes"},
+      {numbered("%{1} = input x: an int\n", 1'100'000), "the limit of 1000000 values"},
+      {std::string(64 << 20, ' ') + "return",
+       "the graph has more than the limit of 67108864 bytes"}};
+  for (const auto& it : cases) {
+    const std::string text = "ridgeline graph 1\n%0 = input x: a Tensor\n" + it.first;
+    EXPECT_REFUSED(1024, from_saved_text(text), it.second);
+  }
+  EXPECT_REFUSED(16, rlg::check_start("", (4ULL << 30) + 1, "f.rlg"),
+                 "the limit of 4294967296 bytes");
+  // No element of this is read.
+  const Tensor large = from_blob(const_cast<char*>(list.data()), {3LL << 30}, DType::uint8);
+  EXPECT_REFUSED(16, saved_text(fuse([&](const Tensor& x) { return x + large; })),
+                 "the limit of 4294967296 bytes");
 }
 
 TEST(TextLimits, Nesting) {

@@ -3,6 +3,7 @@
 #include "core/layout.h"
 #include "runtime/inspect.h"
 #include "support/engine.h"
+#include "support/graph_files.h"
 
 namespace ridgeline::test {
 namespace {
@@ -226,6 +227,25 @@ TEST_P(RandomGraphs, FusedEqualsEagerAndTheReference) {
         << kernel.explain(for_fused.arguments());
   }
   EXPECT_GT(banded, 0);
+}
+
+TEST(RandomGraphFiles, LoadWithTheSameBits) {
+  for (int seed = 0; seed < case_count(120); ++seed) {
+    const auto fresh_inputs = [&] {
+      Random source(seed);
+      return make_inputs(source);
+    };
+    Random random(~seed);
+    const Kernel kernel =
+        detail::trace(3, random_program(random, fresh_inputs(), static_cast<Operators>(seed % 4)));
+    const Inputs ours = fresh_inputs();
+    const Inputs theirs = fresh_inputs();
+    Generator first(seed);
+    Generator second(seed);
+    ASSERT_TRUE(same_outcome(reloaded(kernel).run(ours.arguments(), first), ours,
+                             kernel.run(theirs.arguments(), second), theirs))
+        << saved_text(kernel);
+  }
 }
 
 }  // namespace
