@@ -41,6 +41,8 @@ from ridgeline._C import uint32 as uint32
 from ridgeline._C import uint64 as uint64
 from ridgeline._compile import compile as compile
 from ridgeline._factories import *  # noqa: F403
+from ridgeline._graph_files import load as load
+from ridgeline._graph_files import save as save
 from ridgeline._jit import Jitted as Jitted
 from ridgeline._jit import jit as jit
 from ridgeline._kernels import Fused as Fused

@@ -15,11 +15,13 @@
 #include "core/parse.h"
 #include "core/plain.h"
 #include "core/tensor_impl.h"
+#include "frontend/rlg/reader.h"
 #include "frontend/torchscript/limits.h"
 #include "lab/integers.h"
 #include "lab/nearest.h"
 #include "lab/shell.h"
 #include "ridgeline/factories.h"
+#include "ridgeline/graph_file.h"
 
 namespace ridgeline::cli {
 namespace {
@@ -45,6 +47,23 @@ std::vector<ir::Input> declared_inputs(const Kernel& kernel) {
   std::vector<ir::Input> inputs = runtime::inputs_of(kernel);
   for (ir::Input& input : inputs) input.name.erase(0, input.name.starts_with('%') ? 1 : 0);
   return inputs;
+}
+
+/// What a saved function was traced with. Empty unless the file has that for every input.
+std::vector<GraphInput> saved_examples(const Kernel& kernel) {
+  std::vector<GraphInput> examples;
+  for (const ir::Input& input : runtime::inputs_of(kernel)) {
+    if (!input.example) return {};
+    GraphInput& example = examples.emplace_back();
+    if (input.example->kind() != kinds::list) {
+      example.number = input.example->number().value;
+      continue;
+    }
+    example.dtype = input.type.dtype.value_or(DType::float32);
+    for (const ir::Value& size : input.example->items())
+      example.sizes.push_back(size.number().value.to_int());
+  }
+  return examples;
 }
 
 /// The kind of value to give an input: the first of these that it takes.
@@ -201,10 +220,25 @@ GraphFile::GraphFile(const std::string& path, const GraphOptions& options)
       kernel_(read()),
       declared_(declared_inputs(kernel_)) {}
 
+std::string GraphFile::format() const {
+  if (is_exported()) return ".pt2";
+  return path_.ends_with(".rlg") || rlg::has_header(text_) ? ".rlg" : ".ir";
+}
+
 Kernel GraphFile::read() {
   if (!is_exported()) {
     text_ = read_text(path_);
-    return compile(text_, {.dynamic = options_.dynamic, .source_name = path_});
+    if (format() == ".ir")
+      return compile(text_, {.dynamic = options_.dynamic, .source_name = path_});
+    if (options_.dynamic)
+      fail<ValueError>("{}: its sizes vary where it declares them as *, and not by --dynamic",
+                       path_);
+    // A pipe cannot be read again, and only a file with large weights has to be.
+    Kernel kernel = text_.size() > torchscript::max_text_bytes
+                        ? load(path_)
+                        : KernelImpl::make(rlg::read(text_, path_));
+    examples_ = saved_examples(kernel);
+    return kernel;
   }
   if (!options_.read_exported) {
     fail<ValueError>(

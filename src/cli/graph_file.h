@@ -52,6 +52,8 @@ class GraphFile {
   /// The file's name without its folder and extension.
   const std::string& name() const { return name_; }
   bool is_exported() const { return path_.ends_with(".pt2"); }
+  /// The usual extension of its kind of file: ".ir", ".pt2" or ".rlg".
+  std::string format() const;
   const Kernel& kernel() const { return kernel_; }
   /// Whether the graph takes other sizes along this axis of this input.
   bool may_vary(std::size_t input, std::size_t axis) const;
@@ -66,8 +68,8 @@ class GraphFile {
   std::string path_;
   std::string name_;
   GraphOptions options_;
-  std::string text_;                  ///< of TorchScript
-  std::vector<GraphInput> examples_;  ///< of an exported program
+  std::string text_;                  ///< unless it is an exported program
+  std::vector<GraphInput> examples_;  ///< of an exported program or a saved function
   Kernel kernel_;
   std::vector<ir::Input> declared_;
 };

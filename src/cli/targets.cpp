@@ -71,7 +71,7 @@ lab::Benchmark eager_and_fused(const GraphFile& graph, const Inputs& example, la
   // Inputs that the graph refuses are the user's mistake, and not a failed case.
   runtime::written_arguments(fused,
                              arguments_for(example, make_tensors(example, /*with_values=*/false)));
-  return {.suite = graph.name() + (graph.is_exported() ? ".pt2" : ".ir"),
+  return {.suite = graph.name() + graph.format(),
           .operators = {graph.name()},
           .configs = {std::move(config)},
           .declare = [=, eager = runtime::unfused(fused)](lab::Case& c) {

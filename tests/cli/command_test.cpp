@@ -142,6 +142,23 @@ TEST_F(Command, BenchesAGraphWithNumbersDropoutAndAWrittenInput) {
   EXPECT_EQ(rows.at(1).bytes_written, 400);
 }
 
+TEST_F(Command, ReadsAGraphFileByItsContentsAndTakesItsExamples) {
+  const std::string file = graph(R"(ridgeline graph 1
+%0 = input x: float16[*, *], like [8, 40]
+%1 = input rate: a float, like 0.5
+%2 = mul(%0, %1)
+return %2
+end)");
+  const std::vector<Row> rows = bench({file});
+  EXPECT_EQ(rows.at(1).suite, "model.rlg");
+  EXPECT_EQ(rows.at(1).bytes_read, 640);
+  EXPECT_EQ(bench({file, "--input", "x=[3,5]"}).at(1).bytes_read, 30);
+  EXPECT_THAT(command({"explain", file, "--dynamic"}).output, HasSubstr("and not by --dynamic"));
+  std::ofstream(path("empty.rlg")).close();
+  EXPECT_THAT(command({"explain", path("empty.rlg")}).output,
+              HasSubstr("empty.rlg:1:1: this is not a graph file"));
+}
+
 TEST_F(Command, Explains) {
   const Outcome plan = command({"explain", graph(traced)});
   EXPECT_EQ(plan.status, 0);

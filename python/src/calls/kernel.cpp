@@ -1,6 +1,7 @@
 #include "calls/kernel.h"
 
 #include <fmt/format.h>
+#include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
@@ -10,6 +11,7 @@
 #include "calls/vectorcall.h"
 #include "core/read_only.h"
 #include "frontend/torchscript/import.h"
+#include "ridgeline/graph_file.h"
 #include "tracing/trace.h"
 
 namespace ridgeline::python {
@@ -100,6 +102,16 @@ void bind_kernel(nb::module_& module) {
   add_method(type, "__repr__", represent);
   module.attr("Kernel") = type;
   module.def("compile", compile_text);
+  module.def("save", [](nb::handle kernel, const std::filesystem::path& path) {
+    const WithoutGil writing(nullptr);
+    save(kernel_of(kernel), path);
+  });
+  module.def("load", [](const std::filesystem::path& path) {
+    return wrap([&] {
+      const WithoutGil reading(nullptr);
+      return load(path);
+    }());
+  });
 }
 
 nb::object wrap(Kernel kernel) { return KernelType::create({std::move(kernel)}); }
