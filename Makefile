@@ -35,8 +35,10 @@ sanitize:
 fuzz:
 	scripts/setup.sh build test sanitize
 	cmake --preset sanitize
-	cmake --build build-sanitize --parallel $(JOBS) --target torchscript_fuzzer results_fuzzer
+	cmake --build build-sanitize --parallel $(JOBS) --target torchscript_fuzzer graph_file_fuzzer \
+		results_fuzzer
 	scripts/fuzz.sh torchscript $(FUZZ_SECONDS)
+	scripts/fuzz.sh graph_file $(FUZZ_SECONDS)
 	scripts/fuzz.sh results $(FUZZ_SECONDS)
 
 test-full: test sanitize fuzz

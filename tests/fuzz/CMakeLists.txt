@@ -18,6 +18,7 @@ ridgeline_fuzzer(results
 
 if(RIDGELINE_ENGINE)
   ridgeline_fuzzer(torchscript
-    SOURCES torchscript_fuzzer.cpp torchscript_mutator.cpp
+    SOURCES kernels.cpp torchscript_fuzzer.cpp torchscript_mutator.cpp
     LIBRARIES engine_support)
+  ridgeline_fuzzer(graph_file SOURCES graph_file_fuzzer.cpp kernels.cpp LIBRARIES engine_support)
 endif()
