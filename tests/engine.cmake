@@ -13,6 +13,7 @@ ridgeline_test(engine
   SOURCES
     backend/cpu/assembly_test.cpp
     backend/cpu/bands_test.cpp
+    backend/cpu/executable_memory_test.cpp
     backend/cpu/loop_plan_test.cpp
     backend/cpu/permutation_test.cpp
     frontend/builder_test.cpp

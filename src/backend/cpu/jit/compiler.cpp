@@ -6,6 +6,7 @@
 #include <llvm/Object/ObjectFile.h>
 #include <llvm/Support/ScopedPrinter.h>
 
+#include "backend/cpu/jit/executable_memory.h"
 #include "backend/cpu/jit/function.h"
 #include "codegen/llvm_setup.h"
 #include "core/debug.h"
@@ -77,6 +78,7 @@ class Compiler {
   }
 
   std::unique_ptr<Code> compile(const CodeSpec& spec) {
+    check_executable_memory();
     const core::LogTimer timer;
     const std::string name = fmt::format("ridgeline_loop_{}", function_count_++);
     const std::string object = generate(spec, name, llvm::CodeGenFileType::ObjectFile);
