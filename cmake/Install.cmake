@@ -1,5 +1,6 @@
 # What `cmake --install` gives: the headers, the libraries, the command, and the files that
-# find_package(ridgeline) reads. The whole can be moved. python/ has the wheel's rules.
+# find_package(ridgeline) and pkg-config read. The whole can be moved. python/ has the wheel's
+# rules.
 
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
@@ -15,6 +16,10 @@ if(RIDGELINE_ENGINE)
   install(TARGETS ridgeline_cli ridgeline_command)
   # The engine looks for it beside itself.
   install(FILES ${RIDGELINE_SLEEF_COPY} TYPE LIB)
+
+  file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  configure_file(cmake/ridgeline.pc.in ridgeline.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/ridgeline.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endif()
 
 set(package_files ${CMAKE_INSTALL_LIBDIR}/cmake/ridgeline)

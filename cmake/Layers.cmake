@@ -43,14 +43,16 @@ function(ridgeline_layer folder)
 endfunction()
 
 # The shared library `target`, known to users as ridgeline::`alias`, from the layers' targets that
-# follow. It exports only our namespace.
+# follow. It exports only our namespace. Any minor release may change the ABI, so that number is
+# part of its name.
 function(ridgeline_library target alias)
   list(TRANSFORM ARGN REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
   add_library(${target} SHARED ${objects})
   add_library(ridgeline::${alias} ALIAS ${target})
   set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
   set_target_properties(${target} PROPERTIES
-    EXPORT_NAME ${alias} LINK_DEPENDS ${exports} INSTALL_RPATH $ORIGIN LINKER_LANGUAGE CXX)
+    EXPORT_NAME ${alias} LINK_DEPENDS ${exports} INSTALL_RPATH $ORIGIN LINKER_LANGUAGE CXX
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${target} PRIVATE fmt::fmt)

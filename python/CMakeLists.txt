@@ -105,13 +105,14 @@ file(MAKE_DIRECTORY ${package}/bin)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/ridgeline ${package}/bin/ridgeline SYMBOLIC)
 add_dependencies(python_package python_stubs ridgeline_command)
 
-# The wheel has our libraries, and all that they need but the runtimes of C and C++.
+# The wheel has our libraries, and all that they need but the runtimes of C and C++. It cannot hold
+# links, so each library has only the name that it is loaded by.
 target_link_options(ridgeline_command PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(ridgeline_command PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
 install(TARGETS ridgeline_command RUNTIME_DEPENDENCY_SET needed
   RUNTIME DESTINATION ridgeline/bin COMPONENT python EXCLUDE_FROM_ALL)
 install(TARGETS ridgeline_core ridgeline ridgeline_lab ridgeline_cli RUNTIME_DEPENDENCY_SET needed
-  LIBRARY DESTINATION ridgeline/lib COMPONENT python EXCLUDE_FROM_ALL)
+  LIBRARY DESTINATION ridgeline/lib COMPONENT python EXCLUDE_FROM_ALL NAMELINK_SKIP)
 install(PROGRAMS ${RIDGELINE_SLEEF_COPY} DESTINATION ridgeline/lib COMPONENT python EXCLUDE_FROM_ALL)
 install(RUNTIME_DEPENDENCY_SET needed
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|gcc_s|m|pthread|rt|stdc\\+\\+)\\.so"

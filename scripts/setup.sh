@@ -6,7 +6,7 @@ declare -A packages=(
   [build]="g++ cmake ninja-build ccache lld llvm-19-dev libzstd-dev zlib1g-dev libfmt-dev
            libcli11-dev nlohmann-json3-dev libhwy-dev libboost-math-dev libsleef-dev patchelf"
   [test]="libgtest-dev libgmock-dev libbenchmark-dev libbenchmark-tools librandom123-dev
-          python3-dev python3-venv python3-scipy"
+          pkgconf python3-dev python3-venv python3-scipy"
   [sanitize]="clang-19 libclang-rt-19-dev"
   [full]="git chromium qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
   [lint]="git clang-format-19 clang-tidy-22"

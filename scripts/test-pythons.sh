@@ -4,9 +4,11 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 folder=$PWD/build/pythons
+rm -rf "$folder/prebuilt"
 mkdir -p "$folder"/prebuilt/{include,lib}
-ln -sf "$PWD"/build/lib/libridgeline{,_core,_lab,_sleef}.so "$(c++ -print-file-name=libfmt.so)" \
-  "$folder/prebuilt/lib"
+# The loader asks for the versioned names, which these links lead to.
+realpath build/lib/libridgeline{,_core,_lab,_sleef}.so "$(c++ -print-file-name=libfmt.so)" |
+  xargs ln --symbolic --target-directory "$folder/prebuilt/lib"
 
 for version in 3.11 3.12 3.14 3.15; do
   python=$folder/env-$version/bin/python

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the build folder $2 of the source tree $1 and moves the result. Then builds and runs the
-# examples, and the README's C++, as a project outside the tree.
+# examples, and the README's C++, as a project outside the tree, with CMake and with pkg-config.
 set -euo pipefail
 source=$1
 build=$2
@@ -28,3 +28,11 @@ cmake --build out
 out/fuse
 out/readme
 out/own_kernel fuzz saxpy --cases 3
+
+export PKG_CONFIG_PATH=$(dirname "$(find "$scratch/prefix" -name ridgeline.pc)")
+read -ra flags <<<"$(pkg-config --cflags --libs ridgeline)"
+"$CXX" -std=c++20 project/fuse.cpp "${flags[@]}" -o with_pkg_config
+LD_LIBRARY_PATH=$(pkg-config --variable=libdir ridgeline) ./with_pkg_config
+# A program asks for the minor release that it was built with.
+version=$(pkg-config --modversion ridgeline)
+readelf --dynamic with_pkg_config | grep -F "[libridgeline.so.${version%.*}]"

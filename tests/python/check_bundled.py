@@ -22,7 +22,8 @@ def load_ours():
 
     assert rl.cos(rl.zeros(1)).item() == 1  # This loads SLEEF.
     ours = {path.name for path in loaded() if path.parent == LIBRARIES}
-    assert ours == {path.name for path in LIBRARIES.iterdir()} - {"libridgeline_cli.so"}, ours
+    command = "libridgeline_cli.so." + rl.__version__.rpartition(".")[0]
+    assert ours == {path.name for path in LIBRARIES.iterdir()} - {command}, ours
 
 
 def load_theirs():
@@ -38,6 +39,7 @@ if len(sys.argv) > 1:
         {"ours": load_ours, "theirs": load_theirs}[step]()
 else:
     assert all(path.name.startswith("libridgeline") for path in LIBRARIES.iterdir())
+    assert not any(path.is_symlink() for path in LIBRARIES.iterdir()), "a wheel holds no links"
     for order in (["ours", "theirs"], ["theirs", "ours"]):
         subprocess.run([sys.executable, __file__, *order], check=True)
     print("no bundled library stands in for another")
