@@ -193,8 +193,11 @@ std::vector<Tensor> run(const ir::Graph& graph, std::span<const Argument> argume
                         Generator& generator) {
   const ir::Program program = ops::lower(graph, arguments);
   ir::NumberSlots numbers = program.numbers.initial_values();
-  numbers[ir::NumberProgram::seed_slot] = generator.seed();
-  numbers[ir::NumberProgram::offset_slot] = generator.advance(program.generator_draws);
+  // A call that draws nothing does not read its generator, as `tracer::next_draw` can show.
+  if (program.generator_draws != 0) {
+    numbers[ir::NumberProgram::seed_slot] = generator.seed();
+    numbers[ir::NumberProgram::offset_slot] = generator.advance(program.generator_draws);
+  }
 
   std::vector<Tensor> tensors;
   for (const ir::Buffer& buffer : program.buffers) {

@@ -171,5 +171,12 @@ TEST(Dropout, AKernelDrawsInProgramOrderAndLeavesNoneOut) {
   }
 }
 
+TEST(Dropout, ACallThatDrawsNothingDoesNotReadItsGenerator) {
+  const Kernel kernel = compile("graph():\n%next : Tensor[] = tracer::next_draw()\nreturn (%next)");
+  Generator generator(7);
+  EXPECT_HOLDS(kernel.run({}, generator).at(0), int64, 0);
+  EXPECT_HOLDS(runtime::run_reference(kernel, {}, generator).at(0), int64, 0);
+}
+
 }  // namespace
 }  // namespace ridgeline::test
