@@ -88,7 +88,15 @@ def _distinct(value: Any) -> Any:
         return value
     if _C.family_of(value) == "ridgeline":
         return _C.from_dlpack(value)
-    return value.view() if _C.family_of(value) == "numpy" else value.detach()
+    if _C.family_of(value) == "numpy":
+        return value.view()
+    twin = value.detach()
+    if type(twin) is not type(value):
+        twin = type(value)(twin, requires_grad=False)
+    # A function that reads these is refused, and must get far enough for that.
+    twin.grad = value.grad if value.is_leaf else None
+    vars(twin).update(vars(value))
+    return twin
 
 
 def _items(value: Any) -> list[tuple[str, Any]] | None:

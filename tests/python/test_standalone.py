@@ -131,6 +131,12 @@ def test_unseeded_draws_come_from_the_calls_generator():
     assert not torch.equal(kernel(x), kernel(x))
 
 
+def test_a_parameter_is_traced_as_one():
+    parameter = torch.nn.Parameter(torch.ones(2))
+    kernel = alone(lambda x: x * (2 if isinstance(x, torch.nn.Parameter) else 3), parameter)
+    assert kernel(parameter.detach()).tolist() == [2, 2]
+
+
 def test_numbers_in_the_result_are_arrays():
     results = alone(lambda x: (x.shape[0] * 2, 0.5, x.sum()), np.ones(3))(np.ones(4))
     assert_alike(results, (np.array(8), np.array(0.5), np.array(4.0)))
@@ -154,7 +160,7 @@ def test_it_runs_nothing_and_its_kernel_may_write_to_arguments():
 def test_what_cannot_stand_alone_is_refused():
     state, log = np.zeros(3), {"calls": 0}
     scaled = torch.ones(3)
-    scaled.scale = 2
+    scaled.scale, scaled.grad = 2, torch.ones(3)
 
     def counts(x):
         log["calls"] += 1
@@ -166,7 +172,8 @@ def test_what_cannot_stand_alone_is_refused():
         (lambda x: state.__iadd__(x), state, "it writes to an array that it captures"),
         (lambda xs: xs.append(xs[0] + 1), [state], "changes a list or a dict that it is given"),
         (lambda x: x if x.grad is None else x - x.grad, torch.ones(3), "it reads x.grad"),
-        (lambda x: x * getattr(x, "scale", 1), scaled, "it reads x.scale"),
+        (lambda x: x - x.grad, scaled, "it reads x.grad"),
+        (lambda x: x * x.scale, scaled, "it reads x.scale"),
         (lambda x: (x + 1, log), state, "it returns an object"),
         (lambda x: (x + 1, "done"), state, "it returns the constant 'done'"),
     ]:

@@ -142,7 +142,7 @@ TEST(GraphFile, KeepsTheBitsAndStridesOfWeights) {
   Random random(1);
   for (int i = 0; i < case_count(300); ++i) {
     const DType dtype = all_dtypes[i % all_dtypes.size()];
-    const Tensor weight = random_view(random_sizes(random, 4, 3000), dtype, random, true).view;
+    Tensor weight = random_view(random_sizes(random, 4, 3000), dtype, random, true).view;
     const Kernel kernel = reloaded(fuse([&] { return weight; }));
     const Tensor& loaded = graph_of(kernel).captured.at(0).value;
     ASSERT_EQ(loaded.dtype(), dtype);
