@@ -17,8 +17,8 @@
 #include "core/tensor_impl.h"
 #include "frontend/rlg/reader.h"
 #include "frontend/torchscript/limits.h"
+#include "ir/input_names.h"
 #include "lab/integers.h"
-#include "lab/nearest.h"
 #include "lab/shell.h"
 #include "ridgeline/factories.h"
 #include "ridgeline/graph_file.h"
@@ -40,13 +40,6 @@ std::string read_text(const std::string& path) {
     text += *next;
   }
   return text;
-}
-
-/// The graph's inputs, with their names as the flags have them: without the %.
-std::vector<ir::Input> declared_inputs(const Kernel& kernel) {
-  std::vector<ir::Input> inputs = runtime::inputs_of(kernel);
-  for (ir::Input& input : inputs) input.name.erase(0, input.name.starts_with('%') ? 1 : 0);
-  return inputs;
 }
 
 /// What a saved function was traced with. Empty unless the file has that for every input.
@@ -73,15 +66,6 @@ ir::Kinds usual_kind(const ir::Input& input) {
     if ((input.type.kinds & kind) == kind) return kind;
   }
   return kinds::none;
-}
-
-/// PyTorch prints the input `x` as %x.1.
-std::string short_name(const std::string& name, std::span<const ir::Input> all) {
-  const std::string stem = name.substr(0, name.rfind('.'));
-  const auto shares_it = [&](const ir::Input& other) {
-    return other.name.substr(0, other.name.rfind('.')) == stem;
-  };
-  return std::ranges::count_if(all, shares_it) == 1 ? stem : name;
 }
 
 Scalar parse_number(std::string_view text, ir::Kinds kind) {
@@ -118,21 +102,14 @@ GraphInput parse_input(std::string_view text, const ir::Input& declared) {
 /// The inputs that the flags give, by position.
 std::map<std::size_t, GraphInput> parse_inputs(std::span<const std::string> flags,
                                                std::span<const ir::Input> declared) {
-  std::vector<std::string> names;
-  for (const ir::Input& input : declared) names.push_back(short_name(input.name, declared));
   std::map<std::size_t, GraphInput> given;
   for (const std::string& flag : flags) {
     core::in_context("--input " + flag, [&] {
       const std::size_t equals = flag.find('=');
       if (equals == std::string::npos) fail<ValueError>("expected NAME=float32[64,32] or NAME=0.1");
-      if (names.empty()) fail<ValueError>("the graph has no input");
-      const std::size_t start = flag.starts_with('%') ? 1 : 0;
-      const std::string name = flag.substr(start, equals - start);
-      std::size_t i = 0;
-      while (i < names.size() && names[i] != name && declared[i].name != name) ++i;
-      if (i == names.size()) fail<ValueError>("no such input; {}", lab::suggest(name, names));
+      const std::size_t i = ir::find_input(declared, flag.substr(0, equals));
       if (!given.emplace(i, parse_input(flag.substr(equals + 1), declared[i])).second) {
-        fail<ValueError>("{} is given twice", name);
+        fail<ValueError>("{} is given twice", ir::short_name(declared, i));
       }
     });
   }
@@ -218,7 +195,7 @@ GraphFile::GraphFile(const std::string& path, const GraphOptions& options)
       name_(std::filesystem::path(path).stem()),
       options_(options),
       kernel_(read()),
-      declared_(declared_inputs(kernel_)) {}
+      declared_(runtime::inputs_of(kernel_)) {}
 
 std::string GraphFile::format() const {
   if (is_exported()) return ".pt2";
@@ -251,7 +228,27 @@ Kernel GraphFile::read() {
                      path_);
   ExportedGraph graph = options_.read_exported(path_);
   examples_ = std::move(graph.examples);
+  weight_count_ = graph.weight_count;
   return graph.kernel;
+}
+
+std::vector<ir::Input> GraphFile::as_written() const {
+  return options_.dynamic ? runtime::inputs_of(compile(text_, {.source_name = path_})) : declared_;
+}
+
+Kernel GraphFile::standalone() const {
+  ir::Graph graph = KernelImpl::of(kernel_).graph;
+  const std::size_t count = graph.inputs.size() - weight_count_;
+  for (std::size_t i = count; i < graph.inputs.size(); ++i)
+    graph.captured.push_back({graph.inputs[i].value, examples_[i].values});
+  graph.inputs.resize(count);
+  const std::vector<ir::Input> written = as_written();
+  for (std::size_t i = 0; i < count && options_.dynamic; ++i) {
+    const std::optional<Dims>& sizes = written[i].type.sizes;
+    if (sizes && std::ranges::all_of(*sizes, [](std::int64_t size) { return size >= 0; }))
+      graph.inputs[i].example = ir::make_list(Ints(*sizes));
+  }
+  return KernelImpl::make(std::move(graph));
 }
 
 bool GraphFile::may_vary(std::size_t input, std::size_t axis) const {
@@ -260,9 +257,7 @@ bool GraphFile::may_vary(std::size_t input, std::size_t axis) const {
 }
 
 std::vector<GraphInput> GraphFile::inputs(bool invent_sizes) const {
-  // Compiled as dynamic, the graph has forgotten the sizes that it was traced with.
-  const std::vector<ir::Input> written =
-      options_.dynamic ? declared_inputs(compile(text_, {.source_name = path_})) : declared_;
+  const std::vector<ir::Input> written = as_written();
   const auto given = parse_inputs(options_.inputs, written);
   Symbols symbols(invent_sizes);
   for (std::size_t i = 0; i < examples_.size(); ++i) symbols.learn(written[i], examples_[i]);
@@ -274,7 +269,7 @@ std::vector<GraphInput> GraphFile::inputs(bool invent_sizes) const {
   // Calls leave out a trailing run of symbolic sizes.
   while (count > 0 && written[count - 1].symbol) --count;
   for (std::size_t i = 0; i < count; ++i) {
-    const std::string name = short_name(written[i].name, written);
+    const std::string name = ir::short_name(written, i);
     auto input = given.contains(i) ? given.at(i) : from_text(written[i], symbols);
     if (!examples_.empty()) {
       input = input.value_or(examples_[i]);

@@ -30,6 +30,7 @@ GraphInput input_like(const Tensor& values);
 struct ExportedGraph {
   Kernel kernel;
   std::vector<GraphInput> examples{};  ///< one for each input
+  std::size_t weight_count = 0;
 };
 /// Takes a path, and throws an Error that names it.
 using ExportedReader = std::function<ExportedGraph(const std::string&)>;
@@ -55,6 +56,8 @@ class GraphFile {
   /// The usual extension of its kind of file: ".ir", ".pt2" or ".rlg".
   std::string format() const;
   const Kernel& kernel() const { return kernel_; }
+  /// The same with its weights inside it, and the sizes that it was traced with as its example.
+  Kernel standalone() const;
   /// Whether the graph takes other sizes along this axis of this input.
   bool may_vary(std::size_t input, std::size_t axis) const;
 
@@ -64,12 +67,15 @@ class GraphFile {
 
  private:
   Kernel read();
+  /// The inputs with the sizes in the file, which `--dynamic` makes the kernel forget.
+  std::vector<ir::Input> as_written() const;
 
   std::string path_;
   std::string name_;
   GraphOptions options_;
   std::string text_;                  ///< unless it is an exported program
   std::vector<GraphInput> examples_;  ///< of an exported program or a saved function
+  std::size_t weight_count_ = 0;
   Kernel kernel_;
   std::vector<ir::Input> declared_;
 };

@@ -6,11 +6,11 @@
 #include <iostream>
 
 #include "core/fail.h"
+#include "core/nearest.h"
 #include "lab/cases/contents.h"
 #include "lab/commands/bench.h"
 #include "lab/commands/flags.h"
 #include "lab/commands/fuzz.h"
-#include "lab/nearest.h"
 #include "lab/shell.h"
 
 namespace ridgeline::lab {
@@ -201,7 +201,8 @@ std::vector<std::string> command_names(const CLI::App& app) {
 std::string unknown_word_message(const CLI::App& app) {
   const std::string word = app.remaining(/*recurse=*/true).front();
   if (app.get_subcommands().empty()) {
-    return fmt::format("no command is named \"{}\"; {}", word, suggest(word, command_names(app)));
+    return fmt::format("no command is named \"{}\"; {}", word,
+                       core::suggest(word, command_names(app)));
   }
   if (!word.starts_with("-")) return fmt::format("\"{}\" is one argument too many", word);
   std::vector<std::string> flags;
@@ -209,7 +210,7 @@ std::string unknown_word_message(const CLI::App& app) {
     for (const std::string& flag : option->get_lnames()) flags.push_back("--" + flag);
   }
   const std::string flag = word.substr(0, word.find('='));
-  return fmt::format("unknown flag {}; {}", flag, suggest(flag, flags));
+  return fmt::format("unknown flag {}; {}", flag, core::suggest(flag, flags));
 }
 
 void parse_and_run(CLI::App& app, std::vector<std::string> arguments, bool bench_by_default) {

@@ -5,10 +5,10 @@
 #include <set>
 
 #include "core/fail.h"
+#include "core/nearest.h"
 #include "lab/cases/contents.h"
 #include "lab/hunting/sampling.h"
 #include "lab/hunting/shrink.h"
-#include "lab/nearest.h"
 #include "lab/results/text.h"
 #include "lab/running/interrupt.h"
 #include "lab/running/progress.h"
@@ -148,7 +148,8 @@ std::vector<Benchmark> find_targets(std::span<const Benchmark> benchmarks, const
   }
   if (other_names.empty()) fail<ValueError>("this program has no benchmark");
   if (in_suite.empty() && of_operator.empty()) {
-    fail<ValueError>("no suite or operator is named \"{}\"; {}", name, suggest(name, other_names));
+    fail<ValueError>("no suite or operator is named \"{}\"; {}", name,
+                     core::suggest(name, other_names));
   }
   return in_suite.empty() ? of_operator : in_suite;
 }

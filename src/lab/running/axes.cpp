@@ -4,9 +4,9 @@
 #include <boost/algorithm/string/trim.hpp>
 
 #include "core/fail.h"
+#include "core/nearest.h"
 #include "core/parse.h"
 #include "lab/integers.h"
-#include "lab/nearest.h"
 
 namespace ridgeline::lab {
 namespace {
@@ -132,7 +132,7 @@ void set_axes(std::vector<Benchmark>& benchmarks, std::span<const std::string> s
     const std::string name = text.substr(0, text.find('='));
     if (std::ranges::count(found, name) > 0) continue;
     fail<ValueError>("cannot set {}: no selected benchmark has that axis{}", text,
-                     names.empty() ? "" : "; " + suggest(name, names));
+                     names.empty() ? "" : "; " + core::suggest(name, names));
   }
 }
 

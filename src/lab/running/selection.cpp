@@ -9,8 +9,8 @@
 #include <sstream>
 
 #include "core/fail.h"
+#include "core/nearest.h"
 #include "lab/cases/contents.h"
-#include "lab/nearest.h"
 
 namespace ridgeline::lab {
 namespace {
@@ -40,7 +40,7 @@ void keep_matching(Cases& cases, std::string_view what, const std::vector<std::s
   for (const SelectedCase& one : cases) keys.push_back(key_of(one));
   for (const std::string& value : wanted) {
     if (std::ranges::count(keys, value) == 0) {
-      fail<ValueError>("no {} \"{}\"; {}", what, value, suggest(value, keys));
+      fail<ValueError>("no {} \"{}\"; {}", what, value, core::suggest(value, keys));
     }
   }
   std::erase_if(cases,

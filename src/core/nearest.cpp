@@ -1,4 +1,4 @@
-#include "lab/nearest.h"
+#include "core/nearest.h"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-namespace ridgeline::lab {
+namespace ridgeline::core {
 namespace {
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {
@@ -33,4 +33,4 @@ std::string suggest(std::string_view typed, std::span<const std::string> candida
   return fmt::format("the nearest is \"{}\"", std::ranges::min(candidates, {}, distance));
 }
 
-}  // namespace ridgeline::lab
+}  // namespace ridgeline::core
