@@ -42,7 +42,10 @@ std::vector<std::int32_t> NumberProgram::slots_of_argument(std::size_t position)
 Number NumberProgram::apply(Operation operation, Number a, Number b, DType dtype) {
   const std::optional<Scalar> value = evaluate(operation, a.value, b.value, dtype);
   if (!value) raise_undefined(operation);
-  if (a.slot == Number::constant && b.slot == Number::constant) return {*value};
+  if (a.slot == Number::constant && b.slot == Number::constant) {
+    if (log_ != nullptr) log_->push_back({operation, a.value, b.value, *value});
+    return {*value};
+  }
   steps_.push_back({slot_of(a), slot_of(b), add_slot(*value), operation, dtype});
   return {*value, steps_.back().result};
 }

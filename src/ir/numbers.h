@@ -25,6 +25,14 @@ using numbers::Operation;
 
 using NumberSlots = std::pmr::vector<Scalar>;
 
+/// An operation on constants, which was done at once.
+struct Folded {
+  Operation operation;
+  Scalar a;
+  Scalar b;
+  Scalar result;
+};
+
 /// Computes the numbers that a plan's loops take, and guards those that shaped the plan.
 class NumberProgram {
  public:
@@ -61,6 +69,12 @@ class NumberProgram {
   /// The slots as they were in the call that was lowered.
   const NumberSlots& initial_values() const { return initial_; }
 
+  std::span<const numbers::Step> steps() const { return steps_; }
+
+  /// From now on, adds each operation that is folded to `log`, unless that is null. Sizes are
+  /// constants, so this shows what a graph does with them.
+  void log_folding(std::vector<Folded>* log) { log_ = log; }
+
   /// Whether `slots` were filled from these very numbers.
   bool is_current(std::span<const Argument> arguments, const NumberSlots& slots) const {
     for (const auto& [position, slot] : arguments_) {
@@ -84,6 +98,7 @@ class NumberProgram {
   NumberSlots initial_ = NumberSlots(2);
   std::pmr::vector<Binding> arguments_;
   std::pmr::vector<numbers::Step> steps_;
+  std::vector<Folded>* log_ = nullptr;
 };
 
 }  // namespace ridgeline::ir

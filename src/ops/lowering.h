@@ -25,6 +25,8 @@ class Lowering {
     return context_.program.buffers[it.buffer];
   }
 
+  NumberProgram& numbers() { return context_.program.numbers; }
+
   /// Runs the whole graph.
   ir::Program finish() &&;
 

@@ -13,7 +13,16 @@ namespace ridgeline::runtime {
 
 Schedule make_schedule(const KernelImpl& kernel, std::span<const Argument> arguments,
                        const PassObserver& observer) {
-  Schedule schedule{ops::lower(kernel.graph, arguments)};
+  const auto address_of = [&](ir::Origin it) {
+    return kernel.graph.external(it, arguments).data();
+  };
+  return make_schedule(ops::lower(kernel.graph, arguments), kernel.options, address_of, observer);
+}
+
+Schedule make_schedule(ir::Program lowered, const backend::PlanOptions& options,
+                       const std::function<const void*(ir::Origin)>& address_of,
+                       const PassObserver& observer) {
+  Schedule schedule{std::move(lowered)};
   ir::Program& program = schedule.program;
   const auto after = [&](std::string_view pass) {
     if (core::debug().verify) core::in_context(pass, [&] { verify(program); });
@@ -22,23 +31,21 @@ Schedule make_schedule(const KernelImpl& kernel, std::span<const Argument> argum
   schedule.device = ops::running_device(program);
   after("lowering");
 
-  schedule.alias_guards = passes::merge_aliases(
-      program, [&](ir::Origin it) { return kernel.graph.external(it, arguments).data(); });
+  schedule.alias_guards = passes::merge_aliases(program, address_of);
   after("merging aliases");
 
   passes::elide_copies(program);
   after("eliding copies");
-  const bool crosses_operators = kernel.options.fusion == passes::Fusion::across_operators;
+  const bool crosses_operators = options.fusion == passes::Fusion::across_operators;
   if (crosses_operators) passes::share_reductions(program);
   after("sharing reductions");
   if (crosses_operators) passes::split_at_joins(program);
   after("splitting at joins");
 
-  schedule.splits = passes::fuse(program, kernel.options.fusion);
+  schedule.splits = passes::fuse(program, options.fusion);
   after("fusion");
 
-  schedule.launches =
-      backend::for_device(schedule.device).plan(program, schedule.device, kernel.options);
+  schedule.launches = backend::for_device(schedule.device).plan(program, schedule.device, options);
   after("planning");
   return schedule;
 }

@@ -22,4 +22,9 @@ using PassObserver = std::function<void(std::string_view, const Schedule&)>;
 Schedule make_schedule(const KernelImpl& kernel, std::span<const Argument> arguments,
                        const PassObserver& observer = {});
 
+/// The same from a program that is lowered already. `address_of` is for `passes::merge_aliases`.
+Schedule make_schedule(ir::Program lowered, const backend::PlanOptions& options,
+                       const std::function<const void*(ir::Origin)>& address_of,
+                       const PassObserver& observer = {});
+
 }  // namespace ridgeline::runtime

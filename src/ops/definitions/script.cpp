@@ -63,11 +63,19 @@ Value slice_list(Call& call) {
   return make_list(std::move(result));
 }
 
+/// Sizes are compared through the number program, so that it sees all that is asked of them.
+bool are_equal(Call& call, std::int64_t a, std::int64_t b) {
+  return call.numbers().holds(Operation::equal, {a}, {b});
+}
+
 /// Scripts ask `is` about None, and `==` about text and sizes.
 template <bool Same>
 Value compare(Call& call) {
   if (call["a"].kind() != call["b"].kind()) return Number{!Same};
-  if (call["a"].kind() == kinds::list) return Number{(call.ints("a") == call.ints("b")) == Same};
+  if (call["a"].kind() == kinds::list) {
+    const auto equal = std::bind_front(are_equal, std::ref(call));
+    return Number{std::ranges::equal(call.ints("a"), call.ints("b"), equal) == Same};
+  }
   if (call["a"].kind() == kinds::text) return Number{(call.text("a") == call.text("b")) == Same};
   if (!call["a"].is_none())
     fail<TypeError>("can only compare {} with None", describe(call["a"].kind()));
@@ -76,7 +84,10 @@ Value compare(Call& call) {
 
 Value contains(Call& call) {
   const bool is_text = call["value"].kind() == kinds::text;
-  if (!is_text) return Number{std::ranges::count(call.ints("items"), call.integer("value")) > 0};
+  if (!is_text) {
+    const auto is_it = std::bind_front(are_equal, std::ref(call), call.integer("value"));
+    return Number{std::ranges::any_of(call.ints("items"), is_it)};
+  }
   return Number{std::ranges::any_of(call["items"].items(), [&](const Value& item) {
     return item.kind() == kinds::text && std::get<std::string>(item) == call.text("value");
   })};

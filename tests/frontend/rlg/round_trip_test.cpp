@@ -41,7 +41,7 @@ void expect_same_call(const Kernel& kernel) {
   const auto after = std::get<ir::OperatorCall>(graph_of(loaded).nodes[0].operation);
   EXPECT_EQ(after.overload.op->signature, before.overload.op->signature) << saved_text(kernel);
   EXPECT_EQ(after.overload.form, before.overload.form) << saved_text(kernel);
-  EXPECT_TRUE(after.keeps_numbers || ops::operator_of(after.overload).on_numbers == nullptr)
+  EXPECT_TRUE(after.keeps_numbers || !ops::operator_of(after.overload).on_numbers)
       << saved_text(kernel);
 }
 
