@@ -7,7 +7,7 @@
 #include <llvm/Support/ScopedPrinter.h>
 
 #include "backend/cpu/jit/executable_memory.h"
-#include "backend/cpu/jit/function.h"
+#include "backend/cpu/jit/machine.h"
 #include "codegen/llvm_setup.h"
 #include "core/debug.h"
 #include "core/fail.h"
@@ -21,16 +21,6 @@ namespace orc = llvm::orc;
 
 using codegen::check;
 using codegen::checked;
-
-/// The IR is explicit vector code, so LLVM's optimiser has nothing to do and is not run.
-void emit_function(llvm::Module& module, llvm::StringRef name, const CodeSpec& spec,
-                   const Target& target) {
-  module.setTargetTriple(target.triple);
-  FunctionBuilder fn(module, name, spec, target);
-  std::visit([&](auto kind) { emit(fn, kind); }, spec.kind);
-  fn.builder.CreateRetVoid();
-  codegen::verify(*fn.function);
-}
 
 /// The size of the one function in an object file.
 std::uint64_t function_bytes(llvm::StringRef object) {
@@ -55,16 +45,7 @@ struct LoadedCode : Code {
 class Compiler {
  public:
   Compiler() {
-    codegen::register_targets();
-    const Target& target = host_target();
-    orc::JITTargetMachineBuilder builder{llvm::Triple(target.triple)};
-    builder.setCPU(target.processor)
-        .setFeatures(target.features)
-        .setCodeGenOptLevel(llvm::CodeGenOptLevel::Less)
-        .setRelocationModel(llvm::Reloc::PIC_)
-        .setCodeModel(llvm::CodeModel::Small);
-    builder.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
-    builder.getOptions().MCOptions.AsmVerbose = true;
+    orc::JITTargetMachineBuilder builder = machine_for(host_target());
     machine_ = checked(builder.createTargetMachine());
     jit_ = checked(orc::LLJITBuilder()
                        .setJITTargetMachineBuilder(builder)

@@ -12,13 +12,23 @@ namespace {
 using codegen::Lanes;
 using ir::Primitive;
 
+Lanes call_libm(std::string_view name, std::span<const Lanes> inputs) {
+  const bool is_single = inputs.front().bits() == 32;
+  return codegen::call_by_lane(fmt::format("{}{}", name, is_single ? "f" : ""), inputs);
+}
+
+Lanes call_library(const Target& target, Primitive function, std::span<const Lanes> inputs) {
+  return target.has_sleef ? call_sleef(target, function, inputs)
+                          : call_libm(info(function).name, inputs);
+}
+
 std::optional<Lanes> inlined(const Target& target, Primitive function,
                              std::span<const Lanes> inputs) {
   const Lanes x = inputs.front();
   const auto circular = [&](Lanes (*formula)(Lanes)) -> std::optional<Lanes> {
     if (x.bits() != 32) return std::nullopt;
     return formula(x).unless_rarely(x.abs() > functions::greatest_angle,
-                                    [&] { return call_sleef(target, function, inputs); });
+                                    [&] { return call_library(target, function, inputs); });
   };
   // clang-format off
   switch (function) {
@@ -49,13 +59,11 @@ std::optional<Lanes> inlined(const Target& target, Primitive function,
 }  // namespace
 
 Lanes emit_math(const Target& target, Primitive function, std::span<const Lanes> inputs) {
-  if (const std::optional<std::string_view> name = codegen::libm_name(function)) {
-    const bool is_single = inputs.front().bits() == 32;
-    return codegen::call_by_lane(fmt::format("{}{}", *name, is_single ? "f" : ""), inputs);
-  }
+  if (const std::optional<std::string_view> name = codegen::libm_name(function))
+    return call_libm(*name, inputs);
   const std::optional<Lanes> result =
       target.has_fma() ? inlined(target, function, inputs) : std::nullopt;
-  return result ? *result : call_sleef(target, function, inputs);
+  return result ? *result : call_library(target, function, inputs);
 }
 
 }  // namespace ridgeline::cpu

@@ -24,10 +24,7 @@ Target detect_host() {
 
   const std::string_view wanted = core::environment("RIDGELINE_CPU");
   if (wanted.empty()) return target;
-  for (const Target& level : {Target{target.triple, "x86-64", "", 16, false},
-                              Target{target.triple, "x86-64-v2", "", 16, false},
-                              Target{target.triple, "x86-64-v3", "", 32, true},
-                              Target{target.triple, "x86-64-v4", "", 64, true}}) {
+  for (const Target& level : processor_levels()) {
     if (is_x86 && level.processor == wanted && level.vector_bytes <= target.vector_bytes) {
       return level;
     }
@@ -39,6 +36,15 @@ Target detect_host() {
 }
 
 }  // namespace
+
+std::vector<Target> processor_levels() {
+  const std::string triple = llvm::sys::getProcessTriple();
+  if (!llvm::Triple(triple).isX86()) return {{triple, "generic", "", 16, true}};
+  return {{triple, "x86-64", "", 16, false},
+          {triple, "x86-64-v2", "", 16, false},
+          {triple, "x86-64-v3", "", 32, true},
+          {triple, "x86-64-v4", "", 64, true}};
+}
 
 const Target& host_target() {
   return detail::lazy([] { return detect_host(); });

@@ -1,0 +1,42 @@
+#include "backend/cpu/jit/machine.h"
+
+#include "backend/cpu/jit/function.h"
+#include "codegen/llvm_setup.h"
+
+namespace ridgeline::cpu {
+
+llvm::orc::JITTargetMachineBuilder machine_for(const Target& target) {
+  codegen::register_targets();
+  llvm::orc::JITTargetMachineBuilder builder{llvm::Triple(target.triple)};
+  builder.setCPU(target.processor)
+      .setFeatures(target.features)
+      .setCodeGenOptLevel(llvm::CodeGenOptLevel::Less)
+      .setRelocationModel(llvm::Reloc::PIC_)
+      .setCodeModel(llvm::CodeModel::Small);
+  builder.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  builder.getOptions().MCOptions.AsmVerbose = true;
+  return builder;
+}
+
+llvm::Function* emit_function(llvm::Module& module, llvm::StringRef name, const CodeSpec& spec,
+                              const Target& target) {
+  module.setTargetTriple(target.triple);
+  FunctionBuilder fn(module, name, spec, target);
+  std::visit([&](auto kind) { emit(fn, kind); }, spec.kind);
+  fn.builder.CreateRetVoid();
+  codegen::verify(*fn.function);
+  return fn.function;
+}
+
+std::string object_file(const Target& target, const std::function<void(llvm::Module&)>& fill) {
+  const auto machine = codegen::checked(machine_for(target).createTargetMachine());
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  llvm::Module module("ridgeline", context);
+  module.setTargetTriple(target.triple);
+  module.setDataLayout(machine->createDataLayout());
+  fill(module);
+  return codegen::generate(*machine, module, llvm::CodeGenFileType::ObjectFile);
+}
+
+}  // namespace ridgeline::cpu
