@@ -1,0 +1,293 @@
+#include "embed/run/call.h"
+
+#include <alloca.h>
+
+#include "core/convert.h"
+#include "embed/run/threads.h"
+
+namespace ridgeline::embed {
+namespace {
+
+/// Absent if a size is out of its range.
+std::optional<Key> key_of(core::Record tables, const std::int64_t* sizes) {
+  Key key;
+  for (const Tables::Range& range : tables[tables.root<Tables>().sizes]) {
+    if (*sizes < range.least || *sizes > range.most) return std::nullopt;
+    key.add(range, *sizes++);
+  }
+  return key;
+}
+
+std::span<const Series> series_of(core::Record tables, Key key, Word variant) {
+  const auto& root = tables.root<Tables>();
+  return tables[tables[root.series][key.open_class * root.variants + variant]];
+}
+
+/// Its words are null if the kernel cannot take the sizes.
+core::Record find_case(core::Record tables, const std::int64_t* sizes, Key key, Word variant,
+                       Word* room) {
+  const core::Record found = look_up(tables, series_of(tables, key, variant)[0], key.index, room);
+  if (found.words == nullptr) return {};
+  Word product = 1;
+  for (const Tables::Range& range : tables[tables.root<Tables>().sizes]) {
+    const Word size = *sizes++;
+    if (range.is_open != 0 && __builtin_mul_overflow(product, std::max<Word>(size, 1), &product))
+      return {};
+  }
+  return product <= found.root<Case>().most_rows ? found : core::Record();
+}
+
+/// The next `bytes` of the workspace.
+template <class T>
+T* take(std::uintptr_t& next, Word bytes) {
+  return std::bit_cast<T*>(std::exchange(next, next + bytes));
+}
+
+/// The memory for running one piece at a time.
+struct Frame {
+  Frame(const WorkspaceLayout& layout, std::uintptr_t next)
+      : record(take<Word>(next, layout.piece_record)),
+        addresses(take<std::uintptr_t>(next, layout.addresses)),
+        words(take<std::uint64_t>(next, layout.words)),
+        intermediates(next) {}
+
+  Word* record;
+  std::uintptr_t* addresses;
+  std::uint64_t* words;
+  std::uintptr_t intermediates;
+};
+
+/// A source as one call has it.
+struct Placed {
+  std::uintptr_t start;
+  std::uintptr_t begin;  ///< of all the memory that the call touches
+  std::uintptr_t end;
+};
+static_assert(sizeof(Placed) == placed_source_bytes);
+
+class Call {
+ public:
+  Call(const Prepared& kernel, const CallArguments& arguments, Key key)
+      : kernel_(kernel),
+        arguments_(arguments),
+        tables_{kernel.tables},
+        layout_(tables_.root<Tables>().workspace),
+        key_(key) {
+    constexpr std::uintptr_t line = cpu::cache_line_bytes;
+    std::uintptr_t next = (std::bit_cast<std::uintptr_t>(arguments.workspace) + line - 1) & -line;
+    case_room_ = take<Word>(next, layout_.case_record);
+    slots_ = take<Scalar>(next, layout_.slots);
+    placed_ = take<Placed>(next, layout_.sources);
+    frame_ = next;
+  }
+
+  ridgeline_status run(std::size_t used_bytes) {
+    if (const ridgeline_status status = choose_case(); status != RIDGELINE_OK) return status;
+    if (root().pieces.empty()) return RIDGELINE_OK;
+    if (!place_sources()) return RIDGELINE_BAD_POINTER;
+    if (has_overlap(used_bytes)) return RIDGELINE_OVERLAP;
+    return run_rows();
+  }
+
+ private:
+  const Case& root() const { return case_.root<Case>(); }
+  Word value_of(Monomial it) const { return it.at(arguments_.sizes); }
+
+  ridgeline_status choose_case() {
+    ridgeline_status status = RIDGELINE_BAD_SIZE;
+    for (Word variant = 0; variant < tables_.root<Tables>().variants; ++variant) {
+      case_ = find_case(tables_, arguments_.sizes, key_, variant, case_room_);
+      if (case_.words == nullptr) continue;
+      piece_series_ = series_of(tables_, key_, variant).subspan(1);
+      if (take_numbers()) return RIDGELINE_OK;
+      status = RIDGELINE_BAD_NUMBER;
+    }
+    return status;
+  }
+
+  /// Returns whether they pass the case's guards. An int will do for a float.
+  bool take_numbers() {
+    Scalar* slot = slots_;
+    for (const Number& it : case_[root().slots]) *slot++ = it.value();
+    for (const auto [number, position] : case_[root().bindings]) {
+      const Scalar given = arguments_.numbers[number];
+      Scalar& bound = slots_[position];
+      if (given.kind() > bound.kind()) return false;
+      if (bound.kind() == Scalar::Kind::boolean) {
+        bound = given;
+      } else {
+        bound = bound.is_floating_point() ? Scalar(given.to_double()) : Scalar(given.to_int());
+      }
+    }
+    return numbers::run(case_[root().steps], slots_);
+  }
+
+  /// Returns whether the pointers can be used.
+  bool place_sources() {
+    const std::span rows = case_[root().rows];
+    Placed* placed = placed_;
+    for (const Source& source : case_[root().sources]) {
+      std::uintptr_t start = 0;
+      if (source.kind != Source::count) {
+        const bool is_weight = source.kind == Source::weight;
+        start = std::bit_cast<std::uintptr_t>(
+            (is_weight ? kernel_.weights : arguments_.pointers)[source.position]);
+        if (start == 0 || (!is_weight && (start & (source.item_bytes - 1)) != 0)) return false;
+      }
+      if (source.slot != Source::no_slot) start += slots_[source.slot].to_int();
+      Placed& it = *placed++ = {start, start + source.begin, start + source.end};
+      for (std::size_t r = 0; r < rows.size(); ++r) {
+        const Word reach = (value_of(rows[r]) - 1) * value_of(case_[source.steps][r]);
+        (reach < 0 ? it.begin : it.end) += reach;
+      }
+    }
+    return true;
+  }
+
+  bool has_overlap(std::size_t workspace_bytes) const {
+    const auto overlap = [](const Placed& a, const Placed& b) {
+      return a.begin < b.end && b.begin < a.end;
+    };
+    const auto start = std::bit_cast<std::uintptr_t>(arguments_.workspace);
+    const Placed workspace{start, start, start + workspace_bytes};
+    const std::span sources = case_[root().sources];
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      if (sources[i].kind == Source::count) continue;
+      if (overlap(placed_[i], workspace)) return true;
+      for (std::size_t k = 0; k < sources.size() && sources[i].is_written != 0; ++k) {
+        if (k != i && sources[k].kind != Source::count && overlap(placed_[i], placed_[k]))
+          return true;
+      }
+    }
+    return false;
+  }
+
+  /// Threads share the tiles of each launch. But where the last of the rows' dimensions is too
+  /// short for that, they share the others.
+  ridgeline_status run_rows() const {
+    const std::span rows = case_[root().rows];
+    const std::span pieces = case_[root().pieces];
+    Word outer_count = 1;
+    for (const Monomial& it : rows.first(rows.size() - 1)) outer_count *= value_of(it);
+    const Word length = value_of(rows.back());
+    const Team team(arguments_.threads, frame_ + layout_.frame(layout_.intermediates),
+                    layout_.thread_bytes());
+    const std::span serial = pieces.first(root().serial_pieces);
+
+    std::atomic<ridgeline_status> status = RIDGELINE_OK;
+    const auto run_some = [&](Word begin, Word end, std::span<const Word> usable,
+                              std::uintptr_t frame, const Team& threads) {
+      for (Word outer = begin; outer < end && status == RIDGELINE_OK; ++outer) {
+        const ridgeline_status outcome = run_row(outer, length, usable, {layout_, frame}, threads);
+        if (outcome != RIDGELINE_OK) status = outcome;
+      }
+    };
+    if (outer_count > 1 && !serial.empty() &&
+        length <= serial.back() * (outer_count >= team.count() ? team.count() : 1)) {
+      team.share(outer_count, std::max<Word>(1, serial.back() / length),
+                 [&](Word begin, Word end, std::uintptr_t memory) {
+                   run_some(begin, end, serial, memory + layout_.scratch, Team::alone_in(memory));
+                 });
+    } else {
+      run_some(0, outer_count, pieces, frame_, team);
+    }
+    return status;
+  }
+
+  /// Runs the last dimension, for one index of the others. It takes the largest piece that fits.
+  ridgeline_status run_row(Word outer, Word length, std::span<const Word> pieces,
+                           const Frame& frame, const Team& team) const {
+    std::size_t k = 0;
+    while (k + 1 < pieces.size() && pieces[k + 1] <= length) ++k;
+    for (Word done = 0; done < length; done += pieces[k]) {
+      while (pieces[k] > length - done) --k;
+      const core::Record piece = look_up(tables_, piece_series_[k], key_.index, frame.record);
+      for (const Action& action : piece[piece.root<Piece>().actions]) {
+        std::uintptr_t* address = frame.addresses;
+        for (const auto [source, offset] : piece[action.operands])
+          *address++ = start_of(source, frame, outer, done) + offset;
+        const ridgeline_status status = perform(piece, action, frame, team);
+        if (status != RIDGELINE_OK) return status;
+      }
+    }
+    return RIDGELINE_OK;
+  }
+
+  std::uintptr_t start_of(Word source, const Frame& frame, Word outer, Word row) const {
+    if (source < 0) return source == Action::Operand::in_frame ? frame.intermediates : 0;
+    const std::span steps = case_[case_[root().sources][source].steps];
+    std::uintptr_t start = placed_[source].start + row * steps.back().factor;
+    for (std::size_t r = steps.size() - 1; outer > 0;) {
+      const Word size = value_of(case_[root().rows][--r]);
+      start += outer % size * value_of(steps[r]);
+      outer /= size;
+    }
+    return start;
+  }
+
+  /// Requires the action's addresses in the frame.
+  ridgeline_status perform(core::Record piece, const Action& action, const Frame& frame,
+                           const Team& team) const {
+    using enum Action::Argument::Kind;
+    const std::span words = piece[action.words];
+    for (std::size_t i = 0; i < words.size(); ++i) {
+      const auto [kind, value, dtype] = words[i];
+      frame.words[i] = kind == number ? core::to_bits(static_cast<DType>(dtype), slots_[value])
+                                      : (kind == constant ? value : 0);
+    }
+    const cpu::Operands operands{frame.addresses, frame.words};
+    const cpu::record::Launch& launch = cpu::choose(piece, action.launch, operands);
+    team.share(launch.tile_count, launch.tiles_per_task,
+               [&](Word begin, Word end, std::uintptr_t scratch) {
+                 cpu::run_tiles({piece, kernel_.functions}, launch, operands, scratch, begin, end);
+               });
+    for (std::size_t i = 0; i < words.size(); ++i) {
+      if (words[i].kind == check && frame.words[i] != 0)
+        return static_cast<ridgeline_status>(words[i].value);
+    }
+    return RIDGELINE_OK;
+  }
+
+  const Prepared& kernel_;
+  const CallArguments& arguments_;
+  core::Record tables_;
+  const WorkspaceLayout& layout_;
+  Key key_;
+  core::Record case_;
+  std::span<const Series> piece_series_;
+  Word* case_room_;
+  Scalar* slots_;
+  Placed* placed_;
+  std::uintptr_t frame_;  ///< the threads' parts follow it
+};
+
+}  // namespace
+
+ridgeline_status call(const Prepared& kernel, const CallArguments& arguments) {
+  const core::Record tables{kernel.tables};
+  const std::optional<Key> key = key_of(tables, arguments.sizes);
+  if (!key) return RIDGELINE_BAD_SIZE;
+  const std::size_t needed =
+      tables.root<Tables>().workspace.bytes(Team::count_of(arguments.threads));
+  if (arguments.workspace == nullptr || arguments.workspace_bytes < needed)
+    return RIDGELINE_SMALL_WORKSPACE;
+  return Call(kernel, arguments, *key).run(needed);
+}
+
+int output_shape(const Word* tables, int output, const std::int64_t* sizes, std::int64_t* shape) {
+  const core::Record record{tables};
+  const std::optional<Key> key = key_of(record, sizes);
+  if (!key || shape == nullptr) return -1;
+  auto* const room = static_cast<Word*>(alloca(record.root<Tables>().workspace.case_record));
+  for (Word variant = 0; variant < record.root<Tables>().variants; ++variant) {
+    const core::Record found = find_case(record, sizes, *key, variant, room);
+    if (found.words == nullptr) continue;
+    const std::span shapes = found[found.root<Case>().output_shapes];
+    if (output < 0 || output >= std::ssize(shapes)) return -1;
+    for (const Monomial& it : found[shapes[output]]) *shape++ = it.at(sizes);
+    return static_cast<int>(shapes[output].size());
+  }
+  return -1;
+}
+
+}  // namespace ridgeline::embed
