@@ -22,6 +22,9 @@ ridgeline_layer(backend/cuda USES backend/cuda/jit)
 ridgeline_layer(backend/registry USES backend/cpu backend/cuda)
 ridgeline_layer(runtime USES frontend reference backend)
 
+ridgeline_layer(embed/run USES backend/cpu/run)
+ridgeline_layer(embed USES embed/run backend/cpu runtime)
+
 get_property(layers DIRECTORY PROPERTY RIDGELINE_LAYERS)
 ridgeline_library(ridgeline ridgeline ${layers})
 target_link_libraries(ridgeline PUBLIC ridgeline::core PRIVATE ridgeline_llvm)

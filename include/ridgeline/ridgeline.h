@@ -7,5 +7,6 @@
 #include "ridgeline/kernel.h"
 #include "ridgeline/memory.h"
 #include "ridgeline/ops.h"
+#include "ridgeline/prepared.h"
 #include "ridgeline/tensor.h"
 #include "ridgeline/threads.h"
