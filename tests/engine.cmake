@@ -4,7 +4,7 @@ ridgeline_test(core
   SOURCES core/resources_test.cpp core/sanitizers_test.cpp core/tensor_test.cpp
   LIBRARIES test_support)
 
-add_library(engine_support STATIC support/engine.cpp)
+add_library(engine_support STATIC support/engine.cpp support/prepared.cpp)
 ridgeline_test_settings(engine_support)
 target_compile_options(engine_support PRIVATE -O0)
 target_link_libraries(engine_support PUBLIC ridgeline::ridgeline test_support)
@@ -16,6 +16,8 @@ ridgeline_test(engine
     backend/cpu/executable_memory_test.cpp
     backend/cpu/loop_plan_test.cpp
     backend/cpu/permutation_test.cpp
+    embed/prepared_test.cpp
+    embed/random_test.cpp
     frontend/builder_test.cpp
     frontend/rlg/damage_test.cpp
     frontend/rlg/round_trip_test.cpp
