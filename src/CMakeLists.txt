@@ -21,9 +21,10 @@ ridgeline_layer(backend/cpu USES backend/cpu/jit backend/cpu/run)
 ridgeline_layer(backend/cuda USES backend/cuda/jit)
 ridgeline_layer(backend/registry USES backend/cpu backend/cuda)
 ridgeline_layer(runtime USES frontend reference backend)
-
 ridgeline_layer(embed/run USES backend/cpu/run)
-ridgeline_layer(embed USES embed/run backend/cpu runtime)
+ridgeline_layer(embed/jit LLVM USES embed/run backend/cpu/jit)
+ridgeline_layer(embed USES embed/jit backend/cpu runtime)
+include(${PROJECT_SOURCE_DIR}/cmake/ExportedRuntime.cmake)
 
 get_property(layers DIRECTORY PROPERTY RIDGELINE_LAYERS)
 ridgeline_library(ridgeline ridgeline ${layers})
