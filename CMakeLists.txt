@@ -9,6 +9,7 @@ option(RIDGELINE_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/Settings.cmake)
 include(cmake/Layers.cmake)
+include(cmake/ridgeline-export.cmake)
 
 if(RIDGELINE_PREBUILT)
   include(cmake/Prebuilt.cmake)

@@ -12,8 +12,8 @@ install(TARGETS ridgeline_core ridgeline_lab ridgeline_lab_main EXPORT ridgeline
 if(RIDGELINE_ENGINE)
   file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
   set_property(TARGET ridgeline_command APPEND PROPERTY INSTALL_RPATH $ORIGIN/${to_libraries})
-  install(TARGETS ridgeline EXPORT ridgeline)
-  install(TARGETS ridgeline_cli ridgeline_command)
+  install(TARGETS ridgeline ridgeline_command EXPORT ridgeline)
+  install(TARGETS ridgeline_cli)
   # The engine looks for it beside itself.
   install(FILES ${RIDGELINE_SLEEF_COPY} TYPE LIB)
 
@@ -23,7 +23,8 @@ if(RIDGELINE_ENGINE)
 endif()
 
 set(package_files ${CMAKE_INSTALL_LIBDIR}/cmake/ridgeline)
-install(EXPORT ridgeline NAMESPACE ridgeline:: FILE ridgeline-config.cmake
+install(EXPORT ridgeline NAMESPACE ridgeline:: FILE ridgeline-targets.cmake
   DESTINATION ${package_files})
 write_basic_package_version_file(ridgeline-config-version.cmake COMPATIBILITY SameMinorVersion)
-install(FILES ${PROJECT_BINARY_DIR}/ridgeline-config-version.cmake DESTINATION ${package_files})
+install(FILES cmake/ridgeline-config.cmake cmake/ridgeline-export.cmake
+  ${PROJECT_BINARY_DIR}/ridgeline-config-version.cmake DESTINATION ${package_files})

@@ -40,6 +40,7 @@ from ridgeline._C import uint16 as uint16
 from ridgeline._C import uint32 as uint32
 from ridgeline._C import uint64 as uint64
 from ridgeline._compile import compile as compile
+from ridgeline._export import export as export
 from ridgeline._factories import *  # noqa: F403
 from ridgeline._graph_files import load as load
 from ridgeline._graph_files import save as save

@@ -19,7 +19,8 @@ cli::GraphInput input_like(nb::handle example) {
   return cli::input_like(bridge().share(example).clone());
 }
 
-/// `read` takes a path, and gives a kernel and an example of each of its inputs.
+/// `read` takes a path, and gives a kernel, an example of each of its inputs, and how many of those
+/// are weights.
 int run(std::vector<std::string> words, const nb::callable& read) {
   return cli::run(std::move(words), std::cout, std::cerr, [&](const std::string& path) {
     try {
@@ -27,6 +28,7 @@ int run(std::vector<std::string> words, const nb::callable& read) {
       cli::ExportedGraph graph{bridge().kernel_of(found[0])};
       for (const nb::handle example : nb::object(found[1]))
         graph.examples.push_back(input_like(example));
+      graph.weight_count = nb::cast<std::size_t>(found[2]);
       return graph;
     } catch (const nb::python_error& error) {
       fail<ValueError>("{}: {}", path, nb::str(error.value()).c_str());

@@ -12,6 +12,7 @@
 #include "core/parse.h"
 #include "lab/commands/command_line.h"
 #include "ops/table.h"
+#include "ridgeline/prepared.h"
 #include "suites/suites.h"
 
 namespace ridgeline::cli {
@@ -52,6 +53,9 @@ std::string check_target(const std::string& target) {
                                              : "needs cpu, or a GPU from sm_80 on, such as sm_90";
 }
 
+constexpr const char* file_help =
+    "A graph file (.rlg), an exported program (.pt2), or TorchScript IR";
+
 class EngineCommands {
  public:
   explicit EngineCommands(ExportedReader read_exported)
@@ -89,24 +93,45 @@ class EngineCommands {
 
     CLI::App& explain =
         *app.add_subcommand("explain", "Show a graph's fusion groups and loop plans");
-    add_graph_flags(
-        explain,
-        *explain.add_option("file", explained_, "An exported program (.pt2), or TorchScript IR")
-             ->required());
+    add_graph_flags(explain, *explain.add_option("file", file_, file_help)->required());
     explain.add_flag("--assembly", explain_.assembly, "Also show the machine code");
     explain.add_flag("--ir", explain_.ir, "Also show each stage, from the graph down to LLVM IR");
     explain
         .add_option("--target", target_, "cpu, or a GPU such as sm_90, which need not be present")
         ->check(check_target);
     explain.callback([this, &out] {
-      const GraphFile graph(explained_, graph_);
+      const GraphFile graph(file_, graph_);
       const std::vector<GraphInput> inputs = graph.inputs();
       const std::vector<Tensor> tensors =
           target_ == "cpu" ? make_tensors(inputs, /*with_values=*/false) : imagine_on_gpu(inputs);
       out << graph.kernel().explain(arguments_for(inputs, tensors), explain_);
     });
 
+    add_export(app, out);
     app.add_subcommand("ops", "List the operators")->callback([&out] { print_operators(out); });
+  }
+
+  void add_export(CLI::App& app, std::ostream& out) {
+    CLI::App& command =
+        *app.add_subcommand("export", "Write a graph as a C header and a static library");
+    add_graph_flags(command, *command.add_option("file", file_, file_help)->required());
+    command.get_option("--input")->description(
+        "x=float32[*,4096] for any rows, x=float32[*,1..512] for a range, eps=1e-6 for a fixed "
+        "number, or seed=int for one that each call gives");
+    command.add_option("--name", export_.name, "Of the C function; by default the file's");
+    command.add_option("-o,--output", export_.folder, "The folder for NAME.h and libNAME.a");
+    command
+        .add_option("--level", export_.levels,
+                    "Processor levels; by default x86-64,x86-64-v3,x86-64-v4")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    command.callback([this, &out] {
+      const GraphFile graph(file_, graph_);
+      if (export_.name.empty()) export_.name = graph.name();
+      export_library(graph.standalone(), graph_.inputs, export_);
+      out << fmt::format("Wrote {} and lib{}.a\n",
+                         (export_.folder / (export_.name + ".h")).string(), export_.name);
+    });
   }
 
   void add_graph_flags(CLI::App& command, const CLI::Option& targets) {
@@ -127,9 +152,10 @@ class EngineCommands {
   }
 
   GraphOptions graph_;
-  std::string explained_;
+  std::string file_;
   std::string target_ = "cpu";
   ExplainOptions explain_;
+  ExportOptions export_;
 };
 
 }  // namespace

@@ -34,8 +34,8 @@ def _declared(sizes: Sequence[Any], symbols: dict[str, int]) -> tuple[int, ...]:
     )
 
 
-def read(path: str) -> tuple[_C.Kernel, list[Any]]:
-    """The kernel, whose inputs have the program's names and sizes, and an example of each."""
+def read(path: str) -> tuple[_C.Kernel, list[Any], int]:
+    """The kernel, with the program's names and sizes; each input's example; the weights' count."""
     with open(path, "rb") as file:
         if not zipfile.is_zipfile(file):
             raise ValueError("it is cut short, or was not written by torch.export.save")
@@ -62,4 +62,4 @@ def read(path: str) -> tuple[_C.Kernel, list[Any]]:
         entry["name"] = name
         if isinstance(example, torch.Tensor):
             entry["dtype"], entry["sizes"] = example.dtype, _declared(like.shape, symbols)
-    return _C.read_kernel(graph), [example for _, _, example in inputs]
+    return _C.read_kernel(graph), [example for _, _, example in inputs], len(function.weights)

@@ -4,6 +4,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 #include <ranges>
 #include "calls/gil.h"
@@ -12,6 +13,7 @@
 #include "core/read_only.h"
 #include "frontend/torchscript/import.h"
 #include "ridgeline/graph_file.h"
+#include "ridgeline/prepared.h"
 #include "tracing/trace.h"
 
 namespace ridgeline::python {
@@ -106,6 +108,12 @@ void bind_kernel(nb::module_& module) {
     const WithoutGil writing(nullptr);
     save(kernel_of(kernel), path);
   });
+  module.def("export",
+             [](nb::handle kernel, const std::vector<std::string>& inputs, const std::string& name,
+                const std::filesystem::path& folder, const std::vector<std::string>& levels) {
+               const WithoutGil exporting;
+               export_library(kernel_of(kernel), inputs, {name, folder, levels});
+             });
   module.def("load", [](const std::filesystem::path& path) {
     return wrap([&] {
       const WithoutGil reading(nullptr);
