@@ -1,6 +1,7 @@
 """`export`: a kernel as a C header and a static library."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -28,7 +29,9 @@ def export(
         raise TypeError("export: needs a name for the C function")
     if isinstance(inputs, Mapping):
         inputs = [f"{key}={getattr(it, '__name__', it)}" for key, it in inputs.items()]
-    _C.export(kernel_of(function, args, kwargs), _listed(inputs), name, folder, _listed(levels))
+    kernel = kernel_of(function, args, kwargs)
+    if refused := _C.export(kernel, _listed(inputs), name, folder, _listed(levels)):
+        warnings.warn(f"some sizes will give RIDGELINE_BAD_SIZE, as {refused}", stacklevel=2)
 
 
 def _listed(texts: Iterable[str]) -> list[str]:

@@ -128,7 +128,9 @@ class EngineCommands {
     command.callback([this, &out] {
       const GraphFile graph(file_, graph_);
       if (export_.name.empty()) export_.name = graph.name();
-      export_library(graph.standalone(), graph_.inputs, export_);
+      const std::string refused = export_library(graph.standalone(), graph_.inputs, export_);
+      if (!refused.empty())
+        out << "Some sizes will give RIDGELINE_BAD_SIZE, as " << refused << "\n";
       out << fmt::format("Wrote {} and lib{}.a\n",
                          (export_.folder / (export_.name + ".h")).string(), export_.name);
     });

@@ -131,18 +131,21 @@ bool have_same_outputs(const ir::Program& a, const ir::Program& b) {
   });
 }
 
-void require_free_to_vary(const Lowerer& lowerer, const ir::Program& program, const Values& example,
-                          std::size_t position, const Varying& number) {
+bool can_vary(const Lowerer& lowerer, const Values& example, std::size_t position) {
+  const ir::Program program = lowerer.lower(example).program;
   const Scalar value = example.numbers[position];
-  for (const int step : {1, -1}) {
-    constexpr double nudge = 0x1p-20;
-    Values near = example;
-    near.numbers[position] = value.is_floating_point() ? Scalar(value.to_double() + step * nudge)
-                                                       : value.to_int() + step;
-    if (number.kind == Kind::boolean || lowerer.accepts(program, near)) return;
+  Values near = example;
+  if (value.kind() == Kind::boolean) {
+    near.numbers[position] = !value.to_bool();
+    return lowerer.can_lower(near) && have_same_outputs(program, lowerer.lower(near).program);
   }
-  fail<ValueError>("the kernel's code depends on the value of {0}; give it one, as in {0}={1}",
-                   number.name, to_string(number.example ? number.example->number().value : value));
+  return std::ranges::any_of(std::array{1, -1}, [&](int step) {
+    constexpr double nudge = 0x1p-20;
+    near.numbers[position] = value.is_floating_point()
+                                 ? Scalar(value.to_double() * (1 + step * nudge) + step * nudge)
+                                 : value.to_int() + step;
+    return lowerer.accepts(program, near);
+  });
 }
 
 }  // namespace
@@ -183,13 +186,32 @@ std::vector<std::size_t> find_equal_sizes(const Lowerer& lowerer) {
   return same_as;
 }
 
+void fix_built_in_numbers(const ir::Graph& graph, Signature& signature) {
+  const Lowerer lowerer{graph, signature};
+  for (std::size_t i = 0; i < signature.inputs.size(); ++i) {
+    Input& input = signature.inputs[i];
+    const auto* const number = std::get_if<NumberInput>(&input.value);
+    if (number == nullptr) continue;
+    const Values example = find_example(lowerer);
+    const auto position = static_cast<std::size_t>(signature.count<NumberInput>(i));
+    if (can_vary(lowerer, example, position)) continue;
+    const std::optional<ir::Value>& traced = graph.inputs[i].example;
+    const bool is_known = traced && traced->kind() == ir::kind_of(number->kind);
+    if (!number->is_implied || !is_known) {
+      fail<ValueError>("the kernel's code depends on the value of {0}; give it one, as in {0}={1}",
+                       input.name,
+                       to_string(is_known ? traced->number().value : example.numbers[position]));
+    }
+    input.value = traced->number().value;
+  }
+}
+
 std::vector<std::vector<Scalar>> find_variants(const Lowerer& lowerer, const Values& example) {
   constexpr std::size_t most_variants = 64;
   const std::vector<Varying> numbers = varying_numbers(lowerer);
   std::vector<std::vector<Scalar>> variants{example.numbers};
   std::vector<ir::Program> programs{lowerer.lower(example).program};
   for (std::size_t i = 0; i < numbers.size(); ++i) {
-    require_free_to_vary(lowerer, programs[0], example, i, numbers[i]);
     // An index of 0 stays in range at the most sizes.
     Values from_start{example.sizes, variants[0]};
     from_start.numbers[i] = 0;

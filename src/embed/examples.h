@@ -12,9 +12,13 @@ Values find_example(const Lowerer& lowerer);
 /// unless the graph takes different values for them.
 std::vector<std::size_t> find_equal_sizes(const Lowerer& lowerer);
 
+/// Some numbers cannot vary, since the code depends on their very values, as on a dimension's or on
+/// one that Python has read. Such a number without a description gets that of the graph's example.
+/// Throws ValueError for any other.
+void fix_built_in_numbers(const ir::Graph& graph, Signature& signature);
+
 /// Numbers for each *variant*: a program whose guards pass for numbers that the others' refuse, as
-/// for a probability of 0 or an exponent of 2. Throws ValueError if a number is so built into the
-/// code that it cannot vary.
+/// for a probability of 0 or an exponent of 2.
 std::vector<std::vector<Scalar>> find_variants(const Lowerer& lowerer, const Values& example);
 
 }  // namespace ridgeline::embed

@@ -65,9 +65,9 @@ void write(const std::filesystem::path& path, std::string_view bytes) {
 
 }  // namespace
 
-void export_library(const Kernel& kernel, const std::vector<std::string>& inputs,
-                    const ExportOptions& options) {
-  core::in_context("export", [&] {
+std::string export_library(const Kernel& kernel, const std::vector<std::string>& inputs,
+                           const ExportOptions& options) {
+  return core::in_context("export", [&] {
     const KernelImpl& impl = KernelImpl::of(kernel);
     embed::check_function_name(options.name);
     Library library{.name = options.name,
@@ -90,6 +90,7 @@ void export_library(const Kernel& kernel, const std::vector<std::string>& inputs
     const std::filesystem::path folder = options.folder.empty() ? "." : options.folder;
     write(folder / fmt::format("lib{}.a", options.name), embed::archive(library));
     write(folder / (options.name + ".h"), embed::c_header(planned.interface, library));
+    return planned.interface.first_refusal;
   });
 }
 

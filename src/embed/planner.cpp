@@ -28,24 +28,7 @@ std::int64_t next_near_piece(std::int64_t rows) {
 }
 /// Where there are many cases, each has a quarter as many pieces, and a call runs more of them.
 std::int64_t next_far_piece(std::int64_t rows) { return 4 * rows; }
-constexpr std::int64_t most_combinations_for_near_pieces = 256;
-
-/// Drops the statements whose results nothing needs, such as those that made a size a tensor.
-void drop_dead_statements(ir::Program& program) {
-  std::vector<bool> is_needed;
-  for (const ir::Buffer& buffer : program.buffers) is_needed.push_back(buffer.is_external());
-  for (const ir::TensorValue& output : program.outputs) is_needed[output.buffer] = true;
-  std::vector<ir::Statement> kept;
-  for (ir::Statement& statement : program.statements | std::views::reverse) {
-    if (!is_needed[written_buffer(statement)] && !must_run(statement)) continue;
-    for (const ir::Access& read : statement.reads()) {
-      if (const std::optional<std::int32_t> buffer = buffer_of(read)) is_needed[*buffer] = true;
-    }
-    kept.push_back(std::move(statement));
-  }
-  std::ranges::reverse(kept);
-  program.statements = std::move(kept);
-}
+constexpr std::int64_t most_combinations_for_near_pieces = 16;
 
 /// Gathers the records for one kind of processor.
 class TablesWriter {
@@ -172,7 +155,8 @@ class Planner {
     for (std::size_t v = 0; v < variants_.size(); ++v) {
       const std::size_t list = key.open_class * variants_.size() + v;
       try {
-        const std::optional<Probes> probes = probe(sizes, open, variants_[v], is_usual && v == 0);
+        const std::optional<Probes> probes =
+            probe(sizes, open, variants_[v], v == 0 && std::ranges::count(sizes, 0) == 0);
         const auto writer = probes ? std::optional(CaseWriter(lowerer_, *probes)) : std::nullopt;
         // A caller sizes its outputs without knowing the numbers.
         if (!writer || shapes.value_or(writer->output_shapes()) != writer->output_shapes()) {
@@ -200,7 +184,7 @@ class Planner {
         if (tried.empty()) tried = core::to_dims(values);
         Lowered lowered = lowerer_.lower({core::to_dims(values), numbers});
         outputs_.arrange(lowered.program);
-        drop_dead_statements(lowered.program);
+        drop_dead_code(lowered.program);
         return lowered;
       });
     } catch (const NotRows&) {
@@ -256,6 +240,7 @@ PlannedKernel plan_kernel(const KernelImpl& kernel, std::span<const std::string>
                           std::span<const backend::Hardware> hardware) {
   Signature signature = read_signature(kernel.graph, inputs);
   merge_sizes(signature, find_equal_sizes({kernel.graph, signature}));
+  fix_built_in_numbers(kernel.graph, signature);
   return Planner(kernel, signature, hardware).plan();
 }
 

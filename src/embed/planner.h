@@ -20,7 +20,8 @@ struct Interface {
   std::vector<bool> is_written{};  ///< for each input
   std::vector<Output> outputs{};
   bool takes_generator = false;  ///< a seed and an offset follow the numbers
-  /// If some sizes within the ranges cannot be taken, the first of those and its error.
+  /// If the kernel cannot take some sizes that the signature allows, other than 0, the first of
+  /// those and its error.
   std::string first_refusal{};
 };
 

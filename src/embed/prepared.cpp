@@ -21,9 +21,8 @@ struct detail::PreparedImpl {
       functions.push_back(code.emplace_back(cpu::code_for(spec))->function);
     }
     for (const auto& [id, tensor] : impl.graph.captured) weights.push_back(tensor.data());
-    pointer_count = planned.interface.outputs.size();
-    for (const embed::Input& input : planned.interface.signature.inputs)
-      pointer_count += std::holds_alternative<embed::TensorInput>(input.value) ? 1 : 0;
+    pointer_count =
+        planned.interface.signature.count<embed::TensorInput>() + planned.interface.outputs.size();
   }
 
   static PreparedKernel make(const Kernel& kernel, std::span<const std::string> inputs) {
@@ -54,6 +53,10 @@ ridgeline_status PreparedKernel::operator()(const Call& call) const noexcept {
 
 std::size_t PreparedKernel::workspace_bytes(int threads) const {
   return impl_->tables().workspace.bytes(std::max(threads, 1));
+}
+
+const std::string& PreparedKernel::refused_sizes() const {
+  return impl_->planned.interface.first_refusal;
 }
 
 std::size_t PreparedKernel::output_count() const { return impl_->planned.interface.outputs.size(); }

@@ -7,57 +7,47 @@
 namespace ridgeline::embed {
 namespace {
 
-bool is_constant(Monomial it) { return it.powers == 0; }
-
-Monomial operator*(Monomial a, Monomial b) {
-  const Word factor = a.factor * b.factor;
-  return {factor, factor == 0 ? 0 : a.powers + b.powers};
+/// The more open sizes and loops vary in a statement, the more it says about the rows.
+std::pair<int, std::size_t> detail_of(std::span<const Loop> loops) {
+  int powers = 0;
+  for (const Loop& loop : loops) {
+    for (std::size_t i = 0; i < max_sizes; ++i) powers += loop.size.power_of(i);
+  }
+  return {powers, std::ranges::count_if(loops, &Loop::varies)};
 }
 
-std::optional<Monomial> quotient(Monomial a, Monomial b) {
-  for (std::size_t i = 0; i < max_sizes; ++i) {
-    if (a.power_of(i) < b.power_of(i)) return std::nullopt;
+/// Loops that do not vary, as one operand has them. `unit` is what a stride of one adds to its
+/// offset.
+Layout layout_of(std::span<const Loop> loops, std::size_t operand, std::int64_t unit) {
+  Layout layout;
+  for (const Loop& loop : loops) {
+    layout.sizes.push_back(loop.size.factor);
+    layout.strides.push_back(loop.strides[operand].factor / unit);
   }
-  if (a.factor % b.factor != 0) return std::nullopt;
-  return Monomial{a.factor / b.factor, a.powers - b.powers};
+  return layout;
 }
 
 }  // namespace
-
-/// One dimension of a statement's domain, or of a buffer's layout.
-struct Rows::Loop {
-  Monomial size;
-  std::vector<Monomial> strides{};  ///< in elements, for each operand
-
-  bool varies() const { return !is_constant(size) || !std::ranges::all_of(strides, is_constant); }
-};
-
-/// Loops that are divided into the rows' dimensions and the rest.
-struct Rows::Split {
-  /// For each operand, and for each of the rows' dimensions. They are 0 along one that it lacks.
-  std::vector<std::vector<Monomial>> steps;
-  /// Whether it has the last of those, which is then the first here, with a size of 1.
-  bool grows = false;
-  Dims sizes{};
-  std::vector<Dims> strides{};  ///< for each operand
-};
 
 Rows::Target Rows::Target::of(const ir::Access& access) {
   const std::optional<std::int32_t> buffer = ir::buffer_of(access);
   return {!buffer, buffer ? *buffer : std::get<ir::Counted>(access.source).start_slot};
 }
 
-Rows::Rows(const ir::Graph& graph, const Probes& probes)
+Rows::Rows(const ir::Graph& graph, const Probes& probes, const Slice& slice)
     : graph_(graph), probes_(probes), row_(probes.program()) {
-  choose_sizes();
-  for (std::size_t i = 0; i < row_.statements.size(); ++i) add_statement(i);
+  row_.statements.clear();
+  for (const std::size_t i : slice) row_.statements.push_back(probes.program().statements[i]);
+  add_statements(slice);
+  std::erase_if(row_.outputs,
+                [&](const auto& it) { return !reaches_.contains({false, it.buffer}); });
   for (const auto& [target, reach] : reaches_) {
     if (!target.is_count) add_buffer(target.position, reach);
   }
   merge_dimensions();
 }
 
-std::vector<Rows::Loop> Rows::loops_of(std::size_t statement) const {
+std::vector<Loop> Rows::loops_of(std::size_t statement) const {
   const ir::Statement& first = probes_.program().statements[statement];
   std::vector<Loop> loops(first.domain.sizes.size());
   for (std::size_t d = 0; d < loops.size(); ++d) {
@@ -66,8 +56,10 @@ std::vector<Rows::Loop> Rows::loops_of(std::size_t statement) const {
     loops[d].strides.resize(first.operands.size());
     // The strides of a dimension with one index mean nothing.
     for (std::size_t k = 0; k < first.operands.size() && first.domain.sizes[d] > 1; ++k) {
-      loops[d].strides[k] = probes_.fit(
-          [&](const auto& it) { return it.statements[statement].operands[k].strides[d]; });
+      loops[d].strides[k] = probes_.fit([&](const auto& it) {
+        const ir::Access& access = it.statements[statement].operands[k];
+        return access.strides[d] * access.unit();
+      });
     }
   }
   if (!is_parallel(first.domain) && loops.back().varies()) {
@@ -77,91 +69,53 @@ std::vector<Rows::Loop> Rows::loops_of(std::size_t statement) const {
   return loops;
 }
 
-/// Takes them from the statement that has the most, with each open size as a dimension by itself.
-void Rows::choose_sizes() {
-  std::vector<Loop> finest;
-  const auto rank_of = [](const std::vector<Loop>& loops) {
-    int powers = 0;
-    for (const Loop& loop : loops) {
-      for (std::size_t i = 0; i < max_sizes; ++i) powers += loop.size.power_of(i);
-    }
-    return std::pair(powers, loops.size());
+/// It starts with the statement that says the most, and goes on to those that share a tensor with
+/// earlier ones, whose steps then show how to divide their loops.
+void Rows::add_statements(const Slice& slice) {
+  std::map<std::size_t, std::vector<Loop>> waiting;
+  for (std::size_t i = 0; i < slice.size(); ++i) waiting[i] = loops_of(slice[i]);
+  const auto has_known_steps = [&](const ir::Access& access) {
+    const auto known = reaches_.find(Target::of(access));
+    return known != reaches_.end() && known->second.steps != Steps(sizes_.size());
   };
-  for (std::size_t i = 0; i < row_.statements.size(); ++i) {
-    std::vector<Loop> loops = loops_of(i);
-    std::erase_if(loops, [](const Loop& it) { return !it.varies(); });
-    if (rank_of(loops) > rank_of(finest)) finest = std::move(loops);
+  const auto priority = [&](const auto& entry) {
+    return std::pair(std::ranges::any_of(row_.statements[entry.first].operands, has_known_steps),
+                     detail_of(entry.second));
+  };
+  std::vector<Loop> finest;
+  if (!waiting.empty()) finest = std::ranges::max_element(waiting, {}, priority)->second;
+  std::erase_if(finest, std::not_fn(&Loop::varies));
+  sizes_ = rows_of(std::move(finest), probes_);
+  while (!waiting.empty()) {
+    auto next = waiting.extract(std::ranges::max_element(waiting, {}, priority));
+    add_statement(next.key(), std::move(next.mapped()));
   }
-  std::ranges::stable_sort(finest, std::greater(),
-                           [&](const Loop& it) { return probes_.first_value(it.strides[0]); });
-  for (const Loop& loop : finest) {
-    for (std::size_t i = 0; i < max_sizes; ++i)
-      sizes_.insert(sizes_.end(), loop.size.power_of(i), Monomial{1, Word{1} << 8 * i});
-    if (loop.size.factor > 1 && !std::ranges::all_of(loop.strides, is_constant))
-      sizes_.push_back({loop.size.factor});
-  }
-  if (sizes_.empty()) sizes_.push_back({1});
 }
 
-/// Any way to divide a loop's size among the rows' dimensions gives the same indices. Whether all
-/// statements have chosen the same way shows in their steps.
-std::optional<Rows::Split> Rows::split(std::vector<Loop> loops) const {
-  const std::size_t operands = loops.empty() ? 0 : loops[0].strides.size();
-  Split result{{operands, std::vector<Monomial>(sizes_.size())}};
-  std::vector<Loop*> varying;
-  for (Loop& loop : loops) {
-    if (loop.varies()) varying.push_back(&loop);
-  }
-  std::ranges::stable_sort(varying, std::greater(),
-                           [&](const Loop* it) { return probes_.first_value(it->strides[0]); });
-  std::vector<bool> is_taken(sizes_.size(), false);
-  for (Loop* const loop : varying) {
-    for (std::size_t r = 0; r < sizes_.size() && loop->varies(); ++r) {
-      const std::optional<Monomial> rest = quotient(loop->size, sizes_[r]);
-      if (is_taken[r] || !rest) continue;
-      is_taken[r] = true;
-      loop->size = *rest;
-      for (std::size_t k = 0; k < operands; ++k) result.steps[k][r] = loop->strides[k] * *rest;
-      if (*rest == Monomial{1}) loop->strides.assign(operands, {});
-    }
-    if (loop->varies()) return std::nullopt;
-  }
-  result.grows = is_taken.back();
-  if (result.grows) {
-    Loop& last = *loops.insert(loops.begin(), Loop{{1}});
-    for (const std::vector<Monomial>& steps : result.steps) last.strides.push_back(steps.back());
-    if (last.varies()) return std::nullopt;
-  }
-  result.strides.resize(operands);
-  for (const Loop& loop : loops) {
-    result.sizes.push_back(loop.size.factor);
-    for (std::size_t k = 0; k < operands; ++k) result.strides[k].push_back(loop.strides[k].factor);
-  }
-  return result;
-}
-
-void Rows::add_statement(std::size_t position) {
+void Rows::add_statement(std::size_t position, std::vector<Loop> loops) {
   ir::Statement& statement = row_.statements[position];
-  const std::vector<Loop> loops = loops_of(position);
   const auto refuse = [&] {
     fail<NotRows>("{} goes through it otherwise than the rest of the kernel",
                   statement.nodes.empty() ? "an output" : ir::operator_names(graph_, statement));
   };
-  std::optional<Split> parts;
-  if (std::ranges::any_of(loops, &Loop::varies)) {
-    parts = split(loops);
-    if (!parts) refuse();
-    statement.domain.sizes = parts->sizes;
-    if (parts->grows) growing_statements_.push_back(position);
+  std::vector<const Steps*> known;
+  for (const ir::Access& access : statement.operands) {
+    const auto found = reaches_.find(Target::of(access));
+    known.push_back(found != reaches_.end() ? &found->second.steps : nullptr);
   }
+  const std::optional<DividedLoops> parts =
+      divide(std::move(loops), parallel_rank(statement.domain), sizes_, known, probes_);
+  if (!parts) refuse();
+  if (parts->has_last) growing_statements_.push_back(position);
   for (std::size_t k = 0; k < statement.operands.size(); ++k) {
     ir::Access& access = statement.operands[k];
-    Reach own{std::vector<Monomial>(sizes_.size()), {}};
-    if (parts) {
-      access.strides = parts->strides[k];
-      for (std::size_t r = 0; r < sizes_.size(); ++r)
-        own.steps[r] = parts->steps[k][r] * Monomial{access.unit()};
+    // A program without rows stays exactly as it is.
+    if (sizes_ != Steps{{1}}) {
+      Layout inner = layout_of(parts->inner, k, access.unit());
+      statement.domain.sizes = std::move(inner.sizes);
+      access.strides = std::move(inner.strides);
     }
+    Reach own{parts->steps[k], {}};
     if (access.memory()) own.first_row = ir::byte_extent(statement.domain.sizes, access);
     Reach& reach = reaches_.emplace(Target::of(access), own).first->second;
     if (reach.steps != own.steps) refuse();
@@ -171,11 +125,6 @@ void Rows::add_statement(std::size_t position) {
   }
 }
 
-bool Rows::is_private(std::int32_t buffer) const {
-  return !row_.buffers[buffer].is_external() &&
-         std::ranges::count(row_.outputs, buffer, &ir::TensorValue::buffer) == 0;
-}
-
 void Rows::add_buffer(std::int32_t position, const Reach& reach) {
   // What is written must have a part for each row. An intermediate value may be the same along a
   // dimension, since each piece computes it again.
@@ -183,7 +132,7 @@ void Rows::add_buffer(std::int32_t position, const Reach& reach) {
   for (std::size_t r = 0; r < sizes_.size() && reach.is_written; ++r) {
     if (reach.steps[r].factor != 0) {
       moving.push_back(r);
-    } else if (sizes_[r] != Monomial{1} && !is_private(position)) {
+    } else if (sizes_[r] != Monomial{1} && !is_intermediate(probes_.program(), position)) {
       fail<NotRows>("the kernel also writes a tensor that lacks it");
     }
   }
@@ -196,22 +145,23 @@ void Rows::add_buffer(std::int32_t position, const Reach& reach) {
   }
 
   ir::Buffer& buffer = row_.buffers[position];
+  const Monomial item{itemsize(buffer.dtype)};
   std::vector<Loop> loops;
   for (std::size_t d = 0; d < buffer.layout.sizes.size(); ++d) {
     const auto fit = [&](Dims Layout::* part) {
       return probes_.fit([&](const auto& it) { return (it.buffers[position].layout.*part)[d]; });
     };
-    loops.push_back(
-        {fit(&Layout::sizes), {buffer.layout.sizes[d] > 1 ? fit(&Layout::strides) : Monomial{}}});
+    const Monomial stride = buffer.layout.sizes[d] > 1 ? fit(&Layout::strides) * item : Monomial{};
+    loops.push_back({fit(&Layout::sizes), {stride}});
   }
-  if (std::ranges::none_of(loops, &Loop::varies)) return;
-  const std::optional<Split> parts = split(loops);
-  const Monomial item{itemsize(buffer.dtype)};
-  if (!parts ||
-      !std::ranges::equal(parts->steps[0], reach.steps, {}, [&](Monomial it) { return it * item; }))
+  if (std::ranges::none_of(loops, &Loop::varies) && reach.steps == Steps(sizes_.size())) return;
+  const std::size_t rank = loops.size();
+  const std::optional<DividedLoops> parts =
+      divide(std::move(loops), rank, sizes_, std::array{&reach.steps}, probes_);
+  if (!parts || parts->steps[0] != reach.steps)
     fail<NotRows>("the kernel goes through a tensor otherwise than its rows lie");
-  buffer.layout = {parts->sizes, parts->strides[0]};
-  if (parts->grows) growing_buffers_.push_back(position);
+  buffer.layout = layout_of(parts->inner, 0, item.factor);
+  if (parts->has_last) growing_buffers_.push_back(position);
 }
 
 void Rows::merge_dimensions() {

@@ -9,7 +9,8 @@
 
 #include <map>
 
-#include "embed/probes.h"
+#include "embed/row_loops.h"
+#include "embed/slices.h"
 
 namespace ridgeline::embed {
 
@@ -25,33 +26,26 @@ class Rows {
   };
   /// How the statements reach it.
   struct Reach {
-    std::vector<Monomial> steps;  ///< for each of the rows' dimensions, in the units of an offset
-    core::Extent first_row;       ///< in bytes
+    Steps steps;
+    core::Extent first_row;  ///< in bytes
     bool is_written = false;
   };
 
-  /// Throws NotRows unless each row reads, of what the program writes, only its own part.
-  Rows(const ir::Graph& graph, const Probes& probes);
+  /// Throws NotRows unless each row reads, of what the slice writes, only its own part.
+  Rows(const ir::Graph& graph, const Probes& probes, const Slice& slice);
 
   /// Outermost first. A program without open sizes is one row.
   const std::vector<Monomial>& sizes() const { return sizes_; }
   const std::map<Target, Reach>& reaches() const { return reaches_; }
-
-  /// Whether the buffer is an intermediate value, of which each piece has its own.
-  bool is_private(std::int32_t buffer) const;
 
   /// The program for `count` neighbouring rows of the last dimension. Its outputs and intermediate
   /// values have room for those rows alone.
   ir::Program piece(std::int64_t count) const;
 
  private:
-  struct Loop;
-  struct Split;
-
   std::vector<Loop> loops_of(std::size_t statement) const;
-  void choose_sizes();
-  std::optional<Split> split(std::vector<Loop> loops) const;
-  void add_statement(std::size_t position);
+  void add_statements(const Slice& slice);
+  void add_statement(std::size_t position, std::vector<Loop> loops);
   void add_buffer(std::int32_t position, const Reach& reach);
   void merge_dimensions();
 

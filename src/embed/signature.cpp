@@ -151,7 +151,7 @@ class Reader {
     if (input.default_value && (input.default_value->kind() & kinds::number) != 0)
       return input.default_value->number().value;
     for (const auto& [name, kind] : number_kinds) {
-      if (input.type.kinds == ir::kind_of(kind)) return NumberInput{kind};
+      if (input.type.kinds == ir::kind_of(kind)) return NumberInput{kind, /*is_implied=*/true};
     }
     if ((input.type.kinds & kinds::tensor) == 0 || !input.type.sizes || !input.type.dtype) {
       fail<ValueError>("the graph does not describe it; add, for example, {}={}", name_of(position),

@@ -33,6 +33,7 @@ struct TensorInput {
 /// A number that each call gives.
 struct NumberInput {
   Scalar::Kind kind;
+  bool is_implied = false;  ///< it has no description
 };
 
 struct Input {
@@ -44,6 +45,14 @@ struct Input {
 struct Signature {
   std::vector<Input> inputs{};  ///< the graph's, less any at the end that calls leave out
   std::vector<Size> sizes{};
+
+  /// How many of the inputs before `end` are of that kind.
+  template <class Kind>
+  std::int64_t count(std::size_t end = SIZE_MAX) const {
+    return std::ranges::count_if(
+        std::span(inputs).first(std::min(end, inputs.size())),
+        [](const Input& it) { return std::holds_alternative<Kind>(it.value); });
+  }
 
   /// "float32[rows, 4096]".
   std::string describe(const TensorInput& tensor) const;

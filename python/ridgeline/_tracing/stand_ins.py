@@ -140,6 +140,13 @@ class StandIns:
         self._functions.write_back()
         self.captures.commit(self._functions.names)
 
+    def may_compare_identities(self) -> bool:
+        """Whether the user's code could tell one array from another with the same elements."""
+        functions = self._functions
+        return functions.has_instruction("IS_OP", "CONTAINS_OP") or bool(
+            functions.names() & {"id", "is_", "is_not"}
+        )
+
     def close(self, *, keeps_changes: bool) -> None:
         self.captures.close(keeps_changes=keeps_changes)
         self._functions.close()

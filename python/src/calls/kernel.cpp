@@ -112,7 +112,7 @@ void bind_kernel(nb::module_& module) {
              [](nb::handle kernel, const std::vector<std::string>& inputs, const std::string& name,
                 const std::filesystem::path& folder, const std::vector<std::string>& levels) {
                const WithoutGil exporting;
-               export_library(kernel_of(kernel), inputs, {name, folder, levels});
+               return export_library(kernel_of(kernel), inputs, {name, folder, levels});
              });
   module.def("load", [](const std::filesystem::path& path) {
     return wrap([&] {

@@ -83,10 +83,12 @@ class Call {
 
   ridgeline_status run(std::size_t used_bytes) {
     if (const ridgeline_status status = choose_case(); status != RIDGELINE_OK) return status;
-    if (root().pieces.empty()) return RIDGELINE_OK;
     if (!place_sources()) return RIDGELINE_BAD_POINTER;
     if (has_overlap(used_bytes)) return RIDGELINE_OVERLAP;
-    return run_rows();
+    for (const Phase& phase : case_[root().phases]) {
+      if (const ridgeline_status status = run_phase(phase); status != RIDGELINE_OK) return status;
+    }
+    return RIDGELINE_OK;
   }
 
  private:
@@ -98,7 +100,7 @@ class Call {
     for (Word variant = 0; variant < tables_.root<Tables>().variants; ++variant) {
       case_ = find_case(tables_, arguments_.sizes, key_, variant, case_room_);
       if (case_.words == nullptr) continue;
-      piece_series_ = series_of(tables_, key_, variant).subspan(1);
+      series_ = series_of(tables_, key_, variant);
       if (take_numbers()) return RIDGELINE_OK;
       status = RIDGELINE_BAD_NUMBER;
     }
@@ -124,7 +126,6 @@ class Call {
 
   /// Returns whether the pointers can be used.
   bool place_sources() {
-    const std::span rows = case_[root().rows];
     Placed* placed = placed_;
     for (const Source& source : case_[root().sources]) {
       std::uintptr_t start = 0;
@@ -136,6 +137,7 @@ class Call {
       }
       if (source.slot != Source::no_slot) start += slots_[source.slot].to_int();
       Placed& it = *placed++ = {start, start + source.begin, start + source.end};
+      const std::span rows = case_[case_[root().phases][source.phase].rows];
       for (std::size_t r = 0; r < rows.size(); ++r) {
         const Word reach = (value_of(rows[r]) - 1) * value_of(case_[source.steps][r]);
         (reach < 0 ? it.begin : it.end) += reach;
@@ -164,21 +166,22 @@ class Call {
 
   /// Threads share the tiles of each launch. But where the last of the rows' dimensions is too
   /// short for that, they share the others.
-  ridgeline_status run_rows() const {
-    const std::span rows = case_[root().rows];
-    const std::span pieces = case_[root().pieces];
+  ridgeline_status run_phase(const Phase& phase) const {
+    const std::span rows = case_[phase.rows];
+    const std::span pieces = case_[phase.pieces];
     Word outer_count = 1;
     for (const Monomial& it : rows.first(rows.size() - 1)) outer_count *= value_of(it);
     const Word length = value_of(rows.back());
     const Team team(arguments_.threads, frame_ + layout_.frame(layout_.intermediates),
                     layout_.thread_bytes());
-    const std::span serial = pieces.first(root().serial_pieces);
+    const std::span serial = pieces.first(phase.serial_pieces);
 
     std::atomic<ridgeline_status> status = RIDGELINE_OK;
     const auto run_some = [&](Word begin, Word end, std::span<const Word> usable,
                               std::uintptr_t frame, const Team& threads) {
       for (Word outer = begin; outer < end && status == RIDGELINE_OK; ++outer) {
-        const ridgeline_status outcome = run_row(outer, length, usable, {layout_, frame}, threads);
+        const ridgeline_status outcome =
+            run_row(phase, outer, length, usable, {layout_, frame}, threads);
         if (outcome != RIDGELINE_OK) status = outcome;
       }
     };
@@ -195,17 +198,19 @@ class Call {
   }
 
   /// Runs the last dimension, for one index of the others. It takes the largest piece that fits.
-  ridgeline_status run_row(Word outer, Word length, std::span<const Word> pieces,
-                           const Frame& frame, const Team& team) const {
+  ridgeline_status run_row(const Phase& phase, Word outer, Word length,
+                           std::span<const Word> pieces, const Frame& frame,
+                           const Team& team) const {
     std::size_t k = 0;
     while (k + 1 < pieces.size() && pieces[k + 1] <= length) ++k;
     for (Word done = 0; done < length; done += pieces[k]) {
       while (pieces[k] > length - done) --k;
-      const core::Record piece = look_up(tables_, piece_series_[k], key_.index, frame.record);
+      const core::Record piece =
+          look_up(tables_, series_[phase.first_series + k], key_.index, frame.record);
       for (const Action& action : piece[piece.root<Piece>().actions]) {
         std::uintptr_t* address = frame.addresses;
         for (const auto [source, offset] : piece[action.operands])
-          *address++ = start_of(source, frame, outer, done) + offset;
+          *address++ = start_of(phase, source, frame, outer, done) + offset;
         const ridgeline_status status = perform(piece, action, frame, team);
         if (status != RIDGELINE_OK) return status;
       }
@@ -213,12 +218,13 @@ class Call {
     return RIDGELINE_OK;
   }
 
-  std::uintptr_t start_of(Word source, const Frame& frame, Word outer, Word row) const {
+  std::uintptr_t start_of(const Phase& phase, Word source, const Frame& frame, Word outer,
+                          Word row) const {
     if (source < 0) return source == Action::Operand::in_frame ? frame.intermediates : 0;
     const std::span steps = case_[case_[root().sources][source].steps];
     std::uintptr_t start = placed_[source].start + row * steps.back().factor;
     for (std::size_t r = steps.size() - 1; outer > 0;) {
-      const Word size = value_of(case_[root().rows][--r]);
+      const Word size = value_of(case_[phase.rows][--r]);
       start += outer % size * value_of(steps[r]);
       outer /= size;
     }
@@ -254,7 +260,7 @@ class Call {
   const WorkspaceLayout& layout_;
   Key key_;
   core::Record case_;
-  std::span<const Series> piece_series_;
+  std::span<const Series> series_;
   Word* case_room_;
   Scalar* slots_;
   Placed* placed_;

@@ -49,14 +49,24 @@ struct Source {
   static constexpr Word no_slot = -1;
 
   Kind kind;
-  Word position;         ///< among the call's pointers, or among the weights
-  Word slot;             ///< of a number that is added to it
-  List<Monomial> steps;  ///< how far it moves for one index of each of the case's `rows`
+  Word position;  ///< among the call's pointers, or among the weights
+  Word slot;      ///< of a number that is added to it
+  Word phase;
+  List<Monomial> steps;  ///< how far it moves for one index of each of that phase's `rows`
   // The bytes of memory that the first row touches.
   Word begin;
   Word end;
   Word item_bytes;
   Word is_written;
+};
+
+/// A part of a call whose statements have the same rows. Most calls have one.
+struct Phase {
+  /// The independent dimensions, outermost first. Pieces divide the last. There is at least one.
+  List<Monomial> rows;
+  List<Word> pieces;   ///< their rows, from 1 up
+  Word serial_pieces;  ///< how many of them, from the first, would not use a second thread
+  Word first_series;   ///< of its first piece, among those of the case
 };
 
 /// What calls have in common if their sizes with a range agree, the same open ones are 0 and 1, and
@@ -70,11 +80,8 @@ struct Case {
   List<Binding> bindings;
   List<numbers::Step> steps;
   List<Source> sources;
-  /// The independent dimensions, outermost first. Pieces divide the last. There is at least one.
-  List<Monomial> rows;
-  Word most_rows;      ///< the limit of the product of the open sizes
-  List<Word> pieces;   ///< their rows, from 1 up; none if there is nothing to do
-  Word serial_pieces;  ///< how many of them, from the first, would not use a second thread
+  List<Phase> phases;
+  Word most_rows;  ///< the limit of the product of the open sizes
   List<List<Monomial>> output_shapes;
 };
 
