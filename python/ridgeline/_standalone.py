@@ -230,6 +230,8 @@ def _graph_of(traced: Traced, call: FlatCall) -> dict[str, Any]:
             guard("tracer::guard", entry, bool(leaf.value))
         elif call.reads_device and _C.family_of(leaf.value):
             guard("tracer::expect_device", entry, _tensor(leaf.value).device)
+    if not traced.may_compare_identities:
+        body["nodes"] = _without_guards_of_copies(body["nodes"], constants)
     body["nodes"][:0] = guards
     body["results"] = _outputs(traced.trace.structure, body["results"], constant)
     used = {*body["results"], *(it for node in body["nodes"] for it in node["arguments"])}
@@ -237,6 +239,20 @@ def _graph_of(traced: Traced, call: FlatCall) -> dict[str, Any]:
         if entry["value"] in used:
             constants[entry["value"]] = _tensor(value) if _C.family_of(value) else value
     return graph
+
+
+def _without_guards_of_copies(nodes: list[Any], constants: dict[int, Any]) -> list[Any]:
+    """`contiguous` and `dropout` give their input itself for some sizes and numbers. Where the trace
+    got another array, its graph is right either way, and only `is` could tell the difference."""
+    questions = {it["results"][0] for it in nodes if it.get("operator") == "tracer::is_same"}
+    answered = {
+        it["arguments"][0]
+        for it in nodes
+        if it.get("operator") == "tracer::guard"
+        and it["arguments"][0] in questions
+        and constants[it["arguments"][1]] is False
+    }
+    return [it for it in nodes if answered.isdisjoint((*it["arguments"], *it["results"]))]
 
 
 def _tensor(array: Any) -> _C.Tensor:

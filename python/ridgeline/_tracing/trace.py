@@ -66,6 +66,7 @@ class Traced(NamedTuple):
     is_storable: bool = True  # in a pickle
     returned: tuple[Any, ...] = ()  # the objects of the trace's `returned_guards` in this call
     inputs: tuple[Input, ...] = ()  # all the kernel's, if a gradient may have to reach any
+    may_compare_identities: bool = True
 
 
 def _positional_names(function: Callable[..., Any], count: int) -> list[str]:
@@ -218,7 +219,9 @@ class Attempt:
         read = tracer.last_read and f"Python reads a size or a number{tracer.last_read}"
         cause = tracer.single_use or read or None
         returned = tuple(it for _, it in self._returned)
-        return Traced(trace, list(tracer.captured), cause, tracer.is_storable, returned, inputs)
+        compares = self.stand_ins.may_compare_identities()
+        captured = list(tracer.captured)
+        return Traced(trace, captured, cause, tracer.is_storable, returned, inputs, compares)
 
 
 def trace(
