@@ -2,7 +2,7 @@
 #   cmake -S examples -B out -DCMAKE_PREFIX_PATH=<prefix> && cmake --build out
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   cmake_minimum_required(VERSION 3.25)
-  project(ridgeline_examples LANGUAGES CXX)
+  project(ridgeline_examples LANGUAGES C CXX)
   find_package(ridgeline 0.1 REQUIRED)
 endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
@@ -14,4 +14,11 @@ target_compile_options(own_kernel PRIVATE -O3)
 if(TARGET ridgeline::ridgeline)
   add_executable(fuse fuse.cpp)
   target_link_libraries(fuse PRIVATE ridgeline::ridgeline)
+
+  ridgeline_export(residual_rms_norm FILE embed/residual_rms_norm.rlg INPUTS x=float32[*,4096])
+  add_executable(exported embed/exported.c)
+  target_link_libraries(exported PRIVATE residual_rms_norm)
+
+  add_executable(prepared embed/prepared.cpp)
+  target_link_libraries(prepared PRIVATE ridgeline::ridgeline)
 endif()

@@ -42,6 +42,12 @@ ridgeline_test(engine
     runtime/row_graph_test.cpp
   LIBRARIES engine_support)
 
+# It replaces the allocator, as the sanitizers do too.
+if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
+  ridgeline_test(confined SOURCES embed/confined_test.cpp support/counting.c LIBRARIES engine_support)
+  set_target_properties(confined_test PROPERTIES ENABLE_EXPORTS ON)
+endif()
+
 ridgeline_test(threads SOURCES runtime/threads_test.cpp LIBRARIES engine_support)
 
 # With the include path of `folder`, the compiler must find the header `used` and not `hidden`.

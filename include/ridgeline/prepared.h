@@ -44,7 +44,8 @@ class PreparedKernel {
   std::size_t workspace_bytes(int threads = 1) const;
 
   /// Empty, unless the kernel cannot take some sizes that its inputs' descriptions allow, such as
-  /// odd ones that it would halve. It then has the first of those, and why. Sizes of 0 do not count.
+  /// odd ones that it would halve. It then has the first of those, and why. Sizes of 0 do not
+  /// count.
   const std::string& refused_sizes() const;
 
   std::size_t output_count() const;
@@ -78,6 +79,6 @@ struct ExportOptions {
 /// Writes NAME.h and libNAME.a, which make the calls that `prepare` would, with no other file of
 /// ours. They hold a copy of the kernel's weights. Returns what `refused_sizes` would.
 std::string export_library(const Kernel& kernel, const std::vector<std::string>& inputs,
-                    const ExportOptions& options);
+                           const ExportOptions& options);
 
 }  // namespace ridgeline

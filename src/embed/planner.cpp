@@ -113,7 +113,7 @@ class Planner {
   PlannedKernel plan() && {
     Dims sizes;
     visit(sizes, {});
-    if (!has_usual_case_) refuse_rows(interface_.first_refusal);
+    if (!has_usual_case_) refuse_rows({}, interface_.first_refusal);
     std::vector<Word> kinds;
     for (const Scalar it : example_.numbers) kinds.push_back(static_cast<Word>(it.kind()));
     if (interface_.takes_generator)
@@ -167,7 +167,7 @@ class Planner {
         for (TablesWriter& it : writers_) it.add(list, key.index, *writer);
         note_effects(probes->program());
       } catch (const NotRows& error) {
-        refuse_rows(error.what());
+        refuse_rows(culprits(sizes, open, variants_[v]), error.what());
       }
     }
     if (!shapes || !is_usual) return;
@@ -206,10 +206,28 @@ class Planner {
     interface_.takes_generator |= program.generator_draws > 0;
   }
 
-  [[noreturn]] void refuse_rows(std::string_view reason) const {
+  /// The open sizes that do not count rows even while the others stay fixed.
+  std::vector<std::string> culprits(Dims sizes, std::span<const std::size_t> open,
+                                    const std::vector<Scalar>& numbers) {
+    for (const std::size_t i : open) sizes[i] = example_.sizes[i];
     std::vector<std::string> names;
+    for (const std::size_t i : open) {
+      try {
+        if (const std::optional<Probes> probes =
+                probe(sizes, {&i, 1}, numbers, /*tells_why=*/false))
+          const CaseWriter writer(lowerer_, *probes);
+      } catch (const NotRows&) {
+        names.push_back(lowerer_.signature.sizes[i].name);
+      }
+    }
+    return names;
+  }
+
+  /// With no `names`, any of the open sizes may be at fault.
+  [[noreturn]] void refuse_rows(std::vector<std::string> names, std::string_view reason) const {
+    const bool is_certain = !names.empty();
     for (const Size& size : lowerer_.signature.sizes) {
-      if (size.is_open()) names.push_back(size.name);
+      if (size.is_open() && !is_certain) names.push_back(size.name);
     }
     std::vector<std::string> tensors;
     for (const Input& input : lowerer_.signature.inputs) {
@@ -219,8 +237,9 @@ class Planner {
     fail<ValueError>(
         "a size without a range must count independent rows, and {} does not: {}. Give it a range, "
         "such as 1..4096, in place of * ({})",
-        names.size() == 1 ? names[0] : fmt::format("one of {}", fmt::join(names, ", ")), reason,
-        fmt::join(tensors, "; "));
+        is_certain || names.size() == 1 ? names[0]
+                                        : fmt::format("one of {}", fmt::join(names, ", ")),
+        reason, fmt::join(tensors, "; "));
   }
 
   Lowerer lowerer_;

@@ -72,7 +72,10 @@ class Reader {
   using Given = std::optional<Value>;
 
   std::string name_of(std::size_t position) const { return ir::short_name(declared_, position); }
-  static bool can_leave_out(const ir::Input& input) { return input.symbol || input.default_value; }
+  static bool can_leave_out(const ir::Input& input) {
+    return input.symbol ||
+           (input.default_value && (input.default_value->kind() & kinds::number) == 0);
+  }
 
   Value read_value(std::string_view text, const ir::Input& declared) {
     if (text.find('[') != std::string_view::npos) return read_tensor(text, declared);
@@ -148,8 +151,11 @@ class Reader {
   Value imply(std::size_t position) {
     const ir::Input& input = declared_[position];
     if (input.default_value && input.default_value->is_none()) return {};
-    if (input.default_value && (input.default_value->kind() & kinds::number) != 0)
-      return input.default_value->number().value;
+    // A number that has a default is a setting. It keeps the value that the graph was made with.
+    if (input.default_value && (input.default_value->kind() & kinds::number) != 0) {
+      const bool has_example = input.example && (input.example->kind() & kinds::number) != 0;
+      return (has_example ? input.example : input.default_value)->number().value;
+    }
     for (const auto& [name, kind] : number_kinds) {
       if (input.type.kinds == ir::kind_of(kind)) return NumberInput{kind, /*is_implied=*/true};
     }

@@ -27,6 +27,12 @@ cmake -S project -B out -G Ninja -DCMAKE_PREFIX_PATH="$scratch/prefix" >/dev/nul
 cmake --build out
 out/fuse
 out/readme
+out/prepared project/embed/residual_rms_norm.rlg
+out/exported
+if ldd out/exported | grep -E 'ridgeline|libstdc'; then
+  echo "The exported kernel needs more than the C library" >&2
+  exit 1
+fi
 out/own_kernel fuzz saxpy --cases 3
 
 export PKG_CONFIG_PATH=$(dirname "$(find "$scratch/prefix" -name ridgeline.pc)")

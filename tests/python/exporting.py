@@ -28,7 +28,9 @@ class Exported:
         link = ["cc", "-shared", "-Wl,--no-undefined", f"-Wl,-u,{name}", f"lib{name}.a", "-lm"]
         subprocess.run([*link, "-o", shared], cwd=folder, check=True)
         self._library, self._name = ctypes.CDLL(str(shared)), name
-        declaration = self.header.split(f"ridgeline_status {name}(\n")[1].split("void* workspace")[0]
+        declaration = self.header.split(f"ridgeline_status {name}(\n")[1].split("void* workspace")[
+            0
+        ]
         self.parameters = re.findall(r"^ +(.+?) (\w+),(?: /\* (.*) \*/)?$", declaration, re.M)
 
     def __call__(self, *arguments, sizes=()):

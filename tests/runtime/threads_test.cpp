@@ -6,7 +6,7 @@
 #include "backend/cpu/jit/compiler.h"
 #include "frontend/torchscript/samples.h"
 #include "ridgeline/memory.h"
-#include "support/engine.h"
+#include "support/prepared.h"
 
 namespace ridgeline::test {
 namespace {
@@ -47,6 +47,22 @@ TEST(SharedTensors, AreViewedAndFreedOnAnyThread) {
       EXPECT_HOLDS(view + 1, int64, turn + 1);
     });
   }
+}
+
+TEST(PreparedCalls, RunOnSeveralThreadsAtOnceAndShareThePool) {
+  const ThreadCount three(3);
+  const Kernel kernel =
+      planned_for(fuse([](auto x, auto y) { return softmax(x + y, -1); }), tiny_caches());
+  const PreparedKernel prepared = prepare(kernel, {"float32[*,*,40]", "float32[*,40]"});
+  // It says fewer threads than it runs, so they must take turns with the workspace.
+  ridgeline_threads pool = thread_pool();
+  pool.count = 2;
+  on_threads(4, [&](int i) {
+    for (const std::int64_t length : {1, 3, 200}) {
+      EXPECT_TRUE(matches_jit(kernel, prepared, {randn({9 + i, length, 40}), randn({length, 40})},
+                              {9 + i, length}, {}, &pool));
+    }
+  });
 }
 
 TEST(Settings, ChangeWhileOthersCompute) {

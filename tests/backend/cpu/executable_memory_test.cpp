@@ -1,35 +1,10 @@
 // Compiling in a process that may not make executable memory.
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-
+#include "support/confinement.h"
 #include "support/engine.h"
 
 namespace ridgeline::test {
 namespace {
-
-/// From now on, this thread's mmap and mprotect fail if they ask for PROT_EXEC.
-void forbid_executable_memory() {
-  sock_filter steps[] = {
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mmap, 1, 0),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 0, 3),
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[2])),
-      BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, PROT_EXEC, 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-  };
-  const sock_fprog program{std::size(steps), steps};
-  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-      prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0) {
-    return;
-  }
-  std::perror("seccomp");
-  std::_Exit(2);
-}
 
 /// Prints the error of a call that must be compiled. Exits with 0 if earlier code still runs.
 [[noreturn]] void compile_when_forbidden(bool has_compiled) {
