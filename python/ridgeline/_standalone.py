@@ -242,8 +242,10 @@ def _graph_of(traced: Traced, call: FlatCall) -> dict[str, Any]:
 
 
 def _without_guards_of_copies(nodes: list[Any], constants: dict[int, Any]) -> list[Any]:
-    """`contiguous` and `dropout` give their input itself for some sizes and numbers. Where the trace
-    got another array, its graph is right either way, and only `is` could tell the difference."""
+    """`contiguous` and `dropout` give their input itself for some sizes and numbers.
+
+    Where the trace got another array, its graph is right either way, and only `is` could tell.
+    """
     questions = {it["results"][0] for it in nodes if it.get("operator") == "tracer::is_same"}
     answered = {
         it["arguments"][0]

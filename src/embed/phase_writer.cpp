@@ -62,20 +62,19 @@ Source describe(const PhaseWriter& phase, Rows::Target target, CaseDraft& draft)
   Source source{.kind = Source::count,
                 .position = 0,
                 .slot = target.position,
-                .phase = std::ssize(draft.phases),
                 .steps = draft.out.add(reach.steps),
                 .begin = reach.first_row.begin,
                 .end = reach.first_row.end,
-                .item_bytes = 1,
+                .alignment = 1,
                 .is_written = Word{reach.is_written}};
   if (target.is_count) return source;
   const Signature& signature = phase.lowerer.signature;
   const std::vector<ir::TensorValue>& outputs = phase.program.outputs;
   const ir::Buffer& buffer = phase.program.buffers[target.position];
   source.slot = buffer.shift ? buffer.shift->bytes.slot : Source::no_slot;
-  source.item_bytes = itemsize(buffer.dtype);
   source.kind =
       std::holds_alternative<ir::FromCaptured>(buffer.origin) ? Source::weight : Source::pointer;
+  if (source.kind == Source::pointer) source.alignment = itemsize(buffer.dtype);
   source.position = core::match(
       buffer.origin, [](ir::FromCaptured it) { return static_cast<Word>(it.position); },
       [&](ir::FromArgument it) { return signature.count<TensorInput>(it.position); },
@@ -198,8 +197,8 @@ void PhaseWriter::write(CaseDraft& draft, WorkspaceLayout& workspace) const {
     pieces.push_back(count);
     draft.records.push_back(std::move(piece.record));
   }
-  draft.phases.push_back(
-      {draft.out.add(rows.sizes()), draft.out.add(pieces), serial_pieces, first_series});
+  draft.phases.push_back({draft.out.add(rows.sizes()), std::ssize(sources), draft.out.add(pieces),
+                          serial_pieces, first_series});
 }
 
 }  // namespace ridgeline::embed

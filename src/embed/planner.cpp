@@ -21,12 +21,14 @@ constexpr std::int64_t most_combinations = 1 << 17;
 /// Each open size triples the cases.
 constexpr std::size_t most_open_sizes = 4;
 
-/// With 1, 2, 3, 4, 6, 8, 12 and so on, what a piece leaves is under a third of the rows.
+/// A small batch is one piece. After that come 24, 32, 48, 64 and so on, so that what a piece
+/// leaves is under a third of the rows.
 std::int64_t next_near_piece(std::int64_t rows) {
-  return rows + std::max<std::int64_t>(
-                    1, static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(rows)) / 2);
+  constexpr std::int64_t small_batch = 16;
+  const auto power = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(rows));
+  return rows + (rows < small_batch ? 1 : power / 2);
 }
-/// Where there are many cases, each has a quarter as many pieces, and a call runs more of them.
+/// Where there are many cases, each has far fewer pieces, and a call runs more of them.
 std::int64_t next_far_piece(std::int64_t rows) { return 4 * rows; }
 constexpr std::int64_t most_combinations_for_near_pieces = 16;
 

@@ -43,7 +43,9 @@ Series SeriesWriter::write(SharingWriter& out) const {
       varying.push_back({out.add(segments), out.add(at)});
     forms.push_back({out.add(words), out.add(varying)});
   }
-  return {out.add(form_.segments()), out.add(forms)};
+  if (form_.is_constant() && forms.size() == 1 && forms[0].varying.empty())
+    return {forms[0].words, {}, {}};
+  return {{}, out.add(form_.segments()), out.add(forms)};
 }
 
 }  // namespace ridgeline::embed

@@ -109,8 +109,9 @@ class Call {
 
   /// Returns whether they pass the case's guards. An int will do for a float.
   bool take_numbers() {
-    Scalar* slot = slots_;
-    for (const Number& it : case_[root().slots]) *slot++ = it.value();
+    const std::span initial = case_[root().slots];
+    if (initial.empty()) return true;
+    std::memcpy(static_cast<void*>(slots_), initial.data(), initial.size_bytes());
     for (const auto [number, position] : case_[root().bindings]) {
       const Scalar given = arguments_.numbers[number];
       Scalar& bound = slots_[position];
@@ -126,42 +127,52 @@ class Call {
 
   /// Returns whether the pointers can be used.
   bool place_sources() {
+    const Source* source = case_[root().sources].data();
     Placed* placed = placed_;
-    for (const Source& source : case_[root().sources]) {
-      std::uintptr_t start = 0;
-      if (source.kind != Source::count) {
-        const bool is_weight = source.kind == Source::weight;
-        start = std::bit_cast<std::uintptr_t>(
-            (is_weight ? kernel_.weights : arguments_.pointers)[source.position]);
-        if (start == 0 || (!is_weight && (start & (source.item_bytes - 1)) != 0)) return false;
+    bool is_usable = true;
+    for (const Phase& phase : case_[root().phases]) {
+      Placed* const first = placed;
+      for (const Source& it : std::span(source, phase.source_count)) {
+        std::uintptr_t start = 0;
+        if (it.kind != Source::count) {
+          const void* const* const table =
+              it.kind == Source::weight ? kernel_.weights : arguments_.pointers;
+          start = std::bit_cast<std::uintptr_t>(table[it.position]);
+          is_usable &= start != 0 && (start & (it.alignment - 1)) == 0;
+        }
+        if (it.slot != Source::no_slot) start += slots_[it.slot].to_int();
+        *placed++ = {start, start + it.begin, start + it.end};
       }
-      if (source.slot != Source::no_slot) start += slots_[source.slot].to_int();
-      Placed& it = *placed++ = {start, start + source.begin, start + source.end};
-      const std::span rows = case_[case_[root().phases][source.phase].rows];
-      for (std::size_t r = 0; r < rows.size(); ++r) {
-        const Word reach = (value_of(rows[r]) - 1) * value_of(case_[source.steps][r]);
-        (reach < 0 ? it.begin : it.end) += reach;
+      for (std::size_t r = 0; r < phase.rows.size(); ++r) {
+        const Word last = value_of(case_[phase.rows][r]) - 1;
+        for (Word k = 0; k < phase.source_count && last > 0; ++k) {
+          const Word reach = last * value_of(case_[source[k].steps][r]);
+          first[k].begin += std::min<Word>(reach, 0);
+          first[k].end += std::max<Word>(reach, 0);
+        }
       }
+      source += phase.source_count;
     }
-    return true;
+    return is_usable;
   }
 
   bool has_overlap(std::size_t workspace_bytes) const {
-    const auto overlap = [](const Placed& a, const Placed& b) {
-      return a.begin < b.end && b.begin < a.end;
-    };
-    const auto start = std::bit_cast<std::uintptr_t>(arguments_.workspace);
-    const Placed workspace{start, start, start + workspace_bytes};
     const std::span sources = case_[root().sources];
-    for (std::size_t i = 0; i < sources.size(); ++i) {
-      if (sources[i].kind == Source::count) continue;
-      if (overlap(placed_[i], workspace)) return true;
-      for (std::size_t k = 0; k < sources.size() && sources[i].is_written != 0; ++k) {
-        if (k != i && sources[k].kind != Source::count && overlap(placed_[i], placed_[k]))
-          return true;
+    const auto overlaps_with = [&](std::uintptr_t begin, std::uintptr_t end) {
+      int count = 0;
+      for (std::size_t k = 0; k < sources.size(); ++k) {
+        count += static_cast<int>(begin < placed_[k].end) &
+                 static_cast<int>(placed_[k].begin < end) &
+                 static_cast<int>(sources[k].kind != Source::count);
       }
+      return count;
+    };
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      if (sources[i].is_written != 0 && overlaps_with(placed_[i].begin, placed_[i].end) > 1)
+        return true;
     }
-    return false;
+    const auto workspace = std::bit_cast<std::uintptr_t>(arguments_.workspace);
+    return overlaps_with(workspace, workspace + workspace_bytes) > 0;
   }
 
   /// Threads share the tiles of each launch. But where the last of the rows' dimensions is too
@@ -269,7 +280,7 @@ class Call {
 
 }  // namespace
 
-ridgeline_status call(const Prepared& kernel, const CallArguments& arguments) {
+[[gnu::flatten]] ridgeline_status call(const Prepared& kernel, const CallArguments& arguments) {
   const core::Record tables{kernel.tables};
   const std::optional<Key> key = key_of(tables, arguments.sizes);
   if (!key) return RIDGELINE_BAD_SIZE;

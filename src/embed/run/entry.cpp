@@ -62,7 +62,10 @@ ridgeline_status RIDGELINE_ENTRY(ridgeline, _call)(const Level* levels, const vo
   const core::Record tables{levels->kernel.tables};
   const std::span kinds = tables[tables.root<Tables>().number_kinds];
   auto* const scalars = static_cast<Scalar*>(alloca(sizeof(Scalar) * kinds.size()));
-  for (std::size_t i = 0; i < kinds.size(); ++i) scalars[i] = Number{numbers[i], kinds[i]}.value();
+  for (std::size_t i = 0; i < kinds.size(); ++i) {
+    const bool is_flag = kinds[i] == static_cast<Word>(Scalar::Kind::boolean);
+    scalars[i] = is_flag ? Scalar(numbers[i] != 0) : Number{numbers[i], kinds[i]}.value();
+  }
   return call(levels->kernel, {pointers, sizes, scalars, workspace, workspace_bytes, threads});
 }
 

@@ -38,32 +38,38 @@ struct Series {
   };
   static constexpr Word no_form = -1;
 
-  Column form;  ///< of the record at each index
+  List<Word> only;  ///< if all indices have this one record
+  Column form;      ///< of the record at each index
   List<Form> forms;
 };
 
-/// The record at `index`, whose words are null if there is none. Unless it is the same for all
-/// indices of its form, it is put together in `room`.
-inline core::Record look_up(core::Record tables, const Series& series, Word index, Word* room) {
-  const auto value_of = [&](Column column) {
-    std::span segments = tables[column];
-    while (segments.size() > 1) {
-      const std::size_t half = segments.size() / 2;
-      segments = segments[half].start <= index ? segments.subspan(half) : segments.first(half);
-    }
-    return segments.front().at(index);
-  };
-  const Word position = value_of(series.form);
+inline Word value_at(core::Record tables, Column column, Word index) {
+  std::span segments = tables[column];
+  while (segments.size() > 1) {
+    const std::size_t half = segments.size() / 2;
+    segments = segments[half].start <= index ? segments.subspan(half) : segments.first(half);
+  }
+  return segments.front().at(index);
+}
+
+[[gnu::noinline]] inline core::Record put_together(core::Record tables, const Series& series,
+                                                   Word index, Word* room) {
+  const Word position = value_at(tables, series.form, index);
   if (position == Series::no_form) return {};
   const Series::Form& form = tables[series.forms][position];
   const std::span words = tables[form.words];
-  if (form.varying.empty()) return {words.data()};
   std::memcpy(room, words.data(), words.size_bytes());
   for (const auto& [column, positions] : tables[form.varying]) {
-    const Word value = value_of(column);
+    const Word value = value_at(tables, column, index);
     for (const Word at : tables[positions]) std::memcpy(room + at, &value, sizeof value);
   }
   return {room};
+}
+
+/// The record at `index`, whose words are null if there is none. It may be in `room`.
+inline core::Record look_up(core::Record tables, const Series& series, Word index, Word* room) {
+  return series.only.empty() ? put_together(tables, series, index, room)
+                             : core::Record{tables[series.only].data()};
 }
 
 }  // namespace ridgeline::embed

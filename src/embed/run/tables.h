@@ -33,15 +33,16 @@ struct Monomial {
   bool operator==(const Monomial&) const = default;
 };
 
+/// A Scalar, bit for bit, but with no padding.
 struct Number {
   Word bits;
   Word kind;  ///< a Scalar::Kind
 
-  Scalar value() const {
-    if (kind == Word{static_cast<int>(Scalar::Kind::floating)}) return std::bit_cast<double>(bits);
-    return kind == Word{static_cast<int>(Scalar::Kind::boolean)} ? Scalar(bits != 0) : Scalar(bits);
-  }
+  constexpr Scalar value() const { return std::bit_cast<Scalar>(*this); }
 };
+static_assert(Number{std::bit_cast<Word>(1.5), Word{static_cast<int>(Scalar::Kind::floating)}}
+                  .value()
+                  .identical(1.5));
 
 /// Where some operands start: memory that outlives the call, or the start of a count.
 struct Source {
@@ -49,14 +50,13 @@ struct Source {
   static constexpr Word no_slot = -1;
 
   Kind kind;
-  Word position;  ///< among the call's pointers, or among the weights
-  Word slot;      ///< of a number that is added to it
-  Word phase;
-  List<Monomial> steps;  ///< how far it moves for one index of each of that phase's `rows`
+  Word position;         ///< among the call's pointers, or among the weights
+  Word slot;             ///< of a number that is added to it
+  List<Monomial> steps;  ///< how far it moves for one index of each of its phase's `rows`
   // The bytes of memory that the first row touches.
   Word begin;
   Word end;
-  Word item_bytes;
+  Word alignment;
   Word is_written;
 };
 
@@ -64,6 +64,7 @@ struct Source {
 struct Phase {
   /// The independent dimensions, outermost first. Pieces divide the last. There is at least one.
   List<Monomial> rows;
+  Word source_count;   ///< its sources follow those of the phase before
   List<Word> pieces;   ///< their rows, from 1 up
   Word serial_pieces;  ///< how many of them, from the first, would not use a second thread
   Word first_series;   ///< of its first piece, among those of the case
