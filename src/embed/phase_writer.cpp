@@ -9,7 +9,7 @@
 namespace ridgeline::embed {
 namespace {
 
-/// The position among the case's sources of each target that is not in a frame.
+/// The position among the phase's sources of each target that is not in a frame.
 using Sources = std::map<Rows::Target, Word>;
 
 /// Gives intermediate values their places in a frame. One is reused after its last launch.
@@ -143,7 +143,9 @@ WrittenPiece write_piece(const PhaseWriter& phase, const Sources& sources, std::
     grow(piece.needs.words, lines_for<Word>(words.size()));
     grow(piece.needs.scratch, launch.scratch_bytes);
   }
-  const Piece root{out.add(actions)};
+  const bool takes_strips =
+      schedule.launches.size() == 1 && cpu::is_one_pointwise_row(*schedule.launches[0]);
+  const Piece root{out.add(actions), Word{takes_strips}};
   piece.record = std::move(out).finish(root);
   piece.needs.piece_record = lines_for<Word>(piece.record.size());
   piece.needs.intermediates = frame.bytes();
@@ -152,14 +154,13 @@ WrittenPiece write_piece(const PhaseWriter& phase, const Sources& sources, std::
 
 /// The rows of the largest piece that is of any use. The plans of more rows would be like its own,
 /// which already streams.
-std::int64_t enough_rows(const PhaseWriter& phase, std::span<const Source> sources,
-                         const Sources& positions) {
+std::int64_t enough_rows(const PhaseWriter& phase, const Sources& sources) {
   const Monomial length = phase.rows.sizes().back();
   if (length.powers == 0) return length.factor;
   std::int64_t row_bytes = 1;
-  for (const auto& [target, position] : positions) {
-    if (phase.rows.reaches().at(target).steps.back().factor != 0)
-      row_bytes += sources[position].end - sources[position].begin;
+  for (const auto& [target, position] : sources) {
+    const Rows::Reach& reach = phase.rows.reaches().at(target);
+    if (reach.steps.back().factor != 0) row_bytes += reach.first_row.end - reach.first_row.begin;
   }
   return 2 * phase.planning.options.hardware->last_level_bytes / row_bytes;
 }
@@ -170,12 +171,13 @@ void PhaseWriter::write(CaseDraft& draft, WorkspaceLayout& workspace) const {
   Sources sources;
   for (const auto& [target, reach] : rows.reaches()) {
     if (!target.is_count && is_intermediate(program, target.position)) continue;
-    sources.emplace(target, std::ssize(draft.sources));
+    sources.emplace(target, std::ssize(sources));
     draft.sources.push_back(describe(*this, target, draft));
   }
   // Larger intermediate values would leave the caches, and make every caller reserve more.
   const Word most_intermediates = 4 * planning.options.hardware->l2_bytes;
-  const Word enough = enough_rows(*this, draft.sources, sources);
+  const Word enough = enough_rows(*this, sources);
+  grow(workspace.moving, lines_for<char>(sources.size() * moving_source_bytes));
   const Word first_series = std::ssize(draft.records);
   Dims pieces;
   Word serial_pieces = 0;

@@ -107,6 +107,16 @@ class CpuPlan : public backend::LaunchPlan {
     return Launch::Pointer(arena.new_object<CompiledLaunch>(plan_, arena));
   }
 
+  bool is_one_pointwise_row() const {
+    const LoopPlan* const plan = std::get_if<LoopPlan>(&plan_);
+    if (plan == nullptr || plan->tile_count > 1 || plan->nests.size() > 1 || plan->streams() ||
+        plan->shortcut)
+      return false;
+    const Nest& nest = plan->nests.front();
+    return std::holds_alternative<nest::Pointwise>(nest.code.kind) && !nest.code.takes_cursor() &&
+           nest.loops.size() == 2 && !nest.loops.front().axis;
+  }
+
   record::Launch write(LaunchWriter& writer) const {
     return std::visit([&](const auto& it) { return writer.write(it); }, plan_);
   }
@@ -151,6 +161,10 @@ struct CpuBackend : backend::Backend {
 
 const backend::Backend& the_backend() {
   return detail::lazy([] { return CpuBackend(); });
+}
+
+bool is_one_pointwise_row(const backend::LaunchPlan& plan) {
+  return dynamic_cast<const CpuPlan&>(plan).is_one_pointwise_row();
 }
 
 record::Launch write_launch(const backend::LaunchPlan& plan, LaunchWriter& writer) {

@@ -2,8 +2,7 @@
 
 #include <alloca.h>
 
-#include "core/convert.h"
-#include "embed/run/threads.h"
+#include "embed/run/phases.h"
 
 namespace ridgeline::embed {
 namespace {
@@ -37,34 +36,6 @@ core::Record find_case(core::Record tables, const std::int64_t* sizes, Key key, 
   return product <= found.root<Case>().most_rows ? found : core::Record();
 }
 
-/// The next `bytes` of the workspace.
-template <class T>
-T* take(std::uintptr_t& next, Word bytes) {
-  return std::bit_cast<T*>(std::exchange(next, next + bytes));
-}
-
-/// The memory for running one piece at a time.
-struct Frame {
-  Frame(const WorkspaceLayout& layout, std::uintptr_t next)
-      : record(take<Word>(next, layout.piece_record)),
-        addresses(take<std::uintptr_t>(next, layout.addresses)),
-        words(take<std::uint64_t>(next, layout.words)),
-        intermediates(next) {}
-
-  Word* record;
-  std::uintptr_t* addresses;
-  std::uint64_t* words;
-  std::uintptr_t intermediates;
-};
-
-/// A source as one call has it.
-struct Placed {
-  std::uintptr_t start;
-  std::uintptr_t begin;  ///< of all the memory that the call touches
-  std::uintptr_t end;
-};
-static_assert(sizeof(Placed) == placed_source_bytes);
-
 class Call {
  public:
   Call(const Prepared& kernel, const CallArguments& arguments, Key key)
@@ -85,10 +56,11 @@ class Call {
     if (const ridgeline_status status = choose_case(); status != RIDGELINE_OK) return status;
     if (!place_sources()) return RIDGELINE_BAD_POINTER;
     if (has_overlap(used_bytes)) return RIDGELINE_OVERLAP;
-    for (const Phase& phase : case_[root().phases]) {
-      if (const ridgeline_status status = run_phase(phase); status != RIDGELINE_OK) return status;
-    }
-    return RIDGELINE_OK;
+    const Team team(arguments_.threads, frame_ + layout_.frame(layout_.intermediates),
+                    layout_.thread_bytes());
+    const CheckedCall call{tables_,    kernel_.functions, case_,  series_,
+                           key_.index, arguments_.sizes,  slots_, placed_};
+    return run_phases(call, frame_, team);
   }
 
  private:
@@ -173,96 +145,6 @@ class Call {
     }
     const auto workspace = std::bit_cast<std::uintptr_t>(arguments_.workspace);
     return overlaps_with(workspace, workspace + workspace_bytes) > 0;
-  }
-
-  /// Threads share the tiles of each launch. But where the last of the rows' dimensions is too
-  /// short for that, they share the others.
-  ridgeline_status run_phase(const Phase& phase) const {
-    const std::span rows = case_[phase.rows];
-    const std::span pieces = case_[phase.pieces];
-    Word outer_count = 1;
-    for (const Monomial& it : rows.first(rows.size() - 1)) outer_count *= value_of(it);
-    const Word length = value_of(rows.back());
-    const Team team(arguments_.threads, frame_ + layout_.frame(layout_.intermediates),
-                    layout_.thread_bytes());
-    const std::span serial = pieces.first(phase.serial_pieces);
-
-    std::atomic<ridgeline_status> status = RIDGELINE_OK;
-    const auto run_some = [&](Word begin, Word end, std::span<const Word> usable,
-                              std::uintptr_t frame, const Team& threads) {
-      for (Word outer = begin; outer < end && status == RIDGELINE_OK; ++outer) {
-        const ridgeline_status outcome =
-            run_row(phase, outer, length, usable, {layout_, frame}, threads);
-        if (outcome != RIDGELINE_OK) status = outcome;
-      }
-    };
-    if (outer_count > 1 && !serial.empty() &&
-        length <= serial.back() * (outer_count >= team.count() ? team.count() : 1)) {
-      team.share(outer_count, std::max<Word>(1, serial.back() / length),
-                 [&](Word begin, Word end, std::uintptr_t memory) {
-                   run_some(begin, end, serial, memory + layout_.scratch, Team::alone_in(memory));
-                 });
-    } else {
-      run_some(0, outer_count, pieces, frame_, team);
-    }
-    return status;
-  }
-
-  /// Runs the last dimension, for one index of the others. It takes the largest piece that fits.
-  ridgeline_status run_row(const Phase& phase, Word outer, Word length,
-                           std::span<const Word> pieces, const Frame& frame,
-                           const Team& team) const {
-    std::size_t k = 0;
-    while (k + 1 < pieces.size() && pieces[k + 1] <= length) ++k;
-    for (Word done = 0; done < length; done += pieces[k]) {
-      while (pieces[k] > length - done) --k;
-      const core::Record piece =
-          look_up(tables_, series_[phase.first_series + k], key_.index, frame.record);
-      for (const Action& action : piece[piece.root<Piece>().actions]) {
-        std::uintptr_t* address = frame.addresses;
-        for (const auto [source, offset] : piece[action.operands])
-          *address++ = start_of(phase, source, frame, outer, done) + offset;
-        const ridgeline_status status = perform(piece, action, frame, team);
-        if (status != RIDGELINE_OK) return status;
-      }
-    }
-    return RIDGELINE_OK;
-  }
-
-  std::uintptr_t start_of(const Phase& phase, Word source, const Frame& frame, Word outer,
-                          Word row) const {
-    if (source < 0) return source == Action::Operand::in_frame ? frame.intermediates : 0;
-    const std::span steps = case_[case_[root().sources][source].steps];
-    std::uintptr_t start = placed_[source].start + row * steps.back().factor;
-    for (std::size_t r = steps.size() - 1; outer > 0;) {
-      const Word size = value_of(case_[phase.rows][--r]);
-      start += outer % size * value_of(steps[r]);
-      outer /= size;
-    }
-    return start;
-  }
-
-  /// Requires the action's addresses in the frame.
-  ridgeline_status perform(core::Record piece, const Action& action, const Frame& frame,
-                           const Team& team) const {
-    using enum Action::Argument::Kind;
-    const std::span words = piece[action.words];
-    for (std::size_t i = 0; i < words.size(); ++i) {
-      const auto [kind, value, dtype] = words[i];
-      frame.words[i] = kind == number ? core::to_bits(static_cast<DType>(dtype), slots_[value])
-                                      : (kind == constant ? value : 0);
-    }
-    const cpu::Operands operands{frame.addresses, frame.words};
-    const cpu::record::Launch& launch = cpu::choose(piece, action.launch, operands);
-    team.share(launch.tile_count, launch.tiles_per_task,
-               [&](Word begin, Word end, std::uintptr_t scratch) {
-                 cpu::run_tiles({piece, kernel_.functions}, launch, operands, scratch, begin, end);
-               });
-    for (std::size_t i = 0; i < words.size(); ++i) {
-      if (words[i].kind == check && frame.words[i] != 0)
-        return static_cast<ridgeline_status>(words[i].value);
-    }
-    return RIDGELINE_OK;
   }
 
   const Prepared& kernel_;

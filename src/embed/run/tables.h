@@ -92,7 +92,7 @@ struct Action {
     // In place of a source, the offset may count from the frame's intermediate values, or from 0.
     static constexpr Word in_frame = -1;
     static constexpr Word absolute = -2;
-    Word source;
+    Word source;  ///< among those of its phase
     Word offset;
   };
   struct Argument {
@@ -108,18 +108,23 @@ struct Action {
 
 struct Piece {
   List<Action> actions;
+  /// Whether all is one row of a pointwise function, which could as well be given several.
+  Word takes_strips;
 };
 
-/// What a call keeps in its workspace for each source.
+// What a call, and each of its frames, keep in the workspace for each source.
 inline constexpr Word placed_source_bytes = 24;
+inline constexpr Word moving_source_bytes = 24;
 
 /// The bytes of each part of a workspace, in whole cache lines. A *frame* is what running one piece
-/// takes: the room for its record, a launch's addresses and words, and its intermediate values.
+/// takes: the room for its record, the places of its sources, a launch's addresses and words, and
+/// its intermediate values.
 struct WorkspaceLayout {
   Word case_record = 0;
   Word slots = 0;
   Word sources = 0;
   Word piece_record = 0;
+  Word moving = 0;
   Word addresses = 0;
   Word words = 0;
   Word intermediates = 0;
@@ -128,7 +133,7 @@ struct WorkspaceLayout {
   Word own_intermediates = 0;  ///< in its frame for serial pieces, where threads divide the rows
 
   Word frame(Word intermediate_bytes) const {
-    return piece_record + addresses + words + intermediate_bytes;
+    return piece_record + moving + addresses + words + intermediate_bytes;
   }
   /// One line is for alignment.
   Word shared_bytes() const {
