@@ -39,6 +39,21 @@ def test_the_python_blocks_run(run_python):
     assert run_python("".join([BEFORE, *blocks, AFTER])).endswith("agrees with PyTorch")
 
 
+def test_the_page_on_embedding_quotes_the_examples_that_are_built():
+    page = (README.parent / "docs" / "embed.md").read_text()
+    blocks = dict(re.findall(r"^```(\w+)\n(.*?)^```$", page, re.MULTILINE | re.DOTALL))
+    files = {
+        "python": "embed/kernels.py",
+        "cmake": "CMakeLists.txt",
+        "c": "embed/exported.c",
+        "cpp": "embed/prepared.cpp",
+    }
+    assert blocks.keys() == files.keys()
+    for language, file in files.items():
+        source = (README.parent / "examples" / file).read_text()
+        assert " ".join(blocks[language].split()) in " ".join(source.split())
+
+
 def test_the_page_on_training_runs(run_python):
     page = (README.parent / "docs" / "training.md").read_text()
     blocks = re.findall(r"^```python\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)
