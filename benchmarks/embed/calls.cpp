@@ -1,5 +1,5 @@
-// The kernels of examples/embed, called in three ways. All use our pool of threads. The just-in-time
-// compiler's calls allocate their outputs, and the others are given theirs.
+// The kernels of examples/embed, called in three ways. All use our pool of threads. The
+// just-in-time compiler's calls allocate their outputs, and the others are given theirs.
 
 #include <ridgeline/lab/lab.h>
 #include <ridgeline/ridgeline.h>
@@ -49,7 +49,7 @@ void compare(rl::lab::Case& c, const std::string& description,
     arguments.insert(arguments.end(), numbers.begin(), numbers.end());
     return [=] { return kernel.run(arguments); };
   };
-  const auto embedded = [=](auto function) {
+  const auto embedded = [=](const auto& function) {
     return [=](Tensors inputs) {
       return [=, call = std::make_shared<Call>(prepared, inputs, rows)] {
         const ridgeline_status status = function(*call);
@@ -60,9 +60,10 @@ void compare(rl::lab::Case& c, const std::string& description,
   };
   c.reference([=](Tensors inputs) { return jit(inputs)(); });
   c.prepared_implementation("jit", jit);
-  c.prepared_implementation("prepared", embedded([=](Call& it) {
-    return prepared({it.pointers, {it.rows}, numbers, it.workspace, &it.threads});
-  }));
+  c.prepared_implementation(
+      "prepared", embedded([=](Call& it) {
+        return prepared({it.pointers, {it.rows}, numbers, it.workspace, &it.threads});
+      }));
   c.prepared_implementation("exported", embedded(exported));
 }
 
@@ -73,15 +74,15 @@ void declare(rl::lab::Case& c) {
     c.input("residual", rl::randn({rows, width}));
     c.input("weight", rl::randn({width}));
     compare(c, "x=float32[*,4096]", {}, [](Call& it) {
-      return residual_rms_norm(it.at(0), it.at(1), it.at(2), it.at(3), it.at(4),
-                               it.rows, it.workspace.data(), it.workspace.size(), &it.threads);
+      return residual_rms_norm(it.at(0), it.at(1), it.at(2), it.at(3), it.at(4), it.rows,
+                               it.workspace.data(), it.workspace.size(), &it.threads);
     });
   } else if (c.op() == "dequantise") {
     c.input("q", rl::randint(-128, 128, {rows, width}, rl::DType::int8));
     c.input("scale", rl::randn({rows, 1}));
     compare(c, "q=int8[*,4096]", {3}, [](Call& it) {
-      return dequantise(it.at<std::int8_t>(0), it.at(1), 3, it.at(2), it.rows,
-                        it.workspace.data(), it.workspace.size(), &it.threads);
+      return dequantise(it.at<std::int8_t>(0), it.at(1), 3, it.at(2), it.rows, it.workspace.data(),
+                        it.workspace.size(), &it.threads);
     });
   } else {
     c.input("x", rl::randn({rows, width}));

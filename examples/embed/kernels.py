@@ -1,25 +1,30 @@
 """Three kernels of an inference runtime. Running this saves them as graph files, beside it."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import ridgeline as rl
 
+Array = Any  # NumPy's, PyTorch's or Ridgeline's
+
 
 @rl.fuse
-def residual_rms_norm(x, residual, weight, eps=1e-6):
+def residual_rms_norm(
+    x: Array, residual: Array, weight: Array, eps: float = 1e-6
+) -> tuple[Array, Array]:
     total = x + residual
     return total / np.sqrt(np.mean(total * total, -1, keepdims=True) + eps) * weight, total
 
 
 @rl.fuse
-def dequantise(q, scale, zero):
+def dequantise(q: Array, scale: Array, zero: int) -> Array:
     return (q.astype(np.float32) - zero) * scale
 
 
 @rl.fuse
-def seeded_dropout(x, p, seed):
+def seeded_dropout(x: Array, p: float, seed: int) -> Array:
     return rl.dropout(x, p, seed=seed)
 
 

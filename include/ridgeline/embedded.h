@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* NOLINTBEGIN(modernize-use-using) */
+
 /* After one of the last two, the call may have written part of its results. After any other error
    it has written none. */
 typedef enum ridgeline_status {
@@ -56,5 +58,7 @@ typedef struct ridgeline_threads {
   void (*parallel_for)(void* context, int64_t tasks, ridgeline_tasks run, void* work);
   void* context;
 } ridgeline_threads;
+
+/* NOLINTEND(modernize-use-using) */
 
 #endif

@@ -43,10 +43,9 @@ class PreparedKernel {
   /// Enough for any sizes, on that many threads.
   std::size_t workspace_bytes(int threads = 1) const;
 
-  /// Empty, unless the kernel cannot take some sizes that its inputs' descriptions allow, such as
-  /// odd ones that it would halve. It then has the first of those, and why. Sizes of 0 do not
-  /// count.
-  const std::string& refused_sizes() const;
+  /// Sentences on what calls lack that the descriptions of the inputs seem to allow: sizes other
+  /// than 0 and numbers that are refused, and numbers that could not vary. There are usually none.
+  const std::vector<std::string>& caveats() const;
 
   std::size_t output_count() const;
   DType output_dtype(std::size_t output) const;
@@ -77,8 +76,9 @@ struct ExportOptions {
 };
 
 /// Writes NAME.h and libNAME.a, which make the calls that `prepare` would, with no other file of
-/// ours. They hold a copy of the kernel's weights. Returns what `refused_sizes` would.
-std::string export_library(const Kernel& kernel, const std::vector<std::string>& inputs,
-                           const ExportOptions& options);
+/// ours. They hold a copy of the kernel's weights. Returns the caveats.
+std::vector<std::string> export_library(const Kernel& kernel,
+                                        const std::vector<std::string>& inputs,
+                                        const ExportOptions& options);
 
 }  // namespace ridgeline

@@ -30,8 +30,8 @@ def export(
     if isinstance(inputs, Mapping):
         inputs = [f"{key}={getattr(it, '__name__', it)}" for key, it in inputs.items()]
     kernel = kernel_of(function, args, kwargs)
-    if refused := _C.export(kernel, _listed(inputs), name, folder, _listed(levels)):
-        warnings.warn(f"some sizes will give RIDGELINE_BAD_SIZE, as {refused}", stacklevel=2)
+    for caveat in _C.export(kernel, _listed(inputs), name, folder, _listed(levels)):
+        warnings.warn(caveat, stacklevel=2)
 
 
 def _listed(texts: Iterable[str]) -> list[str]:

@@ -128,9 +128,8 @@ class EngineCommands {
     command.callback([this, &out] {
       const GraphFile graph(file_, graph_);
       if (export_.name.empty()) export_.name = graph.name();
-      const std::string refused = export_library(graph.standalone(), graph_.inputs, export_);
-      if (!refused.empty())
-        out << "Some sizes will give RIDGELINE_BAD_SIZE, as " << refused << "\n";
+      for (const std::string& caveat : export_library(graph.standalone(), graph_.inputs, export_))
+        out << "Note: " << caveat << "\n";
       out << fmt::format("Wrote {} and lib{}.a\n",
                          (export_.folder / (export_.name + ".h")).string(), export_.name);
     });

@@ -16,6 +16,9 @@ namespace ridgeline::core {
 template <class T>
 concept Recordable = std::has_unique_object_representations_v<T> && sizeof(T) % 8 == 0;
 
+template <Recordable T>
+inline constexpr std::size_t words_in = sizeof(T) / 8;
+
 /// Stands for some neighbouring structs in the same record.
 template <class T>
 struct List {
@@ -49,7 +52,7 @@ class RecordWriter {
     constexpr std::size_t usual_words = 128;
     RecordWriter writer;
     writer.words_.reserve(usual_words);
-    writer.words_.resize(sizeof(Root) / 8);
+    writer.words_.resize(words_in<Root>);
     return writer;
   }
 
@@ -58,11 +61,11 @@ class RecordWriter {
     const std::size_t first = words_.size();
     const std::size_t count = std::ranges::size(items);
     if (count == 0) return {};
-    words_.resize(first + count * (sizeof(T) / 8));
+    words_.resize(first + count * words_in<T>);
     std::int64_t* next = &words_[first];
     for (const T& item : items) {
       std::memcpy(next, &item, sizeof item);
-      next += sizeof item / 8;
+      next += words_in<T>;
     }
     return {static_cast<std::int64_t>(first << 32 | count)};
   }

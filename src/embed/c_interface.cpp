@@ -91,6 +91,8 @@ class Declarations {
   std::string identifier(std::string wanted) {
     std::ranges::replace_if(wanted, std::not_fn(is_word_character), '_');
     boost::trim_if(wanted, boost::is_any_of("_"));
+    // A name in capitals may be a macro.
+    if (wanted == boost::to_upper_copy(wanted)) boost::to_lower(wanted);
     if (wanted.empty() || std::isdigit(wanted[0]) != 0 || is_reserved(wanted))
       wanted = "in_" + wanted + (wanted.ends_with("_t") ? "_" : "");
     std::string result = wanted;
@@ -211,8 +213,7 @@ std::string c_header(const Interface& interface, const Library& library) {
   std::string notes;
   if (!declarations.fixed().empty())
     notes += fmt::format("\n   It was exported for {}.", fmt::join(declarations.fixed(), ", "));
-  if (!interface.first_refusal.empty())
-    notes += "\n   It refuses some sizes, as " + as_comment(interface.first_refusal);
+  for (const std::string& caveat : interface.caveats) notes += "\n   Note: " + as_comment(caveat);
   std::vector<std::string> levels;
   levels.reserve(library.levels.size());
   for (const Library::Level& level : library.levels) levels.push_back(level.target.processor);

@@ -11,53 +11,20 @@ namespace {
 
 using Kind = Scalar::Kind;
 
-/// A number that each call gives.
-struct Varying {
-  const std::string& name;
-  Kind kind;
-  const std::optional<ir::Value>& example;
-};
-
-std::vector<Varying> varying_numbers(const Lowerer& lowerer) {
-  std::vector<Varying> numbers;
-  for (std::size_t i = 0; i < lowerer.signature.inputs.size(); ++i) {
-    const Input& input = lowerer.signature.inputs[i];
-    if (const auto* const it = std::get_if<NumberInput>(&input.value))
-      numbers.push_back({input.name, it->kind, lowerer.graph.inputs[i].example});
-  }
-  return numbers;
-}
-
-/// First a value that no operator treats apart, and then one from each class that some do.
-std::vector<Scalar> candidates_for(const Varying& number, std::size_t position) {
-  if (number.kind == Kind::boolean) return {true, false};
-  const bool is_real = number.kind == Kind::floating;
-  const auto as_its_kind = [&](Scalar it) {
-    return is_real ? Scalar(it.to_double()) : it.to_int();
-  };
-  // Floats differ from each other, since a function may divide by their difference.
-  constexpr double usual_float = 0.3;
-  constexpr double float_spacing = 0.001;
-  constexpr int usual_int = 19;
-  std::vector<Scalar> all{
-      is_real ? Scalar(usual_float + float_spacing * static_cast<double>(position)) : usual_int};
-  if (number.example && (number.example->kind() & ir::kinds::number) != 0)
-    all.push_back(as_its_kind(number.example->number().value));
-  constexpr int greatest_special_exponent = 16;
-  for (int whole = 0; whole <= greatest_special_exponent + 1; ++whole)
-    all.insert(all.end(), {as_its_kind(whole), as_its_kind(-whole)});
-  if (is_real) all.insert(all.end(), {0.5, -0.5, -usual_float});
-  return all;
-}
-
 /// The values that a size is tried with. A kernel that wants a multiple of some number is likely to
-/// take one of them.
+/// take one of them. Unnamed sizes may have to be equal, so their examples are not used.
 Dims samples_of(const Size& size) {
-  if (size.is_open()) return {11, 13, round_size};
-  Dims samples;
+  constexpr std::int64_t small = 11;
   const auto power = static_cast<std::int64_t>(std::bit_floor<std::uint64_t>(size.most));
-  for (const std::int64_t it : {size.most, power, size.most / 2, size.most - 1, size.least}) {
-    if (it >= size.least && std::ranges::count(samples, it) == 0) samples.push_back(it);
+  Dims wanted = size.is_open() ? Dims{small, 13, round_size}
+                               : Dims{size.most, power, size.most / 2, size.most - 1, size.least};
+  // A small size leaves room for a position to vary, in a table that the largest would fill.
+  if (!size.name.empty() && !size.is_open())
+    wanted.insert(wanted.begin(), {size.traced, std::max<std::int64_t>(size.least, 2)});
+  Dims samples;
+  for (const std::int64_t it : wanted) {
+    if (it >= size.least && it <= size.most && std::ranges::count(samples, it) == 0)
+      samples.push_back(it);
   }
   return samples;
 }
@@ -65,7 +32,7 @@ Dims samples_of(const Size& size) {
 /// Tries to change one number, and then all of them.
 bool find_numbers(const Lowerer& lowerer, Values& values) {
   if (lowerer.can_lower(values)) return true;
-  const std::vector<Varying> numbers = varying_numbers(lowerer);
+  const std::vector<VaryingNumber> numbers = varying_numbers(lowerer);
   std::vector<Values> all_changed;
   for (std::size_t i = 0; i < numbers.size(); ++i) {
     const std::vector<Scalar> candidates = candidates_for(numbers[i], i);
@@ -76,13 +43,6 @@ bool find_numbers(const Lowerer& lowerer, Values& values) {
       if (lowerer.can_lower(other)) return values = other, true;
     }
   }
-  Values as_traced = values;
-  for (std::size_t i = 0; i < numbers.size(); ++i) {
-    const std::optional<ir::Value>& example = numbers[i].example;
-    if (example && example->kind() == ir::kind_of(numbers[i].kind))
-      as_traced.numbers[i] = example->number().value;
-  }
-  all_changed.insert(all_changed.begin(), as_traced);
   for (const Values& other : all_changed) {
     if (lowerer.can_lower(other)) return values = other, true;
   }
@@ -125,33 +85,49 @@ void split_group(const Lowerer& lowerer, const Values& example, std::span<const 
   take(rest);
 }
 
-bool have_same_outputs(const ir::Program& a, const ir::Program& b) {
-  return std::ranges::equal(a.outputs, b.outputs, [](const auto& first, const auto& second) {
-    return first.dtype == second.dtype && first.layout.sizes == second.layout.sizes;
-  });
-}
-
-bool can_vary(const Lowerer& lowerer, const Values& example, std::size_t position) {
-  const ir::Program program = lowerer.lower(example).program;
-  const Scalar value = example.numbers[position];
-  Values near = example;
-  if (value.kind() == Kind::boolean) {
-    near.numbers[position] = !value.to_bool();
-    return lowerer.can_lower(near) && have_same_outputs(program, lowerer.lower(near).program);
-  }
-  return std::ranges::any_of(std::array{1, -1}, [&](int step) {
-    constexpr double nudge = 0x1p-20;
-    near.numbers[position] = value.is_floating_point()
-                                 ? Scalar(value.to_double() * (1 + step * nudge) + step * nudge)
-                                 : value.to_int() + step;
-    return lowerer.accepts(program, near);
-  });
-}
-
 }  // namespace
 
+std::vector<VaryingNumber> varying_numbers(const Lowerer& lowerer) {
+  std::vector<VaryingNumber> numbers;
+  for (std::size_t i = 0; i < lowerer.signature.inputs.size(); ++i) {
+    const Input& input = lowerer.signature.inputs[i];
+    const auto* const number = std::get_if<NumberInput>(&input.value);
+    if (number == nullptr) continue;
+    const std::optional<ir::Value>& example = lowerer.graph.inputs[i].example;
+    const bool is_known = example && example->kind() == ir::kind_of(number->kind);
+    numbers.push_back({input.name, number->kind,
+                       is_known ? std::optional(example->number().value) : std::nullopt});
+  }
+  return numbers;
+}
+
+Scalar ordinary_value(Kind kind, std::size_t position) {
+  // Floats differ from each other, since a function may divide by their difference.
+  constexpr double first_float = 0.3;
+  constexpr double float_spacing = 0.001;
+  constexpr int whole = 19;
+  return kind == Kind::floating
+             ? Scalar(first_float + float_spacing * static_cast<double>(position))
+             : whole;
+}
+
+std::vector<Scalar> candidates_for(const VaryingNumber& number, std::size_t position) {
+  if (number.kind == Kind::boolean) return {number.traced.value_or(true), true, false};
+  const bool is_real = number.kind == Kind::floating;
+  const Scalar ordinary = ordinary_value(number.kind, position);
+  std::vector<Scalar> all{number.traced.value_or(is_real ? ordinary : 1), ordinary};
+  const auto add = [&](double size) {
+    for (const double it : {size, -size})
+      all.push_back(is_real ? Scalar(it + 0.0) : Scalar(it).to_int());
+  };
+  constexpr int greatest_special_exponent = 16;
+  for (int whole = 0; whole <= greatest_special_exponent + 1; ++whole) add(whole);
+  for (const double it : {0.5, 0.3, 1e-9, 1e3, 1e6}) add(it);
+  return all;
+}
+
 Values find_example(const Lowerer& lowerer) {
-  const std::vector<Varying> numbers = varying_numbers(lowerer);
+  const std::vector<VaryingNumber> numbers = varying_numbers(lowerer);
   const auto usual_values = [&](std::size_t attempt) {
     Values values;
     for (const Size& size : lowerer.signature.sizes) {
@@ -162,7 +138,7 @@ Values find_example(const Lowerer& lowerer) {
       values.numbers.push_back(candidates_for(numbers[i], i).front());
     return values;
   };
-  constexpr std::size_t attempts = 5;
+  constexpr std::size_t attempts = 7;
   for (std::size_t attempt = 0; attempt < attempts; ++attempt) {
     if (Values values = usual_values(attempt); find_numbers(lowerer, values)) return values;
   }
@@ -184,61 +160,6 @@ std::vector<std::size_t> find_equal_sizes(const Lowerer& lowerer) {
   const Values example = find_example(lowerer);
   for (const auto& [range, group] : groups) split_group(lowerer, example, group, same_as);
   return same_as;
-}
-
-void fix_built_in_numbers(const ir::Graph& graph, Signature& signature) {
-  const Lowerer lowerer{graph, signature};
-  for (std::size_t i = 0; i < signature.inputs.size(); ++i) {
-    Input& input = signature.inputs[i];
-    const auto* const number = std::get_if<NumberInput>(&input.value);
-    if (number == nullptr) continue;
-    const Values example = find_example(lowerer);
-    const auto position = static_cast<std::size_t>(signature.count<NumberInput>(i));
-    if (can_vary(lowerer, example, position)) continue;
-    const std::optional<ir::Value>& traced = graph.inputs[i].example;
-    const bool is_known = traced && traced->kind() == ir::kind_of(number->kind);
-    if (!number->is_implied || !is_known) {
-      fail<ValueError>("the kernel's code depends on the value of {0}; give it one, as in {0}={1}",
-                       input.name,
-                       to_string(is_known ? traced->number().value : example.numbers[position]));
-    }
-    input.value = traced->number().value;
-  }
-}
-
-std::vector<std::vector<Scalar>> find_variants(const Lowerer& lowerer, const Values& example) {
-  constexpr std::size_t most_variants = 64;
-  const std::vector<Varying> numbers = varying_numbers(lowerer);
-  std::vector<std::vector<Scalar>> variants{example.numbers};
-  std::vector<ir::Program> programs{lowerer.lower(example).program};
-  for (std::size_t i = 0; i < numbers.size(); ++i) {
-    // An index of 0 stays in range at the most sizes.
-    Values from_start{example.sizes, variants[0]};
-    from_start.numbers[i] = 0;
-    if (numbers[i].kind == Kind::integer && lowerer.accepts(programs[0], from_start))
-      variants[0] = from_start.numbers;
-  }
-  for (std::size_t known = 0; known < variants.size(); ++known) {
-    for (std::size_t i = 0; i < numbers.size(); ++i) {
-      for (const Scalar candidate : candidates_for(numbers[i], i)) {
-        Values other{example.sizes, variants[known]};
-        other.numbers[i] = candidate;
-        const auto serves = [&](const ir::Program& it) { return lowerer.accepts(it, other); };
-        if (std::ranges::any_of(programs, serves) || !lowerer.can_lower(other)) continue;
-        ir::Program program = lowerer.lower(other).program;
-        if (!have_same_outputs(program, programs[0])) continue;
-        if (variants.size() == most_variants) {
-          fail<ValueError>(
-              "the kernel needs more than {} kinds of code for the values of its numbers; give {} "
-              "or another a value",
-              most_variants, numbers[i].name);
-        }
-        variants.push_back(other.numbers);
-        programs.push_back(std::move(program));
-      }
-    }
-  }
-  return variants;
 }
 
 }  // namespace ridgeline::embed

@@ -65,8 +65,9 @@ void write(const std::filesystem::path& path, std::string_view bytes) {
 
 }  // namespace
 
-std::string export_library(const Kernel& kernel, const std::vector<std::string>& inputs,
-                           const ExportOptions& options) {
+std::vector<std::string> export_library(const Kernel& kernel,
+                                        const std::vector<std::string>& inputs,
+                                        const ExportOptions& options) {
   return core::in_context("export", [&] {
     const KernelImpl& impl = KernelImpl::of(kernel);
     embed::check_function_name(options.name);
@@ -90,7 +91,7 @@ std::string export_library(const Kernel& kernel, const std::vector<std::string>&
     const std::filesystem::path folder = options.folder.empty() ? "." : options.folder;
     write(folder / fmt::format("lib{}.a", options.name), embed::archive(library));
     write(folder / (options.name + ".h"), embed::c_header(planned.interface, library));
-    return planned.interface.first_refusal;
+    return planned.interface.caveats;
   });
 }
 

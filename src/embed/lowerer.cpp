@@ -3,7 +3,7 @@
 #include "core/fail.h"
 #include "core/match.h"
 #include "ops/lowering.h"
-#include "ops/placement.h"
+#include "passes/aliasing.h"
 #include "ridgeline/factories.h"
 
 namespace ridgeline::embed {
@@ -64,6 +64,7 @@ Lowered Lowerer::lower(const Values& values) const {
     if (buffer.written && std::holds_alternative<ir::FromCaptured>(buffer.origin))
       fail<ValueError>("it writes to a tensor that it captures; make that an input");
   }
+  merge_aliases(program);
   return {std::move(program), std::move(folded)};
 }
 
@@ -76,9 +77,23 @@ bool Lowerer::can_lower(const Values& values) const {
   }
 }
 
-bool Lowerer::accepts(const ir::Program& program, const Values& values) const {
+std::optional<ir::NumberSlots> Lowerer::slots_for(const ir::Program& program,
+                                                  const Values& values) const {
   ir::NumberSlots slots = program.numbers.initial_values();
-  return program.numbers.run(Arguments(signature, values).all(), slots);
+  if (!program.numbers.run(Arguments(signature, values).all(), slots)) return std::nullopt;
+  return slots;
+}
+
+void Lowerer::merge_aliases(ir::Program& program) const {
+  const auto shift_of = [&](std::int32_t buffer) {
+    const std::optional<ir::Shift>& shift = program.buffers[buffer].shift;
+    return shift ? shift->bytes : ir::Number{0};
+  };
+  const passes::AliasGuards guards =
+      passes::merge_aliases(program, [&](ir::Origin it) { return address_of(it); });
+  for (const passes::Alias& it : guards.aliases)
+    program.numbers.pin(
+        program.numbers.apply(ir::Operation::subtract, shift_of(it.buffer), shift_of(it.through)));
 }
 
 const void* Lowerer::address_of(ir::Origin origin) const {
@@ -95,6 +110,8 @@ Outputs::Outputs(const ir::Program& example) {
       return it.written && (&it == &buffer || (it.shift && it.shift->whole == output.buffer));
     };
     is_in_place_.push_back(buffer.is_external() && is_whole(output, buffer) &&
+                           output.layout.sizes == buffer.layout.sizes &&
+                           output.layout.strides == buffer.layout.strides &&
                            std::ranges::any_of(example.buffers, writes_to_it));
     if (!is_in_place_.back()) dtypes_.push_back(output.dtype);
   }

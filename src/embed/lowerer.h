@@ -25,8 +25,12 @@ struct Lowerer {
   Lowered lower(const Values& values) const;
   bool can_lower(const Values& values) const;
 
-  /// Whether a program's guards also pass for other numbers.
-  bool accepts(const ir::Program& program, const Values& values) const;
+  /// A program's slots for other numbers. Absent if its guards refuse those.
+  std::optional<ir::NumberSlots> slots_for(const ir::Program& program, const Values& values) const;
+
+  /// Reaches views of one tensor that overlap through one buffer, and guards their distance.
+  /// `lower` has done that for the statements that it gives.
+  void merge_aliases(ir::Program& program) const;
 
   /// Where each external tensor claims to be. No two overlap, but for weights.
   const void* address_of(ir::Origin origin) const;

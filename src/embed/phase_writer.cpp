@@ -2,6 +2,7 @@
 
 #include "backend/cpu/backend.h"
 #include "core/convert.h"
+#include "core/fail.h"
 #include "core/match.h"
 #include "ir/queries.h"
 #include "runtime/schedule.h"
@@ -56,6 +57,26 @@ class FramePlanner {
   Word bytes_ = 0;
 };
 
+/// For an input with strides of its own, such as some columns of a wider matrix.
+Source::Comb comb_of(const Signature& signature, const ir::Buffer& buffer) {
+  const auto* const argument = std::get_if<ir::FromArgument>(&buffer.origin);
+  if (argument == nullptr || buffer.shift) return {};
+  const auto& input = std::get<TensorInput>(signature.inputs[argument->position].value);
+  if (!input.strides || input.strides->empty()) return {};
+  Layout tooth = buffer.layout;
+  const auto outermost = static_cast<std::size_t>(
+      std::ranges::max_element(*input.strides, {}, [](std::int64_t it) { return std::abs(it); }) -
+      input.strides->begin());
+  tooth.sizes[outermost] = 1;
+  for (std::size_t d = 0; d < input.dimensions.size(); ++d) {
+    const std::optional<std::size_t> size = input.dimensions[d].varying;
+    if (d != outermost && size && signature.sizes[*size].is_open()) return {};
+  }
+  const auto [begin, end] = core::extent(tooth.sizes, tooth.strides);
+  const Word item = itemsize(buffer.dtype);
+  return {std::abs((*input.strides)[outermost]) * item, begin * item, (end - begin) * item};
+}
+
 /// For a buffer that is not an intermediate value, or a count.
 Source describe(const PhaseWriter& phase, Rows::Target target, CaseDraft& draft) {
   const Rows::Reach& reach = phase.rows.reaches().at(target);
@@ -66,7 +87,8 @@ Source describe(const PhaseWriter& phase, Rows::Target target, CaseDraft& draft)
                 .begin = reach.first_row.begin,
                 .end = reach.first_row.end,
                 .alignment = 1,
-                .is_written = Word{reach.is_written}};
+                .is_written = Word{reach.is_written},
+                .comb = {}};
   if (target.is_count) return source;
   const Signature& signature = phase.lowerer.signature;
   const std::vector<ir::TensorValue>& outputs = phase.program.outputs;
@@ -75,6 +97,7 @@ Source describe(const PhaseWriter& phase, Rows::Target target, CaseDraft& draft)
   source.kind =
       std::holds_alternative<ir::FromCaptured>(buffer.origin) ? Source::weight : Source::pointer;
   if (source.kind == Source::pointer) source.alignment = itemsize(buffer.dtype);
+  source.comb = comb_of(signature, buffer);
   source.position = core::match(
       buffer.origin, [](ir::FromCaptured it) { return static_cast<Word>(it.position); },
       [&](ir::FromArgument it) { return signature.count<TensorInput>(it.position); },
@@ -110,8 +133,7 @@ WrittenPiece write_piece(const PhaseWriter& phase, const Sources& sources, std::
   const runtime::Schedule schedule =
       runtime::make_schedule(phase.rows.piece(rows), phase.planning.options,
                              [&](ir::Origin it) { return phase.lowerer.address_of(it); });
-  if (!schedule.alias_guards.aliases.empty())
-    fail<ValueError>("it uses parts of one tensor that overlap by an amount that a number decides");
+  ensure(schedule.alias_guards.aliases.empty(), "a piece to have no aliases that its call lacks");
   auto out = core::RecordWriter::for_root<Piece>();
   cpu::LaunchWriter launches(out, phase.planning.index_of);
   FramePlanner frame(schedule);

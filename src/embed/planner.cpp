@@ -11,6 +11,7 @@
 #include "embed/examples.h"
 #include "embed/series_writer.h"
 #include "embed/shapes.h"
+#include "embed/variants.h"
 #include "ir/queries.h"
 
 namespace ridgeline::embed {
@@ -80,12 +81,14 @@ class TablesWriter {
 class Planner {
  public:
   Planner(const KernelImpl& kernel, const Signature& signature,
-          std::span<const backend::Hardware> hardware)
+          std::span<const backend::Hardware> hardware, std::vector<std::string> caveats)
       : lowerer_{kernel.graph, signature},
         example_(find_example(lowerer_)),
         outputs_(lowerer_.lower(example_).program),
-        variants_(find_variants(lowerer_, example_)),
-        interface_{signature, std::vector(signature.inputs.size(), false)},
+        variants_(find_variants(lowerer_, example_, caveats)),
+        interface_{.signature = signature,
+                   .is_written = std::vector(signature.inputs.size(), false),
+                   .caveats = std::move(caveats)},
         shapes_(outputs_.dtypes().size()) {
     std::int64_t combinations = 1;
     std::size_t open = 0;
@@ -115,8 +118,11 @@ class Planner {
   PlannedKernel plan() && {
     Dims sizes;
     visit(sizes, {});
-    if (!has_usual_case_) refuse_rows({}, interface_.first_refusal);
+    if (!has_usual_case_) refuse_rows({}, first_refusal_);
+    if (!first_refusal_.empty())
+      interface_.caveats.push_back("some sizes give RIDGELINE_BAD_SIZE, as " + first_refusal_);
     std::vector<Word> kinds;
+    kinds.reserve(example_.numbers.size());
     for (const Scalar it : example_.numbers) kinds.push_back(static_cast<Word>(it.kind()));
     if (interface_.takes_generator)
       kinds.insert(kinds.end(), 2, static_cast<Word>(Scalar::Kind::integer));
@@ -186,6 +192,7 @@ class Planner {
         if (tried.empty()) tried = core::to_dims(values);
         Lowered lowered = lowerer_.lower({core::to_dims(values), numbers});
         outputs_.arrange(lowered.program);
+        lowerer_.merge_aliases(lowered.program);
         drop_dead_code(lowered.program);
         return lowered;
       });
@@ -194,8 +201,8 @@ class Planner {
     } catch (const MemoryError&) {
       throw;
     } catch (const Error& error) {
-      if (tells_why && interface_.first_refusal.empty()) {
-        interface_.first_refusal =
+      if (tells_why && first_refusal_.empty()) {
+        first_refusal_ =
             fmt::format("with {}: {}", lowerer_.signature.describe(tried), error.what());
       }
       return std::nullopt;
@@ -253,6 +260,7 @@ class Planner {
   std::vector<Tables::Range> ranges_;
   std::list<TablesWriter> writers_;
   bool has_usual_case_ = false;
+  std::string first_refusal_;  ///< of sizes that the signature allows, other than 0
 };
 
 }  // namespace
@@ -261,8 +269,9 @@ PlannedKernel plan_kernel(const KernelImpl& kernel, std::span<const std::string>
                           std::span<const backend::Hardware> hardware) {
   Signature signature = read_signature(kernel.graph, inputs);
   merge_sizes(signature, find_equal_sizes({kernel.graph, signature}));
-  fix_built_in_numbers(kernel.graph, signature);
-  return Planner(kernel, signature, hardware).plan();
+  std::vector<std::string> caveats;
+  fix_built_in_numbers(kernel.graph, signature, caveats);
+  return Planner(kernel, signature, hardware, std::move(caveats)).plan();
 }
 
 }  // namespace ridgeline::embed

@@ -19,10 +19,8 @@ struct Interface {
   Signature signature;
   std::vector<bool> is_written{};  ///< for each input
   std::vector<Output> outputs{};
-  bool takes_generator = false;  ///< a seed and an offset follow the numbers
-  /// If the kernel cannot take some sizes that the signature allows, other than 0, the first of
-  /// those and its error.
-  std::string first_refusal{};
+  bool takes_generator = false;        ///< a seed and an offset follow the numbers
+  std::vector<std::string> caveats{};  ///< as `PreparedKernel` has them
 };
 
 /// The plans for one kind of processor.

@@ -55,8 +55,8 @@ std::size_t PreparedKernel::workspace_bytes(int threads) const {
   return impl_->tables().workspace.bytes(std::max(threads, 1));
 }
 
-const std::string& PreparedKernel::refused_sizes() const {
-  return impl_->planned.interface.first_refusal;
+const std::vector<std::string>& PreparedKernel::caveats() const {
+  return impl_->planned.interface.caveats;
 }
 
 std::size_t PreparedKernel::output_count() const { return impl_->planned.interface.outputs.size(); }

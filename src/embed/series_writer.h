@@ -14,7 +14,7 @@ class SharingWriter {
 
   template <class T>
   List<T> add(const std::vector<T>& items) {
-    std::vector<Word> words(items.size() * (sizeof(T) / sizeof(Word)));
+    std::vector<Word> words(items.size() * core::words_in<T>);
     if (!items.empty()) std::memcpy(words.data(), items.data(), words.size() * sizeof(Word));
     const auto [it, is_new] = known_.try_emplace({sizeof(T), std::move(words)});
     if (is_new) it->second = out_.add(items).packed;

@@ -97,8 +97,13 @@ class Reader {
     const std::size_t colon = std::min(text.find(':', bracket), text.size());
     TensorInput tensor{bracket > 0 ? parse_dtype(text.substr(0, bracket))
                                    : declared.type.dtype.value_or(DType::float32)};
-    for (const std::string& item : items_of(text.substr(bracket, colon - bracket)))
-      tensor.dimensions.push_back(read_dimension(item));
+    for (const std::string& item : items_of(text.substr(bracket, colon - bracket))) {
+      const Dimension dimension = read_dimension(item);
+      if (const std::optional<std::int64_t> mark = mark_of(declared, tensor.dimensions.size());
+          mark && dimension.varying)
+        signature_.sizes[*dimension.varying].traced = *mark;
+      tensor.dimensions.push_back(dimension);
+    }
     if (colon == text.size()) return tensor;
     tensor.strides.emplace();
     for (const std::string& item : items_of(text.substr(colon + 1))) {
@@ -183,21 +188,26 @@ class Reader {
 
   Dimension imply_dimension(std::size_t position, std::size_t d) {
     const std::optional<std::int64_t> mark = mark_of(declared_[position], d);
-    if (mark && (*mark == 1 || (*declared_[position].type.sizes)[d] >= 0)) return {*mark};
+    if (mark && (*declared_[position].type.sizes)[d] >= 0) return {*mark};
     std::vector<Dimension> alike;
+    bool is_ambiguous = !mark;
     for (std::size_t i = 0; i < given_.size(); ++i) {
       const auto* const other = given_[i] ? std::get_if<TensorInput>(&*given_[i]) : nullptr;
+      const std::size_t earlier = alike.size();
       for (std::size_t k = 0; other != nullptr && k < other->dimensions.size(); ++k) {
-        if (mark_of(declared_[i], k) == mark) alike.push_back(other->dimensions[k]);
+        const Dimension it = other->dimensions[k];
+        if (mark_of(declared_[i], k) != mark) continue;
+        alike.push_back(it);
+        // Unnamed sizes of different inputs are likely to be one, and two of one input are not. An
+        // example of 1 may be broadcast, or else vary with the others.
+        is_ambiguous |= it != alike[earlier] ||
+                        (it != alike[0] && !is_unnamed_like(it, alike[0])) ||
+                        (mark == 1 && it != Dimension{1});
       }
     }
-    const auto differs = [&](const Dimension& it) {
-      return !is_unnamed_like(it, alike[0]) && it != alike[0];
-    };
-    if (!mark || std::ranges::any_of(alike, differs)) {
+    if (is_ambiguous)
       fail<ValueError>("the size of its dimension {} does not follow from the others; describe it",
                        d);
-    }
     if (!alike.empty()) return alike[0];
     if (*mark >= 0) return {*mark};
     if (!symbols_.contains(*mark)) symbols_[*mark] = add_size({});
@@ -222,6 +232,7 @@ class Reader {
 
 std::string Signature::describe(const TensorInput& tensor) const {
   std::vector<std::string> parts;
+  parts.reserve(tensor.dimensions.size());
   for (const auto& [fixed, varying] : tensor.dimensions)
     parts.push_back(varying ? sizes[*varying].name : std::to_string(fixed));
   return fmt::format("{}[{}]{}", name(tensor.dtype), fmt::join(parts, ", "),

@@ -10,6 +10,7 @@ struct Size {
   std::string name{};  ///< empty while it is not known which unnamed sizes are equal
   std::int64_t least = 0;
   std::int64_t most = INT64_MAX;
+  std::int64_t traced = -1;  ///< in the graph's example, if that is known
 
   /// Whether it has no range, and so must count independent rows.
   bool is_open() const { return most == INT64_MAX; }

@@ -39,7 +39,7 @@ struct Input {
   std::optional<std::int64_t> symbol{};
   /// Lets calls leave out a trailing run of inputs.
   std::optional<Value> default_value{};
-  /// The number, or the list of sizes, that it was traced with. Only the command uses this hint.
+  /// The number, or the list of sizes, that it was traced with. It is only a hint.
   std::optional<Value> example{};
 };
 

@@ -5,6 +5,9 @@
 
 namespace ridgeline::ops {
 
+/// Is in each error that says that a call differs from what Python's tracer assumed.
+inline constexpr std::string_view as_traced = "as when it was traced";
+
 /// Runs the graph on the arguments' layouts and numbers, and touches no element. Everything that
 /// makes a call invalid is raised here, before anything is written.
 ir::Program lower(const ir::Graph& graph, std::span<const Argument> arguments);

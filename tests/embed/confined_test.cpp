@@ -34,7 +34,7 @@ TEST(Confined, PreparedCallsNeitherAllocateNorLockNorCompile) {
                     {"float32[*,3,*,8]", "float"}),
       prepare_small([](auto x, auto p) { return x - mean(x, 0) * p; },
                     {"float32[1..600,90..96]", "float"})};
-  const Tensor x = randn({600 * 96 * 40});
+  const Tensor x = randn({600, 96, 40});
   const Tensor out = empty(x.sizes());
   std::vector<std::byte> workspace(1 << 20);
 

@@ -229,7 +229,8 @@ def test_numbers_vary_unless_they_have_a_default_or_python_reads_them(export):
         return -x if flip else x
 
     x = torch.randn(5)
-    kernel = export(function, x, 0.5, flip=True, count=2, inputs={"flip": True})
+    with pytest.warns(UserWarning, match="count is no parameter"):
+        kernel = export(function, x, 0.5, flip=True, count=2, inputs={"flip": True})
     assert [it[1] for it in kernel.parameters] == ["x", "scale", "out"]
     assert "shift = 1.5, flip = True, count = 2" in kernel.header
     assert_same(kernel(x, 3.0), rl.fuse(function)(x, 3.0, flip=True, count=2))
@@ -251,14 +252,78 @@ def test_a_position_varies_within_its_tensor(export):
     def append(cache, keys, position):
         cache[position : position + keys.shape[0]] = keys
 
-    kernel = export(append, torch.zeros(20, 4), torch.ones(3, 4), 0, inputs={"keys": "[1..8,4]"})
+    kernel = export(append, torch.zeros(20, 4), torch.ones(3, 4), 0, inputs={"keys": "[1..20,4]"})
     cache, keys = torch.zeros(20, 4), torch.randn(5, 4)
     assert kernel(cache, keys, 15, sizes=[5]) == []
     with pytest.raises(StatusError, match="BAD_NUMBER"):
         kernel(cache, keys, 16, sizes=[5])
     with pytest.raises(StatusError, match="BAD_SIZE"):
-        kernel(cache, keys, 0, sizes=[9])
+        kernel(cache, keys, 0, sizes=[21])
     assert torch.equal(cache, torch.cat((torch.zeros(15, 4), keys)))
+
+
+def scale_column(x, t):
+    x[:, t] *= 2
+    return x[:, t] + 1
+
+
+@pytest.mark.parametrize("function", [lambda x, t: x[:, t : t + 3] * 2, scale_column])
+def test_a_position_varies_within_short_rows(export, function):
+    kernel = export(function, torch.ones(7, 8), 2, inputs={"x": "[*,8]"})
+    for t in range(6):
+        ours = torch.randn(21, 8)
+        theirs = ours.clone()
+        assert_same([*kernel(ours, t, sizes=[21]), ours], (function(theirs, t), theirs))
+
+
+def test_a_number_that_sets_a_size_keeps_its_traced_value(export):
+    with pytest.warns(UserWarning, match="describe it as t=3"):
+        kernel = export(lambda x, t: x[:, :t].sum(1), torch.ones(7, 8), 3, inputs={"x": "[*,8]"})
+    assert_same(kernel(torch.ones(2, 8), sizes=[2]), torch.full([2], 3.0))
+
+
+@pytest.mark.parametrize("traced", [2.0, 0.0, 0.37])
+def test_a_number_varies_even_if_the_example_is_a_special_one(export, traced):
+    def function(x, a):
+        return x.pow(a) / (a + 2)
+
+    x = torch.rand(40)
+    kernel = export(function, x, traced)
+    for a in 2.0, 0.0, 1.7, -3.0:
+        assert_same(kernel(x, a), rl.fuse(function)(x, a))
+
+
+def test_numbers_that_the_trace_does_not_serve_are_told_and_refused(export):
+    with pytest.warns(UserWarning, match="BAD_NUMBER, as with t=0.0"):
+        kernel = export(lambda x, t: x / max(t, 1e-5), torch.ones(3), 0.7)
+    with pytest.raises(StatusError, match="BAD_NUMBER"):
+        kernel(torch.ones(3), 0.0)
+
+
+@pytest.mark.parametrize(("shape", "described"), [((1, 8), "[*,8]"), ((7, 7), "[*,*]")])
+def test_an_input_whose_example_is_ambiguous_must_be_described(export, shape, described):
+    with pytest.raises(ValueError, match="input y: the size of its dimension 0 does not follow"):
+        export(lambda x, y: x + y, torch.ones(shape), torch.ones(shape), inputs={"x": described})
+
+
+def test_a_view_of_a_changed_input_is_an_output(export):
+    kernel = export(lambda x: x.add_(1).T, torch.ones(3, 4))
+    x = torch.randn(3, 4)
+    assert_same(kernel(x.clone()), x.T + 1)
+
+
+def test_columns_of_one_matrix_may_be_changed_in_place(export):
+    def function(q, k):
+        q.mul_(2)
+        k.mul_(3)
+
+    kernel = export(function, *torch.ones(2, 3, 8), inputs=["[n,8]:[24,1]"] * 2)
+    packed = torch.ones(5, 24)
+    kernel(packed[:, 16:], packed[:, :8], sizes=[5])
+    assert packed[:, ::8].tolist() == [[3, 1, 2]] * 5
+    for start in 7, 17:
+        with pytest.raises(StatusError, match="OVERLAP"):
+            kernel(packed, packed[:, start:], sizes=[4])
 
 
 def test_a_draw_without_a_seed_takes_one_and_any_probability(export):
@@ -280,7 +345,7 @@ def test_sizes_that_the_trace_does_not_serve_are_told_and_refused(export):
 
     with pytest.warns(UserWarning, match="BAD_SIZE, as with size=6"):
         kernel = export(function, torch.ones(3), inputs={"x": "[1..9]"})
-    assert "It refuses some sizes, as with size=6" in kernel.header
+    assert "BAD_SIZE, as with size=6" in kernel.header
     with pytest.raises(StatusError, match="BAD_SIZE"):
         kernel(torch.ones(6), sizes=[6])
 
@@ -310,8 +375,8 @@ def test_an_open_size_that_is_more_than_a_count_of_rows_is_named(export, functio
 
 
 def test_a_users_names_cannot_break_the_header(export, tmp_path):
-    def function(parts, workspace, int32_t):
-        return parts["*/ #error"] + parts["é"] + workspace + int32_t
+    def function(parts, workspace, SIZE_MAX):
+        return parts["*/ #error"] + parts["é"] + workspace + SIZE_MAX
 
     x = torch.ones(4)
     kernel = export(function, {"*/ #error": x, "é": x}, x, x, inputs={"workspace": "[int]"})

@@ -26,7 +26,7 @@ static inline void forbid_executable_memory(void) {
   const struct sock_fprog program = {sizeof steps / sizeof steps[0], steps};
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
       prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0 ||
-      mmap(NULL, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED) {
+      mmap(&steps, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED) {
     perror("executable memory is not forbidden");
     _Exit(2);
   }

@@ -1,5 +1,6 @@
 #include "embed/jit/included.h"
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 // Defines the symbols `name` and `name`_end around a file's bytes.
 #define INCLUDE_FILE(name, path)                              \
   asm(".pushsection .rodata\n" #name                          \
@@ -10,7 +11,6 @@
   extern "C" [[gnu::visibility("hidden")]] const char name[]; \
   extern "C" [[gnu::visibility("hidden")]] const char name##_end[]
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
 INCLUDE_FILE(ridgeline_runtime_object, RIDGELINE_RUNTIME_OBJECT);
 INCLUDE_FILE(ridgeline_embedded_header, RIDGELINE_EMBEDDED_HEADER);
 // NOLINTEND(bugprone-macro-parentheses)

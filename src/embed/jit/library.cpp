@@ -65,6 +65,7 @@ class EntryWriter {
 
   void add_call() {
     std::vector<llvm::Type*> types;
+    types.reserve(library_.parameters.size());
     for (const Parameter it : library_.parameters) types.push_back(type_of(it));
     types.insert(types.end(), {b_.getPtrTy(), b_.getInt64Ty(), b_.getPtrTy()});
     llvm::Function::arg_iterator argument = define("", b_.getInt32Ty(), types);

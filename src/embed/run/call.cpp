@@ -128,6 +128,24 @@ class Call {
     return is_usable;
   }
 
+  /// Whether each source whose span meets that of source `i` lies between its teeth.
+  [[gnu::noinline]] bool interleaves(std::size_t i) const {
+    const std::span sources = case_[root().sources];
+    const Source::Comb own = sources[i].comb;
+    for (std::size_t k = 0; k < sources.size(); ++k) {
+      if (k == i || sources[k].kind == Source::count || placed_[k].begin >= placed_[i].end ||
+          placed_[i].begin >= placed_[k].end)
+        continue;
+      const Source::Comb other = sources[k].comb;
+      if (own.period == 0 || other.period != own.period) return false;
+      const auto apart =
+          static_cast<Word>(placed_[k].start + other.first - placed_[i].start - own.first);
+      const Word distance = (apart % own.period + own.period) % own.period;
+      if (distance < own.width || distance + other.width > own.period) return false;
+    }
+    return true;
+  }
+
   bool has_overlap(std::size_t workspace_bytes) const {
     const std::span sources = case_[root().sources];
     const auto overlaps_with = [&](std::uintptr_t begin, std::uintptr_t end) {
@@ -140,7 +158,8 @@ class Call {
       return count;
     };
     for (std::size_t i = 0; i < sources.size(); ++i) {
-      if (sources[i].is_written != 0 && overlaps_with(placed_[i].begin, placed_[i].end) > 1)
+      if (sources[i].is_written != 0 && overlaps_with(placed_[i].begin, placed_[i].end) > 1 &&
+          !interleaves(i))
         return true;
     }
     const auto workspace = std::bit_cast<std::uintptr_t>(arguments_.workspace);

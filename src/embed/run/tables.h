@@ -48,6 +48,13 @@ static_assert(Number{std::bit_cast<Word>(1.5), Word{static_cast<int>(Scalar::Kin
 struct Source {
   enum Kind : Word { pointer, weight, count };
   static constexpr Word no_slot = -1;
+  /// Its bytes all lie in teeth of `width`, at `first` and every `period` from there. Two such
+  /// tensors may interleave. A period of 0 says nothing.
+  struct Comb {
+    Word period;
+    Word first;
+    Word width;
+  };
 
   Kind kind;
   Word position;         ///< among the call's pointers, or among the weights
@@ -58,6 +65,7 @@ struct Source {
   Word end;
   Word alignment;
   Word is_written;
+  Comb comb;
 };
 
 /// A part of a call whose statements have the same rows. Most calls have one.

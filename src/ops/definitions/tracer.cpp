@@ -2,6 +2,7 @@
 // computes with numbers.
 
 #include "ops/definitions/prelude.h"
+#include "ops/lowering.h"
 
 namespace ridgeline::ops {
 namespace {
@@ -12,9 +13,9 @@ Value expect(Call& call) {
   const std::int64_t rank = call.integer("rank");
   if (input.dtype != dtype || input.layout.rank() != rank) {
     fail<ValueError>(
-        "the function relies on a value being {} with {} dimensions, as when it was traced, but "
+        "the function relies on a value being {} with {} dimensions, {}, but "
         "these sizes make it {} with shape {}",
-        name(dtype), rank, name(input.dtype), to_string(input.layout.sizes));
+        name(dtype), rank, as_traced, name(input.dtype), to_string(input.layout.sizes));
   }
   return input;
 }
@@ -22,9 +23,8 @@ Value expect(Call& call) {
 Value expect_device(Call& call) {
   const Device device = std::get<Device>(call["device"]);
   if (call.device_of(call.tensor("input")) != device) {
-    fail<ValueError>(
-        "the function relies on a tensor being on {}, as when it was traced, but it is on {}",
-        name(device), name(call.device_of(call.tensor("input"))));
+    fail<ValueError>("the function relies on a tensor being on {}, {}, but it is on {}",
+                     name(device), as_traced, name(call.device_of(call.tensor("input"))));
   }
   return call["input"];
 }
@@ -33,9 +33,8 @@ Value expect_device(Call& call) {
 Value guard(Call& call) {
   const Scalar value = call.numbers().pin(call.number("value"));
   if (!value.identical(call.number("expected").value)) {
-    fail<ValueError>(
-        "the function relies on a number being {}, as when it was traced, but it is {}",
-        to_string(call.number("expected").value), to_string(value));
+    fail<ValueError>("the function relies on a number being {}, {}, but it is {}",
+                     to_string(call.number("expected").value), as_traced, to_string(value));
   }
   return call["expected"];
 }

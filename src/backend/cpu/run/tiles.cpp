@@ -7,7 +7,8 @@
 #include "backend/cpu/run/prefetch_queue.h"
 
 // An array on the stack, with an item for each operand or axis of a plan, of which there are few.
-#define LOCAL_ARRAY(type, count) static_cast<type*>(alloca(sizeof(type) * (count)))
+#define LOCAL_ARRAY(type, count) \
+  static_cast<std::add_pointer_t<type>>(alloca(sizeof(type) * (count)))
 
 namespace ridgeline::cpu {
 namespace {
