@@ -145,9 +145,10 @@ class RowRunner {
   void launch(core::Record piece, const Action& action) const {
     const cpu::Operands operands{addresses_, words_};
     const cpu::record::Launch& chosen = cpu::choose(piece, action.launch, operands);
-    team_.share(chosen.tile_count, chosen.tiles_per_task,
-                [&](Word begin, Word end, std::uintptr_t scratch) {
-                  cpu::run_tiles({piece, call_.functions}, chosen, operands, scratch, begin, end);
+    const cpu::Launches launches{piece, call_.functions};
+    team_.share(chosen.tile_count, chosen.tiles_per_task, chosen.scratch_bytes > 0,
+                [launches, &chosen, operands](Word begin, Word end, std::uintptr_t scratch) {
+                  cpu::run_tiles(launches, chosen, operands, scratch, begin, end);
                 });
   }
 
@@ -196,13 +197,14 @@ inline ridgeline_status run_phases(const CheckedCall& call, std::uintptr_t frame
       const Word task = std::max<Word>(1, serial.back() / length);
       // A strip is a part of a task, so that it is still cached for its later pieces.
       constexpr Word strips_per_task = 8;
-      team.share(outer, task, [&](Word begin, Word end, std::uintptr_t memory) {
-        const Team alone = Team::alone_in(memory);
-        const ridgeline_status outcome =
-            RowRunner(call, phase, sources, memory + scratch_bytes, alone)
-                .run(begin, end, serial, task / strips_per_task + 1);
-        if (outcome != RIDGELINE_OK) status = outcome;
-      });
+      team.share(outer, task, /*uses_memory=*/true,
+                 [&](Word begin, Word end, std::uintptr_t memory) {
+                   const Team alone = Team::alone_in(memory);
+                   const ridgeline_status outcome =
+                       RowRunner(call, phase, sources, memory + scratch_bytes, alone)
+                           .run(begin, end, serial, task / strips_per_task + 1);
+                   if (outcome != RIDGELINE_OK) status = outcome;
+                 });
       if (status != RIDGELINE_OK) return status;
     } else if (const ridgeline_status outcome =
                    RowRunner(call, phase, sources, frame, team).run(0, outer, pieces, 1);

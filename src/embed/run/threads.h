@@ -25,16 +25,21 @@ class Team {
   }
 
   /// Calls `body(begin, end, memory)` for ranges that cover [0, count), and start at multiples of
-  /// `grain`. No two calls at one time get the same memory.
+  /// `grain`. If it `uses_memory`, no two calls at one time get the same.
+  ///
+  /// The body is copied, and should capture by value: each cache line that another thread has to
+  /// fetch from this one delays it.
   template <class Body>
-  void share(Word count, Word grain, const Body& body) const {
+  void share(Word count, Word grain, bool uses_memory, const Body& body) const {
     if (count_ == 1 || count <= grain) return body(0, count, memory_of(0));
-    for (Word part = 0; part < count_; ++part) is_taken(part).store(0, std::memory_order_relaxed);
-    auto run = [&](Word first_task, Word end_task) {
+    for (Word part = 0; part < count_ && uses_memory; ++part)
+      is_taken(part).store(0, std::memory_order_relaxed);
+    auto run = [=, *this](Word first_task, Word end_task) {
+      const Word begin = first_task * grain;
       // A thread that is given the same tasks in each call then finds its part in its own cache.
-      const Word part = take_part(first_task * grain / ((count - 1) / count_ + 1));
-      body(first_task * grain, std::min(end_task * grain, count), memory_of(part));
-      is_taken(part).store(0, std::memory_order_release);
+      const Word part = uses_memory ? take_part(begin / ((count - 1) / count_ + 1)) : 0;
+      body(begin, std::min(end_task * grain, count), memory_of(part));
+      if (uses_memory) is_taken(part).store(0, std::memory_order_release);
     };
     const ridgeline_tasks call = [](void* work, Word begin, Word end) {
       if (begin < end) (*static_cast<decltype(run)*>(work))(begin, end);
