@@ -48,6 +48,11 @@ if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
   set_target_properties(confined_test PROPERTIES ENABLE_EXPORTS ON)
 endif()
 
+# tests/python/test_export.py builds and runs it, with libraries of its own. This shows it to the linter.
+add_library(exported_calls OBJECT embed/exported_calls.c)
+target_include_directories(exported_calls PRIVATE support)
+target_link_libraries(exported_calls PRIVATE residual_rms_norm dequantise seeded_dropout)
+
 ridgeline_test(threads SOURCES runtime/threads_test.cpp LIBRARIES engine_support)
 
 # With the include path of `folder`, the compiler must find the header `used` and not `hidden`.

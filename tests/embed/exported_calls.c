@@ -61,8 +61,8 @@ static void parallel_for(void* context, int64_t tasks, ridgeline_tasks run, void
 /* Poisons the result for the next call. The row after it must still be poisoned. */
 static void check(const char* name, ridgeline_status status, Rows result, Rows expected, int rows) {
   const size_t bytes = rows * sizeof result[0];
-  const int overran = rows < ROWS && memcmp(result[rows], "\xff\xff\xff\xff", 4) != 0;
-  if (status != RIDGELINE_OK || overran || memcmp(result, expected, bytes) != 0) {
+  const int overran = rows < ROWS && memcmp((char*)result[rows], "\xff\xff\xff\xff", 4) != 0;
+  if (status != RIDGELINE_OK || overran || memcmp((char*)result, (char*)expected, bytes) != 0) {
     fprintf(stderr, "%s differs at %d rows: %s\n", name, rows, ridgeline_status_text(status));
     ++failures;
   }

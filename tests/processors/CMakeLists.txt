@@ -13,6 +13,9 @@ foreach(test levels_test emulated_test)
   add_dependencies(${test} print_digests)
 endforeach()
 
+# The linter needs a command that compiles it.
+add_library(run_loop_on_host OBJECT EXCLUDE_FROM_ALL run_loop.c)
+
 set(aarch64 ${PROJECT_BINARY_DIR}/tests/aarch64)
 add_custom_command(OUTPUT ${aarch64}/run_loop DEPENDS run_loop.c VERBATIM
   COMMAND ${PROJECT_SOURCE_DIR}/scripts/fetch-aarch64-sleef.sh ${aarch64}
