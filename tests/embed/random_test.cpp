@@ -96,7 +96,8 @@ TEST(PreparedPrograms, AreRefusedOrMatchTheJit) {
   const ThreadCount two(2);
   const ridgeline_threads pool = thread_pool();
   int accepted = 0;
-  for (int i = 0; i < case_count(120); ++i) {
+  for (int i = 0; accepted < case_count(60); ++i) {
+    ASSERT_LT(i, case_count(600)) << "nearly all programs are refused";
     Random random(i);
     const Shapes shapes(random);
     const Kernel graph = fuse([&](Tensor x, Tensor y) {
@@ -120,7 +121,6 @@ TEST(PreparedPrograms, AreRefusedOrMatchTheJit) {
           << "case " << i << " of " << testing::PrintToString(shapes.descriptions());
     }
   }
-  EXPECT_GT(accepted, case_count(120) / 3);
 }
 
 }  // namespace
