@@ -7,8 +7,7 @@
 #include "backend/cpu/run/prefetch_queue.h"
 
 // An array on the stack, with an item for each operand or axis of a plan, of which there are few.
-#define LOCAL_ARRAY(type, count) \
-  static_cast<std::add_pointer_t<type>>(alloca(sizeof(type) * (count)))
+#define LOCAL_WORDS(count) (static_cast<std::uintptr_t*>(alloca(sizeof(std::uintptr_t) * (count))))
 
 namespace ridgeline::cpu {
 namespace {
@@ -121,7 +120,7 @@ void walk_tiles(const Launches& launches, const record::Launch& launch, const Op
   const record::Loops& loops = record[launch.loops].front();
   const std::span nests = record[loops.nests];
   const std::size_t words = Tile::words_for(loops);
-  auto* const room = LOCAL_ARRAY(std::uintptr_t, 2 * words + nests.size());
+  auto* const room = LOCAL_WORDS(2 * words + nests.size());
   Tile tile(record, loops, scratch, room);
   Tile next(record, loops, scratch, room + words);
   std::uintptr_t* const staged_from = room + 2 * words;  // The source that each nest last staged.
@@ -170,8 +169,8 @@ void run_band(const Launches& launches, const record::Band& band, const Operands
   const core::Record record = launches.record;
   const std::span outer_sizes = record[band.outer_sizes];
   const std::size_t rank = outer_sizes.size() + 1;
-  auto* const corner = LOCAL_ARRAY(std::int64_t, rank);
-  auto* const placed = LOCAL_ARRAY(std::uintptr_t, band.most_operands);
+  auto* const corner = LOCAL_WORDS(rank);
+  auto* const placed = LOCAL_WORDS(band.most_operands);
 
   for (std::int64_t tile = begin; tile < end; ++tile) {
     const std::int64_t along_rows = tile % band.rows.count;
