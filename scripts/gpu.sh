@@ -15,6 +15,7 @@ folder=$PWD/build-gpu
 prebuilt=$folder/prebuilt
 python=$("${PYTHON:-python3}" -c 'import sys; print(sys.executable)')
 results=${RESULTS:-$folder}
+shards=$(nproc)
 
 pack() {
   scripts/setup.sh build test
@@ -47,14 +48,21 @@ step_build() {
   cmake --build "$folder" --parallel "$(nproc)"
 }
 
+# Runs a GoogleTest command in shards, side by side. Most of its time goes to the driver's compiler,
+# which takes one core.
+sharded() {
+  seq 0 $((shards - 1)) | xargs --max-procs "$shards" -I % \
+    env GTEST_TOTAL_SHARDS="$shards" GTEST_SHARD_INDEX=% "$@" --gtest_brief=1
+}
+
 differential() {
-  RIDGELINE_TEST_DEVICE=cuda "$@" "$prebuilt/bin/engine_test" --gtest_brief=1 \
+  RIDGELINE_TEST_DEVICE=cuda sharded "$@" "$prebuilt/bin/engine_test" \
     --gtest_filter="$(paste -sd: tests/backend/cuda/differential_tests.txt)"
 }
 
 step_test() {
-  "$prebuilt/bin/gpu_test" --gtest_brief=1
-  differential env
+  sharded "$prebuilt/bin/gpu_test"
+  differential
   "$python" -m pytest --quiet -rs -p no:cacheprovider tests/backend/cuda
   "$python" -m pytest --quiet -p no:cacheprovider tests/python/test_{backend_models,gradients}.py -k cuda
 }
@@ -62,7 +70,7 @@ step_test() {
 step_sanitize() {
   for tool in memcheck racecheck synccheck; do
     local sanitizer=(compute-sanitizer --tool "$tool" --error-exitcode 1)
-    "${sanitizer[@]}" "$prebuilt/bin/gpu_test" --gtest_brief=1 --gtest_filter='Kernels*'
+    sharded "${sanitizer[@]}" "$prebuilt/bin/gpu_test" --gtest_filter='Kernels*'
     RIDGELINE_TEST_SCALE=0.2 differential "${sanitizer[@]}"
   done
 }
@@ -71,7 +79,6 @@ step_bench() {
   "$prebuilt/bin/ridgeline" bench dropout binary repeat --device cuda --tag-filter all \
     --output-json "$results/suites.json"
   # Inductor compiles for seconds a case, so all cores fill its cache first.
-  local shards=8
   seq 0 $((shards - 1)) |
     xargs --max-procs "$shards" -I % "$python" benchmarks/gpu.py --compile-shard "%/$shards"
   "$python" benchmarks/gpu.py | tee "$results/peers.md"
