@@ -31,12 +31,9 @@ pack() {
     sort -u | xargs cp --target-directory "$prebuilt/lib"
   strip "$prebuilt"/{bin,lib}/*
   patchelf --set-rpath '$ORIGIN/../lib' "$prebuilt"/bin/* "$prebuilt"/lib/libridgeline*
-  # The Python package's sources reach these, through our internal headers.
-  cp -r /usr/include/fmt "$prebuilt/include"
-  mkdir "$prebuilt/include/boost"
-  cp -r /usr/include/boost/{assert*,config*,container,core,cstdint.hpp,intrusive,move} \
-    /usr/include/boost/{current_function,static_assert,version}.hpp /usr/include/boost/detail \
-    "$prebuilt/include/boost"
+  # The Python package is built there, and needs the parts of Boost and fmt that it read here.
+  ninja -C build -t deps | sed -nE 's,^ */usr/include/(boost/[^/]+|fmt).*,\1,p' | sort -u |
+    (cd /usr/include && xargs cp --recursive --parents --target-directory "$prebuilt/include")
   tar --create --gzip --file "$bundle" --directory "$folder" prebuilt
   du --human-readable "$bundle"
 }
