@@ -10,6 +10,7 @@
 #include <memory>
 #include <random>
 
+#include "core/fail.h"
 #include "core/parse.h"
 
 namespace ridgeline::core {
@@ -82,9 +83,13 @@ Destination destination_of(const fs::path& path) {
 }
 
 void write_file(const fs::path& path, const Writer& writer) {
-  const Destination destination = destination_of(path);
-  if (destination.is_stream) return write_to_stream(destination, writer);
-  replace_file(destination.path, writer);
+  try {
+    const Destination destination = destination_of(path);
+    if (destination.is_stream) return write_to_stream(destination, writer);
+    replace_file(destination.path, writer);
+  } catch (const std::system_error& error) {
+    fail<RuntimeError>("cannot write: {}", error.code().message());
+  }
 }
 
 std::string read_file(const fs::path& path, const ReadCheck& admit) {

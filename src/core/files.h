@@ -1,4 +1,4 @@
-// Reading and writing whole files. These functions throw std::system_error.
+// Reading and writing whole files.
 #pragma once
 
 #include <filesystem>
@@ -19,7 +19,7 @@ struct Destination {
   std::optional<int> descriptor{};
 };
 
-/// Fails for a loop of links or a folder that does not exist.
+/// Throws std::system_error for a loop of links or a folder that does not exist.
 Destination destination_of(const std::filesystem::path& path);
 
 /// Takes a file's text, piece by piece.
@@ -27,13 +27,14 @@ using Sink = std::function<void(std::string_view)>;
 /// Gives its text to a sink.
 using Writer = std::function<void(const Sink&)>;
 
-/// No reader sees half of a regular file, and a failure leaves the earlier one as it was.
+/// No reader sees half of a regular file, and a failure leaves the earlier one as it was. Throws
+/// RuntimeError with the cause, to which the caller adds the file's name.
 void write_file(const std::filesystem::path& path, const Writer& writer);
 
 /// Throws to refuse a file that starts with `start` and has `size` bytes or more.
 using ReadCheck = std::function<void(std::string_view start, std::size_t size)>;
 
-/// Calls `admit` each time before it takes more memory.
+/// Calls `admit` each time before it takes more memory. Throws std::system_error.
 std::string read_file(const std::filesystem::path& path, const ReadCheck& admit);
 
 }  // namespace ridgeline::core

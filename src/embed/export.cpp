@@ -55,12 +55,12 @@ std::vector<Library::Weight> weights_of(const ir::Graph& graph) {
 }
 
 void write(const std::filesystem::path& path, std::string_view bytes) {
-  try {
-    std::filesystem::create_directories(path.parent_path());
+  core::in_context(path.native(), [&] {
+    std::error_code error;
+    std::filesystem::create_directories(path.parent_path(), error);
+    if (error) fail<RuntimeError>("cannot make its folder: {}", error.message());
     core::write_file(path, [&](const core::Sink& sink) { sink(bytes); });
-  } catch (const std::system_error& error) {
-    fail<RuntimeError>("{}: cannot write: {}", path.string(), error.code().message());
-  }
+  });
 }
 
 }  // namespace

@@ -8,13 +8,8 @@
 namespace ridgeline {
 
 void save(const Kernel& kernel, const std::filesystem::path& path) {
-  core::in_context(path.native(), [&] {
-    try {
-      core::write_file(path, rlg::writer_of(KernelImpl::of(kernel).graph));
-    } catch (const std::system_error& error) {
-      fail<RuntimeError>("cannot write: {}", error.code().message());
-    }
-  });
+  core::in_context(path.native(),
+                   [&] { core::write_file(path, rlg::writer_of(KernelImpl::of(kernel).graph)); });
 }
 
 Kernel load(const std::filesystem::path& path) {

@@ -8,7 +8,7 @@
 #include <cerrno>
 
 #include "core/fail.h"
-#include "lab/results/files.h"
+#include "core/files.h"
 #include "lab/results/text.h"
 
 namespace ridgeline::lab {
@@ -47,7 +47,7 @@ Destination writable_destination(const std::string& path) {
     if (!destination.is_stream) require_access(destination.path.parent_path() / ".", W_OK);
     return destination;
   } catch (const std::system_error& error) {
-    fail_to_write(path, error.code());
+    fail<RuntimeError>("{}: cannot write: {}", printable(path), error.code().message());
   }
 }
 

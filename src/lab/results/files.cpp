@@ -30,16 +30,8 @@ std::string render(const Results& results, Format format) {
   return text;
 }
 
-void fail_to_write(const fs::path& path, std::error_code cause) {
-  fail<RuntimeError>("{}: cannot write: {}", printable(path.native()), cause.message());
-}
-
 void write_file(const fs::path& path, const core::Writer& writer) {
-  try {
-    core::write_file(path, writer);
-  } catch (const std::system_error& error) {
-    fail_to_write(path, error.code());
-  }
+  core::in_context(printable(path.native()), [&] { core::write_file(path, writer); });
 }
 
 void write_results(const Results& results, const fs::path& path, Format format) {
