@@ -43,6 +43,17 @@ decltype(auto) in_context(const Context& context, const Function& function) {
   }
 }
 
+/// Whether `function` ends without one of our errors.
+template <class Function>
+bool succeeds(const Function& function) {
+  try {
+    function();
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 /// Guards an invariant of our own, as opposed to checking a user's input.
 inline void ensure(bool holds, std::string_view invariant) {
   if (!holds) fail<RuntimeError>("internal error, please report it: expected {}", invariant);

@@ -4,15 +4,10 @@
 #include "core/match.h"
 #include "ops/lowering.h"
 #include "passes/aliasing.h"
-#include "ridgeline/factories.h"
+#include "runtime/stand_ins.h"
 
 namespace ridgeline::embed {
 namespace {
-
-/// Addresses far apart, which are compared but never followed.
-void* address_of_argument(std::size_t position) {
-  return std::bit_cast<void*>(static_cast<std::uintptr_t>(position + 1) << 47);
-}
 
 /// A call's arguments. Its tensors have layouts, but no memory.
 class Arguments {
@@ -34,10 +29,7 @@ class Arguments {
     Dims sizes;
     for (const auto& [fixed, varying] : input.dimensions)
       sizes.push_back(varying ? values[*varying] : fixed);
-    BlobOptions options;
-    if (input.strides) options.strides = Ints(*input.strides);
-    return tensors_.emplace_back(
-        from_blob(address_of_argument(all_.size()), sizes, input.dtype, options));
+    return tensors_.emplace_back(runtime::stand_in(all_.size(), input.dtype, sizes, input.strides));
   }
 
   std::vector<Tensor> tensors_;
@@ -49,9 +41,22 @@ bool is_whole(const ir::TensorValue& view, const ir::Buffer& buffer) {
          core::numel(view.layout.sizes) == core::numel(buffer.layout.sizes);
 }
 
+/// Reaches views of one tensor that overlap through one buffer, and guards their distance.
+void merge_aliases(const Lowerer& lowerer, ir::Program& program) {
+  const auto shift_of = [&](std::int32_t buffer) {
+    const std::optional<ir::Shift>& shift = program.buffers[buffer].shift;
+    return shift ? shift->bytes : ir::Number{0};
+  };
+  const passes::AliasGuards guards =
+      passes::merge_aliases(program, [&](ir::Origin it) { return lowerer.address_of(it); });
+  for (const passes::Alias& it : guards.aliases)
+    program.numbers.pin(
+        program.numbers.apply(ir::Operation::subtract, shift_of(it.buffer), shift_of(it.through)));
+}
+
 }  // namespace
 
-Lowered Lowerer::lower(const Values& values) const {
+Lowered Lowerer::lower(const Values& values, const Outputs* outputs) const {
   const Arguments arguments(signature, values);
   ops::Lowering lowering(graph, arguments.all());
   std::vector<ir::Folded> folded;
@@ -64,17 +69,13 @@ Lowered Lowerer::lower(const Values& values) const {
     if (buffer.written && std::holds_alternative<ir::FromCaptured>(buffer.origin))
       fail<ValueError>("it writes to a tensor that it captures; make that an input");
   }
-  merge_aliases(program);
+  if (outputs != nullptr) outputs->arrange(program);
+  merge_aliases(*this, program);
   return {std::move(program), std::move(folded)};
 }
 
 bool Lowerer::can_lower(const Values& values) const {
-  try {
-    lower(values);
-    return true;
-  } catch (const Error&) {
-    return false;
-  }
+  return core::succeeds([&] { lower(values); });
 }
 
 std::optional<ir::NumberSlots> Lowerer::slots_for(const ir::Program& program,
@@ -84,21 +85,9 @@ std::optional<ir::NumberSlots> Lowerer::slots_for(const ir::Program& program,
   return slots;
 }
 
-void Lowerer::merge_aliases(ir::Program& program) const {
-  const auto shift_of = [&](std::int32_t buffer) {
-    const std::optional<ir::Shift>& shift = program.buffers[buffer].shift;
-    return shift ? shift->bytes : ir::Number{0};
-  };
-  const passes::AliasGuards guards =
-      passes::merge_aliases(program, [&](ir::Origin it) { return address_of(it); });
-  for (const passes::Alias& it : guards.aliases)
-    program.numbers.pin(
-        program.numbers.apply(ir::Operation::subtract, shift_of(it.buffer), shift_of(it.through)));
-}
-
 const void* Lowerer::address_of(ir::Origin origin) const {
   const auto* const argument = std::get_if<ir::FromArgument>(&origin);
-  return argument != nullptr ? address_of_argument(argument->position)
+  return argument != nullptr ? runtime::stand_in_address(argument->position)
                              : graph.external(origin, {}).data();
 }
 

@@ -16,21 +16,19 @@ struct Lowered {
   std::vector<ir::Folded> folded;
 };
 
+class Outputs;
+
 /// It borrows both the graph and the signature.
 struct Lowerer {
   const ir::Graph& graph;
   const Signature& signature;
 
-  /// Throws what a call with these values would.
-  Lowered lower(const Values& values) const;
+  /// Throws what a call with these values would. `outputs` arranges the results, if it is given.
+  Lowered lower(const Values& values, const Outputs* outputs = nullptr) const;
   bool can_lower(const Values& values) const;
 
   /// A program's slots for other numbers. Absent if its guards refuse those.
   std::optional<ir::NumberSlots> slots_for(const ir::Program& program, const Values& values) const;
-
-  /// Reaches views of one tensor that overlap through one buffer, and guards their distance.
-  /// `lower` has done that for the statements that it gives.
-  void merge_aliases(ir::Program& program) const;
 
   /// Where each external tensor claims to be. No two overlap, but for weights.
   const void* address_of(ir::Origin origin) const;

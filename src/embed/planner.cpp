@@ -190,9 +190,7 @@ class Planner {
     try {
       return Probes(lowerer_.signature, sizes, open, [&](Ints values) {
         if (tried.empty()) tried = core::to_dims(values);
-        Lowered lowered = lowerer_.lower({core::to_dims(values), numbers});
-        outputs_.arrange(lowered.program);
-        lowerer_.merge_aliases(lowered.program);
+        Lowered lowered = lowerer_.lower({core::to_dims(values), numbers}, &outputs_);
         drop_dead_code(lowered.program);
         return lowered;
       });

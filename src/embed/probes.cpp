@@ -14,15 +14,6 @@ constexpr std::int64_t first_size = 3;
 /// Far beyond any memory, and far enough from 2^63 that no offset overflows.
 constexpr double most_elements = 0x1p40;
 
-bool can_lower(Ints sizes, const Probes::Lower& lower) {
-  try {
-    lower(sizes);
-    return true;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
 bool have_same_form(const ir::Statement& a, const ir::Statement& b) {
   const auto same_start = [](const ir::Access& first, const ir::Access& second) {
     return first.source == second.source && first.offset == second.offset;
@@ -37,21 +28,13 @@ bool have_same_numbers(const ir::Program& a, const ir::Program& b) {
   const auto agrees = [&](std::int32_t slot) {
     return a.numbers.initial_values()[slot].identical(b.numbers.initial_values()[slot]);
   };
-  bool same = a.numbers.initial_values().size() == b.numbers.initial_values().size() &&
-              std::ranges::equal(a.numbers.steps(), b.numbers.steps());
-  for (const numbers::Step& step : a.numbers.steps())
-    same = same && agrees(step.a) && agrees(step.b);
-  for (const ir::Statement& statement : a.statements) {
-    for (const ir::Word& word : statement.words) {
-      if (const auto* const use = std::get_if<ir::NumberUse>(&word))
-        same = same && agrees(use->slot);
-    }
-    for (const ir::Access& access : statement.operands) {
-      if (const auto* const it = std::get_if<ir::Counted>(&access.source))
-        same = same && agrees(it->start_slot);
-    }
-  }
-  return same;
+  const auto has_same_inputs = [&](const numbers::Step& it) {
+    return agrees(it.a) && agrees(it.b);
+  };
+  return a.numbers.initial_values().size() == b.numbers.initial_values().size() &&
+         std::ranges::equal(a.numbers.steps(), b.numbers.steps()) &&
+         std::ranges::all_of(a.numbers.steps(), has_same_inputs) &&
+         std::ranges::all_of(used_slots(a), agrees);
 }
 
 bool have_same_form(const Lowered& first, const Lowered& second) {
@@ -127,7 +110,7 @@ Probes::Probes(const Signature& signature, Dims sizes, std::span<const std::size
   } catch (const Error& error) {
     // A kernel that takes only multiples of some number must not seem to take nothing.
     const auto lowers = [&](std::size_t i) {
-      return can_lower(with(first_size, i, round_size), lower);
+      return core::succeeds([&] { lower(with(first_size, i, round_size)); });
     };
     if (std::ranges::none_of(open, lowers)) throw;
     fail<NotRows>("with {}: {}", signature.describe(with(first_size, 0, first_size)), error.what());

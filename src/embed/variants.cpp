@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "embed/examples.h"
+#include "ir/queries.h"
 #include "ops/lowering.h"
 
 namespace ridgeline::embed {
@@ -15,21 +16,6 @@ bool have_same_outputs(const ir::Program& a, const ir::Program& b) {
   return std::ranges::equal(a.outputs, b.outputs, [](const auto& first, const auto& second) {
     return first.dtype == second.dtype && first.layout.sizes == second.layout.sizes;
   });
-}
-
-/// The slots whose values the program's loops take.
-std::vector<std::int32_t> used_slots(const ir::Program& program) {
-  std::vector<std::int32_t> slots;
-  for (const ir::Statement& statement : program.statements) {
-    for (const ir::Word& word : statement.words) {
-      if (const auto* const use = std::get_if<ir::NumberUse>(&word)) slots.push_back(use->slot);
-    }
-    for (const ir::Access& access : statement.operands) {
-      if (const auto* const it = std::get_if<ir::Counted>(&access.source))
-        slots.push_back(it->start_slot);
-    }
-  }
-  return slots;
 }
 
 /// A program's slots for a value next to the one that it was lowered for, if it takes one.

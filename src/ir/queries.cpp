@@ -77,6 +77,20 @@ bool must_run(const Statement& statement) {
   return std::ranges::any_of(statement.body, &Instruction::as<inst::CheckIndex>);
 }
 
+std::vector<std::int32_t> used_slots(const Program& program) {
+  std::vector<std::int32_t> slots;
+  for (const Statement& statement : program.statements) {
+    for (const Word& word : statement.words) {
+      if (const auto* const use = std::get_if<NumberUse>(&word)) slots.push_back(use->slot);
+    }
+    for (const Access& access : statement.operands) {
+      if (const auto* const it = std::get_if<Counted>(&access.source))
+        slots.push_back(it->start_slot);
+    }
+  }
+  return slots;
+}
+
 bool crosses(const Access& access) {
   return !access.indexed() && std::ranges::any_of(access.strides, [&](std::int64_t stride) {
     return stride != 0 && std::abs(stride) < std::abs(access.strides.back());

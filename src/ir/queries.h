@@ -44,6 +44,9 @@ bool must_run(const Statement& statement);
 /// Whether it only copies the bits of operand 1 to operand 0.
 bool is_copy(const Statement& statement);
 
+/// The slots of the numbers that the statements take.
+std::vector<std::int32_t> used_slots(const Program& program);
+
 // What memory an access can reach.
 
 /// The buffer that it reaches, if it reaches memory.

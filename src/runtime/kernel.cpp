@@ -3,15 +3,14 @@
 #include <atomic>
 #include <utility>
 
+#include "core/debug.h"
 #include "core/fail.h"
 #include "core/tensor_impl.h"
 #include "frontend/recording.h"
 #include "frontend/torchscript/import.h"
-#include "ridgeline/factories.h"
 #include "runtime/dispatch.h"
-
-#include "core/debug.h"
 #include "runtime/plan_cache.h"
+#include "runtime/stand_ins.h"
 
 namespace ridgeline {
 
@@ -46,25 +45,15 @@ std::vector<Tensor> Kernel::run(std::span<const Argument> arguments, Generator& 
 
 namespace {
 
-/// A tensor with the declared layout and no memory, or an undefined one if the type leaves it open.
-Tensor stand_in(const ir::Type& type, std::size_t position) {
-  const auto is_open = [](std::int64_t size) { return size < 0; };
-  if (!type.dtype || !type.sizes || std::ranges::any_of(*type.sizes, is_open)) return {};
-  BlobOptions options;
-  if (type.strides) options.strides = Ints(*type.strides);
-  // Addresses far apart, which are compared but never followed.
-  const std::uintptr_t address = (position + 1) << 44;
-  return from_blob(reinterpret_cast<void*>(address),  // NOLINT(performance-no-int-to-ptr)
-                   *type.sizes, *type.dtype, options);
-}
-
 /// A graph whose inputs are all declared in full is checked and compiled at once.
 void prepare_if_static(const KernelImpl& kernel) {
   try {
     std::vector<Tensor> tensors;
     for (const ir::Input& input : kernel.graph.inputs) {
-      tensors.push_back(stand_in(input.type, tensors.size()));
-      if (!tensors.back().defined()) return;
+      const ir::Type& type = input.type;
+      const auto is_open = [](std::int64_t size) { return size < 0; };
+      if (!type.dtype || !type.sizes || std::ranges::any_of(*type.sizes, is_open)) return;
+      tensors.push_back(runtime::stand_in(tensors.size(), *type.dtype, *type.sizes, type.strides));
     }
     runtime::prepare(kernel, std::vector<Argument>(tensors.begin(), tensors.end()));
   } catch (const RuntimeError&) {  // NOLINT(bugprone-empty-catch)
