@@ -17,8 +17,7 @@
 #include "core/tensor_impl.h"
 #include "frontend/rlg/reader.h"
 #include "frontend/torchscript/limits.h"
-#include "ir/input_names.h"
-#include "lab/integers.h"
+#include "ir/input_descriptions.h"
 #include "lab/shell.h"
 #include "ridgeline/factories.h"
 #include "ridgeline/graph_file.h"
@@ -75,27 +74,17 @@ Scalar parse_number(std::string_view text, ir::Kinds kind) {
   return *number;
 }
 
-Sizes parse_list(std::string_view text) {
-  if (!text.starts_with('[') || !text.ends_with(']')) {
-    fail<ValueError>("expected a list such as [64,32], not \"{}\"", text);
-  }
-  return lab::parse_integers(text.substr(1, text.size() - 2));
-}
-
 GraphInput parse_input(std::string_view text, const ir::Input& declared) {
-  const std::size_t bracket = text.find('[');
-  if (bracket == std::string_view::npos)
-    return {.number = parse_number(text, usual_kind(declared))};
-  const std::size_t colon = std::min(text.find(':', bracket), text.size());
-  GraphInput input{.dtype = bracket > 0 ? parse_dtype(text.substr(0, bracket))
-                                        : declared.type.dtype.value_or(DType::float32),
-                   .sizes = parse_list(text.substr(bracket, colon - bracket))};
-  if (std::ranges::any_of(input.sizes, [](std::int64_t size) { return size < 0; })) {
-    fail<ValueError>("a size is negative");
+  const auto tensor = ir::read_tensor_description(text, declared);
+  if (!tensor) return {.number = parse_number(text, usual_kind(declared))};
+  GraphInput input{.dtype = tensor->dtype};
+  for (const std::string& item : tensor->sizes) {
+    const std::optional<std::int64_t> size = core::parse<std::int64_t>(item);
+    if (!size) fail<ValueError>("the size \"{}\" is not an integer", item);
+    if (*size < 0) fail<ValueError>("a size is negative");
+    input.sizes.push_back(*size);
   }
-  if (colon == text.size()) return input;
-  input.strides = parse_list(text.substr(colon + 1));
-  if (input.strides->size() != input.sizes.size()) fail<ValueError>("each size needs one stride");
+  if (tensor->strides) input.strides = Ints(*tensor->strides).to_vector();
   return input;
 }
 
@@ -105,12 +94,10 @@ std::map<std::size_t, GraphInput> parse_inputs(std::span<const std::string> flag
   std::map<std::size_t, GraphInput> given;
   for (const std::string& flag : flags) {
     core::in_context("--input " + flag, [&] {
-      const std::size_t equals = flag.find('=');
-      if (equals == std::string::npos) fail<ValueError>("expected NAME=float32[64,32] or NAME=0.1");
-      const std::size_t i = ir::find_input(declared, flag.substr(0, equals));
-      if (!given.emplace(i, parse_input(flag.substr(equals + 1), declared[i])).second) {
-        fail<ValueError>("{} is given twice", ir::short_name(declared, i));
-      }
+      const auto [i, value] = ir::read_description(flag, declared);
+      if (!i) fail<ValueError>("expected NAME=float32[64,32] or NAME=0.1");
+      if (!given.emplace(*i, parse_input(value, declared[*i])).second)
+        fail<ValueError>("{} is given twice", ir::short_name(declared, *i));
     });
   }
   return given;

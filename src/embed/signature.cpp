@@ -8,7 +8,7 @@
 #include "core/fail.h"
 #include "core/parse.h"
 #include "embed/run/tables.h"
-#include "ir/input_names.h"
+#include "ir/input_descriptions.h"
 
 namespace ridgeline::embed {
 namespace {
@@ -20,16 +20,9 @@ constexpr std::pair<std::string_view, Scalar::Kind> number_kinds[] = {
     {"int", Scalar::Kind::integer},
     {"bool", Scalar::Kind::boolean}};
 
-std::vector<std::string> items_of(std::string_view list) {
-  if (!list.starts_with('[') || !list.ends_with(']'))
-    fail<ValueError>("expected a list such as [*,4096], not \"{}\"", list);
-  std::vector<std::string> items;
-  if (list.size() > 2) boost::split(items, list.substr(1, list.size() - 2), boost::is_any_of(","));
-  return items;
-}
-
 std::int64_t read_count(std::string_view text) {
-  const std::optional<std::int64_t> count = core::parse<std::int64_t>(text);
+  const std::optional<std::int64_t> count =
+      core::parse<std::int64_t>(boost::trim_copy(std::string(text)));
   if (!count || *count < 0 || *count == INT64_MAX) {
     fail<ValueError>("\"{}\" is no size; write one as 4096, *, rows, 1..512 or n=1..512", text);
   }
@@ -40,20 +33,13 @@ class Reader {
  public:
   explicit Reader(const ir::Graph& graph) : declared_(graph.inputs), given_(declared_.size()) {}
 
-  void read(std::string text) {
-    std::erase(text, ' ');
-    // A list may have signs of its own, and so may a name, as in `xs[0]=float32[n=1..8]`.
-    std::size_t equals = text.find('=');
-    while (equals != std::string::npos && std::count(text.begin(), text.begin() + equals, '[') >
-                                              std::count(text.begin(), text.begin() + equals, ']'))
-      equals = text.find('=', equals + 1);
-    const bool is_named = equals != std::string::npos;
-    const std::size_t position = is_named ? ir::find_input(declared_, text.substr(0, equals))
-                                          : std::ranges::count(given_, true, &Given::has_value);
+  void read(std::string_view text) {
+    const auto [named, value] = ir::read_description(text, declared_);
+    const std::size_t position =
+        named.value_or(std::ranges::count(given_, true, &Given::has_value));
     if (position >= declared_.size()) fail<ValueError>("the kernel has no more inputs");
     if (given_[position]) fail<ValueError>("{} is given twice", name_of(position));
-    given_[position] =
-        read_value(std::string_view(text).substr(is_named ? equals + 1 : 0), declared_[position]);
+    given_[position] = read_value(value, declared_[position]);
   }
 
   Signature finish() && {
@@ -78,7 +64,8 @@ class Reader {
   }
 
   Value read_value(std::string_view text, const ir::Input& declared) {
-    if (text.find('[') != std::string_view::npos) return read_tensor(text, declared);
+    if (const auto tensor = ir::read_tensor_description(text, declared))
+      return read_tensor(*tensor, declared);
     if (text == "None") return {};
     for (const auto& [name, kind] : number_kinds) {
       if (text == name) return NumberInput{kind};
@@ -92,27 +79,15 @@ class Reader {
     return *number;
   }
 
-  TensorInput read_tensor(std::string_view text, const ir::Input& declared) {
-    const std::size_t bracket = text.find('[');
-    const std::size_t colon = std::min(text.find(':', bracket), text.size());
-    TensorInput tensor{bracket > 0 ? parse_dtype(text.substr(0, bracket))
-                                   : declared.type.dtype.value_or(DType::float32)};
-    for (const std::string& item : items_of(text.substr(bracket, colon - bracket))) {
+  TensorInput read_tensor(const ir::TensorDescription& described, const ir::Input& declared) {
+    TensorInput tensor{.dtype = described.dtype, .strides = described.strides};
+    for (const std::string& item : described.sizes) {
       const Dimension dimension = read_dimension(item);
       if (const std::optional<std::int64_t> mark = mark_of(declared, tensor.dimensions.size());
           mark && dimension.varying)
         signature_.sizes[*dimension.varying].traced = *mark;
       tensor.dimensions.push_back(dimension);
     }
-    if (colon == text.size()) return tensor;
-    tensor.strides.emplace();
-    for (const std::string& item : items_of(text.substr(colon + 1))) {
-      const std::optional<std::int64_t> stride = core::parse<std::int64_t>(item);
-      if (!stride) fail<ValueError>("the stride \"{}\" is not an integer", item);
-      tensor.strides->push_back(*stride);
-    }
-    if (tensor.strides->size() != tensor.dimensions.size())
-      fail<ValueError>("each size needs one stride");
     return tensor;
   }
 
@@ -120,11 +95,12 @@ class Reader {
     if (text == "*") return add_size({});
     Size size;
     if (!text.empty() && (std::isalpha(text[0]) != 0 || text[0] == '_')) {
-      size.name = text.substr(0, text.find('='));
+      const std::size_t equals = text.find('=');
+      size.name = boost::trim_copy(std::string(text.substr(0, equals)));
       if (!boost::all(size.name, boost::is_alnum() || boost::is_any_of("_")))
         fail<ValueError>("a size's name has only letters, digits and _, unlike \"{}\"", size.name);
-      if (size.name.size() == text.size()) return add_size(size);
-      text.remove_prefix(size.name.size() + 1);
+      if (equals == std::string_view::npos) return add_size(size);
+      text.remove_prefix(equals + 1);
     }
     const std::size_t dots = text.find("..");
     if (dots == std::string_view::npos && size.name.empty()) return {read_count(text)};

@@ -190,6 +190,7 @@ TEST(Prepared, SaysWhatIsWrongWithADescription) {
                "input 1: the graph does not describe it");
   EXPECT_ERROR(prepare(kernel, {"float32[*]", "1", "2"}), ValueError, "no more inputs");
   EXPECT_ERROR(prepare(kernel, {"float32[-1]", "1"}), ValueError, "\"-1\" is no size");
+  EXPECT_ERROR(prepare(kernel, {"float32[8 64]", "1"}), ValueError, "\"8 64\" is no size");
   EXPECT_ERROR(prepare(kernel, {"float32[9..3]", "1"}), ValueError, "is empty");
   EXPECT_ERROR(prepare(kernel, {"float32[n=1..3]", "float32[n=1..4]"}), ValueError,
                "two different ranges");
@@ -198,6 +199,12 @@ TEST(Prepared, SaysWhatIsWrongWithADescription) {
   EXPECT_ERROR(prepare(kernel, {"float32[*]", "float32[4]"}), ValueError, "with *=11");
   EXPECT_ERROR(prepare(kernel, {"float32[1..999,2..999]", "1"}), ValueError, "combinations");
   EXPECT_ERROR(prepare(kernel, {"float32[*,*,*,*,*]", "1"}), ValueError, "the limit is 4");
+}
+
+TEST(Prepared, TakesADescriptionWithSpacesAndALastComma) {
+  const Kernel kernel = fuse([](auto x, auto y) { return x + y; });
+  EXPECT_THAT(prepare(kernel, {" float32 [ n = 1 .. 4, 64, ] ", " 1"}).output_shape(0, {3}),
+              testing::ElementsAre(3, 64));
 }
 
 class PreparedErrors : public testing::Test {
