@@ -47,7 +47,8 @@ void describe_nest(const Nest& nest, const LoopPlan& plan, Explanation& out) {
   out.line("  nest    {}: {} of {}{}{}", action, counted(code.unroll, "vector"),
            counted(code.lanes, "lane"), code.streaming ? ", streaming stores" : "",
            code.idempotent ? "" : ", in place");
-  out.code([&] { return llvm_ir(code, host_target()); }, [&] { return assembly_for(code); });
+  out.code([&] { return llvm_ir(code, host_target()); },
+           [&] { return assembly_for(code, host_target()); });
 }
 
 void describe_tiles(const LoopPlan& plan, bool in_band, Explanation& out) {

@@ -174,10 +174,11 @@ class EntryWriter {
 
 std::string archive(const Library& library) {
   std::vector<std::pair<std::string, std::string>> objects;
+  const auto object = llvm::CodeGenFileType::ObjectFile;
   const auto add = [&](std::string_view part, std::string bytes) {
     objects.emplace_back(fmt::format("{}{}.o", library.name, part), std::move(bytes));
   };
-  add("", cpu::object_file(cpu::processor_levels().front(), [&](llvm::Module& module) {
+  add("", cpu::generate_file(cpu::processor_levels().front(), object, [&](llvm::Module& module) {
         EntryWriter writer(module, library);
         writer.add_call();
         writer.add_output_shape();
@@ -185,7 +186,7 @@ std::string archive(const Library& library) {
       }));
   for (const Library::Level& level : library.levels) {
     const auto fill = [&](llvm::Module& module) { add_loops(module, library, level); };
-    add("." + level.target.processor, cpu::object_file(level.target, fill));
+    add("." + level.target.processor, cpu::generate_file(level.target, object, fill));
   }
   // The two names are as long, so nothing in the object file moves.
   add(".runtime", boost::replace_all_copy(std::string(runtime_object()), RIDGELINE_RUNTIME_PREFIX,

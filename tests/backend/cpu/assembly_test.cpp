@@ -91,7 +91,8 @@ void check_code(const cpu::Target& target,
 }
 
 TEST(Assembly, IsVectorCodeWithNoCallOnThisProcessor) {
-  check_code(cpu::host_target(), cpu::assembly_for);
+  const cpu::Target& host = cpu::host_target();
+  check_code(host, [&](const cpu::CodeSpec& spec) { return cpu::assembly_for(spec, host); });
 }
 
 TEST(Assembly, IsVectorCodeWithNoCallOnOtherProcessors) {
@@ -103,7 +104,19 @@ TEST(Assembly, IsVectorCodeWithNoCallOnOtherProcessors) {
   }
 }
 
-// The property tests compile for x86 only, and a fault in LLVM's back end ends the process.
+TEST(Assembly, HasNoSse4aOnAmdProcessors) {
+  if (!cpu::host_target().triple.starts_with("x86")) GTEST_SKIP() << "only the host's is linked";
+  const cpu::Target zen{"x86_64-linux-gnu", "znver3", "+sse4a", 32, true};
+  const Kernel kernel =
+      planned_for(fuse([](auto& x) { return sum(x, {1}); }), usual_caches(zen.vector_bytes));
+  for (const std::int64_t columns : {3, 4, 5, 8}) {
+    const CpuPlans plans = cpu_plans(kernel, {empty({10'000, columns}, DType::uint8)});
+    const std::string assembly = cpu::assembly_for(plans.loops.front().nests.back().code, zen);
+    EXPECT_THAT(assembly, ContainsRegex("vpaddq")) << columns;
+    EXPECT_THAT(assembly, testing::Not(ContainsRegex("\t(insertq|extrq)"))) << columns;
+  }
+}
+
 TEST(Assembly, LeavesOnlyLongRowsToTheCLibrary) {
   const auto code_of = [](const Kernel& kernel, const std::vector<Argument>& arguments) {
     const CpuPlans plans = cpu_plans(planned_for(kernel, usual_caches()), arguments);
@@ -119,6 +132,7 @@ TEST(Assembly, LeavesOnlyLongRowsToTheCLibrary) {
   }
 }
 
+// The property tests compile for x86 only, and a fault in LLVM's back end ends the process.
 TEST(Assembly, AnyDTypesAndLayoutsCompileForNeon) {
   const Kernel kernels[] = {fuse([](auto& a, auto& b) { a.copy_(b); }),
                             fuse([](auto& a, auto& b) { a.copy_(add(a, b * 2, 3)); }),

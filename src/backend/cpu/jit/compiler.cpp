@@ -62,7 +62,7 @@ class Compiler {
     check_executable_memory();
     const core::LogTimer timer;
     const std::string name = fmt::format("ridgeline_loop_{}", function_count_++);
-    const std::string object = generate(spec, name, llvm::CodeGenFileType::ObjectFile);
+    const std::string object = object_for(spec, name);
     auto code = std::make_unique<LoadedCode>();
     code->tracker = jit_->getMainJITDylib().createResourceTracker();
     check(jit_->addObjectFile(code->tracker, llvm::MemoryBuffer::getMemBufferCopy(object)));
@@ -72,7 +72,8 @@ class Compiler {
     return code;
   }
 
-  std::string generate(const CodeSpec& spec, llvm::StringRef name, llvm::CodeGenFileType type) {
+ private:
+  std::string object_for(const CodeSpec& spec, llvm::StringRef name) {
     llvm::LLVMContext context;
     context.setDiscardValueNames(true);
     llvm::Module module("ridgeline", context);
@@ -86,10 +87,9 @@ class Compiler {
       link_with(codegen::own_folder() / "libridgeline_sleef.so");
       has_sleef_ = true;
     }
-    return codegen::generate(*machine_, module, type);
+    return codegen::generate(*machine_, module, llvm::CodeGenFileType::ObjectFile);
   }
 
- private:
   /// Lets generated code call into a library. LLVM's own loader would show its symbols to the whole
   /// process.
   void link_with(const std::string& library) {
@@ -128,8 +128,12 @@ CodeCacheStats code_cache_stats() {
 
 void set_code_cache_limit(std::size_t count) { Cache()->functions.set_limit(count); }
 
-std::string assembly_for(const CodeSpec& spec) {
-  return Cache()->compiler().generate(spec, "ridgeline_loop", llvm::CodeGenFileType::AssemblyFile);
+std::string assembly_for(const CodeSpec& spec, const Target& target) {
+  // The lock keeps a fork out of LLVM.
+  const Cache cache;
+  return generate_file(target, llvm::CodeGenFileType::AssemblyFile, [&](llvm::Module& module) {
+    emit_function(module, "ridgeline_loop", spec, target);
+  });
 }
 
 std::string llvm_ir(const CodeSpec& spec, const Target& target) {

@@ -19,7 +19,7 @@ struct Code {
 /// Compiles for the host on first use. The code stays loaded for as long as the result is held.
 std::shared_ptr<const Code> code_for(const CodeSpec& spec);
 
-std::string assembly_for(const CodeSpec& spec);
+std::string assembly_for(const CodeSpec& spec, const Target& target);
 std::string llvm_ir(const CodeSpec& spec, const Target& target);
 
 struct CodeCacheStats {

@@ -13,6 +13,9 @@ llvm::orc::JITTargetMachineBuilder machine_for(const Target& target) {
       .setCodeGenOptLevel(llvm::CodeGenOptLevel::Less)
       .setRelocationModel(llvm::Reloc::PIC_)
       .setCodeModel(llvm::CodeModel::Small);
+  // LLVM would shuffle bytes with AMD's `insertq` and `extrq`. They have no AVX encoding, and each
+  // one stalls the core for tens of nanoseconds while wide registers are in use.
+  if (builder.getTargetTriple().isX86()) builder.addFeatures({"-sse4a"});
   builder.getOptions().AllowFPOpFusion = llvm::FPOpFusion::Strict;
   builder.getOptions().MCOptions.AsmVerbose = true;
   return builder;
@@ -28,7 +31,8 @@ llvm::Function* emit_function(llvm::Module& module, llvm::StringRef name, const 
   return fn.function;
 }
 
-std::string object_file(const Target& target, const std::function<void(llvm::Module&)>& fill) {
+std::string generate_file(const Target& target, llvm::CodeGenFileType type,
+                          const std::function<void(llvm::Module&)>& fill) {
   const auto machine = codegen::checked(machine_for(target).createTargetMachine());
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
@@ -36,7 +40,7 @@ std::string object_file(const Target& target, const std::function<void(llvm::Mod
   module.setTargetTriple(target.triple);
   module.setDataLayout(machine->createDataLayout());
   fill(module);
-  return codegen::generate(*machine, module, llvm::CodeGenFileType::ObjectFile);
+  return codegen::generate(*machine, module, type);
 }
 
 }  // namespace ridgeline::cpu

@@ -15,7 +15,8 @@ llvm::orc::JITTargetMachineBuilder machine_for(const Target& target);
 llvm::Function* emit_function(llvm::Module& module, llvm::StringRef name, const CodeSpec& spec,
                               const Target& target);
 
-/// An object file with what `fill` adds to an empty module.
-std::string object_file(const Target& target, const std::function<void(llvm::Module&)>& fill);
+/// An object file, or assembly, with what `fill` adds to an empty module.
+std::string generate_file(const Target& target, llvm::CodeGenFileType type,
+                          const std::function<void(llvm::Module&)>& fill);
 
 }  // namespace ridgeline::cpu
