@@ -170,15 +170,18 @@ class EntryWriter {
   llvm::Constant* levels_;
 };
 
+std::string object_file(const cpu::Target& target, const std::function<void(llvm::Module&)>& fill) {
+  return cpu::generate_file(*cpu::create_machine(target), llvm::CodeGenFileType::ObjectFile, fill);
+}
+
 }  // namespace
 
 std::string archive(const Library& library) {
   std::vector<std::pair<std::string, std::string>> objects;
-  const auto object = llvm::CodeGenFileType::ObjectFile;
   const auto add = [&](std::string_view part, std::string bytes) {
     objects.emplace_back(fmt::format("{}{}.o", library.name, part), std::move(bytes));
   };
-  add("", cpu::generate_file(cpu::processor_levels().front(), object, [&](llvm::Module& module) {
+  add("", object_file(cpu::processor_levels().front(), [&](llvm::Module& module) {
         EntryWriter writer(module, library);
         writer.add_call();
         writer.add_output_shape();
@@ -186,7 +189,7 @@ std::string archive(const Library& library) {
       }));
   for (const Library::Level& level : library.levels) {
     const auto fill = [&](llvm::Module& module) { add_loops(module, library, level); };
-    add("." + level.target.processor, cpu::generate_file(level.target, object, fill));
+    add("." + level.target.processor, object_file(level.target, fill));
   }
   // The two names are as long, so nothing in the object file moves.
   add(".runtime", boost::replace_all_copy(std::string(runtime_object()), RIDGELINE_RUNTIME_PREFIX,

@@ -68,7 +68,7 @@ std::vector<Work> all_work(const cpu::Target& target) {
 }
 
 void check_code(const cpu::Target& target,
-                const std::function<std::string(const cpu::CodeSpec&)>& assembly_of) {
+                std::string (*assembly_of)(const cpu::CodeSpec&, const cpu::Target&)) {
   const char width = "xy z"[target.vector_bytes / 16 - 1];
   for (const Work& work : all_work(target)) {
     const Kernel kernel = planned_for(work.kernel, usual_caches(target.vector_bytes));
@@ -77,7 +77,7 @@ void check_code(const cpu::Target& target,
     std::string loops;
     for (const cpu::LoopPlan& loop : cpu_plans(kernel, {input}).loops) {
       for (const cpu::Nest& nest : loop.nests) {
-        const std::string text = assembly_of(nest.code);
+        const std::string text = assembly_of(nest.code, target);
         assembly += text;
         loops += inner_loops(text);
       }
@@ -91,8 +91,7 @@ void check_code(const cpu::Target& target,
 }
 
 TEST(Assembly, IsVectorCodeWithNoCallOnThisProcessor) {
-  const cpu::Target& host = cpu::host_target();
-  check_code(host, [&](const cpu::CodeSpec& spec) { return cpu::assembly_for(spec, host); });
+  check_code(cpu::host_target(), cpu::assembly_for);
 }
 
 TEST(Assembly, IsVectorCodeWithNoCallOnOtherProcessors) {
@@ -100,7 +99,7 @@ TEST(Assembly, IsVectorCodeWithNoCallOnOtherProcessors) {
        {cpu::Target{"x86_64-linux-gnu", "x86-64-v3", "", 32, true},
         cpu::Target{"x86_64-linux-gnu", "x86-64-v4", "", 64, true}, neon()}) {
     SCOPED_TRACE(target.processor);
-    check_code(target, [&](const cpu::CodeSpec& spec) { return cross_compile(spec, target); });
+    check_code(target, cross_compile);
   }
 }
 

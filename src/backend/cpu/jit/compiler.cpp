@@ -44,11 +44,9 @@ struct LoadedCode : Code {
 /// It must outlive its Code.
 class Compiler {
  public:
-  Compiler() {
-    orc::JITTargetMachineBuilder builder = machine_for(host_target());
-    machine_ = checked(builder.createTargetMachine());
+  Compiler() : machine_(create_machine(host_target())) {
     jit_ = checked(orc::LLJITBuilder()
-                       .setJITTargetMachineBuilder(builder)
+                       .setJITTargetMachineBuilder(machine_for(host_target()))
                        .setLinkProcessSymbolsByDefault(false)
                        .setPlatformSetUp(orc::setUpInactivePlatform)
                        .create());
@@ -62,7 +60,11 @@ class Compiler {
     check_executable_memory();
     const core::LogTimer timer;
     const std::string name = fmt::format("ridgeline_loop_{}", function_count_++);
-    const std::string object = object_for(spec, name);
+    const std::string object =
+        generate_file(*machine_, llvm::CodeGenFileType::ObjectFile, [&](llvm::Module& module) {
+          emit_function(module, name, spec, host_target());
+          link_with_sleef_if_called(module);
+        });
     auto code = std::make_unique<LoadedCode>();
     code->tracker = jit_->getMainJITDylib().createResourceTracker();
     check(jit_->addObjectFile(code->tracker, llvm::MemoryBuffer::getMemBufferCopy(object)));
@@ -73,12 +75,7 @@ class Compiler {
   }
 
  private:
-  std::string object_for(const CodeSpec& spec, llvm::StringRef name) {
-    llvm::LLVMContext context;
-    context.setDiscardValueNames(true);
-    llvm::Module module("ridgeline", context);
-    module.setDataLayout(machine_->createDataLayout());
-    emit_function(module, name, spec, host_target());
+  void link_with_sleef_if_called(const llvm::Module& module) {
     const auto is_sleefs = [](const llvm::Function& it) {
       return it.isDeclaration() && !it.isIntrinsic();
     };
@@ -87,7 +84,6 @@ class Compiler {
       link_with(codegen::own_folder() / "libridgeline_sleef.so");
       has_sleef_ = true;
     }
-    return codegen::generate(*machine_, module, llvm::CodeGenFileType::ObjectFile);
   }
 
   /// Lets generated code call into a library. LLVM's own loader would show its symbols to the whole
@@ -131,9 +127,9 @@ void set_code_cache_limit(std::size_t count) { Cache()->functions.set_limit(coun
 std::string assembly_for(const CodeSpec& spec, const Target& target) {
   // The lock keeps a fork out of LLVM.
   const Cache cache;
-  return generate_file(target, llvm::CodeGenFileType::AssemblyFile, [&](llvm::Module& module) {
-    emit_function(module, "ridgeline_loop", spec, target);
-  });
+  return generate_file(
+      *create_machine(target), llvm::CodeGenFileType::AssemblyFile,
+      [&](llvm::Module& module) { emit_function(module, "ridgeline_loop", spec, target); });
 }
 
 std::string llvm_ir(const CodeSpec& spec, const Target& target) {

@@ -21,6 +21,10 @@ llvm::orc::JITTargetMachineBuilder machine_for(const Target& target) {
   return builder;
 }
 
+std::unique_ptr<llvm::TargetMachine> create_machine(const Target& target) {
+  return codegen::checked(machine_for(target).createTargetMachine());
+}
+
 llvm::Function* emit_function(llvm::Module& module, llvm::StringRef name, const CodeSpec& spec,
                               const Target& target) {
   module.setTargetTriple(target.triple);
@@ -31,16 +35,15 @@ llvm::Function* emit_function(llvm::Module& module, llvm::StringRef name, const 
   return fn.function;
 }
 
-std::string generate_file(const Target& target, llvm::CodeGenFileType type,
+std::string generate_file(llvm::TargetMachine& machine, llvm::CodeGenFileType type,
                           const std::function<void(llvm::Module&)>& fill) {
-  const auto machine = codegen::checked(machine_for(target).createTargetMachine());
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   llvm::Module module("ridgeline", context);
-  module.setTargetTriple(target.triple);
-  module.setDataLayout(machine->createDataLayout());
+  module.setTargetTriple(machine.getTargetTriple().str());
+  module.setDataLayout(machine.createDataLayout());
   fill(module);
-  return codegen::generate(*machine, module, type);
+  return codegen::generate(machine, module, type);
 }
 
 }  // namespace ridgeline::cpu
