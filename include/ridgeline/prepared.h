@@ -1,5 +1,4 @@
-// Calls that are compiled beforehand, in this process or into a library. docs/embed.md is the
-// guide.
+// Calls that are compiled beforehand, in this process or into a library. docs/cpp.md is the guide.
 #pragma once
 
 #include <filesystem>

@@ -61,7 +61,7 @@ struct Signature {
   std::string describe(Ints values) const;
 };
 
-/// Reads descriptions as docs/embed.md has them. An input without one follows from what the graph
+/// Reads descriptions as docs/cpp.md has them. An input without one follows from what the graph
 /// declares. Each unnamed size is one of its own so far. Throws ValueError.
 Signature read_signature(const ir::Graph& graph, std::span<const std::string> descriptions);
 

@@ -28,7 +28,7 @@ print("agrees with PyTorch")
 
 
 def test_the_page_on_jit_shows_what_its_program_prints(run_python, tmp_path):
-    page = (README.parent / "docs" / "jit.md").read_text()
+    page = (README.parent / "docs" / "numpy.md").read_text()
     program, output = re.findall(r"^```\w+\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)
     (path := tmp_path / "losses.py").write_text(program)
     assert run_python(f"import runpy; runpy.run_path({str(path)!r})") == output.strip()
@@ -40,7 +40,7 @@ def test_the_python_blocks_run(run_python):
 
 
 def test_the_page_on_embedding_quotes_the_examples_that_are_built():
-    page = (README.parent / "docs" / "embed.md").read_text()
+    page = (README.parent / "docs" / "cpp.md").read_text()
     blocks = dict(re.findall(r"^```(\w+)\n(.*?)^```$", page, re.MULTILINE | re.DOTALL))
     files = {
         "python": "embed/kernels.py",
@@ -55,7 +55,7 @@ def test_the_page_on_embedding_quotes_the_examples_that_are_built():
 
 
 def test_the_page_on_training_runs(run_python):
-    page = (README.parent / "docs" / "training.md").read_text()
+    page = (README.parent / "docs" / "pytorch.md").read_text()
     blocks = re.findall(r"^```python\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)
     check = "print(weight.grad.shape, y.shape)"
     assert run_python("".join([*blocks, check])) == "torch.Size([512]) torch.Size([7, 512])"

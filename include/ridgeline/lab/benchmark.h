@@ -1,4 +1,4 @@
-// Declaring benchmarks, and the command line that runs them. See docs/lab.md.
+// Declaring benchmarks, and the command line that runs them. See docs/benchmarks.md.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,4 @@
-// What a benchmark's function declares about one case. See docs/lab.md.
+// What a benchmark's function declares about one case. See docs/benchmarks.md.
 #pragma once
 
 #include <cstddef>

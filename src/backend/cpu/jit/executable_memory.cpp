@@ -18,7 +18,7 @@ void check_executable_memory() {
   if (cause == 0 || cause == ENOMEM) return;
   fail<RuntimeError>(
       "this process may not make executable memory (mprotect: {}), so no kernel can be compiled in "
-      "it; compile ahead of time with \"ridgeline export\", as docs/embed.md describes",
+      "it; compile ahead of time with \"ridgeline export\", as docs/cpp.md describes",
       std::generic_category().message(cause));
 }
 
