@@ -1,4 +1,8 @@
-"""Stands in for the benchmark classes of TileOPs. Its tests run under pytest."""
+"""Stands in for the benchmark classes of TileOPs. Its tests run under pytest.
+
+`Runner` and `DropoutFwdOp` follow its `benchmarks/api.py` at commit 160e68c. The rest follows the
+earlier `benchmarks/benchmark_base.py`, as Moore Threads' fork uses it at commit 53c2903.
+"""
 
 import abc
 import contextlib
@@ -19,14 +23,17 @@ from ridgeline.lab._traffic import WATCHED_CALLS, WatchedCall
 __all__ = [
     "BenchmarkBase",
     "BenchmarkReport",
+    "DropoutFwdOp",
     "DropoutOp",
     "FixtureBase",
+    "Runner",
     "WorkloadBase",
     "get_backend_name",
 ]
 
 _Workload = TypeVar("_Workload")
 _Test = TypeVar("_Test", bound=Callable[..., object])
+_Functors = Mapping[str, Callable[..., object]]
 
 
 def get_backend_name() -> str:
@@ -69,29 +76,82 @@ class BenchmarkBase(abc.ABC, Generic[_Workload]):
         Returns `latency_ms`, and as far as the counts are known `tflops`, `bandwidth_tbs` and
         `fraction_of_roof`.
         """
-        torch, settings = _host.loaded_torch(), _session.settings
-        on_cpu = not any(getattr(array, "is_cuda", False) for array in arrays_in(inputs))
-        with torch.no_grad() if torch else contextlib.nullcontext(), _host.threads_for_rounds():
-            # These calls raise the functor's own exception, and an operator may learn its counts.
-            watched = WatchedCall(functor, inputs)
-            for _ in range(WATCHED_CALLS):
-                watched()
-            traffic = watched.traffic()
-            del watched  # It holds copies of the inputs.
-            flops, memory = self.calculate_flops(), self.calculate_memory()
-            if memory is not None:
-                traffic = traffic_of_total(memory, traffic)
-            (row,) = _lab.measure(
-                unchecked_case("profile", (functor, inputs), traffic, round(flops or 0)),
-                settings.min_run_time,
-                settings.cold,
-                settings.roof and on_cpu,
-                _host.synchronizer(),
-            )
-        if row.status == "failed":
-            raise RuntimeError(f"profile: {row.message}")
+        return _time_in_rounds(
+            {"profile": functor}, inputs, lambda: (self.calculate_flops(), self.calculate_memory())
+        )["profile"]
 
-        result = _Profile(latency_ms=row.median_seconds * 1e3)
+
+class Runner:
+    """Times an operator beside other implementations of it, and records each.
+
+    `case` is any object with `inputs`, the arguments of every call, and `params`, which name the
+    rows. The counts are the (flops, bytes) of `op.eval_roofline()`, if there is such a method.
+    """
+
+    def __init__(self, op: Callable[..., object], case: Any) -> None:
+        if not isinstance(getattr(case, "inputs", None), tuple | list):
+            raise TypeError("Runner: the case needs `inputs`, a tuple of arguments")
+        if not isinstance(getattr(case, "params", None), Mapping):
+            raise TypeError("Runner: the case needs `params`, a dict that names its rows")
+        self.op, self.case = op, case
+
+    def compare(
+        self, implementations: _Functors | Callable[..., object]
+    ) -> dict[str, dict[str, float]]:
+        """Returns what `profile` would for each tag, from rounds in which they take turns.
+
+        The operator's tag is "tileops", and a lone callable's "baseline". No result is checked.
+        """
+        if not isinstance(implementations, Mapping):
+            implementations = {"baseline": implementations}
+        functors = {"tileops": self.op, **implementations}
+        if "tileops" in implementations:
+            raise ValueError('compare: the tag "tileops" is taken by the operator')
+        for tag, functor in functors.items():
+            if not isinstance(tag, str) or not tag:
+                raise TypeError(f"compare: a tag must be a name, not {tag!r}")
+            if not callable(functor):
+                raise TypeError(f"compare: {tag} must be callable, not a {type(functor).__name__}")
+        counts = getattr(self.op, "eval_roofline", lambda: (None, None))
+        results = _time_in_rounds(functors, tuple(self.case.inputs), counts)
+        # As text, a tensor's (shape, dtype) passes the filter that `record` has for `locals()`.
+        params = {key: str(value) for key, value in self.case.params.items()}
+        for tag, result in results.items():
+            BenchmarkReport.record(getattr(self.op, "__name__", self.op), params, result, tag)
+        return results
+
+
+def _time_in_rounds(
+    functors: _Functors,
+    inputs: tuple[object, ...],
+    counts: Callable[[], tuple[float | None, float | None]],
+) -> dict[str, dict[str, float]]:
+    """All are credited with the (flops, bytes) of `counts`, or the bytes that the first moves."""
+    torch, settings = _host.loaded_torch(), _session.settings
+    on_cpu = not any(getattr(array, "is_cuda", False) for array in arrays_in(inputs))
+    (first_tag, first), *others = functors.items()
+    with torch.no_grad() if torch else contextlib.nullcontext(), _host.threads_for_rounds():
+        # These calls raise a functor's own exception, and an operator may learn its counts.
+        watched = WatchedCall(first, inputs)
+        for _ in range(WATCHED_CALLS):
+            watched()
+        traffic = watched.traffic()
+        del watched  # It holds copies of the inputs.
+        flops, memory = counts()
+        if memory is not None:
+            traffic = traffic_of_total(memory, traffic)
+        case = unchecked_case(first_tag, (first, inputs), traffic, round(flops or 0))
+        for tag, functor in others:
+            functor(*inputs)
+            case.implementations += unchecked_case(tag, (functor, inputs), None).implementations
+        roof = settings.roof and on_cpu
+        rows = _lab.measure(case, settings.min_run_time, settings.cold, roof, _host.synchronizer())
+
+    results: dict[str, dict[str, float]] = {}
+    for tag, row in zip(functors, rows, strict=True):
+        if row.status == "failed":
+            raise RuntimeError(f"{tag}: {row.message}")
+        results[tag] = result = _Profile(latency_ms=row.median_seconds * 1e3)
         result.row = row
         if flops is not None:
             result["tflops"] = flops / row.median_seconds / 1e12
@@ -99,7 +159,7 @@ class BenchmarkBase(abc.ABC, Generic[_Workload]):
             result["bandwidth_tbs"] = memory / row.median_seconds / 1e12
         if not math.isnan(row.fraction_of_roof):
             result["fraction_of_roof"] = row.fraction_of_roof
-        return result
+    return results
 
 
 class BenchmarkReport:
@@ -189,13 +249,13 @@ class DropoutOp:
         N_total: int | None = None,
         dtype: object = None,
         p: float = 0.5,
-        seed: int = 0,
+        seed: int | None = 0,
         training: bool = True,
         kernel_map: object = None,
         tune: bool = False,
     ) -> None:
         if not 0 <= p <= 1:
-            raise ValueError(f"DropoutOp: p must be from 0 to 1, not {p}")
+            raise ValueError(f"{type(self).__name__}: p must be from 0 to 1, not {p}")
         if N_total is not None and not isinstance(N_total, numbers.Integral):
             raise TypeError(f"DropoutOp: N_total must be a number of elements, not {N_total!r}")
         self.N_total, self.dtype = N_total, dtype
@@ -216,3 +276,40 @@ class DropoutOp:
 
     def __call__(self, x: Any) -> Any:
         return self.forward(x)
+
+
+class DropoutFwdOp(DropoutOp):
+    """Ridgeline's dropout, for any size and dtype.
+
+    Without `seed`, each call draws a mask from Ridgeline's generator. `target` has no effect.
+    """
+
+    def __init__(
+        self,
+        p: float = 0.5,
+        training: bool = True,
+        *,
+        inplace: bool = False,
+        seed: int | None = None,
+        target: object = None,
+    ) -> None:
+        super().__init__(p=p, seed=seed, training=training)
+        self.inplace = inplace
+        self._last_input: tuple[Sequence[int], Any] | None = None
+
+    def forward(self, x: Any) -> Any:
+        if self.inplace:
+            result = ridgeline.dropout_(x, self.p, self.training, seed=self.seed)
+        else:
+            result = super().forward(x)
+        self._last_input = x.shape, x.dtype
+        return result
+
+    def eval_roofline(self) -> tuple[int, int]:
+        """The operations and bytes of the last call."""
+        if self._last_input is None:
+            raise RuntimeError("DropoutFwdOp: eval_roofline needs a call first")
+        shape, dtype = self._last_input
+        count, is_idle = math.prod(shape), self.p == 0 or not self.training
+        moved = 0 if is_idle and self.inplace else 2 * count * dtype.itemsize
+        return 0 if is_idle else count, moved

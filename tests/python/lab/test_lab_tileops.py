@@ -1,11 +1,21 @@
+import itertools
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
+import ridgeline
 from ridgeline.lab import _session
-from ridgeline.lab.tileops import BenchmarkBase, BenchmarkReport, DropoutOp, get_backend_name
+from ridgeline.lab.tileops import (
+    BenchmarkBase,
+    BenchmarkReport,
+    DropoutFwdOp,
+    DropoutOp,
+    Runner,
+    get_backend_name,
+)
 
 
 class Given(BenchmarkBase[tuple]):
@@ -71,6 +81,89 @@ def test_dropout_repeats_its_seeds_mask(dtype):
         op(x[0])
     with pytest.raises(ValueError, match="got float64"):
         op(np.ones(9))
+
+
+@pytest.mark.parametrize("ones", [torch.ones, np.ones, ridgeline.ones])
+def test_forward_dropout_repeats_its_mask_only_with_a_seed(ones):
+    x, fresh = ones(200), DropoutFwdOp()
+    with pytest.raises(RuntimeError, match="needs a call first"):
+        fresh.eval_roofline()
+    assert fresh(x).tolist() != fresh(x).tolist()
+    assert fresh.eval_roofline() == (200, 2 * np.asarray(x).nbytes)
+    idle = DropoutFwdOp(0.5, False, inplace=True)
+    assert idle(x).tolist() == [1] * 200
+    assert idle.eval_roofline() == (0, 0)
+    expected = DropoutOp(p=0.25, seed=42)(x).tolist()
+    assert DropoutFwdOp(0.25, seed=42)(x).tolist() == expected
+    assert DropoutFwdOp(0.25, seed=42, inplace=True)(x) is x
+    assert x.tolist() == expected
+    with pytest.raises(ValueError, match="DropoutFwdOp: p must be from 0 to 1"):
+        DropoutFwdOp(200)
+
+
+def test_compare_takes_turns_and_records_every_tag(rows_in):
+    calls = []
+
+    def double(x):
+        calls.append(("double", torch.is_grad_enabled()))
+        return x * 2
+
+    def add(x):
+        calls.append(("add", torch.is_grad_enabled()))
+        return x + x
+
+    case = SimpleNamespace(inputs=(torch.ones(8),), params={"n": 8})
+    assert list(Runner(double, case).compare(add)) == ["tileops", "baseline"]
+    assert set(calls) == {("double", False), ("add", False)}
+    assert len(list(itertools.groupby(calls))) > 10
+    BenchmarkReport.dump("results.json")
+    assert {
+        key: (row["status"], row["bytes_read"], row["bytes_written"])
+        for key, row in rows_in().items()
+    } == {("double_n8", tag): ("unverified", 32, 32) for tag in ("tileops", "baseline")}
+
+
+def test_compare_records_nothing_when_it_fails():
+    x = np.ones(4)
+    with pytest.raises(TypeError, match="needs `inputs`, a tuple"):
+        Runner(abs, SimpleNamespace(inputs=x, params={}))
+    with pytest.raises(TypeError, match="needs `params`"):
+        Runner(abs, SimpleNamespace(inputs=(x,)))
+    answers = [x]
+    for given, error, message in [
+        ({"tileops": abs}, ValueError, "taken by the operator"),
+        ({1: abs}, TypeError, "a tag must be a name, not 1"),
+        ({"pair": (abs, (x,))}, TypeError, "pair must be callable, not a tuple"),
+        (lambda x: 1 / 0, ZeroDivisionError, "division"),
+        ({"once": lambda x: answers.pop()}, RuntimeError, "once: .*pop from empty list"),
+    ]:
+        with pytest.raises(error, match=message):
+            Runner(abs, SimpleNamespace(inputs=(x,), params={})).compare(given)
+    assert not _session.rows
+
+
+def test_a_module_with_runner_gives_each_case_its_rows(python, rows_in):
+    Path("bench_it.py").write_text(
+        """from types import SimpleNamespace
+import numpy as np, pytest
+from ridgeline.lab import tileops as bench
+@pytest.mark.parametrize("n", [8, 16])
+def test_it(n):
+    case = SimpleNamespace(inputs=(np.ones(n, "f4"),), params={"input": ((n,), "float32")})
+    results = bench.Runner(bench.DropoutFwdOp(), case).compare({"copy": np.copy})
+    for it in results.values():
+        assert it["tflops"] * it["latency_ms"] * 1e9 == pytest.approx(n)
+        assert it["bandwidth_tbs"] * it["latency_ms"] * 1e9 == pytest.approx(8 * n)"""
+    )
+    python(
+        *("-m", "pytest", "-p", "ridgeline.lab.pytest_plugin", "bench_it.py", "--lab-min-time=0"),
+        PYTEST_DISABLE_PLUGIN_AUTOLOAD="1",
+    )
+    assert list(rows_in("profile_run.json")) == [
+        (f"DropoutFwdOp_input(({n},),'float32')", tag)
+        for n in (8, 16)
+        for tag in ("tileops", "copy")
+    ]
 
 
 def test_the_plugin_marks_reports_and_survives_failures(python, rows_in):
