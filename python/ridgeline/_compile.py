@@ -22,13 +22,13 @@ def compile(
     """Makes a kernel of an `ExportedProgram`, or of a TorchScript function, module or method.
 
     An exported program gives a fused function, which is called as the program's module is, shares
-    its weights, and has gradients. `source_name` is its name. The rest is about TorchScript.
+    its weights, and has gradients. `source_name` is its name.
 
-    Its constants are copied, exactly. A module's parameters, buffers and other attributes are read
-    on each call. `source` may also be a TorchScript graph, or its printed text, in which PyTorch
-    has rounded a trace's numbers to six digits. Errors give `source_name`, line and column.
-
-    `dynamic` lets the inputs' declared sizes vary, but for those that the graph holds as literals.
+    TorchScript's constants are copied exactly, and a module's parameters, buffers and other
+    attributes are read on each call. `source` may also be a TorchScript graph, or its printed text,
+    in which PyTorch has rounded a trace's numbers to six digits. Errors give `source_name`, line
+    and column. `dynamic` lets the inputs' declared sizes vary, except those that the graph holds as
+    literals.
     """
     if isinstance(source, str):
         name = "<text>" if source_name is None else source_name

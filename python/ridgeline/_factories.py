@@ -37,31 +37,31 @@ def tensor(data: object, *, dtype: DTypeLike = None, device: DeviceLike = None) 
 
 
 def empty(*size: int | Size, dtype: DTypeLike = None, device: DeviceLike = None) -> Tensor:
-    """Uninitialised, and float32 by default."""
+    """A tensor whose elements are not initialised. The default dtype is float32."""
     return _C.empty(dtype, device, _size(size))
 
 
 def empty_strided(
     size: Size, stride: Size, *, dtype: DTypeLike = None, device: DeviceLike = None
 ) -> Tensor:
-    """Uninitialised, with strides in elements, which may be zero or negative."""
+    """An uninitialised tensor with these strides, in elements. They may be zero or negative."""
     return _C.empty_strided(dtype, device, size, stride)
 
 
 def zeros(*size: int | Size, dtype: DTypeLike = None, device: DeviceLike = None) -> Tensor:
-    """All zeros, and float32 by default."""
+    """A tensor of zeros. The default dtype is float32."""
     return _C.zeros(dtype, device, _size(size))
 
 
 def ones(*size: int | Size, dtype: DTypeLike = None, device: DeviceLike = None) -> Tensor:
-    """All ones, and float32 by default."""
+    """A tensor of ones. The default dtype is float32."""
     return _C.ones(dtype, device, _size(size))
 
 
 def full(
     size: Size, fill_value: float, *, dtype: DTypeLike = None, device: DeviceLike = None
 ) -> Tensor:
-    """All `fill_value`, which decides between bool, int64 and float32 by default."""
+    """A tensor filled with `fill_value`, whose type gives bool, int64 or float32 by default."""
     return _C.full(dtype, device, size, fill_value)
 
 
@@ -73,7 +73,7 @@ def arange(
     dtype: DTypeLike = None,
     device: DeviceLike = None,
 ) -> Tensor:
-    """From `start` up to but not including `end`. A single number is the end."""
+    """A vector from `start` up to but not including `end`. A single number is the end."""
     return _C.arange(dtype, device, *((0, start) if end is None else (start, end)), step)
 
 
@@ -83,7 +83,7 @@ def rand(
     dtype: DTypeLike = None,
     device: DeviceLike = None,
 ) -> Tensor:
-    """Uniform in [0, 1)."""
+    """A tensor of random numbers that are uniform in [0, 1)."""
     return _C.rand(dtype, device, _size(size), generator)
 
 
@@ -93,7 +93,7 @@ def randn(
     dtype: DTypeLike = None,
     device: DeviceLike = None,
 ) -> Tensor:
-    """Standard normal."""
+    """A tensor of random numbers from the standard normal distribution."""
     return _C.randn(dtype, device, _size(size), generator)
 
 
@@ -126,7 +126,7 @@ def randint(  # type: ignore[misc]
     dtype: DTypeLike = None,
     device: DeviceLike = None,
 ) -> Tensor:
-    """Uniform over the integers in [low, high). `low` may be left out."""
+    """A tensor of random integers that are uniform in [low, high). `low` may be left out."""
     if high is None or size is None:
         low, high, size = 0, low, size if high is None else high
     return _C.randint(dtype, device, low, high, size, generator)

@@ -98,7 +98,11 @@ class Fused(_C.Dispatcher, Generic[Result]):
     def explain(
         self, /, *args: Any, assembly: bool = False, ir: bool = False, **kwargs: Any
     ) -> str:
-        """The fusion groups and loop plans that these arguments get. Runs no kernel."""
+        """Describes the loops that a call with these arguments would run, and runs none of them.
+
+        `ir` adds each stage of the compiler, and why loops were not fused further. `assembly` adds
+        the machine code.
+        """
         if (traced := _stored_traces.find(self._stored, args, kwargs)) is None:
             traced = trace.trace(self.__wrapped__, args, kwargs, self._hints, is_rehearsal=True)
         inputs = *filter(_C.is_input, (*args, *kwargs.values())), *traced.captured
@@ -239,7 +243,10 @@ def load_fused_object(version: int, receiver: Any, method: str | None) -> Fused[
 
 
 def fuse(function: Callable[..., Result]) -> Fused[Result]:
-    """Makes a function, a method or a module run as one kernel, with the same bits.
+    """Makes a function, a method or a module run as one kernel.
+
+    It takes the arrays of NumPy, PyTorch or Ridgeline. A call does what it would do undecorated, or
+    is refused with the line and the reason. PyTorch's tensors get their gradients.
 
     Python runs once for each trace, on placeholders. A later call reuses the trace if all that
     Python looked at is still the same: dtypes, ranks, the sizes and numbers that it read, globals

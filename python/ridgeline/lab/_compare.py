@@ -19,6 +19,7 @@ class Compare:
         self.extend_results(results)
 
     def extend_results(self, results: Iterable[Measurement]) -> None:
+        """Adds more measurements to the tables."""
         self._results += [adopted(one) for one in results]
 
     def trim_significant_figures(self) -> None:
@@ -33,6 +34,7 @@ class Compare:
         """Does nothing, since noisy times are always marked."""
 
     def print(self) -> None:
+        """Prints the tables."""
         print(self)
 
     def __str__(self) -> str:

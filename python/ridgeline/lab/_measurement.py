@@ -26,6 +26,7 @@ class TaskSpec:
 
     @property
     def title(self) -> str:
+        """The label, or else the statement, followed by any sub-label."""
         if self.label is None and "\n" in self.stmt:
             note = f" ({self.sub_label})" if self.sub_label else ""
             return f"stmt:{note}\n{textwrap.indent(self.stmt, '  ')}"
@@ -69,18 +70,22 @@ class Measurement:
 
     @property
     def times(self) -> list[float]:
+        """The time of one call in each block."""
         return [seconds / self.number_per_run for seconds in self.raw_times]
 
     @property
     def median(self) -> float:
+        """The median of `times`."""
         return self._blocks().median()
 
     @property
     def mean(self) -> float:
+        """The mean of `times`."""
         return self._blocks().mean()
 
     @property
     def iqr(self) -> float:
+        """The interquartile range of `times`."""
         return self._blocks().iqr()
 
     @property
@@ -100,10 +105,12 @@ class Measurement:
 
     @property
     def title(self) -> str:
+        """The title of its task."""
         return self.task_spec.title
 
     @property
     def as_row_name(self) -> str:
+        """Its row in `Compare`'s tables: the sub-label, or else the statement."""
         return self.task_spec.sub_label or self.task_spec.stmt or "[Unknown]"
 
     @property

@@ -24,6 +24,8 @@ BlockCallback = Callable[[int, float], object]
 
 
 class Language(enum.Enum):
+    """The language of a Timer's statement. Only Python is supported."""
+
     PYTHON = 0
     CPP = 1
 

@@ -38,6 +38,7 @@ class TorchBenchmarkBase(_Module):
         return self.user_given_name or type(self).__name__
 
     def set_module_name(self, name: str) -> None:
+        """Names the operator. Call it in `init`."""
         self.user_given_name = name
 
     def test_name(self, **attributes: object) -> str:
