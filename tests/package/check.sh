@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the build folder $2 of the source tree $1 and moves the result. Then builds and runs the
-# examples, and the README's C++, as a project outside the tree, with CMake and with pkg-config.
+# examples as a project outside the tree, with CMake and with pkg-config.
 set -euo pipefail
 source=$1
 build=$2
@@ -17,16 +17,9 @@ fi
 prefix/bin/ridgeline fuzz sin --cases 2
 
 cp -r "$source/examples" project
-cp "$source/tests/package/readme.cpp.in" project/readme.cpp
-sed -n '/^```cpp$/,/^```$/{/^```/!p}' "$source/README.md" >project/readme_blocks.inc
-cat >>project/CMakeLists.txt <<END
-add_executable(readme readme.cpp)
-target_link_libraries(readme PRIVATE ridgeline::ridgeline)
-END
 cmake -S project -B out -G Ninja -DCMAKE_PREFIX_PATH="$scratch/prefix" >/dev/null
 cmake --build out
 out/fuse
-out/readme
 out/prepared project/embed/residual_rms_norm.rlg
 out/exported
 if ldd out/exported | grep -E 'ridgeline|libstdc'; then

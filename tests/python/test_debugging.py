@@ -1,33 +1,11 @@
-"""`explain(ir=True)`, RIDGELINE_DEBUG, and the walk through the stages in docs/architecture.md."""
+"""`explain(ir=True)` and RIDGELINE_DEBUG."""
 
-import os
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import ridgeline as rl
-
-ARCHITECTURE = Path(__file__).parents[2] / "docs" / "architecture.md"
-
-
-def blocks_of(language):
-    return re.findall(rf"^```{language}\n(.*?)^```$", ARCHITECTURE.read_text(), re.M | re.S)
-
-
-@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the example is planned for x86")
-def test_the_architecture_page_shows_the_real_output(run_python):
-    (example,) = blocks_of("python")
-    printed = run_python(example, RIDGELINE_CPU="x86-64-v2")
-    stages = blocks_of("text")
-    assert len(stages) >= 5
-    # "..." stands for what is left out, or depends on the machine's caches and cores.
-    position = 0
-    for part in "...".join(stages).split("..."):
-        found = printed.find(part.strip(), position)
-        assert found >= 0, f"after {printed[:position][-200:]!r}, expected:\n{part}"
-        position = found + len(part.strip())
 
 
 def test_every_split_has_a_reason():

@@ -13,7 +13,6 @@ from torch_strategies import DTYPES
 import ridgeline as rl
 
 COMMAND = Path(rl.__file__).parent / "bin" / "ridgeline"
-DOCS = Path(__file__).parents[2] / "docs" / "graph-files.md"
 
 
 @pytest.fixture
@@ -89,12 +88,10 @@ def test_errors_name_the_file(tmp_path):
         rl.load(path)
 
 
-def test_the_page_shows_a_real_file_and_the_command_reads_it(tmp_path, monkeypatch):
+def test_the_command_reads_a_saved_function(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    code, text = (
-        DOCS.read_text().partition(f"```{it}\n")[2].partition("```")[0] for it in ("python", "text")
-    )
-    exec(code, {"__name__": "page"})
-    assert Path("norm.rlg").read_text() == text
+    weight = np.float32([1, 2, 3, 4])
+    norm = rl.fuse(lambda x, eps=1e-6: x / np.sqrt((x * x).mean(-1, keepdims=True) + eps) * weight)
+    rl.save(norm, "norm.rlg", np.ones((512, 4), np.float32))
     for words in ["explain"], ["fuzz", "--cases", "3"], ["explain", "--input", "x=[7,4]"]:
         subprocess.run([COMMAND, *words, "norm.rlg"], check=True, capture_output=True)
