@@ -53,6 +53,11 @@ def add_navigation(_app: Sphinx, name: str, source: list[str]) -> None:
     source[0] = f"{title}\n{trees}{rest}"
 
 
+def _anchors_of(page: Path) -> list[str]:
+    headings = re.findall(r"^#+ (.*)", page.read_text().lower(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in headings]
+
+
 def link_to_repository(app: Sphinx, tree: nodes.document) -> None:
     """Points each link to a file outside docs/ at its copy. MyST reports those that are missing."""
     links = [*tree.findall(addnodes.pending_xref), *tree.findall(addnodes.download_reference)]
@@ -64,6 +69,8 @@ def link_to_repository(app: Sphinx, tree: nodes.document) -> None:
         path = (app.srcdir / target).resolve()
         if path.is_file() and not path.is_relative_to(app.srcdir):
             linked_files.add(path)
+            if (anchor := link.get("reftargetid")) and anchor not in _anchors_of(path):
+                logger.warning("%s has no heading #%s", path.name, anchor, location=link)
             copy = nodes.reference("", "", *link.children)
             copy["refuri"] = f"source/{path.relative_to(ROOT)}.html"
             link.replace_self(copy)
