@@ -3,7 +3,7 @@
 // function shows what each harness adds to a call.
 
 #include <benchmark/benchmark.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>

@@ -1,6 +1,6 @@
 #include "cli/graph_file.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cerrno>

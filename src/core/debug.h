@@ -1,7 +1,7 @@
 // Switches for people who want to see, or check, what the engine does.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 

@@ -1,7 +1,7 @@
 // Throwing formatted errors.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <new>
 #include <utility>

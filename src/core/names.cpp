@@ -1,6 +1,6 @@
 // Names of dtypes and devices, and the text of numbers and lists.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <ranges>
 

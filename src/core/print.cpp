@@ -1,6 +1,6 @@
 // Tensors as text.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,7 +1,7 @@
 #include "embed/c_interface.h"
 
 #include <dlfcn.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <boost/algorithm/string.hpp>
 #include <set>

@@ -1,6 +1,6 @@
 // `export_library`: the plans that `prepare` would make, for each processor level, as files.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/fail.h"
 #include "core/files.h"

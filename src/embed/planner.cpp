@@ -1,6 +1,6 @@
 #include "embed/planner.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <bit>
 #include <list>

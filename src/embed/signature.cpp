@@ -1,6 +1,6 @@
 #include "embed/signature.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <boost/algorithm/string.hpp>
 #include <map>

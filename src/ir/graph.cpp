@@ -1,6 +1,6 @@
 #include "ir/graph.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace ridgeline::ir {
 

@@ -1,6 +1,6 @@
 #include "ops/bind.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 #include <ranges>

@@ -1,6 +1,6 @@
 #include "ops/call.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>
@@ -66,7 +66,7 @@ std::size_t Call::choice(std::string_view name,
   const auto* const found = std::ranges::find(choices, text(name));
   if (found == choices.end()) {
     fail<ValueError>("{} is '{:.40}', but must be '{}'", name, text(name),
-                     fmt::join(choices, "' or '"));
+                     fmt::join(choices.begin(), choices.end(), "' or '"));
   }
   return found - choices.begin();
 }

@@ -1,6 +1,6 @@
 // The cost of a small call: a * (a * b) eager, as a static and a symbolic graph, and in plain C++.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 #include <memory>

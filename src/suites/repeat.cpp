@@ -1,6 +1,6 @@
 // Tensor::repeat, up to an output of 1 GiB.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/fail.h"
 #include "ridgeline/ridgeline.h"

@@ -1,7 +1,7 @@
 // Random programs that pay no heed to which dimensions vary. Each must be refused, or else have the
 // bits of the just-in-time compiler at every size.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "support/prepared.h"
 

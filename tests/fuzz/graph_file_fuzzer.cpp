@@ -1,7 +1,7 @@
 // Any text is refused with a typed error, or gives a kernel that runs as the reference interpreter
 // does, and that is saved as a text which a further load and save leave alone.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "fuzz/fuzzing.h"
 #include "fuzz/kernels.h"

@@ -1,7 +1,7 @@
 // Mutations that add a call of an overload of an operator, with hard values as its arguments.
 // Changing bytes alone would hardly ever get past the names and the counts of arguments.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "frontend/torchscript/samples.h"
 #include "fuzz/fuzzing.h"

@@ -1,7 +1,7 @@
 // Results for tests to write, read and compare.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string>
 

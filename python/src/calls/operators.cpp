@@ -1,6 +1,6 @@
 // The operator table as Python functions and methods, and as data for stubs and tests.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>

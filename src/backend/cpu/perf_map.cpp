@@ -1,7 +1,7 @@
 #include "backend/cpu/perf_map.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstdio>

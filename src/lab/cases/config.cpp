@@ -1,6 +1,6 @@
 #include "ridgeline/lab/config.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include "lab/commands/outputs.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "lab/compare/comparison.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

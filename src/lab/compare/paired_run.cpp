@@ -1,6 +1,6 @@
 #include "lab/compare/paired_run.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sched.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "lab/hunting/trial.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstring>

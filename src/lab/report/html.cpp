@@ -1,6 +1,6 @@
 #include "lab/report/html.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -42,7 +42,7 @@ std::string origin_text(const Results& results) {
 std::string table(std::initializer_list<std::string_view> headings, std::string_view rows) {
   return fmt::format(R"(<div class="scrolls"><table><thead><tr><th>{}</th></tr></thead><tbody>)"
                      "\n{}</tbody></table></div>\n",
-                     fmt::join(headings, "</th><th>"), rows);
+                     fmt::join(headings.begin(), headings.end(), "</th><th>"), rows);
 }
 
 std::string cell(double value, std::string_view html) {

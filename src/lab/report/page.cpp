@@ -1,5 +1,5 @@
 // The HTML report of one run: what to act on, then each suite, then the machine.
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "lab/report/plot.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

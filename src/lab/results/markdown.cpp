@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "lab/results/formats.h"
 #include "lab/results/outline.h"

@@ -1,6 +1,6 @@
 #include "lab/results/merge.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,6 @@
 #include "lab/results/notes.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "lab/results/text.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <boost/locale/utf.hpp>

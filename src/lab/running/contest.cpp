@@ -1,6 +1,6 @@
 #include "lab/running/contest.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "lab/running/rows.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

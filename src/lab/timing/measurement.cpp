@@ -1,6 +1,6 @@
 #include "ridgeline/lab/measurement.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 // The caches of a server, from a made-up sysfs tree.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <fstream>

@@ -1,6 +1,6 @@
 #include "backend/cuda/jit/libdevice.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Linker/Linker.h>

@@ -1,7 +1,7 @@
 // The driver's entry points, with cuda.h's own declarations.
 
 #include <cuda.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <cstring>

@@ -1,6 +1,6 @@
 #include "backend/cuda/simulator/memory.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 #include <new>
