@@ -2,6 +2,7 @@
 
 #include "backend/cpu/jit/function.h"
 #include "codegen/llvm_setup.h"
+#include "codegen/llvm_versions.h"
 
 namespace ridgeline::cpu {
 
@@ -27,7 +28,7 @@ std::unique_ptr<llvm::TargetMachine> create_machine(const Target& target) {
 
 llvm::Function* emit_function(llvm::Module& module, llvm::StringRef name, const CodeSpec& spec,
                               const Target& target) {
-  module.setTargetTriple(target.triple);
+  module.setTargetTriple(codegen::as_triple(target.triple));
   FunctionBuilder fn(module, name, spec, target);
   std::visit([&](auto kind) { emit(fn, kind); }, spec.kind);
   fn.builder.CreateRetVoid();
@@ -40,7 +41,7 @@ std::string generate_file(llvm::TargetMachine& machine, llvm::CodeGenFileType ty
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   llvm::Module module("ridgeline", context);
-  module.setTargetTriple(machine.getTargetTriple().str());
+  module.setTargetTriple(codegen::as_triple(machine.getTargetTriple().str()));
   module.setDataLayout(machine.createDataLayout());
   fill(module);
   return codegen::generate(machine, module, type);

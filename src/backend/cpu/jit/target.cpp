@@ -4,6 +4,7 @@
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/Triple.h>
 
+#include "codegen/llvm_versions.h"
 #include "core/fail.h"
 #include "core/machine.h"
 #include "ridgeline/detail/lazy.h"
@@ -13,7 +14,7 @@ namespace {
 
 Target detect_host() {
   Target target{llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str()};
-  const llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
+  const llvm::StringMap<bool> features = codegen::host_features();
   for (const auto& feature : features) {
     target.features += fmt::format("{}{},", feature.second ? '+' : '-', feature.first().str());
   }

@@ -15,6 +15,7 @@
 #include "backend/cuda/jit/libdevice.h"
 #include "backend/explanation.h"
 #include "codegen/llvm_setup.h"
+#include "codegen/llvm_versions.h"
 #include "core/debug.h"
 #include "core/fail.h"
 #include "core/fork_safe.h"
@@ -24,7 +25,7 @@
 namespace ridgeline::cuda {
 namespace {
 
-constexpr const char* triple = "nvptx64-nvidia-cuda";
+auto triple() { return codegen::as_triple("nvptx64-nvidia-cuda"); }
 
 /// The primitives are vector code, but a thread computes on scalars. Splitting them here merges the
 /// lanes that are the same, and keeps clear of NVPTX's packed types.
@@ -44,7 +45,7 @@ void scalarise(llvm::Function& function, const llvm::TargetMachine& machine) {
 
 struct Emitted {
   Emitted(const GridSpec& spec, const llvm::TargetMachine& machine) {
-    module.setTargetTriple(triple);
+    module.setTargetTriple(triple());
     module.setDataLayout(machine.createDataLayout());
     FunctionBuilder fn(module, spec);
     if (spec.kind == GridSpec::Kind::flat) emit_flat(fn);
@@ -67,11 +68,11 @@ class CodeCache {
   CodeCache() {
     codegen::register_targets();
     std::string error;
-    const llvm::Target* const target = llvm::TargetRegistry::lookupTarget(triple, error);
+    const llvm::Target* const target = llvm::TargetRegistry::lookupTarget(triple(), error);
     ensure(target != nullptr, "LLVM to have its NVPTX target");
     llvm::TargetOptions options;
     options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-    machine_.reset(target->createTargetMachine(triple, "sm_80", "+ptx70", options, {}, {},
+    machine_.reset(target->createTargetMachine(triple(), "sm_80", "+ptx70", options, {}, {},
                                                llvm::CodeGenOptLevel::Less));
   }
 

@@ -1,5 +1,6 @@
 #include "backend/cuda/jit/function.h"
 
+#include <llvm/Config/llvm-config.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/Module.h>
 
@@ -10,6 +11,21 @@ namespace {
 
 using codegen::Values;
 using llvm::Value;
+
+/// Tells the driver's compiler the size of a block, by which it budgets registers.
+void limit_threads(llvm::Function& kernel, int threads) {
+#if LLVM_VERSION_MAJOR >= 21
+  kernel.addFnAttr("nvvm.maxntid", std::to_string(threads));
+#else
+  llvm::LLVMContext& context = kernel.getContext();
+  llvm::Constant* const number = llvm::ConstantInt::get(llvm::Type::getInt32Ty(context), threads);
+  kernel.getParent()
+      ->getOrInsertNamedMetadata("nvvm.annotations")
+      ->addOperand(llvm::MDNode::get(
+          context, {llvm::ValueAsMetadata::get(&kernel), llvm::MDString::get(context, "maxntidx"),
+                    llvm::ConstantAsMetadata::get(number)}));
+#endif
+}
 
 llvm::Function* declare_kernel(llvm::Module& module, const GridSpec& spec) {
   llvm::LLVMContext& context = module.getContext();
@@ -28,21 +44,14 @@ llvm::Function* declare_kernel(llvm::Module& module, const GridSpec& spec) {
       llvm::Function::Create(llvm::FunctionType::get(llvm::Type::getVoidTy(context), types, false),
                              llvm::Function::ExternalLinkage, kernel_name, module);
   kernel->addFnAttr(llvm::Attribute::NoUnwind);
-
-  const auto annotate = [&](const char* key, int value) {
-    llvm::Constant* const number = llvm::ConstantInt::get(llvm::Type::getInt32Ty(context), value);
-    module.getOrInsertNamedMetadata("nvvm.annotations")
-        ->addOperand(llvm::MDNode::get(
-            context, {llvm::ValueAsMetadata::get(kernel), llvm::MDString::get(context, key),
-                      llvm::ConstantAsMetadata::get(number)}));
-  };
-  annotate("kernel", 1);
-  annotate("maxntidx", spec.threads);
+  kernel->setCallingConv(llvm::CallingConv::PTX_Kernel);
+  limit_threads(*kernel, spec.threads);
   return kernel;
 }
 
 Value* read_register(FunctionBuilder& fn, llvm::Intrinsic::ID id) {
-  return fn.builder.CreateZExt(fn.builder.CreateIntrinsic(id, {}, {}), fn.index_type);
+  return fn.builder.CreateZExt(fn.builder.CreateIntrinsic(fn.builder.getInt32Ty(), id, {}),
+                               fn.index_type);
 }
 
 }  // namespace
@@ -81,7 +90,14 @@ Value* FunctionBuilder::shared_memory(std::int64_t bytes) {
   return memory;
 }
 
-void FunctionBuilder::barrier() { builder.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier0, {}, {}); }
+void FunctionBuilder::barrier() {
+#if LLVM_VERSION_MAJOR >= 21
+  builder.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier_cta_sync_aligned_all, {},
+                          builder.getInt32(0));
+#else
+  builder.CreateIntrinsic(llvm::Intrinsic::nvvm_barrier0, {}, {});
+#endif
+}
 
 void FunctionBuilder::fail_assertion(const char* message) {
   llvm::Module& module = *function->getParent();

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "backend/cuda/simulator/grid.h"
+#include "codegen/llvm_versions.h"
 #include "core/half.h"
 
 namespace ridgeline::simulator {
@@ -70,7 +71,8 @@ const void* stand_in_for(llvm::StringRef name) {
   if (name == "llvm.nvvm.mulhi.ull") return address(high_half<std::uint64_t>);
   if (name == "llvm.nvvm.ff2f16x2.rn") return address(rounded_pair<core::to_float16>);
   if (name == "llvm.nvvm.ff2bf16x2.rn") return address(rounded_pair<core::to_bfloat16>);
-  if (name == "llvm.nvvm.barrier0") return address([] { give_way({Pause::Kind::barrier}); });
+  if (name.starts_with("llvm.nvvm.barrier"))
+    return address([] { give_way({Pause::Kind::barrier}); });
   if (name == "llvm.nvvm.shfl.sync.down.i32") {
     return address([](unsigned, std::uint32_t value, std::uint32_t distance, unsigned) {
       return give_way({Pause::Kind::shuffle_down, value, distance});
@@ -138,9 +140,10 @@ class HostProgram final : public Program {
     llvm::SMDiagnostic error;
     std::unique_ptr<llvm::Module> module = llvm::parseAssemblyString(ir, error, *context);
     if (!module) throw Misuse(error.getMessage().str());
-    module->setTargetTriple(jit_->getTargetTriple().str());
+    module->setTargetTriple(codegen::as_triple(jit_->getTargetTriple().str()));
     module->setDataLayout(jit_->getDataLayout());
     llvm::Function& kernel = *module->getFunction("ridgeline_kernel");
+    kernel.setCallingConv(llvm::CallingConv::C);
     parameter_count_ = kernel.arg_size();
     cooperates_ = ir.find("nvvm.barrier") != ir.npos || ir.find("nvvm.shfl") != ir.npos;
     call_stand_ins(*module);

@@ -13,12 +13,13 @@ namespace ridgeline::simulator::ptx {
 inline constexpr std::string_view opcodes[] = {
     "ld", "st", "mov", "bra", "call", "ret", "bar", "shfl", "cvt", "setp", "selp", "add", "addc",
     "sub", "subc", "mul", "mad", "madc", "fma", "div", "rem", "abs", "neg", "min", "max", "and",
-    "or", "xor", "not", "shl", "shr", "bfe", "clz", "sqrt", "rsqrt", "rcp", "ex2", "lg2", "cvta"};
+    "or", "xor", "not", "shl", "shr", "bfe", "clz", "sqrt", "rsqrt", "rcp", "ex2", "lg2", "cvta",
+    "copysign", "shf"};
 inline constexpr std::string_view modifiers[] = {
     "param", "local", "shared", "global", "nc", "volatile", "v2", "v4", "uni", "sync", "down", "lo",
     "hi", "wide", "cc", "rn", "rz", "rni", "rzi", "rmi", "rpi", "approx", "ftz", "eq", "ne", "lt",
     "le", "gt", "ge", "equ", "neu", "ltu", "leu", "gtu", "geu", "nan", "num",
-    "f16x2", "bf16x2"};
+    "f16x2", "bf16x2", "l", "wrap"};
 // clang-format on
 
 consteval int op(std::string_view name) {

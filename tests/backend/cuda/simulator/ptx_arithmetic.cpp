@@ -1,6 +1,6 @@
 // What PTX's instructions compute. The approximate ones are exact here.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <cmath>
@@ -176,6 +176,11 @@ Bits on_integers(const Instruction& it, Bits a_bits, Bits b_bits, Bits c, bool& 
 
 Bits evaluate(const Instruction& it, Bits a, Bits b, Bits c, bool& carry) {
   if (it.opcode == op("selp")) return (c & 1) != 0 ? a : b;
+  if (it.opcode == op("copysign")) {
+    const Bits sign = Bits{1} << (it.type.bits - 1);
+    return (a & sign) | (b & ~sign);
+  }
+  if (it.opcode == op("shf")) return (b << 32 | as_type(a, it.type)) << (c % 32) >> 32;
   if (it.opcode == op("cvt") && (it.has("f16x2") || it.has("bf16x2"))) {
     return round_pair(it.has("f16x2") ? core::to_float16 : core::to_bfloat16, to_real(a, it.type),
                       to_real(b, it.type));

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cctype>
 #include <map>
@@ -69,8 +69,9 @@ class Parser {
 
   /// From after its space, as in ".align 8 .b8 name[40]". Arrays are always of bytes.
   void read_variable(std::size_t& used, Names& names, std::uint64_t tag = 0) {
-    if (accept(".align")) take();
-    take();
+    while (peek().starts_with('.')) {
+      if (take() == ".align") take();
+    }
     const std::string& name = take();
     std::size_t bytes = parameter_bytes;
     if (accept("[")) {
