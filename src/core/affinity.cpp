@@ -2,17 +2,16 @@
 // soon as it loads. The process's own mask is then lost, but for the runtime's list of places.
 
 #include <dlfcn.h>
-#include <link.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "core/loaded_files.h"
 #include "core/machine.h"
 
 namespace ridgeline::core {
@@ -22,22 +21,6 @@ bool binding_is_asked_for() {
   return std::ranges::any_of(
       std::array{"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"},
       [](const char* name) { return std::getenv(name) != nullptr; });
-}
-
-/// The loaded files that may hold a runtime. Wheels bring their own, with names such as
-/// libgomp-a34b3233.so.1, and the program, whose name is empty, may have one linked in.
-std::vector<std::string> openmp_candidates() {
-  std::vector<std::string> paths;
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, std::size_t /*size*/, void* found) {
-        const std::string name = std::filesystem::path(object->dlpi_name).filename();
-        if (name.empty() || name.find("omp") != std::string::npos) {
-          static_cast<std::vector<std::string>*>(found)->emplace_back(object->dlpi_name);
-        }
-        return 0;
-      },
-      &paths);
-  return paths;
 }
 
 /// Empty if the file has no OpenMP.
@@ -70,7 +53,7 @@ std::optional<cpu_set_t> usable_processors() {
 
   cpu_set_t usable = own;
   const auto is_own = [&](const cpu_set_t& place) { return CPU_EQUAL(&place, &own); };
-  for (const std::string& path : openmp_candidates()) {
+  for (const std::string& path : loaded_files({"omp"})) {
     const std::vector<cpu_set_t> places = places_of(path);
     // Any other mask is the user's choice.
     if (std::ranges::none_of(places, is_own)) continue;

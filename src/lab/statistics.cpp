@@ -1,10 +1,11 @@
 #include "lab/statistics.h"
 
 #include <algorithm>
+#include <boost/math/distributions/binomial.hpp>
 #include <cmath>
 #include <limits>
-#include <numbers>
 #include <numeric>
+#include <ranges>
 #include <vector>
 
 namespace ridgeline::lab {
@@ -58,19 +59,13 @@ Interval median_interval(std::span<const double> sample, double confidence) {
 
   // The count of values below the median is binomial. Dropping `dropped` values at each end misses
   // the median when that count, or the count above it, is at most `dropped`.
-  const auto n = static_cast<double>(values.size());
-  double log_term = -n * std::numbers::ln2;
-  double tail = std::exp(log_term);
-  std::size_t dropped = 0;
-  while (2 * (dropped + 1) < values.size()) {
-    const auto k = static_cast<double>(dropped);
-    log_term += std::log((n - k) / (k + 1));
-    const double wider_tail = tail + std::exp(log_term);
-    if (1 - 2 * wider_tail < confidence) break;
-    tail = wider_tail;
-    ++dropped;
-  }
-  return {values[dropped], values[values.size() - 1 - dropped], 1 - 2 * tail};
+  const boost::math::binomial below(static_cast<double>(values.size()), 0.5);
+  const auto coverage = [&](std::size_t dropped) { return 1 - 2 * cdf(below, dropped); };
+  const auto choices = std::views::iota(std::size_t{1}, (values.size() + 1) / 2);
+  const auto too_many = std::ranges::partition_point(
+      choices, [&](std::size_t dropped) { return coverage(dropped) >= confidence; });
+  const auto dropped = static_cast<std::size_t>(too_many - choices.begin());
+  return {values[dropped], values[values.size() - 1 - dropped], coverage(dropped)};
 }
 
 }  // namespace ridgeline::lab

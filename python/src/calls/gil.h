@@ -2,6 +2,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "core/interrupts.h"
@@ -13,7 +14,7 @@ namespace ridgeline::python {
 /// such as KeyboardInterrupt.
 inline void run_signal_handlers() {
   // Only the main thread runs handlers, so the others need not compete for the GIL.
-  if (gettid() != getpid()) return;
+  if (syscall(SYS_gettid) != getpid()) return;
   const nanobind::gil_scoped_acquire gil;
   const runtime::NestedCalls handlers_may_call_us;
   if (PyErr_CheckSignals() != 0) throw nanobind::python_error();

@@ -1,5 +1,6 @@
 #include "frontend/torchscript/constants.h"
 
+#include <boost/algorithm/string/trim.hpp>
 #include <utility>
 
 #include "core/fail.h"
@@ -13,8 +14,7 @@ namespace {
 namespace kinds = ir::kinds;
 
 std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+  return boost::trim_copy_if(text, boost::is_any_of(" \t\r\n"));
 }
 
 bool is_between(std::string_view text, char opening, char closing) {

@@ -1,8 +1,9 @@
 // The `compare` command, for two files or two commands.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
+#include <boost/tokenizer.hpp>
 #include <memory>
 #include <ostream>
 
@@ -91,8 +92,13 @@ void check_outputs(const CompareRequest& request, const PairedRun& run) {
   for (const Side& side : run.sides()) check_writable(side.outputs(), programs);
   check_distinct(std::array{request.outputs, old_side.outputs(), new_side.outputs()});
   // Any other word of a command may name a file that it needs, such as a script that wraps it.
-  for (const std::string& command : request.sides)
-    std::ranges::copy(CLI::detail::split_up(command), std::back_inserter(programs));
+  using Separator = boost::escaped_list_separator<char>;
+  const Separator at_spaces(/*e=*/"", /*c=*/" \t\n", /*q=*/"\"'");
+  for (const std::string& command : request.sides) {
+    for (const std::string& word : boost::tokenizer<Separator>(command, at_spaces)) {
+      if (!word.empty()) programs.push_back(word);
+    }
+  }
   check_writable(request.outputs, programs);
 }
 

@@ -1,10 +1,11 @@
 // Flags that several commands have.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 
+#include "core/parse.h"
 #include "lab/commands/outputs.h"
 
 namespace ridgeline::lab {
@@ -13,9 +14,8 @@ template <class Number>
 CLI::Validator at_least(Number least) {
   return CLI::Validator(
       [least](const std::string& text) {
-        Number value{};
-        const bool fits = CLI::detail::lexical_cast(text, value) && value >= least && value <= 1e15;
-        if (fits) return std::string();
+        const std::optional<Number> value = core::parse<Number>(text);
+        if (value && *value >= least && *value <= 1e15) return std::string();
         if (std::strtod(text.c_str(), nullptr) > 1e9) return text + " is too large";
         return fmt::format("needs a {}number of at least {}, not \"{}\"",
                            std::is_integral_v<Number> ? "whole " : "", least, text);

@@ -38,8 +38,7 @@ Setting parse_setting(const std::string& text) {
 
 Value parse_like(const Value& declared, const std::string& text) {
   if (std::holds_alternative<std::string>(declared)) return text;
-  if (std::holds_alternative<DType>(declared))
-    return parse_dtype(text.starts_with("torch.") ? text.substr(text.find('.') + 1) : text);
+  if (std::holds_alternative<DType>(declared)) return parse_dtype(text);
   if (std::holds_alternative<Sizes>(declared)) {
     if (text.starts_with('[') && text.ends_with(']'))
       return parse_integers(text.substr(1, text.size() - 2));

@@ -1,14 +1,14 @@
 #include "lab/timing/thread_pools.h"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <link.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <string>
 
 #include "core/fork_safe.h"
+#include "core/loaded_files.h"
 #include "ridgeline/threads.h"
 
 namespace ridgeline::lab {
@@ -29,21 +29,6 @@ unsigned long long count_loads() {
   return loads;
 }
 
-/// Python loads libraries privately, so a search of the global symbols would miss NumPy's BLAS.
-std::vector<std::string> likely_libraries() {
-  std::vector<std::string> paths;
-  const auto add = [](dl_phdr_info* library, std::size_t /*size*/, void* result) {
-    const std::string name = std::filesystem::path(library->dlpi_name).filename();
-    const auto has = [&](const char* part) { return name.find(part) != std::string::npos; };
-    // The program itself has no name, and may hold a library that was linked statically.
-    if (name.empty() || has("omp") || has("blas") || has("mkl"))
-      static_cast<std::vector<std::string>*>(result)->emplace_back(library->dlpi_name);
-    return 0;
-  };
-  dl_iterate_phdr(add, &paths);
-  return paths;
-}
-
 std::vector<ThreadPool> find_pools() {
   std::vector<std::pair<std::string, std::string>> functions = {
       {"omp_get_max_threads", "omp_set_num_threads"},
@@ -56,7 +41,8 @@ std::vector<ThreadPool> find_pools() {
     }
   }
   std::vector<ThreadPool> pools = {{get_num_threads, set_num_threads}};
-  for (const std::string& path : likely_libraries()) {
+  // Python loads libraries privately, so a search of the global symbols would miss NumPy's BLAS.
+  for (const std::string& path : core::loaded_files({"omp", "blas", "mkl"})) {
     // The handle is never closed, so that the functions stay.
     void* const library = dlopen(path.empty() ? nullptr : path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
     if (library == nullptr) continue;

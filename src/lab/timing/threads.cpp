@@ -1,5 +1,6 @@
 #include "lab/timing/threads.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -43,7 +44,7 @@ ThreadCount::~ThreadCount() {
 
 void wait_for_idle_threads() {
   thread_local std::set<std::string> tireless;
-  const std::string self = std::to_string(gettid());
+  const std::string self = std::to_string(syscall(SYS_gettid));
   const auto deadline = std::chrono::steady_clock::now() + longest_spin;
   std::error_code no_proc;
   for (const auto& task : std::filesystem::directory_iterator("/proc/self/task", no_proc)) {

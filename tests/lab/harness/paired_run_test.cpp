@@ -102,6 +102,10 @@ TEST_F(CompareRun, NoOutputReplacesAnotherOrAScript) {
   std::ofstream(path("run.sh")) << build("none");
   EXPECT_EQ(compare("sh " + path("run.sh"), build("none"), {"--output-html", path("run.sh")}), 2);
   EXPECT_EQ(text_of("run.sh"), build("none"));
+  const std::string spaced = path("my run.sh");
+  std::ofstream(spaced) << build("none");
+  EXPECT_EQ(compare("sh  '" + spaced + "'", build("none"), {"--output-html", spaced}), 2);
+  EXPECT_EQ(text_of("my run.sh"), build("none"));
 }
 
 }  // namespace
