@@ -2,6 +2,7 @@ ridgeline_test(lab_results LIBRARIES ridgeline::lab SOURCES
   comparison_test.cpp
   formats_test.cpp
   fuzzer_test.cpp
+  recap_test.cpp
   result_commands_test.cpp
   statistics_test.cpp
 )

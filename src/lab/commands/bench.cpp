@@ -1,6 +1,6 @@
 #include "lab/commands/bench.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +10,7 @@
 
 #include "lab/compare/side.h"
 #include "lab/results/notes.h"
+#include "lab/results/recap.h"
 #include "lab/results/text.h"
 #include "lab/running/axes.h"
 #include "lab/running/interrupt.h"
@@ -179,6 +180,7 @@ int run_bench(std::vector<Benchmark> benchmarks, const BenchRequest& request,
   // The table ends first, since an output may be the same stream. Its summaries are users' code.
   try {
     table.finish();
+    if (!results.interrupted) out << recap(results);
     out.flush();
   } catch (...) {
     if (!failure) failure = std::current_exception();

@@ -11,8 +11,6 @@
 namespace ridgeline::lab {
 namespace {
 
-/// A shorter call is mostly its fixed cost, which no use of memory can win back.
-constexpr double shortest_ranked_call = 1e-6;
 constexpr double near_roof = 0.8;
 constexpr std::size_t most_ranked = 8;
 
@@ -21,21 +19,6 @@ std::string finding(std::string_view style, std::string_view title, std::string_
   return fmt::format(R"(<section class="{}"><h2>{}</h2><p>{}</p>{}</section>)"
                      "\n",
                      style, title, advice, content);
-}
-
-/// The fastest row of each case and setting. A slow baseline beside a fast kernel needs no work.
-std::vector<const Entry*> fastest_rows(const Section& section) {
-  std::map<std::tuple<std::string, CacheState, int>, const Entry*> fastest;
-  for (const Entry& entry : section.entries) {
-    const Row& row = *entry.row;
-    if (!(row.fraction_of_roof() > 0)) continue;
-    const Entry*& best = fastest[{row.name, row.cache, row.threads}];
-    if (best == nullptr || row.median_seconds() < best->row->median_seconds()) best = &entry;
-  }
-  std::vector<const Entry*> entries;
-  entries.reserve(fastest.size());
-  for (const auto& [key, entry] : fastest) entries.push_back(entry);
-  return entries;
 }
 
 void keep_furthest(std::vector<const Entry*>& entries, std::size_t count) {
@@ -85,10 +68,9 @@ std::string doubts(const Results& results) {
 std::string furthest_below_roof(std::span<const Section> sections) {
   std::vector<const Entry*> ranked;
   for (const Section& section : sections) {
-    std::vector<const Entry*> own = fastest_rows(section);
+    std::vector<const Entry*> own = fastest_entries(section);
     std::erase_if(own, [](const Entry* one) {
-      return one->row->median_seconds() < shortest_ranked_call ||
-             one->row->fraction_of_roof() >= near_roof;
+      return !shows_use_of_memory(*one->row) || one->row->fraction_of_roof() >= near_roof;
     });
     // One large suite must not crowd out the others.
     keep_furthest(own, std::max<std::size_t>(3, most_ranked / sections.size()));

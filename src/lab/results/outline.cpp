@@ -1,6 +1,6 @@
 #include "lab/results/outline.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -32,6 +32,26 @@ std::vector<Section> outline(const Results& results) {
     sections[place->second].entries.push_back(entry);
   }
   return sections;
+}
+
+std::vector<const Entry*> fastest_entries(const Section& section) {
+  std::map<std::tuple<std::string, CacheState, int>, const Entry*> fastest;
+  for (const Entry& entry : section.entries) {
+    const Row& row = *entry.row;
+    if (!row.timed()) continue;
+    const Entry*& best = fastest[{row.name, row.cache, row.threads}];
+    if (best == nullptr || row.median_seconds() < best->row->median_seconds()) best = &entry;
+  }
+  std::vector<const Entry*> entries;
+  entries.reserve(fastest.size());
+  for (const auto& [key, entry] : fastest) entries.push_back(entry);
+  return entries;
+}
+
+bool shows_use_of_memory(const Row& row) {
+  // A shorter call is mostly its fixed cost, which no use of memory can win back.
+  constexpr double shortest_call = 1e-6;
+  return row.fraction_of_roof() > 0 && row.median_seconds() >= shortest_call;
 }
 
 std::string variant_name(const Row& row, bool with_threads) {

@@ -28,6 +28,12 @@ struct Section {
 /// It points into `results`.
 std::vector<Section> outline(const Results& results);
 
+/// The fastest timed row of each case and setting, since a slow baseline says little of the case.
+std::vector<const Entry*> fastest_entries(const Section& section);
+
+/// Whether it has a roof, and is long enough for its share of that to mean something.
+bool shows_use_of_memory(const Row& row);
+
 /// "fused", "fused, cold" or "fused, cold, 2 threads".
 std::string variant_name(const Row& row, bool with_threads);
 
