@@ -1,6 +1,6 @@
 #include "cli/command.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -86,10 +86,10 @@ class EngineCommands {
     add_graph_flags(bench,
                     *bench.get_option("suites")->description(
                         "Any of dropout, binary, repeat, fused and layouts (by default, all), "
-                        "or a FILE.pt2 or FILE.ir to time eager and fused"));
+                        "or a FILE.rlg, FILE.pt2 or FILE.ir to time eager and fused"));
     CLI::App& fuzz = *app.get_subcommand("fuzz");
     add_graph_flags(fuzz, *fuzz.get_option("target")->description(
-                              "An operator, a FILE.pt2, a FILE.ir or a suite"));
+                              "An operator, a suite, or a FILE.rlg, FILE.pt2 or FILE.ir"));
 
     CLI::App& explain =
         *app.add_subcommand("explain", "Show a graph's fusion groups and loop plans");

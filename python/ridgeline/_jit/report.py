@@ -79,6 +79,12 @@ def _remarks(entries: list[Entry]) -> list[str]:
 def _summary(entries: list[Entry]) -> str:
     counts = collections.Counter(it.kind for it in entries)
     theirs, ours = (sum(it.detail[i] for it in entries if it.kind == "kernel") for i in (0, 1))
+    if not entries:
+        return (
+            "nothing fused, since no operation met an array that jit may defer\n"
+            "Pass plain ndarrays as arguments. Arrays in attributes or globals, complex ones, "
+            "subclasses and pandas' objects stay with NumPy."
+        )
     left = f"{_counted(counts['numpy'], 'operation')} left to NumPy"
     if not counts["kernel"]:
         return f"nothing fused, {left}"

@@ -58,6 +58,7 @@ int run(std::vector<std::string> words, const Select& select, const Records& ben
   for (const nb::object& one : benchmarks) program.benchmarks.push_back(read_benchmark(one));
 
   lab::Extension extension;
+  if (words.at(0).ends_with(".py")) extension.interpreter = "python ";
   extension.before_bench = [&](lab::BenchRequest& request, std::vector<lab::Benchmark>& all) {
     request.notes = notes;
     if (finished) {

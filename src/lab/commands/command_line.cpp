@@ -100,7 +100,8 @@ class Commands {
            CommandContext& context, std::span<const std::string> words)
       : program_(program), extension_(extension), context_(context) {
     bench_.program = words[0];
-    bench_.command_line = fuzz_.command_line = shell_command(words);
+    bench_.command_line = shell_command(words);
+    fuzz_.command_line = extension.interpreter + bench_.command_line;
     // The program is an input too. For a script, that is both the script and its interpreter.
     bench_.inputs = roofline_.inputs = {words[0], "/proc/self/exe"};
     bench_.sweep.measure.clock = fuzz_.hunt.clock = program.clock;

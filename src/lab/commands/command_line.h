@@ -27,6 +27,8 @@ struct Extension {
   std::function<std::vector<std::string>()> fuzz_names{};
   /// Called once the flags of `bench` are read. It may change them, and add benchmarks.
   std::function<void(BenchRequest&, std::vector<Benchmark>&)> before_bench{};
+  /// What a user types before the program's name, with its space, if that is a script.
+  std::string interpreter{};
   /// Whether arguments that name no command are for `bench`.
   bool bench_by_default = true;
 };
