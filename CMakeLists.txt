@@ -1,12 +1,15 @@
 cmake_minimum_required(VERSION 3.25)
-project(ridgeline VERSION 0.1.0 LANGUAGES C CXX)
+project(ridgeline VERSION 0.2.0 LANGUAGES C CXX)
 
-option(RIDGELINE_ENGINE "Build the engine and the command, which need LLVM 19" ON)
+option(RIDGELINE_ENGINE "Build the engine and the command, which need LLVM" ON)
 option(RIDGELINE_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(RIDGELINE_PYTHON "Build the Python package, in python/ of the build folder" OFF)
 option(RIDGELINE_FUZZERS "Build the fuzzers of the file readers, which need Clang" OFF)
 option(RIDGELINE_WERROR "Treat compiler warnings as errors" OFF)
+set(RIDGELINE_BUNDLED_PREFIX "" CACHE STRING
+  "What the wheel puts before each symbol of a library that it bundles, which needs patchelf 0.18")
 
+include(cmake/Dependencies.cmake)
 include(cmake/Settings.cmake)
 include(cmake/Layers.cmake)
 include(cmake/ridgeline-export.cmake)
@@ -16,10 +19,6 @@ if(RIDGELINE_PREBUILT)
   add_subdirectory(python)
   return()
 endif()
-
-find_package(Threads REQUIRED)
-find_package(fmt REQUIRED)
-find_package(Boost 1.74 REQUIRED)
 
 add_subdirectory(src/core)
 if(RIDGELINE_ENGINE)

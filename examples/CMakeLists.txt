@@ -3,7 +3,7 @@
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   cmake_minimum_required(VERSION 3.25)
   project(ridgeline_examples LANGUAGES C CXX)
-  find_package(ridgeline 0.1 REQUIRED)
+  find_package(ridgeline 0.2 REQUIRED)
 endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 

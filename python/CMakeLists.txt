@@ -1,9 +1,6 @@
 # The target python_package makes an importable package in python/ridgeline of the build folder.
 
-if(NOT SKBUILD AND NOT Python_EXECUTABLE)
-  set(Python_EXECUTABLE ${PROJECT_SOURCE_DIR}/build/python-env/bin/python)
-endif()
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
@@ -30,8 +27,10 @@ function(ridgeline_extension name)
   # A RUNPATH would hide the interpreter's RPATH. In a conda environment we would then load the
   # system's libstdc++, which may be too old for a PyTorch imported after us.
   target_link_options(${name} PRIVATE LINKER:--disable-new-dtags)
+  target_link_options(${name} PRIVATE
+    LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/python-exports.map)
   add_dependencies(python_package ${name})
-  install(TARGETS ${name} RUNTIME_DEPENDENCY_SET needed
+  install(TARGETS ${name}
     LIBRARY DESTINATION ridgeline COMPONENT python EXCLUDE_FROM_ALL)
 endfunction()
 
@@ -83,6 +82,7 @@ ridgeline_extension(_C
     src/tracing/trace.cpp
     src/values.cpp
   LIBRARIES ridgeline::ridgeline Python::NumPy)
+target_include_directories(_C SYSTEM PRIVATE ${RIDGELINE_DLPACK})
 target_compile_definitions(_C PRIVATE RIDGELINE_VERSION="${PROJECT_VERSION}")
 
 add_custom_command(OUTPUT ${package}/_ops.pyi
@@ -109,16 +109,16 @@ add_dependencies(python_package python_stubs ridgeline_command)
 # links, so each library has only the name that it is loaded by.
 target_link_options(ridgeline_command PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(ridgeline_command PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
-install(TARGETS ridgeline_command RUNTIME_DEPENDENCY_SET needed
+install(TARGETS ridgeline_command
   RUNTIME DESTINATION ridgeline/bin COMPONENT python EXCLUDE_FROM_ALL)
-install(TARGETS ridgeline_core ridgeline ridgeline_lab ridgeline_cli RUNTIME_DEPENDENCY_SET needed
+install(TARGETS ridgeline_core ridgeline ridgeline_lab ridgeline_cli
   LIBRARY DESTINATION ridgeline/lib COMPONENT python EXCLUDE_FROM_ALL NAMELINK_SKIP)
 install(PROGRAMS ${RIDGELINE_SLEEF_COPY} DESTINATION ridgeline/lib COMPONENT python EXCLUDE_FROM_ALL)
-install(RUNTIME_DEPENDENCY_SET needed
-  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|gcc_s|m|pthread|rt|stdc\\+\\+)\\.so"
-  LIBRARY DESTINATION ridgeline/lib COMPONENT python EXCLUDE_FROM_ALL)
 install(CODE "
     set(package \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/ridgeline\")
+    set(command \"$<TARGET_FILE:ridgeline_command>\")
+    set(prefix \"${RIDGELINE_BUNDLED_PREFIX}\")
     set(patchelf \"${RIDGELINE_PATCHELF}\")
-    include(\"${PROJECT_SOURCE_DIR}/cmake/RenameBundled.cmake\")"
+    set(nm \"${CMAKE_NM}\")
+    include(\"${PROJECT_SOURCE_DIR}/cmake/Bundle.cmake\")"
   COMPONENT python EXCLUDE_FROM_ALL)

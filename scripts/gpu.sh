@@ -34,6 +34,7 @@ pack() {
   # The Python package is built there, and needs the parts of Boost and fmt that it read here.
   ninja -C build -t deps | sed -nE 's,^ */usr/include/(boost/[^/]+|fmt).*,\1,p' | sort -u |
     (cd /usr/include && xargs cp --recursive --parents --target-directory "$prebuilt/include")
+  cp --recursive build/python-env/lib/python3.??/site-packages/tvm_ffi/include/dlpack "$prebuilt/include"
   tar --create --gzip --file "$bundle" --directory "$folder" prebuilt
   du --human-readable "$bundle"
 }

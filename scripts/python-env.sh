@@ -7,9 +7,9 @@ cd "$(dirname "$0")/.."
 torch_version=2.14.1
 packages=(cloudpickle distributed greenlet hypothesis ml_dtypes mpmath mypy nanobind numba numexpr
   numpy pandas pip pytest pytest-xdist ruff scikit-build-core scipy xarray)
-# NVIDIA's wheels have ptxas, cuda.h and libdevice.
-only_on_pypi=(expecttest nvidia-cuda-nvcc==13.0.88 nvidia-cuda-runtime==13.0.88 nvidia-nvvm==13.0.88
-  nvidia-cuda-crt==13.0.88)
+# apache-tvm-ffi has DLPack's header. NVIDIA's wheels have ptxas, cuda.h and libdevice.
+only_on_pypi=(apache-tvm-ffi expecttest nvidia-cuda-nvcc==13.0.88 nvidia-cuda-runtime==13.0.88
+  nvidia-nvvm==13.0.88 nvidia-cuda-crt==13.0.88)
 
 if [[ ${1:-} == full ]]; then
   packages+=(transformers)

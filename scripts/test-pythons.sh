@@ -12,13 +12,11 @@ realpath build/lib/libridgeline{,_core,_lab,_sleef}.so "$(c++ -print-file-name=l
 
 for version in 3.11 3.12 3.14 3.15; do
   python=$folder/env-$version/bin/python
-  if [[ ! -x $python ]]; then
-    micromamba create --yes --prefix "$folder/env-$version" --channel conda-forge \
-      "python=$version" pip >/dev/null
-  fi
+  scripts/conda-env.sh "$folder/env-$version" "python=$version" pip dlpack
   "$python" -m pip install --quiet hypothesis nanobind numpy pytest
   cmake -S . -B "$folder/$version" -G Ninja -DCMAKE_BUILD_TYPE=Release \
-    -DRIDGELINE_PREBUILT="$folder/prebuilt" -DPython_EXECUTABLE="$python"
+    -DRIDGELINE_PREBUILT="$folder/prebuilt" -DPython_EXECUTABLE="$python" \
+    -DRIDGELINE_DLPACK="$folder/env-$version/include"
   cmake --build "$folder/$version" --parallel "$(nproc)" --target _C
   PYTHONPATH=$folder/$version/python "$python" -m pytest --quiet tests/python/test_jit{,_meaning}.py
 done

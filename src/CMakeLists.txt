@@ -25,6 +25,9 @@ ridgeline_layer(embed/run USES backend/cpu/run)
 ridgeline_layer(embed/jit LLVM USES embed/run backend/cpu/jit)
 ridgeline_layer(embed USES embed/jit backend/cpu runtime)
 include(${PROJECT_SOURCE_DIR}/cmake/ExportedRuntime.cmake)
+# Generated code calls SLEEF's functions by name. See cmake/Bundle.cmake.
+set_source_files_properties(backend/cpu/jit/sleef.cpp PROPERTIES
+  COMPILE_DEFINITIONS RIDGELINE_BUNDLED_PREFIX="${RIDGELINE_BUNDLED_PREFIX}")
 
 get_property(layers DIRECTORY PROPERTY RIDGELINE_LAYERS)
 ridgeline_library(ridgeline ridgeline ${layers})

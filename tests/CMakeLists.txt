@@ -1,4 +1,3 @@
-find_package(GTest REQUIRED)
 include(GoogleTest)
 
 # `target` goes to build/tests, links the libraries named, and may include our internal headers.

@@ -69,13 +69,12 @@ layering_test(runtime backend/backend.h backend/cpu/launch.h)
 layering_test(backend/cpu backend/cpu/jit/compiler.h llvm/IR/Module.h)
 layering_test(lab core/layout.h ir/graph.h)
 
-find_path(RIDGELINE_RANDOM123 Random123/philox.h REQUIRED)
 target_include_directories(engine_test SYSTEM PRIVATE ${RIDGELINE_RANDOM123})
 
 set_source_files_properties(frontend/rlg/damage_test.cpp PROPERTIES COMPILE_DEFINITIONS
   "SAMPLE=\"${CMAKE_CURRENT_SOURCE_DIR}/frontend/rlg/format_1.rlg\"")
 
-find_program(RIDGELINE_LLC NAMES llc-19 llc HINTS ${LLVM_DIR}/../../../bin REQUIRED)
+find_program(RIDGELINE_LLC llc HINTS ${LLVM_TOOLS_BINARY_DIR} NO_DEFAULT_PATH NO_CACHE REQUIRED)
 set_source_files_properties(backend/cpu/assembly_test.cpp PROPERTIES COMPILE_DEFINITIONS
   "LLC=\"${RIDGELINE_LLC}\";NM=\"${CMAKE_NM}\";LIBRARY=\"$<TARGET_FILE:ridgeline>\"")
 

@@ -1,5 +1,3 @@
-find_package(CLI11 REQUIRED)
-
 ridgeline_layer(cli USES runtime suites)
 target_compile_definitions(layer_cli PRIVATE RIDGELINE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(layer_cli PRIVATE CLI11::CLI11)
@@ -12,4 +10,4 @@ add_executable(ridgeline_command main.cpp)
 set_target_properties(ridgeline_command PROPERTIES OUTPUT_NAME ridgeline EXPORT_NAME command)
 add_executable(ridgeline::command ALIAS ridgeline_command)
 target_include_directories(ridgeline_command PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(ridgeline_command PRIVATE ridgeline::cli)
+target_link_libraries(ridgeline_command PRIVATE ridgeline::cli Boost::headers)

@@ -1,7 +1,3 @@
-find_package(CLI11 REQUIRED)
-find_package(hwy REQUIRED)
-find_package(nlohmann_json REQUIRED)
-
 ridgeline_layer(lab
   WITH cases commands compare fuzzer hunting report results roof running timing
   USES core)

@@ -11,7 +11,6 @@ function(ridgeline_fuzzer name)
   ridgeline_test_settings(${name}_fuzzer ${arg_LIBRARIES})
 endfunction()
 
-find_package(nlohmann_json REQUIRED)
 ridgeline_fuzzer(results
   SOURCES results_fuzzer.cpp results_mutator.cpp
   LIBRARIES ridgeline::lab nlohmann_json::nlohmann_json)

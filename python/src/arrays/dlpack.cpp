@@ -10,37 +10,29 @@ namespace ridgeline::python::dlpack {
 namespace {
 
 using namespace nb::literals;
-using Code = nb::dlpack::dtype_code;
-
-constexpr std::uint64_t read_only_flag = 1;
-constexpr std::uint64_t copy_flag = 2;
-
-/// DLManagedTensor, from before version 1.
-struct Unversioned {
-  Description tensor;
-  void* context = nullptr;
-  void (*deleter)(Unversioned*) = nullptr;
-};
+using Versioned = DLManagedTensorVersioned;
+using Unversioned = DLManagedTensor;
 
 template <class Form>
 constexpr const char* capsule_name =
-    std::is_same_v<Form, Managed> ? "dltensor_versioned" : "dltensor";
+    std::is_same_v<Form, Versioned> ? "dltensor_versioned" : "dltensor";
 template <class Form>
 constexpr const char* used_name =
-    std::is_same_v<Form, Managed> ? "used_dltensor_versioned" : "used_dltensor";
+    std::is_same_v<Form, Versioned> ? "used_dltensor_versioned" : "used_dltensor";
 
-constexpr nb::dlpack::dtype encode(DType dtype) {
-  constexpr Code by_kind[] = {Code::Bool, Code::UInt, Code::Int, Code::Float};
-  Code code = by_kind[static_cast<int>(detail::facts(dtype).kind)];
-  if (dtype == DType::bfloat16) code = Code::Bfloat;
-  if (dtype == DType::float8_e4m3fn) code = Code::Float8_E4M3FN;
-  if (dtype == DType::float8_e5m2) code = Code::Float8_E5M2;
+constexpr DLDataType encode(DType dtype) {
+  constexpr DLDataTypeCode by_kind[] = {kDLBool, kDLUInt, kDLInt, kDLFloat};
+  DLDataTypeCode code = by_kind[static_cast<int>(detail::facts(dtype).kind)];
+  if (dtype == DType::bfloat16) code = kDLBfloat;
+  if (dtype == DType::float8_e4m3fn) code = kDLFloat8_e4m3fn;
+  if (dtype == DType::float8_e5m2) code = kDLFloat8_e5m2;
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * itemsize(dtype)), 1};
 }
 
-DType decode(nb::dlpack::dtype type) {
+DType decode(DLDataType type) {
   for (const DType dtype : all_dtypes) {
-    if (encode(dtype) == type) return dtype;
+    const DLDataType ours = encode(dtype);
+    if (ours.code == type.code && ours.bits == type.bits && ours.lanes == type.lanes) return dtype;
   }
   constexpr const char* families[] = {"int",    "uint",    "float", "handle",
                                       "bfloat", "complex", "bool"};
@@ -48,14 +40,13 @@ DType decode(nb::dlpack::dtype type) {
                   type.code < std::size(families) ? families[type.code] : "float", type.bits);
 }
 
-Device decode(nb::dlpack::device device) {
+Device decode(DLDevice device) {
   // Pinned memory is the CPU's too.
-  if (device.device_type == nb::device::cpu::value ||
-      device.device_type == nb::device::cuda_host::value) {
+  if (device.device_type == kDLCPU || device.device_type == kDLCUDAHost) {
     return {};
   }
-  if (device.device_type != nb::device::cuda::value) {
-    fail<RuntimeError>("DLPack's device type {} is not supported", device.device_type);
+  if (device.device_type != kDLCUDA) {
+    fail<RuntimeError>("DLPack's device type {} is not supported", +device.device_type);
   }
   return {DeviceType::cuda, static_cast<std::uint8_t>(device.device_id)};
 }
@@ -68,14 +59,15 @@ Form* manage_as(Tensor tensor) {
   };
   auto* const holder = new Holder{{}, for_export(std::move(tensor))};
   const Tensor& held = holder->tensor;
-  holder->form.context = holder;
-  holder->form.deleter = [](Form* form) { delete static_cast<Holder*>(form->context); };
-  holder->form.tensor = {.data = held.data(),
-                         .device = describe(held.device()),
-                         .ndim = static_cast<std::int32_t>(held.dim()),
-                         .dtype = encode(held.dtype()),
-                         .shape = const_cast<std::int64_t*>(held.sizes().data()),
-                         .strides = const_cast<std::int64_t*>(held.strides().data())};
+  holder->form.manager_ctx = holder;
+  holder->form.deleter = [](Form* form) { delete static_cast<Holder*>(form->manager_ctx); };
+  holder->form.dl_tensor = {.data = held.data(),
+                            .device = describe(held.device()),
+                            .ndim = static_cast<std::int32_t>(held.dim()),
+                            .dtype = encode(held.dtype()),
+                            .shape = const_cast<std::int64_t*>(held.sizes().data()),
+                            .strides = const_cast<std::int64_t*>(held.strides().data()),
+                            .byte_offset = 0};
   return &holder->form;
 }
 
@@ -93,13 +85,13 @@ template <class Form>
 Tensor take_over(nb::handle capsule) {
   auto* const form = static_cast<Form*>(PyCapsule_GetPointer(capsule.ptr(), capsule_name<Form>));
   bool read_only = false;
-  if constexpr (std::is_same_v<Form, Managed>) {
+  if constexpr (std::is_same_v<Form, Versioned>) {
     if (form->version.major != 1) {
       fail<ValueError>("DLPack version {} is not supported", form->version.major);
     }
-    read_only = (form->flags & read_only_flag) != 0;
+    read_only = (form->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
   }
-  Tensor tensor = borrow(form->tensor, read_only);
+  Tensor tensor = borrow(form->dl_tensor, read_only);
   const nb::capsule owner(form, [](void* pointer) noexcept {
     auto* const taken = static_cast<Form*>(pointer);
     if (taken->deleter != nullptr) taken->deleter(taken);
@@ -114,7 +106,7 @@ nb::dict stream_keywords(nb::handle object, bool ordered) {
   nb::dict keywords;
   if (!nb::hasattr(object, "__dlpack_device__")) return keywords;
   const nb::object place = object.attr("__dlpack_device__")();
-  if (!place[0].equal(nb::int_(nb::device::cuda::value))) return keywords;
+  if (!place[0].equal(nb::int_(+kDLCUDA))) return keywords;
   const Device device{DeviceType::cuda, nb::cast<std::uint8_t>(place[1])};
   core::check_available(device);
   const auto handle = reinterpret_cast<std::intptr_t>(cuda::current_stream(device));
@@ -138,7 +130,7 @@ nb::object ask_for_capsule(nb::handle object, bool ordered) {
 
 }  // namespace
 
-Tensor borrow(const Description& description, bool read_only) {
+Tensor borrow(const DLTensor& description, bool read_only) {
   const auto rank = static_cast<std::size_t>(description.ndim);
   BlobOptions options{.device = decode(description.device), .read_only = read_only};
   if (description.strides != nullptr) options.strides = Ints(std::span(description.strides, rank));
@@ -150,8 +142,8 @@ Tensor borrow(const Description& description, bool read_only) {
 Tensor consume(nb::handle object, bool ordered) {
   const nb::object capsule =
       PyCapsule_CheckExact(object.ptr()) ? nb::borrow(object) : ask_for_capsule(object, ordered);
-  if (PyCapsule_IsValid(capsule.ptr(), capsule_name<Managed>) != 0) {
-    return take_over<Managed>(capsule);
+  if (PyCapsule_IsValid(capsule.ptr(), capsule_name<Versioned>) != 0) {
+    return take_over<Versioned>(capsule);
   }
   if (PyCapsule_IsValid(capsule.ptr(), capsule_name<Unversioned>) != 0) {
     return take_over<Unversioned>(capsule);
@@ -159,10 +151,11 @@ Tensor consume(nb::handle object, bool ordered) {
   fail<ValueError>("this is no DLPack capsule, or it has been used already");
 }
 
-Managed* manage(Tensor tensor, bool is_copy) {
-  const std::uint64_t flags =
-      (tensor.is_read_only() ? read_only_flag : 0) | (is_copy ? copy_flag : 0);
-  auto* const managed = manage_as<Managed>(std::move(tensor));
+Versioned* manage(Tensor tensor, bool is_copy) {
+  const std::uint64_t flags = (tensor.is_read_only() ? DLPACK_FLAG_BITMASK_READ_ONLY : 0) |
+                              (is_copy ? DLPACK_FLAG_BITMASK_IS_COPIED : 0);
+  auto* const managed = manage_as<Versioned>(std::move(tensor));
+  managed->version = {.major = 1, .minor = 0};
   managed->flags = flags;
   return managed;
 }
@@ -175,9 +168,9 @@ nb::object to_capsule(Tensor tensor, bool versioned, bool is_copy) {
   return wrap(manage_as<Unversioned>(std::move(tensor)));
 }
 
-nb::dlpack::device describe(Device device) {
+DLDevice describe(Device device) {
   const bool is_cpu = device.type == DeviceType::cpu;
-  return {is_cpu ? nb::device::cpu::value : nb::device::cuda::value, device.index};
+  return {is_cpu ? kDLCPU : kDLCUDA, device.index};
 }
 
 }  // namespace ridgeline::python::dlpack

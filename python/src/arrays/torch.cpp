@@ -25,7 +25,7 @@ struct Library {
   nb::handle is_grad_enabled;
   nb::handle increment_version;
   nb::handle from_dlpack;
-  const dlpack::Exchange* exchange = nullptr;  ///< from PyTorch 2.10 on
+  const DLPackExchangeAPI* exchange = nullptr;  ///< from PyTorch 2.10 on
 };
 
 Library library;
@@ -46,8 +46,9 @@ void load() {
       .from_dlpack = keep(torch.attr("from_dlpack"))};
   if (nb::isinstance<nb::capsule>(exchange)) {
     const auto* const table =
-        static_cast<const dlpack::Exchange*>(nb::borrow<nb::capsule>(exchange).data());
-    if (table->version.major == 1 && table->describe_object != nullptr) library.exchange = table;
+        static_cast<const DLPackExchangeAPI*>(nb::borrow<nb::capsule>(exchange).data());
+    if (table->header.version.major == 1 && table->dltensor_from_py_object_no_sync != nullptr)
+      library.exchange = table;
   }
   tensor_type = reinterpret_cast<PyTypeObject*>(type.ptr());
 }
@@ -92,8 +93,8 @@ nb::object view_of(nb::handle owner, const Tensor& tensor) {
 constexpr cuda::Peer as_peer{.current_stream =
                                  [](Device device) {
                                    void* stream = nullptr;
-                                   library.exchange->current_stream(nb::device::cuda::value,
-                                                                    device.index, &stream);
+                                   library.exchange->current_work_stream(kDLCUDA, device.index,
+                                                                         &stream);
                                    return static_cast<cuda::Stream>(stream);
                                  },
                              .release_cache =
@@ -143,8 +144,8 @@ Tensor borrow(nb::handle tensor) {
     const Tensor shared = dlpack::consume(owner_for(tensor), /*ordered=*/false);
     return borrow_like(shared, shared.data());
   }
-  dlpack::Description description;
-  if (library.exchange->describe_object(tensor.ptr(), &description) != 0) {
+  DLTensor description{};
+  if (library.exchange->dltensor_from_py_object_no_sync(tensor.ptr(), &description) != 0) {
     nb::python_error error;
     check_is_not_transformed(tensor);
     check_is_plain(tensor);
@@ -165,7 +166,7 @@ cuda::Stream current_stream(Device device) {
     return cuda::to_stream(nb::cast<std::uintptr_t>(stream.attr("cuda_stream")));
   }
   void* stream = nullptr;
-  if (library.exchange->current_stream(nb::device::cuda::value, device.index, &stream) != 0) {
+  if (library.exchange->current_work_stream(kDLCUDA, device.index, &stream) != 0) {
     throw nb::python_error();
   }
   cuda::peer.store(&as_peer, std::memory_order_release);
@@ -205,7 +206,7 @@ nb::object to_tensor(Tensor tensor) {
     return library.from_dlpack(dlpack::to_capsule(std::move(tensor), false, false));
   }
   void* result = nullptr;
-  library.exchange->managed_to_object(dlpack::manage(std::move(tensor)), &result);
+  library.exchange->managed_tensor_to_py_object_no_sync(dlpack::manage(std::move(tensor)), &result);
   return checked(static_cast<PyObject*>(result));
 }
 

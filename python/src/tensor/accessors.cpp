@@ -72,7 +72,7 @@ nb::object to_list(DType dtype, const char* data, Ints sizes, Ints strides) {
 }
 
 Pair dlpack_device(const Tensor& self) {
-  const nb::dlpack::device device = dlpack::describe(self.device());
+  const DLDevice device = dlpack::describe(self.device());
   return {device.device_type, device.device_id};
 }
 
@@ -94,7 +94,7 @@ nb::object to_dlpack(nb::handle object, std::optional<std::int64_t> stream,
                      std::optional<bool> copy) {
   const Tensor self = share(object);
   const bool moves = device && *device != dlpack_device(self);
-  if (moves && (*device != Pair(nb::device::cpu::value, 0) || copy == false)) {
+  if (moves && (*device != Pair(kDLCPU, 0) || copy == false)) {
     throw nb::buffer_error("the tensor is on another device");
   }
   const bool is_copy = moves || copy.value_or(false);

@@ -22,7 +22,6 @@ set_target_properties(simulated_driver PROPERTIES
 target_include_directories(simulated_driver
   PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
 target_include_directories(simulated_driver SYSTEM PUBLIC ${RIDGELINE_CUDA_INCLUDE})
-find_package(LLVM 19.1 CONFIG REQUIRED)
 llvm_map_components_to_libnames(ir_parser asmparser)
 target_link_libraries(simulated_driver
   PRIVATE ridgeline::ridgeline ridgeline_llvm ${ir_parser} fmt::fmt Boost::headers)

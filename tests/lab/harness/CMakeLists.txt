@@ -1,5 +1,3 @@
-find_package(hwy REQUIRED)
-
 add_executable(lab_subjects subjects.cpp)
 set_target_properties(lab_subjects PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 target_include_directories(lab_subjects PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)

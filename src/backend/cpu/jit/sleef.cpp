@@ -34,9 +34,9 @@ Lanes call(const Target& target, Primitive function, std::span<const Lanes> inpu
   const std::string_view x86_sets[] = {"sse2", "avx2", "avx512f"};
   const std::string_view set =
       target.triple.starts_with("x86") ? x86_sets[target.vector_bytes / 32] : "advsimd";
-  const std::string name =
-      fmt::format("Sleef_{}inz_{}{}{}_{}{}", target.has_fma() ? 'f' : 'c', info(function).name,
-                  single ? 'f' : 'd', width, accuracy(function, single), set);
+  const std::string name = fmt::format("{}Sleef_{}inz_{}{}{}_{}{}", RIDGELINE_BUNDLED_PREFIX,
+                                       target.has_fma() ? 'f' : 'c', info(function).name,
+                                       single ? 'f' : 'd', width, accuracy(function, single), set);
   const llvm::SmallVector<llvm::Type*, 2> parameters(inputs.size(), type);
   const llvm::FunctionCallee callee = b.GetInsertBlock()->getModule()->getOrInsertFunction(
       name, llvm::FunctionType::get(type, parameters, false));
