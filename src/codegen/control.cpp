@@ -71,13 +71,14 @@ Values iterate(Builder& builder, const Values& initial,
 
 Values when(Builder& builder, Value* condition, const std::function<Values()>& emit,
             const Values& otherwise, Likelihood likelihood) {
+  constexpr std::uint32_t usual_weight = (1 << 20) - 1;  // LLVM's own, beside an unlikely branch.
   BasicBlock* const before = builder.GetInsertBlock();
   BasicBlock* const taken = new_block(builder);
   BasicBlock* const after = new_block(builder);
   llvm::MDBuilder metadata(builder.getContext());
   builder.CreateCondBr(
       condition, taken, after,
-      likelihood == Likelihood::rare ? metadata.createUnlikelyBranchWeights() : nullptr);
+      likelihood == Likelihood::rare ? metadata.createBranchWeights(1, usual_weight) : nullptr);
   builder.SetInsertPoint(taken);
   Values results = emit();
   BasicBlock* const last = builder.GetInsertBlock();

@@ -295,7 +295,7 @@ Value* PrimitiveEmitter::float_to_integer(Value* value, DType to) {
 }
 
 Value* PrimitiveEmitter::widen_half(Value* bits, DType from) {
-  if (Value* const known = rounded_.lookup({bits, from})) return known;
+  if (const auto known = rounded_.find({bits, from}); known != rounded_.end()) return known->second;
   if (from == DType::float16) return widen_float16({&builder_, bits}, converts_float16_).value;
   if (itemsize(from) == 1) return widen_float8({&builder_, bits}, from, converts_float16_).value;
   return widen_bfloat16({&builder_, bits}).value;

@@ -1,9 +1,8 @@
 // Primitives as LLVM IR, at any vector width. Back ends add the loops, loads and stores.
 #pragma once
 
-#include <llvm/ADT/DenseMap.h>
-
 #include <functional>
+#include <map>
 #include <span>
 #include <utility>
 
@@ -60,7 +59,7 @@ class PrimitiveEmitter {
   Overrides overrides_;
   /// The float32 that a half type's bits stand for, where it is known, so that a chain need not
   /// pack it.
-  llvm::DenseMap<std::pair<llvm::Value*, DType>, llvm::Value*> rounded_;
+  std::map<std::pair<llvm::Value*, DType>, llvm::Value*> rounded_;
 };
 
 }  // namespace ridgeline::codegen
