@@ -36,7 +36,11 @@ void reduce(FunctionBuilder& fn, BodyEmitter& body, const Offsets& start, Value*
   const int step = std::max(batcher.batch, fn.spec.unroll);
   Value* const whole = b.CreateAnd(length, fn.constant(-step));
   const auto take_step = [&](Value* first, const Values& state) {
-    return take(state, first, b.CreateAdd(first, fn.constant(step)), fn.spec.unroll);
+    if (step > fn.spec.unroll)
+      return take(state, first, b.CreateAdd(first, fn.constant(step)), fn.spec.unroll);
+    // No pass would remove a loop that runs once, and its counters take registers.
+    return batcher.take(state,
+                        [&](const Values& so_far) { return in_steps_of(step)(first, so_far); });
   };
   Values state = codegen::fold(b, fn.constant(0), whole, fn.constant(step), body.start_state(lanes),
                                take_step);
