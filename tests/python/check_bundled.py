@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 LIBRARIES = Path(importlib.util.find_spec("ridgeline").origin).resolve().parent / "lib"
-NAMES = ("fmt", "hwy", "sleef", "z", "zstd")
+NAMES = ("fmt", "sleef", "z", "zstd")
 
 
 def loaded():

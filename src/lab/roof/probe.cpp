@@ -2,7 +2,12 @@
 
 #include <cstring>
 
-// Highway includes this file once more for each instruction set.
+// Highway includes this file once more for each instruction set. One for each width is enough.
+#ifdef __x86_64__
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SSSE3 | HWY_EMU128 | HWY_SCALAR))
+#else
+#define HWY_COMPILE_ONLY_STATIC
+#endif
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "probe.cpp"
 #include <hwy/foreach_target.h>
@@ -158,11 +163,24 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ridgeline::lab {
 
-HWY_EXPORT(choose_probe);
-
-Probe find_probe(Store store, ProbeStyle style) {
-  return HWY_DYNAMIC_DISPATCH(choose_probe)(store, style);
+// Highway's own dispatch is in its shared library, whose builds need a newer libgcc than a wheel
+// may count on.
+std::vector<ProbeFinder> probe_finders() {
+  std::vector<ProbeFinder> finders = {HWY_STATIC_DISPATCH(choose_probe)};
+#if HWY_ARCH_X86
+  if (__builtin_cpu_supports("ssse3")) finders.push_back(HWY_CHOOSE_SSSE3(choose_probe));
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
+    finders.push_back(HWY_CHOOSE_AVX2(choose_probe));
+  if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512vl"))
+    finders.push_back(HWY_CHOOSE_AVX3(choose_probe));
+#endif
+  // A set that the compiler's flags make needless is not compiled.
+  std::erase(finders, nullptr);
+  return finders;
 }
+
+Probe find_probe(Store store, ProbeStyle style) { return probe_finders().back()(store, style); }
 
 }  // namespace ridgeline::lab
 #endif

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 namespace ridgeline::lab {
 
@@ -38,6 +39,11 @@ struct ProbeStyle {
   bool narrow = false;
 };
 
+/// The loop for this processor's widest instruction set.
 Probe find_probe(Store store, ProbeStyle style);
+
+/// The like of `find_probe` for each instruction set that this processor has, with the widest last.
+using ProbeFinder = Probe (*)(Store store, ProbeStyle style);
+std::vector<ProbeFinder> probe_finders();
 
 }  // namespace ridgeline::lab

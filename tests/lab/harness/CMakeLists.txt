@@ -3,7 +3,7 @@ set_target_properties(lab_subjects PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT
 target_include_directories(lab_subjects PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(lab_subjects PRIVATE ridgeline::lab)
 
-ridgeline_test(lab_harness LIBRARIES ridgeline::lab hwy::hwy SOURCES
+ridgeline_test(lab_harness LIBRARIES ridgeline::lab SOURCES
   caches_test.cpp
   case_test.cpp
   measurement_test.cpp

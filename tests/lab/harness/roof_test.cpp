@@ -1,5 +1,4 @@
 #include <gmock/gmock.h>
-#include <hwy/targets.h>
 
 #include <algorithm>
 #include <numeric>
@@ -32,7 +31,7 @@ TEST(Traffic, CountsMemoryOnce) {
 }
 
 /// A probe that skipped any of its bytes would give a roof that nothing can reach.
-void expect_moves_every_word(Store store, ProbeStyle style, std::int64_t reads,
+void expect_moves_every_word(ProbeFinder find, Store store, ProbeStyle style, std::int64_t reads,
                              std::int64_t writes) {
   constexpr std::int64_t unit_words = unit_bytes / 8;
   constexpr std::uint64_t untouched = 0xABCDEF0123456789;
@@ -43,8 +42,8 @@ void expect_moves_every_word(Store store, ProbeStyle style, std::int64_t reads,
   std::ranges::fill(target, untouched);
 
   const std::uint64_t sum =
-      find_probe(store, style)({reinterpret_cast<std::byte*>(source.data()), reads,
-                                reinterpret_cast<std::byte*>(target.data()), writes});
+      find(store, style)({reinterpret_cast<std::byte*>(source.data()), reads,
+                          reinterpret_cast<std::byte*>(target.data()), writes});
   const std::uint64_t updated = store == Store::update ? writes * unit_words * untouched : 0;
   EXPECT_EQ(sum, std::accumulate(source.begin(), source.end(), updated));
   EXPECT_EQ(std::ranges::count(target.first(writes * unit_words), untouched), 0);
@@ -52,23 +51,21 @@ void expect_moves_every_word(Store store, ProbeStyle style, std::int64_t reads,
 }
 
 TEST(Probe, MovesExactlyItsBytesOnEveryInstructionSet) {
-  for (const std::int64_t instruction_set : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(instruction_set);
+  const std::vector<ProbeFinder> finders = probe_finders();
+  for (std::size_t set = 0; set < finders.size(); ++set) {
     for (const Store store : {Store::plain, Store::streaming, Store::update}) {
       for (const int streams : {1, 2, 4}) {
         for (const auto& [reads, writes] :
              {std::pair{0, 5}, {5, 0}, {1, 1}, {14, 7}, {5, 4}, {3, 11}}) {
-          SCOPED_TRACE(testing::Message()
-                       << hwy::TargetName(instruction_set) << " " << streams << " " << reads);
+          SCOPED_TRACE(testing::Message() << "set " << set << " " << streams << " " << reads);
           for (const bool narrow : {false, true}) {
-            expect_moves_every_word(store, {streams, false, narrow}, reads, writes);
-            expect_moves_every_word(store, {streams, true, narrow}, reads, writes);
+            expect_moves_every_word(finders[set], store, {streams, false, narrow}, reads, writes);
+            expect_moves_every_word(finders[set], store, {streams, true, narrow}, reads, writes);
           }
         }
       }
     }
   }
-  hwy::SetSupportedTargetsForTest(0);
 }
 
 TEST(Probe, CopiesExactlyItsBytes) {
