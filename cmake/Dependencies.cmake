@@ -66,8 +66,11 @@ if(RIDGELINE_PYTHON OR RIDGELINE_PREBUILT)
       set(${result} FALSE PARENT_SCOPE)
     endif()
   endfunction()
+  execute_process(ERROR_QUIET OUTPUT_VARIABLE tvm_ffi OUTPUT_STRIP_TRAILING_WHITESPACE
+    COMMAND ${Python_EXECUTABLE} -c
+      "import importlib.util as it; print(*it.find_spec('tvm_ffi').submodule_search_locations)")
   find_path(RIDGELINE_DLPACK dlpack/dlpack.h NO_CACHE VALIDATOR ridgeline_has_exchange_api
-    HINTS ${Python_SITEARCH} ${RIDGELINE_PREBUILT} PATH_SUFFIXES tvm_ffi/include include)
+    HINTS ${tvm_ffi} ${RIDGELINE_PREBUILT} PATH_SUFFIXES include)
   ridgeline_need("DLPack 1.2 or later (pip install apache-tvm-ffi)" IF RIDGELINE_DLPACK CONDA dlpack)
 endif()
 
@@ -84,10 +87,15 @@ endif()
 
 if(missing)
   list(JOIN missing "\n    " missing)
-  list(JOIN apt_packages " " apt_packages)
-  list(JOIN conda_packages " " conda_packages)
-  message(FATAL_ERROR
-    " Building Ridgeline needs what is missing here:\n    ${missing}\n"
-    " On Debian or Ubuntu:\n    sudo apt-get install ${apt_packages}\n"
-    " Or in a conda environment, on any Linux:\n    conda install -c conda-forge ${conda_packages}")
+  # A leading space keeps CMake from wrapping a line.
+  set(text " Building Ridgeline needs what is missing here:\n    ${missing}\n")
+  if(apt_packages)
+    list(JOIN apt_packages " " names)
+    string(APPEND text " On Debian or Ubuntu:\n    sudo apt-get install ${names}\n")
+  endif()
+  if(conda_packages)
+    list(JOIN conda_packages " " names)
+    string(APPEND text " In a conda environment:\n    conda install -c conda-forge ${names}\n")
+  endif()
+  message(FATAL_ERROR "${text}")
 endif()

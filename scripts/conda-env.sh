@@ -16,5 +16,5 @@ if ! command -v micromamba >/dev/null; then
 fi
 echo "Making $env"
 rm -rf "$env"
-micromamba create --yes --quiet --prefix "$env" --override-channels --channel conda-forge "$@" >/dev/null
+micromamba create --yes --prefix "$env" --override-channels --channel conda-forge "$@" >/dev/null
 echo "$*" >"$stamp"
