@@ -6,13 +6,12 @@ PYTHON = PYTHONPATH=$(CURDIR)/build/python build/python-env/bin/python
 # The oldest PyTorch that the torch.compile back end supports.
 OLDEST_TORCH = 2.10.0
 
-.PHONY: demo test sanitize fuzz test-full lint clean
-
 demo:
 	scripts/setup.sh build
 	test -f build/build.ninja || cmake --preset release -DRIDGELINE_TESTS=OFF
 	cmake --build build --parallel $(JOBS) --target ridgeline_command ridgeline_lab_main
-	build/ridgeline bench
+	build/ridgeline bench --output-html build/demo.html
+	@echo "The report, with charts, is build/demo.html. docs/tutorial.md is the next step."
 
 test:
 	scripts/setup.sh build test
@@ -41,27 +40,59 @@ fuzz:
 	scripts/fuzz.sh graph_file $(FUZZ_SECONDS)
 	scripts/fuzz.sh results $(FUZZ_SECONDS)
 
-test-full: test sanitize fuzz
-	scripts/setup.sh full
-	RIDGELINE_TEST_SCALE=20 ctest --preset release --parallel $(JOBS)
-	RIDGELINE_TEST_SCALE=20 $(PYTHON) -m pytest --quiet --numprocesses $(JOBS)
+# Everything, one stage after another. After `make test`, each stage can also be run by its name.
+FULL_STAGES = test manual wheel test-wheel test-toolchains test-pythons test-oldest-torch test-slow \
+	test-more-cases test-accuracy test-heavy sanitize sanitize-all fuzz
+
+test-full:
+	scripts/setup.sh build test sanitize full
 	scripts/python-env.sh full
-	$(PYTHON) -m pytest --quiet --numprocesses $(JOBS) -m slow
-	$(PYTHON) benchmarks/accuracy.py
-	$(PYTHON) benchmarks/accuracy.py --exhaustive exp exp2 expm1 log log2 log10 log1p sin cos \
-		asin acos atan sinh cosh tanh erf erfc sigmoid
+	set -e; for stage in $(FULL_STAGES); do echo "== $$stage, at $$(date +%T)"; $(MAKE) $$stage; done
+	@echo "== every stage has passed, at $$(date +%T)"
+
+test-wheel test-toolchains test-pythons:
+	scripts/$@.sh
+
+test-oldest-torch:
 	scripts/make-env.sh build/oldest-torch-env $(OLDEST_TORCH) cloudpickle hypothesis numpy pytest \
 		pytest-xdist
 	PYTHONPATH=$(CURDIR)/build/python build/oldest-torch-env/bin/python -m pytest --quiet \
 		--numprocesses $(JOBS) $(filter-out %_op_db.py,$(wildcard tests/python/test_backend*.py)) \
 		$(addprefix tests/python/test_,fuse_inside_pytorch.py gradients.py gradient_programs.py)
-	scripts/test-wheel.sh
-	scripts/test-pythons.sh
+
+test-slow:
+	scripts/setup.sh full
+	scripts/python-env.sh full
+	$(PYTHON) -m pytest --quiet --numprocesses $(JOBS) -m slow
+
+test-more-cases:
+	RIDGELINE_TEST_SCALE=20 ctest --preset release --parallel $(JOBS)
+	RIDGELINE_TEST_SCALE=20 $(PYTHON) -m pytest --quiet --numprocesses $(JOBS)
+
+test-accuracy:
+	$(PYTHON) benchmarks/accuracy.py
+	$(PYTHON) benchmarks/accuracy.py --exhaustive exp exp2 expm1 log log2 log10 log1p sin cos \
+		asin acos atan sinh cosh tanh erf erfc sigmoid
+
+test-heavy:
+	scripts/setup.sh full
 	cmake --build build --parallel $(JOBS) --target heavy_test emulated_test
 	build/tests/heavy_test
 	build/tests/emulated_test
+
+# Needs the build folder of `make sanitize`.
+sanitize-all:
 	cmake --build build-sanitize --parallel $(JOBS)
 	ctest --preset sanitize --parallel $(JOBS) -LE '^(limits|limits_of_memory|package)$$'
+
+# The source distribution and the wheels, in dist/. PYTHONS=3.13 makes just that wheel.
+wheel:
+	scripts/wheel.sh $(PYTHONS)
+
+# Needs the build folder of `make test`.
+manual:
+	scripts/setup.sh manual
+	scripts/manual.sh
 
 # Needs the build folder of `make test`.
 lint:
@@ -69,4 +100,6 @@ lint:
 	scripts/lint.sh
 
 clean:
-	rm -rf build build-sanitize build-races
+	rm -rf build build-races build-sanitize build-toolchains build-wheel
+
+.PHONY: demo test-full lint clean $(FULL_STAGES)
