@@ -71,7 +71,17 @@ Lanes fmod(Lanes x, Lanes y) {
 /// Vector units multiply at most 32 bits by 32, so wider factors go by halves.
 Lanes multiply_high(Lanes x, Lanes y) {
   const int bits = x.bits();
-  if (bits < 64 || lanes_of(x.value) == 1) {
+  if (lanes_of(x.value) == 1) {
+    // LLVM 18 crashes on the one-lane vector form.
+    Builder& b = *x.b;
+    const auto widen = [&](Lanes it) {
+      return b.CreateZExt(b.CreateExtractElement(it.value, 0UL), b.getIntNTy(2 * bits));
+    };
+    Value* const wide_x = widen(x);
+    Value* const high = b.CreateLShr(b.CreateMul(wide_x, widen(y)), bits);
+    return x.with(b.CreateVectorSplat(1, b.CreateTrunc(high, b.getIntNTy(bits))));
+  }
+  if (bits < 64) {
     const auto widen = [&](Lanes it) {
       return it.cast(llvm::Instruction::ZExt, x.b->getIntNTy(2 * bits));
     };

@@ -48,8 +48,14 @@ ridgeline_test(driver SLOW
 set_target_properties(gpu_test driver_test PROPERTIES EXCLUDE_FROM_ALL OFF)
 target_compile_definitions(driver_test PRIVATE PTXAS="${RIDGELINE_PTXAS}")
 
-simulated_test(gpu_driver_calls COMMAND driver_test --gtest_filter=-Ptx*)
 simulated_test(gpu_ptx_assembles COMMAND driver_test --gtest_filter=Ptx*)
+if(LLVM_VERSION_MAJOR EQUAL 18)
+  simulated_test(gpu_is_refused COMMAND ridgeline_command bench repeat --device cuda --iterations 1)
+  set_tests_properties(gpu_is_refused PROPERTIES PASS_REGULAR_EXPRESSION "build with LLVM 19 or later")
+  return()
+endif()
+
+simulated_test(gpu_driver_calls COMMAND driver_test --gtest_filter=-Ptx*)
 simulated_test(gpu_devices_and_lab COMMAND gpu_test --gtest_filter=-Kernels*)
 
 foreach(case

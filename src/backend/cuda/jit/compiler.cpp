@@ -124,6 +124,11 @@ Code::~Code() {
 }
 
 std::shared_ptr<const Code> code_for(Device device, const GridSpec& spec) {
+  if constexpr (LLVM_VERSION_MAJOR == 18) {
+    fail<RuntimeError>(
+        "this build of Ridgeline has LLVM 18, whose GPU code compares bytes wrongly; install a "
+        "wheel, or build with LLVM 19 or later");
+  }
   const PushedContext started(device);  // Starting takes a lock of its own, so it must come first.
   const Cache cache;
   return cache->kernels.find_or({device.index, spec}, [&] {
