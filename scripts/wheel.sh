@@ -53,7 +53,8 @@ build_for() {
 # it 4% tighter than zlib can. Leaves it in $work/finished.
 finish() {
   wheel unpack --dest "$work/built" "$work"/built/*.whl >/dev/null
-  patchelf --shrink-rpath --allowed-rpath-prefixes '$ORIGIN' "$work"/built/*/ridgeline/{*.so,bin/*,lib/*}
+  patchelf --force-rpath --shrink-rpath --allowed-rpath-prefixes '$ORIGIN' \
+    "$work"/built/*/ridgeline/{*.so,bin/*,lib/*}
   wheel pack --dest-dir "$work/built" "$work"/built/*/ >/dev/null
   auditwheel repair --plat manylinux_2_28_x86_64 --only-plat --wheel-dir "$work/tagged" "$work"/built/*.whl
   local name

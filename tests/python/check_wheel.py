@@ -30,7 +30,8 @@ def check_binary(binary, own_libraries):
         assert name in own_libraries or SYSTEM_LIBRARY.fullmatch(name), (
             f"{binary.name} needs {name}"
         )
-    for path in re.findall(r"\(R(?:UN)?PATH\).*\[(.*)\]", dynamic):
+    assert "(RUNPATH)" not in dynamic, f"{binary.name} hides a conda environment's libstdc++"
+    for path in re.findall(r"\(RPATH\).*\[(.*)\]", dynamic):
         assert all(it.startswith("$ORIGIN") for it in path.split(":")), (
             f"{binary.name} seeks {path}"
         )
