@@ -47,8 +47,7 @@ FULL_STAGES = test manual wheel test-wheel test-toolchains test-pythons test-old
 test-full:
 	scripts/setup.sh build test sanitize full
 	scripts/python-env.sh full
-	set -e; for stage in $(FULL_STAGES); do echo "== $$stage, at $$(date +%T)"; $(MAKE) $$stage; done
-	@echo "== every stage has passed, at $$(date +%T)"
+	scripts/run-stages.sh $(FULL_STAGES)
 
 test-wheel test-toolchains test-pythons:
 	scripts/$@.sh
