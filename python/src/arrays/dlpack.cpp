@@ -57,6 +57,7 @@ Form* manage_as(Tensor tensor) {
     Form form;
     Tensor tensor;
   };
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the device is set below.
   auto* const holder = new Holder{{}, for_export(std::move(tensor))};
   const Tensor& held = holder->tensor;
   holder->form.manager_ctx = holder;

@@ -144,7 +144,7 @@ Tensor borrow(nb::handle tensor) {
     const Tensor shared = dlpack::consume(owner_for(tensor), /*ordered=*/false);
     return borrow_like(shared, shared.data());
   }
-  DLTensor description{};
+  DLTensor description;
   if (library.exchange->dltensor_from_py_object_no_sync(tensor.ptr(), &description) != 0) {
     nb::python_error error;
     check_is_not_transformed(tensor);
