@@ -20,6 +20,7 @@ inside() { env PATH="$scratch/$1/bin:$scratch/bare" "${@:2}"; }
 check_alone() {
   inside "$1" python "$checks/check_installed.py"
   "$1/bin/python" "$checks/check_bundled.py"
+  inside "$1" ridgeline fuzz add --cases 5
   inside "$1" pip install --quiet numpy
   inside "$1" python "$repository/docs/tools/run_examples.py" "$repository/docs/tutorial.md"
   inside "$1" ridgeline bench --min-time-per-test 0.001 --output-html "$1.html" | tail -n 9
@@ -44,8 +45,8 @@ done
 echo "From a wheel, on the oldest libstdc++ that it may meet"
 inside 3.11 pip install --quiet hypothesis pytest
 oldest=$repository/build-wheel/oldest-runtime/lib/libstdc++.so.6
-inside 3.11 env LD_PRELOAD="$oldest" python "$repository/docs/tools/run_examples.py" "$repository/docs/tutorial.md"
-inside 3.11 env LD_PRELOAD="$oldest" pytest --quiet -p no:cacheprovider "$checks"/test_{fuse_numpy,operators}.py
+inside 3.11 LD_PRELOAD="$oldest" python "$repository/docs/tools/run_examples.py" "$repository/docs/tutorial.md"
+inside 3.11 LD_PRELOAD="$oldest" pytest --quiet -p no:cacheprovider "$checks"/test_{fuse_numpy,operators}.py
 
 echo "From a wheel, beside other packages"
 check_beside_others crowded "$(ls -t "$repository"/dist/*-cp313-*.whl | head -n 1)"
