@@ -21,12 +21,11 @@ stamp=$env/ridgeline-packages
 wanted=$(printf '%s\n' "torch=$torch_version" "${packages[@]}" "${only_on_pypi[@]}")
 [[ -f $stamp ]] && ! grep -qvxFf "$stamp" <<<"$wanted" && exit 0
 
-echo "Making $env"
 rm -rf "$env"
 if command -v micromamba >/dev/null; then
-  micromamba create --yes --prefix "$PWD/$env" --channel conda-forge \
-    python=3.13 "pytorch-cpu=$torch_version" "${packages[@]}" >/dev/null
+  scripts/conda-env.sh "$env" python=3.13 "pytorch-cpu=$torch_version" "${packages[@]}"
 else
+  echo "Making $env"
   python3 -m venv "$env"
   "$env/bin/python" -m pip install --quiet "torch==$torch_version" "${packages[@]}"
 fi

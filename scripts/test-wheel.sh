@@ -63,7 +63,9 @@ if from-git/bin/pip install ./source \
 fi
 grep 'apt-get install llvm' log
 
-echo "From git"
+echo "From git, for the system's Python"
 from-git/bin/pip install --quiet "git+file://$scratch/source"
 check_alone from-git
+
+echo "From git, for conda's Python, which brings a libstdc++ of its own"
 check_beside_others crowded-from-git "git+file://$scratch/source"
