@@ -15,8 +15,15 @@ function(ridgeline_need what)
   endif()
 endfunction()
 
-ridgeline_need("GCC 12 or later, or Clang (name it in CXX)" APT g++-12 CONDA gxx
+ridgeline_need("GCC 12 or later, or Clang (name it in CXX)" APT g++-12 CONDA gxx binutils
   IF NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU OR CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
+
+# conda's compilers have their own C library, so they need their environment's packages, and not
+# those that the system may have too.
+cmake_path(SET compiler_prefix NORMALIZE ${CMAKE_CXX_COMPILER}/../..)
+if(IS_DIRECTORY ${compiler_prefix}/conda-meta)
+  list(APPEND CMAKE_PREFIX_PATH ${compiler_prefix})
+endif()
 
 if(NOT RIDGELINE_PREBUILT)
   find_package(Threads REQUIRED)

@@ -18,7 +18,7 @@ check() {
   echo "With $("$2" --version | head -n 1) and LLVM $3"
   scripts/conda-env.sh "$folder/llvm-$3" "llvmdev=$3"
   CC=$1 CXX=$2 cmake -S . -B "$folder/$1" -G Ninja -DRIDGELINE_PYTHON=ON \
-    -DCMAKE_PREFIX_PATH="$folder/tools;$folder/extra" -DLLVM_DIR="$folder/llvm-$3/lib/cmake/llvm"
+    -DCMAKE_PREFIX_PATH="$folder/extra" -DLLVM_DIR="$folder/llvm-$3/lib/cmake/llvm"
   cmake --build "$folder/$1" --parallel "$(nproc)"
   ctest --test-dir "$folder/$1" --parallel "$(nproc)" --output-on-failure --no-tests=error "${@:4}"
 }

@@ -45,8 +45,7 @@ link_for_the_platform() {
 build_for() {
   scripts/conda-env.sh "$folder/python-$1" "python=$1" pip
   "$folder/python-$1/bin/pip" wheel --quiet --no-deps --wheel-dir "$work/built" "$work/source" \
-    -C build-dir=build -C "cmake.define.CMAKE_PREFIX_PATH=$tools" \
-    -C "cmake.define.CMAKE_SHARED_LINKER_FLAGS=$library_flags"
+    -C build-dir=build -C "cmake.define.CMAKE_SHARED_LINKER_FLAGS=$library_flags"
 }
 
 # Removes the compiler's folder from each RPATH, has auditwheel check and tag the wheel, and packs
