@@ -12,6 +12,7 @@ MOST_BYTES = 20_000_000
 # Our namespace as C++ mangles it, the prefix of bundled symbols, and a module's entry point. A
 # program also has the storage of the system's standard streams.
 OUR_SYMBOL = re.compile(r"_Z(NK?|T[ISV]N)9ridgeline|ridgeline_|PyInit_|_ZSt4c(out|err)@GLIBCXX")
+SYSTEM_LIBRARY = re.compile(r"ld-linux.*|lib(c|dl|gcc_s|m|pthread|rt|stdc\+\+)\.so.*")
 # The licence of each library that is a file of its own.
 LICENCE_OF = {"fmt": "fmt", "sleef": "sleef"}
 
@@ -20,11 +21,15 @@ def output(*command):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
-def check_binary(binary):
+def check_binary(binary, own_libraries):
     exported = output("nm", "--dynamic", "--defined-only", "--format=just-symbols", binary).split()
     foreign = [it for it in exported if not OUR_SYMBOL.match(it)]
     assert not foreign, f"{binary.name} exports {foreign[:5]}"
     dynamic = output("readelf", "--dynamic", binary)
+    for name in re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic):
+        assert name in own_libraries or SYSTEM_LIBRARY.fullmatch(name), (
+            f"{binary.name} needs {name}"
+        )
     assert "(RUNPATH)" not in dynamic, f"{binary.name} hides a conda environment's libstdc++"
     for path in re.findall(r"\(RPATH\).*\[(.*)\]", dynamic):
         assert all(it.startswith("$ORIGIN") for it in path.split(":")), (
@@ -50,7 +55,7 @@ def check(wheel, folder):
     ]
     assert len(binaries) > len(own_libraries)
     for binary in binaries:
-        check_binary(binary)
+        check_binary(binary, own_libraries)
     print(f"{wheel.name}: {wheel.stat().st_size / 1e6:.1f} MB, and no symbol but ours")
 
 
