@@ -8,9 +8,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import ridgeline as rl
+from system_libraries import SYSTEM_LIBRARY
 
-SYSTEM_LIBRARY = re.compile(r"ld-linux.*|lib(c|dl|gcc_s|m|pthread|rt|stdc\+\+)\.so.*")
+import ridgeline as rl
 
 
 def libraries_of(binary):

@@ -7,12 +7,13 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+from system_libraries import SYSTEM_LIBRARY
+
 LICENCES = Path(__file__).parents[2] / "licenses"
 MOST_BYTES = 20_000_000
 # Our namespace as C++ mangles it, the prefix of bundled symbols, and a module's entry point. A
 # program also has the storage of the system's standard streams.
 OUR_SYMBOL = re.compile(r"_Z(NK?|T[ISV]N)9ridgeline|ridgeline_|PyInit_|_ZSt4c(out|err)@GLIBCXX")
-SYSTEM_LIBRARY = re.compile(r"ld-linux.*|lib(c|dl|gcc_s|m|pthread|rt|stdc\+\+)\.so.*")
 # The licence of each library that is a file of its own.
 LICENCE_OF = {"fmt": "fmt", "sleef": "sleef"}
 
