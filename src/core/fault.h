@@ -10,6 +10,7 @@ enum class Fault : std::uint8_t {
   zero_divisor,
   index,       ///< `value` is no index into `size` elements
   mask_count,  ///< a mask selects `value` elements, and `size - 1` values are given for them
+  overflow,    ///< `value` does not fit an integer dtype that ends at `size - 1`
 };
 
 /// Throws the fault's type of Error. Its message starts with `label`, and ends with `suffix`.

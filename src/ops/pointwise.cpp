@@ -90,6 +90,21 @@ Number checked_for(Call& call, Number number, DType dtype) {
   return call.numbers().apply(Operation::fitting, number, {}, dtype);
 }
 
+Value as_item_of(Call& call, const Value& value, DType dtype) {
+  if (!value.is_tensor() || value.tensor().layout.rank() > 0 || value.tensor().dtype == dtype ||
+      core::kind_of(dtype) != Scalar::Kind::integer || itemsize(dtype) == sizeof(std::int64_t))
+    return value;
+  const std::int64_t high = core::highest(dtype);
+  // As in core::fits, a negative integer may wrap into an unsigned dtype.
+  const std::int64_t low = core::is_signed(dtype)                    ? -high - 1
+                           : is_floating_point(value.tensor().dtype) ? 0
+                                                                     : -high;
+  const auto check = [&](Element it) {
+    return it.checked_index(low, high + 1, core::Fault::overflow);
+  };
+  return compute(call, call.allocate({}, DType::int64), DType::int64, check, value);
+}
+
 Value element_value(Call& call, std::string_view name, DType dtype) {
   if (call[name].is_tensor() || core::compute_dtype(dtype) != dtype) return call[name];
   return checked_for(call, call.number(name), dtype);

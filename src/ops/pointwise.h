@@ -104,6 +104,10 @@ TensorValue compute(Call& call, TensorValue target, DType dtype, const Function&
 /// A number that must fit `dtype` in every call, or else raises as PyTorch does.
 Number checked_for(Call& call, Number number, DType dtype);
 
+/// An operand that PyTorch reads as a number if it is a 0-dim tensor. The call then fails unless it
+/// fits an integer `dtype`, where converting would wrap it.
+Value as_item_of(Call& call, const Value& value, DType dtype);
+
 /// An operand of which PyTorch first makes a tensor of `dtype`. A number must fit that, but may
 /// overflow to infinity in a half type.
 Value element_value(Call& call, std::string_view name, DType dtype);

@@ -310,3 +310,20 @@ def test_a_bound_beside_a_number_promotes_as_a_number(dtype, shape):
         x, bound = torch.full(shape, 2, dtype=dtype), torch.ones((), dtype=bound_dtype)
         for bounds in ([bound, 3], [False, bound], [0.5, bound], [bound, bound], [bound]):
             assert check("clamp", rl.clamp, torch.clamp, [x, *bounds], {})
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.uint8, torch.int16, torch.int32])
+@pytest.mark.parametrize("name", ["clamp", "masked_fill", "index_fill"])
+def test_a_0_dim_value_must_fit_an_integer_dtype(name, dtype):
+    x, info = torch.tensor([0, 1, 2], dtype=dtype), torch.iinfo(dtype)
+    others = {"clamp": [1], "masked_fill": [x > 0], "index_fill": [0, torch.tensor([1])]}[name]
+    lowest = info.min or -info.max
+    for number in (lowest, info.max):
+        arguments = [x, *others, torch.tensor(number)]
+        assert torch.equal(getattr(rl, name)(*arguments), getattr(torch, name)(*arguments))
+    for number in (lowest - 1, info.max + 1):
+        arguments = [x, *others, torch.tensor(number)]
+        with pytest.raises(RuntimeError, match="overflow"):
+            getattr(torch, name)(*arguments)
+        with pytest.raises(RuntimeError, match=f"{name}: {number} is beyond the range"):
+            getattr(rl, name)(*arguments)

@@ -198,7 +198,8 @@ Value index_add(Call& call) {
 }
 
 Value index_fill(Call& call) {
-  return write_along(call, fill_value(call, "value", call.tensor("input").dtype),
+  const DType dtype = call.tensor("input").dtype;
+  return write_along(call, as_item_of(call, fill_value(call, "value", dtype), dtype),
                      Negative::from_end, {});
 }
 

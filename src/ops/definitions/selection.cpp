@@ -24,13 +24,20 @@ Value clamp(Call& call) {
   // PyTorch's bounds are two tensors or two numbers, so beside a number a 0-dim tensor is one too.
   std::vector<Value> operands(call.operands().begin(), call.operands().end());
   const std::span bounds = std::span(operands).subspan(1);
-  if (std::ranges::any_of(bounds, [](const Value& it) { return it.kind() & kinds::number; })) {
-    std::ranges::transform(bounds, bounds.begin(), promoting_as_number);
-  }
+  const bool are_numbers =
+      std::ranges::any_of(bounds, [](const Value& it) { return it.kind() & kinds::number; });
+  if (are_numbers) std::ranges::transform(bounds, bounds.begin(), promoting_as_number);
+  const DType dtype = promote_operands(call, operands, common);
+  const auto bound = [&](std::string_view name) {
+    if (!call.has(name)) return Value();
+    return are_numbers ? as_item_of(call, call[name], dtype) : call[name];
+  };
+  const Value low = bound("min");
+  const Value high = bound("max");
   Pointwise op(call, common, operands);
   Element x = op.operand("input");
-  if (call.has("min")) x = maximum(x, op.fitting(call["min"]));
-  if (call.has("max")) x = minimum(x, op.fitting(call["max"]));
+  if (!low.is_none()) x = maximum(x, op.fitting(low));
+  if (!high.is_none()) x = minimum(x, op.fitting(high));
   return op.finish(x);
 }
 
@@ -54,7 +61,7 @@ Value where(Call& call) {
 Value masked_fill(Call& call) {
   const TensorValue& input = call.tensor("input");
   check_mask(call.tensor("mask"), "mask");
-  const Value value = fill_value(call, "value", input.dtype);
+  const Value value = as_item_of(call, fill_value(call, "value", input.dtype), input.dtype);
   const Dims sizes = broadcast_sizes(input.layout.sizes, call.tensor("mask").layout.sizes);
   TensorValue result = call.allocate(core::contiguous_layout(sizes), input.dtype);
   StatementBuilder statement = call.loop(sizes);
