@@ -300,6 +300,8 @@ def test_assignment_through_a_mask(library):
         rl.fuse(function)(x, library.asarray([1, 2, 3]))
     with pytest.raises(IndexError, match="what a mask selects depends on data"):
         rl.fuse(lambda x: x[x > 0])(x)
+    with pytest.raises(IndexError, match="what a mask selects depends on data"):
+        rl.fuse(lambda x: x[x[..., 0] > 0, None, [0]])(x)
 
 
 @pytest.mark.parametrize(("dtype", "number"), [(torch.float16, -1e9), (torch.bfloat16, 1e39)])

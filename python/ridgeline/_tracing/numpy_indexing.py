@@ -74,15 +74,20 @@ def _resolve(a: Any, index: Any) -> tuple[Any, list[Any]]:
     return _to_front(view, selection.arrays)
 
 
-def _to_front(view: Any, arrays: list[Any]) -> tuple[Any, list[Any]]:
-    dims = [
-        dim + i
+def _indexed_dims(arrays: list[Any]) -> dict[int, Any]:
+    """Each dimension that an array indexes, with its size in that array if that is a mask."""
+    return {
+        dim + i: size
         for dim, it in enumerate(arrays)
         if it is not None
-        for i in range(it.ndim if type_of(it).kind == "b" else 1)
-    ]
+        for i, size in enumerate(it.shape if type_of(it).kind == "b" else (None,))
+    }
+
+
+def _to_front(view: Any, arrays: list[Any]) -> tuple[Any, list[Any]]:
+    dims = list(_indexed_dims(arrays))
     moved = emit("movedim", view, dims, list(range(len(dims))))
-    return moved, [it for it in arrays if it is not None]
+    return moved, [it for dim, it in enumerate(arrays) if dim in dims]
 
 
 def _select(view: Any, indices: list[Any]) -> Any:
@@ -115,12 +120,9 @@ def get_item(a: Any, index: Any) -> Any:
 
 def _under_masks(view: Any, arrays: list[Any]) -> Any:
     """NumPy lets a mask's dimension of size 0 stand for one of any size."""
-    dim = 0
-    for it in arrays:
-        is_mask = it is not None and type_of(it).kind == "b"
-        for size in it.shape if is_mask else (1,):
-            view = emit("narrow", view, dim, 0, 0) if size == 0 else view
-            dim += 1
+    for dim, size in _indexed_dims(arrays).items():
+        if size is not None and size == 0:
+            view = emit("narrow", view, dim, 0, 0)
     return view
 
 
