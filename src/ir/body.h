@@ -62,7 +62,7 @@ struct Prefetch { std::size_t operand; auto operator<=>(const Prefetch&) const =
 /// Writes its input to the element that a strided operand reaches.
 struct Store { std::size_t operand; auto operator<=>(const Store&) const = default; };
 /// Converts its input to the instruction's dtype, combines it along the reduced dimension, and
-/// writes the result to operand 0, whose stride along that dimension is 0.
+/// writes the result to operand 0, whose stride along that dimension is 0. The dtype is not bool.
 struct Reduce { Reduction reduction; auto operator<=>(const Reduce&) const = default; };
 /// Writes its first input to the element that operand 0, which is indexed, reaches for its second.
 /// With a reduction, it merges the input into that element, in the input's dtype, and converts the

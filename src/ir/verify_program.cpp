@@ -212,6 +212,7 @@ class Verifier {
           takes(1);
           reaches(0, true);
           ensure(is_reduction(statement), "a reduction to have a reduced dimension");
+          ensure(instruction.dtype != DType::bool_, "bools to be reduced as integers");
         });
   }
 

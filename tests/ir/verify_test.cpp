@@ -58,6 +58,12 @@ TEST_F(Verifier, RefusesADamagedBody) {
   program_with([](auto& it) { it.statements[0].body[0].operation = inst::Count{1}; },
                "suit its operand");
   program_with([](auto& it) { it.statements[0].body.pop_back(); }, "end with its writes");
+  program_with(
+      [](auto& it) {
+        ir::Statement& sum = it.statements[1];
+        sum.body.back().dtype = std::get<ir::Strided>(sum.operands[0].source).dtype = DType::bool_;
+      },
+      "bools to be reduced as integers");
 }
 
 TEST_F(Verifier, RefusesDamagedAccessesAndDomains) {

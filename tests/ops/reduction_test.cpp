@@ -52,6 +52,12 @@ TEST(Reductions, HandleNoElements) {
   EXPECT_ERROR(sum(none, {1, -1}), ValueError, "dimension 1 is in [1, -1] twice");
 }
 
+TEST(Reductions, NumPysOrderedProductTakesOnlyFloats) {
+  const Kernel product = compile("graph(%x : Tensor):\n%y : Tensor = numpy::prod(%x)\nreturn (%y)");
+  EXPECT_HOLDS(product(full({3}, 2.0)), float32, 8);
+  EXPECT_ERROR(product(ones({3}, DType::bool_)), TypeError, "needs floats, but was given bool");
+}
+
 TEST(Reductions, SumsAreAsIfRoundedOnce) {
   constexpr std::int64_t count = 3'000'001;
   for (const DType dtype : {DType::float32, DType::float64}) {

@@ -116,6 +116,8 @@ TensorValue reduce_in_turn(Call& call, const TensorValue& input, std::int64_t di
 Value ordered_product(Call& call) {
   const TensorValue& input = call.tensor("input");
   if (input.layout.rank() == 0) fail<ValueError>("needs a dimension");
+  if (!is_floating_point(input.dtype))
+    fail<TypeError>("needs floats, but was given {}", name(input.dtype));
   return reduce_in_turn(call, input, input.layout.rank() - 1, Reduction::product);
 }
 
