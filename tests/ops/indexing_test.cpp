@@ -198,6 +198,16 @@ TEST(Scatter, TakesRepeatedIndicesInOrder) {
   EXPECT_HOLDS(bincount(twice, 3), int64, 1, 3, 0);
 }
 
+TEST(Scatter, RefusesAHugeEmbeddingBeforeItCountsIndices) {
+  const Kernel backward = compile(R"(graph(%gradient : Tensor, %indices : Tensor, %rows : int):
+    %scales : bool = prim::Constant[value=1]()
+    %y : Tensor = aten::embedding_dense_backward(%gradient, %indices, %rows, %rows, %scales)
+    return (%y))");
+  EXPECT_HOLDS(backward(full({2, 1}, 3.0), tensor({1, 1}), 2), float32, 0, 3);
+  EXPECT_ERROR(backward(ones({2, 1}), tensor({1, 1}), std::int64_t{1} << 62), ValueError,
+               "too large");
+}
+
 TEST(Scatter, RoundsAHalfTypeOnceHoweverLargeTheTarget) {
   for (const std::int64_t size : {1, 100'000}) {
     const Tensor sums =

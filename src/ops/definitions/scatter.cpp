@@ -325,6 +325,7 @@ Value embedding_backward(Call& call) {
   const TensorValue given = flattened(call, integer_indices(call, "indices"));
   const std::int64_t rows = call.integer("num_weights");
   const Dims each_row{given.layout.sizes[0], at_least_1d(gradient).layout.sizes.back()};
+  core::check_sizes({rows, each_row[1]});
   TensorValue values =
       reshaped(call, gradient, core::resolve_sizes(gradient.layout.sizes, each_row));
   const auto skip_padding = [](Element index, Element padding) {
@@ -341,7 +342,6 @@ Value embedding_backward(Call& call) {
     values = compute(call, call.allocate(core::contiguous_layout(each_row), wide), wide,
                      std::divides<>(), values, laid_along(counts.tensor(), 0, 2));
   }
-  core::check_sizes({rows, each_row[1]});
   TensorValue result =
       call.copy(Number{0}, core::contiguous_layout({rows, each_row[1]}), gradient.dtype);
   Scatter::along(result, 0, indices, values).run(call, Reduction::sum);
